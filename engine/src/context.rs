@@ -4,6 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use crate::autograd::LastPass;
 use crate::compare::Sandbox;
 use crate::findings::Findings;
 use crate::history::History;
@@ -24,6 +25,10 @@ pub struct Context {
     pub(crate) remarks: Remarks,
     pub(crate) findings: Findings,
     pub(crate) history: History,
+    /// Whether the op that is running is a step of one that has its own derivative.
+    pub(crate) is_within_derivative: bool,
+    pub(crate) is_in_backward: bool,
+    pub(crate) last_pass: Option<LastPass>,
     /// The columns of comparisons that are under way, outermost first.
     pub(crate) sandboxes: Vec<Sandbox>,
 }
@@ -70,6 +75,9 @@ impl Context {
             remarks: Remarks::default(),
             findings: Findings::default(),
             history: History::default(),
+            is_within_derivative: false,
+            is_in_backward: false,
+            last_pass: None,
             sandboxes: Vec::new(),
         }
     }

@@ -19,6 +19,7 @@
 //! ```
 
 mod autocast;
+mod autograd;
 mod compare;
 mod context;
 mod device;
@@ -40,6 +41,7 @@ mod storage;
 mod tensor;
 mod value;
 
+pub use autograd::{Callback, Host, Pass};
 pub use compare::{
     Arrangement, Aspect, Callee, Case, Cause, Comparison, Diagnosis, Difference, Mismatch, Outcome,
     Parting, Recording, Run, Step, Tolerance, Variation,

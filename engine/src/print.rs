@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-use crate::tensor::Grad;
 use crate::{DType, Dims, Layout, MarkKind, Scalar, Storage, Tensor, Tuple, dtypes};
 
 /// PyTorch's print options.
@@ -81,10 +80,9 @@ impl Tensor {
     pub(crate) fn suffixes(&self, float: DType) -> Vec<String> {
         let (dtype, empty) = (self.dtype(), self.numel() == 0);
         let implied = if empty { float } else { dtypes::default_for(dtype.category(), float) };
-        let grad = match self.state().grad {
-            Grad::Off => None,
-            Grad::Leaf => Some("requires_grad=True".to_owned()),
-            Grad::Node(name) => Some(format!("grad_fn=<{name}>")),
+        let grad = match self.grad_fn() {
+            Some(name) => Some(format!("grad_fn=<{name}>")),
+            None => self.requires_grad().then(|| "requires_grad=True".to_owned()),
         };
         let suffixes = [
             (!self.device().is_host()).then(|| format!("device='{}'", self.device().plain())),

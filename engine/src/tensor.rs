@@ -1,10 +1,11 @@
 use std::cell::{Ref, RefCell};
 use std::fmt;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use tsr_kernels::Buffer;
 
+use crate::autograd::Standing;
 use crate::device::rules::Verdict;
 use crate::error::ensure;
 use crate::history::Lineage;
@@ -26,7 +27,7 @@ pub(crate) struct State {
     storage: Storage,
     layout: Layout,
     pub device: Device,
-    pub grad: Grad,
+    pub standing: Standing,
     pub is_parameter: bool,
     /// The op that allocated it on its device, unless it is a view.
     pub created_by: Option<&'static str>,
@@ -38,13 +39,14 @@ pub(crate) struct State {
     pub lineage: Lineage,
 }
 
-/// A tensor's part in autograd. Gradients are not computed, but PyTorch prints this, and
-/// refuses some ops because of it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Grad {
-    Off,
-    Leaf,
-    Node(&'static str),
+/// A handle that does not keep a tensor alive.
+#[derive(Clone)]
+pub(crate) struct WeakTensor(Weak<Shared>);
+
+impl WeakTensor {
+    pub(crate) fn upgrade(&self) -> Option<Tensor> {
+        self.0.upgrade().map(Tensor)
+    }
 }
 
 static SERIAL: AtomicU64 = AtomicU64::new(0);
@@ -67,7 +69,7 @@ impl State {
             storage,
             layout,
             device,
-            grad: Grad::Off,
+            standing: Standing::default(),
             is_parameter: false,
             created_by: None,
             viewed_by: None,
@@ -83,7 +85,7 @@ impl State {
 
     /// The same view of a storage that has the same contents.
     pub(crate) fn on_duplicate(&self, storage: Storage) -> Self {
-        Self { storage, base: None, version: Rc::new(self.version.get().into()), ..self.clone() }
+        Self { storage, base: None, version: self.version.forked(), ..self.clone() }
     }
 }
 
@@ -138,8 +140,16 @@ impl Tensor {
     }
 
     pub(crate) fn from_state(state: State) -> Self {
-        let serial = SERIAL.fetch_add(1, Ordering::Relaxed);
-        Self(Rc::new(Shared { serial, state: RefCell::new(state) }))
+        Self(Rc::new(Shared { serial: Self::take_serial(), state: RefCell::new(state) }))
+    }
+
+    pub(crate) fn downgrade(&self) -> WeakTensor {
+        WeakTensor(Rc::downgrade(&self.0))
+    }
+
+    /// Autograd's nodes are numbered along with the tensors.
+    pub(crate) fn take_serial() -> u64 {
+        SERIAL.fetch_add(1, Ordering::Relaxed)
     }
 
     pub(crate) fn new(storage: Storage, layout: Layout, device: Device) -> Result<Self> {
@@ -227,27 +237,6 @@ impl Tensor {
     /// The format that ops take this tensor to have.
     pub fn memory_format(&self) -> MemoryFormat {
         MemoryFormat::suggested_by(&self.layout())
-    }
-
-    pub fn requires_grad(&self) -> bool {
-        self.state().grad != Grad::Off
-    }
-
-    /// The name of the autograd node that made it.
-    pub(crate) fn grad_fn(&self) -> Option<&'static str> {
-        match self.state().grad {
-            Grad::Node(name) => Some(name),
-            Grad::Off | Grad::Leaf => None,
-        }
-    }
-
-    /// Gives the autograd node, if there is one, the name that PyTorch's way to this result has.
-    pub(crate) fn rename_grad_fn(&self, name: &'static str) {
-        self.update(|state| {
-            if matches!(state.grad, Grad::Node(_)) && state.base.is_none() {
-                state.grad = Grad::Node(name);
-            }
-        });
     }
 
     /// Makes a view of a temporary count as a tensor in its own right.

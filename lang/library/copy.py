@@ -48,6 +48,8 @@ def deepcopy(x: Any, memo: dict[Any, Any] | None = None) -> Any:
         return memo[id(x)]
     if isinstance(x, torch.Tensor):
         memo[id(x)] = _deep_tensor(x, memo)
+        if not isinstance(x, torch.nn.Parameter):
+            memo[id(x)].grad = deepcopy(x.grad, memo)
     elif twin is not None and hasattr(x, "__deepcopy__"):
         memo[id(x)] = x.__deepcopy__(memo)
     else:

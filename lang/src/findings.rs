@@ -1,14 +1,15 @@
 //! Tells the user what the engine has found, when the statement has ended: by then it is known
 //! whether a NaN has reached its result.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 use tsr_engine::{Finding, FindingKind};
 
 use crate::error::Result;
 use crate::eval::Interpreter;
-use crate::syntax::Span;
+use crate::syntax::{Source, Span};
 use crate::value::{Dict, Object, Value, shared};
 use crate::{Failure, Status, python, show};
 
@@ -17,6 +18,8 @@ pub(crate) struct Findings {
     pub denied: Vec<FindingKind>,
     /// The code behind each finding that the engine still holds.
     waiting: Vec<Option<Span>>,
+    /// The user's code by its name, for a finding of the backward pass.
+    pub sources: HashMap<Rc<str>, Source>,
     pub told: Vec<Warning>,
     /// The notes that have been given on ops which real PyTorch computed.
     pub fallbacks: HashSet<String>,
@@ -64,8 +67,18 @@ impl Interpreter {
             (self.engine.take_findings(), std::mem::take(&mut self.findings.waiting));
         for (finding, span) in findings.iter().zip(spans) {
             let is_wanted = |span: &Span| !span.lines().any(|line| allows(line, finding.kind));
+            let span = self.forward_line(finding, span.as_ref()).or(span);
             span.filter(is_wanted).into_iter().for_each(|span| self.tell(finding, &span));
         }
+    }
+
+    /// Where a finding belongs, if that is not the code that was running.
+    fn forward_line(&self, finding: &Finding, running: Option<&Span>) -> Option<Span> {
+        let place = finding
+            .place
+            .as_ref()
+            .filter(|&place| running.is_some_and(|it| it.place() != *place))?;
+        self.findings.sources.get(&place.source)?.line(place.line.unwrap_or(1))
     }
 
     /// What cannot wait for the end of the statement. PyTorch warns of a resized `out` too, every

@@ -189,6 +189,11 @@ impl Context {
         }
     }
 
+    /// Whether what has this serial is older than the column under way, which must not change it.
+    pub(crate) fn is_borrowed(&self, serial: u64) -> bool {
+        self.sandboxes.last().is_some_and(|sandbox| serial < sandbox.first_serial)
+    }
+
     pub(crate) fn is_comparing(&self) -> bool {
         self.sandboxes.last().is_some_and(|sandbox| !sandbox.is_in_place)
     }

@@ -7,6 +7,7 @@ use crate::{DType, Result};
 pub struct Settings {
     pub accumulate: Option<DType>,
     pub default_dtype: DType,
+    pub detect_anomaly: bool,
     pub deterministic: bool,
     pub fallback: bool,
     pub fill_uninitialized_memory: bool,
@@ -24,6 +25,7 @@ impl Default for Settings {
         Self {
             accumulate: None,
             default_dtype: DType::Float32,
+            detect_anomaly: false,
             deterministic: false,
             fallback: false,
             fill_uninitialized_memory: true,
@@ -49,6 +51,7 @@ impl Settings {
                 "the float dtype that totals are kept in; None: the device's",
             ),
             ("default_dtype", self.default_dtype.name(), "torch.set_default_dtype"),
+            ("detect_anomaly", flag(self.detect_anomaly), "a NaN in the backward pass is an error"),
             ("deterministic", flag(self.deterministic), "torch.use_deterministic_algorithms"),
             ("fallback", flag(self.fallback), "real PyTorch computes the ops that tsr lacks"),
             (
@@ -104,6 +107,7 @@ impl Settings {
             ("accumulate", "None") => self.accumulate = None,
             ("accumulate", _) => self.accumulate = Some(float()?),
             ("default_dtype", _) => self.default_dtype = float()?,
+            ("detect_anomaly", _) => self.detect_anomaly = flag()?,
             ("deterministic", _) => self.deterministic = flag()?,
             ("fill_uninitialized_memory", _) => self.fill_uninitialized_memory = flag()?,
             ("fallback", _) => self.fallback = flag()?,

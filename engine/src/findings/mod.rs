@@ -8,7 +8,7 @@ mod resized;
 mod terms;
 mod uninit;
 mod watch;
-mod words;
+pub(crate) mod words;
 
 use std::collections::HashSet;
 use std::fmt;
@@ -19,7 +19,7 @@ pub(crate) use precision::spacing;
 pub(crate) use watch::Suspicions;
 
 use crate::error::error;
-use crate::{Context, Entry, Error, Origin, Place, Result};
+use crate::{Context, Entry, Error, Origin, Place, Result, Tensor};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -83,16 +83,16 @@ pub struct Finding {
 }
 
 impl Finding {
-    fn new(kind: FindingKind, message: String) -> Self {
+    pub(crate) fn new(kind: FindingKind, message: String) -> Self {
         Self { kind, place: None, message, story: Vec::new(), remedy: None }
     }
 
-    fn telling(mut self, label: &'static str, text: impl Into<Option<String>>) -> Self {
+    pub(crate) fn telling(mut self, label: &'static str, text: impl Into<Option<String>>) -> Self {
         self.story.extend(text.into().map(|text| (label, text)));
         self
     }
 
-    fn mended_by(self, remedy: impl Into<String>) -> Self {
+    pub(crate) fn mended_by(self, remedy: impl Into<String>) -> Self {
         Self { remedy: Some(remedy.into()), ..self }
     }
 }
@@ -102,6 +102,8 @@ pub(crate) struct Findings {
     pending: Vec<Finding>,
     warnings: Vec<String>,
     reported: HashSet<(FindingKind, Place)>,
+    /// The lines whose backward pass has been reported, which may have a finding of their own too.
+    reported_backward: HashSet<Place>,
     /// The allocations whose unwritten elements have been reported, while those live.
     blamed: Vec<Weak<Origin>>,
     fates: nonfinite::Fates,
@@ -133,6 +135,7 @@ impl Context {
 
     /// Lets the lines of a source be reported again, as when a file is run anew.
     pub fn forget_findings(&mut self, source: &str) {
+        self.findings.reported_backward.retain(|place| &*place.source != source);
         self.findings.reported.retain(|(_, place)| &*place.source != source);
     }
 
@@ -145,7 +148,7 @@ impl Context {
         (result, found.iter().map(|finding| finding.kind).collect())
     }
 
-    fn is_watching(&self) -> bool {
+    pub(crate) fn is_watching(&self) -> bool {
         self.globals.settings.findings
             && self.sandboxes.len() == self.findings.depth
             && self.findings.pending.len() < MOST_PENDING
@@ -164,6 +167,18 @@ impl Context {
             self.findings.reported.extend(place.clone().map(|place| (finding.kind, place)));
             self.findings.pending.push(Finding { place, ..finding });
         }
+    }
+
+    /// For a finding that has its place, at the line of the forward pass.
+    pub(crate) fn report_backward(&mut self, finding: Finding) {
+        if finding.place.iter().all(|place| self.findings.reported_backward.insert(place.clone())) {
+            self.findings.pending.push(finding);
+        }
+    }
+
+    /// What comes of the NaN or inf in `tensor` is no news.
+    pub(crate) fn count_as_explained(&mut self, tensor: &Tensor) {
+        tensor.storage().provenance().nonfinite = Some(self.findings.fates.next_number());
     }
 
     /// The op that the user's code called, and the layer that it is part of.

@@ -68,7 +68,10 @@ impl Context {
             None => launched.output,
         };
         if !results.peak(launched.executor)?.is_finite() {
-            return self.suspect_nonfinite(launched, &before, results);
+            return match self.is_in_backward {
+                true => Ok(()),
+                false => self.suspect_nonfinite(launched, &before, results),
+            };
         }
         if launched.kernel.accumulates() || before.met.is_some() {
             self.suspect_drift(launched, &before, results)?;

@@ -10,7 +10,7 @@ pub(super) fn elements(count: usize) -> String {
 }
 
 /// With as many digits as `dtype` has.
-pub(super) fn number(value: Scalar, dtype: DType) -> String {
+pub(crate) fn number(value: Scalar, dtype: DType) -> String {
     match value {
         Scalar::Float(float) if dtype != DType::Float64 => {
             format!("{:?}", float as f32).to_lowercase()

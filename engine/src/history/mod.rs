@@ -62,6 +62,8 @@ pub struct Event {
     pub allocated: usize,
     pub remarks: Remarks,
     reasons: Vec<Reason>,
+    /// How it left the autograd graph, if an operand required grad and the result does not.
+    pub(crate) cut: Option<&'static str>,
     /// Whether the result's storage had uninitialized elements.
     is_marked: bool,
     serial: u64,
@@ -160,6 +162,11 @@ struct Write {
 impl Provenance {
     fn writes(&self) -> impl DoubleEndedIterator<Item = &Write> {
         self.writes.iter().flat_map(|writes| writes.iter())
+    }
+
+    /// The latest op that wrote to the storage.
+    pub(crate) fn latest(&self) -> Option<Rc<Event>> {
+        self.writes().next_back().map(|write| Rc::clone(&write.event))
     }
 
     fn add(&mut self, write: Write, covers_all: bool) {

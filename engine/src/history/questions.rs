@@ -41,25 +41,10 @@ impl Write {
     }
 }
 
-impl Tensor {
-    pub(super) fn latest_write(&self) -> Option<Rc<Event>> {
-        // Every op asks this, so it does not search far.
-        const SEARCHED: usize = 8;
-        let storage = self.storage();
-        let provenance = storage.provenance();
-        let mut writes = provenance.writes().rev().take(SEARCHED);
-        writes.find(|write| write.may_reach(self)).map(|write| Rc::clone(&write.event))
-    }
-
-    /// The latest `most` of the ops that made this tensor and its operands, or wrote to them.
-    pub fn chain(&self, most: usize) -> Chain {
-        let (lineage, provenance) =
-            (self.state().lineage.clone(), self.storage().provenance().clone());
-        let writes = provenance.writes().filter(|write| write.may_reach(self));
-        let mut waiting: Vec<_> = writes.map(|write| Rc::clone(&write.event)).collect();
-        waiting.extend([lineage.made, lineage.returned].into_iter().flatten());
-
-        let mut chain = Chain { events: Vec::new(), is_cut: provenance.has_forgotten };
+impl Event {
+    /// The latest `most` of these events and of those that led to them.
+    pub(crate) fn behind(mut waiting: Vec<Rc<Self>>, most: usize) -> Chain {
+        let mut chain = Chain::default();
         while let Some(latest) = (0..waiting.len()).max_by_key(|&nth| waiting[nth].serial) {
             let event = waiting.swap_remove(latest);
             if chain.events.last().is_some_and(|later| later.is_same_call(&event)) {
@@ -79,6 +64,29 @@ impl Tensor {
         }
         chain.events.reverse();
         chain
+    }
+}
+
+impl Tensor {
+    pub(super) fn latest_write(&self) -> Option<Rc<Event>> {
+        // Every op asks this, so it does not search far.
+        const SEARCHED: usize = 8;
+        let storage = self.storage();
+        let provenance = storage.provenance();
+        let mut writes = provenance.writes().rev().take(SEARCHED);
+        writes.find(|write| write.may_reach(self)).map(|write| Rc::clone(&write.event))
+    }
+
+    /// The latest `most` of the ops that made this tensor and its operands, or wrote to them.
+    pub fn chain(&self, most: usize) -> Chain {
+        let (lineage, provenance) =
+            (self.state().lineage.clone(), self.storage().provenance().clone());
+        let writes = provenance.writes().filter(|write| write.may_reach(self));
+        let mut waiting: Vec<_> = writes.map(|write| Rc::clone(&write.event)).collect();
+        waiting.extend([lineage.made, lineage.returned].into_iter().flatten());
+
+        let chain = Event::behind(waiting, most);
+        Chain { is_cut: chain.is_cut || provenance.has_forgotten, ..chain }
     }
 
     /// Who last wrote the element at `index`, which is in range.

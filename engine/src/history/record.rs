@@ -77,6 +77,14 @@ impl Context {
         });
         let reasons = reasons.map(|(_, reason)| reason).collect();
         let mut operands = std::mem::take(&mut outer.found);
+        let is_cut = effects[0] != Effect::Created
+            && !first.requires_grad()
+            && outer.call.has_operand(Tensor::requires_grad);
+        let cut = is_cut.then(|| match first.dtype().is_integral() {
+            true => "whose result is no float",
+            false if !self.is_grad_enabled() => "which ran under no_grad",
+            false => "which autograd does not follow",
+        });
         self.history.calls += 1;
         let event = Rc::new(Event {
             op: outer.call.entry,
@@ -91,6 +99,7 @@ impl Context {
             allocated,
             remarks,
             reasons,
+            cut,
             is_marked: first.storage().has_marks(),
             serial: self.history.calls,
         });

@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering;
 use super::frame::Frame;
 use super::wire::{self, Ended, Job, Reply, Request, View, Wire, WireTensor};
 use super::{Worker, handles, intern};
+use crate::autograd::{Grad, Node};
 use crate::error::{bail, error};
-use crate::tensor::Grad;
 use crate::{Args, Context, DType, Device, ErrorKind, Result, Settings, Storage, Tensor, Value};
 
 /// The tensors of a call, and the storages that they lie in, each listed once.
@@ -196,8 +196,11 @@ fn receive(
         }
         match grad.as_deref() {
             None | Some("NotLeafBackward") => {}
-            Some("") => tensors[nth].update(|state| state.grad = Grad::Leaf),
-            Some(name) => tensors[nth].update(|state| state.grad = Grad::Node(intern(name))),
+            Some("") => tensors[nth].set_grad(Grad::Leaf),
+            Some(name) => {
+                let what = "gradients on the devices of real PyTorch".to_owned();
+                tensors[nth].set_grad(Node::unsupported(intern(name), what, &tensors[nth]));
+            }
         }
     }
     let result = ended.outcome.map_err(wire::raised).and_then(|value| value.into_value(&tensors));

@@ -169,7 +169,7 @@ impl Context {
         (outer.has_read, outer.has_computed) = (!call.operands().is_empty(), true);
         let mut note = |tensor: &Tensor| {
             if written.iter().any(|storage| tensor.state().is_on(storage)) {
-                tensor.state().version.update(|count| count + 1);
+                tensor.state().version.count_write();
                 outer.writes.push((tensor.storage(), Cells::Among(tensor.storage_layout())));
             }
         };

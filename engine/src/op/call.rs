@@ -24,6 +24,7 @@ pub(crate) struct Call {
     pub device: Device,
     pub executor: Executor,
     pub settings: Settings,
+    pub grad_enabled: bool,
     pub grad_fn: Cell<Option<&'static str>>,
     pub remarks: Rc<RefCell<Remarks>>,
     pub reasons: RefCell<Vec<Reason>>,
@@ -59,6 +60,25 @@ impl Call {
             }
         }
         operands
+    }
+
+    pub(crate) fn has_operand(&self, test: impl Fn(&Tensor) -> bool) -> bool {
+        let (mut found, named) = (false, self.signature.parameters.iter().zip(&self.values));
+        for (_, value) in named.filter(|(parameter, _)| parameter.name != "out") {
+            value.each_tensor(&mut |tensor| found = found || test(tensor));
+        }
+        found
+    }
+
+    /// The same call, with other arguments.
+    pub(crate) fn with_values(&self, values: Vec<Value>) -> Self {
+        Self {
+            values,
+            grad_fn: self.grad_fn.clone(),
+            remarks: Rc::default(),
+            reasons: RefCell::default(),
+            ..*self
+        }
     }
 
     pub(crate) fn is_in_place(&self) -> bool {

@@ -141,6 +141,10 @@ impl Entry {
         }
     }
 
+    pub(crate) fn out_of_place(self) -> Self {
+        Self { form: if self.form.is_in_place() { Form::Method } else { self.form }, ..self }
+    }
+
     pub(crate) fn is_method(self) -> bool {
         matches!(self.form, Form::Method | Form::InPlace | Form::Property)
     }

@@ -4,12 +4,14 @@ mod call;
 mod entry;
 pub(crate) mod plan;
 mod signature;
+pub(crate) mod term;
 
 pub(crate) use call::Call;
 pub use entry::{Entry, Namespace};
 pub use signature::Args;
 pub(crate) use signature::Signature;
 
+use crate::autograd::Derivative;
 use crate::dtypes::DTypes;
 use crate::ops::math::pointwise::Pointwise;
 use crate::{Context, Result, Value};
@@ -88,6 +90,10 @@ pub(crate) struct Op {
     pub host_operands: HostOperands,
     /// The name of its autograd node. A composite without one keeps that of its last op.
     pub grad_fn: Option<&'static str>,
+    /// A composite without one is differentiated through the ops that it calls.
+    pub derivative: Option<Derivative>,
+    /// The operand of which it takes only the shape, and which gets no gradient.
+    pub template: Option<&'static str>,
     /// Whether it writes through expanded or overlapping views, where other ops refuse.
     pub tolerates_overlap: bool,
     pub reads: Reads,
@@ -112,6 +118,8 @@ impl Op {
             dtypes: DTypes::ALL,
             host_operands: HostOperands::None,
             grad_fn: None,
+            derivative: None,
+            template: None,
             tolerates_overlap: false,
             reads: Reads::Any,
             names_device: false,
@@ -167,6 +175,16 @@ impl Op {
 
     pub(crate) const fn grad_fn(mut self, name: &'static str) -> Self {
         self.grad_fn = Some(name);
+        self
+    }
+
+    pub(crate) const fn derivative(mut self, derivative: Derivative) -> Self {
+        self.derivative = Some(derivative);
+        self
+    }
+
+    pub(crate) const fn template(mut self, name: &'static str) -> Self {
+        self.template = Some(name);
         self
     }
 

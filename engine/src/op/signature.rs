@@ -232,7 +232,7 @@ impl Parameter {
             )
     }
 
-    fn default_value(&self) -> Option<Value> {
+    pub(crate) fn default_value(&self) -> Option<Value> {
         Some(match self.default? {
             "None" => Value::None,
             "True" => true.into(),
@@ -245,7 +245,7 @@ impl Parameter {
         })
     }
 
-    fn accept(&self, value: &Value) -> Result<Value> {
+    pub(crate) fn accept(&self, value: &Value) -> Result<Value> {
         if self.takes_none && matches!(value, Value::None) {
             return Ok(Value::None);
         }
@@ -318,10 +318,12 @@ impl Kind {
     }
 }
 
-/// A number, for which a 0-dim tensor may stand.
+/// A number, for which a 0-dim tensor may stand, unless its gradient would be lost.
 fn number(value: &Value) -> Option<Scalar> {
     match value {
-        Value::Tensor(tensor) if tensor.rank() == 0 => tensor.values().next(),
+        Value::Tensor(tensor) if tensor.rank() == 0 && !tensor.requires_grad() => {
+            tensor.values().next()
+        }
         _ => value.as_scalar(),
     }
 }

@@ -1,5 +1,6 @@
 //! The op table. Each file holds the records of one family, and their plans.
 
+mod derivatives;
 mod faults;
 pub(crate) mod math;
 pub(crate) mod nn;

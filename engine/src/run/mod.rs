@@ -3,7 +3,6 @@
 mod array;
 mod carry;
 mod foreign;
-mod grad;
 mod launch;
 mod outermost;
 mod placement;
@@ -135,7 +134,7 @@ impl Context {
     /// Makes the context usable again after a panic in an op.
     pub fn recover(&mut self) {
         self.outermost = None;
-        self.module = None;
+        (self.module, self.is_within_derivative, self.is_in_backward) = (None, false, false);
         self.fresh_remarks.take();
         self.history.stop_tracing();
         while self.leave(crate::Outcome::Value(Value::None)).is_some() {}
@@ -170,6 +169,7 @@ impl Context {
             device: self.globals.default_device,
             executor: Executor::Cpu,
             settings: self.globals.settings,
+            grad_enabled: self.globals.grad_enabled,
             grad_fn: Cell::new(entry.op.grad_fn),
             remarks: Rc::clone(&self.fresh_remarks),
             reasons: RefCell::default(),
@@ -181,20 +181,13 @@ impl Context {
 
     fn perform(&mut self, call: &Call) -> Result<Value> {
         placement::check(call)?;
-        let tracked = self.globals.grad_enabled
-            && call.operands().iter().any(|(_, tensor)| tensor.requires_grad());
-        if tracked {
-            grad::check_target(call)?;
-        }
+        let tracked = self.start_tracking(call)?;
         let earlier_writes = self.outermost.as_ref().map_or(0, |outer| outer.writes.len());
-        let result = match call.entry.op.body {
-            Body::Plan(plan) => self.carry_out(call, plan(call)?)?,
-            Body::Pointwise(pointwise) => self.carry_out(call, pointwise.plan(call)?)?,
-            Body::Composite(run) => match run(self, call)? {
-                Value::Tensor(result) => self.deliver_tensor(call, result)?.into(),
-                other => other,
-            },
-        };
+        let was_within = self.is_within_derivative;
+        self.is_within_derivative |= call.entry.op.derivative.is_some();
+        let ended = self.run_body(call);
+        self.is_within_derivative = was_within;
+        let (result, computed) = ended?;
         // A CPU tensor that a GPU has read must not go on taking room there.
         if !matches!(call.executor, Executor::Cpu) {
             let on_host =
@@ -203,8 +196,25 @@ impl Context {
         }
         self.watch_overlap(call, earlier_writes);
         versions::count_write(call);
-        grad::record(call, &result, tracked)?;
+        if let Some(tracked) = tracked {
+            self.finish_tracking(call, tracked, &result, computed.as_ref())?;
+        }
+        if let (Some(true), Value::Tensor(leaf)) = (call.optional("requires_grad"), &result) {
+            leaf.require_grad()?;
+        }
         Ok(result)
+    }
+
+    /// Also gives the tensor that a composite computed, which may then have been stored in another.
+    fn run_body(&mut self, call: &Call) -> Result<(Value, Option<Tensor>)> {
+        Ok(match call.entry.op.body {
+            Body::Plan(plan) => (self.carry_out(call, plan(call)?)?, None),
+            Body::Pointwise(pointwise) => (self.carry_out(call, pointwise.plan(call)?)?, None),
+            Body::Composite(run) => match run(self, call)? {
+                Value::Tensor(own) => (self.deliver_tensor(call, own.clone())?.into(), Some(own)),
+                other => (other, None),
+            },
+        })
     }
 
     pub(crate) fn carry_out(&mut self, call: &Call, plan: Plan) -> Result<Value> {

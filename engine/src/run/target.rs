@@ -26,7 +26,7 @@ impl Context {
 
     /// Runs a plan as one step of a composite.
     pub(crate) fn evaluate(&mut self, call: &Call, compute: &Compute) -> Result<Tensor> {
-        self.allocate(call, compute)
+        self.allocate(call, compute).inspect(|result| self.track_kernels(call, compute, result))
     }
 
     /// Delivers what a composite has computed.

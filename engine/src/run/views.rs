@@ -5,10 +5,11 @@ use std::rc::Rc;
 use tsr_kernels::{FloatToInt, Kernel};
 
 use super::Array;
+use crate::autograd::{Grad, UNDER_NO_GRAD};
 use crate::device::rules::NewMemory;
 use crate::error::ensure;
 use crate::op::Call;
-use crate::tensor::{Grad, State, check_extent};
+use crate::tensor::{State, check_extent};
 use crate::{Context, Layout, Mark, MarkKind, Origin, Result, Scalar, Storage, Tensor, marks};
 
 /// A view that belongs to the input's base, or the input itself restrided if the op is in place.
@@ -29,7 +30,15 @@ pub(crate) fn view(call: &Call, storage: Storage, layout: Layout) -> Result<Tens
     // An op without an autograd node, such as `detach`, cuts the tie to the base.
     if call.grad_fn.get().is_some() {
         state.base = Some(input.state().base.clone().unwrap_or_else(|| input.clone()));
-        state.grad = if input.requires_grad() { Grad::Leaf } else { Grad::Off };
+        state.standing.stamp = state.version.stamp();
+        state.standing.restriction = input.state().standing.restriction;
+        // So it stays unless the op is tracked, and gives it a node.
+        if input.requires_grad() {
+            state.standing.grad = Grad::Leaf;
+            if !call.grad_enabled {
+                state.standing.restriction = Some(UNDER_NO_GRAD);
+            }
+        }
     }
     Ok(Tensor::from_state(state))
 }
@@ -88,7 +97,7 @@ impl Context {
         let (storage, end) = (tensor.storage(), layout.end());
         self.grow(call, &storage, end, None)?;
         if layout.shape != tensor.shape() {
-            tensor.state().version.update(|count| count + 1);
+            tensor.state().version.count_write();
         }
         // PyTorch notices only after it has changed the shape, and leaves that.
         let (needed, present) = (end * tensor.dtype().size(), storage.nbytes());

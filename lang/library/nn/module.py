@@ -199,7 +199,7 @@ class Module:
         return self
 
     def zero_grad(self, set_to_none: bool = True) -> None:
-        """There is never a gradient to clear."""
+        torch.optim.Optimizer([{"params": self.parameters()}], {}).zero_grad(set_to_none)
 
     def to(self, *args: Any, memory_format: Any = None, **keywords: Any) -> "Module":
         """A dtype applies to floats only, and a memory format to weights with its rank."""

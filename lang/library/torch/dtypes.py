@@ -100,7 +100,7 @@ def from_numpy(ndarray: Any) -> torch.Tensor:
 
 
 def _node(name: str | None) -> Any:
-    """Stands for a `grad_fn`, of which tsr knows only the class."""
+    """Stands for a `grad_fn`, of which tsr shows only the class."""
     if name is None:
         return None
     key = f"node {name}"

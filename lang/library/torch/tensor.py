@@ -44,6 +44,30 @@ def type_(self: torch.Tensor, dtype: Any = None, non_blocking: bool = False) -> 
     return self.to("cpu", dtype.dtype)
 
 
-def backward(self: torch.Tensor, *args: Any, **keywords: Any) -> None:
-    """Unsupported: tsr computes no gradients."""
-    _tsr.unsupported("gradients (`backward`)")
+def backward(
+    self: torch.Tensor,
+    gradient: torch.Tensor | None = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    inputs: Any = None,
+) -> None:
+    """Adds to `.grad` of each leaf that this tensor was made of."""
+    torch.autograd.backward(self, gradient, retain_graph, create_graph, inputs)
+
+
+class _Hook:
+    def __init__(self, function: Any) -> None:
+        self._function = function
+
+    def _run(self, grad: torch.Tensor) -> tuple[Any]:
+        return (self._function and self._function(grad),)
+
+    def remove(self) -> None:
+        self._function = None
+
+
+def register_hook(self: torch.Tensor, hook: Any) -> _Hook:
+    """Has backward() call hook with this tensor's gradient. What it returns replaces that."""
+    handle = _Hook(hook)
+    _tsr.register_hook(self, handle._run)
+    return handle

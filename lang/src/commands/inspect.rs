@@ -68,10 +68,17 @@ pub(super) fn layout(this: &mut Interpreter, frame: &Frame) -> Result<Document> 
 }
 
 pub(super) fn why(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
-    let run = code(frame)?;
+    let (run, suite) = (code(frame)?, syntax::parse(&frame.source)?);
     this.without_effect((&frame.scope, Vec::new()), |this| {
         let value = run(this)?;
-        Ok(show::why(&tsr::tensor(this, &value)?))
+        match suite.last().and_then(|last| last.as_expr_stmt()?.value.as_attribute_expr()) {
+            Some(access) if value.is_none() && access.attr.as_str() == "grad" => {
+                let owner = this.eval(frame, &access.value)?;
+                let reason = this.engine.missing_gradient(owner.tensor()?);
+                Ok(Document::of_prose(format!(".grad is None: {reason}")))
+            }
+            _ => Ok(show::why(&tsr::tensor(this, &value)?)),
+        }
     })
 }
 

@@ -212,8 +212,7 @@ impl Interpreter {
             ("torch.Tensor", "requires_grad", _) => {
                 _ = self.op("requires_grad_", [owner.clone(), value])?
             }
-            // There is never a gradient to clear.
-            ("torch.Tensor", "grad", _) if value.is_none() => {}
+            ("torch.Tensor", "grad", _) => _ = self.op("set_grad", [owner.clone(), value])?,
             ("torch.utils.deterministic", "fill_uninitialized_memory", _) => {
                 self.engine.settings_mut().fill_uninitialized_memory = self.truth(&value)?;
             }

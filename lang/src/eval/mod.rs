@@ -142,7 +142,8 @@ impl Interpreter {
         (self.depth, self.calls) = (0, 0);
     }
 
-    pub(crate) fn top_frame(&self, source: Source) -> Frame {
+    pub(crate) fn top_frame(&mut self, source: Source) -> Frame {
+        self.findings.sources.insert(source.whole().place().source, source.clone());
         Frame { scope: Rc::clone(&self.globals), source }
     }
 

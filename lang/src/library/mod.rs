@@ -1,6 +1,7 @@
 //! The modules that are written in the language itself, in `lang/library`. Each runs when it is
 //! first needed, so that start-up pays for none.
 
+mod autograd;
 mod support;
 
 use std::collections::HashMap;

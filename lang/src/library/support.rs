@@ -10,6 +10,8 @@ use crate::eval::{Arguments, Interpreter};
 use crate::value::{Bound, Class, Instance, Module, Native, Object, Value};
 use crate::{Document, tsr};
 
+use super::autograd;
+
 pub(super) static SUPPORT: Module = Module {
     functions: FUNCTIONS,
     values: |this| vec![("state", Value::Dict(Rc::clone(&this.library.state)))],
@@ -67,6 +69,18 @@ static FUNCTIONS: &[Native] = &[
         this.engine.set_grad_enabled(enabled);
         Ok(Value::None)
     }),
+    Native::new(
+        "run_backward",
+        "roots, grads, inputs, retain_graph, create_graph",
+        autograd::run_backward,
+    ),
+    Native::new("register_hook", "tensor, hook", autograd::register_hook),
+    Native::new(
+        "attach_function",
+        "name, backward, inputs, outputs, dirty",
+        autograd::attach_function,
+    ),
+    Native::new("last_write", "tensor", |_, args| Ok(args["tensor"].tensor()?.changed_by().into())),
     Native::new("autocast_dtype", "kind", |this, args| {
         Ok(this.engine.autocast_dtype(args["kind"].str()?.parse()?).into())
     }),

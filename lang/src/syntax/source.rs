@@ -71,6 +71,13 @@ impl Source {
         Span(self.clone())
     }
 
+    /// A line of a whole source, counted from 1.
+    pub(crate) fn line(&self, number: usize) -> Option<Span> {
+        let start = *self.file.line_starts.get(number - 1)?;
+        let end = self.file.line_starts.get(number).copied().unwrap_or(self.part.end);
+        Some(Span(self.slice(start..end).trimmed()))
+    }
+
     /// A part of [`Self::code`].
     pub(crate) fn slice(&self, range: Range<usize>) -> Self {
         Self {

@@ -45,6 +45,7 @@ pub(crate) static NN: Module = Module {
         vec![
             ("functional", Value::Module(&FUNCTIONAL)),
             ("init", Value::Module(&INIT)),
+            ("utils", Value::Module(&NN_UTILS)),
             ("Parameter", Value::Class("torch.nn.Parameter")),
         ]
     },
@@ -64,6 +65,25 @@ pub(crate) static NN: Module = Module {
 static INIT: Module = Module {
     source: &[include_str!("../../library/nn/init.py")],
     ..Module::new("torch.nn.init", "Ways to fill a parameter.")
+};
+
+static NN_UTILS: Module = Module {
+    source: &[include_str!("../../library/nn/utils.py")],
+    ..Module::new("torch.nn.utils", "Ways to limit gradients.")
+};
+
+static AUTOGRAD: Module = Module {
+    source: &[
+        include_str!("../../library/autograd/passes.py"),
+        include_str!("../../library/autograd/function.py"),
+        include_str!("../../library/autograd/gradcheck.py"),
+    ],
+    ..Module::new("torch.autograd", "Gradients.")
+};
+
+static OPTIM: Module = Module {
+    source: &[include_str!("../../library/torch/optim.py")],
+    ..Module::new("torch.optim", "Optimizers.")
 };
 
 static LINALG: Module =
@@ -108,6 +128,8 @@ fn values(_: &Interpreter) -> Vec<(&'static str, Value)> {
     values.extend(MemoryFormat::ALL.map(|format| (format.name(), Value::MemoryFormat(format))));
     values.extend([
         ("nn", Value::Module(&NN)),
+        ("autograd", Value::Module(&AUTOGRAD)),
+        ("optim", Value::Module(&OPTIM)),
         ("cuda", Value::Module(&cuda::CUDA)),
         ("testing", Value::Module(&testing::TESTING)),
         ("linalg", Value::Module(&LINALG)),

@@ -21,7 +21,7 @@ struct Fate {
 }
 
 impl Fates {
-    pub(super) fn next_number(&mut self) -> usize {
+    pub(crate) fn next_number(&mut self) -> usize {
         self.count += 1;
         self.count
     }

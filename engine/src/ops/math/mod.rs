@@ -29,6 +29,7 @@ pub(super) static FAMILIES: &[&[Op]] = &[
     reductions::moments::OPS,
     reductions::norms::OPS,
     reductions::totals::OPS,
+    rows::OPS,
     sampling::OPS,
     scans::OPS,
     searching::OPS,

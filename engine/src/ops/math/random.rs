@@ -5,6 +5,7 @@ use crate::error::{ensure, error};
 use crate::op::Form::{Function, InPlace, Out};
 use crate::op::plan::{Compute, Operand, Plan, Source};
 use crate::op::{Call, Op};
+use crate::ops::derivatives::zero;
 use crate::ops::structure::creation::blank;
 use crate::random::{Distribution, NORMAL_BLOCK};
 use crate::{DType, Layout, Result};
@@ -30,6 +31,7 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[InPlace])
     .dtypes(DTypes::INEXACT)
     .grad_fn("UniformBackward0")
+    .derivative(zero)
     .help("Fills with uniform numbers in [from, to)."),
     Op::planned("randn", SIZED, normal)
         .forms(&[Function, Out])
@@ -47,6 +49,7 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[InPlace])
     .dtypes(DTypes::INEXACT)
     .grad_fn("NormalBackward0")
+    .derivative(zero)
     .help("Fills with numbers from a normal distribution."),
     Op::planned(
         "randint",
@@ -84,6 +87,7 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[InPlace])
     .dtypes(DTypes::REAL)
     .grad_fn("RandomBackward2")
+    .derivative(zero)
     .help(
         "Fills with uniform integers in [from, to), by default all that the dtype holds from 0 up.",
     ),
@@ -95,11 +99,13 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[InPlace])
     .dtypes(DTypes::FLOATS)
     .grad_fn("ExponentialBackward0")
+    .derivative(zero)
     .help("Fills with numbers from an exponential distribution."),
     Op::planned("geometric", &["input: Tensor, p: float, *, generator: lacking = None"], geometric)
         .forms(&[InPlace])
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn("GeometricBackward0")
+        .derivative(zero)
         .help("Fills with the numbers of trials up to a first success."),
     Op::planned(
         "cauchy",
@@ -109,6 +115,7 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[InPlace])
     .dtypes(DTypes::FLOATS)
     .grad_fn("CauchyBackward0")
+    .derivative(zero)
     .help("Fills with numbers from a Cauchy distribution."),
     Op::planned(
         "log_normal",
@@ -118,6 +125,7 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[InPlace])
     .dtypes(DTypes::FLOATS)
     .grad_fn("LogNormalBackward0")
+    .derivative(zero)
     .help("Fills with exp of normal numbers."),
     Op::planned("randperm", &["n: int, **options, generator: lacking = None"], randperm)
         .forms(&[Function])

@@ -3,9 +3,28 @@
 use tsr_kernels::{Kernel, Lookup, Lookups};
 
 use crate::layout::shape::{dim_last, wrap_dim};
-use crate::op::Call;
-use crate::op::plan::{Compute, Operand};
+use crate::op::plan::{Compute, Operand, Plan};
+use crate::op::{Call, Op};
+use crate::ops::derivatives::indexing::ELEMENTS;
 use crate::{Context, DType, Layout, MemoryFormat, Result, Tensor, Value, args};
+
+pub(super) static OPS: &[Op] =
+    &[Op::planned("gather_rows", &["input: Tensor, dim: int, index: Tensor"], gather_rows)
+        .grad_fn("GatherBackward0")
+        .derivative(|d| ELEMENTS.reading(d))];
+
+/// As `gather`, with the result laid out as the index is.
+fn gather_rows(call: &Call) -> Result<Plan> {
+    let (rows, places): (_, &Tensor) = (Rows::of_input(call)?, call.get("index"));
+    let mut starts = Operand::from(&rows.tensor);
+    starts.layout.shape = places.shape();
+    let stride = starts.layout.strides.get_mut(rows.dim).map_or(0, std::mem::take);
+    let lookup = Lookup { dim: rows.dim, size: rows.len, stride };
+    let gather = Kernel::Gather(Lookups { dims: vec![lookup], wrap: false, lenient: false });
+    let dtype = rows.tensor.dtype();
+    let values = Compute::new(call, dtype, Layout { offset: 0, ..places.layout() });
+    Ok(values.launch(gather, dtype, vec![starts, places.into()]).into())
+}
 
 pub(super) struct Rows<'a> {
     pub call: &'a Call,
@@ -51,15 +70,7 @@ impl<'a> Rows<'a> {
 
     /// The elements at `places`, laid out as those are.
     pub(super) fn at(&self, cx: &mut Context, places: &Tensor) -> Result<Tensor> {
-        let mut starts = Operand::from(&self.tensor);
-        starts.layout.shape = places.shape();
-        let stride = starts.layout.strides.get_mut(self.dim).map_or(0, std::mem::take);
-        let lookup = Lookup { dim: self.dim, size: self.len, stride };
-        let gather = Kernel::Gather(Lookups { dims: vec![lookup], wrap: false, lenient: false });
-
-        let dtype = self.tensor.dtype();
-        let values = Compute::new(self.call, dtype, Layout { offset: 0, ..places.layout() });
-        cx.evaluate(self.call, &values.launch(gather, dtype, vec![starts, places.into()]))
+        cx.tensor("gather_rows", args![&self.tensor, self.dim, places])
     }
 
     /// The pair of `places` and the elements there.

@@ -10,6 +10,7 @@ use crate::layout::shape;
 use crate::op::Form::{Function, InPlace, Method, Out};
 use crate::op::plan::{Compute, Operand};
 use crate::op::{Call, HostOperands, Op};
+use crate::ops::derivatives::zero;
 use crate::random::Distribution;
 use crate::{Context, DType, Layout, Result, Tensor, Value, args};
 
@@ -25,6 +26,7 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[Function, Method, Out])
     .dtypes(DTypes::REAL)
     .grad_fn("BernoulliBackward0")
+    .derivative(zero)
     .help("1 with the probability that input or p gives, and 0 otherwise."),
     Op::composite(
         "bernoulli",
@@ -35,6 +37,7 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[InPlace])
     .dtypes(DTypes::REAL)
     .grad_fn("BernoulliBackward2")
+    .derivative(zero)
     .help("Fills with 1 with probability p, and with 0 otherwise."),
     Op::composite(
         "normal",
@@ -47,6 +50,7 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(&[Function, Out])
     .grad_fn("NormalBackward1")
+    .derivative(zero)
     .help("Numbers from normal distributions."),
     Op::composite(
         "multinomial",

@@ -11,6 +11,7 @@ use crate::layout::shape::{dim_last, wrap_dim};
 use crate::op::Form::{Function, Functional, InPlace, Method, Out};
 use crate::op::plan::{Compute, Plan};
 use crate::op::{Call, Op, Reads};
+use crate::ops::derivatives::scans;
 use crate::{Citation, Context, DType, Result, Value, args};
 
 const RUNNING: &[&str] = &["input: Tensor, dim: int, *, dtype: dtype = None"];
@@ -23,9 +24,11 @@ const fn softmax_op(name: &'static str, log: bool) -> Op {
     let op = match log {
         true => Op::planned(name, NORMALIZING, |call| softmax(call, true))
             .grad_fn("LogSoftmaxBackward0")
+            .derivative(|d| scans::softmax(d, d.wrap(softmax_dim(d.call())), true))
             .help("The logarithm of softmax, without overflow."),
         false => Op::planned(name, NORMALIZING, |call| softmax(call, false))
             .grad_fn("SoftmaxBackward0")
+            .derivative(|d| scans::softmax(d, d.wrap(softmax_dim(d.call())), false))
             .help("exp(x), scaled to add up to 1 along a dim."),
     };
     op.forms(&[Function, Method, Out]).dtypes(DTypes::FLOATS).reads(Reads::InputFirst)
@@ -36,11 +39,13 @@ pub(super) static OPS: &[Op] = &[
         .forms(&[Function, Method, InPlace, Out])
         .dtypes(DTypes::NUMBERS)
         .grad_fn("CumsumBackward0")
+        .derivative(scans::cumsum)
         .help("Running totals along a dim."),
     Op::planned("cumprod", RUNNING, |call| scan(call, Running::Product))
         .forms(&[Function, Method, InPlace, Out])
         .dtypes(DTypes::NUMBERS)
         .grad_fn("CumprodBackward0")
+        .derivative(scans::cumprod)
         .help("Running products along a dim."),
     Op::planned("logcumsumexp", &["input: Tensor, dim: int"], |call| {
         scan(call, Running::LogSumExp)
@@ -49,6 +54,7 @@ pub(super) static OPS: &[Op] = &[
     .dtypes(DTypes::INEXACT)
     .reads(Reads::InputFirst)
     .grad_fn("LogcumsumexpBackward0")
+    .derivative(scans::logcumsumexp)
     .help("log(cumsum(exp(x))), without overflow."),
     Op::composite("cummax", WITH_PLACES, |cx, call| running_extreme(cx, call, true))
         .forms(&[Function, Method, Out])
@@ -136,19 +142,17 @@ fn running_extreme(cx: &mut Context, call: &Call, greatest: bool) -> Result<Valu
     rows.deliver(cx, places)
 }
 
-fn softmax_dim(call: &Call) -> Result<usize> {
-    let rank = call.input().rank();
-    let implicit = if matches!(rank, 0 | 1 | 3) { 0 } else { 1 };
-    wrap_dim(call.optional("dim").unwrap_or(implicit), rank)
+fn softmax_dim(call: &Call) -> i64 {
+    call.optional("dim").unwrap_or(if matches!(call.input().rank(), 0 | 1 | 3) { 0 } else { 1 })
 }
 
 fn softmin(cx: &mut Context, call: &Call) -> Result<Value> {
     let negated = cx.call("neg", args![call.input()])?;
-    cx.call("softmax", args![negated, softmax_dim(call)?, call.value("dtype")])
+    cx.call("softmax", args![negated, softmax_dim(call), call.value("dtype")])
 }
 
 fn softmax(call: &Call, log: bool) -> Result<Plan> {
-    let (input, dim) = (call.input(), softmax_dim(call)?);
+    let (input, dim) = (call.input(), wrap_dim(softmax_dim(call), call.input().rank())?);
     let dtype = call.optional("dtype").unwrap_or(input.dtype());
     call.check_out_is(dtype)?;
     if input.numel() == 0 {

@@ -10,6 +10,7 @@ use crate::error::ensure;
 use crate::layout::strides;
 use crate::op::Form::{self, Function, Method, Out};
 use crate::op::{Call, Op, Reads};
+use crate::ops::derivatives::reductions;
 use crate::{Citation, Context, Layout, Result, Scalar, Tensor, Value, args};
 
 const FORMS: &[Form] = &[Function, Method, Out];
@@ -71,11 +72,13 @@ pub(super) static OPS: &[Op] = &[
         .forms(FORMS)
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn("MedianBackward0")
+        .derivative(reductions::picked)
         .help("The middle element, or the lower of two; along a dim, with its index."),
     Op::composite("nanmedian", MEDIAN, |cx, call| median(cx, call, true))
         .forms(FORMS)
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn("NanmedianBackward0")
+        .derivative(reductions::picked)
         .help("median, ignoring NaN."),
     Op::composite(
         "mode",

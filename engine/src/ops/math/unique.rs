@@ -17,6 +17,7 @@ pub(super) static OPS: &[Op] = &[
     )
     .dtypes(DTypes::REAL)
     .grad_fn("Unique2Backward0")
+    .derivative(|d| d.not_in_pytorch())
     .help("The distinct elements, or slices along a dim, in order."),
     Op::composite(
         "unique_consecutive",
@@ -26,6 +27,7 @@ pub(super) static OPS: &[Op] = &[
     )
     .dtypes(DTypes::REAL)
     .grad_fn("UniqueConsecutiveBackward0")
+    .derivative(|d| d.not_in_pytorch())
     .help("One of each run of equal elements, or slices along a dim."),
 ];
 

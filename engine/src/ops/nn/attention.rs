@@ -1,10 +1,10 @@
 //! Scaled dot-product attention.
 
-use super::term::Term;
 use crate::dtypes::{self, DTypes};
 use crate::error::ensure;
 use crate::layout::{shape, strides};
 use crate::op::Form::Functional;
+use crate::op::term::Term;
 use crate::op::{Call, Op};
 use crate::{Context, DType, Result, Tensor, Value, args};
 
@@ -40,8 +40,10 @@ fn attention(cx: &mut Context, call: &Call) -> Result<Value> {
         let root = scale.abs().sqrt();
         masked(call, &(queries * root.copysign(scale)).and("matmul", keys * root).tensor(cx)?)
     };
+    // Such a row is masked before its softmax too, or its gradient would be NaN.
     let is_blocked = scores.and("eq", f64::NEG_INFINITY).with("all", args![-1, true]);
-    let mut weights = is_blocked.select(0.0, scores.with("softmax", args![-1]));
+    let mut weights =
+        is_blocked.select(0.0, is_blocked.select(0.0, scores).with("softmax", args![-1]));
     if call.get::<f64>("dropout_p") > 0.0 {
         weights = weights.with("dropout", args![call.value("dropout_p"), true]);
     }
@@ -49,11 +51,14 @@ fn attention(cx: &mut Context, call: &Call) -> Result<Value> {
     if !is_fused {
         return result.to(dtype).value(cx);
     }
-    call.grad_fn.set(Some(match query.rank() {
-        4 => "ScaledDotProductFlashAttentionForCpuBackward0",
-        _ => "SqueezeBackward1",
-    }));
-    result.finish(cx, call, dtype, strides::preserved(&query.layout()))
+    let result = result.finish(cx, call, dtype, strides::preserved(&query.layout()))?;
+    result.each_tensor(&mut |result| {
+        result.rename_grad_fn(match query.rank() {
+            4 => "ScaledDotProductFlashAttentionForCpuBackward0",
+            _ => "SqueezeBackward1",
+        })
+    });
+    Ok(result)
 }
 
 fn check_operands(call: &Call, operands: [&Tensor; 3]) -> Result<()> {

@@ -10,6 +10,7 @@ use crate::error::{bail, ensure};
 use crate::op::Form::{Function, Functional};
 use crate::op::plan::{Compute, Operand, Plan};
 use crate::op::{Call, Op};
+use crate::ops::derivatives::windows as derivatives;
 use crate::ops::structure::views::unsqueezed;
 use crate::{DType, Dims, Layout, MemoryFormat, Result, Tensor, Tuple};
 
@@ -29,7 +30,10 @@ const fn transposed<const RANK: usize>(name: &'static str) -> Op {
 }
 
 const fn in_family(op: Op) -> Op {
-    op.forms(&[Function, Functional]).dtypes(DTypes::NUMBERS).grad_fn("ConvolutionBackward0")
+    op.forms(&[Function, Functional])
+        .dtypes(DTypes::NUMBERS)
+        .grad_fn("ConvolutionBackward0")
+        .derivative(derivatives::convolution)
 }
 
 pub(super) static OPS: &[Op] = &[

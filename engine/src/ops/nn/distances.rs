@@ -1,10 +1,10 @@
 //! Distances and angles between vectors.
 
-use super::term::Term;
 use crate::dtypes::DTypes;
 use crate::error::{bail, ensure};
 use crate::layout::shape;
 use crate::op::Form::{Function, Functional};
+use crate::op::term::Term;
 use crate::op::{Call, Op};
 use crate::{Context, Layout, Result, Tensor, Value, args};
 
@@ -57,7 +57,9 @@ fn cosine_similarity(cx: &mut Context, call: &Call) -> Result<Value> {
     let (shape, dim) = (shape::broadcast(&first.shape(), &second.shape())?, call.value("dim"));
     let direction = |tensor: &Tensor| {
         let vectors = Term::of(tensor).to(dtype).with("expand", args![shape.clone()]);
-        &vectors / vectors.with("norm", args![2, dim, true]).and("clamp_min", eps)
+        // The gradient takes no notice of the bound.
+        let norms = vectors.with("norm", args![2, dim, true]).then("clone");
+        &vectors / norms.after(norms.then("detach").and("clamp_min_", eps))
     };
     (direction(first) * direction(second)).with("sum", args![dim]).value(cx)
 }
@@ -112,5 +114,7 @@ fn euclidean_by_product(cx: &mut Context, first: &Term, second: &Term) -> Result
     let left = join([first * -2.0, a.clone(), a.then("ones_like")])?;
     let right = join([second.clone(), b.then("ones_like"), b])?;
     let squares = left.and("matmul", right.with("transpose", args![-2, -1]));
-    Ok(squares.and("clamp_min", 0.0).then("sqrt"))
+    // Masked before the root too, points that coincide get the gradient 0 and not NaN.
+    let coincide = squares.and("le", 0.0);
+    Ok(coincide.select(0.0, coincide.select(1.0, squares).then("sqrt")))
 }

@@ -1,8 +1,8 @@
 //! Dropout, with the draws of PyTorch's CPU generator.
 
-use super::term::Term;
 use crate::error::ensure;
 use crate::op::Form::{Function, Functional};
+use crate::op::term::Term;
 use crate::op::{Call, Op};
 use crate::{Context, Result, Value, args};
 
@@ -56,9 +56,9 @@ fn dropout(cx: &mut Context, call: &Call, drawn_dims: Option<usize>) -> Result<V
         _ => blank.and("bernoulli_", 1.0 - p).and("div_", 1.0 - p),
     };
     let in_place = call.optional("inplace") == Some(true);
-    let result = values.and(if in_place { "mul_" } else { "mul" }, factors).value(cx)?;
+    let result = values.and(if in_place { "mul_" } else { "mul" }, factors).tensor(cx)?;
     if drawn_dims == Some(1) && !in_place {
-        call.grad_fn.set(Some("SqueezeBackward1"));
+        result.rename_grad_fn("SqueezeBackward1");
     }
-    Ok(result)
+    Ok(result.into())
 }

@@ -1,9 +1,10 @@
 //! From class numbers to vectors.
 
-use super::term::Term;
 use crate::error::{bail, ensure};
 use crate::op::Form::{Function, Functional};
+use crate::op::term::Term;
 use crate::op::{Call, Op};
+use crate::ops::derivatives::indexing;
 use crate::{Context, DType, Layout, Result, Tensor, Value, args};
 
 pub(super) static OPS: &[Op] = &[
@@ -15,6 +16,14 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(&[Functional])
     .grad_fn("EmbeddingBackward0")
+    .derivative(|d| {
+        let rows = d.layout.shape[0].max(1) as i64;
+        indexing::embedding(
+            d,
+            "input",
+            d.call().optional("padding_idx").map(|row: i64| row.rem_euclid(rows)),
+        )
+    })
     .help("The rows of weight that input names. max_norm shrinks them in place first."),
     Op::composite(
         "embedding",
@@ -24,6 +33,7 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(&[Function])
     .grad_fn("EmbeddingBackward0")
+    .derivative(|d| indexing::embedding(d, "indices", d.call().optional("padding_idx")))
     .help("The rows of weight that indices names."),
     Op::composite("one_hot", &["tensor: Tensor, num_classes: int = -1"], one_hot)
         .forms(&[Functional])

@@ -1,9 +1,9 @@
 //! Sampling at given coordinates, which run from -1 to 1 across the input.
 
-use super::term::Term;
 use crate::dtypes::{self, DTypes};
 use crate::error::{bail, ensure};
 use crate::op::Form::Functional;
+use crate::op::term::Term;
 use crate::op::{Call, Op};
 use crate::{Context, DType, Layout, Result, Tensor, Tuple, Value, args};
 

@@ -13,7 +13,6 @@ mod padding;
 mod patches;
 mod pooling;
 mod products;
-mod term;
 mod windows;
 
 pub(crate) use products::TF32;

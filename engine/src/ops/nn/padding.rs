@@ -8,6 +8,7 @@ use crate::layout::{overlap, shape, strides};
 use crate::op::Form::{Function, Functional};
 use crate::op::plan::{Compute, Operand};
 use crate::op::{Call, Op};
+use crate::ops::derivatives::views;
 use crate::{Context, DType, Dims, MemoryFormat, Result, Scalar, Tensor, Value, args, dtypes};
 
 pub(super) static OPS: &[Op] = &[
@@ -18,6 +19,7 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(&[Functional])
     .grad_fn("ConstantPadNdBackward0")
+    .derivative(views::pad)
     .help("Extends or crops the last dims. pad has (before, after) for each, from the last."),
     Op::composite(
         "constant_pad_nd",
@@ -28,6 +30,7 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(&[Function])
     .grad_fn("ConstantPadNdBackward0")
+    .derivative(views::pad)
     .help("F.pad with a constant."),
 ];
 

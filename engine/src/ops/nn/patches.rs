@@ -2,22 +2,25 @@
 
 use tsr_kernels::{FloatToInt, Kernel, Slide};
 
-use super::term::Term;
 use super::windows::{per_dim, places, slides};
 use crate::error::{bail, ensure};
 use crate::op::Form::{Function, Functional};
 use crate::op::plan::{Compute, Operand, Plan};
+use crate::op::term::Term;
 use crate::op::{Call, Op};
+use crate::ops::derivatives::windows;
 use crate::{Context, DType, Dims, Layout, MemoryFormat, Result, Tuple, Value, args};
 
 pub(super) static OPS: &[Op] = &[
     Op::planned("pixel_shuffle", &["input: Tensor, upscale_factor: int"], pixel_shuffle)
         .forms(&[Function, Functional])
         .grad_fn("PixelShuffleBackward0")
+        .derivative(|d| d.grad().and("pixel_unshuffle", d.arg("upscale_factor")))
         .help("Rearranges (…, C·r², H, W) as (…, C, H·r, W·r)."),
     Op::planned("pixel_unshuffle", &["input: Tensor, downscale_factor: int"], pixel_unshuffle)
         .forms(&[Function, Functional])
         .grad_fn("PixelUnshuffleBackward0")
+        .derivative(|d| d.grad().and("pixel_shuffle", d.arg("downscale_factor")))
         .help("Rearranges (…, C, H·r, W·r) as (…, C·r², H, W)."),
     Op::composite(
         "unfold",
@@ -27,6 +30,7 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(&[Functional])
     .grad_fn("Im2ColBackward0")
+    .derivative(|d| windows::patches(d, "fold"))
     .help("Copies each window of an image to a column: (N, C·kH·kW, windows)."),
     Op::composite(
         "fold",
@@ -36,6 +40,7 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(&[Functional])
     .grad_fn("Col2ImBackward0")
+    .derivative(|d| windows::patches(d, "unfold"))
     .help("Adds each column to its window of an image; the transpose of unfold."),
 ];
 

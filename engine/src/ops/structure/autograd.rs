@@ -2,13 +2,15 @@
 
 use super::queries::{answer, query};
 use super::views::{INPUT, layout};
+use crate::autograd::Grad;
 use crate::error::ensure;
+use crate::layout::strides;
 use crate::op::Form::{Function, InPlace, Method, Property};
-use crate::op::plan::Plan;
+use crate::op::plan::{Compute, Plan};
 use crate::op::{Call, HostOperands, Op};
+use crate::ops::derivatives;
 use crate::run::{Version, view};
-use crate::tensor::Grad;
-use crate::{Context, Result, Tensor, Value, args};
+use crate::{Context, Layout, Result, Tensor, Tuple, Value, args};
 
 pub(super) static OPS: &[Op] = &[
     Op::composite("requires_grad", &["input: Tensor, requires_grad: bool = True"], requires_grad)
@@ -28,8 +30,18 @@ pub(super) static OPS: &[Op] = &[
         .help("Whether no op that autograd follows has made it."),
     query("grad_fn", &[Property], |call| answer(call.input().grad_fn()))
         .help("The autograd node that made it, or None."),
-    query("grad", &[Property], |_| Ok(Plan::Answer(Value::None)))
-        .help("None, as no gradient is computed."),
+    query("grad", &[Property], |call| answer(call.input().state().standing.gradient.clone()))
+        .help("The gradient that backward() has left here, or None."),
+    query("retain_grad", &[Method], |call| call.input().retain_grad().and(answer(Value::None)))
+        .help("Has backward() keep its gradient, although it is no leaf."),
+    query("retains_grad", &[Property], |call| answer(call.input().retains_grad()))
+        .help("Whether retain_grad() was called."),
+    Op::composite("set_grad", &["input: Tensor, grad: Tensor|None"], set_grad)
+        .host_operands(HostOperands::Any),
+    Op::planned("accumulate_grad", &["input: Tensor, owner: Tensor"], first_gradient)
+        .grad_fn("CopyBackwards")
+        .template("owner")
+        .derivative(derivatives::identity),
     query("_version", &[Property], |call| answer(call.input().state().version.get()))
         .help("How many ops have written to it or to its views."),
     query("_base", &[Property], |call| answer(call.input().state().base.clone()))
@@ -47,7 +59,7 @@ fn detach(_: &mut Context, call: &Call) -> Result<Value> {
         return Ok(view(call, input.storage(), layout(call))?.into());
     }
     ensure!(input.state().base.is_none(), Runtime, "a view cannot be detached in place");
-    input.update(|state| state.grad = Grad::Off);
+    input.set_grad(Grad::Off);
     Ok(input.into())
 }
 
@@ -55,9 +67,9 @@ fn detach(_: &mut Context, call: &Call) -> Result<Value> {
 fn requires_grad(_: &mut Context, call: &Call) -> Result<Value> {
     let input = call.input();
     if !call.get::<bool>("requires_grad") {
-        let is_leaf = !matches!(input.state().grad, Grad::Node(_));
+        let is_leaf = input.grad_fn().is_none();
         ensure!(is_leaf, Runtime, "only a leaf can stop requiring grad; use detach()");
-        input.update(|state| state.grad = Grad::Off);
+        input.set_grad(Grad::Off);
     }
     Ok(input.into())
 }
@@ -78,4 +90,31 @@ fn set_data(_: &mut Context, call: &Call) -> Result<Value> {
     input.restride(data.storage(), data.storage_layout())?;
     input.update(|state| state.device = device);
     Ok(input.into())
+}
+
+/// `input.grad = grad`
+fn set_grad(cx: &mut Context, call: &Call) -> Result<Value> {
+    let (input, grad): (_, Option<&Tensor>) = (call.input(), call.optional("grad"));
+    let traits = |tensor: &Tensor| (tensor.shape(), tensor.dtype(), tensor.device());
+    let fits = grad.is_none_or(|grad| traits(grad) == traits(input) && !grad.is(input));
+    ensure!(fits, Runtime, "a gradient must be another tensor of the same shape, dtype and device");
+    input.update(|state| {
+        let had_one = std::mem::replace(&mut state.standing.gradient, grad.cloned()).is_some();
+        if had_one {
+            state.standing.cleared.clone_from(&cx.place);
+        }
+    });
+    Ok(Value::None)
+}
+
+/// The copy of a gradient that becomes `owner.grad`.
+fn first_gradient(call: &Call) -> Result<Plan> {
+    let (grad, owner) = (call.input(), call.get::<&Tensor>("owner"));
+    let (own, arrived) = (owner.layout(), grad.layout().strides);
+    let (layout, rule) = match strides::is_dense(&own) {
+        true => (strides::preserved(&own), "takes those of its tensor, which is dense"),
+        false => (Layout::contiguous(&own.shape), "is contiguous, as its tensor is not dense"),
+    };
+    call.because("strides", format!(".grad {rule}; the gradient arrived with {}", Tuple(&arrived)));
+    Ok(Compute::new(call, owner.dtype(), layout).copy_from(call, grad.into())?.into())
 }

@@ -9,6 +9,7 @@ use crate::layout::shape::{self, wrap_dim};
 use crate::op::Form::{Function, Method, Out};
 use crate::op::plan::{Compute, Plan};
 use crate::op::{Call, Op};
+use crate::ops::derivatives::views;
 use crate::{Context, DType, MemoryFormat, Result, Tensor, Tuple, Value, args, dtypes};
 
 const LISTED: &[&str] = &["tensors: Tensors"];
@@ -18,7 +19,7 @@ pub(super) static OPS: &[Op] = &[
     Op::planned("cat", JOINED, cat)
         .aliases(&["concat", "concatenate"])
         .forms(&[Function, Out])
-        .grad_fn("CatBackward0")
+        .grad_fn("CatBackward0").derivative(views::cat)
         .help("Joins tensors along a dim that they have."),
     Op::composite("stack", JOINED, stack)
         .forms(&[Function, Out])

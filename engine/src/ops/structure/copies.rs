@@ -6,6 +6,7 @@ use crate::layout::strides;
 use crate::op::Form::{InPlace, Method};
 use crate::op::plan::{Compute, Operand, Plan};
 use crate::op::{Call, HostOperands, Op, Reads};
+use crate::ops::derivatives::{identity, views, zero};
 use crate::{
     Context, DType, Device, Layout, MemoryFormat, Result, Scalar, Tensor, Tuple, Value, args,
     dtypes,
@@ -21,6 +22,7 @@ const fn cast(name: &'static str, plan: fn(&Call) -> Result<Plan>) -> Op {
     Op::planned(name, FORMATTED, plan)
         .forms(&[Method])
         .grad_fn("ToCopyBackward0")
+        .derivative(identity)
         .help("Short for to() with this dtype.")
 }
 
@@ -29,15 +31,18 @@ pub(super) static OPS: &[Op] = &[
         Ok(copy(call, call.input().dtype(), call.requested_format())?.into())
     })
     .grad_fn("CloneBackward0")
+    .derivative(identity)
     .help("A copy, by default with the same order of strides."),
     Op::planned("contiguous", FORMATTED, contiguous)
         .forms(&[Method])
         .grad_fn("CloneBackward0")
+        .derivative(identity)
         .help("The tensor itself if it is contiguous in that format, else a copy that is."),
     Op::planned("convert", &[TO_DEVICE, TO_DTYPE], |call| {
         convert(call, call.optional("dtype").unwrap_or(call.input().dtype()))
     })
-    .grad_fn("ToCopyBackward0"),
+    .grad_fn("ToCopyBackward0")
+    .derivative(identity),
     Op::planned(
         "_to_copy",
         &["input: Tensor, **options, non_blocking: bool = False, \
@@ -47,7 +52,8 @@ pub(super) static OPS: &[Op] = &[
             Ok(copy(call, dtype, call.requested_format())?.into())
         },
     )
-    .grad_fn("ToCopyBackward0"),
+    .grad_fn("ToCopyBackward0")
+    .derivative(identity),
     Op::composite(
         "to",
         &[
@@ -100,12 +106,14 @@ pub(super) static OPS: &[Op] = &[
     .host_operands(HostOperands::Any)
     .reads(Reads::Aligned)
     .grad_fn("CopyBackwards")
+    .derivative(views::overwrite)
     .help("Overwrites the elements with those of other, broadcast and converted."),
     Op::planned("fill", &["input: Tensor, value: Tensor|number"], fill)
         .forms(&[InPlace])
         .host_operands(HostOperands::Any)
         .tolerates_overlap()
         .grad_fn("FillBackward2")
+        .derivative(views::overwrite)
         .help("Sets every element to value."),
     Op::planned("zero", &["input: Tensor"], |call| {
         overwrite(call, Operand::scalar(Scalar::Int(0), call.input().dtype()))
@@ -113,6 +121,7 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[InPlace])
     .tolerates_overlap()
     .grad_fn("ZeroBackward0")
+    .derivative(zero)
     .help("Sets every element to zero."),
 ];
 

@@ -9,6 +9,7 @@ use crate::layout::shape::{self, wrap_dim};
 use crate::op::Form::{self, InPlace, Method, Out};
 use crate::op::plan::{Compute, Operand, Plan};
 use crate::op::{Call, Op};
+use crate::ops::derivatives::symmetric;
 use crate::{Context, DType, Layout, Result, Scalar, Tensor, Value, args, dtypes};
 
 const TRIANGLE: &[&str] = &["input: Tensor, diagonal: int = 0"];
@@ -21,10 +22,12 @@ pub(super) static OPS: &[Op] = &[
     Op::planned("tril", TRIANGLE, |call| triangle(call, Function::LessEqual))
         .forms(&[Form::Function, Method, InPlace, Out])
         .grad_fn("TrilBackward0")
+        .derivative(symmetric)
         .help("Zeros above a diagonal of each matrix."),
     Op::planned("triu", TRIANGLE, |call| triangle(call, Function::GreaterEqual))
         .forms(&[Form::Function, Method, InPlace, Out])
         .grad_fn("TriuBackward0")
+        .derivative(symmetric)
         .help("Zeros below a diagonal of each matrix."),
     Op::composite("tril_indices", TRIANGLE_INDICES, |cx, call| triangle_indices(cx, call, "tril"))
         .forms(&[Form::Function])
@@ -38,6 +41,9 @@ pub(super) static OPS: &[Op] = &[
         diag_embed,
     )
     .grad_fn("DiagEmbedBackward0")
+    .derivative(|d| {
+        d.grad().with_all("diagonal", ["offset", "dim1", "dim2"].map(|name| d.arg(name)))
+    })
     .help("Matrices of zeros, with the last dim on a diagonal of each."),
     Op::composite("diag", TRIANGLE, |cx, call| {
         let op = match call.input().rank() {

@@ -6,6 +6,7 @@ use crate::layout::shape::{self, wrap_dim, wrap_dims};
 use crate::op::Form::{Function, Method};
 use crate::op::plan::Plan;
 use crate::op::{Call, HostOperands, Op};
+use crate::ops::derivatives::{identity, views};
 use crate::{Context, Dims, Layout, Result, Tensor, Tuple, Value, args};
 
 const SEVERAL: &[&str] = &["input: Tensor", "*tensors: Tensors"];
@@ -14,9 +15,11 @@ pub(super) static OPS: &[Op] = &[
     Op::planned("movedim", &["input: Tensor, source: ints, destination: ints"], movedim)
         .aliases(&["moveaxis"])
         .grad_fn("PermuteBackward0")
+        .derivative(views::movedim)
         .help("Moves some dims to other places. The rest keep their order."),
     Op::planned("unflatten", &["input: Tensor, dim: int, sizes: Size"], unflatten)
         .grad_fn("ViewBackward0")
+        .derivative(views::reshape)
         .help("Splits one dim into several."),
     Op::composite("ravel", INPUT, |cx, call| {
         let dense = cx.call("contiguous", args![call.input()])?;
@@ -32,15 +35,18 @@ pub(super) static OPS: &[Op] = &[
         },
     )
     .grad_fn("DiagonalBackward0")
+    .derivative(views::part)
     .help("A diagonal of two dims, as the last dim of a view."),
     Op::planned("unfold", &["input: Tensor, dimension: int, size: int, step: int"], unfold)
         .forms(&[Method])
         .grad_fn("UnfoldBackward0")
+        .derivative(views::moved)
         .help("Windows that slide along a dim, as the last dim of a view."),
     Op::planned("broadcast_to", &["input: Tensor, *size: Size"], |call| {
         expand(call, &call.get::<Vec<_>>("size"))
     })
     .grad_fn("ExpandBackward0")
+    .derivative(identity)
     .help("The same as expand."),
     Op::composite("broadcast_tensors", &["*tensors: Tensors"], broadcast_tensors)
         .forms(&[Function])

@@ -7,15 +7,18 @@ use crate::layout::strides;
 use crate::op::Form::{Function, Method, Out};
 use crate::op::plan::{Compute, Plan};
 use crate::op::{Call, HostOperands, Op};
+use crate::ops::derivatives::indexing::{self, ELEMENTS, SLICES};
 use crate::{Context, DType, Layout, Result, Tensor, Tuple, Value, args};
 
 pub(super) static OPS: &[Op] = &[
     Op::planned("gather_indexed", &["input: Tensor, dims: Size, indices: Tensors"], indexed)
         .host_operands(HostOperands::Indices)
-        .grad_fn("IndexBackward0"),
+        .grad_fn("IndexBackward0")
+        .derivative(indexing::gather_indexed),
     Op::planned("index_select", &["input: Tensor, dim: int, index: Tensor"], index_select)
         .forms(&[Function, Method, Out])
         .grad_fn("IndexSelectBackward0")
+        .derivative(|d| SLICES.reading(d))
         .help("The listed indices of one dim."),
     Op::planned(
         "gather",
@@ -24,6 +27,7 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(&[Function, Method, Out])
     .grad_fn("GatherBackward0")
+    .derivative(|d| ELEMENTS.reading(d))
     .help("For each index, the element at its place, with the index as its coordinate in dim."),
     Op::composite("take", &["input: Tensor, index: Tensor"], take)
         .forms(&[Function, Method, Out])

@@ -8,6 +8,7 @@ use crate::layout::shape::{wrap_dim, wrap_dims};
 use crate::layout::strides;
 use crate::op::plan::{Compute, Plan};
 use crate::op::{Call, Op};
+use crate::ops::derivatives::symmetric;
 use crate::{Context, MemoryFormat, Result, Tensor, Tuple, Value, args};
 
 pub(super) static OPS: &[Op] = &[
@@ -15,12 +16,15 @@ pub(super) static OPS: &[Op] = &[
         flip(call, &call.get::<Vec<_>>("dims"))
     })
     .grad_fn("FlipBackward0")
+    .derivative(symmetric)
     .help("A copy with some dims reversed."),
     Op::planned("flipud", INPUT, |call| flip_one(call, 0))
         .grad_fn("FlipBackward0")
+        .derivative(symmetric)
         .help("A copy with dim 0 reversed."),
     Op::planned("fliplr", INPUT, |call| flip_one(call, 1))
         .grad_fn("FlipBackward0")
+        .derivative(symmetric)
         .help("A copy with dim 1 reversed."),
     Op::composite("rot90", &["input: Tensor, k: int = 1, dims: Size = None"], rot90)
         .grad_fn("Rot90Backward0")

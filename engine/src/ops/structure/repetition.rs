@@ -8,6 +8,7 @@ use crate::layout::shape::{self, wrap_dim};
 use crate::op::Form::{Function, Method, Out};
 use crate::op::plan::{Compute, Operand, Plan};
 use crate::op::{Call, Op};
+use crate::ops::derivatives::views;
 use crate::{Context, DType, Dims, Layout, Result, Scalar, Tensor, Tuple, Value, args};
 
 pub(super) static OPS: &[Op] = &[
@@ -16,6 +17,7 @@ pub(super) static OPS: &[Op] = &[
     })
     .forms(&[Method])
     .grad_fn("RepeatBackward0")
+    .derivative(views::repeat)
     .help("Copies of the whole tensor, so many along each dim."),
     Op::planned("tile", &["input: Tensor, *dims: Size"], |call| {
         let given: Vec<i64> = call.get("dims");
@@ -23,6 +25,7 @@ pub(super) static OPS: &[Op] = &[
         repeat(call, &[padding, given].concat())
     })
     .grad_fn("RepeatBackward0")
+    .derivative(views::repeat)
     .help("As repeat, but the first dims may be left out."),
     Op::composite(
         "repeat_interleave",

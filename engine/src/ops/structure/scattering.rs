@@ -13,6 +13,7 @@ use crate::layout::strides;
 use crate::op::Form::{self, InPlace, Method, Out};
 use crate::op::plan::{Compute, Operand, Plan};
 use crate::op::{Call, HostOperands, Op};
+use crate::ops::derivatives::indexing::{self, ELEMENTS, SLICES};
 use crate::{
     Context, DType, Dims, Layout, MemoryFormat, Result, Scalar, Tensor, Tuple, Value, args,
 };
@@ -33,7 +34,8 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[Method, InPlace])
     .host_operands(HostOperands::Indices)
     .tolerates_overlap()
-    .grad_fn("IndexPutBackward0"),
+    .grad_fn("IndexPutBackward0")
+    .derivative(indexing::put_indexed),
     Op::composite(
         "put",
         &["input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False"],
@@ -52,17 +54,20 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(EVERY_FORM)
     .grad_fn("ScatterBackward0")
+    .derivative(|d| ELEMENTS.replacing(d))
     .help("Writes each element of src to its own place, with its index as the coordinate in dim."),
     Op::planned("scatter_add", &["input: Tensor, dim: int, index: Tensor, src: Tensor"], |call| {
         scatter_elements(call, Combine::Add)
     })
     .forms(EVERY_FORM)
     .grad_fn("ScatterAddBackward0")
+    .derivative(|d| ELEMENTS.adding(d))
     .help("As scatter, but adds."),
     Op::planned("scatter_combined", SCATTER_REDUCE, |call| {
         scatter_elements(call, reduction(call)?)
     })
-    .grad_fn("ScatterReduceBackward0"),
+    .grad_fn("ScatterReduceBackward0")
+    .derivative(|d| ELEMENTS.reducing(d)),
     Op::composite("scatter_reduce", SCATTER_REDUCE, |cx, call| {
         reduce_with(cx, call, "scatter_combined", call.get("src"))
     })
@@ -76,10 +81,12 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(EVERY_FORM)
     .grad_fn("IndexAddBackward0")
+    .derivative(|d| SLICES.adding(d))
     .help("Adds alpha times each slice of source to the slice that index lists for it."),
     Op::planned("index_combined", INDEX_REDUCE, |call| combine_slices(call, reduction(call)?))
         .dtypes(DTypes::REAL_NUMBERS)
-        .grad_fn("IndexReduceBackward0"),
+        .grad_fn("IndexReduceBackward0")
+        .derivative(|d| SLICES.reducing(d)),
     Op::composite("index_reduce", INDEX_REDUCE, |cx, call| {
         ensure!(call.get::<&str>("reduce") != "sum", Runtime, "for a sum, use index_add");
         reduce_with(cx, call, "index_combined", call.get("source"))
@@ -94,6 +101,7 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(EVERY_FORM)
     .grad_fn("IndexCopyBackward0")
+    .derivative(|d| SLICES.replacing(d))
     .help("Copies each slice of source to the slice that index lists for it."),
     Op::planned(
         "index_fill",
@@ -104,6 +112,7 @@ pub(super) static OPS: &[Op] = &[
     .host_operands(HostOperands::Scalars)
     .tolerates_overlap()
     .grad_fn("IndexFillBackward0")
+    .derivative(|d| SLICES.replacing(d))
     .help("Sets the listed indices of one dim to value."),
 ];
 

@@ -135,7 +135,9 @@ fn written_through_view(cx: &mut Context, call: &Call) -> Result<Value> {
     let result = if overlap::repeats(&input.layout()) || call.device.hides_strides() {
         cx.tensor("clone", args![input])?
     } else {
-        Tensor::new(input.storage().duplicate(), input.storage_layout(), call.device)?
+        let copy = Tensor::new(input.storage().duplicate(), input.storage_layout(), call.device)?;
+        cx.track_copy(input, &copy)?;
+        copy
     };
     let place = named_view(cx, call, &result)?;
     let (wanted, given) =

@@ -7,6 +7,7 @@ use crate::layout::strides;
 use crate::op::Form::{Function, InPlace, Method, Property};
 use crate::op::plan::{Compute, Plan};
 use crate::op::{Call, HostOperands, Op};
+use crate::ops::derivatives::{identity, symmetric, views};
 use crate::{Context, Dims, Layout, Result, Summary, Tensor, Tuple, Value, args};
 
 pub(super) const INPUT: &[&str] = &["input: Tensor"];
@@ -16,29 +17,37 @@ pub(super) static OPS: &[Op] = &[
     Op::composite("view", &["input: Tensor, *size: Size", "input: Tensor, dtype: dtype"], view)
         .forms(&[Method])
         .grad_fn("ViewBackward0")
+        .derivative(views::reshape)
         .help(
             "The same elements in another shape, or the same bytes as another dtype. Never copies.",
         ),
     Op::planned("view_as", LIKE, |call| view_in(call, other_shape(call)?))
         .forms(&[Method])
         .host_operands(HostOperands::Any)
+        .template("other")
         .grad_fn("ViewBackward0")
+        .derivative(views::reshape)
         .help("view, in the shape of other."),
     Op::planned("reshape", &["input: Tensor, *shape: Size"], |call| {
         reshape(call, shape::infer(&call.get::<Vec<_>>("shape"), call.input().numel())?)
     })
     .grad_fn("ViewBackward0")
+    .derivative(views::reshape)
     .help("The same elements in another shape: a view if strides allow, else a copy."),
     Op::planned("reshape_as", LIKE, |call| reshape(call, other_shape(call)?))
         .forms(&[Method])
         .host_operands(HostOperands::Any)
+        .template("other")
         .grad_fn("ViewBackward0")
+        .derivative(views::reshape)
         .help("reshape, to the shape of other."),
     Op::planned("flatten", &["input: Tensor, start_dim: int = 0, end_dim: int = -1"], flatten)
         .grad_fn("ViewBackward0")
+        .derivative(views::reshape)
         .help("Merges a range of dims, as reshape does."),
     Op::planned("permute", &["input: Tensor, *dims: Size"], permute)
         .grad_fn("PermuteBackward0")
+        .derivative(views::permute)
         .help("Reorders the dims."),
     Op::planned("transpose", &["input: Tensor, dim0: int, dim1: int"], |call| {
         swap(call, call.get("dim0"), call.get("dim1"))
@@ -46,12 +55,14 @@ pub(super) static OPS: &[Op] = &[
     .aliases(&["swapdims"])
     .forms(&[Function, Method, InPlace])
     .grad_fn("TransposeBackward0")
+    .derivative(symmetric)
     .help("Swaps two dims."),
     Op::planned("swapaxes", &["input: Tensor, axis0: int, axis1: int"], |call| {
         swap(call, call.get("axis0"), call.get("axis1"))
     })
     .forms(&[Function, Method, InPlace])
     .grad_fn("TransposeBackward0")
+    .derivative(symmetric)
     .help("The same as transpose."),
     Op::planned("t", INPUT, |call| {
         ensure!(call.input().rank() <= 2, Runtime, "t() takes at most 2 dims");
@@ -59,12 +70,14 @@ pub(super) static OPS: &[Op] = &[
     })
     .forms(&[Function, Method, InPlace])
     .grad_fn("TBackward0")
+    .derivative(symmetric)
     .help("Transposes a matrix."),
     Op::planned("T", INPUT, |call| {
         Ok(Plan::View(layout(call).select_dims((0..call.input().rank()).rev())))
     })
     .forms(&[Property])
     .grad_fn("PermuteBackward0")
+    .derivative(symmetric)
     .help("The dims in reverse order."),
     Op::planned("mT", INPUT, |call| {
         ensure!(call.input().rank() != 1, Runtime, "mT needs a matrix, or a batch of them");
@@ -72,6 +85,7 @@ pub(super) static OPS: &[Op] = &[
     })
     .forms(&[Property])
     .grad_fn("TransposeBackward0")
+    .derivative(symmetric)
     .help("The last two dims swapped."),
     Op::planned(
         "squeeze",
@@ -80,6 +94,7 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(&[Function, Method, InPlace])
     .grad_fn("SqueezeBackward0")
+    .derivative(views::reshape)
     .help("Removes dims of size 1."),
     Op::planned("unsqueeze", &["input: Tensor, dim: int"], |call| {
         let dim = wrap_dim(call.get("dim"), call.input().rank() + 1)?;
@@ -96,33 +111,42 @@ pub(super) static OPS: &[Op] = &[
     })
     .forms(&[Function, Method, InPlace])
     .grad_fn("UnsqueezeBackward0")
+    .derivative(views::reshape)
     .help("Inserts a dim of size 1."),
     Op::planned("expand", &["input: Tensor, *size: Size, implicit: lacking = False"], |call| {
         expand(call, &call.get::<Vec<_>>("size"))
     })
     .forms(&[Method])
     .grad_fn("ExpandBackward0")
+    .derivative(identity)
     .help("Repeats dims of size 1 with stride 0."),
     Op::planned("expand_as", LIKE, |call| {
         expand(call, &signed(&call.get::<&Tensor>("other").shape()))
     })
     .forms(&[Method])
     .host_operands(HostOperands::Any)
+    .template("other")
     .grad_fn("ExpandBackward0")
+    .derivative(identity)
     .help("expand, to the shape of other."),
     Op::planned("select", &["input: Tensor, dim: int, index: int"], select)
         .grad_fn("SelectBackward0")
+        .derivative(views::part)
         .help("One index of a dim, without that dim."),
     Op::planned("narrow", &["input: Tensor, dim: int, start: int, length: int"], narrow)
         .grad_fn("SliceBackward0")
+        .derivative(views::part)
         .help("A range of indices of a dim."),
     Op::planned(
         "slice",
         &["input: Tensor, dim: int = 0, start: int = None, end: int = None, step: int = None"],
         slice,
     )
-    .grad_fn("SliceBackward0"),
-    Op::planned("alias", INPUT, |call| Ok(Plan::View(layout(call)))).grad_fn("AliasBackward0"),
+    .grad_fn("SliceBackward0")
+    .derivative(views::part),
+    Op::planned("alias", INPUT, |call| Ok(Plan::View(layout(call))))
+        .grad_fn("AliasBackward0")
+        .derivative(identity),
     Op::planned(
         "as_strided",
         &["input: Tensor, size: Size, stride: Size, storage_offset: int = None"],
@@ -130,13 +154,15 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(&[Function, Method, InPlace])
     .grad_fn("AsStridedBackward0")
+    .derivative(views::as_strided)
     .help("Any view of the storage."),
     Op::composite("_unsafe_view", &["input: Tensor, size: Size"], |cx, call| {
         let view = cx.tensor("view", args![call.input(), call.value("size")])?;
         view.disown();
         Ok(view.into())
     })
-    .grad_fn("UnsafeViewBackward0"),
+    .grad_fn("UnsafeViewBackward0")
+    .derivative(views::reshape),
 ];
 
 pub(super) fn layout(call: &Call) -> Layout {

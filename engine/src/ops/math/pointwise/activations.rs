@@ -11,25 +11,28 @@ use crate::layout::strides;
 use crate::op::Form::{self, FunctionInPlace, Functional, FunctionalInPlace, InPlace, Method, Out};
 use crate::op::plan::{Operand, Plan};
 use crate::op::{Call, Op};
+use crate::ops::derivatives::activations;
 use crate::{Layout, Result, Scalar, Tensor, args};
 
 const MAY_OVERWRITE: &[&str] = &["input: Tensor, inplace: bool = False"];
 const IN_F: &[Form] = &[Functional, FunctionalInPlace];
 const IN_F_AND_TORCH: &[Form] = &[Form::Function, FunctionInPlace, Functional, FunctionalInPlace];
 
-const SELU: Activation =
-    Activation::Elu { alpha: 1.6732632423543772, scale: 1.0507009873554805, rate: 1.0 };
+const SELU_ALPHA: f64 = 1.6732632423543772;
+const SELU_SCALE: f64 = 1.0507009873554805;
 
 pub(crate) static OPS: &[Op] = &[
     special("relu", MAY_OVERWRITE, |call| plain(call, Activation::Relu))
         .forms(&[Form::Function, FunctionInPlace, Method, InPlace, Functional, FunctionalInPlace])
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn("ReluBackward0")
+        .derivative(|d| d.result().and("le", 0).select(0.0, d.grad()))
         .help("Replaces negative elements by zero."),
     special("relu6", MAY_OVERWRITE, |call| limit(call, [0.into(), 6.into()]))
         .forms(&[Functional])
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn("HardtanhBackward0")
+        .derivative(|d| activations::between(d, 0.0, 6.0))
         .help("Limits each element to the range from 0 to 6."),
     special(
         "hardtanh",
@@ -39,6 +42,7 @@ pub(crate) static OPS: &[Op] = &[
     .forms(IN_F)
     .dtypes(DTypes::REAL_NUMBERS)
     .grad_fn("HardtanhBackward0")
+    .derivative(|d| activations::between(d, d.call().get("min_val"), d.call().get("max_val")))
     .help("Limits each element to a range."),
     special(
         "leaky_relu",
@@ -48,11 +52,13 @@ pub(crate) static OPS: &[Op] = &[
     .forms(IN_F)
     .dtypes(DTypes::FLOATS)
     .grad_fn("LeakyReluBackward0")
+    .derivative(activations::leaky_relu)
     .help("Scales the negative elements."),
     special("prelu", &["input: Tensor, weight: Tensor"], prelu)
         .forms(&[Form::Function, Method, Functional])
         .dtypes(DTypes::FLOATS)
         .grad_fn("PreluKernelBackward0")
+        .derivative(activations::prelu)
         .help("leaky_relu, with a slope for each channel."),
     special(
         "threshold",
@@ -62,61 +68,76 @@ pub(crate) static OPS: &[Op] = &[
     .forms(&[Form::Function, FunctionInPlace, Functional, FunctionalInPlace, Out])
     .dtypes(DTypes::REAL_NUMBERS)
     .grad_fn("ThresholdBackward0")
+    .derivative(|d| d.input().and("le", d.arg("threshold")).select(0.0, d.grad()))
     .help("value where input <= threshold, and input elsewhere."),
     special("elu", &["input: Tensor, alpha: float = 1.0, inplace: bool = False"], elu)
         .forms(IN_F)
         .dtypes(DTypes::FLOATS)
         .grad_fn("EluBackward0")
+        .derivative(|d| activations::elu(d, [d.call().get("alpha"), 1.0, 1.0]))
         .help("alpha * (exp(x) - 1) below zero, and x above."),
     special("selu", MAY_OVERWRITE, selu)
         .forms(IN_F_AND_TORCH)
         .dtypes(DTypes::FLOATS)
         .grad_fn("EluBackward0")
+        .derivative(|d| activations::elu(d, [SELU_ALPHA, SELU_SCALE, 1.0]))
         .help("elu, scaled to keep a variance of 1."),
     special("celu", &["input: Tensor, alpha: float = 1.0, inplace: bool = False"], celu)
         .forms(IN_F_AND_TORCH)
         .dtypes(DTypes::FLOATS)
         .grad_fn("CeluBackward0")
+        .derivative(|d| {
+            let alpha = d.call().get("alpha");
+            activations::elu(d, [alpha, 1.0, alpha.recip()])
+        })
         .help("alpha * (exp(x / alpha) - 1) below zero, and x above."),
     special("gelu", &["input: Tensor, *, approximate: str = 'none'"], gelu)
         .forms(&[Functional])
         .dtypes(DTypes::FLOATS)
         .grad_fn("GeluBackward0")
+        .derivative(activations::gelu)
         .help("x times the normal distribution function of x."),
     special("silu", MAY_OVERWRITE, |call| plain(call, Activation::Silu))
         .forms(&[Functional])
         .dtypes(DTypes::INEXACT)
         .grad_fn("SiluBackward0")
+        .derivative(activations::silu)
         .help("x * sigmoid(x)."),
     special("mish", MAY_OVERWRITE, |call| plain(call, Activation::Mish))
         .forms(&[Functional])
         .dtypes(DTypes::FLOATS)
         .grad_fn("MishBackward0")
+        .derivative(activations::mish)
         .help("x * tanh(softplus(x))."),
     special("glu", &["input: Tensor, dim: int = -1"], glu)
         .forms(&[Functional])
         .dtypes(DTypes::FLOATS)
         .grad_fn("GluBackward0")
+        .derivative(activations::glu)
         .help("The first half of a dim, times the sigmoid of the second."),
     special("softplus", &["input: Tensor, beta: float = 1.0, threshold: float = 20.0"], softplus)
         .forms(&[Functional])
         .dtypes(DTypes::FLOATS)
         .grad_fn("SoftplusBackward0")
+        .derivative(activations::softplus)
         .help("log(1 + exp(beta * x)) / beta, and x where beta * x exceeds threshold."),
     special("logsigmoid", TENSOR, log_sigmoid)
         .forms(&[Functional])
         .dtypes(DTypes::FLOATS)
         .grad_fn("LogSigmoidBackward0")
+        .derivative(|d| d.grad() * (-d.wide(d.input())).then("sigmoid"))
         .help("log(sigmoid(x)), without overflow."),
     special("hardsigmoid", MAY_OVERWRITE, |call| plain(call, Activation::HardSigmoid))
         .forms(&[Functional])
         .dtypes(DTypes::FLOATS)
         .grad_fn("HardsigmoidBackward0")
+        .derivative(|d| activations::between(d, -3.0, 3.0) / 6.0)
         .help("relu6(x + 3) / 6."),
     special("hardswish", MAY_OVERWRITE, |call| plain(call, Activation::HardSwish))
         .forms(&[Functional])
         .dtypes(DTypes::FLOATS)
         .grad_fn("HardswishBackward0")
+        .derivative(activations::hardswish)
         .help("x * relu6(x + 3) / 6."),
     special("hardshrink", &["input: Tensor, lambd: float = 0.5"], |call| {
         shrink(call, Activation::HardShrink)
@@ -124,11 +145,13 @@ pub(crate) static OPS: &[Op] = &[
     .forms(&[Form::Function, Method, Functional, Out])
     .dtypes(DTypes::FLOATS)
     .grad_fn("HardshrinkBackward0")
+    .derivative(activations::shrink)
     .help("Replaces what is within lambd of zero by zero."),
     special("softshrink", &["input: Tensor, lambd: float = 0.5"], softshrink)
         .forms(&[Functional])
         .dtypes(DTypes::FLOATS)
         .grad_fn("SoftshrinkBackward0")
+        .derivative(activations::shrink)
         .help("Moves each element towards zero by at most lambd."),
     derived("softsign", TENSOR, |cx, call| {
         let size = cx.call("abs", args![call.input()])?;
@@ -227,7 +250,7 @@ fn elu(call: &Call) -> Result<Plan> {
 
 fn selu(call: &Call) -> Result<Plan> {
     name_grad_fn_in_place(call, "EluBackward1");
-    plain(call, SELU)
+    plain(call, Activation::Elu { alpha: SELU_ALPHA, scale: SELU_SCALE, rate: 1.0 })
 }
 
 fn celu(call: &Call) -> Result<Plan> {

@@ -13,6 +13,7 @@ use crate::error::ensure;
 use crate::op::Form::{Function, Out};
 use crate::op::plan::{Operand, Plan};
 use crate::op::{Call, Op};
+use crate::ops::derivatives::pointwise;
 use crate::ops::math::check_ordered;
 use crate::{Context, DType, Result, Tensor, Value, args};
 
@@ -21,19 +22,23 @@ pub(crate) static OPS: &[Op] = &[
         .forms(NOT_IN_PLACE)
         .dtypes(DTypes::REAL)
         .grad_fn("MaximumBackward0")
+        .derivative(|d| pointwise::extreme(d, "lt"))
         .help("The greater of each pair."),
     special("minimum", TENSORS, |call| extreme(call, F::Minimum))
         .forms(NOT_IN_PLACE)
         .dtypes(DTypes::REAL)
         .grad_fn("MinimumBackward0")
+        .derivative(|d| pointwise::extreme(d, "gt"))
         .help("The lesser of each pair."),
     special("fmax", TENSORS, |call| extreme(call, F::MaximumNumber))
         .forms(NOT_IN_PLACE)
         .grad_fn("FmaxBackward0")
+        .derivative(|d| pointwise::extreme_number(d, "ge"))
         .help("The greater of each pair, ignoring NaN."),
     special("fmin", TENSORS, |call| extreme(call, F::MinimumNumber))
         .forms(NOT_IN_PLACE)
         .grad_fn("FminBackward0")
+        .derivative(|d| pointwise::extreme_number(d, "le"))
         .help("The lesser of each pair, ignoring NaN."),
     binary("logical_and", F::And, Bool).help("Whether both are not zero."),
     binary("logical_or", F::Or, Bool).help("Whether either is not zero."),
@@ -42,33 +47,40 @@ pub(crate) static OPS: &[Op] = &[
         .aliases(&["arctan2"])
         .dtypes(DTypes::REAL)
         .grad_fn("Atan2Backward0")
+        .derivative(pointwise::atan2)
         .help("The angle of the point (other, input)."),
     binary("hypot", F::Hypot, Common)
         .dtypes(DTypes::FLOATS)
         .grad_fn("HypotBackward0")
+        .derivative(|d| d.grad() * (d.arg(d.wrt) / d.result()))
         .help("sqrt(input^2 + other^2), without overflow."),
     special("copysign", TENSOR_FIRST, copysign)
         .dtypes(DTypes::REAL)
         .grad_fn("CopysignBackward0")
+        .derivative(pointwise::copysign)
         .help("The size of input with the sign of other."),
     special("nextafter", TENSORS, next_after)
         .dtypes(DTypes::FLOATS)
         .grad_fn("NextafterBackward0")
+        .derivative(pointwise::next_after)
         .help("The next value after input in the direction of other."),
     special("xlogy", EITHER_TENSOR, xlogy)
         .forms(EVERY_FORM)
         .dtypes(DTypes::REAL)
         .grad_fn("XlogyBackward0")
+        .derivative(pointwise::xlogy)
         .help("input * log(other), and 0 where input is 0."),
     binary("logaddexp", F::LogAddExp, Common)
         .forms(NOT_IN_PLACE)
         .dtypes(DTypes::INEXACT)
         .grad_fn("LogaddexpBackward0")
+        .derivative(|d| pointwise::log_add_exp(d, "exp"))
         .help("log(exp(input) + exp(other)), without overflow."),
     binary("logaddexp2", F::LogAddExp2, Common)
         .forms(NOT_IN_PLACE)
         .dtypes(DTypes::FLOATS)
         .grad_fn("Logaddexp2Backward0")
+        .derivative(|d| pointwise::log_add_exp(d, "exp2"))
         .help("log2(2^input + 2^other), without overflow."),
     special("heaviside", &["input: Tensor, values: Tensor"], heaviside)
         .dtypes(DTypes::REAL)
@@ -85,6 +97,7 @@ pub(crate) static OPS: &[Op] = &[
     derived("ldexp", TENSORS, ldexp)
         .forms(EVERY_FORM)
         .grad_fn("LdexpBackward0")
+        .derivative(pointwise::ldexp)
         .help("input * 2^other."),
     derived(
         "float_power",

@@ -7,6 +7,7 @@ use super::{EITHER_TENSOR, TENSOR_FIRST, arithmetic, binary, derived, special};
 use crate::dtypes::DTypes;
 use crate::op::Form::{Function, Method};
 use crate::op::{Call, Op};
+use crate::ops::derivatives::pointwise;
 use crate::{Context, Result, Scalar, Value, args};
 
 const BINARY: &[&str] = &["input: Tensor|number, other: Tensor|number"];
@@ -30,14 +31,17 @@ pub(crate) static OPS: &[Op] = &[
     special("add", SCALED, arithmetic::add)
         .aliases(&["__add__", "__radd__"])
         .grad_fn("AddBackward0")
+        .derivative(pointwise::add)
         .help("input + alpha * other."),
     special("sub", SCALED, arithmetic::sub)
         .aliases(&["subtract", "__sub__"])
         .grad_fn("SubBackward0")
+        .derivative(pointwise::sub)
         .help("input - alpha * other."),
     special("mul", BINARY, arithmetic::mul)
         .aliases(&["multiply", "__mul__", "__rmul__"])
         .grad_fn("MulBackward0")
+        .derivative(pointwise::mul)
         .help("input * other."),
     special(
         "div",
@@ -46,8 +50,12 @@ pub(crate) static OPS: &[Op] = &[
     )
     .aliases(&["divide", "__truediv__"])
     .grad_fn("DivBackward0")
+    .derivative(pointwise::div)
     .help("input / other, rounded if rounding_mode is 'floor' or 'trunc'."),
-    special("true_divide", BINARY, arithmetic::div).grad_fn("DivBackward0").help("input / other."),
+    special("true_divide", BINARY, arithmetic::div)
+        .grad_fn("DivBackward0")
+        .derivative(pointwise::div)
+        .help("input / other."),
     special("floor_divide", BINARY, |call| arithmetic::quotient(call, Rounding::Floor))
         .aliases(&["__floordiv__"])
         .grad_fn("NotImplemented")
@@ -56,10 +64,12 @@ pub(crate) static OPS: &[Op] = &[
         .aliases(&["__mod__"])
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn("RemainderBackward0")
+        .derivative(|d| pointwise::remainder(d, "floor"))
         .help("The remainder, with the sign of other."),
     special("fmod", TENSOR_FIRST, |call| arithmetic::remainder(call, Rounding::Trunc))
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn("FmodBackward0")
+        .derivative(|d| pointwise::remainder(d, "trunc"))
         .help("The remainder, with the sign of input."),
     special(
         "pow",
@@ -68,6 +78,7 @@ pub(crate) static OPS: &[Op] = &[
     )
     .aliases(&["__pow__"])
     .grad_fn("PowBackward0")
+    .derivative(pointwise::pow)
     .help("input to the power of exponent."),
     comparison("eq", F::Equal).aliases(&["__eq__"]).help("input == other."),
     comparison("ne", F::NotEqual).aliases(&["not_equal", "__ne__"]).help("input != other."),

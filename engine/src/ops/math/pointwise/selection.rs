@@ -9,6 +9,7 @@ use crate::error::ensure;
 use crate::op::Form::{self, InPlace, Method, Out};
 use crate::op::plan::{Compute, Operand, Plan};
 use crate::op::{Call, Op};
+use crate::ops::derivatives::pointwise;
 use crate::{Context, DType, Layout, Result, Scalar, Tensor, Value, args};
 
 pub(crate) static OPS: &[Op] = &[
@@ -19,17 +20,20 @@ pub(crate) static OPS: &[Op] = &[
     )
     .forms(&[Form::Function, Out])
     .grad_fn("WhereBackward0")
+    .derivative(pointwise::select)
     .help("input where condition holds, and other elsewhere."),
     special("where", &["input: Tensor, condition: Tensor, other: Tensor|number"], |call| {
         Ok(select(call)?.into())
     })
     .forms(&[Method])
     .grad_fn("WhereBackward0")
+    .derivative(pointwise::select)
     .help("This tensor where condition holds, and other elsewhere."),
     special("masked_fill", &["input: Tensor, mask: Tensor, value: Tensor|number"], masked_fill)
         .forms(&[Form::Function, Method, InPlace])
         .tolerates_overlap()
         .grad_fn("MaskedFillBackward0")
+        .derivative(pointwise::masked_fill)
         .help("value where mask holds, and input elsewhere."),
     special(
         "clamp",
@@ -43,6 +47,7 @@ pub(crate) static OPS: &[Op] = &[
     .aliases(&["clip"])
     .dtypes(DTypes::REAL)
     .grad_fn("ClampBackward1")
+    .derivative(pointwise::clamp)
     .help("Limits each element to a range."),
     special("clamp_min", &["input: Tensor, min: Tensor|number"], |call| {
         clamp(call, "ClampMinBackward1")
@@ -50,6 +55,7 @@ pub(crate) static OPS: &[Op] = &[
     .forms(EVERY_FORM)
     .dtypes(DTypes::REAL)
     .grad_fn("ClampMinBackward0")
+    .derivative(pointwise::clamp)
     .help("Raises each element to at least min."),
     special("clamp_max", &["input: Tensor, max: Tensor|number"], |call| {
         clamp(call, "ClampMaxBackward1")
@@ -57,6 +63,7 @@ pub(crate) static OPS: &[Op] = &[
     .forms(EVERY_FORM)
     .dtypes(DTypes::REAL)
     .grad_fn("ClampMaxBackward0")
+    .derivative(pointwise::clamp)
     .help("Lowers each element to at most max."),
 ];
 

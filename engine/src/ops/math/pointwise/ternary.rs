@@ -9,6 +9,7 @@ use crate::dtypes::{self, DTypes};
 use crate::error::ensure;
 use crate::op::plan::{Compute, Operand, Plan};
 use crate::op::{Call, Op};
+use crate::ops::derivatives::pointwise;
 use crate::{Citation, Result, Scalar, Tensor};
 
 const SCALED_TERM: &[&str] = &[
@@ -20,14 +21,17 @@ pub(crate) static OPS: &[Op] = &[
     special("addcmul", SCALED_TERM, |call| add_term(call, Function::Mul))
         .dtypes(DTypes::NUMBERS)
         .grad_fn("AddcmulBackward0")
+        .derivative(pointwise::addcmul)
         .help("input + value * tensor1 * tensor2."),
     special("addcdiv", SCALED_TERM, |call| add_term(call, Function::Div))
         .dtypes(DTypes::INEXACT)
         .grad_fn("AddcdivBackward0")
+        .derivative(pointwise::addcdiv)
         .help("input + value * tensor1 / tensor2."),
     special("lerp", &["input: Tensor, end: Tensor, weight: Tensor|number"], lerp)
         .dtypes(DTypes::INEXACT)
         .grad_fn("LerpBackward0")
+        .derivative(pointwise::lerp)
         .help("input + weight * (end - input)."),
 ];
 

@@ -1,6 +1,6 @@
 //! Functions of one tensor.
 
-use std::f64::consts::PI;
+use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LN_10, PI};
 
 use tsr_kernels::Function as F;
 
@@ -15,6 +15,7 @@ use crate::layout::strides;
 use crate::op::Form::{self, Function, FunctionInPlace, Functional, InPlace, Method, Out};
 use crate::op::plan::Plan;
 use crate::op::{Call, Op};
+use crate::ops::derivatives::{activations, identity, pointwise, zero};
 use crate::ops::math::check_ordered;
 use crate::{Context, DType, Layout, Result, Scalar, Value, args};
 
@@ -25,6 +26,7 @@ pub(crate) static OPS: &[Op] = &[
         .aliases(&["negative", "__neg__"])
         .dtypes(DTypes::NUMBERS)
         .grad_fn("NegBackward0")
+        .derivative(|d| -d.grad())
         .help("Negates each element."),
     special("positive", TENSOR, positive)
         .forms(ALWAYS_NEW)
@@ -34,73 +36,126 @@ pub(crate) static OPS: &[Op] = &[
         .aliases(&["absolute", "__abs__"])
         .dtypes(DTypes::NUMBERS)
         .grad_fn("AbsBackward0")
+        .derivative(|d| d.grad() * d.input().then("sgn"))
         .help("The size of each element."),
     unary("sign", F::Sign, Common)
         .forms(USUAL_FORMS)
         .dtypes(DTypes::REAL)
         .grad_fn("SignBackward0")
+        .derivative(zero)
         .help("-1, 0 or 1; 0 for NaN."),
     unary("sgn", F::Sign, Common)
         .forms(USUAL_FORMS)
         .grad_fn("SgnBackward0")
+        .derivative(zero)
         .help("As sign; a complex number is divided by its size."),
     special("angle", TENSOR, angle)
         .forms(NOT_IN_PLACE)
         .grad_fn("AngleBackward0")
+        .derivative(zero)
         .help("The angle in the complex plane, in radians."),
-    unary("reciprocal", F::Reciprocal, Float).grad_fn("ReciprocalBackward0").help("1 / x."),
+    unary("reciprocal", F::Reciprocal, Float)
+        .grad_fn("ReciprocalBackward0")
+        .derivative(|d| -d.grad() * d.result().squared())
+        .help("1 / x."),
     derived("square", TENSOR, |cx, call| cx.call("pow", args![call.input(), 2]))
         .forms(EVERY_FORM)
         .grad_fn("PowBackward0")
         .help("x * x."),
-    unary("sqrt", F::Sqrt, Float).grad_fn("SqrtBackward0").help("The square root."),
-    unary("rsqrt", F::Rsqrt, Float).grad_fn("RsqrtBackward0").help("1 / sqrt(x)."),
-    unary("exp", F::Exp, Float).grad_fn("ExpBackward0").help("e to the power of x."),
-    unary("exp2", F::Exp2, Float).grad_fn("Exp2Backward0").help("2 to the power of x."),
+    unary("sqrt", F::Sqrt, Float)
+        .grad_fn("SqrtBackward0")
+        .derivative(|d| d.grad() / (d.result() * 2.0))
+        .help("The square root."),
+    unary("rsqrt", F::Rsqrt, Float)
+        .grad_fn("RsqrtBackward0")
+        .derivative(|d| d.grad() * -0.5 * d.result().and("pow", 3))
+        .help("1 / sqrt(x)."),
+    unary("exp", F::Exp, Float)
+        .grad_fn("ExpBackward0")
+        .derivative(|d| d.grad() * d.result())
+        .help("e to the power of x."),
+    unary("exp2", F::Exp2, Float)
+        .grad_fn("Exp2Backward0")
+        .derivative(|d| d.grad() * d.result() * LN_2)
+        .help("2 to the power of x."),
     unary("expm1", F::Expm1, Float)
         .grad_fn("Expm1Backward0")
+        .derivative(|d| d.grad() * (d.result() + 1.0))
         .help("exp(x) - 1, precise near zero."),
-    unary("log", F::Log, Float).grad_fn("LogBackward0").help("The natural logarithm."),
-    unary("log2", F::Log2, Float).grad_fn("Log2Backward0").help("The logarithm to base 2."),
-    unary("log10", F::Log10, Float).grad_fn("Log10Backward0").help("The logarithm to base 10."),
+    unary("log", F::Log, Float)
+        .grad_fn("LogBackward0")
+        .derivative(|d| d.grad() / d.input())
+        .help("The natural logarithm."),
+    unary("log2", F::Log2, Float)
+        .grad_fn("Log2Backward0")
+        .derivative(|d| d.grad() / (d.input() * LN_2))
+        .help("The logarithm to base 2."),
+    unary("log10", F::Log10, Float)
+        .grad_fn("Log10Backward0")
+        .derivative(|d| d.grad() / (d.input() * LN_10))
+        .help("The logarithm to base 10."),
     unary("log1p", F::Log1p, Float)
         .grad_fn("Log1PBackward0")
+        .derivative(|d| d.grad() / (d.input() + 1.0))
         .help("log(1 + x), precise near zero."),
-    unary("sin", F::Sin, Float).grad_fn("SinBackward0").help("The sine."),
-    unary("cos", F::Cos, Float).grad_fn("CosBackward0").help("The cosine."),
-    unary("tan", F::Tan, Float).grad_fn("TanBackward0").help("The tangent."),
+    unary("sin", F::Sin, Float)
+        .grad_fn("SinBackward0")
+        .derivative(|d| d.grad() * d.input().then("cos"))
+        .help("The sine."),
+    unary("cos", F::Cos, Float)
+        .grad_fn("CosBackward0")
+        .derivative(|d| d.grad() * -d.input().then("sin"))
+        .help("The cosine."),
+    unary("tan", F::Tan, Float)
+        .grad_fn("TanBackward0")
+        .derivative(|d| d.grad() * (d.result().squared() + 1.0))
+        .help("The tangent."),
     unary("asin", F::Asin, Float)
         .aliases(&["arcsin"])
         .grad_fn("AsinBackward0")
+        .derivative(pointwise::asin)
         .help("The inverse sine."),
     unary("acos", F::Acos, Float)
         .aliases(&["arccos"])
         .grad_fn("AcosBackward0")
+        .derivative(|d| -pointwise::asin(d))
         .help("The inverse cosine."),
     unary("atan", F::Atan, Float)
         .aliases(&["arctan"])
         .grad_fn("AtanBackward0")
+        .derivative(|d| d.grad() / (d.input().squared() + 1.0))
         .help("The inverse tangent."),
-    unary("sinh", F::Sinh, Float).grad_fn("SinhBackward0").help("The hyperbolic sine."),
-    unary("cosh", F::Cosh, Float).grad_fn("CoshBackward0").help("The hyperbolic cosine."),
+    unary("sinh", F::Sinh, Float)
+        .grad_fn("SinhBackward0")
+        .derivative(|d| d.grad() * d.input().then("cosh"))
+        .help("The hyperbolic sine."),
+    unary("cosh", F::Cosh, Float)
+        .grad_fn("CoshBackward0")
+        .derivative(|d| d.grad() * d.input().then("sinh"))
+        .help("The hyperbolic cosine."),
     unary("tanh", F::Tanh, Float)
         .forms(ALSO_FUNCTIONAL)
         .grad_fn("TanhBackward0")
+        .derivative(activations::tanh)
         .help("The hyperbolic tangent."),
     unary("asinh", F::Asinh, Float)
         .aliases(&["arcsinh"])
         .grad_fn("AsinhBackward0")
+        .derivative(|d| d.grad() * (d.input().squared() + 1.0).then("rsqrt"))
         .help("The inverse of sinh."),
     unary("acosh", F::Acosh, Float)
         .aliases(&["arccosh"])
         .grad_fn("AcoshBackward0")
+        .derivative(|d| d.grad() * (d.input().squared() - 1.0).then("rsqrt"))
         .help("The inverse of cosh."),
     unary("atanh", F::Atanh, Float)
         .aliases(&["arctanh"])
         .grad_fn("AtanhBackward0")
+        .derivative(|d| d.grad() / (1.0 - d.input().squared()))
         .help("The inverse of tanh."),
     unary("sinc", F::Sinc, Float)
         .grad_fn("SincBackward0")
+        .derivative(pointwise::sinc)
         .help("sin(pi x) / (pi x), and 1 at zero."),
     derived("deg2rad", TENSOR, |cx, call| rescale(cx, call, PI / 180.0))
         .forms(EVERY_FORM)
@@ -115,15 +170,18 @@ pub(crate) static OPS: &[Op] = &[
     unary("erf", F::Erf, Float)
         .dtypes(DTypes::REAL)
         .grad_fn("ErfBackward0")
+        .derivative(pointwise::erf)
         .help("The error function."),
     unary("erfc", F::Erfc, Float)
         .dtypes(DTypes::REAL)
         .grad_fn("ErfcBackward0")
+        .derivative(|d| -pointwise::erf(d))
         .help("1 - erf(x), precise for large x."),
     unary("erfinv", F::Erfinv, Float)
         .forms(USUAL_FORMS)
         .dtypes(DTypes::REAL)
         .grad_fn("ErfinvBackward0")
+        .derivative(|d| d.result().squared().then("exp") / FRAC_2_SQRT_PI * d.grad())
         .help("The inverse of erf."),
     unary("lgamma", F::LogGamma, Float)
         .forms(USUAL_FORMS)
@@ -133,33 +191,40 @@ pub(crate) static OPS: &[Op] = &[
     unary("sigmoid", F::Sigmoid, Float)
         .forms(ALSO_FUNCTIONAL)
         .grad_fn("SigmoidBackward0")
+        .derivative(activations::sigmoid)
         .help("1 / (1 + exp(-x))."),
     special("logit", &["input: Tensor, eps: float = None"], logit)
         .forms(EVERY_FORM)
         .dtypes(DTypes::REAL)
         .grad_fn("LogitBackward0")
+        .derivative(pointwise::logit)
         .help("log(x / (1 - x)), with x kept eps away from 0 and 1."),
     unary("floor", F::Floor, Common)
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn("FloorBackward0")
+        .derivative(zero)
         .help("Rounds down."),
     unary("ceil", F::Ceil, Common)
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn("CeilBackward0")
+        .derivative(zero)
         .help("Rounds up."),
     unary("trunc", F::Trunc, Common)
         .aliases(&["fix"])
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn("TruncBackward0")
+        .derivative(zero)
         .help("Rounds towards zero."),
     unary("frac", F::Frac, Common)
         .dtypes(DTypes::FLOATS)
         .grad_fn("FracBackward0")
+        .derivative(identity)
         .help("x - trunc(x)."),
     special("round", &["input: Tensor", "input: Tensor, *, decimals: int"], round)
         .forms(EVERY_FORM)
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn("RoundBackward0")
+        .derivative(zero)
         .help("Rounds to the nearest integer or decimal place, ties to even."),
     special(
         "nan_to_num",
@@ -168,6 +233,7 @@ pub(crate) static OPS: &[Op] = &[
     )
     .forms(EVERY_FORM)
     .grad_fn("NanToNumBackward0")
+    .derivative(|d| d.grad() * d.input().then("isfinite"))
     .help("Replaces NaN by zero, and the infinities by the extreme finite values."),
     special("signbit", TENSOR, signbit)
         .forms(NOT_IN_PLACE)

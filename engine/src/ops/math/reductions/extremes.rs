@@ -9,6 +9,7 @@ use crate::error::{ensure, error};
 use crate::layout::overlap;
 use crate::op::plan::Plan;
 use crate::op::{Call, Op};
+use crate::ops::derivatives::reductions;
 use crate::ops::math::check_ordered;
 use crate::{Context, DType, Result, Tensor, Value, args};
 
@@ -24,11 +25,13 @@ pub(crate) static OPS: &[Op] = &[
         .forms(FORMS)
         .dtypes(DTypes::REAL)
         .grad_fn("AmaxBackward0")
+        .derivative(reductions::shared)
         .help("The greatest element."),
     Op::planned("amin", OVER_DIMS, |call| extreme(call, false, false))
         .forms(FORMS)
         .dtypes(DTypes::REAL)
         .grad_fn("AminBackward0")
+        .derivative(reductions::shared)
         .help("The least element."),
     Op::planned("argmax", OVER_DIM, |call| extreme(call, true, true))
         .forms(FORMS)
@@ -47,6 +50,8 @@ pub(crate) static OPS: &[Op] = &[
         )
     })
     .forms(FORMS)
+    .grad_fn("MaximumBackward0")
+    .derivative(|d| reductions::extreme(d, "lt"))
     .help(
         "The greatest element; along a dim, with its index; or \
          the greater of each pair.",
@@ -60,6 +65,8 @@ pub(crate) static OPS: &[Op] = &[
         )
     })
     .forms(FORMS)
+    .grad_fn("MinimumBackward0")
+    .derivative(|d| reductions::extreme(d, "gt"))
     .help(
         "The least element; along a dim, with its index; or \
          the lesser of each pair.",

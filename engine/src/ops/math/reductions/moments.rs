@@ -11,6 +11,7 @@ use crate::layout::strides;
 use crate::op::Form::Function;
 use crate::op::plan::{Compute, Operand};
 use crate::op::{Call, Op};
+use crate::ops::derivatives::reductions;
 use crate::{Context, Layout, Result, Value};
 
 const SPREAD: &[&str] = &[
@@ -24,21 +25,25 @@ pub(crate) static OPS: &[Op] = &[
         .forms(FORMS)
         .dtypes(DTypes::INEXACT)
         .grad_fn("VarBackward0")
+        .derivative(|d| reductions::spread(d, false))
         .help("The variance, by default with Bessel's correction."),
     Op::planned("std", SPREAD, |call| Ok(spread(call, true, Passes::ByDevice)?.into()))
         .forms(FORMS)
         .dtypes(DTypes::INEXACT)
         .grad_fn("StdBackward0")
+        .derivative(|d| reductions::spread(d, true))
         .help("The standard deviation, by default with Bessel's correction."),
     Op::composite("var_mean", SPREAD, |cx, call| spread_and_mean(cx, call, false))
         .forms(&[Function])
         .dtypes(DTypes::INEXACT)
         .grad_fn("VarMeanBackward0")
+        .derivative(|d| reductions::spread(d, false))
         .help("The variance and the mean."),
     Op::composite("std_mean", SPREAD, |cx, call| spread_and_mean(cx, call, true))
         .forms(&[Function])
         .dtypes(DTypes::INEXACT)
         .grad_fn("StdMeanBackward0")
+        .derivative(|d| reductions::spread(d, true))
         .help("The standard deviation and the mean."),
 ];
 

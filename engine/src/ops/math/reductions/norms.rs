@@ -11,6 +11,7 @@ use crate::layout::strides;
 use crate::op::Form::{Linalg, Out};
 use crate::op::plan::{Compute, Plan};
 use crate::op::{Call, HostOperands, Op};
+use crate::ops::derivatives::reductions;
 use crate::{Context, Result, Value, args};
 
 pub(crate) static OPS: &[Op] = &[
@@ -23,6 +24,7 @@ pub(crate) static OPS: &[Op] = &[
     .forms(FORMS)
     .dtypes(DTypes::INEXACT)
     .grad_fn("LinalgVectorNormBackward0")
+    .derivative(reductions::norm)
     .help("The p-norm of the elements as one vector."),
     Op::planned(
         "vector_norm",
@@ -33,6 +35,7 @@ pub(crate) static OPS: &[Op] = &[
     .forms(&[Linalg, Out])
     .dtypes(DTypes::INEXACT)
     .grad_fn("LinalgVectorNormBackward0")
+    .derivative(reductions::norm)
     .help("The norm of the elements as one vector."),
     Op::composite(
         "matrix_norm",

@@ -9,6 +9,7 @@ use crate::error::ensure;
 use crate::layout::strides;
 use crate::op::plan::{Compute, Operand, Plan};
 use crate::op::{Call, Op};
+use crate::ops::derivatives::reductions;
 use crate::{Context, DType, Layout, Result, Scalar, Tensor, Value, args};
 
 const TYPED: &[&str] = &[
@@ -22,6 +23,7 @@ pub(crate) static OPS: &[Op] = &[
     Op::planned("sum", TYPED, sum)
         .forms(FORMS)
         .grad_fn("SumBackward0")
+        .derivative(reductions::sum)
         .help("Adds up elements. Integers and bools add up to int64."),
     Op::planned(
         "mean",
@@ -34,6 +36,7 @@ pub(crate) static OPS: &[Op] = &[
     .forms(FORMS)
     .dtypes(DTypes::INEXACT)
     .grad_fn("MeanBackward0")
+    .derivative(reductions::mean)
     .help("The average."),
     Op::planned(
         "prod",
@@ -45,11 +48,13 @@ pub(crate) static OPS: &[Op] = &[
     )
     .forms(FORMS)
     .grad_fn("ProdBackward0")
+    .derivative(reductions::prod)
     .help("Multiplies elements together."),
     Op::planned("nansum", OPTIONAL_DIMS, nansum)
         .forms(FORMS)
         .dtypes(DTypes::REAL)
         .grad_fn("NansumBackward0")
+        .derivative(|d| reductions::sum(d) * d.input().and("eq", d.input()))
         .help("sum, ignoring NaN."),
     Op::composite("nanmean", OPTIONAL_DIMS, nanmean)
         .forms(FORMS)
@@ -60,6 +65,7 @@ pub(crate) static OPS: &[Op] = &[
     Op::planned("trace", &["input: Tensor"], trace)
         .dtypes(DTypes::NUMBERS)
         .grad_fn("TraceBackward0")
+        .derivative(reductions::trace)
         .help("The sum of the diagonal of a matrix."),
     Op::planned("all", OVER_DIMS, |call| quantify(call, Fold::Product))
         .forms(FORMS)
@@ -70,6 +76,7 @@ pub(crate) static OPS: &[Op] = &[
     Op::composite("logsumexp", &["input: Tensor, dim: ints, keepdim: bool = False"], logsumexp)
         .forms(FORMS)
         .grad_fn("LogsumexpBackward0")
+        .derivative(reductions::logsumexp)
         .help("log(sum(exp(x))), without overflow."),
 ];
 

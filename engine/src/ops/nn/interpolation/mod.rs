@@ -15,6 +15,7 @@ use crate::error::{bail, ensure};
 use crate::op::Form::Functional;
 use crate::op::plan::{Compute, Plan};
 use crate::op::{Call, Op};
+use crate::ops::derivatives::windows;
 use crate::{DType, Result, Scalar, Tuple, Value};
 use blending::Filter;
 
@@ -27,6 +28,7 @@ pub(super) static OPS: &[Op] = &[Op::planned(
 )
 .forms(&[Functional])
 .grad_fn("UpsampleBackward0")
+.derivative(windows::resampling)
 .help(
     "Resamples the dims after (N, C). round_with_scale_factor, which PyTorch \
      lacks, rounds the size instead of flooring it.",

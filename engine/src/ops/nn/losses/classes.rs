@@ -4,8 +4,8 @@ use super::{Reduction, check_elements};
 use crate::dtypes::{self, DTypes};
 use crate::error::{bail, ensure, error};
 use crate::op::Form::Functional;
+use crate::op::term::Term;
 use crate::op::{Call, Op};
-use crate::ops::nn::term::Term;
 use crate::{Context, DType, Dims, Layout, Result, Tensor, Tuple, Value, args};
 
 pub(in crate::ops::nn) static OPS: &[Op] = &[

@@ -7,8 +7,9 @@ use crate::dtypes::{self, DTypes};
 use crate::error::{ensure, error};
 use crate::layout::strides;
 use crate::op::Form::Functional;
+use crate::op::term::Term;
 use crate::op::{Call, Op};
-use crate::ops::nn::term::Term;
+use crate::ops::derivatives::pointwise;
 use crate::{Context, DType, Result, Tensor, Tuple, Value, args};
 
 const WEIGHTED: &[&str] = &["input: Tensor, target: Tensor, size_average: bool = None, \
@@ -50,6 +51,10 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     .forms(&[Functional])
     .dtypes(DTypes::FLOATS)
     .grad_fn("BinaryCrossEntropyBackward0")
+    .derivative(|d| {
+        let is_mean = matches!(Reduction::of(d.call()), Ok(Reduction::Mean));
+        pointwise::binary_cross_entropy(d, is_mean)
+    })
     .help("The cross entropy of two probabilities. Logarithms stop at -100."),
     Op::composite(
         "binary_cross_entropy_with_logits",

@@ -3,8 +3,8 @@
 use super::Reduction;
 use crate::error::ensure;
 use crate::op::Form::Functional;
+use crate::op::term::Term;
 use crate::op::{Call, Op};
-use crate::ops::nn::term::Term;
 use crate::{Context, Result, Tensor, Value, args};
 
 const OF_PAIRS: &[&str] = &["input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0, \

@@ -4,10 +4,10 @@ pub(super) mod classes;
 pub(super) mod elementwise;
 pub(super) mod margins;
 
-use super::term::Term;
 use crate::device::rules::BadIndex;
 use crate::error::bail;
 use crate::op::Call;
+use crate::op::term::Term;
 use crate::{Context, Error, ErrorKind, Result, Scalar, Tensor};
 
 /// What becomes of the loss of each element.

@@ -4,8 +4,8 @@ use super::{Moments, working_dtype};
 use crate::dtypes::{self, DTypes};
 use crate::error::{bail, ensure};
 use crate::op::Form::{Function, Functional};
+use crate::op::term::Term;
 use crate::op::{Call, Op};
-use crate::ops::nn::term::Term;
 use crate::{Context, DType, Dims, Layout, MemoryFormat, Result, Tensor, Value, args};
 
 const BATCH_NORM: Op = Op::composite(

@@ -4,8 +4,8 @@ use super::{Moments, parameter_dtype, working_dtype};
 use crate::dtypes::{self, DTypes};
 use crate::error::ensure;
 use crate::op::Form::{Function, Functional};
+use crate::op::term::Term;
 use crate::op::{Call, Op};
-use crate::ops::nn::term::Term;
 use crate::{Args, Context, DType, Dims, Layout, Result, Tensor, Tuple, Value, args};
 
 pub(in crate::ops::nn) static OPS: &[Op] = &[

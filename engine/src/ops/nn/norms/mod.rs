@@ -3,9 +3,9 @@
 pub(super) mod channels;
 pub(super) mod layers;
 
-use super::term::Term;
 use crate::error::ensure;
 use crate::op::Call;
+use crate::op::term::Term;
 use crate::{DType, Dims, Result, args};
 
 /// The mean and the biased variance over some dims, which stay with size 1.

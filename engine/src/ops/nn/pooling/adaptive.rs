@@ -6,8 +6,9 @@ use super::{Pool, usual_format};
 use crate::error::{ensure, error};
 use crate::op::Form::Functional;
 use crate::op::plan::Compute;
+use crate::op::term::Term;
 use crate::op::{Call, Op};
-use crate::ops::nn::term::Term;
+use crate::ops::derivatives::windows;
 use crate::ops::nn::windows::windowed_layout;
 use crate::{Context, Dims, Error, ErrorKind, MemoryFormat, Result, Scalar, Value, args};
 
@@ -15,6 +16,7 @@ const fn averaging<const RANK: usize>(name: &'static str, grad_fn: &'static str)
     Op::composite(name, &["input: Tensor, output_size: any"], |cx, call| avg_pool(cx, call, RANK))
         .forms(&[Functional])
         .grad_fn(grad_fn)
+        .derivative(|d| windows::adaptive_average(d, RANK))
         .help("The averages of as many windows as output_size asks for.")
 }
 
@@ -23,6 +25,7 @@ const fn maximizing<const RANK: usize>(name: &'static str, grad_fn: &'static str
     Op::composite(name, overloads, |cx, call| max_pool(cx, call, RANK))
         .forms(&[Functional])
         .grad_fn(grad_fn)
+        .derivative(|d| windows::max_pool(d, RANK))
         .help("The maxima of as many windows as output_size asks for.")
 }
 

@@ -4,13 +4,14 @@ pub(super) mod adaptive;
 
 use tsr_kernels::{Kernel, Pooling, Slide};
 
-use super::term::Term;
 use super::windows::{explain_places, per_dim, places, slides, windowed_layout};
 use crate::dtypes::DTypes;
 use crate::error::{bail, ensure};
 use crate::op::Form::{Function, Functional};
 use crate::op::plan::{Compute, Plan};
+use crate::op::term::Term;
 use crate::op::{Call, Op};
+use crate::ops::derivatives::windows;
 use crate::ops::structure::views::unsqueezed;
 use crate::{Context, DType, Dims, Layout, MemoryFormat, Result, Tensor, Tuple, Value, args};
 
@@ -25,6 +26,7 @@ const fn max<const RANK: usize>(name: &'static str, grad_fn: &'static str) -> Op
         .forms(&[Function, Functional])
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn(grad_fn)
+        .derivative(|d| windows::max_pool(d, RANK))
         .help("The greatest element of each window, and on request where it lies.")
 }
 
@@ -33,6 +35,7 @@ const fn max_with_indices<const RANK: usize>(name: &'static str, grad_fn: &'stat
         .forms(&[Functional])
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn(grad_fn)
+        .derivative(|d| windows::max_pool(d, RANK))
         .help("The greatest element of each window, and where it lies.")
 }
 
@@ -41,6 +44,7 @@ const fn average<const RANK: usize>(name: &'static str, grad_fn: &'static str) -
         .forms(&[Functional])
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn(grad_fn)
+        .derivative(windows::resampling)
         .help("The average of each window.")
 }
 

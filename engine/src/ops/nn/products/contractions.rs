@@ -5,8 +5,8 @@ use super::{FORMS, check_ranks};
 use crate::error::{bail, ensure};
 use crate::layout::shape::{self, wrap_dims};
 use crate::op::Form::{Function, Functional, Out};
+use crate::op::term::Term;
 use crate::op::{Call, Op};
-use crate::ops::nn::term::Term;
 use crate::{Context, Dims, Result, Tensor, Tuple, Value, args};
 
 pub(in crate::ops::nn) static OPS: &[Op] = &[

@@ -12,6 +12,7 @@ use crate::layout::shape;
 use crate::op::Form::{self, Function, Functional, Method, Out};
 use crate::op::plan::{Compute, Operand, Plan};
 use crate::op::{Call, Op};
+use crate::ops::derivatives::products;
 use crate::ops::structure::views::unsqueezed;
 use crate::{Citation, Context, DType, Layout, Result, Tensor, Tuple, Value, args};
 
@@ -22,22 +23,27 @@ pub(super) static OPS: &[Op] = &[
         .aliases(&["__matmul__"])
         .forms(FORMS)
         .grad_fn("UnsafeViewBackward0")
+        .derivative(|d| products::product(d, ["input", "other"]))
         .help("The matrix product, with vectors and broadcast batches."),
     Op::planned("mm", &["input: Tensor, mat2: Tensor"], |call| of_ranks(call, "mat2", [2, 2]))
         .forms(FORMS)
         .grad_fn("MmBackward0")
+        .derivative(|d| products::product(d, ["input", "mat2"]))
         .help("The product of two matrices."),
     Op::planned("bmm", &["input: Tensor, mat2: Tensor"], |call| of_ranks(call, "mat2", [3, 3]))
         .forms(FORMS)
         .grad_fn("BmmBackward0")
+        .derivative(|d| products::product(d, ["input", "mat2"]))
         .help("The products of two batches of matrices."),
     Op::planned("mv", &["input: Tensor, vec: Tensor"], |call| of_ranks(call, "vec", [2, 1]))
         .forms(FORMS)
         .grad_fn("MvBackward0")
+        .derivative(|d| products::product(d, ["input", "vec"]))
         .help("The product of a matrix and a vector."),
     Op::planned("dot", &["input: Tensor, tensor: Tensor"], |call| of_ranks(call, "tensor", [1, 1]))
         .forms(FORMS)
         .grad_fn("DotBackward0")
+        .derivative(|d| products::product(d, ["input", "tensor"]))
         .help("The inner product of two vectors."),
     Op::composite("vdot", &["input: Tensor, other: Tensor"], vdot)
         .forms(FORMS)
@@ -46,7 +52,8 @@ pub(super) static OPS: &[Op] = &[
     Op::planned("linear_with_bias", &["input: Tensor, other: Tensor, bias: Tensor"], |call| {
         Ok(product(call, call.input(), call.get("other"), call.optional("bias"))?.into())
     })
-    .grad_fn("AddmmBackward0"),
+    .grad_fn("AddmmBackward0")
+    .derivative(|d| products::product(d, ["input", "other"])),
     Op::composite("linear", &["input: Tensor, weight: Tensor, bias: Tensor = None"], linear)
         .forms(&[Functional])
         .help("input @ weight.T + bias."),
@@ -188,8 +195,11 @@ fn linear(cx: &mut Context, call: &Call) -> Result<Value> {
     match call.optional::<&Tensor>("bias") {
         // Here the bias joins the total before it is rounded.
         Some(bias) if weight.rank() == 2 && fuses(bias) => {
-            call.grad_fn.set((input.rank() != 2).then_some("UnsafeViewBackward0"));
-            cx.call("linear_with_bias", args![input, transposed, bias])
+            let result = cx.tensor("linear_with_bias", args![input, transposed, bias])?;
+            if input.rank() != 2 {
+                result.rename_grad_fn("UnsafeViewBackward0");
+            }
+            Ok(result.into())
         }
         Some(bias) => {
             let product = cx.call("matmul", args![input, transposed])?;

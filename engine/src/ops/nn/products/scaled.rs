@@ -7,8 +7,9 @@ use crate::error::ensure;
 use crate::layout::{overlap, shape, strides};
 use crate::op::Form::{self, InPlace, Method, Out};
 use crate::op::plan::{Compute, Operand};
+use crate::op::term::Term;
 use crate::op::{Call, Op};
-use crate::ops::nn::term::Term;
+use crate::ops::derivatives::products;
 use crate::{Category, Context, DType, Layout, Result, Scalar, Tensor, Value, args, dtypes};
 
 const FORMS: &[Form] = &[Form::Function, Method, InPlace, Out];
@@ -23,6 +24,7 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     )
     .forms(FORMS)
     .grad_fn("AddmmBackward0")
+    .derivative(|d| products::product(d, ["mat1", "mat2"]))
     .help("beta * input + alpha * (mat1 @ mat2). With beta=0, input is not read."),
     Op::composite(
         "addmv",
@@ -31,14 +33,17 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     )
     .forms(FORMS)
     .grad_fn("AddmvBackward0")
+    .derivative(|d| products::product(d, ["mat", "vec"]))
     .help("beta * input + alpha * (mat @ vec). With beta=0, input is not read."),
     Op::composite("baddbmm", BATCHES, |cx, call| of_ranks(cx, call, ["batch1", "batch2"], [3, 3]))
         .forms(FORMS)
         .grad_fn("BaddbmmBackward0")
+        .derivative(|d| products::product(d, ["batch1", "batch2"]))
         .help("addmm for each matrix of a batch."),
     Op::composite("addbmm", BATCHES, addbmm)
         .forms(FORMS)
         .grad_fn("AddbmmBackward0")
+        .derivative(|d| products::product(d, ["batch1", "batch2"]))
         .help("beta * input + alpha * the sum of a batch of matrix products."),
     Op::composite(
         "addr",

@@ -1,0 +1,342 @@
+//! The backward pass: the nodes from the latest to the earliest, and then the leaves.
+
+use std::collections::{BTreeMap, HashSet};
+use std::rc::Rc;
+
+use super::explain::LastPass;
+use super::graph::{Body, Callback, Edge, Node};
+use super::nonfinite::Watch;
+use crate::error::{bail, ensure, error};
+use crate::{Context, Error, Result, Tensor, Tuple, args};
+
+/// Whoever runs a backward pass, and owns its hooks and custom functions.
+pub trait Host {
+    type Error: From<Error>;
+
+    fn engine(&mut self) -> &mut Context;
+
+    /// Calls a hook with one gradient, or a custom function with one for each of its outputs.
+    /// It gives the hook's replacement if there is one, or a gradient for each input.
+    fn call_back(
+        &mut self,
+        callback: &Callback,
+        grads: Vec<Option<Tensor>>,
+    ) -> Result<Vec<Option<Tensor>>, Self::Error>;
+}
+
+impl Host for Context {
+    type Error = Error;
+
+    fn engine(&mut self) -> &mut Context {
+        self
+    }
+
+    fn call_back(&mut self, _: &Callback, _: Vec<Option<Tensor>>) -> Result<Vec<Option<Tensor>>> {
+        bail!(Runtime, "this graph has a callback, so its own host must run it")
+    }
+}
+
+/// A backward pass that is yet to run.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Pass {
+    /// Each with its gradient, which for one element may be left out.
+    pub roots: Vec<(Tensor, Option<Tensor>)>,
+    /// If given, only their gradients are computed. They are the result, and no `.grad` changes.
+    pub inputs: Option<Vec<Tensor>>,
+    pub retain_graph: bool,
+    pub create_graph: bool,
+}
+
+/// An edge, as a key.
+type Target = (u64, usize);
+
+impl Edge {
+    fn target(&self) -> Target {
+        match self {
+            Self::Leaf(leaf) => (leaf.serial(), 0),
+            Self::Node(node, output) => (node.serial, *output),
+        }
+    }
+}
+
+struct Runner<'a, H> {
+    host: &'a mut H,
+    pass: &'a Pass,
+    /// The gradients that have arrived at each node's outputs, and at each leaf.
+    waiting: BTreeMap<u64, (Rc<Node>, Vec<Option<Tensor>>)>,
+    leaves: BTreeMap<u64, (Tensor, Tensor)>,
+    wanted: Vec<(Target, Option<Tensor>)>,
+    /// The nodes that lead to the wanted inputs, if only those count.
+    useful: Option<HashSet<u64>>,
+    watch: Watch,
+}
+
+impl Pass {
+    pub fn run<H: Host>(&self, host: &mut H) -> Result<Vec<Option<Tensor>>, H::Error> {
+        let cx = host.engine();
+        let outside = (cx.place.clone(), cx.module.take(), cx.is_grad_enabled(), cx.is_in_backward);
+        cx.set_grad_enabled(self.create_graph);
+        cx.is_in_backward = true;
+        let watch = Watch::new(&self.roots);
+        let (waiting, leaves) = (BTreeMap::new(), BTreeMap::new());
+        let mut runner =
+            Runner { host, pass: self, waiting, leaves, wanted: Vec::new(), useful: None, watch };
+        let result = runner.run();
+        let cx = host.engine();
+        (cx.place, cx.module, cx.globals.grad_enabled, cx.is_in_backward) = outside;
+        result
+    }
+}
+
+impl Context {
+    fn edge_of(&mut self, tensor: &Tensor, role: &str) -> Result<Edge> {
+        self.touch(tensor)?;
+        let refusal = || {
+            error!(Runtime, "{role} does not require grad")
+                .telling("cause", tensor.cut_from_graph())
+        };
+        tensor.edge()?.ok_or_else(refusal)
+    }
+
+    fn first_gradient(&mut self, root: &Tensor, given: Option<&Tensor>) -> Result<Tensor> {
+        let Some(given) = given else {
+            ensure!(
+                root.numel() == 1,
+                Runtime,
+                "a tensor of {} elements needs a gradient to start from",
+                root.numel()
+            );
+            ensure!(
+                !root.dtype().is_complex(),
+                Runtime,
+                "a complex tensor needs a gradient to start from"
+            );
+            return self.tensor("ones_like", args![root]);
+        };
+        let (own, theirs) = (root.shape(), given.shape());
+        ensure!(
+            own == theirs,
+            Runtime,
+            "the gradient has the shape {}, not {}",
+            Tuple(&theirs),
+            Tuple(&own)
+        );
+        self.tensor("to", args![given, root.dtype()])
+    }
+
+    /// Adds to `.grad`. A new one is a copy, with the strides that the tensor is promised.
+    fn accumulate(&mut self, tensor: &Tensor, grad: &Tensor) -> Result<()> {
+        self.touch(tensor)?;
+        let known = tensor.state().standing.gradient.clone();
+        let total = match known {
+            None => self.tensor("accumulate_grad", args![grad, tensor])?,
+            Some(known) => self
+                .tensor(if self.is_grad_enabled() { "add" } else { "add_" }, args![known, grad])?,
+        };
+        tensor.update(|state| state.standing.gradient = Some(total));
+        Ok(())
+    }
+}
+
+impl<H: Host> Runner<'_, H> {
+    fn run(&mut self) -> Result<Vec<Option<Tensor>>, H::Error> {
+        let cx = self.host.engine();
+        let place = cx.place.clone();
+        let mut roots = Vec::new();
+        for (root, given) in &self.pass.roots {
+            roots.push((
+                cx.edge_of(root, "the tensor to differentiate")?,
+                cx.first_gradient(root, given.as_ref())?,
+            ));
+        }
+        for input in self.pass.inputs.iter().flatten() {
+            self.wanted.push((cx.edge_of(input, "one of the inputs")?.target(), None));
+        }
+        self.useful = self.pass.inputs.as_ref().map(|_| useful_nodes(&roots, &self.wanted));
+        roots.into_iter().try_for_each(|(edge, grad)| self.send(&edge, grad))?;
+
+        while let Some((_, (node, grads))) = self.waiting.pop_last() {
+            let cx = self.host.engine();
+            (cx.place, cx.module) =
+                (node.place.clone().or(place.clone()), Some(node.name.get().into()));
+            self.step(&node, grads)?;
+        }
+        let cx = self.host.engine();
+        (cx.place, cx.module) = (place, None);
+        for (leaf, grad) in std::mem::take(&mut self.leaves).into_values() {
+            self.finish_leaf(&leaf, grad)?;
+        }
+        let cx = self.host.engine();
+        self.watch.conclude(cx);
+        if self.pass.inputs.is_none() && cx.sandboxes.is_empty() {
+            cx.last_pass = Some(LastPass::of(cx.place.clone(), &self.pass.roots));
+        }
+        Ok(self.wanted.drain(..).map(|(_, grad)| grad).collect())
+    }
+
+    fn is_useful(&self, edge: &Edge) -> bool {
+        let is_wanted = || self.wanted.iter().any(|(target, _)| *target == edge.target());
+        self.useful.as_ref().is_none_or(|useful| useful.contains(&edge.target().0) || is_wanted())
+    }
+
+    fn send(&mut self, edge: &Edge, grad: Tensor) -> Result<()> {
+        let known = match edge {
+            Edge::Leaf(leaf) => self.leaves.remove(&leaf.serial()).map(|(_, known)| known),
+            Edge::Node(node, output) => {
+                let fresh = || (Rc::clone(node), vec![None; node.outputs.len()]);
+                self.waiting.entry(node.serial).or_insert_with(fresh).1[*output].take()
+            }
+        };
+        let cx = self.host.engine();
+        let total = known.map_or(Ok(grad.clone()), |known| cx.tensor("add", args![known, grad]))?;
+        match edge {
+            Edge::Leaf(leaf) => _ = self.leaves.insert(leaf.serial(), (leaf.clone(), total)),
+            Edge::Node(node, output) => {
+                self.waiting
+                    .entry(node.serial)
+                    .and_modify(|(_, grads)| grads[*output] = Some(total));
+            }
+        }
+        Ok(())
+    }
+
+    fn hooked(&mut self, hook: &Callback, grad: Tensor) -> Result<Tensor, H::Error> {
+        let Some(new) = self.host.call_back(hook, vec![Some(grad.clone())])?.pop().flatten() else {
+            return Ok(grad);
+        };
+        match (new.shape(), new.dtype()) == (grad.shape(), grad.dtype()) {
+            true => Ok(new),
+            false => Err(error!(Runtime, "a hook must keep the gradient's shape and dtype").into()),
+        }
+    }
+
+    fn deliver(&mut self, target: Target, grad: &Tensor) {
+        let asked = self.wanted.iter_mut().filter(|(wanted, _)| *wanted == target);
+        asked.for_each(|(_, found)| *found = Some(grad.clone()));
+    }
+
+    fn finish_leaf(&mut self, leaf: &Tensor, mut grad: Tensor) -> Result<(), H::Error> {
+        let hooks = leaf.state().standing.hooks.clone();
+        for hook in &hooks {
+            grad = self.hooked(hook, grad)?;
+        }
+        let cx = self.host.engine();
+        if self.pass.inputs.is_none() && leaf.requires_grad() {
+            cx.accumulate(leaf, &grad)?;
+        }
+        let kept = leaf.state().standing.gradient.clone().filter(|_| self.pass.inputs.is_none());
+        self.watch.arrive(cx, kept.as_ref().unwrap_or(&grad))?;
+        self.deliver((leaf.serial(), 0), &grad);
+        Ok(())
+    }
+
+    fn step(&mut self, node: &Rc<Node>, mut grads: Vec<Option<Tensor>>) -> Result<(), H::Error> {
+        let hooks = node.hooks.borrow().clone();
+        for (output, hook) in &hooks {
+            grads[*output] =
+                grads[*output].take().map(|grad| self.hooked(hook, grad)).transpose()?;
+        }
+        let retained = node.retained.borrow().clone();
+        for (output, grad) in
+            grads.iter().enumerate().filter_map(|(at, grad)| Some((at, grad.as_ref()?)))
+        {
+            self.deliver((node.serial, output), grad);
+            let keepers = retained
+                .iter()
+                .filter(|(own, _)| *own == output)
+                .filter_map(|(_, it)| it.upgrade());
+            keepers
+                .into_iter()
+                .try_for_each(|keeper| self.host.engine().accumulate(&keeper, grad))?;
+        }
+        if self.useful.as_ref().is_some_and(|useful| !useful.contains(&node.serial)) {
+            return Ok(());
+        }
+        node.check()?;
+
+        let body = node.body.borrow().clone();
+        let mut custom = match body {
+            Body::Custom(callback, count) => {
+                Some(self.call_custom(node, (&callback, count), grads.clone())?)
+            }
+            _ => None,
+        };
+        for input in &node.inputs {
+            let is_useful = self.is_useful(&input.edge);
+            let cx = self.host.engine();
+            let grad = match (&mut custom, &grads[0]) {
+                (Some(given), _) => given[input.slot.1].take(),
+                (None, Some(grad)) if is_useful => {
+                    let at_node = |error: Error| error.telling("forward", Some(node.forward()));
+                    Some(node.term(input, grad)?.tensor(cx).map_err(at_node)?)
+                }
+                (None, _) => None,
+            };
+            if let Some(grad) = grad.filter(|_| is_useful) {
+                let grad = cx.fitted(grad, node, input)?;
+                self.watch.check(cx, (node, input), &grads, &grad)?;
+                self.send(&input.edge, grad)?;
+            }
+        }
+        if !self.pass.retain_graph && !self.host.engine().is_borrowed(node.serial) {
+            node.free();
+        }
+        Ok(())
+    }
+
+    /// An output that got no gradient has zeros.
+    fn call_custom(
+        &mut self,
+        node: &Node,
+        (callback, count): (&Callback, usize),
+        grads: Vec<Option<Tensor>>,
+    ) -> Result<Vec<Option<Tensor>>, H::Error> {
+        let cx = self.host.engine();
+        let filled = |(grad, own): (Option<Tensor>, &crate::Summary)| match grad {
+            None => cx
+                .tensor(
+                    "zeros",
+                    args![own.layout.shape.clone(); dtype = own.dtype, device = own.device],
+                )
+                .map(Some),
+            given => Ok(given),
+        };
+        let grads = grads.into_iter().zip(&node.outputs).map(filled).collect::<Result<_>>()?;
+        let given = self.host.call_back(callback, grads)?;
+        if given.len() < count || given[count..].iter().any(Option::is_some) {
+            return Err(error!(
+                Runtime,
+                "{node:?} must give {count} gradients, not {}",
+                given.len()
+            )
+            .into());
+        }
+        Ok(given)
+    }
+}
+
+/// The nodes from which an edge leads to a wanted target, directly or not. One that has no known
+/// inputs may lead anywhere.
+fn useful_nodes(roots: &[(Edge, Tensor)], wanted: &[(Target, Option<Tensor>)]) -> HashSet<u64> {
+    let (mut nodes, mut unseen) =
+        (BTreeMap::new(), Vec::from_iter(roots.iter().map(|(edge, _)| edge)));
+    while let Some(edge) = unseen.pop() {
+        if let Edge::Node(node, _) = edge
+            && nodes.insert(node.serial, node).is_none()
+        {
+            unseen.extend(node.inputs.iter().map(|input| &input.edge));
+        }
+    }
+    let (wanted, mut useful): (HashSet<_>, _) =
+        (wanted.iter().map(|(it, _)| *it).collect(), HashSet::new());
+    for (serial, node) in nodes {
+        let mut targets = node.inputs.iter().map(|input| input.edge.target());
+        if node.inputs.is_empty()
+            || targets.any(|it| wanted.contains(&it) || useful.contains(&it.0))
+        {
+            useful.insert(serial);
+        }
+    }
+    useful
+}

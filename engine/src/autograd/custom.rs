@@ -1,0 +1,89 @@
+//! What user code adds to the graph: hooks, retained gradients and functions of its own.
+
+use std::rc::Rc;
+
+use super::graph::{Body, Callback, Edge, Grad, Node};
+use crate::error::{bail, ensure};
+use crate::measured::intern;
+use crate::{Context, Result, Tensor, args};
+
+impl Context {
+    /// Has a [`Pass`](super::Pass) call `hook` with the gradient of `tensor`.
+    pub fn register_hook(&mut self, tensor: &Tensor, hook: Callback) -> Result<()> {
+        self.touch(tensor)?;
+        match tensor.edge()? {
+            None => bail!(Runtime, "a tensor that does not require grad can have no hook"),
+            Some(Edge::Leaf(leaf)) => leaf.update(|state| state.standing.hooks.push(hook)),
+            Some(Edge::Node(node, output)) => node.hooks.borrow_mut().push((output, hook)),
+        }
+        Ok(())
+    }
+
+    /// Makes `outputs` the results of a node whose backward is `callback`, and gives them back.
+    /// They were computed from `inputs` without gradients. One that is an input itself has been
+    /// written if it is among the `dirty`, and is otherwise replaced by a view.
+    pub fn attach_function(
+        &mut self,
+        (name, callback): (&str, Callback),
+        inputs: &[Option<Tensor>],
+        outputs: &[Tensor],
+        dirty: &[Tensor],
+    ) -> Result<Vec<Tensor>> {
+        let mut edges = Vec::new();
+        for (nth, input) in inputs.iter().enumerate() {
+            edges.extend(
+                input.as_ref().map(|input| input.as_input(("input", nth))).transpose()?.flatten(),
+            );
+        }
+        let body = Body::Custom(callback, inputs.len());
+        let summaries = outputs.iter().map(Tensor::summary).collect();
+        let node = self.located(Node::new(intern(name), edges, summaries, body));
+        let attach = |(nth, output): (usize, &Tensor)| {
+            let is_input = inputs.iter().flatten().any(|input| input.is(output));
+            if output.dtype().is_integral() {
+                return Ok(output.clone());
+            }
+            if dirty.iter().any(|written| written.is(output)) {
+                let is_leaf = matches!(output.stored_grad(), Grad::Leaf);
+                ensure!(!is_leaf, Runtime, "a leaf that requires grad cannot be changed in place");
+                let base = output.state().base.clone();
+                let base = base.map(|base| base.as_input(("base", 0))).transpose()?.flatten();
+                return output
+                    .rewrite_history(Rc::clone(&node), nth, base)
+                    .map(|()| output.clone());
+            }
+            let is_foreign = is_input || (output.requires_grad() && output.state().base.is_none());
+            let output =
+                if is_foreign { self.tensor("alias", args![output])? } else { output.clone() };
+            output.set_grad(Grad::Node(Rc::clone(&node), nth));
+            output.update(|state| {
+                state.standing.restriction =
+                    state.base.as_ref().map(|_| "a view that a custom Function returned");
+            });
+            Ok(output)
+        };
+        outputs.iter().enumerate().map(attach).collect()
+    }
+}
+
+impl Tensor {
+    /// Has a backward pass keep the gradient of this tensor, although it may be no leaf.
+    pub(crate) fn retain_grad(&self) -> Result<()> {
+        match self.edge()? {
+            None => bail!(Runtime, "a tensor that does not require grad has no gradient to retain"),
+            Some(Edge::Node(node, output)) if !self.retains_grad() => {
+                node.retained.borrow_mut().push((output, self.downgrade()));
+            }
+            Some(_) => {}
+        }
+        Ok(())
+    }
+
+    pub(crate) fn retains_grad(&self) -> bool {
+        let Grad::Node(node, _) = self.stored_grad() else { return false };
+        node.retained
+            .borrow()
+            .iter()
+            .any(|(_, kept)| kept.upgrade().is_some_and(|kept| kept.is(self)))
+    }
+}

@@ -1,0 +1,183 @@
+//! What a derivative is given.
+//!
+//! A derivative only builds a [`Term`]. It is called once in the forward pass, where that term is
+//! dropped, to learn which tensors it needs. So exactly those are saved.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use crate::error::bail;
+use crate::op::Call;
+use crate::op::term::Term;
+use crate::run::Version;
+use crate::{Args, DType, Dims, Layout, Result, Storage, Tensor, Value, args};
+
+/// The gradient of the operand [`Backward::wrt`]. It may be broadcast, and of another dtype.
+pub(crate) type Derivative = fn(&Backward) -> Term;
+
+/// A derivative, with what it needs of the forward pass.
+pub(super) struct Formula {
+    pub derivative: Derivative,
+    /// Tensors that are not saved keep only their shape, dtype and device, here and in `results`.
+    pub call: Rc<Call>,
+    pub results: Vec<Tensor>,
+    /// Which of them the node stands for, and where that lies in its storage.
+    pub output: (usize, Layout),
+    pub saved: Vec<Saved>,
+}
+
+/// A tensor that the backward pass needs.
+pub(super) struct Saved {
+    pub name: &'static str,
+    pub storage: Storage,
+    /// With its stamp at the time, unless it is a private copy.
+    pub version: Option<(Version, u64)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Need {
+    Argument(&'static str),
+    Result(usize),
+}
+
+pub(crate) struct Backward<'a> {
+    pub(super) formula: &'a Formula,
+    /// The parameter whose gradient is wanted.
+    pub wrt: &'static str,
+    /// Its place, if that is a list.
+    pub nth: usize,
+    /// Where that operand lay in its storage.
+    pub layout: &'a Layout,
+    pub(super) grad: Value,
+    /// The node's own result, as a part of the graph.
+    pub(super) own: Option<Tensor>,
+    pub(super) needs: RefCell<Vec<Need>>,
+}
+
+impl Backward<'_> {
+    /// For the arguments that are no tensors, and for shapes.
+    pub(crate) fn call(&self) -> &Rc<Call> {
+        &self.formula.call
+    }
+
+    /// The number of the result whose gradient is given.
+    pub(crate) fn output(&self) -> usize {
+        self.formula.output.0
+    }
+
+    pub(crate) fn output_layout(&self) -> &Layout {
+        &self.formula.output.1
+    }
+
+    pub(crate) fn grad(&self) -> Term {
+        Term::named("grad", &self.grad)
+    }
+
+    pub(crate) fn zero(&self) -> Term {
+        self.grad().with("new_zeros", args![self.layout.shape.clone()])
+    }
+
+    /// A tensor or a number.
+    pub(crate) fn arg(&self, name: &'static str) -> Term {
+        self.needs.borrow_mut().push(Need::Argument(name));
+        match self.call().value(name) {
+            number @ Value::Scalar(_) => Term::of(number),
+            other => Term::named(name, other),
+        }
+    }
+
+    /// As [`Self::arg`], with a number as a 0-dim tensor.
+    pub(crate) fn tensor(&self, name: &'static str) -> Term {
+        match self.call().value(name) {
+            number @ Value::Scalar(_) => self.grad().with("new_full", args![Dims::new(), number]),
+            _ => self.arg(name),
+        }
+    }
+
+    /// As [`Self::arg`], unless it is absent.
+    pub(crate) fn optional(&self, name: &'static str) -> Option<Term> {
+        (!matches!(self.call().value(name), Value::None)).then(|| self.arg(name))
+    }
+
+    /// A number to multiply by, unless it is absent or 1.
+    pub(crate) fn factor(&self, name: &str) -> Option<f64> {
+        self.call().optional(name).filter(|&factor| factor != 1.0)
+    }
+
+    /// A dim of the operand, counted from the first.
+    pub(crate) fn wrap(&self, dim: i64) -> usize {
+        dim.rem_euclid(self.layout.rank().max(1) as i64) as usize
+    }
+
+    pub(crate) fn dim(&self) -> usize {
+        self.wrap(self.call().get("dim"))
+    }
+
+    /// That of the result.
+    pub(crate) fn dtype(&self) -> DType {
+        self.formula.results[self.output()].dtype()
+    }
+
+    /// For the work of a single kernel of PyTorch's, which computes 16-bit floats in 32.
+    pub(crate) fn wide(&self, term: Term) -> Term {
+        if self.dtype().is_half() { term.then("float") } else { term }
+    }
+
+    pub(crate) fn unsupported(&self, what: &'static str) -> Term {
+        Term::deferred(move |_| bail!(Unsupported, "{what}"))
+    }
+
+    pub(crate) fn not_in_pytorch(&self) -> Term {
+        let (op, wrt) = (self.call().entry, self.wrt);
+        Term::deferred(move |_| {
+            bail!(NotImplemented, "PyTorch has no derivative of {op} for `{wrt}`")
+        })
+    }
+
+    pub(crate) fn input(&self) -> Term {
+        self.tensor("input")
+    }
+
+    pub(crate) fn result(&self) -> Term {
+        self.result_at(self.output())
+    }
+
+    pub(crate) fn result_at(&self, nth: usize) -> Term {
+        self.needs.borrow_mut().push(Need::Result(nth));
+        let own = self.own.as_ref().filter(|_| nth == self.output());
+        Term::named("result", own.unwrap_or(&self.formula.results[nth]))
+    }
+
+    pub(crate) fn shape(&self, name: &str) -> Dims {
+        self.call().optional(name).map(Tensor::shape).unwrap_or_default()
+    }
+
+    /// The same op, not in place, with some arguments replaced.
+    pub(crate) fn again<const N: usize>(&self, replaced: [(&'static str, Term); N]) -> Term {
+        let call = Rc::clone(self.call());
+        let names = call.signature.parameters.iter().map(|parameter| parameter.name);
+        let argument = |name| {
+            let replacement = replaced.iter().find(|(known, _)| *known == name);
+            (name, replacement.map_or_else(|| self.arg(name), |(_, term)| term.clone()))
+        };
+        let arguments = Vec::from_iter(names.filter(|&name| name != "out").map(argument));
+        Term::deferred(move |cx| {
+            let mut args = Args::default();
+            for (name, term) in &arguments {
+                match term.value(cx)? {
+                    value if *name == "input" => args.positional.push(value),
+                    Value::None => {}
+                    value => args.keywords.push(((*name).to_owned(), value)),
+                }
+            }
+            cx.invoke(call.entry.out_of_place(), args)
+        })
+    }
+}
+
+/// A tensor of the same shape, dtype and device that keeps no memory alive.
+pub(super) fn stand_in(tensor: &Tensor) -> Result<Tensor> {
+    thread_local!(static CELL: Storage = Storage::from_bytes(DType::Complex128, &[0; 16]).expect("16 bytes"));
+    let storage = CELL.with(|cell| cell.read_as(tensor.dtype()));
+    Tensor::new(storage, Layout::constant(&tensor.shape()), tensor.device())
+}

@@ -1,0 +1,209 @@
+//! The nodes that ops leave behind, and a tensor's place among them.
+
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::fmt;
+use std::rc::Rc;
+
+use super::derivative::Formula;
+use crate::error::ensure;
+use crate::tensor::WeakTensor;
+use crate::{Entry, Layout, Place, Result, Summary, Tensor};
+
+/// A function of the [`Host`](super::Host)'s, which the engine only hands back to it.
+pub type Callback = Rc<dyn Any>;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) enum Grad {
+    #[default]
+    Off,
+    Leaf,
+    /// One of a node's outputs.
+    Node(Rc<Node>, usize),
+}
+
+/// A tensor's part in autograd.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Standing {
+    pub grad: Grad,
+    /// `.grad`
+    pub gradient: Option<Tensor>,
+    /// Where that was last set to None.
+    pub cleared: Option<Place>,
+    /// Those of a leaf. Other tensors' are in their node.
+    pub hooks: Vec<Callback>,
+    /// The stamp of a view's version when it got its node. A later write makes that stale.
+    pub stamp: u64,
+    /// What made this view, if autograd cannot follow a write to it or to its base.
+    pub restriction: Option<&'static str>,
+}
+
+/// Where a gradient goes.
+#[derive(Clone)]
+pub(super) enum Edge {
+    Leaf(Tensor),
+    Node(Rc<Node>, usize),
+}
+
+/// An operand that requires grad.
+#[derive(Clone)]
+pub(super) struct Input {
+    pub edge: Edge,
+    /// Its parameter, and its place if that is a list.
+    pub slot: (&'static str, usize),
+    pub summary: Summary,
+}
+
+pub(crate) struct Node {
+    pub(crate) name: Cell<&'static str>,
+    /// Edges lead to lower ones.
+    pub(super) serial: u64,
+    /// The op that the user's code called.
+    pub(super) op: Option<Entry>,
+    pub(super) place: Option<Place>,
+    pub(super) inputs: Vec<Input>,
+    pub(super) outputs: Vec<Summary>,
+    pub(super) body: RefCell<Body>,
+    pub(super) hooks: RefCell<Vec<(usize, Callback)>>,
+    /// The outputs whose `.grad` is to be kept.
+    pub(super) retained: RefCell<Vec<(usize, WeakTensor)>>,
+}
+
+#[derive(Clone)]
+pub(super) enum Body {
+    Formula(Rc<Formula>),
+    Identity,
+    /// The output is this view of the storage that the input lies in.
+    Strided(Layout),
+    /// The first input with this view of it overwritten by the last.
+    Overwritten {
+        base: Layout,
+        view: Layout,
+    },
+    /// With the number of the inputs, of which only some require grad.
+    Custom(Callback, usize),
+    /// Names what tsr cannot differentiate.
+    Unsupported(String),
+    /// A backward pass has dropped its saved tensors.
+    Freed,
+}
+
+impl Node {
+    pub(super) fn new(
+        name: &'static str,
+        inputs: Vec<Input>,
+        outputs: Vec<Summary>,
+        body: Body,
+    ) -> Self {
+        Self {
+            name: Cell::new(name),
+            serial: Tensor::take_serial(),
+            op: None,
+            place: None,
+            inputs,
+            outputs,
+            body: RefCell::new(body),
+            hooks: RefCell::default(),
+            retained: RefCell::default(),
+        }
+    }
+
+    /// A node through which no gradient can pass. `what` completes "tsr does not have …".
+    pub(crate) fn unsupported(name: &'static str, what: String, output: &Tensor) -> Grad {
+        Grad::Node(
+            Rc::new(Self::new(name, Vec::new(), vec![output.summary()], Body::Unsupported(what))),
+            0,
+        )
+    }
+
+    /// `sqrt at In[2]`
+    pub(super) fn forward(&self) -> String {
+        let op = self.op.map_or(self.name.get().to_owned(), Entry::in_words);
+        self.place.as_ref().map_or(op.clone(), |place| format!("{op} at {place}"))
+    }
+
+    /// Lets go of the earlier nodes, and hands them over.
+    fn release(&mut self, earlier: &mut Vec<Rc<Self>>) {
+        // Saved tensors lead to those nodes too, and must not be the last to hold them.
+        *self.body.get_mut() = Body::Freed;
+        earlier.extend(self.inputs.drain(..).filter_map(|input| match input.edge {
+            Edge::Node(node, _) => Some(node),
+            Edge::Leaf(_) => None,
+        }));
+    }
+}
+
+/// In a loop, since a graph may be deeper than the stack.
+impl Drop for Node {
+    fn drop(&mut self) {
+        let mut earlier = Vec::new();
+        self.release(&mut earlier);
+        while let Some(node) = earlier.pop() {
+            Rc::into_inner(node).iter_mut().for_each(|node| node.release(&mut earlier));
+        }
+    }
+}
+
+impl fmt::Debug for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name.get())
+    }
+}
+
+impl Tensor {
+    pub(crate) fn set_grad(&self, grad: Grad) {
+        let stamp = self.state().version.stamp();
+        let mut old = Grad::Off;
+        self.update(|state| {
+            old = std::mem::replace(&mut state.standing.grad, grad.clone());
+            state.standing.stamp = stamp;
+        });
+        // `retain_grad` follows a tensor through its in-place ops.
+        if let (Grad::Node(old, _), Grad::Node(new, output)) = (old, grad) {
+            let mut retained = old.retained.borrow_mut();
+            let own = retained
+                .extract_if(.., |(_, kept)| kept.upgrade().is_some_and(|kept| kept.is(self)));
+            let own = Vec::from_iter(own.map(|(_, kept)| (output, kept)));
+            drop(retained);
+            new.retained.borrow_mut().extend(own);
+        }
+    }
+
+    pub(crate) fn require_grad(&self) -> Result<()> {
+        let dtype = self.dtype();
+        ensure!(
+            !dtype.is_integral(),
+            Runtime,
+            "only float and complex tensors can require grad, not {dtype}"
+        );
+        if !self.requires_grad() {
+            self.set_grad(Grad::Leaf);
+        }
+        Ok(())
+    }
+
+    /// As it is stored, which for a view may be stale.
+    pub(crate) fn stored_grad(&self) -> Grad {
+        self.state().standing.grad.clone()
+    }
+
+    pub fn requires_grad(&self) -> bool {
+        !matches!(self.state().standing.grad, Grad::Off) || self.is_stale_view()
+    }
+
+    /// The name of the autograd node that made it.
+    pub(crate) fn grad_fn(&self) -> Option<&'static str> {
+        match self.stored_grad() {
+            _ if self.is_stale_view() => Some("AsStridedBackward0"),
+            Grad::Node(node, _) => Some(node.name.get()),
+            Grad::Off | Grad::Leaf => None,
+        }
+    }
+
+    /// Gives the autograd node, if there is one, the name that PyTorch's way to this result has.
+    pub(crate) fn rename_grad_fn(&self, name: &'static str) {
+        if let (Grad::Node(node, _), None) = (self.stored_grad(), &self.state().base) {
+            node.name.set(name);
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! Reverse-mode autograd. Each derivative is a formula of ordinary ops in its op's record, so the
+//! backward pass runs on every device, with marks, findings and a history.
+
+mod backward;
+mod custom;
+mod derivative;
+mod explain;
+#[cfg(test)]
+mod finite_differences;
+mod graph;
+mod nonfinite;
+mod step;
+mod track;
+mod views;
+
+pub use backward::{Host, Pass};
+pub(crate) use derivative::{Backward, Derivative};
+pub(crate) use explain::LastPass;
+pub use graph::Callback;
+pub(crate) use graph::{Grad, Node, Standing};
+pub(crate) use views::{UNDER_NO_GRAD, restrided};

@@ -1,0 +1,128 @@
+//! One node's share of a backward pass.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use super::derivative::{Backward, Formula};
+use super::graph::{Body, Grad, Input, Node};
+use super::track::alias;
+use super::views::{outside, restrided};
+use crate::error::{bail, ensure, error};
+use crate::op::term::Term;
+use crate::{Context, Dims, Result, Summary, Tensor, Tuple, args};
+
+impl Node {
+    /// Refuses a node that cannot run.
+    pub(super) fn check(&self) -> Result<()> {
+        let error = match &*self.body.borrow() {
+            _ if self.name.get() == "NotImplemented" && !self.inputs.is_empty() => {
+                error!(Runtime, "PyTorch has no derivative of this op")
+            }
+            Body::Unsupported(what) => error!(Unsupported, "{what}"),
+            Body::Freed => {
+                error!(Runtime, "an earlier backward pass has freed what {self:?} saved")
+                    .with_hint("give the first one retain_graph=True, or compute the result again")
+            }
+            Body::Formula(formula) => return self.check_saved(formula),
+            _ => return Ok(()),
+        };
+        Err(error.telling("forward", self.op.map(|_| self.forward())))
+    }
+
+    fn check_saved(&self, formula: &Formula) -> Result<()> {
+        let is_changed = |(version, stamp): &(crate::run::Version, u64)| version.stamp() != *stamp;
+        let Some(saved) =
+            formula.saved.iter().find(|saved| saved.version.as_ref().is_some_and(is_changed))
+        else {
+            return Ok(());
+        };
+        let changed = saved.storage.provenance().latest().map(|write| write.to_string());
+        Err(error!(
+            Runtime,
+            "a tensor that {self:?} needs has been modified by an inplace operation"
+        )
+        .telling("saved by", Some(format!("{}, as its `{}`", self.forward(), saved.name)))
+        .telling("changed by", changed)
+        .with_hint("use the op that is not in place there, or clone() the tensor before it"))
+    }
+
+    /// The gradient of `input`, from that of the only output.
+    pub(super) fn term(self: &Rc<Self>, input: &Input, grad: &Tensor) -> Result<Term> {
+        let (given, layout) = (Term::named("grad", grad), &input.summary.layout);
+        match &*self.body.borrow() {
+            Body::Formula(formula) => Ok((formula.derivative)(&Backward {
+                formula,
+                wrt: input.slot.0,
+                nth: input.slot.1,
+                layout,
+                grad: grad.into(),
+                own: Some(alias(
+                    &formula.results[formula.output.0],
+                    Grad::Node(Rc::clone(self), 0),
+                )),
+                needs: RefCell::default(),
+            })),
+            Body::Strided(view) => Ok(restrided(&given, view, layout)),
+            Body::Overwritten { base, view } if input.slot.0 == "view" => {
+                Ok(restrided(&given, base, view))
+            }
+            Body::Overwritten { base, view } => outside(&given, base, view),
+            _ => Ok(given),
+        }
+    }
+
+    /// Drops the saved tensors. As in PyTorch, a node that has none can run again.
+    pub(super) fn free(&self) {
+        let has_saved =
+            matches!(&*self.body.borrow(), Body::Formula(formula) if !formula.saved.is_empty());
+        if has_saved {
+            self.body.replace(Body::Freed);
+        }
+    }
+}
+
+impl Context {
+    /// Sums a gradient over the dims that its operand was broadcast along, and converts it.
+    pub(super) fn fitted(
+        &mut self,
+        mut grad: Tensor,
+        node: &Node,
+        input: &Input,
+    ) -> Result<Tensor> {
+        let Summary { dtype, layout, device } = &input.summary;
+        let (given, wanted) = (grad.shape(), &layout.shape);
+        if given != *wanted {
+            let added = given.len().saturating_sub(wanted.len());
+            let kept = |dim: usize| wanted[dim + wanted.len() - given.len()];
+            let is_summed = |&dim: &usize| dim < added || (kept(dim) == 1 && given[dim] != 1);
+            let dims: Dims = (0..given.len()).filter(is_summed).collect();
+            if !dims.is_empty() {
+                grad = self.tensor("sum", args![grad, dims, true])?;
+            }
+            if grad.numel() != layout.numel()
+                || (added..given.len()).any(|dim| kept(dim) != 1 && kept(dim) != given[dim])
+            {
+                bail!(
+                    Runtime,
+                    "{node:?} gave a gradient of shape {} for an input of shape {}",
+                    Tuple(&given),
+                    Tuple(wanted)
+                );
+            }
+            grad = self.tensor("reshape", args![grad, wanted.clone()])?;
+        }
+        ensure!(
+            !grad.dtype().is_integral(),
+            Runtime,
+            "{node:?} gave a gradient of {}",
+            grad.dtype()
+        );
+        // In a comparison, older tensors are on the column's device, whatever their nodes recall.
+        let has_moved = node.outputs.iter().all(|output| output.device != *device);
+        let device = if has_moved { *device } else { grad.device() };
+        if (grad.dtype(), grad.device()) == (*dtype, device) {
+            return Ok(grad);
+        }
+        self.tensor("to", args![grad, device, *dtype])
+    }
+}

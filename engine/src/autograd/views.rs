@@ -1,0 +1,138 @@
+//! Views in the graph. A write through one changes the history of its base, and so of every other.
+
+use std::rc::Rc;
+
+use super::graph::{Body, Edge, Grad, Input, Node};
+use crate::error::{bail, error};
+use crate::op::term::Term;
+use crate::{Error, Layout, Result, Summary, Tensor, args};
+
+/// The restriction of a view that was taken while gradients were off.
+pub(crate) const UNDER_NO_GRAD: &str = "a view that was taken under no_grad";
+
+pub(super) fn restricted(what: &str) -> Error {
+    error!(Runtime, "autograd cannot follow an in-place op on {what}, nor one on its base")
+        .with_hint("clone() the view, or use the op that is not in place")
+}
+
+impl Tensor {
+    /// Whether it is a view whose base requires grad, and has been written since it got its node.
+    pub(super) fn is_stale_view(&self) -> bool {
+        let state = self.state();
+        state.standing.stamp != state.version.stamp()
+            && state.standing.restriction != Some(UNDER_NO_GRAD)
+            && state.base.as_ref().is_some_and(Self::requires_grad)
+    }
+
+    /// Where its gradient goes, if it requires one.
+    pub(super) fn edge(&self) -> Result<Option<Edge>> {
+        if self.is_stale_view() {
+            self.follow_base()?;
+        }
+        Ok(match self.stored_grad() {
+            Grad::Off => None,
+            Grad::Leaf => Some(Edge::Leaf(self.clone())),
+            Grad::Node(node, output) => Some(Edge::Node(node, output)),
+        })
+    }
+
+    pub(super) fn as_input(&self, slot: (&'static str, usize)) -> Result<Option<Input>> {
+        let summary = Summary { layout: self.storage_layout(), ..self.summary() };
+        Ok(self.edge()?.map(|edge| Input { edge, slot, summary }))
+    }
+
+    fn follow_base(&self) -> Result<()> {
+        let (base, restriction) = (self.state().base.clone(), self.state().standing.restriction);
+        if let Some(what) = restriction {
+            return Err(restricted(what).telling("changed by", self.changed_by()));
+        }
+        let Some(base) = base else { return Ok(()) };
+        let inputs = Vec::from_iter(base.as_input(("input", 0))?);
+        let body = strided_within(self, &base, Body::Strided(self.storage_layout()));
+        self.set_grad(Grad::Node(
+            Rc::new(Node::new("AsStridedBackward0", inputs, vec![self.summary()], body)),
+            0,
+        ));
+        Ok(())
+    }
+
+    /// Makes `node`'s output the history of this tensor, which has been written. `old_base` is
+    /// what its base was before that.
+    pub(super) fn rewrite_history(
+        &self,
+        node: Rc<Node>,
+        output: usize,
+        old_base: Option<Input>,
+    ) -> Result<()> {
+        let Some(base) = self.state().base.clone() else {
+            self.set_grad(Grad::Node(node, output));
+            return Ok(());
+        };
+        let (op, place) = (node.op, node.place.clone());
+        let written =
+            Input { edge: Edge::Node(node, output), slot: ("view", 0), summary: self.summary() };
+        let body = Body::Overwritten { base: base.storage_layout(), view: self.storage_layout() };
+        let inputs = old_base.into_iter().chain([written]).collect();
+        let mut node = Node::new(
+            "CopySlices",
+            inputs,
+            vec![base.summary()],
+            strided_within(self, &base, body),
+        );
+        (node.op, node.place) = (op, place);
+        base.set_grad(Grad::Node(Rc::new(node), 0));
+        self.follow_base()
+    }
+}
+
+/// `body`, if strides say which elements of `base` the view sees.
+fn strided_within(view: &Tensor, base: &Tensor, body: Body) -> Body {
+    match view.storage().reads_same(&base.storage()) {
+        true => body,
+        false => Body::Unsupported(
+            "gradients through a write to a view that strides do not describe".to_owned(),
+        ),
+    }
+}
+
+/// The cells of `layout` from `start` on, as an index on the device of `like`.
+fn cells(like: &Term, layout: &Layout, start: usize) -> Term {
+    let cells = Vec::from_iter(layout.positions().map(|cell| cell - start));
+    like.with("new_tensor", args![cells; dtype = crate::DType::Int64])
+}
+
+/// Zeros for the cells that the two span, and the first of those cells.
+fn span(like: &Term, a: &Layout, b: &Layout) -> (Term, usize) {
+    let start = a.offset.min(b.offset);
+    (like.with("new_zeros", args![a.end().max(b.end()).saturating_sub(start)]), start)
+}
+
+fn added(zeros: &Term, cells: &Term, values: Term) -> Term {
+    zeros.with_all("index_add", [Term::of(0), cells.clone(), values])
+}
+
+/// The gradient of the view `to` of a storage, from that of the view `from`. A cell that `to`
+/// sees several times shares its gradient out.
+pub(crate) fn restrided(grad: &Term, from: &Layout, to: &Layout) -> Term {
+    let (grad, from, to) = (grad.clone(), from.clone(), to.clone());
+    Term::deferred(move |cx| {
+        let (zeros, start) = span(&grad, &from, &to);
+        let (totals, seen) = (
+            added(&zeros, &cells(&grad, &from, start), grad.then("flatten")),
+            cells(&grad, &to, start),
+        );
+        let counts = (!to.is_spaced())
+            .then(|| added(&zeros, &seen, grad.with("new_ones", args![to.numel()])));
+        let shares = counts.map_or(totals.clone(), |counts| totals / counts.and("clamp_min", 1));
+        shares.with_all("index_select", [Term::of(0), seen]).reshape(&to.shape).value(cx)
+    })
+}
+
+/// The gradient of a base, without what goes to its overwritten view.
+pub(super) fn outside(grad: &Term, base: &Layout, view: &Layout) -> Result<Term> {
+    if !base.is_spaced() {
+        bail!(Unsupported, "gradients through a write to a tensor whose elements share memory");
+    }
+    let ones = grad.with("new_ones", args![view.shape.clone()]);
+    Ok(restrided(&ones, view, base).and("ne", 0).select(0.0, grad))
+}

@@ -1,0 +1,99 @@
+"""Gradients against finite differences."""
+
+import itertools
+from typing import Any
+
+import torch
+
+from .passes import _listed, grad
+
+
+class GradcheckError(RuntimeError):
+    pass
+
+
+def _floats(results: Any) -> list[torch.Tensor]:
+    results = results if isinstance(results, (tuple, list)) else [results]
+    return [r for r in results if isinstance(r, torch.Tensor) and r.is_floating_point()]
+
+
+def _indices(tensor: torch.Tensor) -> list[tuple[int, ...]]:
+    return list(itertools.product(*[range(size) for size in tensor.shape]))
+
+
+def _numerical(func: Any, inputs: list[Any], tensor: torch.Tensor, eps: float) -> list[Any]:
+    """For each output, its slopes: a row for each element of tensor."""
+    rows, data = [], tensor.data
+    for index in _indices(tensor):
+        original, sides = data[index].clone(), []
+        for step in (eps, -eps):
+            data[index] = original + step
+            sides.append([output.detach().clone() for output in _floats(func(*inputs))])
+        data[index] = original
+        rows.append([((above - below) / (2 * eps)).flatten() for above, below in zip(*sides)])
+    return [torch.stack(of_output) for of_output in zip(*rows)]
+
+
+def _analytical(output: torch.Tensor, tensor: torch.Tensor) -> torch.Tensor:
+    slopes = tensor.new_zeros(tensor.numel(), output.numel())
+    for column, index in enumerate(_indices(output) if output.requires_grad else []):
+        chosen = torch.zeros_like(output)
+        chosen[index] = 1
+        (found,) = grad(output, tensor, chosen, retain_graph=True, materialize_grads=True)
+        slopes[:, column] = found.flatten()
+    return slopes
+
+
+def _mismatch(func: Any, inputs: list[Any], eps: float, atol: float, rtol: float) -> str | None:
+    for nth, tensor in enumerate(inputs):
+        if not (isinstance(tensor, torch.Tensor) and tensor.requires_grad):
+            continue
+        numerical = _numerical(func, inputs, tensor, eps)
+        for place, (output, expected) in enumerate(zip(_floats(func(*inputs)), numerical)):
+            found = _analytical(output, tensor).to(expected.dtype)
+            wrong = (~torch.isclose(found, expected, rtol, atol)).nonzero().tolist()
+            if wrong:
+                row, column = wrong[0]
+                rough = "" if tensor.dtype == torch.float64 else "; the differences need float64"
+                return (
+                    f"{len(wrong)} of {found.numel()} slopes are wrong. That of output {place} at "
+                    f"{list(_indices(output)[column])} by input {nth} at "
+                    f"{list(_indices(tensor)[row])} is {found[row, column].item():.6g} from "
+                    f"backward, but {expected[row, column].item():.6g} from differences{rough}"
+                )
+    return None
+
+
+def gradcheck(
+    func: Any,
+    inputs: Any,
+    *,
+    eps: float = 1e-6,
+    atol: float = 1e-5,
+    rtol: float = 1e-3,
+    raise_exception: bool = True,
+    fast_mode: bool = False,
+) -> bool:
+    """Compares every slope that backward gives with a central difference."""
+    inputs = _listed(inputs)
+    if not any(isinstance(value, torch.Tensor) and value.requires_grad for value in inputs):
+        raise ValueError("gradcheck needs an input that requires grad")
+    mismatch = _mismatch(func, inputs, eps, atol, rtol)
+    if mismatch and raise_exception:
+        raise GradcheckError(mismatch)
+    return mismatch is None
+
+
+def gradgradcheck(func: Any, inputs: Any, grad_outputs: Any = None, **options: Any) -> bool:
+    """gradcheck of the backward pass itself."""
+    inputs = _listed(inputs)
+    if grad_outputs is None:
+        outputs = _floats(func(*inputs))
+        grad_outputs = [torch.empty_like(o).uniform_(-1, 1).requires_grad_() for o in outputs]
+
+    def gradients(*arguments: Any) -> tuple[Any, ...]:
+        own, given = arguments[: len(inputs)], arguments[len(inputs) :]
+        wanted = [value for value in own if isinstance(value, torch.Tensor) and value.requires_grad]
+        return grad(_floats(func(*own)), wanted, given, create_graph=True, allow_unused=True)
+
+    return gradcheck(gradients, inputs + _listed(grad_outputs), **options)

@@ -1,0 +1,64 @@
+//! The part of `_tsr` behind `torch.autograd`.
+
+use std::rc::Rc;
+
+use tsr_engine::{Callback, Context, Host, Pass, Tensor};
+
+use crate::error::{Error, Result};
+use crate::eval::Interpreter;
+use crate::value::{Bound, Value};
+
+impl Host for Interpreter {
+    type Error = Error;
+
+    fn engine(&mut self) -> &mut Context {
+        &mut self.engine
+    }
+
+    fn call_back(
+        &mut self,
+        callback: &Callback,
+        grads: Vec<Option<Tensor>>,
+    ) -> Result<Vec<Option<Tensor>>> {
+        let function: &Value = callback.downcast_ref().expect("every callback is a value");
+        let caller = self.located.clone();
+        let given = self.call(function, Vec::from_iter(grads.into_iter().map(Value::from)));
+        self.located = caller;
+        optional_tensors(&given?)
+    }
+}
+
+fn optional_tensors(list: &Value) -> Result<Vec<Option<Tensor>>> {
+    let item = |item: &Value| (!item.is_none()).then(|| item.tensor().cloned()).transpose();
+    list.items().unwrap_or_default().iter().map(item).collect()
+}
+
+fn tensors(list: &Value) -> Result<Vec<Tensor>> {
+    list.items().unwrap_or_default().iter().map(|item| item.tensor().cloned()).collect()
+}
+
+pub(super) fn run_backward(this: &mut Interpreter, args: &Bound) -> Result<Value> {
+    let mut pass = Pass::default();
+    pass.roots =
+        tensors(&args["roots"])?.into_iter().zip(optional_tensors(&args["grads"])?).collect();
+    pass.inputs = args.some("inputs").map(tensors).transpose()?;
+    pass.retain_graph = this.truth(&args["retain_graph"])?;
+    pass.create_graph = this.truth(&args["create_graph"])?;
+    let found = pass.run(this);
+    this.after_op()?;
+    Ok(Value::tuple(found?.into_iter().map(Value::from).collect()))
+}
+
+pub(super) fn register_hook(this: &mut Interpreter, args: &Bound) -> Result<Value> {
+    Ok(this.engine.register_hook(args["tensor"].tensor()?, Rc::new(args["hook"].clone()))?.into())
+}
+
+pub(super) fn attach_function(this: &mut Interpreter, args: &Bound) -> Result<Value> {
+    let attached = this.engine.attach_function(
+        (args["name"].str()?, Rc::new(args["backward"].clone())),
+        &optional_tensors(&args["inputs"])?,
+        &tensors(&args["outputs"])?,
+        &tensors(&args["dirty"])?,
+    )?;
+    Ok(Value::list(attached.into_iter().map(Value::from).collect()))
+}
