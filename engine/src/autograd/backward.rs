@@ -269,7 +269,7 @@ impl<H: Host> Runner<'_, H> {
                 (Some(given), _) => given[input.slot.1].take(),
                 (None, Some(grad)) if is_useful => {
                     let at_node = |error: Error| error.telling("forward", Some(node.forward()));
-                    Some(node.term(input, grad)?.tensor(cx).map_err(at_node)?)
+                    Some(node.term(input, grad).tensor(cx).map_err(at_node)?)
                 }
                 (None, _) => None,
             };

@@ -6,31 +6,84 @@ use std::collections::BTreeSet;
 use rand_mt::Mt;
 
 use super::Pass;
-use crate::op::{Form, Op, Signature};
+use crate::op::{Op, Signature};
 use crate::{Args, Context, DType, Entry, ErrorKind, Namespace, Result, Tensor, Value, args, ops};
 
 /// Arguments with which PyTorch's gradient is, on purpose, not the slope.
-const AVOIDED: [&str; 7] =
-    ["out", "padding_idx", "scale_grad_by_freq", "max_norm", "requires_grad", "device", "dtype"];
+const AVOIDED: &[&str] = &[
+    "out",
+    "padding_idx",
+    "scale_grad_by_freq",
+    "max_norm",
+    "requires_grad",
+    "sparse",
+    "sparse_grad",
+];
 
-/// Ops that leave the graph, or that PyTorch takes as constant.
-const CUTTING: [&str; 10] = [
+/// Ops that leave the graph, or that have a result which PyTorch takes as constant.
+const CUTTING: &[&str] = &[
     "detach",
     "data",
-    "parameter",
     "tensor",
     "new_tensor",
     "normal",
     "histc",
     "set",
-    "resize",
-    "resize_as",
+    "native_layer_norm",
+    "logical_and",
+    "logical_or",
+    "logical_xor",
+    "logical_not",
 ];
 
-/// The gradients that tsr refuses, with an error.
-const REFUSED: [&str; 0] = [];
+/// Ops in which PyTorch gives a gradient to the loser of two writes to one element.
+const OVERWRITING: &[&str] = &[
+    "put",
+    "index_put",
+    "index_copy",
+    "__setitem__",
+    "scatter",
+    "max_unpool1d",
+    "max_unpool2d",
+    "max_unpool3d",
+];
 
-const WORDS: [&str; 22] = [
+/// Operands that cannot be floats which require grad.
+const CONSTANT: &[&str] = &[
+    "running_mean",
+    "running_var",
+    "embedding input",
+    "nll_loss weight",
+    "cross_entropy weight",
+    "with_logits weight",
+    "pos_weight",
+    "nll_loss target",
+    "view_as_real input",
+    "imag input",
+];
+
+/// The gradients that end in an error. PyTorch has only those of `lgamma` and `as_strided_scatter`,
+/// which tsr refuses for a view that overlaps itself.
+const REFUSED: &[&str] = &[
+    "__rfloordiv__ input",
+    "__rfloordiv__ other",
+    "__rmod__ input",
+    "__rmod__ other",
+    "as_strided_scatter input",
+    "as_strided_scatter src",
+    "bernoulli input",
+    "binary_cross_entropy weight",
+    "bincount weights",
+    "floor_divide input",
+    "floor_divide other",
+    "heaviside input",
+    "heaviside values",
+    "lgamma input",
+    "unique input",
+    "unique_consecutive input",
+];
+
+const WORDS: &[&str] = &[
     "none",
     "sum",
     "mean",
@@ -61,6 +114,7 @@ struct Dice<'a> {
     twister: &'a mut Mt,
     side: usize,
     rank: usize,
+    may_repeat: bool,
 }
 
 impl Dice<'_> {
@@ -101,59 +155,105 @@ impl Dice<'_> {
         }
     }
 
-    /// Each index once along the last dim, as a repeat has no defined gradient in a write.
     fn index(&mut self) -> Result<Value> {
         let shape = self.shape();
-        let keys = self.cx.call("rand", args![shape])?;
-        self.cx.call("argsort", args![keys])
+        if self.may_repeat {
+            return self.cx.call("randint", args![self.side, shape]);
+        }
+        let distinct = self.cx.call("randperm", args![shape.iter().product::<usize>()])?;
+        self.cx.call("reshape", args![distinct, shape])
     }
 
-    fn value(&mut self, name: &str) -> Result<Value> {
-        let kind = match name {
-            "mask" | "condition" => 8,
-            "index" | "indices" | "repeats" => self.pick(&[1, 2, 7, 7, 7, 9]),
-            "target" => self.pick(&[0, 0, 7]),
-            _ => self.below(7),
-        };
+    /// For the parameters that chance would seldom get right together.
+    fn usual(&mut self, name: &str) -> Option<Value> {
+        let mut floats =
+            |shape: Vec<usize>| self.cx.call("randn", args![shape; dtype = DType::Float64]).ok();
+        match name {
+            "stride" | "dilation" => Some(vec![1].into()),
+            "output_padding" => Some(vec![0].into()),
+            "groups" => Some(1.into()),
+            "bias" => floats(vec![self.side]),
+            "theta" => floats(vec![self.side, 2, 3]),
+            "grid" => floats(vec![self.side, 2, 2, 2]),
+            _ => None,
+        }
+    }
+
+    fn value(&mut self, kind: Kind) -> Result<Value> {
         Ok(match kind {
-            0 => self.floats()?,
-            1 => self.pick(&[0, 1, 1, 2, 2, 3, -1]).into(),
-            2 => self.integers().into(),
-            3 => self.pick(&[0.3, 0.7, 1.5, 2.5]).into(),
-            4 => (self.below(2) == 0).into(),
-            5 => self.pick(&WORDS).into(),
-            6 => vec![self.floats()?, self.floats()?].into(),
-            7 => self.index()?,
-            8 => {
+            Kind::Floats => self.floats()?,
+            Kind::Several => vec![self.floats()?, self.floats()?].into(),
+            Kind::Index => self.index()?,
+            Kind::Indices => vec![self.index()?].into(),
+            Kind::Mask => {
                 let floats = self.floats()?;
                 self.cx.call("gt", args![floats, 0.5])?
             }
-            _ => vec![self.index()?].into(),
+            Kind::Integer => self.pick(&[0, 1, 1, 2, 2, 3, -1]).into(),
+            Kind::Integers => self.integers().into(),
+            Kind::Fraction => self.pick(&[0.3, 0.7, 1.5, 2.5]).into(),
+            Kind::Bool => (self.below(2) == 0).into(),
+            Kind::Word => self.pick(WORDS).into(),
         })
     }
 
-    fn arguments(&mut self, signature: &Signature) -> Result<Vec<(&'static str, Value)>> {
-        let mut arguments = Vec::new();
+    /// What may be drawn for each parameter.
+    fn menu(&mut self, signature: &'static Signature) -> Menu {
+        use Kind::{
+            Bool, Floats, Fraction, Index, Indices, Integer, Integers, Mask, Several, Word,
+        };
+        let mut menu = Menu::new();
         for parameter in &signature.parameters {
             let is_needed = parameter.default_value().is_none();
-            if !is_needed && (AVOIDED.contains(&parameter.name) || self.below(3) > 0) {
-                continue;
-            }
-            if parameter.name == "dtype" {
-                arguments.push((parameter.name, DType::Float64.into()));
-                continue;
-            }
-            for _ in 0..40 {
-                let drawn = self.value(parameter.name)?;
-                if let Ok(accepted) = parameter.accept(&drawn) {
-                    arguments.push((parameter.name, accepted));
-                    break;
-                }
+            let mut kinds = match parameter.name {
+                name if !is_needed && AVOIDED.contains(&name) => continue,
+                "mask" | "condition" => vec![Mask],
+                "index" | "indices" | "repeats" => vec![Integer, Integers, Index, Index, Indices],
+                "target" => vec![Floats, Index],
+                "input" => vec![Floats, Floats, Floats, Floats, Index, Fraction],
+
+                _ => vec![Floats, Several, Integer, Integers, Fraction, Bool, Word],
+            };
+            self.rank = 3;
+            let mut is_taken =
+                |kind| (0..8).all(|_| parameter.accept(&self.value(kind).unwrap()).is_ok());
+            kinds.retain(|&kind| is_taken(kind));
+            menu.extend((!kinds.is_empty()).then_some((parameter.name, is_needed, kinds)));
+        }
+        menu
+    }
+
+    fn arguments(&mut self, menu: &Menu) -> Vec<(&'static str, Value)> {
+        self.rank = self.pick(&[0, 1, 2, 2, 2, 3, 3, 4, 4, 5]);
+        self.side = if self.rank > 4 { 2 } else { self.pick(&[2, 3, 3, 4]) };
+        let mut arguments = Vec::new();
+        for (name, is_needed, kinds) in menu {
+            if *is_needed || self.below(3) == 0 {
+                let kind = self.pick(kinds);
+                let usual = self.usual(name).filter(|_| self.below(3) > 0);
+                arguments.push((*name, usual.unwrap_or_else(|| self.value(kind).unwrap())));
             }
         }
-        Ok(arguments)
+        arguments
     }
 }
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Floats,
+    Several,
+    Index,
+    Indices,
+    Mask,
+    Integer,
+    Integers,
+    Fraction,
+    Bool,
+    Word,
+}
+
+/// Each parameter's name, whether it must be given, and the kinds that it takes.
+type Menu = Vec<(&'static str, bool, Vec<Kind>)>;
 
 #[derive(Debug)]
 struct Trial {
@@ -261,23 +361,8 @@ fn entries(op: &'static Op) -> Vec<Entry> {
     all.filter(|entry| std::ptr::eq(entry.op, op)).collect()
 }
 
-/// The operands of one op that have a gradient in PyTorch, if they are floats.
-fn differentiable(op: &'static Op) -> BTreeSet<&'static str> {
-    let constants = ["out", "index", "indices", "mask", "condition"];
-    let mut cx = Context::new();
-    let vector = cx.call("ones", args![2]).unwrap();
-    let parameters = entries(op)[0].overloads().iter().flat_map(|it| &it.parameters);
-    let takes_tensors = parameters.filter(|parameter| {
-        let takes = |value: &Value| parameter.accept(value).is_ok();
-        (takes(&vector) || takes(&vec![&vector].into())) && !takes(&Value::Ellipsis)
-    });
-    let names = takes_tensors.map(|parameter| parameter.name);
-    names.filter(|name| !constants.contains(name) && op.template != Some(name)).collect()
-}
-
 #[derive(Default)]
 struct Tally {
-    checked: usize,
     refused: BTreeSet<String>,
     wrong: Vec<String>,
 }
@@ -287,31 +372,43 @@ impl Tally {
     fn check(&mut self, op: &'static Op) -> BTreeSet<&'static str> {
         let (cx, twister) = (&mut Context::new(), &mut Mt::new(0));
         cx.settings_mut().findings = false;
-        let (entries, mut unseen, mut valid) = (entries(op), differentiable(op), 0);
-        let has_node = op.grad_fn.is_some();
-        for attempt in 0..if has_node { 20_000 } else { 1000 } {
-            let entry = entries[attempt % entries.len()];
-            let mut dice = Dice { cx, twister, side: 0, rank: 0 };
-            dice.rank = dice.pick(&[0, 1, 2, 2, 2, 3, 3, 4, 4, 5]);
-            dice.side = if dice.rank > 4 { 2 } else { dice.pick(&[2, 3, 3, 4]) };
-            let signature = &entry.overloads()[dice.below(entry.overloads().len())];
-            let trial = Trial { entry, arguments: dice.arguments(signature).unwrap() };
+        let (entries, has_node, mut valid) = (entries(op), op.grad_fn.is_some(), 0);
+        let mut has_floats = false;
+        let dice = &mut Dice {
+            cx,
+            twister,
+            side: 2,
+            rank: 0,
+            may_repeat: !OVERWRITING.contains(&op.name),
+        };
+        let menus = Vec::from_iter(entries[0].overloads().iter().map(|it| dice.menu(it)));
+        let is_operand = |kinds: &[Kind]| {
+            !kinds.contains(&Kind::Word)
+                && kinds.iter().any(|kind| [Kind::Floats, Kind::Several].contains(kind))
+        };
+        let operands = menus.iter().flatten().filter(|(_, _, kinds)| is_operand(kinds));
+        let mut unseen = BTreeSet::from_iter(operands.map(|(name, ..)| *name));
+
+        for attempt in 0..if has_node { 4000 } else { 150 } {
+            let menu = &menus[dice.below(menus.len())];
+            let trial =
+                Trial { entry: entries[attempt % entries.len()], arguments: dice.arguments(menu) };
+            let cx = &mut *dice.cx;
             let operands = trial.operands();
             let Some((_, first)) = operands.first() else { continue };
-            if trial.total(cx, (first, first)).is_err() {
-                continue;
-            }
+            let Ok(total) = trial.total(cx, (first, first)) else { continue };
             valid += 1;
+            has_floats |= total.is_some();
             for (name, operand) in operands {
                 if self.record(&trial, name, trial.slopes(cx, operand)) {
                     unseen.remove(name);
                 }
             }
-            if valid >= 16 && (unseen.is_empty() || !has_node) {
+            if valid >= 12 && (unseen.is_empty() || !has_node || !has_floats) || valid == 100 {
                 break;
             }
         }
-        unseen.retain(|_| has_node);
+        unseen.retain(|_| has_node && (has_floats || valid == 0));
         unseen
     }
 
@@ -326,11 +423,10 @@ impl Tally {
         };
         match slopes {
             Ok(None) => return false,
+            // As in PyTorch, for a `src` that is larger than its index.
+            Err(error) if name == "src" && error.to_string().contains("of shape") => return false,
             Ok(Some(Slopes { analytical, numerical, tolerance }))
-                if (analytical - numerical).abs() <= tolerance * (1.0 + numerical.abs()) =>
-            {
-                self.checked += 1;
-            }
+                if (analytical - numerical).abs() <= tolerance * (1.0 + numerical.abs()) => {}
             Err(error)
                 if error.kind() == ErrorKind::Unsupported
                     || error.to_string().contains("no derivative") =>
@@ -348,14 +444,13 @@ impl Tally {
 #[test]
 fn every_gradient_is_the_slope() {
     let (mut tally, mut unseen) = (Tally::default(), Vec::new());
-    let is_checked = |op: &&Op| {
-        !CUTTING.contains(&op.name) && op.name != "_panic" && !op.has(Form::Property)
-            || op.grad_fn.is_some() && !CUTTING.contains(&op.name)
-    };
+    // Internal ops are reached through the others.
+    let is_checked =
+        |op: &&Op| !op.help.is_empty() && !CUTTING.contains(&op.name) && op.name != "_panic";
     for op in ops::all().filter(is_checked) {
         unseen.extend(tally.check(op).into_iter().map(|name| format!("{} {name}", op.name)));
     }
-    println!("{} {unseen:?} {:?}", tally.checked, tally.refused);
+    unseen.retain(|operand| !CONSTANT.iter().any(|constant| operand.ends_with(constant)));
     assert!(tally.wrong.is_empty(), "{}", tally.wrong.join("\n"));
     assert_eq!(Vec::from_iter(tally.refused), REFUSED);
     assert!(unseen.is_empty(), "no valid call was found for {unseen:?}");

@@ -106,7 +106,7 @@ fn describe(
     let body = node.body.borrow().clone();
     let (Body::Formula(formula), [Some(given)]) = (body, given) else { return Ok(finding) };
     let finding = finding
-        .telling("derivative", Some(node.term(input, given)?.to_string()).filter(|it| it != "…"));
+        .telling("derivative", Some(node.term(input, given).to_string()).filter(|it| it != "…"));
     if formula.call.entry.op.reads != crate::op::Reads::Aligned || given.shape() != grad.shape() {
         return Ok(finding);
     }

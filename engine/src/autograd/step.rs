@@ -47,10 +47,10 @@ impl Node {
     }
 
     /// The gradient of `input`, from that of the only output.
-    pub(super) fn term(self: &Rc<Self>, input: &Input, grad: &Tensor) -> Result<Term> {
+    pub(super) fn term(self: &Rc<Self>, input: &Input, grad: &Tensor) -> Term {
         let (given, layout) = (Term::named("grad", grad), &input.summary.layout);
         match &*self.body.borrow() {
-            Body::Formula(formula) => Ok((formula.derivative)(&Backward {
+            Body::Formula(formula) => (formula.derivative)(&Backward {
                 formula,
                 wrt: input.slot.0,
                 nth: input.slot.1,
@@ -61,13 +61,13 @@ impl Node {
                     Grad::Node(Rc::clone(self), 0),
                 )),
                 needs: RefCell::default(),
-            })),
-            Body::Strided(view) => Ok(restrided(&given, view, layout)),
+            }),
+            Body::Strided(view) => restrided(&given, view, layout),
             Body::Overwritten { base, view } if input.slot.0 == "view" => {
-                Ok(restrided(&given, base, view))
+                restrided(&given, base, view)
             }
             Body::Overwritten { base, view } => outside(&given, base, view),
-            _ => Ok(given),
+            _ => given,
         }
     }
 

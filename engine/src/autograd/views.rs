@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::graph::{Body, Edge, Grad, Input, Node};
-use crate::error::{bail, error};
+use crate::error::error;
 use crate::op::term::Term;
 use crate::{Error, Layout, Result, Summary, Tensor, args};
 
@@ -72,6 +72,12 @@ impl Tensor {
         let written =
             Input { edge: Edge::Node(node, output), slot: ("view", 0), summary: self.summary() };
         let body = Body::Overwritten { base: base.storage_layout(), view: self.storage_layout() };
+        let body = match base.storage_layout().is_spaced() && self.storage_layout().is_spaced() {
+            true => body,
+            false => Body::Unsupported(
+                "gradients through a write to elements that share memory".to_owned(),
+            ),
+        };
         let inputs = old_base.into_iter().chain([written]).collect();
         let mut node = Node::new(
             "CopySlices",
@@ -129,10 +135,7 @@ pub(crate) fn restrided(grad: &Term, from: &Layout, to: &Layout) -> Term {
 }
 
 /// The gradient of a base, without what goes to its overwritten view.
-pub(super) fn outside(grad: &Term, base: &Layout, view: &Layout) -> Result<Term> {
-    if !base.is_spaced() {
-        bail!(Unsupported, "gradients through a write to a tensor whose elements share memory");
-    }
+pub(super) fn outside(grad: &Term, base: &Layout, view: &Layout) -> Term {
     let ones = grad.with("new_ones", args![view.shape.clone()]);
-    Ok(restrided(&ones, view, base).and("ne", 0).select(0.0, grad))
+    restrided(&ones, view, base).and("ne", 0).select(0.0, grad)
 }

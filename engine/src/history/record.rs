@@ -57,7 +57,12 @@ impl Context {
     pub(crate) fn record(&mut self, mut outer: Outermost, result: &Value, remarks: Remarks) {
         let mut results: SmallVec<[&Tensor; 2]> = SmallVec::new();
         result.each_tensor(&mut |tensor| results.push(tensor));
-        let Some(&first) = results.first() else { return };
+        // Looking up another tensor, as `.grad` does, is no part of that one's past.
+        let is_own = |result: &&&Tensor| {
+            result.serial() >= outer.first_serial
+                || outer.tensors.iter().any(|(_, it)| it.is(result))
+        };
+        let Some(&first) = results.first().filter(is_own) else { return };
         let effects: SmallVec<[Effect; 2]> =
             results.iter().map(|result| outer.effect(result)).collect();
 

@@ -141,6 +141,16 @@ impl Call {
         Ok(())
     }
 
+    /// For the operands that PyTorch has no gradient for, and refuses to drop one.
+    pub(crate) fn check_constant<const N: usize>(&self, names: [&str; N]) -> Result<()> {
+        for name in names {
+            let is_tracked =
+                self.grad_enabled && self.optional(name).is_some_and(Tensor::requires_grad);
+            ensure!(!is_tracked, Runtime, "`{name}` must not require grad");
+        }
+        Ok(())
+    }
+
     /// For an op that does not convert its result for `out=`.
     pub(crate) fn check_out_is(&self, dtype: DType) -> Result<()> {
         let given = self.optional::<&Tensor>("out").map_or(dtype, Tensor::dtype);

@@ -120,6 +120,7 @@ impl Entry {
         match self.op.name {
             "__getitem__" => "indexing".to_owned(),
             "__setitem__" => "indexed assignment".to_owned(),
+            "accumulate_grad" => "backward".to_owned(),
             _ => self.to_string(),
         }
     }

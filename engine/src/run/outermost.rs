@@ -21,6 +21,8 @@ pub(crate) struct Outermost {
     pub call: Rc<Call>,
     /// Its operands, and what it was given as `out`.
     pub tensors: Vec<(&'static str, Tensor)>,
+    /// Tensors with a lower serial were there before it.
+    pub first_serial: u64,
     /// Each of them as it was.
     pub found: Vec<Operand>,
     /// The inner ops that are running, from the outside in.
@@ -46,6 +48,7 @@ impl Outermost {
             found: tensors.iter().map(|(name, tensor)| Operand::of(name, tensor)).collect(),
             call,
             tensors,
+            first_serial: Tensor::next_serial(),
             running: SmallVec::new(),
             steps: Vec::new(),
             reasons: Vec::new(),

@@ -20,7 +20,7 @@ pub(in crate::ops) fn sigmoid(d: &Backward) -> Term {
 
 /// Of an op that is flat up to `low` and from `high` on, and has the slope 1 between.
 pub(in crate::ops) fn between(d: &Backward, low: f64, high: f64) -> Term {
-    (d.input().and("le", low) + d.input().and("ge", high)).select(0.0, d.grad())
+    (d.input().and("gt", low) * d.input().and("lt", high)).select(d.grad(), 0.0)
 }
 
 pub(in crate::ops) fn leaky_relu(d: &Backward) -> Term {
@@ -41,7 +41,7 @@ pub(in crate::ops) fn prelu(d: &Backward) -> Term {
 pub(in crate::ops) fn elu(d: &Backward, [alpha, scale, rate]: [f64; 3]) -> Term {
     let input = d.wide(d.input());
     let below = (&input * rate).then("exp") * (rate * alpha * scale);
-    d.grad() * input.and("le", 0).select(below, scale)
+    d.grad() * input.and("gt", 0).select(scale, below)
 }
 
 pub(in crate::ops) fn gelu(d: &Backward) -> Term {
@@ -86,10 +86,10 @@ pub(in crate::ops) fn softplus(d: &Backward) -> Term {
 
 pub(in crate::ops) fn hardswish(d: &Backward) -> Term {
     let input = d.wide(d.input());
-    let slope = input.and("lt", 3).select(&input / 3.0 + 0.5, 1.0);
+    let slope = input.and("ge", 3).select(1.0, &input / 3.0 + 0.5);
     input.and("le", -3).select(0.0, d.grad() * slope)
 }
 
 pub(in crate::ops) fn shrink(d: &Backward) -> Term {
-    d.input().then("abs").and("le", d.arg("lambd")).select(0.0, d.grad())
+    d.input().then("abs").and("gt", d.arg("lambd")).select(d.grad(), 0.0)
 }

@@ -6,9 +6,9 @@ use crate::args;
 use crate::autograd::Backward;
 use crate::op::term::Term;
 
-/// The operand of a binary op whose gradient is wanted, and then the other.
-fn sides(d: &Backward) -> [Term; 2] {
-    [d.tensor(d.wrt), d.tensor(if d.wrt == "input" { "other" } else { "input" })]
+/// The operand whose gradient is wanted, and then the other: the input, or else `second`.
+fn sides(d: &Backward, second: &'static str) -> [Term; 2] {
+    [d.tensor(d.wrt), d.tensor(if d.wrt == "input" { second } else { "input" })]
 }
 
 pub(in crate::ops) fn add(d: &Backward) -> Term {
@@ -61,27 +61,29 @@ pub(in crate::ops) fn pow(d: &Backward) -> Term {
 
 /// `loses` names the comparison by which an operand is not the result. A tie is shared.
 pub(in crate::ops) fn extreme(d: &Backward, loses: &'static str) -> Term {
-    let [own, other] = sides(d);
-    let share = own.and("eq", &other).select(d.grad() / 2.0, d.grad());
-    own.and(loses, other).select(0.0, share)
+    contest(d, sides(d, "other"), loses)
 }
 
-/// As [`extreme`], but NaN loses, and the input takes a tie.
-pub(in crate::ops) fn extreme_number(d: &Backward, wins: &'static str) -> Term {
-    let other = d.arg("other");
-    let is_input = d.input().and(wins, &other) + other.then("isnan");
-    chosen(d, &is_input)
+fn contest(d: &Backward, [own, other]: [Term; 2], loses: &'static str) -> Term {
+    own.and(loses, &other).select(0.0, halved_where(d, own.and("eq", other)))
 }
 
-fn chosen(d: &Backward, is_input: &Term) -> Term {
-    match d.wrt {
-        "input" => is_input.select(d.grad(), 0.0),
-        _ => is_input.select(0.0, d.grad()),
-    }
+fn halved_where(d: &Backward, is_tie: Term) -> Term {
+    is_tie.select(d.grad() / 2.0, d.grad())
+}
+
+/// As [`extreme`], but NaN loses, unless it is the input and meets another.
+pub(in crate::ops) fn extreme_number(d: &Backward, loses: &'static str) -> Term {
+    let [own, other] = sides(d, "other");
+    let is_out = own.then("isnan").times((d.wrt == "input").then(|| other.and("eq", &other)));
+    is_out.select(0.0, extreme(d, loses))
 }
 
 pub(in crate::ops) fn select(d: &Backward) -> Term {
-    chosen(d, &d.arg("condition"))
+    match d.wrt {
+        "input" => d.arg("condition").select(d.grad(), 0.0),
+        _ => d.arg("condition").select(0.0, d.grad()),
+    }
 }
 
 pub(in crate::ops) fn masked_fill(d: &Backward) -> Term {
@@ -91,23 +93,37 @@ pub(in crate::ops) fn masked_fill(d: &Backward) -> Term {
     }
 }
 
+/// At a bound that is a number the slope is 0. With one that is a tensor, a tie is shared.
 pub(in crate::ops) fn clamp(d: &Backward) -> Term {
-    let input = d.input();
-    let [low, high] = ["min", "max"].map(|name| d.optional(name));
-    let compared =
-        |relation, bound: &Option<Term>| bound.as_ref().map(|it| input.and(relation, it));
-    let mask = match (d.wrt, &low, &high) {
-        ("input", ..) => [compared("ge", &low), compared("le", &high)],
-        ("min", Some(least), _) => [compared("lt", &low), high.map(|most| least.and("lt", most))],
-        (_, Some(least), Some(most)) => [Some(input.and("gt", most) + most.and("lt", least)), None],
-        _ => [compared("gt", &high), None],
+    match ["min", "max"].map(|name| d.call().value(name).as_tensor().is_some()) {
+        [true, false] => contest(d, sides(d, "min"), "lt"),
+        [false, true] => contest(d, sides(d, "max"), "gt"),
+        [true, true] => clamp_by_tensors(d),
+        [false, false] => {
+            let [above, below] = [("gt", "min"), ("lt", "max")].map(|(relation, bound)| {
+                d.optional(bound).map(|bound| d.input().and(relation, bound))
+            });
+            let is_inside = above.into_iter().chain(below).reduce(|above, below| above * below);
+            is_inside.map_or(d.grad(), |is_inside| is_inside.select(d.grad(), 0.0))
+        }
+    }
+}
+
+fn clamp_by_tensors(d: &Backward) -> Term {
+    let [input, low, high] = ["input", "min", "max"].map(|name| d.arg(name));
+    let (is_below, is_above) = (input.and("lt", &low), input.and("gt", &high));
+    let [at_low, at_high] =
+        [&low, &high].map(|bound| input.and("eq", bound) * low.and("lt", &high));
+    let (is_chosen, is_tie) = match d.wrt {
+        "input" => ((is_below + is_above).then("logical_not"), at_low + at_high),
+        "min" => (is_below * low.and("le", high) + &at_low, at_low),
+        _ => (is_above * low.and("le", &high) + low.and("gt", high) + &at_high, at_high),
     };
-    let mask = mask.into_iter().flatten().reduce(|a, b| a * b);
-    mask.map_or(d.grad(), |mask| mask.select(d.grad(), 0.0))
+    is_chosen.select(halved_where(d, is_tie), 0.0)
 }
 
 pub(in crate::ops) fn atan2(d: &Backward) -> Term {
-    let [own, other] = sides(d);
+    let [own, other] = sides(d, "other");
     let square = own.squared() + other.squared();
     let scale = square.and("eq", 0).select(0.0, square.then("reciprocal"));
     d.grad() * if d.wrt == "input" { other } else { -other } * scale
@@ -137,7 +153,7 @@ pub(in crate::ops) fn xlogy(d: &Backward) -> Term {
 
 /// `power` is the op that raises the base.
 pub(in crate::ops) fn log_add_exp(d: &Backward, power: &'static str) -> Term {
-    let [own, other] = sides(d);
+    let [own, other] = sides(d, "other");
     d.grad() / ((other - own).then(power) + 1.0)
 }
 
@@ -192,8 +208,8 @@ pub(in crate::ops) fn sinc(d: &Backward) -> Term {
 pub(in crate::ops) fn logit(d: &Backward) -> Term {
     let (input, eps) = (d.input(), d.call().optional::<f64>("eps").filter(|&eps| eps >= 0.0));
     let (margin, beyond) = eps.map_or((0.0, f64::NAN), |eps| (eps, 0.0));
-    let is_outside = input.and("lt", margin) + input.and("gt", 1.0 - margin);
-    is_outside.select(beyond, d.grad() / (&input * (1.0 - &input)))
+    let is_inside = input.and("ge", margin) * input.and("le", 1.0 - margin);
+    is_inside.select(d.grad() / (&input * (1.0 - &input)).then("abs"), beyond)
 }
 
 /// PyTorch bounds the divisor, so that the gradient is finite where the loss is.

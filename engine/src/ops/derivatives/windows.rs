@@ -13,7 +13,7 @@ use crate::op::{Body, Call};
 use crate::{Context, DType, Dims, Result, args, dtypes};
 
 /// The kernel that the forward pass ran, which has its arguments worked out.
-fn kernel_of(call: &Call) -> Result<Kernel> {
+pub(in crate::ops) fn kernel_of(call: &Call) -> Result<Kernel> {
     if let Body::Plan(plan) = call.entry.op.body
         && let Plan::Compute(mut compute) = plan(call)?
         && let Some(launch) = compute.launches.pop()
@@ -150,10 +150,10 @@ pub(in crate::ops) fn adaptive_average(d: &Backward, rank: usize) -> Term {
 }
 
 /// Of average pooling and of `interpolate`.
-pub(in crate::ops) fn resampling(d: &Backward) -> Term {
+pub(in crate::ops) fn resampling(d: &Backward, kernel: fn(&Call) -> Result<Kernel>) -> Term {
     let (from, to) = (d.layout.shape.clone(), d.output_layout().shape.clone());
     let spread = transposed(d, move |call| {
-        Ok(match kernel_of(call)? {
+        Ok(match kernel(call)? {
             Kernel::Blend(taps) => taps,
             Kernel::Pick(sources) => {
                 let copied =

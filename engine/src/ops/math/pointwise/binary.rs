@@ -33,12 +33,12 @@ pub(crate) static OPS: &[Op] = &[
     special("fmax", TENSORS, |call| extreme(call, F::MaximumNumber))
         .forms(NOT_IN_PLACE)
         .grad_fn("FmaxBackward0")
-        .derivative(|d| pointwise::extreme_number(d, "ge"))
+        .derivative(|d| pointwise::extreme_number(d, "lt"))
         .help("The greater of each pair, ignoring NaN."),
     special("fmin", TENSORS, |call| extreme(call, F::MinimumNumber))
         .forms(NOT_IN_PLACE)
         .grad_fn("FminBackward0")
-        .derivative(|d| pointwise::extreme_number(d, "le"))
+        .derivative(|d| pointwise::extreme_number(d, "gt"))
         .help("The lesser of each pair, ignoring NaN."),
     binary("logical_and", F::And, Bool).help("Whether both are not zero."),
     binary("logical_or", F::Or, Bool).help("Whether either is not zero."),

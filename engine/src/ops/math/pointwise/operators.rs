@@ -7,7 +7,7 @@ use super::{EITHER_TENSOR, TENSOR_FIRST, arithmetic, binary, derived, special};
 use crate::dtypes::DTypes;
 use crate::op::Form::{Function, Method};
 use crate::op::{Call, Op};
-use crate::ops::derivatives::pointwise;
+use crate::ops::derivatives::{pointwise, zero};
 use crate::{Context, Result, Scalar, Value, args};
 
 const BINARY: &[&str] = &["input: Tensor|number, other: Tensor|number"];
@@ -16,8 +16,9 @@ const SCALED: &[&str] = &[
     "input: Tensor, alpha: number, other: Tensor",
 ];
 
-const fn comparison(name: &'static str, function: F) -> Op {
-    binary(name, function, Bool).overloads(TENSOR_FIRST)
+/// Only the in-place form gives floats, and so has a node.
+const fn comparison(name: &'static str, function: F, grad_fn: &'static str) -> Op {
+    binary(name, function, Bool).overloads(TENSOR_FIRST).grad_fn(grad_fn).derivative(zero)
 }
 
 /// `number OP tensor`, for the operator behind `name`.
@@ -80,21 +81,23 @@ pub(crate) static OPS: &[Op] = &[
     .grad_fn("PowBackward0")
     .derivative(pointwise::pow)
     .help("input to the power of exponent."),
-    comparison("eq", F::Equal).aliases(&["__eq__"]).help("input == other."),
-    comparison("ne", F::NotEqual).aliases(&["not_equal", "__ne__"]).help("input != other."),
-    comparison("lt", F::Less)
+    comparison("eq", F::Equal, "EqBackward0").aliases(&["__eq__"]).help("input == other."),
+    comparison("ne", F::NotEqual, "NeBackward0")
+        .aliases(&["not_equal", "__ne__"])
+        .help("input != other."),
+    comparison("lt", F::Less, "LtBackward0")
         .aliases(&["less", "__lt__"])
         .dtypes(DTypes::REAL)
         .help("input < other."),
-    comparison("le", F::LessEqual)
+    comparison("le", F::LessEqual, "LeBackward0")
         .aliases(&["less_equal", "__le__"])
         .dtypes(DTypes::REAL)
         .help("input <= other."),
-    comparison("gt", F::Greater)
+    comparison("gt", F::Greater, "GtBackward0")
         .aliases(&["greater", "__gt__"])
         .dtypes(DTypes::REAL)
         .help("input > other."),
-    comparison("ge", F::GreaterEqual)
+    comparison("ge", F::GreaterEqual, "GeBackward0")
         .aliases(&["greater_equal", "__ge__"])
         .dtypes(DTypes::REAL)
         .help("input >= other."),

@@ -28,7 +28,7 @@ pub(super) static OPS: &[Op] = &[Op::planned(
 )
 .forms(&[Functional])
 .grad_fn("UpsampleBackward0")
-.derivative(windows::resampling)
+.derivative(|d| windows::resampling(d, backward_kernel))
 .help(
     "Resamples the dims after (N, C). round_with_scale_factor, which PyTorch \
      lacks, rounds the size instead of flooring it.",
@@ -165,6 +165,16 @@ fn interpolate(call: &Call) -> Result<Plan> {
     let precision = crate::dtypes::opmath(dtype);
     let kernel = Kernel::Blend(filter.taps(call, &axes, precision)?);
     Ok(result.launch(kernel, precision, vec![input.into()]).into())
+}
+
+/// The resampling that the gradient is the transpose of.
+fn backward_kernel(call: &Call) -> Result<Kernel> {
+    match call.get("mode") {
+        mode @ ("nearest" | "nearest-exact") if call.device.is_host() => Ok(
+            nearest::backward_kernel(&axes(call, &call.input().shape()[2..])?, mode != "nearest"),
+        ),
+        _ => windows::kernel_of(call),
+    }
 }
 
 fn axes(call: &Call, sizes: &[usize]) -> Result<Vec<Axis>> {

@@ -51,6 +51,11 @@ pub(super) fn kernel(call: &Call, axes: &[Axis], exact: bool) -> Result<Kernel> 
     Ok(Kernel::Pick([None, None].into_iter().chain(lists.into_iter().map(Some)).collect()))
 }
 
+/// The CPU's backward pass always takes the shortcuts, even where its forward pass does not.
+pub(super) fn backward_kernel(axes: &[Axis], exact: bool) -> Kernel {
+    Kernel::Pick(axes.iter().map(|&axis| Some(Formula::Direct.sources(axis, exact))).collect())
+}
+
 /// The rule of each dim that differs from the next, and what other libraries read in the last.
 fn explain(call: &Call, formula: Formula, axes: &[Axis], lists: &[Vec<usize>], exact: bool) {
     let names = &["D", "H", "W"][3 - axes.len()..];

@@ -76,6 +76,7 @@ impl<'a> Labels<'a> {
         let (dim, dtype) = (class_dim(input), target.dtype());
         let is_label = dtype == DType::Int64 || (dtype == DType::UInt8 && input.rank() <= 2);
         ensure!(is_label, Runtime, "the target classes must be int64, not {dtype}");
+        call.check_constant(["weight"])?;
         let weights = class_weights(call)?;
         call.check_dtype(input.dtype())?;
         let agrees =

@@ -136,6 +136,12 @@ fn error_sizes(call: &Call, dtype: DType) -> Term {
     (widened("input") - widened("target")).then("abs")
 }
 
+/// Of the sizes below `limit`. An infinite one would spoil the gradient, even if it is not chosen.
+fn half_square(sizes: &Term, limit: f64) -> Term {
+    let small = sizes.and("ge", limit).select(0.0, sizes);
+    &small * 0.5 * &small
+}
+
 fn smooth_l1_loss(cx: &mut Context, call: &Call) -> Result<Value> {
     let (reduction, beta): (_, f64) = (Reduction::of(call)?, call.get("beta"));
     if beta == 0.0 {
@@ -145,7 +151,8 @@ fn smooth_l1_loss(cx: &mut Context, call: &Call) -> Result<Value> {
     ensure!(beta > 0.0, Runtime, "beta must not be negative");
     let dtype = common_dtype(call)?;
     let sizes = error_sizes(call, dtype);
-    let losses = sizes.and("lt", beta).select(&sizes * 0.5 * &sizes / beta, &sizes - 0.5 * beta);
+    let losses =
+        sizes.and("ge", beta).select(&sizes - 0.5 * beta, half_square(&sizes, beta) / beta);
     reduction.apply(&losses.to(dtype)).value(cx)
 }
 
@@ -156,7 +163,7 @@ fn huber_loss(cx: &mut Context, call: &Call) -> Result<Value> {
     let (sizes, dtype) = (error_sizes(call, common_dtype(call)?), call.input().dtype());
     ensure!(dtype.is_float(), Runtime, "the loss cannot be stored in the input's {dtype}");
     let losses =
-        sizes.and("lt", delta).select(&sizes * 0.5 * &sizes, (&sizes - 0.5 * delta) * delta);
+        sizes.and("ge", delta).select((&sizes - 0.5 * delta) * delta, half_square(&sizes, delta));
     reduction.apply(&losses.to(dtype).times(weights)).value(cx)
 }
 
@@ -198,6 +205,7 @@ fn binary_cross_entropy_with_logits(cx: &mut Context, call: &Call) -> Result<Val
     let reduction = Reduction::of(call)?;
     check_same_shape(call, "target")?;
     call.check_dtype(call.input().dtype())?;
+    call.check_constant(["weight", "pos_weight"])?;
     let (input, target) = (Term::of(call.input()), Term::of(call.value("target")));
     let mut logarithm = input.then("logsigmoid");
     if let Some(positive) = call.optional::<&Tensor>("pos_weight") {

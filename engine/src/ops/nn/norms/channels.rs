@@ -90,11 +90,7 @@ fn count_over(input: &Tensor, dims: &[usize]) -> usize {
 fn standardized(cx: &mut Context, call: &Call, dims: Option<Dims>, wide: DType) -> Result<Term> {
     let values = Term::of(call.input()).to(wide);
     let names = ["running_mean", "running_var"];
-    for name in names {
-        let is_tracked =
-            call.optional(name).is_some_and(Tensor::requires_grad) && cx.is_grad_enabled();
-        ensure!(!is_tracked, Runtime, "`{name}` must not require grad");
-    }
+    call.check_constant(names)?;
     let moments = match (dims, names.map(|name| per_channel(call, name))) {
         (None, [Some(mean), Some(variance)]) => {
             Moments { mean: mean.to(wide), variance: variance.to(wide) }

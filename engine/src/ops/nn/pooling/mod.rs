@@ -44,7 +44,7 @@ const fn average<const RANK: usize>(name: &'static str, grad_fn: &'static str) -
         .forms(&[Functional])
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn(grad_fn)
-        .derivative(windows::resampling)
+        .derivative(|d| windows::resampling(d, windows::kernel_of))
         .help("The average of each window.")
 }
 
