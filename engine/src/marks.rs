@@ -9,7 +9,7 @@
 use std::fmt;
 use std::rc::Rc;
 
-use tsr_kernels::{Buffer, Executor, Fault};
+use tsr_kernels::{Buffer, Executor, Fault, Layout, cpu};
 
 use crate::{Complex64, DType, Place, Result, Scalar};
 
@@ -114,6 +114,25 @@ impl Marks {
         Ok(Self { codes: Rc::new(codes), witness: before, ..self })
     }
 
+    /// How many elements of a view have each code.
+    pub(crate) fn tally(&self, dtype: DType, layout: &Layout) -> Result<[usize; 256], Fault> {
+        let codes = self.codes_for(dtype)?;
+        let input = cpu::Input { bytes: Some(codes.fetch()?), dtype: DType::UInt8, layout };
+        let runs = cpu::in_chunks(&[input], |_, codes| {
+            let is_uniform =
+                codes[0].iter().fold(0, |other, code| other | (code ^ codes[0][0])) == 0;
+            let mut counts = [0; 256];
+            match is_uniform {
+                true => counts[usize::from(codes[0][0])] = codes[0].len(),
+                false => codes[0].iter().for_each(|&code| counts[usize::from(code)] += 1),
+            }
+            Vec::from_iter(counts.into_iter().enumerate().filter(|&(_, count)| count > 0))
+        });
+        let mut counts = [0; 256];
+        runs.into_iter().flatten().for_each(|(code, count)| counts[code] += count);
+        Ok(counts)
+    }
+
     /// The code of the element at `position`, if the storage is read as `dtype`.
     pub(crate) fn code(&self, position: usize, dtype: DType) -> u8 {
         let start = position * dtype.size();
@@ -211,7 +230,14 @@ impl Marks {
     /// Whether any element is still marked. It searches on the host.
     pub(crate) fn search(&mut self) -> Result<bool, Fault> {
         let codes = self.codes.fetch()?;
-        let found = (self.witness..codes.len()).chain(0..self.witness).find(|&at| codes[at] != 0);
+        let (earlier, later) = codes.split_at(self.witness.min(codes.len()));
+        let first_in = |codes: &[u8]| {
+            let chunk = codes
+                .chunks(256)
+                .position(|chunk| chunk.iter().fold(0, |any, code| any | code) != 0)?;
+            Some(256 * chunk + codes[256 * chunk..].iter().position(|&code| code != 0)?)
+        };
+        let found = first_in(later).map(|at| earlier.len() + at).or_else(|| first_in(earlier));
         self.witness = found.unwrap_or(0);
         Ok(found.is_some())
     }
@@ -221,10 +247,14 @@ fn codes_from(len: usize, code_at: impl Fn(usize) -> u8) -> Result<Rc<Buffer>, F
     Buffer::from_fn(DType::UInt8, len, |at| Scalar::Int(code_at(at).into())).map(Rc::new)
 }
 
+/// After this many elements, garbage repeats.
+pub(crate) const PERIOD: usize = 1 << 12;
+
 /// What unwritten memory holds: tiny and huge numbers, the same in every run. None is zero,
 /// NaN or infinite, which would hide or exaggerate a bug.
 pub(crate) fn garbage(dtype: DType, position: usize) -> Scalar {
-    let noise = (position as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
+    let noise =
+        ((position % PERIOD) as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
     let Some(largest) = dtype.float_max() else {
         return Scalar::Int(noise as i64 | 1);
     };

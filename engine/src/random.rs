@@ -1,10 +1,13 @@
 //! PyTorch's CPU generator: which draws of the Mersenne Twister become which numbers.
 
 use std::f64::consts::{PI, TAU};
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rand_mt::Mt;
-use tsr_kernels::{Buffer, Fault};
+use tsr_kernels::{Buffer, cpu};
 
+use crate::error::ensure;
 use crate::{DType, Result, Scalar, dtypes};
 
 #[derive(Clone, Copy, Debug)]
@@ -44,6 +47,8 @@ pub(crate) enum Distribution {
 }
 
 pub(crate) const NORMAL_BLOCK: usize = 16;
+/// How many numbers are drawn between two looks for an interrupt.
+const CHUNK: usize = 1 << 19;
 
 /// A source of random numbers, as `torch.Generator` is.
 #[derive(Clone)]
@@ -62,58 +67,73 @@ impl Generator {
     pub(crate) fn draw(
         &mut self,
         distribution: Distribution,
-        dtype: DType,
-        len: usize,
+        (dtype, len): (DType, usize),
+        interrupt: &AtomicBool,
     ) -> Result<Buffer> {
-        let precision = dtypes::opmath(dtype);
-        let buffer = match distribution {
-            Distribution::Uniform { low, high } => {
-                Buffer::from_fn(dtype, len, |_| self.uniform(low, high, dtype))
-            }
-            Distribution::Normal { mean, std, in_blocks: false } => {
-                Buffer::from_fn(dtype, len, |_| (self.normal() * std + mean).into())
-            }
-            Distribution::Normal { mean, std, in_blocks: true } => {
-                let mut buffer = Buffer::zeroed(dtype, len)?;
-                self.fill_normal_blocks(&mut buffer, dtype, precision, |value| {
-                    value.mul_add(std, mean)
-                });
-                Ok(buffer)
-            }
-            Distribution::Integers { low, count, wide } => Buffer::from_fn(dtype, len, |_| {
-                let bits = if wide { self.next_u64() } else { self.twister.next_u32().into() };
-                low.wrapping_add_unsigned(bits % count).into()
-            }),
-            Distribution::Bernoulli(p) => self.transform(dtype, len, |unit| (unit < p).into()),
-            Distribution::Exponential { rate } => {
-                self.transform(dtype, len, |unit| -rate.recip() * (-unit).ln_1p())
-            }
-            Distribution::Geometric(p) => {
-                self.transform(dtype, len, |unit| (unit.ln() / (-p).ln_1p()).ceil())
-            }
-            Distribution::Cauchy { median, sigma } => {
-                self.transform(dtype, len, |unit| median + sigma * (PI * (unit - 0.5)).tan())
-            }
-            Distribution::LogNormal { mean, std } => {
-                Buffer::from_fn(dtype, len, |_| (self.normal() * std + mean).exp().into())
-            }
+        let mut buffer = Buffer::unspecified(dtype, len)?;
+        for start in (0..len).step_by(CHUNK) {
+            ensure!(!interrupt.load(Ordering::Relaxed), Interrupted, "interrupted");
+            self.fill(&mut buffer, (dtype, start..len.min(start + CHUNK)), distribution);
+        }
+        match distribution {
             Distribution::Permutation => {
-                let mut buffer = Buffer::from_fn(dtype, len, |at| Scalar::Int(at as i64))?;
-                self.shuffle(buffer.bytes_mut(), dtype.size());
-                Ok(buffer)
+                self.shuffle(buffer.bytes_mut(), dtype.size(), interrupt)?
             }
-        };
-        Ok(buffer?)
+            // What fills no block takes the end of one more, which overlaps the last.
+            Distribution::Normal { in_blocks: true, .. } if !len.is_multiple_of(NORMAL_BLOCK) => {
+                // Full-precision tensors first get a uniform number in every element, used or not.
+                if !dtype.is_half() {
+                    (0..len % NORMAL_BLOCK).for_each(|_| _ = self.unit(dtype));
+                }
+                self.fill(&mut buffer, (dtype, len - NORMAL_BLOCK..len), distribution);
+            }
+            _ => {}
+        }
+        Ok(buffer)
     }
 
-    /// A function of one uniform float64 for each element.
-    fn transform(
+    fn fill(
         &mut self,
-        dtype: DType,
-        len: usize,
-        function: impl Fn(f64) -> f64,
-    ) -> Result<Buffer, Fault> {
-        Buffer::from_fn(dtype, len, |_| function(self.unit(DType::Float64)).into())
+        buffer: &mut Buffer,
+        (dtype, range): (DType, Range<usize>),
+        distribution: Distribution,
+    ) {
+        match distribution {
+            Distribution::Normal { mean, std, in_blocks: true } => {
+                self.fill_normal_blocks(buffer, (dtype, range), mean, std)
+            }
+            Distribution::Uniform { low: 0.0, high: 1.0 } if dtype == DType::Float32 => {
+                self.fill_units(&mut bytemuck::cast_slice_mut(buffer.bytes_mut())[range]);
+            }
+            _ => buffer.fill_range(dtype, range, |at| self.number(distribution, dtype, at)),
+        }
+    }
+
+    /// The one at position `at`.
+    fn number(&mut self, distribution: Distribution, dtype: DType, at: usize) -> Scalar {
+        let mut unit = || self.unit(DType::Float64);
+        match distribution {
+            Distribution::Bernoulli(p) => f64::from(unit() < p).into(),
+            Distribution::Exponential { rate } => (-rate.recip() * (-unit()).ln_1p()).into(),
+            Distribution::Geometric(p) => (unit().ln() / (-p).ln_1p()).ceil().into(),
+            Distribution::Cauchy { median, sigma } => {
+                (median + sigma * (PI * (unit() - 0.5)).tan()).into()
+            }
+            Distribution::Uniform { low, high } => self.uniform(low, high, dtype),
+            Distribution::Normal { mean, std, .. } => (self.normal() * std + mean).into(),
+            Distribution::LogNormal { mean, std } => (self.normal() * std + mean).exp().into(),
+            Distribution::Integers { low, count, wide } => {
+                let bits = if wide { self.next_u64() } else { self.twister.next_u32().into() };
+                low.wrapping_add_unsigned(bits % count).into()
+            }
+            Distribution::Permutation => Scalar::Int(at as i64),
+        }
+    }
+
+    /// With what [`Self::unit`] gives for float32.
+    fn fill_units(&mut self, units: &mut [f32]) {
+        const STEPS: u32 = 1 << f32::MANTISSA_DIGITS;
+        units.fill_with(|| (self.twister.next_u32() % STEPS) as f32 / STEPS as f32);
     }
 
     fn next_u64(&mut self) -> u64 {
@@ -148,51 +168,62 @@ impl Generator {
         })
     }
 
+    /// Box-Muller, with the radii from the first half of a block's draws and the angles from the
+    /// second. It fills only whole blocks.
     fn fill_normal_blocks(
         &mut self,
         buffer: &mut Buffer,
-        dtype: DType,
-        precision: DType,
-        scale: impl Fn(f64) -> f64,
+        (dtype, range): (DType, Range<usize>),
+        mean: f64,
+        std: f64,
     ) {
-        let len = buffer.byte_len() / dtype.size();
-        let leftover = len % NORMAL_BLOCK;
-        for start in (0..len - leftover).step_by(NORMAL_BLOCK) {
-            let block = self.normal_block(precision);
-            buffer.fill_range(dtype, start..start + NORMAL_BLOCK, |at| {
-                scale(block[at - start]).into()
-            });
+        let range = range.start..range.end - range.len() % NORMAL_BLOCK;
+        let mut fill = |singles: &mut [f32]| {
+            self.fill_units(singles);
+            cpu::make_normal(singles.as_chunks_mut().0, mean, std);
+        };
+        match dtype {
+            DType::Float32 => fill(&mut bytemuck::cast_slice_mut(buffer.bytes_mut())[range]),
+            DType::Float64 => {
+                let doubles = &mut bytemuck::cast_slice_mut(buffer.bytes_mut())[range];
+                doubles
+                    .as_chunks_mut()
+                    .0
+                    .fill_with(|| self.double_block().map(|it| it.mul_add(std, mean)));
+            }
+            _ => {
+                let mut singles = vec![0.0; range.len()];
+                fill(&mut singles);
+                buffer.fill_range(dtype, range.clone(), |at| {
+                    f64::from(singles[at - range.start]).into()
+                });
+            }
         }
-        if leftover == 0 {
-            return;
-        }
-        // Full-precision tensors first get a uniform number in every element, used or not.
-        if dtype == precision {
-            (0..leftover).for_each(|_| _ = self.unit(precision));
-        }
-        let (start, block) = (len - NORMAL_BLOCK, self.normal_block(precision));
-        buffer.fill_range(dtype, start..len, |at| scale(block[at - start]).into());
     }
 
-    /// Box-Muller, with the radii from the first half of the draws and the angles from the second.
-    fn normal_block(&mut self, precision: DType) -> [f64; NORMAL_BLOCK] {
-        let round = |value: f64| Scalar::Float(value).cast(precision).to_f64();
-        let mut block: [f64; NORMAL_BLOCK] = std::array::from_fn(|_| self.unit(precision));
+    fn double_block(&mut self) -> [f64; NORMAL_BLOCK] {
+        let mut block: [f64; NORMAL_BLOCK] = std::array::from_fn(|_| self.unit(DType::Float64));
         let (first, second) = block.split_at_mut(NORMAL_BLOCK / 2);
         for (a, b) in first.iter_mut().zip(second) {
-            let radius = round((-2.0 * round((1.0 - *a).ln())).sqrt());
-            let (sin, cos) = round(round(TAU) * *b).sin_cos();
-            (*a, *b) = (round(radius * round(cos)), round(radius * round(sin)));
+            let (radius, (sin, cos)) = ((-2.0 * (1.0 - *a).ln()).sqrt(), (TAU * *b).sin_cos());
+            (*a, *b) = (radius * cos, radius * sin);
         }
         block
     }
 
-    fn shuffle(&mut self, bytes: &mut [u8], element_size: usize) {
+    fn shuffle(
+        &mut self,
+        bytes: &mut [u8],
+        element_size: usize,
+        interrupt: &AtomicBool,
+    ) -> Result<()> {
         let len = bytes.len() / element_size;
         for at in 0..len.saturating_sub(1) {
+            ensure!(!interrupt.load(Ordering::Relaxed), Interrupted, "interrupted");
             let other = at + self.twister.next_u32() as usize % (len - at);
             (0..element_size)
                 .for_each(|byte| bytes.swap(at * element_size + byte, other * element_size + byte));
         }
+        Ok(())
     }
 }

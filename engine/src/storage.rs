@@ -1,5 +1,6 @@
 use std::cell::{Cell, OnceCell, RefCell, RefMut};
 use std::rc::{Rc, Weak};
+use std::sync::atomic::AtomicBool;
 
 use tsr_kernels::{Buffer, Executor, Lender};
 
@@ -237,12 +238,10 @@ impl Storage {
         let Some(marks) = self.contents().marks else { return Vec::new() };
         // An expanded dim repeats the same cells, however long it is.
         let distinct = layout.without_repeats();
-        let (repeats, mut counts) = (layout.numel() / distinct.numel().max(1), [0; 256]);
-        for position in distinct.positions() {
-            counts[usize::from(marks.code(position, self.dtype))] += repeats;
-        }
+        let repeats = layout.numel() / distinct.numel().max(1);
+        let counts = marks.tally(self.dtype, &distinct).unwrap_or_else(|fault| panic!("{fault}"));
         let present = (0..=u8::MAX).zip(counts).filter(|&(_, count)| count > 0);
-        present.filter_map(|(code, count)| Some((marks.decode(code)?, count))).collect()
+        present.filter_map(|(code, count)| Some((marks.decode(code)?, count * repeats))).collect()
     }
 
     /// Changes the marks of some cells.
@@ -307,14 +306,20 @@ impl Storage {
     }
 
     /// Grows to at least `len` elements. New ones get `mark`, and hold `fill` or else garbage.
-    pub(crate) fn grow(&self, len: usize, fill: Option<Scalar>, mark: Mark) -> Result<()> {
+    pub(crate) fn grow(
+        &self,
+        len: usize,
+        (fill, mark): (Option<Scalar>, Mark),
+        interrupt: &AtomicBool,
+    ) -> Result<()> {
         let (dtype, before) = (self.dtype(), self.numel());
         if len <= before {
             return Ok(());
         }
         let Contents { data: old, marks } = self.contents();
         let mut data = old.grown(dtype, len)?;
-        data.fill_range(dtype, before..len, |at| fill.unwrap_or_else(|| marks::garbage(dtype, at)));
+        let value = |at| fill.unwrap_or_else(|| marks::garbage(dtype, at));
+        data.fill_periodically((dtype, before..len), marks::PERIOD, value, interrupt)?;
         // Another dtype may have left bytes beyond the last whole element.
         let tail = before * dtype.size()..old.byte_len();
         data.bytes_mut()[tail.clone()].copy_from_slice(&old.bytes()[tail]);

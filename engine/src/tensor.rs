@@ -3,13 +3,14 @@ use std::fmt;
 use std::rc::{Rc, Weak};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use tsr_kernels::Buffer;
+use tsr_kernels::{Buffer, Operand, cpu};
 
 use crate::autograd::Standing;
 use crate::device::rules::Verdict;
 use crate::error::ensure;
 use crate::history::Lineage;
 use crate::run::Version;
+use crate::storage::Contents;
 use crate::{DType, Device, Dims, Layout, Mark, MemoryFormat, Result, Scalar, Storage, Tuple};
 
 /// A strided view of a storage. Clones are the same tensor, as two names are in Python.
@@ -275,6 +276,34 @@ impl Tensor {
         storage.mark(position).is_none().then(|| storage.get(position))
     }
 
+    /// What `look` makes of each chunk of some tensors of one shape, in row-major order. It gets
+    /// the number of the first element, and the real parts of each tensor's elements.
+    pub(crate) fn survey<const N: usize, R: Send>(
+        tensors: [&Self; N],
+        look: impl Fn(usize, [Chunk; N]) -> R + Sync,
+    ) -> Result<Vec<R>> {
+        let mut arrays = Vec::new();
+        for tensor in tensors {
+            let Contents { data, marks } = tensor.storage().resolved_contents()?;
+            arrays.push((data, tensor.dtype(), tensor.storage_layout()));
+            let codes = marks.map(|marks| marks.codes_for(tensor.dtype())).transpose()?;
+            arrays.extend(codes.map(|codes| (codes, DType::UInt8, tensor.storage_layout())));
+        }
+        let inputs = arrays.iter().map(|(buffer, dtype, layout)| {
+            Operand { buffer: Some(buffer), dtype: *dtype, layout }.on_host()
+        });
+        let are_marked = tensors.map(|tensor| tensor.storage().has_marks());
+        Ok(cpu::in_float_chunks(&inputs.collect::<Result<Vec<_>, _>>()?, |first, floats| {
+            let mut floats = floats.iter().map(Vec::as_slice);
+            let mut next =
+                |is_there: bool| if is_there { floats.next().unwrap_or_default() } else { &[] };
+            look(
+                first,
+                are_marked.map(|is_marked| Chunk { values: next(true), marks: next(is_marked) }),
+            )
+        }))
+    }
+
     /// The distinct marks on the elements, and how many elements have each.
     pub fn mark_counts(&self) -> Vec<(Mark, usize)> {
         self.storage().mark_counts(&self.storage_layout())
@@ -291,6 +320,22 @@ impl Tensor {
             Layout::contiguous(&self.shape()),
             self.device(),
         )
+    }
+}
+
+/// Some elements of a tensor.
+#[derive(Clone, Copy)]
+pub(crate) struct Chunk<'a> {
+    values: &'a [f64],
+    /// Empty if the storage has none.
+    marks: &'a [f64],
+}
+
+impl Chunk<'_> {
+    /// With `None` for each uninitialized element.
+    pub(crate) fn initialized(self) -> impl Iterator<Item = Option<f64>> {
+        let is_sound = move |at: usize| self.marks.get(at).is_none_or(|&code| code == 0.0);
+        self.values.iter().enumerate().map(move |(at, &value)| is_sound(at).then_some(value))
     }
 }
 

@@ -1,11 +1,11 @@
 use std::cell::{OnceCell, RefCell};
 use std::fmt;
 use std::ops::Range;
-
-use bytemuck::Zeroable;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::cuda::{Gpu, Memory};
 use crate::element::{Element, with_element};
+use crate::memory::Block;
 use crate::{DType, Fault, Scalar};
 
 /// Owns bytes that a buffer reads where they are, such as those of a mapped file. A write goes to
@@ -20,7 +20,7 @@ pub trait Lender: fmt::Debug {
 
 #[derive(Debug)]
 enum Host {
-    Own(Vec<u64>),
+    Own(Block<u8>),
     Lent(Box<dyn Lender>),
 }
 
@@ -36,12 +36,16 @@ pub struct Buffer {
 impl Buffer {
     /// Room for `len` elements on the host, all zero.
     pub fn zeroed(dtype: DType, len: usize) -> Result<Self, Fault> {
-        let byte_len = len.saturating_mul(dtype.size());
-        Ok(Self {
-            host: Host::Own(zeroed_words(byte_len)?).into(),
-            gpu: RefCell::default(),
-            byte_len,
-        })
+        Block::zeroed(len.saturating_mul(dtype.size())).map(Self::on_host)
+    }
+
+    /// As [`Self::zeroed`], for a caller that writes every element.
+    pub fn unspecified(dtype: DType, len: usize) -> Result<Self, Fault> {
+        Block::unspecified(len.saturating_mul(dtype.size())).map(Self::on_host)
+    }
+
+    fn on_host(bytes: Block<u8>) -> Self {
+        Self { byte_len: bytes.len(), host: Host::Own(bytes).into(), gpu: RefCell::default() }
     }
 
     pub fn lent(lender: Box<dyn Lender>, byte_len: usize) -> Self {
@@ -70,7 +74,7 @@ impl Buffer {
         len: usize,
         value: impl FnMut(usize) -> Scalar,
     ) -> Result<Self, Fault> {
-        let mut buffer = Self::zeroed(dtype, len)?;
+        let mut buffer = Self::unspecified(dtype, len)?;
         buffer.fill_range(dtype, 0..len, value);
         Ok(buffer)
     }
@@ -107,6 +111,26 @@ impl Buffer {
         })
     }
 
+    /// As [`Self::fill_range`], for values that repeat after `period` positions.
+    pub fn fill_periodically(
+        &mut self,
+        (dtype, range): (DType, Range<usize>),
+        period: usize,
+        value: impl FnMut(usize) -> Scalar,
+        cancel: &AtomicBool,
+    ) -> Result<(), Fault> {
+        self.fill_range(dtype, range.start..range.end.min(range.start + period), value);
+        let bytes = &mut self.bytes_mut()[range.start * dtype.size()..range.end * dtype.size()];
+        let (first, rest) = bytes.split_at_mut(bytes.len().min(period * dtype.size()));
+        for repeat in rest.chunks_mut(period * dtype.size()) {
+            if cancel.load(Ordering::Relaxed) {
+                return Err(Fault::Cancelled);
+            }
+            repeat.copy_from_slice(&first[..repeat.len()]);
+        }
+        Ok(())
+    }
+
     pub fn get(&self, dtype: DType, position: usize) -> Scalar {
         let bytes = &self.bytes()[..whole_bytes(dtype, self.byte_len)];
         with_element!(dtype, T => bytemuck::cast_slice::<u8, T>(bytes)[position].to_scalar())
@@ -122,14 +146,14 @@ impl Buffer {
 
     fn host_bytes(&self) -> Result<&[u8], Fault> {
         match self.host.get() {
-            Some(Host::Own(words)) => Ok(&bytemuck::cast_slice(words)[..self.byte_len]),
+            Some(Host::Own(bytes)) => Ok(bytes),
             Some(Host::Lent(lender)) => lender.bytes().map_err(Fault::Unreadable),
             None => {
-                let mut words = zeroed_words(self.byte_len)?;
+                let mut bytes = Block::zeroed(self.byte_len)?;
                 if let Some(memory) = &*self.gpu.borrow() {
-                    memory.download(bytemuck::cast_slice_mut(&mut words))?;
+                    memory.download(&mut bytes)?;
                 }
-                self.host.get_or_init(|| Host::Own(words));
+                self.host.get_or_init(|| Host::Own(bytes));
                 self.host_bytes()
             }
         }
@@ -149,7 +173,7 @@ impl Buffer {
         self.fetch()?;
         self.gpu.take();
         match self.host.get_mut() {
-            Some(Host::Own(words)) => Ok(&mut bytemuck::cast_slice_mut(words)[..self.byte_len]),
+            Some(Host::Own(bytes)) => Ok(bytes),
             _ => unreachable!("the bytes were just fetched"),
         }
     }
@@ -184,14 +208,4 @@ impl Buffer {
 /// How many of `byte_len` bytes make whole elements. They may have been allocated for another dtype.
 pub(crate) fn whole_bytes(dtype: DType, byte_len: usize) -> usize {
     byte_len & !(dtype.size() - 1)
-}
-
-fn zeroed_words(byte_len: usize) -> Result<Vec<u64>, Fault> {
-    zeroed_vec(byte_len.div_ceil(size_of::<u64>()))
-}
-
-/// Sizes come from users, so running out of memory must be an error and not an abort.
-pub(crate) fn zeroed_vec<T: Zeroable>(len: usize) -> Result<Vec<T>, Fault> {
-    let bytes = len.saturating_mul(size_of::<T>());
-    bytemuck::allocation::try_zeroed_vec(len).map_err(|()| Fault::OutOfMemory { bytes })
 }

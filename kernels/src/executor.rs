@@ -38,6 +38,13 @@ pub struct Target<'a> {
     pub layout: &'a Layout,
 }
 
+/// What a kernel noticed of its results, while it had them at hand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Written {
+    Finite,
+    Unknown,
+}
+
 impl Executor {
     /// Room for `len` elements, all zero, in this executor's own memory.
     pub fn zeroed(self, dtype: DType, len: usize) -> Result<Buffer, Fault> {
@@ -53,7 +60,7 @@ impl Executor {
             Self::Gpu(gpu) if len > 0 => {
                 Buffer::unspecified_on(gpu, len.saturating_mul(dtype.size()))
             }
-            _ => Buffer::zeroed(dtype, len),
+            _ => Buffer::unspecified(dtype, len),
         }
     }
 
@@ -88,10 +95,12 @@ impl Executor {
         inputs: &[Operand],
         output: &mut Target,
         cancel: &AtomicBool,
-    ) -> Result<(), Fault> {
+    ) -> Result<Written, Fault> {
         match self {
-            _ if output.layout.numel() == 0 => Ok(()),
-            Self::Gpu(gpu) => cuda::run(gpu, kernel, domain, inputs, output),
+            _ if output.layout.numel() == 0 => Ok(Written::Finite),
+            Self::Gpu(gpu) => {
+                cuda::run(gpu, kernel, domain, inputs, output).map(|()| Written::Unknown)
+            }
             Self::Cpu => {
                 let on_host = inputs.iter().map(Operand::on_host);
                 let on_host: SmallVec<[cpu::Input; 3]> = on_host.collect::<Result<_, _>>()?;

@@ -15,11 +15,12 @@ mod executor;
 mod float8;
 mod kernel;
 mod layout;
+pub mod memory;
 mod scalar;
 
 pub use buffer::{Buffer, Lender};
 pub use dtype::{Category, DType};
-pub use executor::{Executor, Operand, Target};
+pub use executor::{Executor, Operand, Target, Written};
 pub use kernel::*;
 pub use layout::{Dims, Layout};
 pub use num_complex::Complex64;

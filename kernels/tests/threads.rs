@@ -21,7 +21,7 @@ fn run(
     cancel: bool,
 ) -> Result<(), Fault> {
     let output = Output { bytes: buffer.bytes_mut(), dtype: DTYPE, layout };
-    cpu::run(kernel, Domain::Numbers(DTYPE), inputs, output, &AtomicBool::new(cancel))
+    cpu::run(kernel, Domain::Numbers(DTYPE), inputs, output, &AtomicBool::new(cancel)).map(drop)
 }
 
 #[test]

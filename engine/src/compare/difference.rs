@@ -1,3 +1,4 @@
+use crate::tensor::Chunk;
 use crate::{Dims, Scalar, Tensor};
 
 /// How far apart numbers may be and still count as the same: `atol + rtol * max(|a|, |b|)`.
@@ -84,9 +85,44 @@ impl Difference {
         if a.shape() != b.shape() {
             return None;
         }
-        let mut difference = Self::default();
-        let mut worst: Option<(usize, [Scalar; 2], f64)> = None;
-        for (nth, pair) in a.initialized_values().zip(b.initialized_values()).enumerate() {
+        let is_float = |tensor: &Tensor| tensor.dtype().is_float();
+        let in_chunks = |first, chunks: [Chunk; 2]| {
+            let [a, b] =
+                chunks.map(|chunk| chunk.initialized().map(|value| value.map(Scalar::Float)));
+            Tally::of(first, a.zip(b), tolerance)
+        };
+        let Tally { mut difference, worst } =
+            match (is_float(a) && is_float(b)).then(|| Tensor::survey([a, b], in_chunks)) {
+                Some(Ok(tallies)) => tallies.into_iter().fold(Tally::default(), Tally::merged),
+                _ => Tally::of(0, a.initialized_values().zip(b.initialized_values()), tolerance),
+            };
+        difference.worst = worst.map(|(nth, [x, y], absolute)| Mismatch {
+            index: a.layout().index_of(nth),
+            values: [x, y],
+            absolute,
+            relative: absolute / larger_size(x, y),
+            ulps: x.ulps_to(y, a.dtype()).filter(|_| a.dtype() == b.dtype()),
+        });
+        Some(difference)
+    }
+}
+
+/// A difference whose worst pair is still a number, two values and their distance.
+#[derive(Default)]
+struct Tally {
+    difference: Difference,
+    worst: Option<(usize, [Scalar; 2], f64)>,
+}
+
+impl Tally {
+    /// Of the pairs from the `first` on.
+    fn of(
+        first: usize,
+        pairs: impl Iterator<Item = (Option<Scalar>, Option<Scalar>)>,
+        tolerance: Tolerance,
+    ) -> Self {
+        let Self { mut difference, mut worst } = Self::default();
+        for (nth, pair) in (first..).zip(pairs) {
             let (Some(x), Some(y)) = pair else {
                 difference.left_out += 1;
                 difference.one_sided += usize::from(pair.0.is_some() || pair.1.is_some());
@@ -96,20 +132,21 @@ impl Difference {
             if x != y && !tolerance.accepts(x, y) {
                 difference.differing += 1;
                 let distance = distance(x, y);
-                worst = worst.filter(|&(_, _, known)| known >= distance).or(Some((
-                    nth,
-                    [x, y],
-                    distance,
-                )));
+                worst = worst.filter(|known| known.2 >= distance).or(Some((nth, [x, y], distance)));
             }
         }
-        difference.worst = worst.map(|(nth, [x, y], absolute)| Mismatch {
-            index: a.layout().index_of(nth),
-            values: [x, y],
-            absolute,
-            relative: absolute / larger_size(x, y),
-            ulps: x.ulps_to(y, a.dtype()).filter(|_| a.dtype() == b.dtype()),
-        });
-        Some(difference)
+        Self { difference, worst }
+    }
+
+    fn merged(mut self, later: Self) -> Self {
+        self.difference.compared += later.difference.compared;
+        self.difference.differing += later.difference.differing;
+        self.difference.left_out += later.difference.left_out;
+        self.difference.one_sided += later.difference.one_sided;
+        self.worst = self
+            .worst
+            .filter(|known| later.worst.is_none_or(|other| known.2 >= other.2))
+            .or(later.worst);
+        self
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! What a kernel shows is only a suspicion. A later step of the same op may mask it away.
 
-use tsr_kernels::{Combine, Domain, FloatToInt, Kernel};
+use tsr_kernels::{Combine, Domain, FloatToInt, Kernel, Written};
 
 use super::overlap::Rehearsal;
 use super::{Finding, FindingKind, nonfinite, precision, uninit};
@@ -58,7 +58,12 @@ impl Context {
         Ok(Some(Before { inputs: kept.collect::<Result<_>>()?, met, reads }))
     }
 
-    pub(crate) fn watch_after(&mut self, launched: &Launched, mut before: Before) -> Result<()> {
+    pub(crate) fn watch_after(
+        &mut self,
+        launched: &Launched,
+        mut before: Before,
+        written: Written,
+    ) -> Result<()> {
         self.suspect_reads(launched, std::mem::take(&mut before.reads))?;
         if !nonfinite::is_possible(launched) {
             return Ok(());
@@ -67,7 +72,7 @@ impl Context {
             Some(_) => &scatter_targets(launched)?,
             None => launched.output,
         };
-        if !results.peak(launched.executor)?.is_finite() {
+        if written != Written::Finite && !results.peak(launched.executor)?.is_finite() {
             return match self.is_in_backward {
                 true => Ok(()),
                 false => self.suspect_nonfinite(launched, &before, results),

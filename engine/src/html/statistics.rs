@@ -2,7 +2,8 @@
 
 use maud::{Markup, html};
 
-use crate::{Device, Dims, Scalar, Tensor};
+use crate::tensor::Chunk;
+use crate::{Context, DType, Device, Dims, Scalar, Tensor, args};
 
 const BINS: usize = 40;
 /// A view whose elements take longer than this to visit has no statistics.
@@ -20,20 +21,79 @@ impl Tally {
         self.count += 1;
         self.first.get_or_insert(nth);
     }
+
+    fn merged(self, later: Self) -> Self {
+        Self { count: self.count + later.count, first: self.first.or(later.first) }
+    }
 }
 
 pub struct Statistics {
-    /// The tensor without the repeats of its expanded dims, which are not visited.
+    /// The tensor without the repeats of its expanded dims, which are not visited. Complex
+    /// numbers have given way to their sizes.
     distinct: Tensor,
+    is_complex: bool,
     repeats: usize,
+    census: Census,
+}
+
+/// What a first pass over some elements finds.
+#[derive(Clone, Copy)]
+struct Census {
     unwritten: Tally,
     nan: Tally,
     infinite: Tally,
-    zero: Tally,
-    finite: Tally,
+    zeros: usize,
+    finite: usize,
     /// Each with its place in row-major order.
     least: (f64, usize),
     greatest: (f64, usize),
+}
+
+impl Census {
+    const EMPTY: Self = {
+        let none = Tally { count: 0, first: None };
+        let (least, greatest) = ((f64::INFINITY, 0), (f64::NEG_INFINITY, 0));
+        Self { unwritten: none, nan: none, infinite: none, zeros: 0, finite: 0, least, greatest }
+    };
+
+    fn of(first: usize, [chunk]: [Chunk; 1]) -> Self {
+        let mut census = Self::EMPTY;
+        for (nth, level) in (first..).zip(chunk.initialized()) {
+            match level {
+                Some(level) if level.is_finite() => {
+                    census.finite += 1;
+                    census.zeros += usize::from(level == 0.0);
+                    if level < census.least.0 || level > census.greatest.0 {
+                        census = census.merged(Self {
+                            least: (level, nth),
+                            greatest: (level, nth),
+                            ..Self::EMPTY
+                        });
+                    }
+                }
+                Some(level) if level.is_nan() => census.nan.add(nth),
+                Some(_) => census.infinite.add(nth),
+                None => census.unwritten.add(nth),
+            }
+        }
+        census
+    }
+
+    fn merged(self, later: Self) -> Self {
+        Self {
+            unwritten: self.unwritten.merged(later.unwritten),
+            nan: self.nan.merged(later.nan),
+            infinite: self.infinite.merged(later.infinite),
+            zeros: self.zeros + later.zeros,
+            finite: self.finite + later.finite,
+            least: if later.least.0 < self.least.0 { later.least } else { self.least },
+            greatest: if later.greatest.0 > self.greatest.0 {
+                later.greatest
+            } else {
+                self.greatest
+            },
+        }
+    }
 }
 
 /// What takes a second pass over the finite values.
@@ -54,77 +114,58 @@ pub(super) fn level(value: Scalar) -> f64 {
 impl Statistics {
     pub fn of(tensor: &Tensor) -> Option<Self> {
         let layout = tensor.storage_layout().without_repeats();
-        let distinct = Tensor::new(tensor.storage(), layout, Device::CPU).ok()?;
+        let mut distinct = Tensor::new(tensor.storage(), layout, Device::CPU).ok()?;
         if distinct.numel() > MOST_VISITS {
             return None;
         }
-        let mut statistics = Self {
-            distinct: distinct.clone(),
-            repeats: tensor.numel() / distinct.numel().max(1),
-            unwritten: Tally::default(),
-            nan: Tally::default(),
-            infinite: Tally::default(),
-            zero: Tally::default(),
-            finite: Tally::default(),
-            least: (f64::INFINITY, 0),
-            greatest: (f64::NEG_INFINITY, 0),
-        };
-        let levels = distinct.initialized_values().map(|value| value.map(level));
-        levels.enumerate().for_each(|(nth, level)| statistics.count(nth, level));
-        Some(statistics)
+        let (is_complex, repeats) =
+            (tensor.dtype().is_complex(), tensor.numel() / distinct.numel().max(1));
+        if is_complex {
+            let cx = &mut Context::new();
+            let wide = cx.call("to", args![distinct, DType::Complex128]).ok()?;
+            distinct = cx.tensor("abs", args![wide]).ok()?;
+        }
+        let census = Tensor::survey([&distinct], Census::of)
+            .ok()?
+            .into_iter()
+            .fold(Census::EMPTY, Census::merged);
+        Some(Self { distinct, is_complex, repeats, census })
     }
 
     /// Of the finite values; of their absolute values if they are complex.
     pub fn range(&self) -> Option<(f64, f64)> {
-        self.finite.first.map(|_| (self.least.0, self.greatest.0))
+        (self.census.finite > 0).then_some((self.census.least.0, self.census.greatest.0))
     }
 
     pub fn nan_count(&self) -> usize {
-        self.nan.count * self.repeats
+        self.census.nan.count * self.repeats
     }
 
     pub fn infinite_count(&self) -> usize {
-        self.infinite.count * self.repeats
-    }
-
-    fn count(&mut self, nth: usize, level: Option<f64>) {
-        match level {
-            None => self.unwritten.add(nth),
-            Some(level) if level.is_nan() => self.nan.add(nth),
-            Some(level) if level.is_infinite() => self.infinite.add(nth),
-            Some(level) => {
-                self.finite.add(nth);
-                if level == 0.0 {
-                    self.zero.add(nth);
-                }
-                if level < self.least.0 {
-                    self.least = (level, nth);
-                }
-                if level > self.greatest.0 {
-                    self.greatest = (level, nth);
-                }
-            }
-        }
+        self.census.infinite.count * self.repeats
     }
 
     /// Works on values scaled to [-1, 1] about the middle of the range, so that nothing
     /// overflows and a large mean does not swamp a small spread.
     fn spread(&self) -> Spread {
-        let finite = self
-            .distinct
-            .initialized_values()
-            .flatten()
-            .map(level)
-            .filter(|level| level.is_finite());
-        let (least, greatest) = (self.least.0 / 2.0, self.greatest.0 / 2.0);
+        let (least, greatest) = (self.census.least.0 / 2.0, self.census.greatest.0 / 2.0);
         let (middle, radius) = (least + greatest, (greatest - least).max(f64::MIN_POSITIVE));
-        let (mut sum, mut squares, mut bins) = (0.0, 0.0, [0; BINS]);
-        for scaled in finite.map(|level| (level - middle) / radius) {
-            (sum, squares) = (sum + scaled, squares + scaled * scaled);
-            bins[(((scaled + 1.0) / 2.0 * BINS as f64) as usize).min(BINS - 1)] += 1;
+        let (mut sum, mut squares, mut bins, scale) = (0.0, 0.0, [0; BINS], radius.recip());
+        let of_chunk = |_, [chunk]: [Chunk; 1]| {
+            let (mut sum, mut squares, mut bins) = (0.0, 0.0, [0u32; BINS]);
+            for level in chunk.initialized().flatten().filter(|level| level.is_finite()) {
+                let scaled = (level - middle) * scale;
+                (sum, squares) = (sum + scaled, squares + scaled * scaled);
+                bins[(((scaled + 1.0) * (BINS / 2) as f64) as u32 as usize).min(BINS - 1)] += 1;
+            }
+            (sum, squares, bins)
+        };
+        for part in Tensor::survey([&self.distinct], of_chunk).unwrap_or_default() {
+            (sum, squares) = (sum + part.0, squares + part.1);
+            bins.iter_mut().zip(part.2).for_each(|(bin, count)| *bin += count as usize);
         }
         let (visited, count) =
-            (self.finite.count as f64, (self.finite.count * self.repeats) as f64);
+            (self.census.finite as f64, (self.census.finite * self.repeats) as f64);
         let variance = (squares / visited - (sum / visited).powi(2)).max(0.0);
         let deviation = radius * (variance * count / (count - 1.0)).sqrt();
         Spread { mean: middle + radius * (sum / visited), deviation, bins }
@@ -137,25 +178,38 @@ impl Statistics {
 
     /// The elements that most deserve a look, the gravest first.
     pub(super) fn landmarks(&self) -> impl Iterator<Item = Dims> {
-        let largest = if -self.least.0 > self.greatest.0 { self.least } else { self.greatest };
-        let largest = self.finite.first.map(|_| largest.1);
-        let places = [self.unwritten.first, self.nan.first, self.infinite.first, largest];
+        let largest = if -self.census.least.0 > self.census.greatest.0 {
+            self.census.least
+        } else {
+            self.census.greatest
+        };
+        let largest = (self.census.finite > 0).then_some(largest.1);
+        let places = [
+            self.census.unwritten.first,
+            self.census.nan.first,
+            self.census.infinite.first,
+            largest,
+        ];
         places.into_iter().flatten().map(|nth| self.distinct.layout().index_of(nth))
     }
 
     pub fn draw(&self) -> Markup {
         let Spread { mean, deviation, bins } = self.spread();
         let tallest = bins.iter().max().copied().unwrap_or(0).max(1);
-        let measures =
-            [("min", self.least.0), ("max", self.greatest.0), ("mean", mean), ("std", deviation)];
+        let measures = [
+            ("min", self.census.least.0),
+            ("max", self.census.greatest.0),
+            ("mean", mean),
+            ("std", deviation),
+        ];
         let tallies = [
-            ("zero", "faint", self.zero),
-            ("NaN", "mismatch", self.nan),
-            ("inf", "mismatch", self.infinite),
-            ("never written", "uninitialized", self.unwritten),
+            ("zero", "faint", Tally { count: self.census.zeros, first: None }),
+            ("NaN", "mismatch", self.census.nan),
+            ("inf", "mismatch", self.census.infinite),
+            ("never written", "uninitialized", self.census.unwritten),
         ];
         html! {
-            @if self.finite.count > 0 && self.least.0 < self.greatest.0 {
+            @if self.census.finite > 0 && self.census.least.0 < self.census.greatest.0 {
                 div.histogram {
                     @for count in bins {
                         // Rounded up, so that a lone outlier shows.
@@ -163,11 +217,11 @@ impl Statistics {
                             title=(count * self.repeats) {}
                     }
                 }
-                div.axis { span { (roughly(self.least.0)) } span { (roughly(self.greatest.0)) } }
+                div.axis { span { (roughly(self.census.least.0)) } span { (roughly(self.census.greatest.0)) } }
             }
             div.fields {
-                @if self.finite.count > 0 {
-                    @if self.distinct.dtype().is_complex() { span.faint { "of the absolute values:" } }
+                @if self.census.finite > 0 {
+                    @if self.is_complex { span.faint { "of the absolute values:" } }
                     @for (name, value) in measures {
                         span { span.faint { (name) } " " (roughly(value)) }
                     }
@@ -194,7 +248,6 @@ fn roughly(value: f64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Context, args};
 
     #[test]
     fn only_finite_written_values_are_measured() {
@@ -204,7 +257,7 @@ mod tests {
         cx.call("resize_", args![&x, 8]).unwrap();
         let found = Statistics::of(&x).unwrap();
 
-        assert_eq!((found.least.0, found.greatest.0), (-10.0, 4.0));
+        assert_eq!((found.census.least.0, found.census.greatest.0), (-10.0, 4.0));
         assert!((found.spread().mean + 1.0).abs() < 1e-12);
         assert!((found.spread().deviation - (116.0f64 / 3.0).sqrt()).abs() < 1e-12);
         assert_eq!(found.spread().bins.iter().sum::<usize>(), 4);

@@ -83,6 +83,17 @@ impl Compute {
         Self { dtype, layout, launches: Vec::new(), updates_input: false }
     }
 
+    /// The random numbers that it only copies, if they lie as the result does.
+    pub(crate) fn only_draws(&self) -> Option<&Operand> {
+        let [Launch { kernel: Kernel::Copy(_), inputs, region: None, .. }] = &self.launches[..]
+        else {
+            return None;
+        };
+        let is_result =
+            |numbers: &&Operand| numbers.dtype == self.dtype && numbers.layout == self.layout;
+        inputs.first().filter(|input| matches!(input.source, Source::Random(_))).filter(is_result)
+    }
+
     /// Adds a kernel that writes the whole result.
     pub(crate) fn launch(mut self, kernel: Kernel, dtype: DType, inputs: Vec<Operand>) -> Self {
         self.launches.push(Launch { kernel, dtype, inputs, region: None });

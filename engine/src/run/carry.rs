@@ -144,11 +144,13 @@ impl Carrier<'_> {
     }
 
     fn run(&mut self, kernel: &Kernel, inputs: &[Operand]) -> Result<(), Fault> {
-        self.runner.execute(
-            kernel,
-            Domain::Flags,
-            inputs,
-            (&mut self.marks.codes, DType::UInt8, self.region),
-        )
+        self.runner
+            .execute(
+                kernel,
+                Domain::Flags,
+                inputs,
+                (&mut self.marks.codes, DType::UInt8, self.region),
+            )
+            .map(drop)
     }
 }

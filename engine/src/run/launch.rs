@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::sync::atomic::AtomicBool;
 
 use smallvec::SmallVec;
-use tsr_kernels::{Buffer, Domain, Executor, Fault, Function, Kernel, Target};
+use tsr_kernels::{Buffer, Domain, Executor, Fault, Function, Kernel, Target, Written};
 
 use super::{Array, Launched, carry};
 use crate::device::rules::BadIndex;
@@ -38,6 +38,11 @@ impl Context {
 
     fn realize(&mut self, call: &Call, compute: &Compute) -> Result<Storage> {
         check_extent(&compute.layout, compute.dtype)?;
+        if let Some(numbers) =
+            compute.only_draws().filter(|_| matches!(call.executor, Executor::Cpu))
+        {
+            return self.storage_of(call, numbers);
+        }
         let len = compute.layout.end();
         let storage = Storage::to_be_written(
             call.executor,
@@ -83,9 +88,11 @@ impl Context {
                 self.watch_numbers(values, dtype);
                 Buffer::from_fn(dtype, values.len(), |at| values[at])?
             }
-            Source::Random(distribution) => {
-                self.globals.generator.draw(*distribution, dtype, operand.layout.numel())?
-            }
+            Source::Random(distribution) => self.globals.generator.draw(
+                *distribution,
+                (dtype, operand.layout.numel()),
+                &self.interrupt,
+            )?,
         };
         Ok(Storage::new(dtype, data))
     }
@@ -108,12 +115,12 @@ impl Context {
         let launched = Launched { kernel, executor: call.executor, dtype, inputs, output };
         self.outermost.iter_mut().try_for_each(|outer| outer.note(&launched))?;
         let before = self.watch_before(&launched)?;
-        self.run(call, &launched)?;
-        before.map_or(Ok(()), |before| self.watch_after(&launched, before))
+        let written = self.run(call, &launched)?;
+        before.map_or(Ok(()), |before| self.watch_after(&launched, before, written))
     }
 
     /// Runs it on the marks, and then on the elements.
-    fn run<'a>(&self, call: &Call, launched: &Launched<'a>) -> Result<()> {
+    fn run<'a>(&self, call: &Call, launched: &Launched<'a>) -> Result<Written> {
         let &Launched { kernel, dtype, inputs, output: Array { storage, layout }, .. } = launched;
         // Marks that are finer than the elements must be merged first, so they are read from a copy.
         let is_plain = !storage.is_flipped() && !storage.has_partial_marks();
@@ -172,7 +179,7 @@ impl Runner<'_> {
         domain: Domain,
         inputs: &[tsr_kernels::Operand],
         (buffer, dtype, layout): (&mut Rc<Buffer>, DType, &Layout),
-    ) -> Result<(), Fault> {
+    ) -> Result<Written, Fault> {
         if Rc::strong_count(buffer) > 1 {
             *buffer = Rc::new(buffer.try_clone()?);
         }

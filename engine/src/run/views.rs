@@ -154,6 +154,7 @@ impl Context {
             growth: (storage.numel(), len),
         };
         let kind = if fill.is_some() { MarkKind::Filled } else { MarkKind::Garbage };
-        storage.grow(len, fill, Mark { kind, origin: Some(Rc::new(origin)), inherited: false })
+        let mark = Mark { kind, origin: Some(Rc::new(origin)), inherited: false };
+        storage.grow(len, (fill, mark), &self.interrupt)
     }
 }

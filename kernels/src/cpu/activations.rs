@@ -36,9 +36,9 @@ pub(super) fn apply<'a, 'b, F: Float>(
             let [beta, kappa] = [FRAC_2_SQRT_PI * FRAC_1_SQRT_2, 0.044715].map(constant::<F>);
             runs.real(|[a]| a * half * (one + (beta * (a + kappa * (a * a * a))).tanh()))
         }
-        Activation::Silu => {
-            runs.real(|[a]| a / (one + (-a).exp())).complex(|[a]| divide(a, Complex::exp(-a) + one))
-        }
+        Activation::Silu => runs
+            .real(|[a]| a / (one + super::special::exp(-a)))
+            .complex(|[a]| divide(a, Complex::exp(-a) + one)),
         Activation::Mish => runs.real(|[a]| a * a.exp().ln_1p().tanh()),
         Activation::Gate => runs.real(|[a, b]| a * (one + (-b).exp()).recip()),
         Activation::Softplus { beta, threshold } => {

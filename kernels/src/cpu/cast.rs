@@ -1,27 +1,23 @@
 //! Copies, and the ways in which hardware turns a float into an integer.
 
-use super::{Input, Output, dense, elementwise};
-use crate::element::with_element;
+use super::{Job, dense, elementwise};
 use crate::{Category, DType, Fault, FloatToInt};
 
-pub(super) fn copy(input: Input, output: Output, rule: FloatToInt) -> Result<(), Fault> {
-    let (from, to) = (input.dtype, output.dtype);
+pub(super) fn copy(job: Job, rule: FloatToInt) -> Result<(), Fault> {
+    const CHUNK: usize = 4096;
+    let (from, to) = (job.inputs[0].dtype, job.output.dtype);
     let truncates = !from.is_integral() && to.category() == Category::Integer;
     if rule == FloatToInt::X86 || !truncates {
-        return convert(input, output);
+        return elementwise::copy(job);
     }
-    let values = dense::read::<f64>(input)?;
-    dense::write::<i64>(output, |integers| {
-        for (integer, &value) in integers.iter_mut().zip(values.iter()) {
+    let values = dense::read::<f64>(job.inputs[0], job.watch)?;
+    // On one thread, so that the fault is always that of the first bad value.
+    dense::write_rows(job, (CHUNK, 0), &|number, integers: &mut [i64]| {
+        for (integer, &value) in integers.iter_mut().zip(&values[number * CHUNK..]) {
             *integer = truncate(value, from, to, rule)?;
         }
         Ok(())
     })
-}
-
-/// A copy with the host's own conversions.
-pub(super) fn convert(input: Input, output: Output) -> Result<(), Fault> {
-    with_element!(output.dtype, T => elementwise::run::<T>(&[input], output, &|_| Ok(())))
 }
 
 fn truncate(value: f64, from: DType, to: DType, rule: FloatToInt) -> Result<i64, Fault> {

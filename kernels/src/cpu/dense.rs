@@ -1,60 +1,120 @@
 //! Row-major arrays of one type, which is all that the accumulating kernels have to handle.
 
-use std::borrow::Cow;
+use std::ops::{Deref, Range};
 
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use rayon::prelude::*;
 
+use super::convert::convert;
 use super::number::Number;
-use super::{Input, Output, PARALLEL_WORK, cast};
-use crate::buffer::zeroed_vec;
+use super::{Input, Job, Output, PARALLEL_WORK, Watch, elementwise};
 use crate::element::Element;
-use crate::{Fault, Layout};
+use crate::memory::Block;
+use crate::{DType, Fault, Layout};
+
+pub(super) enum Dense<'a, T> {
+    Borrowed(&'a [T]),
+    Owned(Block<T>),
+}
+
+impl<T: Pod> Deref for Dense<'_, T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        match self {
+            Self::Borrowed(values) => values,
+            Self::Owned(values) => values,
+        }
+    }
+}
 
 /// The input's elements in row-major order, borrowed if they already lie so.
-pub(super) fn read<'a, T: Element>(input: Input<'a>) -> Result<Cow<'a, [T]>, Fault> {
-    let (start, len) = (input.layout.offset, input.layout.numel());
-    if len == 0 {
-        return Ok(Cow::Borrowed(&[]));
+pub(super) fn read<'a, T: Element>(input: Input<'a>, watch: Watch) -> Result<Dense<'a, T>, Fault> {
+    read_view(input, input.layout, watch)
+}
+
+/// As [`read`], through another layout.
+pub(super) fn read_view<'a, T: Element>(
+    input: Input<'a>,
+    layout: &Layout,
+    watch: Watch,
+) -> Result<Dense<'a, T>, Fault> {
+    read_as(T::DTYPE, input, layout, watch)
+}
+
+/// `T` is that dtype's type, or bytes.
+fn read_as<'a, T: Pod>(
+    dtype: DType,
+    input: Input<'a>,
+    layout: &Layout,
+    watch: Watch,
+) -> Result<Dense<'a, T>, Fault> {
+    let (start, len) = (layout.offset, layout.numel());
+    match input.bytes {
+        _ if len == 0 => Ok(Dense::Borrowed(&[])),
+        Some(bytes) if input.dtype == dtype && layout.is_contiguous() => {
+            Ok(Dense::Borrowed(cast_slice(&bytes[start * dtype.size()..][..len * dtype.size()])))
+        }
+        _ => copied(dtype, Input { layout, ..input }, watch).map(Dense::Owned),
     }
-    if let Some(bytes) = input.bytes
-        && input.dtype == T::DTYPE
-        && input.layout.is_contiguous()
-    {
-        return Ok(Cow::Borrowed(&bytemuck::cast_slice(bytes)[start..start + len]));
-    }
-    let mut values = zeroed_vec::<T>(len)?;
+}
+
+fn copied<T: Pod>(dtype: DType, input: Input, watch: Watch) -> Result<Block<T>, Fault> {
+    let mut values =
+        Block::unspecified(input.layout.numel().saturating_mul(dtype.size() / size_of::<T>()))?;
     let layout = &Layout::contiguous(&input.layout.shape);
-    let bytes = bytemuck::cast_slice_mut(&mut values);
-    cast::convert(input, Output { bytes, dtype: T::DTYPE, layout })?;
-    Ok(Cow::Owned(values))
+    let output = Output { bytes: cast_slice_mut(&mut values), dtype, layout };
+    elementwise::copy(Job { inputs: &[input], output, watch: watch.unscreened() })?;
+    Ok(values)
 }
 
 /// As [`read`], for a factor of a product.
 pub(super) fn read_factor<'a, N: Number>(
     input: Input<'a>,
     tf32: bool,
-) -> Result<Cow<'a, [N]>, Fault> {
-    let mut values = read::<N>(input)?;
-    if tf32 {
-        values.to_mut().iter_mut().for_each(|value| *value = value.to_tf32());
+    watch: Watch,
+) -> Result<Dense<'a, N>, Fault> {
+    if !tf32 || input.layout.numel() == 0 {
+        return read(input, watch);
     }
-    Ok(values)
+    let mut values = copied::<N>(N::DTYPE, input, watch)?;
+    values.iter_mut().for_each(|value| *value = value.to_tf32());
+    Ok(Dense::Owned(values))
 }
 
-/// Lets `fill` set every element of the output, in row-major order.
-pub(super) fn write<T: Element>(
-    output: Output,
-    fill: impl FnOnce(&mut [T]) -> Result<(), Fault>,
-) -> Result<(), Fault> {
-    let (start, len) = (output.layout.offset, output.layout.numel());
-    if output.dtype == T::DTYPE && output.layout.is_contiguous() {
-        return fill(&mut bytemuck::cast_slice_mut(output.bytes)[start..start + len]);
+/// Elements that lie side by side, and are converted only as they are read.
+pub(super) struct Sequence<'a> {
+    pub dtype: DType,
+    pub bytes: Dense<'a, u8>,
+}
+
+impl<'a> Sequence<'a> {
+    /// In row-major order.
+    pub(super) fn of(input: Input<'a>, watch: Watch) -> Result<Self, Fault> {
+        Ok(Self { dtype: input.dtype, bytes: read_as(input.dtype, input, input.layout, watch)? })
     }
-    let mut values = zeroed_vec::<T>(len)?;
-    fill(&mut values)?;
-    let layout = &Layout::contiguous(&output.layout.shape);
-    let bytes = Some(bytemuck::cast_slice(&values));
-    cast::convert(Input { bytes, dtype: T::DTYPE, layout }, output)
+
+    pub(super) fn load<T: Element>(&self, start: usize, values: &mut [T]) {
+        let size = self.dtype.size();
+        let bytes = &self.bytes[start * size..][..values.len() * size];
+        convert((self.dtype, bytes), (T::DTYPE, cast_slice_mut(values)));
+    }
+
+    /// Shows `range` in pieces. The length of each but the last is a multiple of 1024.
+    #[inline(always)]
+    pub(super) fn each_piece<T: Element>(&self, range: Range<usize>, mut visit: impl FnMut(&[T])) {
+        const PIECE: usize = 1024;
+        if self.dtype == T::DTYPE {
+            return visit(&cast_slice(&self.bytes)[range]);
+        }
+        let mut room = [T::zeroed(); PIECE];
+        for start in range.clone().step_by(PIECE) {
+            let piece = &mut room[..PIECE.min(range.end - start)];
+            self.load(start, piece);
+            visit(piece);
+        }
+    }
 }
 
 /// Sets the elements of one row, given its number.
@@ -63,26 +123,62 @@ pub(super) type FillRow<'a, T> = dyn Fn(usize, &mut [T]) -> Result<(), Fault> + 
 /// Fills each row of `values`, on several threads if `cost` steps per element make that pay.
 pub(super) fn each_row<T: Send>(
     values: &mut [T],
-    row_len: usize,
-    cost: usize,
+    (row_len, cost): (usize, usize),
+    watch: Watch,
     fill: &FillRow<T>,
 ) -> Result<(), Fault> {
-    let fill = |(number, row)| fill(number, row);
-    if values.len() <= row_len || values.len().saturating_mul(cost) < PARALLEL_WORK {
-        values.chunks_mut(row_len).enumerate().try_for_each(fill)
+    let (rows, total) = (rows_per_batch(row_len, cost), values.len().saturating_mul(cost));
+    let fill_batch = |(batch, values): (usize, &mut [T])| {
+        watch.poll();
+        (batch * rows..)
+            .zip(values.chunks_mut(row_len))
+            .try_for_each(|(number, row)| fill(number, row))
+    };
+    if values.len() <= rows * row_len || total < 4 * PARALLEL_WORK {
+        values.chunks_mut(rows * row_len).enumerate().try_for_each(fill_batch)
     } else {
-        values.par_chunks_mut(row_len).enumerate().try_for_each(fill)
+        values.par_chunks_mut(rows * row_len).enumerate().try_for_each(fill_batch)
     }
 }
 
-/// [`write`] and [`each_row`] together.
+/// As many as keep a thread busy, and stay in its cache.
+fn rows_per_batch(row_len: usize, cost: usize) -> usize {
+    (4096 / row_len.saturating_mul(cost).max(1)).max(1)
+}
+
+/// Lets `fill` set every element of the output, in row-major order. The last row may be shorter.
 pub(super) fn write_rows<T: Element>(
-    output: Output,
-    row_len: usize,
-    cost: usize,
+    Job { output, watch, .. }: Job,
+    (row_len, cost): (usize, usize),
     fill: &FillRow<T>,
 ) -> Result<(), Fault> {
-    write(output, |values| each_row(values, row_len, cost, fill))
+    let (dtype, layout, size) = (output.dtype, output.layout, output.dtype.size());
+    if !layout.is_contiguous() {
+        let (mut values, packed) =
+            (Block::<T>::unspecified(layout.numel())?, &Layout::contiguous(&layout.shape));
+        let staged = Output { bytes: cast_slice_mut(&mut values), dtype: T::DTYPE, layout: packed };
+        write_rows(Job { inputs: &[], output: staged, watch }, (row_len, cost), fill)?;
+        let input = Input { bytes: Some(cast_slice(&values)), dtype: T::DTYPE, layout: packed };
+        return elementwise::copy(Job { inputs: &[input], output, watch });
+    }
+    let rows = rows_per_batch(row_len, cost);
+    let bytes = &mut output.bytes[layout.offset * size..][..layout.numel() * size];
+    each_row(bytes, (rows * row_len * size, cost.div_ceil(size)), watch, &|batch, bytes| {
+        let fill_all = |values: &mut [T]| {
+            (batch * rows..)
+                .zip(values.chunks_mut(row_len))
+                .try_for_each(|(number, row)| fill(number, row))
+        };
+        if dtype == T::DTYPE {
+            fill_all(cast_slice_mut(bytes))?;
+        } else {
+            let mut values = Block::unspecified(bytes.len() / size)?;
+            fill_all(&mut values)?;
+            convert((T::DTYPE, cast_slice(&values)), (dtype, bytes));
+        }
+        watch.screen(dtype, bytes);
+        Ok(())
+    })
 }
 
 /// The size of the last dim; 1 if there is none.

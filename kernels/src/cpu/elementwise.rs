@@ -1,122 +1,247 @@
-//! The loop behind copies and maps: load a run of each input, compute, store.
+//! The loop behind copies and maps: tile by tile, load each input, compute, and store. An array
+//! that already lies as the computation needs it is used where it is.
 
 use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use smallvec::SmallVec;
 
+use super::convert::convert;
+use super::tile::{Grid, Tile};
 use super::walk::Walk;
-use super::{Input, Output, PARALLEL_WORK};
-use crate::element::{Element, with_element};
+use super::{Input, Job, PARALLEL_WORK, Watch};
+use crate::element::Element;
 use crate::{DType, Fault, Layout};
 
-/// Elements per run: few enough to stay in the first-level cache.
-const RUN: usize = 1024;
+/// Elements per tile: few enough to stay in the first-level cache.
+const TILE: usize = 1024;
+/// The length of a tile's rows if an input is transposed. Its cache lines then serve many rows.
+const TRANSPOSED: usize = 64;
 
-/// Gets a run of each input, and leaves its results in the first.
-pub(super) type Compute<'a, T> = dyn Fn(&mut [&mut [T]]) -> Result<(), Fault> + Sync + 'a;
+/// Gets the elements of each input, and sets as many results.
+type Compute<'a> = dyn Fn(&[&[u8]], &mut [u8]) -> Result<(), Fault> + Sync + 'a;
 
-pub(super) fn run<T: Element>(
-    inputs: &[Input],
-    output: Output,
-    compute: &Compute<T>,
+/// `compute` is given all inputs as `T`.
+pub(super) fn map<T: Element>(
+    job: Job,
+    compute: impl Fn(&[&[T]], &mut [T]) -> Result<(), Fault> + Sync,
 ) -> Result<(), Fault> {
-    let mut layouts: SmallVec<[&Layout; 4]> = inputs.iter().map(|input| input.layout).collect();
-    layouts.insert(0, output.layout);
-    let walk = Walk::new(&layouts, output.layout.dims_by_stride());
+    let on_bytes = |inputs: &[&[u8]], results: &mut [u8]| {
+        let typed: [&[T]; 3] =
+            std::array::from_fn(|nth| inputs.get(nth).map_or(&[][..], |it| cast_slice(it)));
+        compute(&typed[..inputs.len()], cast_slice_mut(results))
+    };
+    run(job, T::DTYPE, Some(&on_bytes))
+}
+
+/// With the host's own conversions.
+pub(super) fn copy(job: Job) -> Result<(), Fault> {
+    let dtype = job.inputs[0].dtype;
+    let watch = if dtype == job.output.dtype { job.watch.unscreened() } else { job.watch };
+    run(Job { watch, ..job }, dtype, None)
+}
+
+fn run(
+    Job { inputs, output, watch }: Job,
+    work: DType,
+    compute: Option<&Compute>,
+) -> Result<(), Fault> {
+    let layouts = [output.layout].into_iter().chain(inputs.iter().map(|input| input.layout));
+    let walk =
+        Walk::new(&layouts.collect::<SmallVec<[&Layout; 4]>>(), output.layout.dims_by_stride());
+    let ((len, steps), (rows, row_steps)) = (walk.dim(0), walk.dim(1));
 
     // Where a write can change a later read, only one element at a time gives the answer of
     // a plain loop.
-    let mut aliases = inputs.iter().filter(|input| input.bytes.is_none());
-    let independent = match aliases.clone().next() {
-        None => true,
-        Some(_) => walk.ascends() && aliases.all(|input| input.layout == output.layout),
+    let mut aliases = inputs.iter().filter(|input| input.bytes.is_none()).peekable();
+    let (ascends, has_alias) = (walk.ascends(), aliases.peek().is_some());
+    let is_independent = !has_alias || (ascends && aliases.all(|it| it.layout == output.layout));
+    let is_transposed =
+        ascends && steps.iter().zip(row_steps).any(|(step, next)| (1..*step).contains(next));
+    let len = len.min(if is_transposed { TRANSPOSED.max(TILE / rows) } else { TILE });
+    let largest = match is_independent {
+        true => Tile { len, rows: rows.min(TILE / len) },
+        false => Tile { len: 1, rows: 1 },
     };
-    let task = Task {
-        inputs,
-        dtype: output.dtype,
-        divisible: independent && walk.ascends(),
-        run_len: if independent { RUN } else { 1 },
-        walk,
-        compute,
-    };
-    task.divide(0..output.layout.numel(), output.bytes, 0)
+    let is_divisible = is_independent && ascends;
+    let task =
+        Task { inputs, dtypes: (work, output.dtype), compute, largest, is_divisible, walk, watch };
+    task.divide(0..task.tiles(output.layout.numel()), output.bytes, 0)
 }
 
-struct Task<'a, T> {
+struct Task<'a> {
     inputs: &'a [Input<'a>],
-    dtype: DType,
+    /// That of the computation, and that of the output.
+    dtypes: (DType, DType),
+    compute: Option<&'a Compute<'a>>,
     walk: Walk,
+    largest: Tile,
     /// Whether later elements lie later in the output, so that threads can each own a slice.
-    divisible: bool,
-    run_len: usize,
-    compute: &'a Compute<'a, T>,
+    is_divisible: bool,
+    watch: Watch<'a>,
 }
 
-impl<T: Element> Task<'_, T> {
-    /// Computes the elements in `range`. `bytes` is the output from position `base` on.
-    fn divide(&self, range: Range<usize>, bytes: &mut [u8], base: usize) -> Result<(), Fault> {
-        if !self.divisible || range.len() < 2 * PARALLEL_WORK {
-            return self.sweep(range, bytes, base);
+/// Room for a tile that is not as it is needed.
+#[derive(Default)]
+struct Stage(Vec<u64>);
+
+impl Stage {
+    fn room(&mut self, bytes: usize) -> &mut [u8] {
+        if self.0.len() * 8 < bytes {
+            self.0 = vec![0; bytes.div_ceil(8)];
         }
-        let middle = range.start + range.len() / 2;
-        let border = self.walk.positions(middle)[0];
-        let (low, high) = bytes.split_at_mut((border - base) * self.dtype.size());
+        &mut cast_slice_mut(&mut self.0)[..bytes]
+    }
+}
+
+/// An input's tile, in the dtype of the computation.
+#[derive(Default)]
+struct Loaded {
+    stage: Stage,
+    /// Where it is from, and its length. A number, or a row that is repeated, is loaded once.
+    from: Option<(Grid, usize, usize)>,
+}
+
+impl Task<'_> {
+    /// How many tiles cover a row, and how many the rows of a plane.
+    fn counts(&self) -> (usize, usize) {
+        (
+            self.walk.dim(0).0.div_ceil(self.largest.len),
+            self.walk.dim(1).0.div_ceil(self.largest.rows),
+        )
+    }
+
+    fn tiles(&self, numel: usize) -> usize {
+        let (across, down) = self.counts();
+        numel / (self.walk.dim(0).0 * self.walk.dim(1).0) * down * across
+    }
+
+    /// The `nth` tile, and where it starts in the output and in each input.
+    fn tile(&self, nth: usize, (across, down): (usize, usize)) -> (Tile, crate::Dims) {
+        let (width, height) = (self.walk.dim(0).0, self.walk.dim(1).0);
+        let (column, row) =
+            (nth % across * self.largest.len, nth / across % down * self.largest.rows);
+        let tile = Tile {
+            len: self.largest.len.min(width - column),
+            rows: self.largest.rows.min(height - row),
+        };
+        (tile, self.walk.positions((nth / across / down * height + row) * width + column))
+    }
+
+    /// `bytes` is the output from position `base` on.
+    fn divide(&self, tiles: Range<usize>, bytes: &mut [u8], base: usize) -> Result<(), Fault> {
+        if !self.is_divisible || tiles.len() * self.largest.numel() < 4 * PARALLEL_WORK {
+            return self.sweep(tiles, bytes, base);
+        }
+        // Tiles of several rows interleave with their neighbours.
+        let together = if self.largest.rows == 1 { 1 } else { self.counts().0 };
+        let middle = tiles.start + tiles.len() / 2 / together * together;
+        if middle == tiles.start {
+            return self.sweep(tiles, bytes, base);
+        }
+        let border = self.tile(middle, self.counts()).1[0];
+        let (low, high) = bytes.split_at_mut((border - base) * self.dtypes.1.size());
         let (first, second) = rayon::join(
-            || self.divide(range.start..middle, low, base),
-            || self.divide(middle..range.end, high, border),
+            || self.divide(tiles.start..middle, low, base),
+            || self.divide(middle..tiles.end, high, border),
         );
         first.and(second)
     }
 
-    fn sweep(&self, range: Range<usize>, bytes: &mut [u8], base: usize) -> Result<(), Fault> {
-        let longest = self.run_len.min(range.len()).max(1);
-        let mut scratch = vec![T::zeroed(); longest * self.inputs.len()];
-        let steps = self.walk.steps();
-        for (starts, len) in self.walk.runs(range, longest) {
-            let mut runs: SmallVec<[&mut [T]; 3]> =
-                scratch.chunks_mut(longest).map(|run| &mut run[..len]).collect();
-            for (nth, (input, run)) in self.inputs.iter().zip(&mut runs).enumerate() {
-                let (start, step) = (starts[nth + 1], steps[nth + 1]);
-                match input.bytes {
-                    Some(source) => load(source, input.dtype, start, step, run),
-                    None => load(bytes, input.dtype, start - base, step, run),
-                }
+    fn sweep(&self, tiles: Range<usize>, bytes: &mut [u8], base: usize) -> Result<(), Fault> {
+        let ((work, dtype), counts) = (self.dtypes, self.counts());
+        let (steps, row_steps) = (self.walk.dim(0).1, self.walk.dim(1).1);
+        let (mut loaded, [mut computed, mut staged]) =
+            (<[Loaded; 3]>::default(), <[Stage; 2]>::default());
+        for nth in tiles {
+            self.watch.poll();
+            let (tile, starts) = self.tile(nth, counts);
+            let grid = |array: usize, base: usize| Grid {
+                start: starts[array] - base,
+                step: steps[array],
+                row_step: row_steps[array],
+            };
+            let to = grid(0, base);
+            if let (None, true, Some(source)) = (self.compute, work == dtype, self.inputs[0].bytes)
+            {
+                tile.copy(dtype.size(), (source, grid(1, 0)), (bytes, to));
+                continue;
             }
-            (self.compute)(&mut runs)?;
-            store(runs[0], bytes, self.dtype, starts[0] - base, steps[0]);
+
+            let mut operands: [&[u8]; 3] = [&[]; 3];
+            for (nth, (input, loaded)) in self.inputs.iter().zip(&mut loaded).enumerate() {
+                let from = grid(nth + 1, if input.bytes.is_none() { base } else { 0 });
+                operands[nth] = match (input.bytes, tile.span(from, work.size())) {
+                    (Some(source), Some(span)) if input.dtype == work => &source[span],
+                    (source, _) => {
+                        let room = loaded.stage.room(tile.numel() * work.size());
+                        let wanted = source.map(|_| (from, tile.len, tile.rows));
+                        if std::mem::replace(&mut loaded.from, wanted)
+                            .is_none_or(|held| Some(held) != wanted)
+                        {
+                            load(
+                                tile,
+                                (input.dtype, source.unwrap_or(bytes), from),
+                                (work, room),
+                                &mut staged,
+                            );
+                        }
+                        room
+                    }
+                };
+            }
+
+            let span = tile.span(to, dtype.size());
+            let results = match span.clone() {
+                Some(span) => &mut bytes[span],
+                None => staged.room(tile.numel() * dtype.size()),
+            };
+            self.finish(&operands[..self.inputs.len()], results, &mut computed)?;
+            if span.is_none() {
+                tile.copy(
+                    dtype.size(),
+                    (staged.room(tile.numel() * dtype.size()), tile.packed()),
+                    (bytes, to),
+                );
+            }
         }
+        Ok(())
+    }
+
+    fn finish(
+        &self,
+        operands: &[&[u8]],
+        results: &mut [u8],
+        stage: &mut Stage,
+    ) -> Result<(), Fault> {
+        let (work, dtype) = self.dtypes;
+        match self.compute {
+            None => convert((work, operands[0]), (dtype, results)),
+            Some(compute) if work == dtype => compute(operands, results)?,
+            Some(compute) => {
+                let computed = stage.room(operands[0].len());
+                compute(operands, computed)?;
+                convert((work, computed), (dtype, results));
+            }
+        }
+        self.watch.screen(dtype, results);
         Ok(())
     }
 }
 
-fn load<T: Element>(bytes: &[u8], dtype: DType, start: usize, step: usize, run: &mut [T]) {
-    with_element!(dtype, S => load_from::<S, T>(&cast_slice(bytes)[start..], step, run))
-}
-
-fn load_from<S: Element, T: Element>(source: &[S], step: usize, run: &mut [T]) {
-    match step {
-        0 => run.fill(source[0].cast()),
-        1 => convert(&source[..run.len()], run),
-        _ => run.iter_mut().enumerate().for_each(|(nth, slot)| *slot = source[nth * step].cast()),
-    }
-}
-
-fn store<T: Element>(run: &[T], bytes: &mut [u8], dtype: DType, start: usize, step: usize) {
-    with_element!(dtype, D => store_to::<T, D>(run, &mut cast_slice_mut(bytes)[start..], step))
-}
-
-fn store_to<T: Element, D: Element>(run: &[T], target: &mut [D], step: usize) {
-    match step {
-        1 => convert(run, &mut target[..run.len()]),
-        _ => run.iter().enumerate().for_each(|(nth, value)| target[nth * step] = value.cast()),
-    }
-}
-
-fn convert<S: Element, T: Element>(source: &[S], target: &mut [T]) {
-    if S::DTYPE == T::DTYPE {
-        target.copy_from_slice(cast_slice(source));
-    } else {
-        target.iter_mut().zip(source).for_each(|(slot, value)| *slot = value.cast());
+fn load(
+    tile: Tile,
+    (dtype, source, from): (DType, &[u8], Grid),
+    to: (DType, &mut [u8]),
+    stage: &mut Stage,
+) {
+    match tile.span(from, dtype.size()) {
+        Some(span) => convert((dtype, &source[span]), to),
+        None if dtype == to.0 => tile.copy(dtype.size(), (source, from), (to.1, tile.packed())),
+        None => {
+            let packed = stage.room(tile.numel() * dtype.size());
+            tile.copy(dtype.size(), (source, from), (packed, tile.packed()));
+            convert((dtype, packed), to);
+        }
     }
 }

@@ -34,7 +34,7 @@ pub(super) fn apply<'a, 'b, F: Float>(
         Function::Rsqrt => {
             runs.real(|[a]| a.sqrt().recip()).complex(|[a]| divide(one.into(), a.sqrt()))
         }
-        Function::Exp => runs.real(|[a]| a.exp()).complex(|[a]| a.exp()),
+        Function::Exp => runs.real(|[a]| special::exp(a)).complex(|[a]| a.exp()),
         Function::Exp2 => runs.real(|[a]| a.exp2()).complex(|[a]| (a * ln_2).exp()),
         Function::Expm1 => runs.real(|[a]| a.exp_m1()).complex(|[a]| complex::expm1(a)),
         Function::Log => runs.real(|[a]| a.ln()).complex(|[a]| a.ln()),
@@ -61,7 +61,7 @@ pub(super) fn apply<'a, 'b, F: Float>(
         Function::Erfinv => runs.real(|[a]| in_f64(a, special::erfinv)),
         Function::LogGamma => runs.real(|[a]| in_f64(a, libm::lgamma)),
         Function::Sigmoid => runs
-            .real(|[a]| (one + (-a).exp()).recip())
+            .real(|[a]| (one + special::exp(-a)).recip())
             .complex(|[a]| divide(one.into(), (-a).exp() + one)),
         Function::Logit => runs.real(|[a, b, c]| special::logit(a, b, c)),
         Function::Activation(activation) => activations::apply(activation, runs),
@@ -168,6 +168,13 @@ pub(super) fn apply<'a, 'b, F: Float>(
         Function::Clamp { keep_nan } => runs
             .int(|[a, b, c]| a.max(b).min(c))
             .real(|[a, b, c]| minimum(if keep_nan { maximum(a, b) } else { a.max(b) }, c)),
+        Function::IsClose { rtol, atol, equal_nan } => {
+            let [rtol, atol] = [rtol, atol].map(constant::<F>);
+            runs.real_test(move |[a, b]| {
+                let is_near = (a - b).is_finite() & ((a - b).abs() <= (b * rtol).abs() + atol);
+                is_near | (a == b) | (equal_nan & a.is_nan() & b.is_nan())
+            })
+        }
         Function::Equal => {
             runs.int_test(|[a, b]| a == b).real_test(|[a, b]| a == b).complex_test(|[a, b]| a == b)
         }

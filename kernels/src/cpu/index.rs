@@ -1,20 +1,34 @@
 //! Gather and scatter.
 
+use std::ops::Range;
+
+use super::dense::{self, Dense};
 use super::number::Number;
 use super::walk::Walk;
-use super::{Input, Job, dense};
-use crate::buffer::zeroed_vec;
+use super::{Input, Job, PARALLEL_WORK, Watch};
 use crate::element::{Element, with_element};
 use crate::{Combine, Fault, Layout, Lookups};
 
+const CHUNK: usize = 4096;
+
 pub(super) fn gather<T: Element>(lookups: &Lookups, job: Job) -> Result<(), Fault> {
-    const CHUNK: usize = 4096;
     let source: &[T] = bytemuck::cast_slice(job.inputs[0].bytes.unwrap_or_default());
-    let places = locate(lookups, job.inputs[0].layout, &job.inputs[1..])?;
-    dense::write_rows(job.output, CHUNK, 1, &|number, chunk| {
-        for (slot, place) in chunk.iter_mut().zip(&places[number * CHUNK..]) {
-            *slot = source[place.position];
-        }
+    let places = Places::new(lookups, job.inputs[0].layout, &job.inputs[1..], job.watch)?;
+    dense::write_rows(job, (CHUNK, 1), &|number, chunk: &mut [T]| {
+        let mut slots = 0..0;
+        places.visit(number * CHUNK..number * CHUNK + chunk.len(), |stretch| {
+            slots = slots.end..slots.end + stretch.len;
+            let slots = &mut chunk[slots.clone()];
+            match stretch.step {
+                1 if stretch.len > 1 => {
+                    slots.copy_from_slice(&source[stretch.start..][..stretch.len])
+                }
+                _ => slots
+                    .iter_mut()
+                    .zip(stretch.positions())
+                    .for_each(|(slot, at)| *slot = source[at]),
+            }
+        });
         Ok(())
     })
 }
@@ -25,15 +39,19 @@ pub(super) fn scatter<N: Number>(
     combine: Combine,
     job: Job,
 ) -> Result<(), Fault> {
-    let values = dense::read::<N>(job.inputs[0])?;
-    let places = locate(lookups, job.output.layout, &job.inputs[1..])?;
-    with_element!(job.output.dtype, T => {
-        let target: &mut [T] = bytemuck::cast_slice_mut(job.output.bytes);
-        for (place, &value) in places.iter().zip(values.iter()).filter(|(place, _)| !place.clamped) {
-            let slot = &mut target[place.position];
-            *slot = combined(combine, slot.cast(), value).cast();
-        }
-    });
+    let values = dense::read::<N>(job.inputs[0], job.watch)?;
+    let places = Places::new(lookups, job.output.layout, &job.inputs[1..], job.watch)?;
+    let mut positions = Vec::new();
+    for (number, values) in job.watch.pieces(&values).enumerate() {
+        let first = number * PARALLEL_WORK;
+        places.list(first..first + values.len(), &mut positions);
+        with_element!(job.output.dtype, T => {
+            let target: &mut [T] = bytemuck::cast_slice_mut(job.output.bytes);
+            for (at, value) in positions.drain(..).zip(values).filter_map(|(at, &value)| Some((at?, value))) {
+                target[at] = combined(combine, target[at].cast(), value).cast();
+            }
+        });
+    }
     Ok(())
 }
 
@@ -43,52 +61,103 @@ pub fn scattered_positions(
     region: &Layout,
     indices: &[Input],
 ) -> Result<Vec<Option<usize>>, Fault> {
-    let places = locate(lookups, region, indices)?;
-    Ok(places.iter().map(|place| (!place.clamped).then_some(place.position)).collect())
+    let (mut positions, count) = (Vec::new(), region.numel());
+    let bytes = count.saturating_mul(size_of::<Option<usize>>());
+    positions.try_reserve_exact(count).map_err(|_| Fault::OutOfMemory { bytes })?;
+    Places::new(lookups, region, indices, Watch::IDLE)?.list(0..count, &mut positions);
+    Ok(positions)
 }
 
+#[inline]
 fn combined<N: Number>(combine: Combine, old: N, value: N) -> N {
     match combine {
         Combine::Replace => value,
         Combine::Add => old.add(value),
         Combine::Multiply => old.mul(value),
         Combine::Max => old.max(value),
-        Combine::Min if old.exceeds(value) || value.is_nan() => value,
-        Combine::Min => old,
+        Combine::Min => old.min(value),
     }
 }
 
-#[derive(Clone, Copy, bytemuck::Zeroable)]
-struct Place {
-    position: usize,
+/// Evenly spaced elements that have the same indices.
+#[derive(Clone, Copy)]
+struct Stretch {
+    start: usize,
+    step: usize,
+    len: usize,
     clamped: bool,
 }
 
-/// Where each element of `base` lies once the indices have displaced it, in row-major order.
-fn locate(lookups: &Lookups, base: &Layout, indices: &[Input]) -> Result<Vec<Place>, Fault> {
-    let mut places = zeroed_vec::<Place>(base.numel())?;
-    let walk = Walk::row_major(&[base]);
-    let step = walk.steps()[0];
-    let runs = walk.runs(0..places.len(), usize::MAX);
-    let positions = runs.flat_map(|(starts, len)| (0..len).map(move |nth| starts[0] + nth * step));
-    places.iter_mut().zip(positions).for_each(|(place, position)| place.position = position);
+impl Stretch {
+    fn positions(self) -> impl Iterator<Item = usize> {
+        (0..self.len).map(move |nth| self.start + nth * self.step)
+    }
+}
 
-    for (lookup, &input) in lookups.dims.iter().zip(indices) {
-        let size = lookup.size as i64;
-        for (place, &index) in places.iter_mut().zip(dense::read::<i64>(input)?.iter()) {
-            let wrapped = if lookups.wrap && index < 0 { index + size } else { index };
-            if !(0..size).contains(&wrapped) {
-                if !lookups.lenient || size == 0 {
-                    return Err(Fault::IndexOutOfRange {
-                        index,
-                        dim: lookup.dim,
-                        size: lookup.size,
-                    });
-                }
-                place.clamped = true;
+/// Where each element of an array lies once the indices have displaced it.
+struct Places<'a> {
+    lookups: &'a Lookups,
+    /// Each without its repeats.
+    indices: Vec<Dense<'a, i64>>,
+    /// Over the array, and then those indices.
+    walk: Walk,
+}
+
+impl<'a> Places<'a> {
+    fn new(
+        lookups: &'a Lookups,
+        base: &Layout,
+        inputs: &[Input<'a>],
+        watch: Watch,
+    ) -> Result<Self, Fault> {
+        let (mut indices, mut layouts) = (Vec::new(), vec![base.clone()]);
+        for (lookup, &input) in lookups.dims.iter().zip(inputs) {
+            let once = input.layout.without_repeats();
+            let values = dense::read_view::<i64>(input, &once, watch)?;
+            let size = lookup.size as i64;
+            let allowed = if lookups.wrap { -size..size } else { 0..size };
+            let bad = values.iter().find(|index| !allowed.contains(index));
+            if let Some(&index) = bad.filter(|_| !lookups.lenient || size == 0) {
+                return Err(Fault::IndexOutOfRange { index, dim: lookup.dim, size: lookup.size });
             }
-            place.position += wrapped.clamp(0, size - 1) as usize * lookup.stride;
+            let packed = Layout::contiguous(&once.shape);
+            let dims = packed
+                .dims()
+                .zip(&base.shape)
+                .map(|((own, stride), &size)| (size, if own == size { stride } else { 0 }));
+            layouts.push(Layout::from_dims(dims, 0));
+            indices.push(values);
+        }
+        Ok(Self { lookups, indices, walk: Walk::row_major(&Vec::from_iter(&layouts)) })
+    }
+
+    /// The elements in `range`, in row-major order.
+    #[inline]
+    fn visit(&self, range: Range<usize>, mut visit: impl FnMut(Stretch)) {
+        let (step, index_steps) = (self.walk.steps()[0], &self.walk.steps()[1..]);
+        let is_uniform = index_steps.iter().all(|&step| step == 0);
+        for (starts, len) in self.walk.runs(range) {
+            let (count, len) = if is_uniform { (1, len) } else { (len, 1) };
+            for nth in 0..count {
+                let mut stretch =
+                    Stretch { start: starts[0] + nth * step, step, len, clamped: false };
+                for (at, (lookup, indices)) in
+                    self.lookups.dims.iter().zip(&self.indices).enumerate()
+                {
+                    let (index, size) =
+                        (indices[starts[at + 1] + nth * index_steps[at]], lookup.size as i64);
+                    let wrapped = if self.lookups.wrap && index < 0 { index + size } else { index };
+                    stretch.clamped |= !(0..size).contains(&wrapped);
+                    stretch.start += wrapped.clamp(0, size - 1) as usize * lookup.stride;
+                }
+                visit(stretch);
+            }
         }
     }
-    Ok(places)
+
+    fn list(&self, range: Range<usize>, positions: &mut Vec<Option<usize>>) {
+        self.visit(range, |stretch| {
+            positions.extend(stretch.positions().map(|at| (!stretch.clamped).then_some(at)))
+        });
+    }
 }

@@ -4,6 +4,7 @@ use num_complex::Complex;
 use num_traits::Float;
 
 use super::functions::apply;
+use super::simd::vectorized;
 use super::{Job, elementwise};
 use crate::element::Element;
 use crate::{DType, Fault, Function};
@@ -15,8 +16,8 @@ pub(super) fn numbers(
     job: Job,
 ) -> Result<(), Fault> {
     match dtype {
-        _ if dtype.is_integral() => elementwise::run(job.inputs, job.output, &|runs| {
-            apply::<f64>(function, Runs::Int(runs)).finish(dtype)
+        _ if dtype.is_integral() => elementwise::map(job, |inputs, results| {
+            apply::<f64>(function, Runs::Int(inputs, results)).finish(dtype)
         }),
         DType::Float32 => real::<f32>(function, flush, job),
         DType::Float64 => real::<f64>(function, flush, job),
@@ -27,18 +28,18 @@ pub(super) fn numbers(
 }
 
 fn real<F: Float + Element>(function: Function, flush: bool, job: Job) -> Result<(), Fault> {
-    let flush_all = |runs: &mut [&mut [F]]| {
-        let values = runs.iter_mut().flat_map(|run| run.iter_mut());
-        values.filter(|value| value.is_subnormal()).for_each(|value| *value = *value * F::zero());
+    let compute = |inputs: &[&[F]], results: &mut [F]| {
+        apply(function, Runs::Real(inputs, results)).finish(F::DTYPE)
     };
-    elementwise::run(job.inputs, job.output, &|runs| {
-        if flush {
-            flush_all(runs);
-        }
-        apply(function, Runs::Real(runs)).finish(F::DTYPE)?;
-        if flush {
-            flush_all(&mut runs[..1]);
-        }
+    if !flush {
+        return elementwise::map(job, compute);
+    }
+    let flushed = |&value: &F| if value.is_subnormal() { value * F::zero() } else { value };
+    elementwise::map(job, |inputs: &[&[F]], results| {
+        let inputs =
+            Vec::from_iter(inputs.iter().map(|run| Vec::from_iter(run.iter().map(flushed))));
+        compute(&Vec::from_iter(inputs.iter().map(Vec::as_slice)), results)?;
+        results.iter_mut().for_each(|result| *result = flushed(result));
         Ok(())
     })
 }
@@ -47,25 +48,28 @@ fn complex<F: Float>(function: Function, job: Job) -> Result<(), Fault>
 where
     Complex<F>: Element,
 {
-    elementwise::run(job.inputs, job.output, &|runs| {
-        apply(function, Runs::Complex(runs)).finish(Complex::<F>::DTYPE)
+    elementwise::map(job, |inputs, results| {
+        apply(function, Runs::Complex(inputs, results)).finish(Complex::<F>::DTYPE)
     })
 }
 
 pub(super) fn flags(function: Function, job: Job) -> Result<(), Fault> {
-    elementwise::run::<u8>(job.inputs, job.output, &|runs| match runs.len() {
-        1 => Ok(()),
-        2 => each(runs, |[a, b]| Ok(a.max(b))),
-        _ if function == Function::Select => each(runs, |[a, b, c]| Ok(if a != 0 { b } else { c })),
-        _ => each(runs, |[a, b, c]| Ok(a.max(b).max(c))),
+    elementwise::map::<u8>(job, |inputs, results| match inputs.len() {
+        1 => each(inputs, results, |[a]| Ok(a)),
+        2 => each(inputs, results, |[a, b]| Ok(a.max(b))),
+        _ if function == Function::Select => {
+            each(inputs, results, |[a, b, c]| Ok(if a != 0 { b } else { c }))
+        }
+        _ => each(inputs, results, |[a, b, c]| Ok(a.max(b).max(c))),
     })
 }
 
-/// A run of each input, waiting for the definition that suits its kind of number.
+/// A run of each input and one for the results, waiting for the definition that suits their kind
+/// of number.
 pub(super) enum Runs<'a, 'b, F> {
-    Int(&'a mut [&'b mut [i64]]),
-    Real(&'a mut [&'b mut [F]]),
-    Complex(&'a mut [&'b mut [Complex<F>]]),
+    Int(&'a [&'b [i64]], &'a mut [i64]),
+    Real(&'a [&'b [F]], &'a mut [F]),
+    Complex(&'a [&'b [Complex<F>]], &'a mut [Complex<F>]),
     Done(Result<(), Fault>),
 }
 
@@ -75,7 +79,7 @@ impl<F: Float> Runs<'_, '_, F> {
         f: impl Fn([i64; N]) -> Result<i64, Fault>,
     ) -> Self {
         match self {
-            Self::Int(runs) => Self::Done(each(runs, f)),
+            Self::Int(inputs, results) => Self::Done(each(inputs, results, f)),
             other => other,
         }
     }
@@ -86,14 +90,19 @@ impl<F: Float> Runs<'_, '_, F> {
 
     pub(super) fn real<const N: usize>(self, f: impl Fn([F; N]) -> F) -> Self {
         match self {
-            Self::Real(runs) => Self::Done(each(runs, |values| Ok(f(values)))),
+            Self::Real(inputs, results) => Self::Done(vectorized(
+                #[inline(always)]
+                || each(inputs, results, |values| Ok(f(values))),
+            )),
             other => other,
         }
     }
 
     pub(super) fn complex<const N: usize>(self, f: impl Fn([Complex<F>; N]) -> Complex<F>) -> Self {
         match self {
-            Self::Complex(runs) => Self::Done(each(runs, |values| Ok(f(values)))),
+            Self::Complex(inputs, results) => {
+                Self::Done(each(inputs, results, |values| Ok(f(values))))
+            }
             other => other,
         }
     }
@@ -121,18 +130,16 @@ impl<F: Float> Runs<'_, '_, F> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn each<T: Copy, const N: usize>(
-    runs: &mut [&mut [T]],
+    inputs: &[&[T]],
+    results: &mut [T],
     f: impl Fn([T; N]) -> Result<T, Fault>,
 ) -> Result<(), Fault> {
-    let (first, rest) = runs.split_at_mut(1);
-    let len = first[0].len();
     // Slices of a known length let the compiler drop the bounds checks and vectorize.
-    let others: [&[T]; N] =
-        std::array::from_fn(|nth| if nth == 0 { &[] } else { &rest[nth - 1][..len] });
-    for (at, slot) in first[0].iter_mut().enumerate() {
-        *slot = f(std::array::from_fn(|nth| if nth == 0 { *slot } else { others[nth][at] }))?;
+    let inputs: [&[T]; N] = std::array::from_fn(|nth| &inputs[nth][..results.len()]);
+    for (at, result) in results.iter_mut().enumerate() {
+        *result = f(std::array::from_fn(|nth| inputs[nth][at]))?;
     }
     Ok(())
 }

@@ -1,8 +1,10 @@
 //! The kernels on the host. Large ones use every core; no result depends on how many there are.
 
 mod activations;
+mod cascade;
 mod cast;
 mod complex;
+mod convert;
 mod convolve;
 mod dense;
 mod elementwise;
@@ -10,25 +12,36 @@ mod functions;
 mod index;
 mod map;
 mod matmul;
+mod normal;
 mod number;
 mod order;
+mod panels;
 mod peak;
+mod polynomials;
 mod pool;
 mod reduce;
 mod resample;
 mod scan;
+mod simd;
 mod sort;
 mod special;
+mod survey;
+mod tile;
 mod walk;
+mod watch;
 mod window;
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
+
+pub use index::scattered_positions;
+pub use normal::make_normal;
+pub(crate) use peak::peak;
+pub use survey::{in_chunks, in_float_chunks};
 
 use crate::element::{with_element, with_type};
-use crate::{DType, Domain, Fault, Fold, Kernel, Layout, Order, Running, ScanOrder};
-pub use index::scattered_positions;
+use crate::{DType, Domain, Fault, Fold, Kernel, Layout, Order, Running, ScanOrder, Written};
 use number::{Flag, Number};
-pub(crate) use peak::peak;
+use watch::Watch;
 
 /// An array that a kernel reads.
 #[derive(Clone, Copy)]
@@ -50,22 +63,13 @@ pub struct Output<'a> {
 struct Job<'a> {
     inputs: &'a [Input<'a>],
     output: Output<'a>,
-    cancel: Cancel<'a>,
-}
-
-#[derive(Clone, Copy)]
-struct Cancel<'a>(&'a AtomicBool);
-
-impl Cancel<'_> {
-    fn check(self) -> Result<(), Fault> {
-        if self.0.load(Ordering::Relaxed) { Err(Fault::Cancelled) } else { Ok(()) }
-    }
+    watch: Watch<'a>,
 }
 
 /// Below this many steps, waking other threads costs more than it saves.
 const PARALLEL_WORK: usize = 1 << 16;
 
-/// Runs `kernel`. Those that can take long give up soon after `cancel` is set.
+/// Runs `kernel`, which gives up soon after `cancel` is set.
 ///
 /// # Panics
 ///
@@ -76,13 +80,18 @@ pub fn run<'a>(
     inputs: &'a [Input<'a>],
     output: Output<'a>,
     cancel: &'a AtomicBool,
-) -> Result<(), Fault> {
+) -> Result<Written, Fault> {
     if output.layout.numel() == 0 {
-        return Ok(());
+        return Ok(Written::Finite);
     }
-    let job = Job { inputs, output, cancel: Cancel(cancel) };
+    let screens =
+        !output.dtype.is_integral() && (kernel.computes() || matches!(kernel, Kernel::Copy(_)));
+    Watch::over(cancel, screens, |watch| dispatch(kernel, domain, Job { inputs, output, watch }))
+}
+
+fn dispatch(kernel: &Kernel, domain: Domain, job: Job) -> Result<(), Fault> {
     match (kernel, domain) {
-        (Kernel::Copy(rule), _) => cast::copy(inputs[0], job.output, *rule),
+        (Kernel::Copy(rule), _) => cast::copy(job, *rule),
         (Kernel::Gather(lookups), _) => {
             with_element!(job.output.dtype, T => index::gather::<T>(lookups, job))
         }
@@ -114,6 +123,7 @@ fn accumulate<N: Number>(kernel: &Kernel, job: Job) -> Result<(), Fault> {
         Kernel::Reduce { fold, order } => reduce::reduce::<N>(*fold, *order, job),
         Kernel::Scan { running, order } => scan::scan::<N>(*running, *order, job),
         Kernel::Softmax { log } => scan::softmax::<N>(*log, job),
+        Kernel::Standardize { eps } => scan::standardize::<N>(*eps, job),
         Kernel::Scatter { lookups, combine } => index::scatter::<N>(lookups, *combine, job),
         Kernel::Matmul { tf32 } => matmul::matmul::<N>(*tf32, job),
         Kernel::Convolve(convolution) => convolve::convolve::<N>(convolution, job),

@@ -29,6 +29,14 @@ pub(super) trait Number: Element {
         function(self.cast()).cast()
     }
 
+    #[inline(always)]
+    fn exp(self) -> Self {
+        match Self::DTYPE {
+            DType::Float32 => super::polynomials::exp(self.cast()).cast(),
+            _ => self.through(f64::exp),
+        }
+    }
+
     #[inline]
     fn is_nan(self) -> bool {
         self.cast::<f64>().is_nan()
@@ -38,6 +46,12 @@ pub(super) trait Number: Element {
     #[inline]
     fn max(self, other: Self) -> Self {
         if other.exceeds(self) || other.is_nan() { other } else { self }
+    }
+
+    /// The lesser of the two, or whichever is NaN.
+    #[inline]
+    fn min(self, other: Self) -> Self {
+        if self.exceeds(other) || other.is_nan() { other } else { self }
     }
 
     fn rounded_to(self, dtype: Option<DType>) -> Self {

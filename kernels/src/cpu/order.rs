@@ -1,35 +1,41 @@
 //! Folding one row in each [`Order`]. Rounding makes the order part of the answer.
 
+use rayon::prelude::*;
 use smallvec::{SmallVec, smallvec};
 
-use super::number::Number;
-use crate::{Block, Cascade, Order};
+use super::{PARALLEL_WORK, Watch};
+use crate::{Block, Order};
 
 /// A fold that may be done in parts, which are then merged.
-pub(super) struct Folder<S, Step, Merge> {
+pub(super) struct Folder<'a, S, Step, Merge> {
+    pub watch: Watch<'a>,
     pub start: S,
     pub step: Step,
     pub merge: Merge,
 }
 
-impl<S: Copy, Step, Merge: Fn(S, S) -> S> Folder<S, Step, Merge> {
+impl<S: Copy + Send + Sync, Step: Sync, Merge: Fn(S, S) -> S + Sync> Folder<'_, S, Step, Merge> {
     /// Folds `row`, the `number`th of its array.
-    pub(super) fn fold<N: Copy>(&self, order: Order, number: usize, row: &[N]) -> S
+    pub(super) fn fold<N: Copy + Sync>(&self, order: Order, number: usize, row: &[N]) -> S
     where
         Step: Fn(S, N) -> S,
     {
         let onto = |total, values: &[N]| values.iter().copied().fold(total, &self.step);
         match order {
-            Order::Sequential | Order::Cascade(_) => onto(self.start, row),
+            Order::Sequential | Order::Cascade(_) => self.watch.pieces(row).fold(self.start, onto),
             Order::Lanes(lanes) => {
                 let (body, leftovers) = row.split_at(row.len() - row.len() % lanes);
-                onto(self.merge_in_turn(&self.deal(body.iter().copied(), lanes)), leftovers)
+                onto(
+                    self.merge_in_turn(
+                        &self.deal(self.watch.pieces(body).flatten().copied(), lanes),
+                    ),
+                    leftovers,
+                )
             }
             Order::Halving => {
-                let mut totals: Vec<S> =
-                    row.chunks(1).map(|value| onto(self.start, value)).collect();
-                totals.resize(row.len().next_power_of_two(), self.start);
-                self.halve(&mut totals, 1)[0]
+                let len = row.len().next_power_of_two();
+                let width = len.min(1024);
+                self.halve(&mut self.halved_to(row, 0, (width, width, len)), 1)[0]
             }
             Order::Block(block) => self.fold_on_gpu(&block, number, row),
         }
@@ -61,6 +67,29 @@ impl<S: Copy, Step, Merge: Fn(S, S) -> S> Folder<S, Step, Merge> {
         totals
     }
 
+    /// What halving a row, padded to `len`, leaves of the `width` totals from `start` when `reach`
+    /// totals remain.
+    fn halved_to<N: Copy + Sync>(
+        &self,
+        row: &[N],
+        start: usize,
+        (width, reach, len): (usize, usize, usize),
+    ) -> Vec<S>
+    where
+        Step: Fn(S, N) -> S,
+    {
+        if reach == len {
+            self.watch.poll();
+            let total =
+                |at| row.get(at).map_or(self.start, |&value| (self.step)(self.start, value));
+            return (start..start + width).map(total).collect();
+        }
+        let [mut low, high] =
+            [start, start + reach].map(|start| self.halved_to(row, start, (width, 2 * reach, len)));
+        low.iter_mut().zip(high).for_each(|(low, high)| *low = (self.merge)(*low, high));
+        low
+    }
+
     fn merge_neighbours(&self, totals: &[S]) -> S {
         match totals.split_at(totals.len() / 2) {
             ([], only) => only[0],
@@ -68,12 +97,13 @@ impl<S: Copy, Step, Merge: Fn(S, S) -> S> Folder<S, Step, Merge> {
         }
     }
 
-    fn fold_on_gpu<N: Copy>(&self, block: &Block, number: usize, row: &[N]) -> S
+    fn fold_on_gpu<N: Copy + Sync>(&self, block: &Block, number: usize, row: &[N]) -> S
     where
         Step: Fn(S, N) -> S,
     {
         let threads = block.width * block.height;
         let one_block = |nth: usize| {
+            self.watch.poll();
             let ids = nth * threads..(nth + 1) * threads;
             self.merge_threads(block, ids.map(|id| self.fold_thread(block, number, row, id)))
         };
@@ -81,7 +111,10 @@ impl<S: Copy, Step, Merge: Fn(S, S) -> S> Folder<S, Step, Merge> {
             return one_block(0);
         }
         // The last block to finish shares out all the blocks' totals among its threads.
-        let partials: Vec<S> = (0..block.blocks).map(one_block).collect();
+        let partials: Vec<S> = match row.len() < PARALLEL_WORK {
+            true => (0..block.blocks).map(one_block).collect(),
+            false => (0..block.blocks).into_par_iter().map(one_block).collect(),
+        };
         let share =
             |id| partials.iter().copied().skip(id).step_by(threads).fold(self.start, &self.merge);
         self.merge_threads(block, (0..threads).map(share))
@@ -130,65 +163,26 @@ impl<S: Copy, Step, Merge: Fn(S, S) -> S> Folder<S, Step, Merge> {
     }
 }
 
-const STREAMS: usize = 4;
-
-/// Totals that are kept side by side: one for each lane of each stream.
-type Totals<N> = [N; STREAMS * 8];
-
-/// Sums `row`, the `number`th of its array.
-pub(super) fn cascade_sum<N: Number>(cascade: &Cascade, number: usize, row: &[N]) -> N {
-    let first_run = number * (row.len() / cascade.run);
-    let runs = row.chunks(cascade.run).zip(first_run..);
-    runs.fold(N::zeroed(), |total, (run, nth)| {
-        total.add(if nth % cascade.period < cascade.plain {
-            through_levels(run, 1)[0]
-        } else {
-            as_vectors(cascade, run)
-        })
-    })
-}
-
-fn as_vectors<N: Number>(&Cascade { lanes, paired, .. }: &Cascade, run: &[N]) -> N {
-    let width = if paired { 2 * lanes } else { lanes };
-    let (vectors, leftovers) = run.split_at(run.len() - run.len() % width);
-    let totals = if paired {
-        let halves = vectors.chunks(width).flat_map(|pair| pair.iter().zip(&pair[lanes..]));
-        in_streams(&halves.map(|(&low, &high)| low.add(high)).collect::<Vec<_>>(), lanes)
-    } else {
-        in_streams(vectors, lanes)
-    };
-    leftovers.iter().chain(&totals[..lanes]).copied().fold(N::zeroed(), N::add)
-}
-
-/// Deals vectors round-robin to the streams. The first `lanes` totals are the result.
-fn in_streams<N: Number>(vectors: &[N], lanes: usize) -> Totals<N> {
-    let width = STREAMS * lanes;
-    let (rounds, leftovers) = vectors.split_at(vectors.len() - vectors.len() % width);
-    let mut totals = through_levels(rounds, width);
-    let (first, others) = totals[..width].split_at_mut(lanes);
-    leftovers.chunks(lanes).chain(others.chunks(lanes)).for_each(|vector| add_onto(first, vector));
-    totals
-}
-
-/// Sums items of `width` numbers each. Every level takes over the total of the one below after a
-/// fixed number of additions.
-fn through_levels<N: Number>(items: &[N], width: usize) -> Totals<N> {
-    let bits = ((items.len() / width).next_power_of_two().ilog2() / 4).max(4);
-    let mut levels: [Totals<N>; 4] = [[N::zeroed(); _]; _];
-    let mut taken = 0;
-    for span in items.chunks(width << bits) {
-        span.chunks(width).for_each(|item| add_onto(&mut levels[0], item));
-        taken += span.len() / width;
-        for level in 0..(taken.trailing_zeros() / bits).min(3) as usize {
-            let full = std::mem::replace(&mut levels[level], [N::zeroed(); _]);
-            add_onto(&mut levels[level + 1], &full[..width]);
+/// Deals a row round-robin to `LANES` totals, and gives them with the values that fill no round.
+#[inline(always)]
+pub(super) fn in_lanes<N: Copy, const LANES: usize>(
+    row: &[N],
+    start: N,
+    step: impl Fn(N, N) -> N,
+) -> ([N; LANES], &[N]) {
+    let ((rounds, leftovers), mut totals) = (row.as_chunks::<LANES>(), [start; LANES]);
+    for round in rounds {
+        for (total, &value) in totals.iter_mut().zip(round) {
+            *total = step(*total, value);
         }
     }
-    let [mut total, higher @ ..] = levels;
-    higher.iter().for_each(|level| add_onto(&mut total, &level[..width]));
-    total
+    (totals, leftovers)
 }
 
-fn add_onto<N: Number>(totals: &mut [N], values: &[N]) {
-    totals.iter_mut().zip(values).for_each(|(total, &value)| *total = total.add(value));
+/// A fold whose order does not matter, of a row that is not empty.
+#[inline(always)]
+pub(super) fn in_any_order<N: Copy>(row: &[N], step: impl Fn(N, N) -> N + Copy) -> N {
+    let (totals, leftovers) = in_lanes::<N, 32>(row, row[0], step);
+    let merged = if leftovers.len() == row.len() { &[][..] } else { &totals };
+    merged.iter().chain(leftovers).copied().fold(row[0], step)
 }

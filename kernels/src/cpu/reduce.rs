@@ -1,23 +1,35 @@
 //! What each [`Fold`] computes from a row.
 
 use super::number::Number;
-use super::order::{Folder, cascade_sum};
-use super::{Job, dense};
+use super::order::{Folder, in_any_order};
+use super::simd::vectorized;
+use super::{Job, Watch, cascade, dense};
 use crate::element::Element;
-use crate::{Fault, Fold, Order, Scalar};
+use crate::{DType, Fault, Fold, Order, Scalar};
 
 pub(super) fn reduce<N: Number>(fold: Fold, order: Order, job: Job) -> Result<(), Fault> {
-    let values = dense::read::<N>(job.inputs[0])?;
-    let len = values.len() / job.output.layout.numel();
-    let row = |number: usize| Row { values: &values[number * len..][..len], number, order };
+    let (watch, len) = (job.watch, job.inputs[0].layout.numel() / job.output.layout.numel());
     let count = N::constant(len as f64);
-    match fold {
-        Fold::Sum => each(job, len, |n| row(n).sum()),
-        Fold::Mean { by_reciprocal: false } => each(job, len, |n| row(n).sum().div(count)),
-        Fold::Mean { by_reciprocal: true } => {
-            let reciprocal = N::constant(1.0).div(count);
-            each(job, len, |n| row(n).sum().mul(reciprocal))
+    let finish = |sum: N| match fold {
+        Fold::Mean { by_reciprocal: false } => sum.div(count),
+        Fold::Mean { by_reciprocal: true } => sum.mul(N::constant(1.0).div(count)),
+        _ => sum,
+    };
+    match (fold, order) {
+        (Fold::Sum | Fold::Mean { .. }, Order::Cascade(order)) => {
+            return cascade::sums(order, job, finish);
         }
+        (Fold::Sum | Fold::Product, _)
+            if (job.inputs[0].dtype, N::DTYPE) == (DType::Bool, DType::Int64) =>
+        {
+            return count_truths(fold, len, job);
+        }
+        _ => {}
+    }
+    let values = dense::read::<N>(job.inputs[0], watch)?;
+    let row = |number: usize| Row { values: &values[number * len..][..len], number, order, watch };
+    match fold {
+        Fold::Sum | Fold::Mean { .. } => each(job, len, |n| finish(row(n).sum_of(|value| value))),
         Fold::Product => each(job, len, |n| row(n).fold(N::constant(1.0), N::mul, N::mul)),
         Fold::Extreme { greatest, skip_nan } => {
             each(job, len, |n| row(n).values[row(n).extreme(greatest, skip_nan)])
@@ -28,7 +40,8 @@ pub(super) fn reduce<N: Number>(fold: Fold, order: Order, job: Job) -> Result<()
         Fold::RunningMean => each(job, len, |n| row(n).moments().mean),
         Fold::Norm(p) => each(job, len, |n| row(n).norm(p)),
         Fold::Variance { correction, root } => {
-            let centre = job.inputs.get(1).map(|&input| dense::read::<N>(input)).transpose()?;
+            let centre =
+                job.inputs.get(1).map(|&input| dense::read::<N>(input, watch)).transpose()?;
             let freedom = N::constant((len as f64 - correction).max(0.0));
             each(job, len, |n| {
                 let squares = match &centre {
@@ -47,9 +60,20 @@ fn each<T: Element>(
     cost: usize,
     result: impl Fn(usize) -> T + Sync,
 ) -> Result<(), Fault> {
-    dense::write_rows(job.output, 1, cost, &|number, slot| {
+    dense::write_rows(job, (1, cost), &|number, slot| {
         slot[0] = result(number);
-        job.cancel.check()
+        Ok(())
+    })
+}
+
+/// The sum or the product of bools, without widening each.
+fn count_truths(fold: Fold, len: usize, job: Job) -> Result<(), Fault> {
+    let (bytes, watch) = (dense::Sequence::of(job.inputs[0], job.watch)?.bytes, job.watch);
+    let of_few = |few: &[u8]| usize::from(few.iter().map(|&byte| u8::from(byte != 0)).sum::<u8>());
+    each(job, len, |number| {
+        let pieces = watch.pieces(&bytes[number * len..][..len]);
+        let count: usize = pieces.flat_map(|piece| piece.chunks(128)).map(of_few).sum();
+        if fold == Fold::Sum { count as i64 } else { (count == len).into() }
     })
 }
 
@@ -57,25 +81,55 @@ struct Row<'a, N> {
     values: &'a [N],
     number: usize,
     order: Order,
+    watch: Watch<'a>,
 }
 
 impl<N: Number> Row<'_, N> {
-    fn fold<S: Copy>(&self, start: S, step: impl Fn(S, N) -> S, merge: impl Fn(S, S) -> S) -> S {
-        Folder { start, step, merge }.fold(self.order, self.number, self.values)
+    fn fold<S: Copy + Send + Sync>(
+        &self,
+        start: S,
+        step: impl Fn(S, N) -> S + Sync,
+        merge: impl Fn(S, S) -> S + Sync,
+    ) -> S {
+        Folder { start, step, merge, watch: self.watch }.fold(self.order, self.number, self.values)
     }
 
-    fn sum_of(&self, term: impl Fn(N) -> N) -> N {
+    fn sum_of(&self, term: impl Fn(N) -> N + Sync) -> N {
         self.fold(N::zeroed(), |total, value| total.add(term(value)), N::add)
     }
 
-    fn sum(&self) -> N {
-        match &self.order {
-            Order::Cascade(cascade) => cascade_sum(cascade, self.number, self.values),
-            _ => self.sum_of(|value| value),
-        }
+    /// The place of the first element that `keep` chooses over all others, unless one is NaN.
+    fn first_kept(&self, keep: impl Fn(N, N) -> N + Copy) -> Option<usize> {
+        let of_piece = |piece| {
+            vectorized(
+                #[inline(always)]
+                || in_any_order(piece, keep),
+            )
+        };
+        let best = self
+            .watch
+            .pieces(self.values)
+            .map(of_piece)
+            .reduce(keep)
+            .filter(|best| !best.is_nan())?;
+        let is_best = |value: &N| !best.exceeds(*value) & !value.exceeds(best);
+        let chunk = vectorized(
+            #[inline(always)]
+            || {
+                self.values.chunks(64).position(|chunk| {
+                    chunk.iter().fold(false, |found, value| found | is_best(value))
+                })
+            },
+        )?;
+        Some(64 * chunk + self.values[64 * chunk..].iter().position(is_best)?)
     }
 
     fn extreme(&self, greatest: bool, skip_nan: bool) -> usize {
+        if let Some(place) =
+            if greatest { self.first_kept(N::max) } else { self.first_kept(N::min) }
+        {
+            return place;
+        }
         let beats = |value: N, best: N| match (value.is_nan(), best.is_nan()) {
             (false, false) if greatest => value.exceeds(best),
             (false, false) => best.exceeds(value),
@@ -89,7 +143,7 @@ impl<N: Number> Row<'_, N> {
 
     fn norm(&self, p: f64) -> N {
         let size = |value: N| value.through(f64::abs);
-        let sizes = self.values.iter().copied().map(size);
+        let sizes = self.watch.pieces(self.values).flatten().copied().map(size);
         match p {
             0.0 => {
                 self.sum_of(|value| N::from_scalar(Scalar::Bool(value.to_scalar().is_nonzero())))

@@ -1,27 +1,31 @@
 //! Resampling by tables that list, for each output index, where it reads.
 
+use super::Job;
+use super::dense::{self, Dense};
 use super::number::Number;
-use super::{Job, dense};
-use crate::buffer::zeroed_vec;
 use crate::element::Element;
+use crate::memory::Block;
 use crate::{Fault, Tap};
 
 pub(super) fn pick<T: Element>(sources: &[Option<Vec<usize>>], job: Job) -> Result<(), Fault> {
-    let input = job.inputs[0];
+    let (input, shape) = (job.inputs[0], &job.output.layout.shape);
     let values: &[T] = bytemuck::cast_slice(input.bytes.unwrap_or_default());
-    let displacement = |dim: usize, at: usize| match sources.get(dim) {
-        Some(listed) => listed.as_ref().map_or(at, |listed| listed[at]) * input.layout.strides[dim],
-        None => 0,
-    };
-    let last = sources.len().saturating_sub(1);
-    let rows = job.output.layout.select_dims(0..last);
-    let len = dense::row_len(job.output.layout);
-    dense::write_rows(job.output, len, 1, &|number, row| {
-        let index = rows.index_of(number).into_iter().enumerate();
-        let start =
-            input.layout.offset + index.map(|(dim, at)| displacement(dim, at)).sum::<usize>();
-        for (at, slot) in row.iter_mut().enumerate() {
-            *slot = values[start + displacement(last, at)];
+    let source = |dim: usize, at: usize| sources[dim].as_ref().map_or(at, |listed| listed[at]);
+    let (len, last) = (dense::row_len(job.output.layout), sources.len().saturating_sub(1));
+    let (listed, step) =
+        (sources.last().and_then(Option::as_ref), input.layout.strides.last().map_or(0, |&it| it));
+    dense::write_rows(job, (len, 1), &|mut number, row: &mut [T]| {
+        let mut start = input.layout.offset;
+        for dim in (0..last).rev() {
+            start += source(dim, number % shape[dim]) * input.layout.strides[dim];
+            number /= shape[dim];
+        }
+        let line = &values[start..];
+        match listed {
+            Some(listed) => {
+                row.iter_mut().zip(listed).for_each(|(slot, at)| *slot = line[at * step])
+            }
+            None => row.iter_mut().enumerate().for_each(|(at, slot)| *slot = line[at * step]),
         }
         Ok(())
     })
@@ -29,25 +33,29 @@ pub(super) fn pick<T: Element>(sources: &[Option<Vec<usize>>], job: Job) -> Resu
 
 /// Resamples one dim at a time, from the last.
 pub(super) fn blend<N: Number>(taps: &[Vec<Vec<Tap>>], job: Job) -> Result<(), Fault> {
-    let mut values = dense::read::<N>(job.inputs[0])?;
+    const CHUNK: usize = 4096;
+    let mut values = dense::read::<N>(job.inputs[0], job.watch)?;
     let mut inner = 1;
     for (taps, &size) in taps.iter().rev().zip(job.inputs[0].layout.shape.iter().rev()) {
-        let mut blended = zeroed_vec::<N>(values.len() / size * taps.len())?;
-        dense::each_row(&mut blended, inner, 4, &|number, totals| {
-            let plane = &values[number / taps.len() * size * inner..];
-            for tap in &taps[number % taps.len()] {
-                let weight = N::constant(tap.weight);
-                for (total, &value) in totals.iter_mut().zip(&plane[tap.source * inner..]) {
-                    *total = total.add(weight.mul(value));
+        let mut blended = Block::<N>::zeroed(values.len() / size * taps.len())?;
+        dense::each_row(&mut blended, (taps.len() * inner, 4), job.watch, &|number, results| {
+            let plane = &values[number * size * inner..];
+            for (totals, taps) in results.chunks_mut(inner).zip(taps) {
+                job.watch.poll();
+                for tap in taps {
+                    let weight = N::constant(tap.weight);
+                    for (total, &value) in totals.iter_mut().zip(&plane[tap.source * inner..]) {
+                        *total = total.add(weight.mul(value));
+                    }
                 }
             }
-            job.cancel.check()
+            Ok(())
         })?;
-        values = blended.into();
+        values = Dense::Owned(blended);
         inner *= taps.len();
     }
-    dense::write(job.output, |results| {
-        results.copy_from_slice(&values);
+    dense::write_rows(job, (CHUNK, 1), &|number, results| {
+        results.copy_from_slice(&values[number * CHUNK..][..results.len()]);
         Ok(())
     })
 }

@@ -1,15 +1,17 @@
 //! Kernels that work along whole rows and keep their length.
 
+use super::dense::{self, Sequence};
 use super::number::Number;
-use super::order::Folder;
-use super::{Job, dense, special};
+use super::order::{in_any_order, in_lanes};
+use super::simd::vectorized;
+use super::{Job, PARALLEL_WORK, special};
 use crate::element::Element;
-use crate::{Fault, Order, Running, Scalar, ScanOrder};
+use crate::{Fault, Running, Scalar, ScanOrder};
 
 pub(super) fn ramp<N: Number>(start: Scalar, step: Scalar, job: Job) -> Result<(), Fault> {
     const CHUNK: usize = 4096;
     let (start, step) = (N::from_scalar(start), N::from_scalar(step));
-    dense::write_rows::<N>(job.output, CHUNK, 1, &|number, chunk| {
+    dense::write_rows::<N>(job, (CHUNK, 1), &|number, chunk| {
         for (slot, nth) in chunk.iter_mut().zip((number * CHUNK) as i64..) {
             *slot = start.add(step.mul(nth.cast()));
         }
@@ -30,7 +32,7 @@ pub(super) fn scan<N: Number>(running: Running, order: ScanOrder, job: Job) -> R
 }
 
 fn running_extremes<N: Number>(greatest: bool, job: Job) -> Result<(), Fault> {
-    let values = dense::read::<N>(job.inputs[0])?;
+    let (values, watch) = (dense::read::<N>(job.inputs[0], job.watch)?, job.watch);
     let len = dense::row_len(job.output.layout);
     let holds = |best: N, value: N| match (best.is_nan(), value.is_nan()) {
         (_, true) => false,
@@ -38,13 +40,14 @@ fn running_extremes<N: Number>(greatest: bool, job: Job) -> Result<(), Fault> {
         _ if greatest => best.exceeds(value),
         _ => value.exceeds(best),
     };
-    dense::write_rows(job.output, len, 1, &|number, places: &mut [i64]| {
+    dense::write_rows(job, (len, 1), &|number, places: &mut [i64]| {
         let (row, mut best) = (&values[number * len..][..len], 0);
         for (at, place) in places.iter_mut().enumerate() {
             best = if holds(row[best], row[at]) { best } else { at };
             *place = best as i64;
+            watch.poll();
         }
-        job.cancel.check()
+        Ok(())
     })
 }
 
@@ -54,15 +57,22 @@ fn totals<N: Number>(
     order: ScanOrder,
     job: Job,
 ) -> Result<(), Fault> {
+    let watch = job.watch;
     transform_rows(job, |row: &mut [N]| {
-        let chunk_len = match order {
-            ScanOrder::Sequential => 1,
-            ScanOrder::Tree { chunk } => chunk,
-        };
         let mut total = identity;
-        for chunk in row.chunks_mut(chunk_len) {
+        let ScanOrder::Tree { chunk } = order else {
+            for piece in row.chunks_mut(PARALLEL_WORK) {
+                watch.poll();
+                for value in piece {
+                    total = combine(total, *value);
+                    *value = total;
+                }
+            }
+            return;
+        };
+        for chunk in row.chunks_mut(chunk) {
             chunk[0] = combine(total, chunk[0]);
-            sklansky(chunk, combine);
+            sklansky(chunk, combine, watch);
             total = chunk[chunk.len() - 1];
         }
     })
@@ -70,7 +80,7 @@ fn totals<N: Number>(
 
 /// At each level, the second half of every group takes on the total of its first half.
 #[inline]
-fn sklansky<N: Copy>(values: &mut [N], combine: impl Fn(N, N) -> N) {
+fn sklansky<N: Copy>(values: &mut [N], combine: impl Fn(N, N) -> N, watch: super::Watch) {
     let mut half = 1;
     while half < values.len() {
         for group in values.chunks_mut(2 * half).filter(|group| group.len() > half) {
@@ -78,30 +88,86 @@ fn sklansky<N: Copy>(values: &mut [N], combine: impl Fn(N, N) -> N) {
             group[half..].iter_mut().for_each(|value| *value = combine(total, *value));
         }
         half *= 2;
+        watch.poll();
     }
 }
 
 pub(super) fn softmax<N: Number>(log: bool, job: Job) -> Result<(), Fault> {
-    let exp = |value: N| value.through(f64::exp);
-    let step = |total: N, value: N| total.add(exp(value));
-    let exponentials = Folder { start: N::zeroed(), step, merge: N::add };
+    let watch = job.watch;
     transform_rows(job, |row: &mut [N]| {
-        let greatest = row.iter().copied().fold(row[0], N::max);
-        row.iter_mut().for_each(|value| *value = value.sub(greatest));
-        let total = exponentials.fold(Order::Lanes(16), 0, row);
-        let (log_total, scale) = (total.through(f64::ln), N::constant(1.0).div(total));
-        for value in row {
-            *value = if log { value.sub(log_total) } else { exp(*value).mul(scale) };
-        }
+        vectorized(
+            #[inline(always)]
+            || {
+                let greatest = in_any_order(row, N::max);
+                watch.poll();
+                if log {
+                    update(row, |value| value.sub(greatest));
+                    let logarithm = sum_in_16_lanes(row, N::exp).through(f64::ln);
+                    update(row, |value| value.sub(logarithm));
+                } else {
+                    update(row, |value| value.sub(greatest).exp());
+                    watch.poll();
+                    let scale = N::constant(1.0).div(sum_in_16_lanes(row, |value| value));
+                    update(row, |value| value.mul(scale));
+                }
+            },
+        )
     })
 }
 
+pub(super) fn standardize<N: Number>(eps: f64, job: Job) -> Result<(), Fault> {
+    transform_rows(job, |row: &mut [N]| {
+        vectorized(
+            #[inline(always)]
+            || {
+                // Measured from its first element, a constant row has exactly that mean.
+                let (origin, count) = (row[0], N::constant(row.len() as f64));
+                let mean = origin.add(sum_as_warp(row, |value| value.sub(origin)).div(count));
+                let variance =
+                    sum_as_warp(row, |value| value.sub(mean).mul(value.sub(mean))).div(count);
+                let scale = N::constant(1.0).div(variance.add(N::constant(eps)).through(f64::sqrt));
+                update(row, |value| value.sub(mean).mul(scale));
+            },
+        )
+    })
+}
+
+#[inline(always)]
+fn update<N: Copy>(row: &mut [N], change: impl Fn(N) -> N) {
+    for value in row {
+        *value = change(*value);
+    }
+}
+
+#[inline(always)]
+fn sum_in_16_lanes<N: Number>(row: &[N], term: impl Fn(N) -> N) -> N {
+    let (totals, leftovers) =
+        in_lanes::<N, 16>(row, N::zeroed(), |total, value| total.add(term(value)));
+    totals.into_iter().chain(leftovers.iter().copied().map(term)).fold(N::zeroed(), N::add)
+}
+
+#[inline(always)]
+fn sum_as_warp<N: Number>(row: &[N], term: impl Fn(N) -> N) -> N {
+    let (mut totals, leftovers) =
+        in_lanes::<N, 32>(row, N::zeroed(), |total, value| total.add(term(value)));
+    totals.iter_mut().zip(leftovers).for_each(|(total, &value)| *total = total.add(term(value)));
+    for half in [16, 8, 4, 2, 1] {
+        (0..half).for_each(|lane| totals[lane] = totals[lane].add(totals[lane + half]));
+    }
+    totals[0]
+}
+
 fn transform_rows<N: Number>(job: Job, transform: impl Fn(&mut [N]) + Sync) -> Result<(), Fault> {
-    let values = dense::read::<N>(job.inputs[0])?;
+    let (values, watch) = (Sequence::of(job.inputs[0], job.watch)?, job.watch);
     let len = dense::row_len(job.output.layout);
-    dense::write_rows(job.output, len, 1, &|number, row| {
-        row.copy_from_slice(&values[number * len..][..len]);
+    dense::write_rows(job, (len, 2), &|number, row| {
+        for (start, piece) in
+            (number * len..).step_by(PARALLEL_WORK).zip(row.chunks_mut(PARALLEL_WORK))
+        {
+            watch.poll();
+            values.load(start, piece);
+        }
         transform(row);
-        job.cancel.check()
+        Ok(())
     })
 }

@@ -1,6 +1,6 @@
 //! Sorting. Each method makes the swaps of the one it is named after, so ties end up alike.
 
-use super::{Job, dense};
+use super::{Job, Watch, dense};
 use crate::element::Element;
 use crate::{DType, Fault, Sorting};
 
@@ -22,9 +22,9 @@ pub(super) fn sort(descending: bool, method: Sorting, dtype: DType, job: Job) ->
 
 /// Every place in a row depends on every element of it.
 pub(super) fn flags(job: Job) -> Result<(), Fault> {
-    let flags = dense::read::<u8>(job.inputs[0])?;
+    let flags = dense::read::<u8>(job.inputs[0], job.watch)?;
     let (len, kept) = (dense::row_len(job.inputs[0].layout), dense::row_len(job.output.layout));
-    dense::write_rows(job.output, kept, len / kept, &|number, row| {
+    dense::write_rows(job, (kept, len / kept * 8), &|number, row| {
         row.fill(flags[number * len..][..len].iter().copied().fold(0, u8::max));
         Ok(())
     })
@@ -44,29 +44,32 @@ fn sort_by_key<T: Element>(
     job: Job,
     key: impl Fn(T) -> i64 + Sync,
 ) -> Result<(), Fault> {
-    let values = dense::read::<T>(job.inputs[0])?;
+    let (values, watch) = (dense::read::<T>(job.inputs[0], job.watch)?, job.watch);
     let (len, kept) = (dense::row_len(job.inputs[0].layout), dense::row_len(job.output.layout));
-    dense::write_rows(job.output, kept, len / kept, &|number, places: &mut [i64]| {
+    dense::write_rows(job, (kept, len / kept * 8), &|number, places: &mut [i64]| {
         let mut items = Vec::new();
         let bytes = len.saturating_mul(size_of::<Item>());
         items.try_reserve_exact(len).map_err(|_| Fault::OutOfMemory { bytes })?;
-        let row = values[number * len..][..len].iter().enumerate();
+        let row = watch.pieces(&values[number * len..][..len]).flatten().enumerate();
         items.extend(row.map(|(place, &value)| Item { key: key(value), place }));
-        arrange(&mut items, kept, method);
+        arrange(&mut items, kept, method, watch);
         places.iter_mut().zip(items).for_each(|(slot, item)| *slot = item.place as i64);
-        job.cancel.check()
+        Ok(())
     })
 }
 
-fn arrange(items: &mut [Item], kept: usize, method: Sorting) {
+fn arrange(items: &mut [Item], kept: usize, method: Sorting, watch: Watch) {
     match method {
-        Sorting::Stable => stable_sort(items),
-        Sorting::Introsort => introsort(items, depth_limit(items)),
+        Sorting::Stable => items.sort_by(|a, b| {
+            watch.poll();
+            a.key.cmp(&b.key)
+        }),
+        Sorting::Introsort => introsort(items, depth_limit(items), watch),
         Sorting::Heap => partial_sort(items, kept),
         Sorting::Partition { sorted } => {
             introselect(items, kept - 1, depth_limit(items));
             if sorted {
-                arrange(&mut items[..kept - 1], kept - 1, Sorting::Introsort);
+                arrange(&mut items[..kept - 1], kept - 1, Sorting::Introsort, watch);
             }
         }
         Sorting::Quickselect => quickselect(items, kept - 1),
@@ -82,15 +85,16 @@ fn depth_limit(items: &[Item]) -> u32 {
     2 * items.len().max(1).ilog2()
 }
 
-fn introsort(items: &mut [Item], depth: u32) {
+fn introsort(items: &mut [Item], depth: u32, watch: Watch) {
+    watch.poll();
     if items.len() <= Sorting::SHORT_RUN {
         stable_sort(items);
     } else if depth == 0 {
         partial_sort(items, items.len());
     } else {
         let cut = partition_by_median(items);
-        introsort(&mut items[..cut], depth - 1);
-        introsort(&mut items[cut..], depth - 1);
+        introsort(&mut items[..cut], depth - 1, watch);
+        introsort(&mut items[cut..], depth - 1, watch);
     }
 }
 

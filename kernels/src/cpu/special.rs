@@ -22,6 +22,14 @@ pub(super) fn in_f64<F: Float>(value: F, function: fn(f64) -> f64) -> F {
     constant(function(widen(value)))
 }
 
+#[inline(always)]
+pub(super) fn exp<F: Float>(value: F) -> F {
+    match value.to_f32().filter(|_| size_of::<F>() == size_of::<f32>()) {
+        Some(single) => F::from(super::polynomials::exp(single)).unwrap_or(value),
+        None => value.exp(),
+    }
+}
+
 /// Winitzki's estimate, refined by Halley's method.
 pub(super) fn erfinv(y: f64) -> f64 {
     const SHAPE: f64 = 0.147;

@@ -13,7 +13,7 @@ struct Dim {
 }
 
 pub(super) struct Walk {
-    /// Fastest first, and never empty.
+    /// Fastest first, and at least two.
     dims: SmallVec<[Dim; 2]>,
     offsets: Dims,
 }
@@ -35,8 +35,11 @@ impl Walk {
                 _ => dims.push(Dim { size, strides }),
             }
         }
-        if dims.is_empty() {
-            dims.push(Dim { size: 1, strides: layouts.iter().map(|_| 1).collect() });
+        while dims.len() < 2 {
+            dims.push(Dim {
+                size: 1,
+                strides: Dims::from_elem(usize::from(dims.is_empty()), layouts.len()),
+            });
         }
         Self { dims, offsets: layouts.iter().map(|layout| layout.offset).collect() }
     }
@@ -50,11 +53,16 @@ impl Walk {
         &self.dims[0].strides
     }
 
+    /// The size of the fastest dim or of the next, and each array's stride along it.
+    pub(super) fn dim(&self, nth: usize) -> (usize, &[usize]) {
+        (self.dims[nth].size, &self.dims[nth].strides)
+    }
+
     /// Whether the positions in the first array only ever increase.
     pub(super) fn ascends(&self) -> bool {
         let mut reach = 0;
         self.dims.iter().all(|dim| {
-            let clears = dim.strides[0] > reach;
+            let clears = dim.strides[0] > reach || dim.size == 1;
             reach += dim.strides[0] * (dim.size - 1);
             clears
         })
@@ -64,6 +72,9 @@ impl Walk {
     pub(super) fn positions(&self, mut nth: usize) -> Dims {
         let mut positions = self.offsets.clone();
         for dim in &self.dims {
+            if nth == 0 {
+                break;
+            }
             for (position, stride) in positions.iter_mut().zip(&dim.strides) {
                 *position += nth % dim.size * stride;
             }
@@ -73,11 +84,7 @@ impl Walk {
     }
 
     /// The runs that cover `range`: where each starts in every array, and its length.
-    pub(super) fn runs(
-        &self,
-        range: Range<usize>,
-        longest: usize,
-    ) -> impl Iterator<Item = (Dims, usize)> {
+    pub(super) fn runs(&self, range: Range<usize>) -> impl Iterator<Item = (Dims, usize)> {
         let row = self.dims[0].size;
         let mut next = range.start;
         std::iter::from_fn(move || {
@@ -85,7 +92,7 @@ impl Walk {
             if start >= range.end {
                 return None;
             }
-            let len = (row - start % row).min(range.end - start).min(longest);
+            let len = (row - start % row).min(range.end - start);
             next += len;
             Some((self.positions(start), len))
         })

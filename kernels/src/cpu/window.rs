@@ -4,13 +4,6 @@ use std::ops::Range;
 
 use crate::{Layout, Slide};
 
-/// An input element and the window element that meets it, each numbered in row-major order.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Contact {
-    pub input: usize,
-    pub window: usize,
-}
-
 pub(super) struct Windows<'a> {
     slides: &'a [Slide],
     input: &'a [usize],
@@ -46,23 +39,60 @@ impl<'a> Windows<'a> {
         self.slides.iter().map(|slide| slide.size).product()
     }
 
-    /// What the `place`th window covers of the input, padding aside.
-    pub(super) fn contacts(&self, place: usize) -> Vec<Contact> {
-        let mut contacts = vec![Contact::default()];
+    /// The input elements that the `place`th window covers, by their row-major numbers.
+    pub(super) fn contacts(&self, place: usize) -> Vec<usize> {
+        let mut contacts = vec![0];
         for (dim, at) in self.output.index_of(place).into_iter().enumerate() {
-            let (slide, size) = (&self.slides[dim], self.input[dim]);
-            let extend = |outer: Contact| {
-                self.taps(dim, at).filter_map(move |tap| {
-                    let source = self.source(dim, at, tap).filter(|&source| source < size)?;
-                    Some(Contact {
-                        input: outer.input * size + source,
-                        window: outer.window * slide.size + tap,
-                    })
-                })
-            };
+            let sources = || self.taps(dim, at).filter_map(move |tap| self.source(dim, at, tap));
+            let extend =
+                |outer: usize| sources().map(move |source| outer * self.input[dim] + source);
             contacts = contacts.into_iter().flat_map(extend).collect();
         }
         contacts
+    }
+
+    /// Lists those of the `places` at which the `tap`th element of the window meets the input, each
+    /// with the element that it meets. Both are numbered on through a batch.
+    pub(super) fn meetings(
+        &self,
+        tap: usize,
+        places: Range<usize>,
+        meetings: &mut Vec<(usize, usize)>,
+    ) {
+        meetings.clear();
+        let sizes: crate::Dims = self.slides.iter().map(|slide| slide.size).collect();
+        let (taps, last) = (Layout::constant(&sizes).index_of(tap), sizes.len() - 1);
+        let (slide, width) = (&self.slides[last], self.output.shape[last]);
+        let shift = (taps[last] * slide.dilation) as isize - slide.padding as isize;
+        // The indices of the coarser side that fall within `fine`, and the finer side's for one.
+        let coarse = |fine: Range<usize>| {
+            let from = |at: usize| ((at as isize - shift).max(0) as usize).div_ceil(slide.stride);
+            from(fine.start)..from(fine.end)
+        };
+        let fine = |at: usize| (at * slide.stride).wrapping_add_signed(shift);
+
+        for line in places.start / width..places.end.div_ceil(width) {
+            let start = line * width;
+            let (index, image) =
+                (self.output.index_of(start % self.output_len()), start / self.output_len());
+            let descend = |outer, dim| {
+                Some(outer * self.input[dim] + self.source(dim, index[dim], taps[dim])?)
+            };
+            let Some(first) =
+                (0..last).try_fold(image, descend).map(|line| line * self.input[last])
+            else {
+                continue;
+            };
+            let wanted = places.start.saturating_sub(start)..width.min(places.end - start);
+            if self.transposed {
+                let sources = coarse(wanted).take_while(|&source| source < self.input[last]);
+                meetings.extend(sources.map(|source| (start + fine(source), first + source)));
+            } else {
+                let inside = coarse(0..self.input[last]);
+                let met = inside.start.max(wanted.start)..inside.end.min(wanted.end);
+                meetings.extend(met.map(|at| (start + at, first + fine(at))));
+            }
+        }
     }
 
     /// How many elements the `place`th window covers, padding included.
@@ -75,16 +105,13 @@ impl<'a> Windows<'a> {
     /// The elements of a window that may meet the input. Its padding can be far longer.
     fn taps(&self, dim: usize, at: usize) -> Range<usize> {
         let slide = &self.slides[dim];
-        if self.transposed {
-            return 0..slide.size;
-        }
         let first = slide.padding.saturating_sub(at * slide.stride).div_ceil(slide.dilation);
         first..slide.size.min(first + self.input[dim])
     }
 
     fn source(&self, dim: usize, at: usize, tap: usize) -> Option<usize> {
         let slide = &self.slides[dim];
-        if slide.adaptive {
+        let source = if slide.adaptive {
             let (from, to) = (self.input[dim], self.output.shape[dim]);
             Some(at * from / to + tap).filter(|source| source * to < (at + 1) * from)
         } else if self.transposed {
@@ -92,6 +119,7 @@ impl<'a> Windows<'a> {
             spread.is_multiple_of(slide.stride).then_some(spread / slide.stride)
         } else {
             (at * slide.stride + tap * slide.dilation).checked_sub(slide.padding)
-        }
+        };
+        source.filter(|&source| source < self.input[dim])
     }
 }

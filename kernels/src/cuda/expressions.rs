@@ -50,6 +50,7 @@ pub(super) fn of_numbers(function: Function) -> Result<&'static str, Fault> {
         Function::ReplaceNonFinite { .. } => {
             "is_nan(a) ? N(p.k[0]) : is_infinite(a) ? N(p.k[a > 0 ? 1 : 2]) : a"
         }
+        Function::IsClose { .. } => "is_close(a, b, N(p.k[0]), N(p.k[1]), p.k[2] != 0)",
         Function::SignBit => "copysign(1.0, double(a)) < 0",
         Function::IsReal => "cast<Complex<double>>(a).im == 0",
         Function::IsNan => "is_nan(a)",
@@ -133,6 +134,7 @@ fn of_activation(activation: Activation) -> &'static str {
 pub(super) fn constants(function: Function) -> [f64; 3] {
     match function {
         Function::ReplaceNonFinite { nan, positive, negative } => [nan, positive, negative],
+        Function::IsClose { rtol, atol, equal_nan } => [rtol, atol, equal_nan.into()],
         Function::Activation(Activation::Elu { alpha, scale, rate }) => [alpha, scale, rate],
         Function::Activation(Activation::Softplus { beta, threshold }) => [beta, threshold, 0.0],
         _ => [0.0; 3],

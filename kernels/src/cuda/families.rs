@@ -3,7 +3,7 @@
 use super::index::{gather, scatter};
 use super::job::{Array, Job};
 use super::map::{copy, function_map, ramp};
-use super::scan::{scan, softmax, sort};
+use super::scan::{scan, softmax, sort, standardize};
 use super::window::{blend, convolve, matmul, pick, pool};
 use super::{Gpu, reduce};
 use crate::{Buffer, DType, Domain, Fault, Kernel, Layout, Operand, Target};
@@ -55,6 +55,7 @@ pub(crate) fn run(
         Kernel::Scan { running, order } => scan(&job, *running, *order),
         Kernel::Sort { descending, method } => sort(&job, *descending, *method),
         Kernel::Softmax { log } => softmax(&job, *log),
+        Kernel::Standardize { eps } => standardize(&job, *eps),
         Kernel::Gather(lookups) => gather(&job, lookups),
         Kernel::Scatter { lookups, combine } => scatter(&job, lookups, *combine),
         Kernel::Matmul { tf32 } => matmul(&job, *tf32),

@@ -42,10 +42,19 @@ pub(super) fn scan(job: &Job, running: Running, order: ScanOrder) -> Result<(), 
 }
 
 pub(super) fn softmax(job: &Job, log: bool) -> Result<(), Fault> {
+    by_warps(job, include_str!("cu/softmax.cu"), log.into())
+}
+
+pub(super) fn standardize(job: &Job, eps: f64) -> Result<(), Fault> {
+    by_warps(job, include_str!("cu/standardize.cu"), eps.to_bits() as usize)
+}
+
+/// Gives each row to a warp.
+fn by_warps(job: &Job, file: &'static str, option: usize) -> Result<(), Fault> {
     let len = row_len(&job.output);
     job.launch(&Launch {
-        files: &[include_str!("cu/warp.cu"), include_str!("cu/softmax.cu")],
-        params: vec![len, log.into()],
+        files: &[include_str!("cu/warp.cu"), file],
+        params: vec![len, option],
         grid: Some(((job.output.layout.numel() / len).div_ceil(THREADS / 32), THREADS)),
         ..Launch::default()
     })

@@ -115,6 +115,12 @@ pub enum Function {
     Clamp {
         keep_nan: bool,
     },
+    /// Whether `|a - b| <= atol + |rtol * b|`, or the two are equal.
+    IsClose {
+        rtol: f64,
+        atol: f64,
+        equal_nan: bool,
+    },
     Equal,
     NotEqual,
     Less,

@@ -35,6 +35,9 @@ pub enum Kernel {
     Sort { descending: bool, method: Sorting },
     /// Softmax along the last dim of one aligned input.
     Softmax { log: bool },
+    /// Brings the last dim of one aligned input to mean 0 and variance 1, with `eps` added to the
+    /// variance. Both sums are dealt to 32 totals, which are then halved.
+    Standardize { eps: f64 },
     /// Reads an aligned source, displaced by one aligned int64 index per lookup.
     Gather(Lookups),
     /// Writes aligned values to the output, displaced by one aligned int64 index per lookup.
@@ -92,7 +95,11 @@ impl Kernel {
             }
             Self::Pool { pooling, .. } => matches!(pooling, Pooling::Average { .. }),
             Self::Scan { running, .. } => !matches!(running, Running::ArgExtreme { .. }),
-            Self::Softmax { .. } | Self::Matmul { .. } | Self::Convolve(_) | Self::Blend(_) => true,
+            Self::Softmax { .. }
+            | Self::Standardize { .. }
+            | Self::Matmul { .. }
+            | Self::Convolve(_)
+            | Self::Blend(_) => true,
             _ => false,
         }
     }

@@ -55,3 +55,12 @@ pub(in crate::ops) fn softmax(d: &Backward, dim: usize, log: bool) -> Term {
         false => (&grad - total(&(&grad * &result))) * result,
     }
 }
+
+pub(in crate::ops) fn standardize(d: &Backward) -> Term {
+    let [input, grad] = [d.input(), d.grad()].map(|it| it.to(d.call().get("accumulator")));
+    let mean = |values: &Term| values.with("mean", args![-1, true]);
+    let centred = &input - mean(&input);
+    let scale = (mean(&centred.squared()) + d.arg("eps")).then("rsqrt");
+    let standard = centred * &scale;
+    (&grad - mean(&grad) - &standard * mean(&(&grad * &standard))) * scale
+}

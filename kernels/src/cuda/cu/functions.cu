@@ -185,3 +185,9 @@ template <class T, class S> DEVICE T truncate(S source, const Job& job) {
     }
     return T(x >= double(greatest) ? greatest : x <= -double(greatest) - 1 ? -greatest - 1 : i64(x));
 }
+
+template <class F> DEVICE bool is_close(F a, F b, F rtol, F atol, bool equal_nan) {
+    F gap = magnitude(a - b);
+    return a == b || (equal_nan && is_nan(a) && is_nan(b))
+        || (!is_infinite(gap) && gap <= magnitude(b * rtol) + atol);
+}

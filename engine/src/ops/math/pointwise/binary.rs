@@ -218,6 +218,12 @@ fn isclose(cx: &mut Context, call: &Call) -> Result<Value> {
     let (rtol, atol): (f64, f64) = (call.get("rtol"), call.get("atol"));
     ensure!(rtol >= 0.0 && atol >= 0.0, Runtime, "rtol and atol cannot be negative");
 
+    if matches!(dtype, DType::Float32 | DType::Float64) {
+        let test = F::IsClose { rtol, atol, equal_nan: call.get("equal_nan") };
+        let close =
+            Elementwise::of(call, dtype, &["input", "other"])?.apply_as(test, DType::Bool)?;
+        return Ok(cx.evaluate(call, &close)?.into());
+    }
     let close = cx.call("eq", args![input, other])?;
     if call.get("equal_nan") {
         let missing = [cx.call("isnan", args![input])?, cx.call("isnan", args![other])?];

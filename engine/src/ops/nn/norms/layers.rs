@@ -1,11 +1,15 @@
 //! Normalization over the last dims.
 
+use tsr_kernels::Kernel;
+
 use super::{Moments, parameter_dtype, working_dtype};
 use crate::dtypes::{self, DTypes};
 use crate::error::ensure;
 use crate::op::Form::{Function, Functional};
+use crate::op::plan::{Compute, Plan};
 use crate::op::term::Term;
 use crate::op::{Call, Op};
+use crate::ops::derivatives::scans;
 use crate::{Args, Context, DType, Dims, Layout, Result, Tensor, Tuple, Value, args};
 
 pub(in crate::ops::nn) static OPS: &[Op] = &[
@@ -28,6 +32,13 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     .forms(&[Function])
     .dtypes(DTypes::FLOATS)
     .help("layer_norm, with the mean and the reciprocal of the deviation that it used."),
+    Op::planned(
+        "standardize",
+        &["input: Tensor, eps: float, accumulator: dtype, dtype: dtype"],
+        standardize,
+    )
+    .grad_fn("NativeLayerNormBackward0")
+    .derivative(scans::standardize),
     Op::composite(
         "rms_norm",
         &["input: Tensor, normalized_shape: Size, weight: Tensor = None, eps: float = None"],
@@ -52,12 +63,23 @@ fn normalized_dims(call: &Call) -> Result<Dims> {
 
 fn layer_norm(cx: &mut Context, call: &Call) -> Result<Value> {
     let (input, dims) = (call.input(), normalized_dims(call)?);
-    let values = Term::of(input).to(working_dtype(call)?).then("contiguous");
-    let result = Moments::of(&values, dims)
-        .standardize(&values, call.get("eps"))
-        .times(call.optional::<&Tensor>("weight"))
-        .plus(call.optional::<&Tensor>("bias"));
+    let (wide, shape) = (working_dtype(call)?, input.shape());
+    let dtype = if call.operands().len() > 1 { wide } else { input.dtype() };
+    let rows = Term::of(input).with("flatten", args![dims[0]]);
+    let mut result = rows.with("standardize", args![call.value("eps"), wide, dtype]);
+    if dims.len() > 1 {
+        result = result.with("_unsafe_view", args![shape]);
+    }
+    let result =
+        result.times(call.optional::<&Tensor>("weight")).plus(call.optional::<&Tensor>("bias"));
     result.finish(cx, call, input.dtype(), Layout::contiguous(&input.shape()))
+}
+
+/// Along the last dim.
+fn standardize(call: &Call) -> Result<Plan> {
+    let (input, kernel) = (call.input(), Kernel::Standardize { eps: call.get("eps") });
+    let result = Compute::contiguous(call, call.get("dtype"), &input.shape());
+    Ok(result.launch(kernel, call.get("accumulator"), vec![input.into()]).into())
 }
 
 fn native_layer_norm(cx: &mut Context, call: &Call) -> Result<Value> {

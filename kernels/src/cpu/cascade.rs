@@ -1,0 +1,252 @@
+//! Sums in the order of a [`Cascade`]. Its partial totals are independent, so threads and vectors
+//! can share the work without changing a bit.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::dense::{self, Dense, Sequence};
+use super::number::Number;
+use super::simd::vectorized;
+use super::{Input, Job, PARALLEL_WORK, Watch, survey};
+use crate::{Cascade, Fault, Layout};
+
+const STREAMS: usize = 4;
+/// The totals of one run that are kept side by side: one for each lane of each stream.
+const LANES: usize = STREAMS * 8;
+/// How many sums of neighbouring columns are taken together.
+const COLUMNS: usize = 512;
+
+/// `finish` turns each sum into its result.
+pub(super) fn sums<N: Number>(
+    cascade: Cascade,
+    job: Job,
+    finish: impl Fn(N) -> N + Sync,
+) -> Result<(), Fault> {
+    let (input, watch, count) = (job.inputs[0], job.watch, job.output.layout.numel());
+    let (summer, len) = (Summer { cascade, watch }, input.layout.numel() / count);
+    if let Some(columns) = Columns::of(input, summer, count) {
+        return dense::write_rows(job, (COLUMNS, len), &|number, results: &mut [N]| {
+            columns.sum(number * COLUMNS, results);
+            results.iter_mut().for_each(|result| *result = finish(*result));
+            Ok(())
+        });
+    }
+    let values = Sequence::of(input, watch)?;
+    dense::write_rows(job, (1, len), &|number, result: &mut [N]| {
+        result[0] = finish(summer.row(&values, number * len..(number + 1) * len, number));
+        Ok(())
+    })
+}
+
+#[derive(Clone, Copy)]
+struct Summer<'a> {
+    cascade: Cascade,
+    watch: Watch<'a>,
+}
+
+impl Summer<'_> {
+    /// Of the `number`th row, which lies in `range`.
+    fn row<N: Number>(self, values: &Sequence, range: Range<usize>, number: usize) -> N {
+        let Cascade { run, period, plain, .. } = self.cascade;
+        let runs = range.clone().step_by(run).zip(number * (range.len() / run)..);
+        runs.fold(N::zeroed(), |total, (start, nth)| {
+            self.watch.poll();
+            total.add(if nth % period < plain {
+                self.plainly(values, start)
+            } else {
+                self.as_vectors(values, start)
+            })
+        })
+    }
+
+    fn plainly<N: Number>(self, values: &Sequence, start: usize) -> N {
+        self.through_levels(self.cascade.run, &|items| {
+            let mut total = N::zeroed();
+            values.each_piece(start + items.start..start + items.end, |piece| {
+                total = piece.iter().copied().fold(total, N::add)
+            });
+            [total]
+        })[0]
+    }
+
+    /// Deals vectors round-robin to the streams.
+    fn as_vectors<N: Number>(self, values: &Sequence, start: usize) -> N {
+        let Cascade { run, lanes, paired, .. } = self.cascade;
+        let loaded = if paired { 2 * lanes } else { lanes };
+        let round = STREAMS * loaded;
+        let mut totals = self.through_levels(run / round, &|rounds| {
+            let mut totals = [N::zeroed(); LANES];
+            values.each_piece(start + rounds.start * round..start + rounds.end * round, |piece| {
+                // Constants let the common cases keep their totals in registers.
+                totals = vectorized(
+                    #[inline(always)]
+                    || match (lanes, loaded) {
+                        (8, 8) => add_rounds(totals, piece, 8, 8),
+                        (8, 16) => add_rounds(totals, piece, 8, 16),
+                        (4, 4) => add_rounds(totals, piece, 4, 4),
+                        _ => add_rounds(totals, piece, lanes, loaded),
+                    },
+                );
+            });
+            totals
+        });
+
+        let rest = &mut [N::zeroed(); 2 * LANES][..run % round];
+        values.load(start + run - rest.len(), rest);
+        let (vectors, leftovers) = rest.split_at(rest.len() - rest.len() % loaded);
+        let (first, others) = totals[..STREAMS * lanes].split_at_mut(lanes);
+        vectors
+            .chunks(loaded)
+            .chain(others.chunks(lanes))
+            .for_each(|vector| add_vector(first, vector));
+        leftovers.iter().chain(&*first).copied().fold(N::zeroed(), N::add)
+    }
+
+    /// Sums `count` items, given the sum of a short span of them. Every level takes over the total
+    /// of the one below after a fixed number of additions.
+    fn through_levels<N: Number, const WIDTH: usize>(
+        self,
+        count: usize,
+        span: &Span<N, WIDTH>,
+    ) -> [N; WIDTH] {
+        let bits = (count.next_power_of_two().ilog2() / 4).max(4);
+        let done = |level: u32| count >> (bits * level) << (bits * level);
+        let mut total = span(done(1)..count);
+        for level in (1..=3).take_while(|&level| done(level) > 0) {
+            let first = if level == 3 { 0 } else { done(level + 1) };
+            let starts = (first..done(level)).step_by(1 << (bits * level));
+            let full = |start| self.full(span, start, (level, bits));
+            let partial = match level == 3 && count * WIDTH >= 4 * PARALLEL_WORK {
+                true => {
+                    in_turn(Vec::from_iter(starts).into_par_iter().map(full).collect::<Vec<_>>())
+                }
+                false => in_turn(starts.map(full)),
+            };
+            add_vector(&mut total, &partial);
+        }
+        total
+    }
+
+    /// The total that `level` takes over, of the items from `start`.
+    fn full<N: Number, const WIDTH: usize>(
+        self,
+        span: &Span<N, WIDTH>,
+        start: usize,
+        (level, bits): (u32, u32),
+    ) -> [N; WIDTH] {
+        if level == 1 {
+            return span(start..start + (1 << bits));
+        }
+        self.watch.poll();
+        let starts = (0..1 << bits).map(|nth| start + (nth << (bits * (level - 1))));
+        in_turn(starts.map(|start| self.full(span, start, (level - 1, bits))))
+    }
+}
+
+type Span<'a, N, const WIDTH: usize> = dyn Fn(Range<usize>) -> [N; WIDTH] + Sync + 'a;
+
+fn in_turn<N: Number, const WIDTH: usize>(
+    parts: impl IntoIterator<Item = [N; WIDTH]>,
+) -> [N; WIDTH] {
+    let mut total = [N::zeroed(); WIDTH];
+    parts.into_iter().for_each(|part| add_vector(&mut total, &part));
+    total
+}
+
+#[inline(always)]
+fn add_rounds<N: Number>(
+    mut totals: [N; LANES],
+    values: &[N],
+    lanes: usize,
+    loaded: usize,
+) -> [N; LANES] {
+    for round in values.chunks_exact(STREAMS * loaded) {
+        for stream in 0..STREAMS {
+            add_vector(&mut totals[stream * lanes..][..lanes], &round[stream * loaded..][..loaded]);
+        }
+    }
+    totals
+}
+
+/// A vector that is twice as long as the totals is a pair, whose halves are added first.
+#[inline(always)]
+fn add_vector<N: Number>(totals: &mut [N], vector: &[N]) {
+    let (low, high) = vector.split_at(totals.len());
+    if high.is_empty() {
+        totals.iter_mut().zip(low).for_each(|(total, &value)| *total = total.add(value));
+    } else {
+        for (total, (&low, &high)) in totals.iter_mut().zip(low.iter().zip(high)) {
+            *total = total.add(low.add(high));
+        }
+    }
+}
+
+/// Rows that are one strided run each, and whose neighbours lie next to them.
+struct Columns<'a> {
+    summer: Summer<'a>,
+    input: Input<'a>,
+    /// Where each starts.
+    kept: Layout,
+    stride: usize,
+}
+
+impl<'a> Columns<'a> {
+    fn of(input: Input<'a>, summer: Summer<'a>, count: usize) -> Option<Self> {
+        let (layout, Cascade { run, plain, period, .. }) = (input.layout, summer.cascade);
+        let rank = (0..=layout.rank())
+            .find(|&rank| layout.shape[..rank].iter().product::<usize>() == count)?;
+        let kept = layout.select_dims(0..rank);
+        let &[(len, stride)] = &layout.select_dims(rank..layout.rank()).merged_dims()[..] else {
+            return None;
+        };
+        let fits = len == run && plain >= 8 && kept.merged_dims().first() == Some(&(period, 1));
+        fits.then_some(Self { summer, input, kept, stride })
+    }
+
+    /// The sums from the `first` on.
+    fn sum<N: Number>(&self, mut first: usize, mut results: &mut [N]) {
+        let Cascade { run, plain, period, .. } = self.summer.cascade;
+        let sequence = |bytes| Sequence { dtype: self.input.dtype, bytes: Dense::Borrowed(bytes) };
+        while !results.is_empty() {
+            let start = self.kept.position(&self.kept.index_of(first));
+            let count = plain.saturating_sub(first % period).min(results.len());
+            if count > 0 {
+                let totals = self.together::<N>(
+                    &sequence(self.input.bytes.unwrap_or_default()),
+                    start..start + count,
+                );
+                results[..count]
+                    .iter_mut()
+                    .zip(totals)
+                    .for_each(|(result, total)| *result = N::zeroed().add(total));
+            } else {
+                let (layout, mut copy) =
+                    (Layout::from_dims([(run, self.stride)], start), Vec::new());
+                let column =
+                    survey::neighbours(&Input { layout: &layout, ..self.input }, 0..run, &mut copy);
+                results[0] = self.summer.row(
+                    &Sequence { dtype: self.input.dtype, bytes: Dense::Borrowed(column) },
+                    0..run,
+                    first,
+                );
+            }
+            (first, results) = (first + count.max(1), &mut results[count.max(1)..]);
+        }
+    }
+
+    fn together<N: Number>(&self, storage: &Sequence, tops: Range<usize>) -> [N; COLUMNS] {
+        self.summer.through_levels(self.summer.cascade.run, &|rows| {
+            let mut totals = [N::zeroed(); COLUMNS];
+            for shift in rows.map(|row| row * self.stride) {
+                storage.each_piece(tops.start + shift..tops.end + shift, |row| {
+                    vectorized(
+                        #[inline(always)]
+                        || add_vector(&mut totals[..row.len()], row),
+                    );
+                });
+            }
+            totals
+        })
+    }
+}

@@ -1,0 +1,66 @@
+//! A few rows of an array, and moving them between layouts.
+
+use std::ops::Range;
+
+#[derive(Clone, Copy)]
+pub(super) struct Tile {
+    pub len: usize,
+    pub rows: usize,
+}
+
+/// Where the elements of a tile lie.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Grid {
+    pub start: usize,
+    pub step: usize,
+    pub row_step: usize,
+}
+
+impl Tile {
+    pub(super) fn numel(self) -> usize {
+        self.len * self.rows
+    }
+
+    pub(super) fn packed(self) -> Grid {
+        Grid { start: 0, step: 1, row_step: self.len }
+    }
+
+    /// The bytes of its elements of `size`, if they lie side by side in `grid`.
+    pub(super) fn span(self, grid: Grid, size: usize) -> Option<Range<usize>> {
+        let is_packed =
+            (grid.step == 1 || self.len == 1) && (grid.row_step == self.len || self.rows == 1);
+        is_packed.then(|| grid.start * size..(grid.start + self.numel()) * size)
+    }
+
+    pub(super) fn copy(self, size: usize, from: (&[u8], Grid), to: (&mut [u8], Grid)) {
+        match size {
+            1 => self.copy_as::<1>(from, to),
+            2 => self.copy_as::<2>(from, to),
+            4 => self.copy_as::<4>(from, to),
+            8 => self.copy_as::<8>(from, to),
+            _ => self.copy_as::<16>(from, to),
+        }
+    }
+
+    fn copy_as<const SIZE: usize>(
+        self,
+        (source, from): (&[u8], Grid),
+        (target, to): (&mut [u8], Grid),
+    ) {
+        let (source, target) = (source.as_chunks::<SIZE>().0, target.as_chunks_mut::<SIZE>().0);
+        for row in 0..self.rows {
+            let source = &source[from.start + row * from.row_step..];
+            let target = &mut target[to.start + row * to.row_step..];
+            match (from.step, to.step) {
+                (1, 1) => target[..self.len].copy_from_slice(&source[..self.len]),
+                (0, 1) => target[..self.len].fill(source[0]),
+                (step, 1) => {
+                    for (nth, slot) in target[..self.len].iter_mut().enumerate() {
+                        *slot = source[nth * step];
+                    }
+                }
+                _ => (0..self.len).for_each(|nth| target[nth * to.step] = source[nth * from.step]),
+            }
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! What a kernel keeps an eye on while it runs: Ctrl-C, and whether its results are finite.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
+
+use super::peak;
+use crate::{DType, Fault, Written};
+
+#[derive(Clone, Copy)]
+pub(super) struct Watch<'a> {
+    cancel: &'a AtomicBool,
+    /// 0 until results are screened, and then `FINITE` or more.
+    worst: Option<&'a AtomicU8>,
+}
+
+const FINITE: u8 = 1;
+
+/// What a cancelled kernel unwinds with. So any loop can stop, even within the standard sort.
+struct Cancelled;
+
+impl Watch<'_> {
+    /// For work that is too short to be cancelled.
+    pub(super) const IDLE: Watch<'static> = {
+        static NEVER: AtomicBool = AtomicBool::new(false);
+        Watch { cancel: &NEVER, worst: None }
+    };
+
+    pub(super) fn over(
+        cancel: &AtomicBool,
+        screens: bool,
+        kernel: impl FnOnce(Watch) -> Result<(), Fault>,
+    ) -> Result<Written, Fault> {
+        let worst = AtomicU8::new(0);
+        let watch = Watch { cancel, worst: screens.then_some(&worst) };
+        match panic::catch_unwind(AssertUnwindSafe(|| kernel(watch))) {
+            Ok(ended) => ended.map(|()| {
+                if worst.into_inner() == FINITE { Written::Finite } else { Written::Unknown }
+            }),
+            Err(payload) if payload.is::<Cancelled>() => Err(Fault::Cancelled),
+            Err(payload) => panic::resume_unwind(payload),
+        }
+    }
+
+    /// Leaves the kernel if it has been cancelled.
+    #[inline]
+    pub(super) fn poll(self) {
+        if self.cancel.load(Relaxed) {
+            panic::resume_unwind(Box::new(Cancelled));
+        }
+    }
+
+    /// A long row, with a poll before each piece.
+    pub(super) fn pieces<T>(self, row: &[T]) -> impl Iterator<Item = &[T]> {
+        row.chunks(super::PARALLEL_WORK).inspect(move |_| self.poll())
+    }
+
+    /// For the copies that a kernel makes for itself.
+    pub(super) fn unscreened(self) -> Self {
+        Self { worst: None, ..self }
+    }
+
+    /// Looks at results while they are in the cache. A kernel shows all of its results, or none.
+    pub(super) fn screen(self, dtype: DType, results: &[u8]) {
+        if let Some(worst) = self.worst {
+            let level = FINITE
+                + u8::from(!dtype.is_integral() && !peak::of_run(dtype, results).is_finite());
+            // Reading first spares the threads a fight over the cache line.
+            if worst.load(Relaxed) < level {
+                worst.fetch_max(level, Relaxed);
+            }
+        }
+    }
+}

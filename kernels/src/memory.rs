@@ -1,0 +1,124 @@
+//! The host's memory for elements. Large blocks are used again, since a new one costs more in page
+//! faults than most kernels take.
+
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use bytemuck::Pod;
+
+use crate::Fault;
+
+/// From this many words on, a block is worth keeping.
+const LARGE: usize = 1 << 14;
+const MOST_SPARE: usize = 16;
+
+/// The oldest comes first.
+static SPARE: Mutex<Vec<Vec<u64>>> = Mutex::new(Vec::new());
+
+fn spare() -> MutexGuard<'static, Vec<Vec<u64>>> {
+    SPARE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Gives the blocks that wait to be used again back to the system.
+pub fn release_spare() {
+    spare().clear();
+}
+
+/// A spare block of this size. If there is none, as much is freed, so that keeping blocks never
+/// raises the peak.
+fn reuse(len: usize) -> Option<Vec<u64>> {
+    let mut spare = spare();
+    if let Some(at) = spare.iter().rposition(|words| words.len() == len) {
+        return Some(spare.remove(at));
+    }
+    let mut freed = 0;
+    while freed < len && !spare.is_empty() {
+        freed += spare.remove(0).len();
+    }
+    None
+}
+
+/// An array of `T`. Sizes come from users, so running out of memory is an error and not an abort.
+#[derive(Debug)]
+pub(crate) struct Block<T> {
+    words: Vec<u64>,
+    len: usize,
+    element: PhantomData<T>,
+}
+
+impl<T: Pod> Block<T> {
+    pub(crate) fn zeroed(len: usize) -> Result<Self, Fault> {
+        Self::new(len, |used| used.fill(0))
+    }
+
+    /// For a caller that writes every element. They hold zeros, or those of an earlier block.
+    pub(crate) fn unspecified(len: usize) -> Result<Self, Fault> {
+        Self::new(len, |_| {})
+    }
+
+    fn new(len: usize, renew: fn(&mut [u64])) -> Result<Self, Fault> {
+        let bytes = len.saturating_mul(size_of::<T>());
+        let count = bytes.div_ceil(size_of::<u64>());
+        let words = match (count >= LARGE).then(|| reuse(count)).flatten() {
+            Some(mut words) => {
+                renew(&mut words);
+                words
+            }
+            None => allocate(count).ok_or(Fault::OutOfMemory { bytes })?,
+        };
+        Ok(Self { words, len, element: PhantomData })
+    }
+}
+
+fn allocate(count: usize) -> Option<Vec<u64>> {
+    let mut words = bytemuck::allocation::try_zeroed_vec(count).ok()?;
+    prefer_huge_pages(&mut words);
+    Some(words)
+}
+
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+fn prefer_huge_pages(words: &mut [u64]) {
+    const PAGE: usize = (2 << 20) / size_of::<u64>();
+    let skipped = words.as_ptr().align_offset(PAGE * size_of::<u64>()).min(words.len());
+    let pages = words[skipped..].as_chunks_mut::<PAGE>().0;
+    if !pages.is_empty() {
+        // SAFETY: the range lies in our own allocation, and this advice changes no contents.
+        unsafe {
+            libc::madvise(pages.as_mut_ptr().cast(), size_of_val(pages), libc::MADV_HUGEPAGE)
+        };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn prefer_huge_pages(_: &mut [u64]) {}
+
+impl<T> Drop for Block<T> {
+    fn drop(&mut self) {
+        if self.words.len() >= LARGE {
+            let mut spare = spare();
+            spare.push(std::mem::take(&mut self.words));
+            if spare.len() > MOST_SPARE {
+                spare.remove(0);
+            }
+        }
+    }
+}
+
+impl<T: Pod> Deref for Block<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        bytemuck::cast_slice(
+            &bytemuck::cast_slice::<_, u8>(&self.words)[..self.len * size_of::<T>()],
+        )
+    }
+}
+
+impl<T: Pod> DerefMut for Block<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        let bytes = bytemuck::cast_slice_mut::<_, u8>(&mut self.words);
+        bytemuck::cast_slice_mut(&mut bytes[..self.len * size_of::<T>()])
+    }
+}
