@@ -137,6 +137,11 @@ impl Context {
         &self.remarks
     }
 
+    /// Large buffers are kept for the next ops. This gives them back, as before a pause.
+    pub fn release_spare_memory(&self) {
+        tsr_kernels::memory::release_spare();
+    }
+
     pub fn take_remarks(&mut self) -> Remarks {
         std::mem::take(&mut self.remarks)
     }

@@ -180,7 +180,7 @@ impl Generator {
         let range = range.start..range.end - range.len() % NORMAL_BLOCK;
         let mut fill = |singles: &mut [f32]| {
             self.fill_units(singles);
-            cpu::make_normal(singles.as_chunks_mut().0, mean, std);
+            cpu::make_normal(singles.as_chunks_mut().0, mean as f32, std as f32);
         };
         match dtype {
             DType::Float32 => fill(&mut bytemuck::cast_slice_mut(buffer.bytes_mut())[range]),

@@ -1,37 +1,63 @@
 use smallvec::{SmallVec, smallvec};
 
+const INLINE_RANK: usize = 5;
+
 /// One number per dimension.
-pub type Dims = SmallVec<[usize; 5]>;
+pub type Dims = SmallVec<[usize; INLINE_RANK]>;
 
 /// Where each element of an array lies in a buffer. Strides and offset count elements.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
 pub struct Layout {
     pub shape: Dims,
     pub strides: Dims,
     pub offset: usize,
 }
 
+/// Every op clones several, and `SmallVec`'s own `clone` goes element by element.
+impl Clone for Layout {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self { shape: copied(&self.shape), strides: copied(&self.strides), offset: self.offset }
+    }
+}
+
+#[inline]
+fn copied(dims: &[usize]) -> Dims {
+    match dims.len() {
+        len @ ..=INLINE_RANK => {
+            let padded = std::array::from_fn(|dim| dims.get(dim).copied().unwrap_or(0));
+            Dims::from_buf_and_len(padded, len)
+        }
+        _ => Dims::from_slice(dims),
+    }
+}
+
 impl Layout {
     /// Dense from position 0, with the dims nested as `order` lists them, fastest first.
     pub fn dense(shape: &[usize], order: impl IntoIterator<Item = usize>) -> Self {
-        let mut strides: Dims = smallvec![0; shape.len()];
-        let mut stride = 1usize;
+        let (mut layout, mut stride) = (Self::constant(shape), 1usize);
         for dim in order {
-            strides[dim] = stride;
+            layout.strides[dim] = stride;
             stride = stride.saturating_mul(shape[dim]);
         }
-        Self { shape: shape.into(), strides, offset: 0 }
+        layout
     }
 
     /// Row-major. An empty dim is spaced as if it had one element.
     pub fn contiguous(shape: &[usize]) -> Self {
-        let spacing: Dims = shape.iter().map(|&size| size.max(1)).collect();
-        Self { shape: shape.into(), ..Self::dense(&spacing, (0..shape.len()).rev()) }
+        let (mut strides, mut next) = (copied(shape), 1usize);
+        for (stride, &size) in strides.iter_mut().zip(shape).rev() {
+            *stride = next;
+            next = next.saturating_mul(size.max(1));
+        }
+        Self { shape: copied(shape), strides, offset: 0 }
     }
 
     /// Every element at position 0.
     pub fn constant(shape: &[usize]) -> Self {
-        Self { shape: shape.into(), strides: smallvec![0; shape.len()], offset: 0 }
+        let mut strides = copied(shape);
+        strides.fill(0);
+        Self { shape: copied(shape), strides, offset: 0 }
     }
 
     pub fn rank(&self) -> usize {
@@ -63,7 +89,7 @@ impl Layout {
 
     /// Whether row-major order visits consecutive positions.
     pub fn is_contiguous(&self) -> bool {
-        self.shape.contains(&0) || self.is_dense_in((0..self.rank()).rev())
+        self.is_dense_in((0..self.rank()).rev()) || self.shape.contains(&0)
     }
 
     /// Whether nesting the dims as `order` lists them, fastest first, visits consecutive

@@ -11,6 +11,7 @@ use crate::Fault;
 
 /// From this many words on, a block is worth keeping.
 const LARGE: usize = 1 << 14;
+const LINE: usize = 64 / size_of::<u64>();
 const MOST_SPARE: usize = 16;
 
 /// The oldest comes first.
@@ -43,6 +44,8 @@ fn reuse(len: usize) -> Option<Vec<u64>> {
 #[derive(Debug)]
 pub(crate) struct Block<T> {
     words: Vec<u64>,
+    /// How many words are skipped, so that a large block starts at a cache line.
+    start: usize,
     len: usize,
     element: PhantomData<T>,
 }
@@ -59,15 +62,18 @@ impl<T: Pod> Block<T> {
 
     fn new(len: usize, renew: fn(&mut [u64])) -> Result<Self, Fault> {
         let bytes = len.saturating_mul(size_of::<T>());
-        let count = bytes.div_ceil(size_of::<u64>());
-        let words = match (count >= LARGE).then(|| reuse(count)).flatten() {
+        let needed = bytes.div_ceil(size_of::<u64>());
+        let slack = if needed >= LARGE { LINE - 1 } else { 0 };
+        let count = needed + slack;
+        let words = match (needed >= LARGE).then(|| reuse(count)).flatten() {
             Some(mut words) => {
                 renew(&mut words);
                 words
             }
             None => allocate(count).ok_or(Fault::OutOfMemory { bytes })?,
         };
-        Ok(Self { words, len, element: PhantomData })
+        let start = words.as_ptr().align_offset(LINE * size_of::<u64>()).min(slack);
+        Ok(Self { words, start, len, element: PhantomData })
     }
 }
 
@@ -109,16 +115,17 @@ impl<T> Drop for Block<T> {
 impl<T: Pod> Deref for Block<T> {
     type Target = [T];
 
+    #[inline]
     fn deref(&self) -> &[T] {
         bytemuck::cast_slice(
-            &bytemuck::cast_slice::<_, u8>(&self.words)[..self.len * size_of::<T>()],
+            &bytemuck::cast_slice::<_, u8>(&self.words[self.start..])[..self.len * size_of::<T>()],
         )
     }
 }
 
 impl<T: Pod> DerefMut for Block<T> {
     fn deref_mut(&mut self) -> &mut [T] {
-        let bytes = bytemuck::cast_slice_mut::<_, u8>(&mut self.words);
+        let bytes = bytemuck::cast_slice_mut::<_, u8>(&mut self.words[self.start..]);
         bytemuck::cast_slice_mut(&mut bytes[..self.len * size_of::<T>()])
     }
 }

@@ -4,6 +4,7 @@ mod cli;
 mod config;
 mod editor;
 mod json;
+mod progress;
 mod prompt;
 mod terminal;
 mod test;
@@ -64,15 +65,17 @@ fn run_session(cli: &Cli, mut terminal: Terminal) -> Status {
     let is_loaded = cli.load.iter().all(|file| session.load(file) == Status::Success);
     let status = match (&cli.code, &cli.command) {
         _ if !is_loaded => Status::BadInput,
-        (Some(code), _) => session.run_script("<string>", code),
+        (Some(code), _) => run_script(&mut session, "<string>", code),
         (None, Some(Command::Run { file, record: None })) => {
-            with_script(file, |name, text| session.run_script(name, text))
+            with_script(file, |name, text| run_script(&mut session, name, text))
         }
         (None, Some(Command::Run { file, record: Some(to) })) => with_script(file, |name, text| {
-            session.record_script((name, text), &cli.options().device, to)
+            progress::during(&mut session, |session| {
+                session.record_script((name, text), &cli.options().device, to)
+            })
         }),
         _ if cli.stdin.is_some() => {
-            with_script(Path::new("-"), |name, text| session.run_script(name, text))
+            with_script(Path::new("-"), |name, text| run_script(&mut session, name, text))
         }
         _ => return interact(session, terminal),
     };
@@ -82,6 +85,10 @@ fn run_session(cli: &Cli, mut terminal: Terminal) -> Status {
         return complain("cannot write the report");
     }
     if cli.interactive && is_loaded { interact(session, terminal) } else { status }
+}
+
+fn run_script(session: &mut Session, name: &str, text: &str) -> Status {
+    progress::during(session, |session| session.run_script(name, text))
 }
 
 fn kernel(command: &KernelCommand, cli: &Cli) -> Status {
@@ -122,7 +129,7 @@ fn interrupt_on_ctrl_c() -> Arc<AtomicBool> {
     let _ = ctrlc::set_handler(move || {
         // The terminal has echoed ^C, and the report should not follow on its line.
         if io::stderr().is_terminal() {
-            eprintln!();
+            let _ = progress::write_beside(io::stderr(), "\n");
         }
         // Waiting for piped input notices no flag, so there a second Ctrl-C has to do.
         if flag.swap(true, Ordering::Relaxed) && !io::stdin().is_terminal() {

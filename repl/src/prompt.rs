@@ -8,8 +8,8 @@ use std::rc::Rc;
 use rustyline::error::ReadlineError;
 use tsr_lang::{Completeness, Console, Session, Status, completeness, is_finished, is_transcript};
 
-use crate::editor;
 use crate::terminal::Terminal;
+use crate::{editor, progress};
 
 const BANNER: &str = concat!(
     "tsr ",
@@ -38,7 +38,8 @@ pub(crate) fn at_terminal(session: Session, mut terminal: Terminal) -> rustyline
             eprintln!("tsr: the history will not be kept: {error}");
             history = None;
         }
-        if let status @ Status::Exit(_) = session.borrow_mut().run_input(&input) {
+        let status = progress::during(&mut session.borrow_mut(), |it| it.run_input(&input));
+        if let Status::Exit(_) = status {
             return Ok(status);
         }
     }

@@ -1,10 +1,12 @@
 //! Sends results to standard output, and diagnostics to standard error.
 
 use std::env;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 
 use clap::ColorChoice;
 use tsr_lang::{Console, Document, TextStyle};
+
+use crate::progress;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Terminal {
@@ -30,9 +32,7 @@ impl Terminal {
 
 impl Console for Terminal {
     fn print(&mut self, text: &str) -> io::Result<()> {
-        let mut out = io::stdout().lock();
-        out.write_all(text.as_bytes())?;
-        out.flush()
+        progress::write_beside(io::stdout(), text)
     }
 
     fn show(&mut self, document: &Document) -> io::Result<()> {
@@ -42,7 +42,7 @@ impl Console for Terminal {
     fn diagnose(&mut self, document: &Document) {
         let text = document.render(TextStyle { width: self.width(), color: self.color_err });
         // There is nowhere left to report that reporting failed.
-        let _ = io::stderr().write_all(text.as_bytes());
+        let _ = progress::write_beside(io::stderr(), &text);
     }
 
     fn width(&self) -> usize {

@@ -16,6 +16,8 @@ const MOST_ULPS: f64 = 64.0;
 const MOST_SUSPECTS: usize = 16;
 /// A sum in a tree that is longer than this is a suspect only if it ends in many zero bits.
 const SHORT: usize = 64;
+/// From this length on, a second look takes longer than a user would like to wait for nothing.
+const LONG: usize = 1 << 16;
 
 pub(super) struct Drift {
     finding: Finding,
@@ -207,6 +209,29 @@ struct Fault {
     cancelled: Option<f64>,
 }
 
+/// Some terms in float64: their sum, the sum of their sizes, and the greatest size.
+struct Tally {
+    sum: f64,
+    sizes: f64,
+    peak: f64,
+}
+
+impl Tally {
+    const ZERO: Self = Self::of(0.0);
+
+    const fn of(term: f64) -> Self {
+        Self { sum: term, sizes: term.abs(), peak: term.abs() }
+    }
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            sum: self.sum + other.sum,
+            sizes: self.sizes + other.sizes,
+            peak: self.peak.max(other.peak),
+        }
+    }
+}
+
 impl Sum {
     fn values(&self) -> impl Iterator<Item = f64> {
         self.terms.values().map(|value| self.total.term(value))
@@ -219,16 +244,24 @@ impl Sum {
             if matches!(order, Order::Block(_) | Order::Halving)
                 || (matches!(order, Order::Cascade(_)) && !matches!(fold, Fold::Norm(_))));
         let sum = if self.total == Total::Mean { self.got * len as f64 } else { self.got };
-        let is_coarse = (sum as f32).to_bits().trailing_zeros() >= 10;
+        // Rounding to a 16-bit result has cleared 13 or 16 bits by itself.
+        let zeros = match self.dtype {
+            DType::Float16 if len >= LONG && self.total == Total::Sum => 16,
+            DType::BFloat16 if len >= LONG && self.total == Total::Sum => 19,
+            _ => 10,
+        };
+        let is_coarse = (sum as f32).to_bits().trailing_zeros() >= zeros;
         len > 1 && (len <= SHORT || !is_tree || self.kept.is_half() || is_coarse)
     }
 
     /// `scale` is the size of the result's other elements.
     fn examine(&self, scale: f64) -> Option<Fault> {
-        let tally = |(sum, sizes, peak): (f64, f64, f64), term: f64| {
-            (sum + term, sizes + term.abs(), peak.max(term.abs()))
+        let total = self.total;
+        let tally = |values: &[f64]| {
+            values.iter().map(|&value| Tally::of(total.term(value))).fold(Tally::ZERO, Tally::add)
         };
-        let (exact, sizes, peak) = self.values().fold((0.0, 0.0, 0.0), tally);
+        let Tally { sum: exact, sizes, peak } =
+            self.terms.in_chunks(tally).into_iter().fold(Tally::ZERO, Tally::add);
         let count = self.terms.len();
         let result = self.total.result(exact, count);
         let error = (self.got - result).abs();
@@ -243,7 +276,14 @@ impl Sum {
         }
         // Chance also gives sums near zero, but not sums that only the small terms make.
         let gap = spacing(1.0, self.kept).sqrt();
-        let small: f64 = self.values().filter(|term| term.abs() < peak * gap).sum();
+        let small_terms = |values: &[f64]| -> f64 {
+            values
+                .iter()
+                .map(|&value| total.term(value))
+                .filter(|term| term.abs() < peak * gap)
+                .sum()
+        };
+        let small: f64 = self.terms.in_chunks(small_terms).into_iter().sum();
         let is_left_over = small != 0.0 && (exact - small).abs() <= 1e-3 * small.abs();
         let matters = error > 0.01 * result.abs() && error > MOST_ULPS * spacing(scale, self.dtype);
         (is_left_over && matters).then_some(Fault { exact, cancelled: Some(peak) })

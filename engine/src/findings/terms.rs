@@ -64,6 +64,16 @@ impl Terms {
         };
         self.start.into_iter().chain(rest)
     }
+
+    /// What `look` makes of each stretch of [`Self::values`]. A long row is shared among threads.
+    pub(super) fn in_chunks<R: Send>(&self, look: impl Fn(&[f64]) -> R + Sync) -> Vec<R> {
+        if let ([row], None, None) = (&self.factors[..], &self.chosen, self.start)
+            && let Ok(looked) = row.in_chunks(&look)
+        {
+            return looked;
+        }
+        vec![look(&Vec::from_iter(self.values()))]
+    }
 }
 
 /// The elements along `dim` that pass through `index`.

@@ -2,6 +2,7 @@
 //!
 //! What a kernel shows is only a suspicion. A later step of the same op may mask it away.
 
+use smallvec::SmallVec;
 use tsr_kernels::{Combine, Domain, FloatToInt, Kernel, Written};
 
 use super::overlap::Rehearsal;
@@ -103,7 +104,7 @@ impl Context {
             return Ok(());
         }
         let Suspicions { reads, nonfinite, drift, certain } = std::mem::take(&mut outer.suspicions);
-        let mut results: Vec<&Tensor> = Vec::new();
+        let mut results: SmallVec<[&Tensor; 2]> = SmallVec::new();
         result.each_tensor(&mut |tensor| results.push(tensor));
         certain.into_iter().for_each(|finding| self.report(finding));
         self.judge_reads(reads, &results)?;

@@ -1,7 +1,8 @@
-use std::collections::HashMap;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::{LazyLock, OnceLock};
+
+use foldhash::HashMap;
 
 use super::{Form, Op, Signature};
 use crate::ops;
@@ -31,7 +32,7 @@ pub struct Entry {
 type Index = HashMap<String, Vec<(Option<Namespace>, Entry)>>;
 
 static INDEX: LazyLock<Index> = LazyLock::new(|| {
-    let mut index = Index::new();
+    let mut index = Index::default();
     for (number, op) in ops::all().enumerate() {
         for name in [op.name].iter().chain(op.aliases) {
             for &form in op.forms {

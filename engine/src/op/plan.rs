@@ -179,6 +179,9 @@ impl Operand {
     }
 
     pub(crate) fn broadcast_to(self, shape: &[usize]) -> Result<Self> {
+        if self.layout.shape[..] == *shape {
+            return Ok(self);
+        }
         Ok(Self { layout: shape::broadcast_to(&self.layout, shape)?, ..self })
     }
 

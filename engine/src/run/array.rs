@@ -46,6 +46,13 @@ impl Array {
         self.layout.positions().map(|cell| self.storage.get(cell))
     }
 
+    /// What `look` makes of each stretch of the elements' real parts.
+    pub(crate) fn in_chunks<R: Send>(&self, look: impl Fn(&[f64]) -> R + Sync) -> Result<Vec<R>> {
+        let data = self.storage.resolved_contents()?.data;
+        let operand = Operand { buffer: Some(&data), dtype: self.dtype(), layout: &self.layout };
+        Ok(cpu::in_float_chunks(&[operand.on_host()?], |_, floats| look(&floats[0])))
+    }
+
     /// See [`Executor::peak`]. Integers are all finite, and count as 0.
     pub(crate) fn peak(&self, executor: Executor) -> Result<f64> {
         if self.dtype().is_integral() {

@@ -9,6 +9,9 @@ pub(super) fn device_of(call: &Call) -> Device {
     if let Some(asked) = call.optional::<Device>("device") {
         return asked.meant_beside(call.device).resolved();
     }
+    if call.device == Device::CPU && is_all_on(call, Device::CPU) {
+        return Device::CPU;
+    }
     let operands = call.operands();
     let devices = || operands.iter().map(|(_, tensor)| tensor.device());
     let accelerator = match call.entry.op.host_operands {
@@ -25,7 +28,10 @@ pub(super) fn device_of(call: &Call) -> Device {
 
 pub(super) fn check(call: &Call) -> Result<()> {
     let allowed = call.entry.op.host_operands;
-    if allowed == HostOperands::Any || call.optional::<Device>("device").is_some() {
+    if allowed == HostOperands::Any
+        || is_all_on(call, call.device)
+        || call.optional::<Device>("device").is_some()
+    {
         return Ok(());
     }
     let out = call.optional::<&Tensor>("out").map(|out| ("out", out));
@@ -53,4 +59,13 @@ pub(super) fn check(call: &Call) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The usual case, which needs none of the rules above.
+fn is_all_on(call: &Call, device: Device) -> bool {
+    let mut is_on = true;
+    for value in &call.values {
+        value.each_tensor(&mut |tensor| is_on &= tensor.device() == device);
+    }
+    is_on
 }

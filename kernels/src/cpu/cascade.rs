@@ -3,13 +3,14 @@
 
 use std::ops::Range;
 
+use bytemuck::{cast_slice, cast_slice_mut};
 use rayon::prelude::*;
 
 use super::dense::{self, Dense, Sequence};
 use super::number::Number;
-use super::simd::vectorized;
+use super::simd::{self, vectorized};
 use super::{Input, Job, PARALLEL_WORK, Watch, survey};
-use crate::{Cascade, Fault, Layout};
+use crate::{Cascade, DType, Fault, Layout};
 
 const STREAMS: usize = 4;
 /// The totals of one run that are kept side by side: one for each lane of each stream.
@@ -77,7 +78,15 @@ impl Summer<'_> {
         let round = STREAMS * loaded;
         let mut totals = self.through_levels(run / round, &|rounds| {
             let mut totals = [N::zeroed(); LANES];
-            values.each_piece(start + rounds.start * round..start + rounds.end * round, |piece| {
+            let span = start + rounds.start * round..start + rounds.end * round;
+            values.prefetch(span.end..span.end + span.len());
+            if paired && (values.dtype, N::DTYPE) == (DType::Float16, DType::Float32) {
+                let halves = &cast_slice(&values.bytes)[span.clone()];
+                if simd::add_f16_pairs(cast_slice_mut(&mut totals), halves).is_some() {
+                    return totals;
+                }
+            }
+            values.each_piece(span, |piece| {
                 // Constants let the common cases keep their totals in registers.
                 totals = vectorized(
                     #[inline(always)]
@@ -239,6 +248,8 @@ impl<'a> Columns<'a> {
         self.summer.through_levels(self.summer.cascade.run, &|rows| {
             let mut totals = [N::zeroed(); COLUMNS];
             for shift in rows.map(|row| row * self.stride) {
+                let ahead = shift + 2 * self.stride;
+                storage.prefetch(tops.start + ahead..tops.end + ahead);
                 storage.each_piece(tops.start + shift..tops.end + shift, |row| {
                     vectorized(
                         #[inline(always)]

@@ -5,10 +5,11 @@ use super::number::Number;
 use super::panels::{self, Panels, ROWS};
 use super::window::Windows;
 use super::{Input, Job, Output, dense};
-use crate::{Convolution, Fault, Layout};
+use crate::memory::Block;
+use crate::{Convolution, DType, Fault, Layout};
 
 /// How many pixels of the output are worked on together.
-const BAND: usize = 32 * ROWS;
+const BAND: usize = 64 * ROWS;
 
 pub(super) fn convolve<N: Number>(convolution: &Convolution, job: Job) -> Result<(), Fault> {
     if const { size_of::<N>() <= 4 } {
@@ -41,35 +42,36 @@ fn in_bands<N: Number, const WIDTH: usize>(
         Job { output, ..job },
         (BAND * channels_out, cost),
         &|band, results: &mut [N]| {
-            results.fill(N::zeroed());
             let (places, mut meetings) =
                 (band * BAND..band * BAND + results.len() / channels_out, Vec::new());
+            // A pixel's totals are padded to whole panels. One more pixel takes what fills a group.
+            let (padded, spare) = (group_out.next_multiple_of(WIDTH), places.len());
+            let mut totals = Block::<N>::zeroed((spare + 1) * groups * padded)?;
             for tap in 0..windows.window_len() {
                 watch.poll();
                 windows.meetings(tap, places.clone(), &mut meetings);
+                meetings.resize(meetings.len().next_multiple_of(ROWS), (places.end, 0));
                 for group in 0..groups {
-                    for (column, panel) in filters.of(tap * groups + group) {
-                        let (first, width) =
-                            (group * group_out + column, WIDTH.min(group_out - column));
-                        for few in meetings.chunks(ROWS) {
-                            // A short group repeats its last pixel.
-                            let source = |row: usize| few[row.min(few.len() - 1)].1;
-                            let rows = std::array::from_fn(|row| {
-                                &pixels[source(row) * channels_in + group * group_in..]
-                            });
-                            let mut products = [[N::zeroed(); WIDTH]; ROWS];
-                            panels::multiply(&mut products, rows, panel);
-                            for (&(place, _), products) in few.iter().zip(&products) {
-                                add_tap(
-                                    &mut results[(place - places.start) * channels_out + first..]
-                                        [..width],
-                                    products,
-                                    carry,
-                                );
+                    for few in meetings.as_chunks::<ROWS>().0 {
+                        let rows = few
+                            .map(|(_, source)| &pixels[source * channels_in + group * group_in..]);
+                        let starts = few
+                            .map(|(place, _)| ((place - places.start) * groups + group) * padded);
+                        for (column, panel) in filters.of(tap * groups + group) {
+                            match carry {
+                                None => {
+                                    panels::add_sums((&mut totals[column..], starts), rows, panel)
+                                }
+                                Some(_) => {
+                                    add_rounded((&mut totals[column..], starts), rows, panel, carry)
+                                }
                             }
                         }
                     }
                 }
+            }
+            for (results, totals) in results.chunks_mut(group_out).zip(totals.chunks(padded)) {
+                results.copy_from_slice(&totals[..group_out]);
             }
             if let Some(bias) = &bias {
                 for pixel in results.chunks_mut(channels_out) {
@@ -84,18 +86,19 @@ fn in_bands<N: Number, const WIDTH: usize>(
     )
 }
 
-#[inline(always)]
-fn add_tap<N: Number, const WIDTH: usize>(
-    totals: &mut [N],
-    tap: &[N; WIDTH],
-    carry: Option<crate::DType>,
+/// As [`panels::add_sums`], with the sums and the totals rounded to `carry`.
+fn add_rounded<N: Number, const WIDTH: usize>(
+    (totals, starts): (&mut [N], [usize; ROWS]),
+    rows: [&[N]; ROWS],
+    panel: &[[N; WIDTH]],
+    carry: Option<DType>,
 ) {
-    if let (Some(whole), None) = (totals.first_chunk_mut::<WIDTH>(), carry) {
-        *whole = std::array::from_fn(|at| whole[at].add(tap[at]));
-        return;
-    }
-    for (total, value) in totals.iter_mut().zip(tap) {
-        *total = total.add(value.rounded_to(carry)).rounded_to(carry);
+    let mut sums = [[N::zeroed(); WIDTH]; ROWS];
+    panels::resume((sums.as_flattened_mut(), std::array::from_fn(|row| row * WIDTH)), rows, panel);
+    for (sums, start) in sums.iter().zip(starts) {
+        for (total, sum) in totals[start..].iter_mut().zip(sums) {
+            *total = total.add(sum.rounded_to(carry)).rounded_to(carry);
+        }
     }
 }
 

@@ -7,6 +7,8 @@ use rayon::prelude::*;
 
 use super::convert::convert;
 use super::number::Number;
+use super::simd::{self, Streamer};
+use super::tile::Stage;
 use super::{Input, Job, Output, PARALLEL_WORK, Watch, elementwise};
 use crate::element::Element;
 use crate::memory::Block;
@@ -101,6 +103,13 @@ impl<'a> Sequence<'a> {
         convert((self.dtype, bytes), (T::DTYPE, cast_slice_mut(values)));
     }
 
+    /// `range` may lie beyond the end.
+    #[inline]
+    pub(super) fn prefetch(&self, range: Range<usize>) {
+        let size = self.dtype.size();
+        simd::prefetch(self.bytes.get(range.start * size..range.end * size).unwrap_or_default());
+    }
+
     /// Shows `range` in pieces. The length of each but the last is a multiple of 1024.
     #[inline(always)]
     pub(super) fn each_piece<T: Element>(&self, range: Range<usize>, mut visit: impl FnMut(&[T])) {
@@ -127,23 +136,35 @@ pub(super) fn each_row<T: Send>(
     watch: Watch,
     fill: &FillRow<T>,
 ) -> Result<(), Fault> {
-    let (rows, total) = (rows_per_batch(row_len, cost), values.len().saturating_mul(cost));
-    let fill_batch = |(batch, values): (usize, &mut [T])| {
-        watch.poll();
+    let (rows, is_long) =
+        (rows_per_batch(row_len, cost), values.len().saturating_mul(cost) >= 4 * PARALLEL_WORK);
+    in_batches(values, rows * row_len, is_long, watch, &|batch, values| {
         (batch * rows..)
             .zip(values.chunks_mut(row_len))
             .try_for_each(|(number, row)| fill(number, row))
+    })
+}
+
+fn in_batches<T: Send>(
+    values: &mut [T],
+    len: usize,
+    is_long: bool,
+    watch: Watch,
+    fill: &FillRow<T>,
+) -> Result<(), Fault> {
+    let fill = |(number, batch)| {
+        watch.poll();
+        fill(number, batch)
     };
-    if values.len() <= rows * row_len || total < 4 * PARALLEL_WORK {
-        values.chunks_mut(rows * row_len).enumerate().try_for_each(fill_batch)
-    } else {
-        values.par_chunks_mut(rows * row_len).enumerate().try_for_each(fill_batch)
+    match is_long && values.len() > len {
+        true => values.par_chunks_mut(len).enumerate().try_for_each(fill),
+        false => values.chunks_mut(len).enumerate().try_for_each(fill),
     }
 }
 
 /// As many as keep a thread busy, and stay in its cache.
 fn rows_per_batch(row_len: usize, cost: usize) -> usize {
-    (4096 / row_len.saturating_mul(cost).max(1)).max(1)
+    (2048 / row_len.saturating_mul(cost).max(1)).max(1)
 }
 
 /// Lets `fill` set every element of the output, in row-major order. The last row may be shorter.
@@ -162,8 +183,9 @@ pub(super) fn write_rows<T: Element>(
         return elementwise::copy(Job { inputs: &[input], output, watch });
     }
     let rows = rows_per_batch(row_len, cost);
-    let bytes = &mut output.bytes[layout.offset * size..][..layout.numel() * size];
-    each_row(bytes, (rows * row_len * size, cost.div_ceil(size)), watch, &|batch, bytes| {
+    let (bytes, batch_len) =
+        (&mut output.bytes[layout.offset * size..][..layout.numel() * size], rows * row_len * size);
+    let fill_batch = |batch: usize, bytes: &mut [u8], stage: &mut Stage| -> Result<(), Fault> {
         let fill_all = |values: &mut [T]| {
             (batch * rows..)
                 .zip(values.chunks_mut(row_len))
@@ -172,11 +194,31 @@ pub(super) fn write_rows<T: Element>(
         if dtype == T::DTYPE {
             fill_all(cast_slice_mut(bytes))?;
         } else {
-            let mut values = Block::unspecified(bytes.len() / size)?;
-            fill_all(&mut values)?;
-            convert((T::DTYPE, cast_slice(&values)), (dtype, bytes));
+            let values = stage.room(bytes.len() / size * size_of::<T>())?;
+            fill_all(cast_slice_mut(values))?;
+            convert((T::DTYPE, values), (dtype, bytes));
         }
         watch.screen(dtype, bytes);
+        Ok(())
+    };
+
+    // Cheap batches go in groups, which share their stages.
+    let (streams, group) = (
+        Streamer::pays_for(bytes.len()) && batch_len <= 1 << 16,
+        if (rows * row_len).saturating_mul(cost) <= 1 << 13 { 16 } else { 1 },
+    );
+    let is_long = layout.numel().saturating_mul(cost) >= 4 * PARALLEL_WORK;
+    in_batches(bytes, group * batch_len, is_long, watch, &|number, bytes| {
+        let (streamer, [mut wide, mut staged]) =
+            (streams.then(Streamer::new), <[Stage; 2]>::default());
+        for (batch, bytes) in (number * group..).zip(bytes.chunks_mut(batch_len)) {
+            let Some(streamer) = &streamer else {
+                fill_batch(batch, bytes, &mut wide)?;
+                continue;
+            };
+            fill_batch(batch, staged.room(bytes.len())?, &mut wide)?;
+            streamer.copy(staged.room(bytes.len())?, bytes);
+        }
         Ok(())
     })
 }

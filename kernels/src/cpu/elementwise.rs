@@ -7,14 +7,15 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use smallvec::SmallVec;
 
 use super::convert::convert;
-use super::tile::{Grid, Tile};
+use super::simd::Streamer;
+use super::tile::{Grid, Stage, Tile};
 use super::walk::Walk;
 use super::{Input, Job, PARALLEL_WORK, Watch};
 use crate::element::Element;
 use crate::{DType, Fault, Layout};
 
 /// Elements per tile: few enough to stay in the first-level cache.
-const TILE: usize = 1024;
+const TILE: usize = 2048;
 /// The length of a tile's rows if an input is transposed. Its cache lines then serve many rows.
 const TRANSPOSED: usize = 64;
 
@@ -64,8 +65,21 @@ fn run(
         false => Tile { len: 1, rows: 1 },
     };
     let is_divisible = is_independent && ascends;
-    let task =
-        Task { inputs, dtypes: (work, output.dtype), compute, largest, is_divisible, walk, watch };
+    let streams = is_divisible
+        && !has_alias
+        && Streamer::pays_for(output.layout.numel().saturating_mul(output.dtype.size()));
+    let is_square = matches!(inputs, [a, b, ..] if a.is_same_array(b));
+    let task = Task {
+        inputs,
+        dtypes: (work, output.dtype),
+        compute,
+        largest,
+        is_divisible,
+        streams,
+        is_square,
+        walk,
+        watch,
+    };
     task.divide(0..task.tiles(output.layout.numel()), output.bytes, 0)
 }
 
@@ -78,20 +92,10 @@ struct Task<'a> {
     largest: Tile,
     /// Whether later elements lie later in the output, so that threads can each own a slice.
     is_divisible: bool,
+    streams: bool,
+    /// Whether the second input is the first again, as in `x * x`.
+    is_square: bool,
     watch: Watch<'a>,
-}
-
-/// Room for a tile that is not as it is needed.
-#[derive(Default)]
-struct Stage(Vec<u64>);
-
-impl Stage {
-    fn room(&mut self, bytes: usize) -> &mut [u8] {
-        if self.0.len() * 8 < bytes {
-            self.0 = vec![0; bytes.div_ceil(8)];
-        }
-        &mut cast_slice_mut(&mut self.0)[..bytes]
-    }
 }
 
 /// An input's tile, in the dtype of the computation.
@@ -153,6 +157,7 @@ impl Task<'_> {
         let (steps, row_steps) = (self.walk.dim(0).1, self.walk.dim(1).1);
         let (mut loaded, [mut computed, mut staged]) =
             (<[Loaded; 3]>::default(), <[Stage; 2]>::default());
+        let streamer = self.streams.then(Streamer::new);
         for nth in tiles {
             self.watch.poll();
             let (tile, starts) = self.tile(nth, counts);
@@ -161,10 +166,10 @@ impl Task<'_> {
                 step: steps[array],
                 row_step: row_steps[array],
             };
-            let to = grid(0, base);
-            if let (None, true, Some(source)) = (self.compute, work == dtype, self.inputs[0].bytes)
-            {
-                tile.copy(dtype.size(), (source, grid(1, 0)), (bytes, to));
+            let (to, size) = (grid(0, base), dtype.size());
+            let (span, is_move) = (tile.span(to, size), self.compute.is_none() && work == dtype);
+            if let Some(source) = self.inputs[0].bytes.filter(|_| is_move && streamer.is_none()) {
+                tile.copy(size, (source, grid(1, 0)), (bytes, to));
                 continue;
             }
 
@@ -172,9 +177,10 @@ impl Task<'_> {
             for (nth, (input, loaded)) in self.inputs.iter().zip(&mut loaded).enumerate() {
                 let from = grid(nth + 1, if input.bytes.is_none() { base } else { 0 });
                 operands[nth] = match (input.bytes, tile.span(from, work.size())) {
+                    _ if nth == 1 && self.is_square => operands[0],
                     (Some(source), Some(span)) if input.dtype == work => &source[span],
                     (source, _) => {
-                        let room = loaded.stage.room(tile.numel() * work.size());
+                        let room = loaded.stage.room(tile.numel() * work.size())?;
                         let wanted = source.map(|_| (from, tile.len, tile.rows));
                         if std::mem::replace(&mut loaded.from, wanted)
                             .is_none_or(|held| Some(held) != wanted)
@@ -184,26 +190,27 @@ impl Task<'_> {
                                 (input.dtype, source.unwrap_or(bytes), from),
                                 (work, room),
                                 &mut staged,
-                            );
+                            )?;
                         }
                         room
                     }
                 };
             }
 
-            let span = tile.span(to, dtype.size());
-            let results = match span.clone() {
-                Some(span) => &mut bytes[span],
-                None => staged.room(tile.numel() * dtype.size()),
+            let operands = &operands[..self.inputs.len()];
+            let results = match (span, &streamer) {
+                (Some(span), None) => {
+                    self.finish(operands, &mut bytes[span], &mut computed)?;
+                    continue;
+                }
+                _ if is_move => operands[0],
+                _ => {
+                    let results = staged.room(tile.numel() * size)?;
+                    self.finish(operands, results, &mut computed)?;
+                    results
+                }
             };
-            self.finish(&operands[..self.inputs.len()], results, &mut computed)?;
-            if span.is_none() {
-                tile.copy(
-                    dtype.size(),
-                    (staged.room(tile.numel() * dtype.size()), tile.packed()),
-                    (bytes, to),
-                );
-            }
+            tile.store(size, results, (bytes, to), streamer.as_ref());
         }
         Ok(())
     }
@@ -219,7 +226,7 @@ impl Task<'_> {
             None => convert((work, operands[0]), (dtype, results)),
             Some(compute) if work == dtype => compute(operands, results)?,
             Some(compute) => {
-                let computed = stage.room(operands[0].len());
+                let computed = stage.room(operands[0].len())?;
                 compute(operands, computed)?;
                 convert((work, computed), (dtype, results));
             }
@@ -234,14 +241,15 @@ fn load(
     (dtype, source, from): (DType, &[u8], Grid),
     to: (DType, &mut [u8]),
     stage: &mut Stage,
-) {
+) -> Result<(), Fault> {
     match tile.span(from, dtype.size()) {
         Some(span) => convert((dtype, &source[span]), to),
         None if dtype == to.0 => tile.copy(dtype.size(), (source, from), (to.1, tile.packed())),
         None => {
-            let packed = stage.room(tile.numel() * dtype.size());
+            let packed = stage.room(tile.numel() * dtype.size())?;
             tile.copy(dtype.size(), (source, from), (packed, tile.packed()));
             convert((dtype, packed), to);
         }
     }
+    Ok(())
 }

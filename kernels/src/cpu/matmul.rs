@@ -2,8 +2,10 @@
 
 use super::number::Number;
 use super::panels::{self, Panels, ROWS};
+use super::simd::vectorized;
 use super::{Input, Job, Watch, dense};
 use crate::Fault;
+use crate::memory::Block;
 
 /// The rows and the depth that are worked on together, so that they stay in the cache.
 const BAND: usize = 16 * ROWS;
@@ -34,7 +36,6 @@ fn in_bands<N: Number, const WIDTH: usize>(tf32: bool, job: Job) -> Result<(), F
         is_wide.then(|| Panels::<N, WIDTH>::new(&right, [depth, columns], watch)).transpose()?;
 
     dense::write_rows(job, (BAND * columns, depth.div_ceil(8)), &|band, results: &mut [N]| {
-        results.fill(N::zeroed());
         let (mut row, mut rest) = (band * BAND, &mut *results);
         while !rest.is_empty() {
             let count = (rows - row % rows).min(rest.len() / columns);
@@ -42,7 +43,7 @@ fn in_bands<N: Number, const WIDTH: usize>(tf32: bool, job: Job) -> Result<(), F
             (totals, rest) = rest.split_at_mut(count * columns);
             factors = &left[row * depth..][..count * depth];
             match &panels {
-                Some(panels) => by_panels(totals, factors, (panels, row / rows), depth, watch),
+                Some(panels) => by_panels(totals, factors, (panels, row / rows), depth, watch)?,
                 None => by_rows(
                     totals,
                     factors,
@@ -70,23 +71,20 @@ fn by_rows<N: Number>(
     [depth, columns]: [usize; 2],
     watch: Watch,
 ) {
-    for (totals, factors) in totals.chunks_mut(columns).zip(left.chunks(depth.max(1))) {
-        if let [only] = totals {
-            *only = watch
-                .pieces(factors)
-                .flatten()
-                .zip(right)
-                .fold(*only, |total, (&a, &b)| total.add(a.mul(b)));
-            continue;
-        }
-        for (&factor, line) in factors.iter().zip(right.chunks(columns)) {
-            watch.poll();
-            totals
-                .iter_mut()
-                .zip(line)
-                .for_each(|(total, &value)| *total = total.add(factor.mul(value)));
-        }
-    }
+    totals.fill(N::zeroed());
+    vectorized(
+        #[inline(always)]
+        || {
+            for (totals, factors) in totals.chunks_mut(columns).zip(left.chunks(depth.max(1))) {
+                for (&factor, line) in factors.iter().zip(right.chunks_exact(columns)) {
+                    watch.poll();
+                    for (total, &value) in totals.iter_mut().zip(line) {
+                        *total = total.add_product(factor, value);
+                    }
+                }
+            }
+        },
+    );
 }
 
 fn by_panels<N: Number, const WIDTH: usize>(
@@ -95,30 +93,32 @@ fn by_panels<N: Number, const WIDTH: usize>(
     (panels, matrix): (&Panels<N, WIDTH>, usize),
     depth: usize,
     watch: Watch,
-) {
-    let columns = totals.len() / (left.len() / depth);
+) -> Result<(), Fault> {
+    let count = left.len() / depth;
+    let columns = totals.len() / count;
+    // Each panel has totals of its own, in whole groups of rows.
+    let band = count.next_multiple_of(ROWS) * WIDTH;
+    let mut held = Block::<N>::zeroed(columns.div_ceil(WIDTH) * band)?;
     for start in (0..depth).step_by(STRETCH) {
-        for (column, panel) in panels.of(matrix) {
+        for ((_, panel), held) in panels.of(matrix).zip(held.chunks_mut(band)) {
             watch.poll();
-            let (panel, width) =
-                (&panel[start..depth.min(start + STRETCH)], WIDTH.min(columns - column));
-            for (totals, factors) in
-                totals.chunks_mut(ROWS * columns).zip(left.chunks(ROWS * depth))
-            {
-                // A short group repeats its last row.
-                let last = factors.len() / depth - 1;
-                let rows = std::array::from_fn(|row| &factors[row.min(last) * depth + start..]);
-                let mut held = std::array::from_fn(|row| {
-                    panels::padded(&totals[row.min(last) * columns + column..])
+            let panel = &panel[start..depth.min(start + STRETCH)];
+            for first in (0..count).step_by(ROWS) {
+                let rows = std::array::from_fn(|row| {
+                    &left[(first + row).min(count - 1) * depth + start..]
                 });
-                panels::multiply(&mut held, rows, panel);
-                for (row, held) in totals.chunks_mut(columns).zip(&held) {
-                    match row[column..].first_chunk_mut() {
-                        Some(whole) => *whole = *held,
-                        None => row[column..].copy_from_slice(&held[..width]),
-                    }
-                }
+                panels::resume(
+                    (held, std::array::from_fn(|row| (first + row) * WIDTH)),
+                    rows,
+                    panel,
+                );
             }
         }
     }
+    for (row, totals) in totals.chunks_mut(columns).enumerate() {
+        for (totals, held) in totals.chunks_mut(WIDTH).zip(held.chunks(band)) {
+            totals.copy_from_slice(&held[row * WIDTH..][..totals.len()]);
+        }
+    }
+    Ok(())
 }

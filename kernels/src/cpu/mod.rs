@@ -52,6 +52,13 @@ pub struct Input<'a> {
     pub layout: &'a Layout,
 }
 
+impl Input<'_> {
+    fn is_same_array(&self, other: &Self) -> bool {
+        let place = |input: &Self| (input.bytes.map(<[u8]>::as_ptr), input.dtype, input.layout);
+        place(self) == place(other)
+    }
+}
+
 /// The array that a kernel writes.
 pub struct Output<'a> {
     pub bytes: &'a mut [u8],

@@ -29,6 +29,16 @@ pub(super) trait Number: Element {
         function(self.cast()).cast()
     }
 
+    /// `self + a * b`, which for 32-bit and 64-bit floats is rounded only once.
+    #[inline(always)]
+    fn add_product(self, a: Self, b: Self) -> Self {
+        match Self::DTYPE {
+            DType::Float32 => f32::mul_add(a.cast(), b.cast(), self.cast()).cast(),
+            DType::Float64 => f64::mul_add(a.cast(), b.cast(), self.cast()).cast(),
+            _ => self.add(a.mul(b)),
+        }
+    }
+
     #[inline(always)]
     fn exp(self) -> Self {
         match Self::DTYPE {

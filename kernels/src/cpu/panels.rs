@@ -1,6 +1,6 @@
 //! The inner loop of matrix products and convolutions: a few rows times a panel of a few columns.
 //!
-//! Each total takes its products from left to right, and each product is rounded. So the result is
+//! Each total takes its products from left to right, by fused multiply-adds. So the result is
 //! that of the plain loop, whatever the processor, the layout or the number of threads. A BLAS
 //! promises none of that.
 
@@ -13,7 +13,7 @@ use crate::memory::Block;
 /// With two vectors of columns, their totals fill twelve of sixteen registers.
 pub(super) const ROWS: usize = 6;
 
-pub(super) type Totals<N, const WIDTH: usize> = [[N; WIDTH]; ROWS];
+type Totals<N, const WIDTH: usize> = [[N; WIDTH]; ROWS];
 
 /// Matrices that are cut into panels of `WIDTH` columns, each in one piece.
 pub(super) struct Panels<N, const WIDTH: usize> {
@@ -52,33 +52,68 @@ impl<N: Number, const WIDTH: usize> Panels<N, WIDTH> {
 
 /// The first values, and zeros if there are too few.
 #[inline(always)]
-pub(super) fn padded<N: Number, const WIDTH: usize>(values: &[N]) -> [N; WIDTH] {
+fn padded<N: Number, const WIDTH: usize>(values: &[N]) -> [N; WIDTH] {
     values
         .first_chunk()
         .copied()
         .unwrap_or_else(|| std::array::from_fn(|at| values.get(at).copied().unwrap_or(N::zeroed())))
 }
 
-/// Adds the products to `totals`. Only the beginning of each row is read.
-pub(super) fn multiply<N: Number, const WIDTH: usize>(
-    totals: &mut Totals<N, WIDTH>,
+/// Goes on with `totals`, which lie at these starts.
+pub(super) fn resume<N: Number, const WIDTH: usize>(
+    (totals, starts): (&mut [N], [usize; ROWS]),
     rows: [&[N]; ROWS],
     panel: &[[N; WIDTH]],
 ) {
     vectorized(
         #[inline(always)]
         || {
-            let (mut held, len) = (*totals, panel.len());
-            let [a, b, c, d, e, f] = rows;
-            let rows = [&a[..len], &b[..len], &c[..len], &d[..len], &e[..len], &f[..len]];
-            for (at, line) in panel.iter().enumerate() {
-                for (totals, row) in held.iter_mut().zip(rows) {
-                    for (total, &value) in totals.iter_mut().zip(line) {
-                        *total = total.add(row[at].mul(value));
-                    }
-                }
+            let mut held = [[N::zeroed(); WIDTH]; ROWS];
+            for (held, start) in held.iter_mut().zip(starts) {
+                held.copy_from_slice(&totals[start..][..WIDTH]);
             }
-            *totals = held;
+            for (held, start) in multiply(held, rows, panel).iter().zip(starts) {
+                totals[start..][..WIDTH].copy_from_slice(held);
+            }
         },
     );
+}
+
+/// Adds up the products from zero, and then adds those sums to `totals`.
+pub(super) fn add_sums<N: Number, const WIDTH: usize>(
+    (totals, starts): (&mut [N], [usize; ROWS]),
+    rows: [&[N]; ROWS],
+    panel: &[[N; WIDTH]],
+) {
+    vectorized(
+        #[inline(always)]
+        || {
+            for (sums, start) in
+                multiply([[N::zeroed(); WIDTH]; ROWS], rows, panel).iter().zip(starts)
+            {
+                for (total, &sum) in totals[start..][..WIDTH].iter_mut().zip(sums) {
+                    *total = total.add(sum);
+                }
+            }
+        },
+    );
+}
+
+/// `totals` with the products added. Only the beginning of each row is read.
+#[inline(always)]
+fn multiply<N: Number, const WIDTH: usize>(
+    mut totals: Totals<N, WIDTH>,
+    rows: [&[N]; ROWS],
+    panel: &[[N; WIDTH]],
+) -> Totals<N, WIDTH> {
+    let ([a, b, c, d, e, f], len) = (rows, panel.len());
+    let rows = [&a[..len], &b[..len], &c[..len], &d[..len], &e[..len], &f[..len]];
+    for (at, line) in panel.iter().enumerate() {
+        for (totals, row) in totals.iter_mut().zip(rows) {
+            for (total, &value) in totals.iter_mut().zip(line) {
+                *total = total.add_product(row[at], value);
+            }
+        }
+    }
+    totals
 }

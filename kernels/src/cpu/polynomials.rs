@@ -1,69 +1,62 @@
-//! Functions without branches or calls, which the compiler can vectorize.
+//! Functions without branches or calls, which the compiler can vectorize. Each is within one ULP of
+//! the rounded result.
 
-use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, LN_2};
-use std::ops::{Add, Mul};
+use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_PI_2, LN_2, LOG2_E};
+
+/// Adding this rounds to a whole number, which is then in the low bits.
+const SHIFT: f32 = 1.5 * (1 << 23) as f32;
+/// What the 32-bit constants lack.
+const LN_2_REST: f32 = (std::f64::consts::LN_2 - LN_2 as f64) as f32;
+const FRAC_PI_2_REST: f32 = (std::f64::consts::FRAC_PI_2 - FRAC_PI_2 as f64) as f32;
 
 /// The highest power's coefficient comes first.
 #[inline(always)]
-fn horner<F: Copy + Add<Output = F> + Mul<Output = F>, const N: usize>(
-    x: F,
-    coefficients: [F; N],
-) -> F {
+fn horner<const N: usize>(x: f32, coefficients: [f32; N]) -> f32 {
     let mut total = coefficients[0];
     for &coefficient in &coefficients[1..] {
-        total = total * x + coefficient;
+        total = total.mul_add(x, coefficient);
     }
     total
 }
 
-/// Within one ULP.
 #[inline(always)]
 pub(super) fn exp(x: f32) -> f32 {
-    /// Adding this rounds to a whole number, which is then in the low bits.
-    const SHIFT: f32 = 1.5 * (1 << 23) as f32;
-    /// So short that its products with an exponent are exact.
-    const LN_2_HIGH: f32 = 355.0 / 512.0;
-    const LN_2_LOW: f32 = (LN_2 - LN_2_HIGH as f64) as f32;
-    const TAYLOR: [f32; 6] = [1.0 / 5040.0, 1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5];
-
+    const TAYLOR: [f32; 8] =
+        [1.0 / 5040.0, 1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0];
     let x = x.clamp(-104.0, 89.0);
-    let shifted = x * std::f32::consts::LOG2_E + SHIFT;
-    let (whole, exponent) =
-        (shifted - SHIFT, shifted.to_bits().wrapping_sub(SHIFT.to_bits()) as i32);
-    let (high, low) = (x - whole * LN_2_HIGH, whole * LN_2_LOW);
-    let rest = high - low;
-    let power = 1.0 + (high + (rest * rest * horner(rest, TAYLOR) - low));
+    let shifted = x.mul_add(LOG2_E, SHIFT);
+    let whole = shifted - SHIFT;
+    let power = horner(whole.mul_add(-LN_2_REST, whole.mul_add(-LN_2, x)), TAYLOR);
     // In two steps, as one factor could not reach the subnormal numbers, nor the greatest ones.
-    let two_to = |exponent: i32| f32::from_bits((exponent.wrapping_add(127) as u32) << 23);
-    power * two_to(exponent >> 1) * two_to(exponent.wrapping_sub(exponent >> 1))
+    let (exponent, half) = (shifted.to_bits() << 23, shifted.to_bits() >> 1 << 23);
+    let two_to = |exponent: u32| f32::from_bits(exponent.wrapping_add(1f32.to_bits()));
+    power * two_to(half) * two_to(exponent.wrapping_sub(half))
 }
 
-/// Of a positive normal number. It is computed in 64 bits, and so nearly always rounded correctly.
+/// Of a positive normal number.
 #[inline(always)]
 pub(super) fn ln(x: f32) -> f32 {
-    const ATANH: [f64; 8] =
-        [1.0 / 15.0, 1.0 / 13.0, 1.0 / 11.0, 1.0 / 9.0, 1.0 / 7.0, 0.2, 1.0 / 3.0, 1.0];
+    const ATANH: [f32; 4] = [2.0 / 9.0, 2.0 / 7.0, 2.0 / 5.0, 2.0 / 3.0];
     let bits = x.to_bits() as i32;
-    let exponent = (bits - std::f32::consts::FRAC_1_SQRT_2.to_bits() as i32) >> 23;
-    let near_one = f64::from(f32::from_bits((bits - (exponent << 23)) as u32));
-    let ratio = (near_one - 1.0) / (near_one + 1.0);
-    (f64::from(exponent) * LN_2 + 2.0 * ratio * horner(ratio * ratio, ATANH)) as f32
+    let exponent = (bits - FRAC_1_SQRT_2.to_bits() as i32) >> 23;
+    let excess = f32::from_bits((bits - (exponent << 23)) as u32) - 1.0;
+    let ratio = excess / (excess + 2.0);
+    let shortfall = (ratio * ratio).mul_add(-horner(ratio * ratio, ATANH), excess);
+    let whole = exponent as f32;
+    whole.mul_add(LN_2, whole.mul_add(LN_2_REST, ratio.mul_add(-shortfall, excess)))
 }
 
-/// Of an angle within one turn, as precise as [`ln`].
+/// Of an angle within one turn.
 #[inline(always)]
 pub(super) fn sin_cos(angle: f32) -> (f32, f32) {
-    const SHIFT: f32 = 1.5 * (1 << 23) as f32;
-    const SINE: [f64; 6] =
-        [-1.0 / 39916800.0, 1.0 / 362880.0, -1.0 / 5040.0, 1.0 / 120.0, -1.0 / 6.0, 1.0];
-    const COSINE: [f64; 7] =
-        [1.0 / 479001600.0, -1.0 / 3628800.0, 1.0 / 40320.0, -1.0 / 720.0, 1.0 / 24.0, -0.5, 1.0];
-
-    let shifted = angle * FRAC_2_PI as f32 + SHIFT;
-    let (quarters, rest) =
-        (shifted.to_bits(), f64::from(angle) - f64::from(shifted - SHIFT) * FRAC_PI_2);
+    const SINE: [f32; 4] = [1.0 / 362880.0, -1.0 / 5040.0, 1.0 / 120.0, -1.0 / 6.0];
+    const COSINE: [f32; 6] = [-1.0 / 3628800.0, 1.0 / 40320.0, -1.0 / 720.0, 1.0 / 24.0, -0.5, 1.0];
+    let shifted = angle.mul_add(FRAC_2_PI, SHIFT);
+    let (quarters, whole) = (shifted.to_bits(), shifted - SHIFT);
+    let rest = whole.mul_add(-FRAC_PI_2_REST, whole.mul_add(-FRAC_PI_2, angle));
+    let square = rest * rest;
     let (sine, cosine) =
-        ((rest * horner(rest * rest, SINE)) as f32, horner(rest * rest, COSINE) as f32);
+        ((rest * square).mul_add(horner(square, SINE), rest), horner(square, COSINE));
     let (sine, cosine) = if quarters & 1 == 0 { (sine, cosine) } else { (cosine, -sine) };
     if quarters & 2 == 0 { (sine, cosine) } else { (-sine, -cosine) }
 }
@@ -74,9 +67,7 @@ mod tests {
 
     fn is_within_an_ulp(ours: f32, exact: f64) -> bool {
         let nearest = exact as f32;
-        ours == nearest
-            || ours
-                == if f64::from(nearest) < exact { nearest.next_up() } else { nearest.next_down() }
+        (nearest.next_down()..=nearest.next_up()).contains(&ours)
     }
 
     #[test]

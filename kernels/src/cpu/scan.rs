@@ -6,7 +6,7 @@ use super::order::{in_any_order, in_lanes};
 use super::simd::vectorized;
 use super::{Job, PARALLEL_WORK, special};
 use crate::element::Element;
-use crate::{Fault, Running, Scalar, ScanOrder};
+use crate::{DType, Fault, Running, Scalar, ScanOrder};
 
 pub(super) fn ramp<N: Number>(start: Scalar, step: Scalar, job: Job) -> Result<(), Fault> {
     const CHUNK: usize = 4096;
@@ -58,22 +58,39 @@ fn totals<N: Number>(
     job: Job,
 ) -> Result<(), Fault> {
     let watch = job.watch;
+    let ScanOrder::Tree { chunk } = order else {
+        // Converting costs nothing while each step waits for the last.
+        return match (N::DTYPE, job.inputs[0].dtype, job.output.dtype) {
+            (DType::Float64, DType::Float32, DType::Float32) => {
+                in_turn::<N, f32>(identity, combine, job)
+            }
+            _ => in_turn::<N, N>(identity, combine, job),
+        };
+    };
     transform_rows(job, |row: &mut [N]| {
         let mut total = identity;
-        let ScanOrder::Tree { chunk } = order else {
-            for piece in row.chunks_mut(PARALLEL_WORK) {
-                watch.poll();
-                for value in piece {
-                    total = combine(total, *value);
-                    *value = total;
-                }
-            }
-            return;
-        };
         for chunk in row.chunks_mut(chunk) {
             chunk[0] = combine(total, chunk[0]);
             sklansky(chunk, combine, watch);
             total = chunk[chunk.len() - 1];
+        }
+    })
+}
+
+fn in_turn<N: Number, T: Element>(
+    identity: N,
+    combine: impl Fn(N, N) -> N + Sync,
+    job: Job,
+) -> Result<(), Fault> {
+    let watch = job.watch;
+    transform_rows(job, |row: &mut [T]| {
+        let mut total = identity;
+        for piece in row.chunks_mut(PARALLEL_WORK) {
+            watch.poll();
+            for value in piece {
+                total = combine(total, value.cast());
+                *value = total.cast();
+            }
         }
     })
 }
@@ -157,7 +174,7 @@ fn sum_as_warp<N: Number>(row: &[N], term: impl Fn(N) -> N) -> N {
     totals[0]
 }
 
-fn transform_rows<N: Number>(job: Job, transform: impl Fn(&mut [N]) + Sync) -> Result<(), Fault> {
+fn transform_rows<N: Element>(job: Job, transform: impl Fn(&mut [N]) + Sync) -> Result<(), Fault> {
     let (values, watch) = (Sequence::of(job.inputs[0], job.watch)?, job.watch);
     let len = dense::row_len(job.output.layout);
     dense::write_rows(job, (len, 2), &|number, row| {
@@ -167,6 +184,7 @@ fn transform_rows<N: Number>(job: Job, transform: impl Fn(&mut [N]) + Sync) -> R
             watch.poll();
             values.load(start, piece);
         }
+        values.prefetch((number + 1) * len..(number + 1) * len + len.min(1024));
         transform(row);
         Ok(())
     })

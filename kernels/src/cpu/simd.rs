@@ -35,10 +35,78 @@ pub(super) fn narrow_to_f16(source: &[f32], target: &mut [f16]) {
     target.convert_from_f32_slice(source);
 }
 
+/// Adds rounds of 64 numbers to 32 totals, if the processor can do so without a copy. Each half
+/// of each 16 numbers is first added to the other.
+pub(super) fn add_f16_pairs(totals: &mut [f32], rounds: &[f16]) -> Option<()> {
+    #[cfg(target_arch = "x86_64")]
+    if x86::is_available() {
+        // SAFETY: the processor has the features.
+        unsafe { x86::add_f16_pairs(totals.try_into().ok()?, rounds) };
+        return Some(());
+    }
+    let _ = (totals, rounds);
+    None
+}
+
+/// Asks for memory that will be read soon. The processor's own guesses stop at each page.
+#[inline(always)]
+pub(super) fn prefetch(bytes: &[u8]) {
+    #[cfg(target_arch = "x86_64")]
+    for line in bytes.chunks(64) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: every x86-64 has the instruction, and it accesses nothing.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(line.as_ptr().cast()) };
+    }
+    let _ = bytes;
+}
+
+/// Writes an output that is too large for the cache straight to memory, which spares reading it.
+/// What it has written must not be read until it is dropped.
+pub(super) struct Streamer(());
+
+impl Streamer {
+    pub(super) fn pays_for(bytes: usize) -> bool {
+        cfg!(target_arch = "x86_64") && bytes >= 6 << 20
+    }
+
+    pub(super) fn new() -> Self {
+        Self(())
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    pub(super) fn copy(&self, source: &[u8], target: &mut [u8]) {
+        use std::arch::x86_64::{__m128i, _mm_stream_si128};
+        let (head, vectors, tail) = bytemuck::pod_align_to_mut::<u8, __m128i>(target);
+        let (first, rest) = source.split_at(head.len());
+        head.copy_from_slice(first);
+        let (values, last) = rest.as_chunks::<16>();
+        for (slot, &value) in vectors.iter_mut().zip(values) {
+            // SAFETY: the slot is aligned and ours, and the fence in `drop` precedes other accesses.
+            unsafe { _mm_stream_si128(slot, bytemuck::cast(value)) };
+        }
+        tail.copy_from_slice(last);
+    }
+
+    #[cfg(not(target_arch = "x86_64"))]
+    pub(super) fn copy(&self, source: &[u8], target: &mut [u8]) {
+        target.copy_from_slice(source);
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+impl Drop for Streamer {
+    fn drop(&mut self) {
+        // SAFETY: every x86-64 has the instruction.
+        unsafe { std::arch::x86_64::_mm_sfence() };
+    }
+}
+
 /// `half` has these conversions too, but makes a call for each vector.
 #[cfg(target_arch = "x86_64")]
 mod x86 {
-    use std::arch::x86_64::{_MM_FROUND_TO_NEAREST_INT, _mm256_cvtph_ps, _mm256_cvtps_ph};
+    use std::arch::x86_64::{
+        __m128i, __m256, _MM_FROUND_TO_NEAREST_INT, _mm256_add_ps, _mm256_cvtph_ps, _mm256_cvtps_ph,
+    };
     use std::sync::LazyLock;
 
     use bytemuck::cast;
@@ -68,6 +136,20 @@ mod x86 {
             *slot = cast(_mm256_cvtph_ps(cast(vector)));
         }
         rest.convert_to_f32_slice(last);
+    }
+
+    #[target_feature(enable = "avx2,f16c")]
+    pub(super) fn add_f16_pairs(totals: &mut [f32; 32], rounds: &[f16]) {
+        let mut held: [__m256; 4] = cast(*totals);
+        for &round in rounds.as_chunks::<64>().0 {
+            for (total, [low, high]) in held.iter_mut().zip(cast::<_, [[__m128i; 2]; 4]>(round)) {
+                *total = _mm256_add_ps(
+                    *total,
+                    _mm256_add_ps(_mm256_cvtph_ps(low), _mm256_cvtph_ps(high)),
+                );
+            }
+        }
+        *totals = cast(held);
     }
 
     #[target_feature(enable = "avx2,f16c")]

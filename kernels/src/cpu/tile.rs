@@ -2,6 +2,10 @@
 
 use std::ops::Range;
 
+use super::simd::Streamer;
+use crate::Fault;
+use crate::memory::Block;
+
 #[derive(Clone, Copy)]
 pub(super) struct Tile {
     pub len: usize,
@@ -42,6 +46,28 @@ impl Tile {
         }
     }
 
+    /// Copies packed elements to their places.
+    pub(super) fn store(
+        self,
+        size: usize,
+        packed: &[u8],
+        (target, to): (&mut [u8], Grid),
+        streamer: Option<&Streamer>,
+    ) {
+        match (streamer, self.span(to, size)) {
+            (Some(streamer), Some(span)) => streamer.copy(packed, &mut target[span]),
+            (Some(streamer), None) if to.step == 1 && self.len * size >= 256 => {
+                for (row, values) in packed.chunks(self.len * size).enumerate() {
+                    streamer.copy(
+                        values,
+                        &mut target[(to.start + row * to.row_step) * size..][..values.len()],
+                    );
+                }
+            }
+            _ => self.copy(size, (packed, self.packed()), (target, to)),
+        }
+    }
+
     fn copy_as<const SIZE: usize>(
         self,
         (source, from): (&[u8], Grid),
@@ -62,5 +88,17 @@ impl Tile {
                 _ => (0..self.len).for_each(|nth| target[nth * to.step] = source[nth * from.step]),
             }
         }
+    }
+}
+
+/// Room for elements on their way, which grows as it is needed.
+#[derive(Default)]
+pub(super) struct Stage(Option<Block<u8>>);
+
+impl Stage {
+    /// What it held stays, unless it has to grow.
+    pub(super) fn room(&mut self, bytes: usize) -> Result<&mut [u8], Fault> {
+        let block = self.0.take().filter(|block| block.len() >= bytes);
+        Ok(&mut self.0.insert(block.map_or_else(|| Block::unspecified(bytes), Ok)?)[..bytes])
     }
 }

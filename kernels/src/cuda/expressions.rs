@@ -60,7 +60,7 @@ pub(super) fn of_numbers(function: Function) -> Result<&'static str, Fault> {
         Function::BitNot => "~a",
         Function::Add => "a + b",
         Function::Sub => "a - b",
-        Function::AddScaled => "add_scaled(a, b, c)",
+        Function::AddScaled => "add_product(a, b, c)",
         Function::Mul => "a * b",
         Function::Div => "divide(a, b)",
         Function::Quotient(Rounding::Floor, _) => "division(a, b, true, p.by_zero, job).quotient",

@@ -22,7 +22,7 @@ use std::cell::LazyCell;
 use std::io;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 pub(crate) use arithmetic::too_large;
 pub(crate) use call::{Arguments, Parameter, ParameterKind, bind};
@@ -75,6 +75,7 @@ pub(crate) struct Interpreter {
     pub interrupt: Arc<AtomicBool>,
     /// The code that the next ops belong to.
     pub located: Option<Span>,
+    pub running_line: Arc<AtomicUsize>,
     pub findings: Findings,
     /// The `#>` comments of the file under test.
     pub checker: Option<Checker>,
@@ -119,6 +120,7 @@ impl Interpreter {
             taps: Vec::new(),
             interrupt,
             located: None,
+            running_line: Arc::default(),
             findings: Findings::default(),
             checker: None,
             transcript: Transcript::default(),
@@ -179,7 +181,9 @@ impl Interpreter {
             return;
         }
         let span = frame.span(node);
-        self.engine.set_place(span.place());
+        let place = span.place();
+        self.running_line.store(place.line.unwrap_or(0), Ordering::Relaxed);
+        self.engine.set_place(place);
         self.located = Some(span);
     }
 

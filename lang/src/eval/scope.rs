@@ -10,7 +10,7 @@ use crate::syntax::Bindings;
 use crate::value::Value;
 use crate::{names, python};
 
-pub(crate) type Variables = IndexMap<Name, Value>;
+pub(crate) type Variables = IndexMap<Name, Value, foldhash::fast::RandomState>;
 
 /// The variables of the session, of one call, or of one comprehension.
 #[derive(Default)]

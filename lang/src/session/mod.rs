@@ -6,7 +6,7 @@ mod script;
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 pub use interface::{Console, Failure, Options, Status};
 pub use script::TestRun;
@@ -40,6 +40,11 @@ impl Session {
         interpreter.findings.denied.clone_from(&options.denied);
         interpreter.transcript.start_with(options);
         Self { interpreter, noted: Vec::new(), failure: None }
+    }
+
+    /// The line that is running, for another thread to show. It is 0 in an input of one line.
+    pub fn running_line(&self) -> Arc<AtomicUsize> {
+        Arc::clone(&self.interpreter.running_line)
     }
 
     /// The inputs so far. The first is `In[1]`.
@@ -92,6 +97,7 @@ impl Session {
             Err(Error::from_panic(&*payload))
         });
         self.interpreter.interrupt.store(false, Ordering::Relaxed);
+        self.interpreter.engine.release_spare_memory();
         self.interpreter.tell_findings();
         self.note_assumptions();
         ended.map_err(|error| self.interpreter.failure(&error))

@@ -17,7 +17,7 @@ KERNEL {
                 i64 filter = p.transposed ? (first + c) * group_out + channel % group_out : channel * group_in + c;
                 N value = cast<N>(job.in[0].at<In0>((image + first + c) * p.window.input_len() + source));
                 N weight = cast<N>(job.in[1].at<In1>(filter * p.window.len() + tap));
-                dot = dot + factor(value, p.tf32) * factor(weight, p.tf32);
+                dot = add_product(dot, factor(value, p.tf32), factor(weight, p.tf32));
             }
             total = total + dot;
         });

@@ -36,11 +36,6 @@ ROUNDING(round_up, ceil)
 ROUNDING(round_to_zero, trunc)
 ROUNDING(round_to_even, rint)
 
-template <class T> DEVICE T add_scaled(T a, T b, T c) {
-    if constexpr (is_real<T>) return fma(b, c, a);
-    else return a + b * c;
-}
-
 // For complex numbers, Smith's method.
 template <class T> DEVICE T divide(T a, T b) {
     if constexpr (is_complex<T>) {

@@ -23,7 +23,7 @@ KERNEL {
                 right[y][x] = factor(cast<N>(value), p.tf32);
             }
             __syncthreads();
-            for (int k = 0; k < TILE && start + k < p.depth; k++) total = total + left[y][k] * right[k][x];
+            for (int k = 0; k < TILE && start + k < p.depth; k++) total = add_product(total, left[y][k], right[k][x]);
             __syncthreads();
         }
         if (row < p.rows && column < p.columns) {

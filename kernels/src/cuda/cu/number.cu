@@ -138,6 +138,12 @@ template <class T> DEVICE bool exceeds(T a, T b) {
 template <class T> DEVICE T maximum(T a, T b) { return exceeds(b, a) || is_nan(b) ? b : a; }
 template <class T> DEVICE T minimum(T a, T b) { return exceeds(a, b) || is_nan(b) ? b : a; }
 
+// `a + b * c`, which for 32-bit and 64-bit floats is rounded only once.
+template <class T> DEVICE T add_product(T a, T b, T c) {
+    if constexpr (is_real<T>) return fma(b, c, a);
+    else return a + b * c;
+}
+
 // Rounded to ten bits of mantissa if `tf32`, ties away from zero.
 template <class T> DEVICE T factor(T x, bool tf32) {
     auto rounded = [](float y) {

@@ -25,13 +25,15 @@ enum Role {
 
 /// Both operands in `common`, except a scalar that the device keeps more precise.
 fn operands(call: &Call, common: DType, role: Role) -> Result<Elementwise<'_>> {
-    let mut operands = Vec::new();
+    let mut operands = Vec::with_capacity(2);
     for (nth, value) in pair(call).into_iter().enumerate() {
-        let single = value.as_tensor().is_none_or(|tensor| {
-            tensor.storage_layout().dims().all(|(size, stride)| size == 1 || stride == 0)
-        });
+        let is_single = || {
+            value.as_tensor().is_none_or(|tensor| {
+                tensor.storage_layout().dims().all(|(size, stride)| size == 1 || stride == 0)
+            })
+        };
         let precise = common.is_half()
-            && single
+            && is_single()
             && match call.rule(|rules| &rules.half_scalars)? {
                 HalfScalars::RightFactor => nth == 1 && role == Role::Factor,
                 HalfScalars::OnHost => is_host_scalar(value),
