@@ -54,15 +54,23 @@ impl Value {
     }
 
     /// Calls `visit` on each tensor within, in order.
+    #[inline]
     pub fn each_tensor<'a>(&'a self, visit: &mut impl FnMut(&'a Tensor)) {
         match self {
             Self::Tensor(tensor) => visit(tensor),
+            Self::None | Self::Scalar(_) => {}
+            _ => self.each_inner_tensor(visit),
+        }
+    }
+
+    fn each_inner_tensor<'a>(&'a self, mut visit: &mut dyn FnMut(&'a Tensor)) {
+        match self {
             Self::List(items) | Self::Tuple(items) => {
-                items.iter().for_each(|item| item.each_tensor(visit))
+                items.iter().for_each(|item| item.each_tensor(&mut visit))
             }
-            Self::Slice(parts) => parts.iter().for_each(|part| part.each_tensor(visit)),
+            Self::Slice(parts) => parts.iter().for_each(|part| part.each_tensor(&mut visit)),
             Self::Fields(_, fields) => {
-                fields.iter().for_each(|(_, value)| value.each_tensor(visit))
+                fields.iter().for_each(|(_, value)| value.each_tensor(&mut visit))
             }
             _ => {}
         }

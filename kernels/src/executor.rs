@@ -102,8 +102,10 @@ impl Executor {
                 cuda::run(gpu, kernel, domain, inputs, output).map(|()| Written::Unknown)
             }
             Self::Cpu => {
-                let on_host = inputs.iter().map(Operand::on_host);
-                let on_host: SmallVec<[cpu::Input; 3]> = on_host.collect::<Result<_, _>>()?;
+                let mut on_host = SmallVec::<[cpu::Input; 3]>::new();
+                for input in inputs {
+                    on_host.push(input.on_host()?);
+                }
                 let len = whole_bytes(output.dtype, output.buffer.byte_len());
                 let output = cpu::Output {
                     bytes: &mut output.buffer.fetch_mut()?[..len],

@@ -89,7 +89,14 @@ impl Layout {
 
     /// Whether row-major order visits consecutive positions.
     pub fn is_contiguous(&self) -> bool {
-        self.is_dense_in((0..self.rank()).rev()) || self.shape.contains(&0)
+        let mut expected = 1usize;
+        for (&size, &stride) in self.shape.iter().zip(&self.strides).rev() {
+            if stride != expected && size != 1 {
+                return self.shape.contains(&0);
+            }
+            expected = expected.saturating_mul(size);
+        }
+        true
     }
 
     /// Whether nesting the dims as `order` lists them, fastest first, visits consecutive

@@ -47,7 +47,6 @@ impl Context {
                 reads,
             }));
         }
-        let kept = inputs.iter().map(|input| preserved(launched, input));
         let met = match kernel {
             Kernel::Scatter { combine: Combine::Add | Combine::Multiply, .. } => {
                 // A bad index is for the scatter itself to report.
@@ -56,7 +55,11 @@ impl Context {
             }
             _ => None,
         };
-        Ok(Some(Before { inputs: kept.collect::<Result<_>>()?, met, reads }))
+        let mut kept = Vec::with_capacity(inputs.len());
+        for input in *inputs {
+            kept.push(preserved(launched, input)?);
+        }
+        Ok(Some(Before { inputs: kept, met, reads }))
     }
 
     pub(crate) fn watch_after(

@@ -32,11 +32,14 @@ pub(crate) struct Call {
 
 impl Call {
     /// An argument; `Value::None` if this overload has no such parameter.
+    // Inlined, the names are compared as constants.
+    #[inline(always)]
     pub(crate) fn value(&self, name: &str) -> &Value {
         let nth = self.signature.parameters.iter().position(|parameter| parameter.name == name);
         nth.map_or(&Value::None, |nth| &self.values[nth])
     }
 
+    #[inline(always)]
     pub(crate) fn optional<'a, T: Argument<'a>>(&'a self, name: &str) -> Option<T> {
         T::extract(self.value(name))
     }

@@ -140,10 +140,11 @@ impl Compute {
         self,
         kernel: Kernel,
         dtype: DType,
-        inputs: Vec<Operand>,
+        mut inputs: Vec<Operand>,
     ) -> Result<Self> {
-        let aligned = inputs.into_iter().map(|input| input.broadcast_to(&self.layout.shape));
-        let inputs = aligned.collect::<Result<_>>()?;
+        for input in inputs.iter_mut().filter(|input| input.layout.shape != self.layout.shape) {
+            input.layout = shape::broadcast_to(&input.layout, &self.layout.shape)?;
+        }
         Ok(self.launch(kernel, dtype, inputs))
     }
 }
@@ -179,9 +180,6 @@ impl Operand {
     }
 
     pub(crate) fn broadcast_to(self, shape: &[usize]) -> Result<Self> {
-        if self.layout.shape[..] == *shape {
-            return Ok(self);
-        }
         Ok(Self { layout: shape::broadcast_to(&self.layout, shape)?, ..self })
     }
 

@@ -63,10 +63,13 @@ impl Context {
         layout: &Layout,
     ) -> Result<()> {
         for launch in &compute.launches {
-            let inputs = launch.inputs.iter().map(|input| {
-                Ok(Array { storage: self.storage_of(call, input)?, layout: input.layout.clone() })
-            });
-            let inputs: SmallVec<[_; 3]> = inputs.collect::<Result<_>>()?;
+            let mut inputs = SmallVec::<[_; 3]>::new();
+            for input in &launch.inputs {
+                inputs.push(Array {
+                    storage: self.storage_of(call, input)?,
+                    layout: input.layout.clone(),
+                });
+            }
             let layout = launch.region.as_ref().unwrap_or(layout).clone();
             let output = Array { storage: storage.clone(), layout };
             self.launch(call, &launch.kernel, launch.dtype, &inputs, &output)?;
@@ -120,20 +123,19 @@ impl Context {
     }
 
     /// Runs it on the marks, and then on the elements.
-    fn run<'a>(&self, call: &Call, launched: &Launched<'a>) -> Result<Written> {
+    fn run(&self, call: &Call, launched: &Launched) -> Result<Written> {
         let &Launched { kernel, dtype, inputs, output: Array { storage, layout }, .. } = launched;
         // Marks that are finer than the elements must be merged first, so they are read from a copy.
         let is_plain = !storage.is_flipped() && !storage.has_partial_marks();
-        let hold = |(nth, Array { storage: source, layout }): (usize, &'a Array)| {
+        let mut held = SmallVec::<[Held; 3]>::new();
+        for (nth, Array { storage: source, layout }) in inputs.iter().enumerate() {
             let in_output = is_plain
                 && source.reads_same(storage)
                 && kernel.can_read_its_output()
                 && !kernel.controls(nth);
             let contents = (!in_output).then(|| source.resolved_contents()).transpose()?;
-            Ok(Held { contents, dtype: source.dtype(), layout })
-        };
-        let held: SmallVec<[Held; 3]> =
-            inputs.iter().enumerate().map(hold).collect::<Result<_>>()?;
+            held.push(Held { contents, dtype: source.dtype(), layout });
+        }
         let runner = Runner { call, interrupt: &self.interrupt };
         let run = |target: &mut Contents| {
             carry::marks(runner, kernel, &held, target, (storage.dtype(), layout))?;

@@ -16,10 +16,12 @@ pub(super) fn apply<'a, 'b, F: Float>(
     runs: Runs<'a, 'b, F>,
 ) -> Runs<'a, 'b, F> {
     let [zero, half, one, three, six] = [0.0, 0.5, 1.0, 3.0, 6.0].map(constant::<F>);
-    let ramp = |a: F| minimum(maximum(a + three, zero), six);
+    let ramp = move |a: F| minimum(maximum(a + three, zero), six);
     match activation {
-        Activation::Relu => runs.int(|[a]| a.max(0)).real(|[a]| if a < zero { zero } else { a }),
-        Activation::LeakyRelu => runs.real(|[a, b]| if a > zero { a } else { a * b }),
+        Activation::Relu => {
+            runs.int(|[a]| a.max(0)).real(move |[a]| if a < zero { zero } else { a })
+        }
+        Activation::LeakyRelu => runs.real(move |[a, b]| if a > zero { a } else { a * b }),
         Activation::Threshold => runs
             .int(|[a, b, c]| if a <= b { c } else { a })
             .real(|[a, b, c]| if a <= b { c } else { a }),
@@ -30,27 +32,27 @@ pub(super) fn apply<'a, 'b, F: Float>(
             )
         }
         Activation::Gelu => {
-            runs.real(|[a]| a * half * (one + in_f64(a * constant(FRAC_1_SQRT_2), libm::erf)))
+            runs.real(move |[a]| a * half * (one + in_f64(a * constant(FRAC_1_SQRT_2), libm::erf)))
         }
         Activation::GeluByTanh => {
             let [beta, kappa] = [FRAC_2_SQRT_PI * FRAC_1_SQRT_2, 0.044715].map(constant::<F>);
-            runs.real(|[a]| a * half * (one + (beta * (a + kappa * (a * a * a))).tanh()))
+            runs.real(move |[a]| a * half * (one + (beta * (a + kappa * (a * a * a))).tanh()))
         }
         Activation::Silu => runs
-            .real(|[a]| a / (one + super::special::exp(-a)))
+            .real(move |[a]| a / (one + super::special::exp(-a)))
             .complex(|[a]| divide(a, Complex::exp(-a) + one)),
         Activation::Mish => runs.real(|[a]| a * a.exp().ln_1p().tanh()),
-        Activation::Gate => runs.real(|[a, b]| a * (one + (-b).exp()).recip()),
+        Activation::Gate => runs.real(move |[a, b]| a * (one + (-b).exp()).recip()),
         Activation::Softplus { beta, threshold } => {
             let [beta, threshold] = [beta, threshold].map(constant::<F>);
             runs.real(|[a]| if a * beta > threshold { a } else { (a * beta).exp().ln_1p() / beta })
         }
-        Activation::LogSigmoid => runs.real(|[a]| a.min(zero) - (-a.abs()).exp().ln_1p()),
-        Activation::HardSigmoid => runs.real(|[a]| ramp(a) / six),
-        Activation::HardSwish => runs.real(|[a]| a * ramp(a) / six),
-        Activation::HardShrink => runs.real(|[a, b]| if a.abs() <= b { zero } else { a }),
+        Activation::LogSigmoid => runs.real(move |[a]| a.min(zero) - (-a.abs()).exp().ln_1p()),
+        Activation::HardSigmoid => runs.real(move |[a]| ramp(a) / six),
+        Activation::HardSwish => runs.real(move |[a]| a * ramp(a) / six),
+        Activation::HardShrink => runs.real(move |[a, b]| if a.abs() <= b { zero } else { a }),
         Activation::SoftShrink => {
-            runs.real(|[a, b]| if a.abs() > b { a - b.copysign(a) } else { a * zero })
+            runs.real(move |[a, b]| if a.abs() > b { a - b.copysign(a) } else { a * zero })
         }
     }
 }

@@ -10,7 +10,7 @@ use super::convert::convert;
 use super::simd::Streamer;
 use super::tile::{Grid, Stage, Tile};
 use super::walk::Walk;
-use super::{Input, Job, PARALLEL_WORK, Watch};
+use super::{Input, Job, Output, PARALLEL_WORK, Watch};
 use crate::element::Element;
 use crate::{DType, Fault, Layout};
 
@@ -47,6 +47,14 @@ fn run(
     work: DType,
     compute: Option<&Compute>,
 ) -> Result<(), Fault> {
+    if let Some(compute) = compute
+        && let Some(operands) = as_one_tile(inputs, &output, work)
+    {
+        let results = &mut output.bytes[span(output.layout, work)];
+        compute(&operands[..inputs.len()], results)?;
+        watch.screen(work, results);
+        return Ok(());
+    }
     let layouts = [output.layout].into_iter().chain(inputs.iter().map(|input| input.layout));
     let walk =
         Walk::new(&layouts.collect::<SmallVec<[&Layout; 4]>>(), output.layout.dims_by_stride());
@@ -81,6 +89,26 @@ fn run(
         watch,
     };
     task.divide(0..task.tiles(output.layout.numel()), output.bytes, 0)
+}
+
+/// The inputs' elements, if all arrays are small and lie as the computation needs them. Planning
+/// a walk would then take longer than the work.
+fn as_one_tile<'a>(inputs: &[Input<'a>], output: &Output, work: DType) -> Option<[&'a [u8]; 3]> {
+    let is_ready = |dtype: DType, layout: &Layout| dtype == work && layout.is_contiguous();
+    if output.layout.numel() > TILE || !is_ready(output.dtype, output.layout) {
+        return None;
+    }
+    let mut operands: [&[u8]; 3] = [&[]; 3];
+    for (operand, input) in operands.iter_mut().zip(inputs) {
+        *operand =
+            &input.bytes.filter(|_| is_ready(input.dtype, input.layout))?[span(input.layout, work)];
+    }
+    Some(operands)
+}
+
+/// The bytes of a contiguous array.
+fn span(layout: &Layout, dtype: DType) -> Range<usize> {
+    layout.offset * dtype.size()..(layout.offset + layout.numel()) * dtype.size()
 }
 
 struct Task<'a> {

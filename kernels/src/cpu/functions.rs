@@ -61,7 +61,7 @@ pub(super) fn apply<'a, 'b, F: Float>(
         Function::Erfinv => runs.real(|[a]| in_f64(a, special::erfinv)),
         Function::LogGamma => runs.real(|[a]| in_f64(a, libm::lgamma)),
         Function::Sigmoid => runs
-            .real(|[a]| (one + special::exp(-a)).recip())
+            .real(move |[a]| (one + special::exp(-a)).recip())
             .complex(|[a]| divide(one.into(), (-a).exp() + one)),
         Function::Logit => runs.real(|[a, b, c]| special::logit(a, b, c)),
         Function::Activation(activation) => activations::apply(activation, runs),

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::dense::{self, Dense};
 use super::number::Number;
 use super::walk::Walk;
-use super::{Input, Job, PARALLEL_WORK, Watch};
+use super::{Input, Job, PARALLEL_WORK, Watch, simd};
 use crate::element::{Element, with_element};
 use crate::{Combine, Fault, Layout, Lookups};
 
@@ -15,8 +15,8 @@ pub(super) fn gather<T: Element>(lookups: &Lookups, job: Job) -> Result<(), Faul
     let source: &[T] = bytemuck::cast_slice(job.inputs[0].bytes.unwrap_or_default());
     let places = Places::new(lookups, job.inputs[0].layout, &job.inputs[1..], job.watch)?;
     dense::write_rows(job, (CHUNK, 1), &|number, chunk: &mut [T]| {
-        let mut slots = 0..0;
-        places.visit(number * CHUNK..number * CHUNK + chunk.len(), |stretch| {
+        let (range, mut slots) = (number * CHUNK..number * CHUNK + chunk.len(), 0..0);
+        let mut copy = |stretch: Stretch| {
             slots = slots.end..slots.end + stretch.len;
             let slots = &mut chunk[slots.clone()];
             match stretch.step {
@@ -28,7 +28,15 @@ pub(super) fn gather<T: Element>(lookups: &Lookups, job: Job) -> Result<(), Faul
                     .zip(stretch.positions())
                     .for_each(|(slot, at)| *slot = source[at]),
             }
+        };
+        // Each stretch is copied while the next is on its way from memory.
+        let mut waiting = None;
+        places.visit(range, |stretch| {
+            let ahead = if stretch.step == 1 { stretch.len.min(256) } else { 1 };
+            simd::prefetch(bytemuck::cast_slice(&source[stretch.start..][..ahead]));
+            waiting.replace(stretch).into_iter().for_each(&mut copy);
         });
+        waiting.into_iter().for_each(copy);
         Ok(())
     })
 }

@@ -88,11 +88,12 @@ impl<F: Float> Runs<'_, '_, F> {
         self.try_int(|values| Ok(f(values)))
     }
 
+    /// `f` must own what it captures. Reading through a reference keeps a loop from vectorizing.
     pub(super) fn real<const N: usize>(self, f: impl Fn([F; N]) -> F) -> Self {
         match self {
             Self::Real(inputs, results) => Self::Done(vectorized(
                 #[inline(always)]
-                || each(inputs, results, |values| Ok(f(values))),
+                move || each(inputs, results, move |values| Ok(f(values))),
             )),
             other => other,
         }
@@ -112,7 +113,7 @@ impl<F: Float> Runs<'_, '_, F> {
     }
 
     pub(super) fn real_test<const N: usize>(self, test: impl Fn([F; N]) -> bool) -> Self {
-        self.real(|values| if test(values) { F::one() } else { F::zero() })
+        self.real(move |values| if test(values) { F::one() } else { F::zero() })
     }
 
     pub(super) fn complex_test<const N: usize>(

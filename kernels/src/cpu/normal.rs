@@ -11,7 +11,7 @@ pub fn make_normal(blocks: &mut [[f32; 16]], mean: f32, std: f32) {
     let transform = |_, blocks: &mut [[f32; 16]]| {
         vectorized(
             #[inline(always)]
-            || {
+            move || {
                 for block in blocks {
                     for lane in 0..8 {
                         let radius = (-2.0 * polynomials::ln(1.0 - block[lane])).sqrt();

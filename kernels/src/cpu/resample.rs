@@ -20,8 +20,11 @@ pub(super) fn pick<T: Element>(sources: &[Option<Vec<usize>>], job: Job) -> Resu
             start += source(dim, number % shape[dim]) * input.layout.strides[dim];
             number /= shape[dim];
         }
-        let line = &values[start..];
+        let (line, step) = (&values[start..], step);
         match listed {
+            Some(listed) if step == 1 => {
+                row.iter_mut().zip(listed).for_each(|(slot, &at)| *slot = line[at])
+            }
             Some(listed) => {
                 row.iter_mut().zip(listed).for_each(|(slot, at)| *slot = line[at * step])
             }

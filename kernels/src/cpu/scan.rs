@@ -82,15 +82,23 @@ fn in_turn<N: Number, T: Element>(
     combine: impl Fn(N, N) -> N + Sync,
     job: Job,
 ) -> Result<(), Fault> {
-    let watch = job.watch;
-    transform_rows(job, |row: &mut [T]| {
-        let mut total = identity;
-        for piece in row.chunks_mut(PARALLEL_WORK) {
-            watch.poll();
-            for value in piece {
-                total = combine(total, value.cast());
-                *value = total.cast();
+    let (watch, len) = (job.watch, dense::row_len(job.output.layout));
+    let step = |total: &mut N, value: &mut T| {
+        *total = combine(*total, value.cast());
+        *value = total.cast();
+    };
+    // The steps of a second row fit into the waits of the first.
+    transform_bands(job, if len <= PARALLEL_WORK { 2 } else { 1 }, |rows: &mut [T]| {
+        let ((first, second), mut totals) = (rows.split_at_mut(len), [identity; 2]);
+        if second.is_empty() {
+            for piece in first.chunks_mut(PARALLEL_WORK) {
+                watch.poll();
+                piece.iter_mut().for_each(|value| step(&mut totals[0], value));
             }
+        }
+        for (a, b) in first.iter_mut().zip(second) {
+            step(&mut totals[0], a);
+            step(&mut totals[1], b);
         }
     })
 }
@@ -175,8 +183,17 @@ fn sum_as_warp<N: Number>(row: &[N], term: impl Fn(N) -> N) -> N {
 }
 
 fn transform_rows<N: Element>(job: Job, transform: impl Fn(&mut [N]) + Sync) -> Result<(), Fault> {
+    transform_bands(job, 1, transform)
+}
+
+/// `transform` gets that many `rows` at a time, and at the end perhaps fewer.
+fn transform_bands<N: Element>(
+    job: Job,
+    rows: usize,
+    transform: impl Fn(&mut [N]) + Sync,
+) -> Result<(), Fault> {
     let (values, watch) = (Sequence::of(job.inputs[0], job.watch)?, job.watch);
-    let len = dense::row_len(job.output.layout);
+    let len = rows * dense::row_len(job.output.layout);
     dense::write_rows(job, (len, 2), &|number, row| {
         for (start, piece) in
             (number * len..).step_by(PARALLEL_WORK).zip(row.chunks_mut(PARALLEL_WORK))

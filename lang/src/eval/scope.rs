@@ -67,7 +67,11 @@ impl Scope {
 
     /// Binds a name in this very scope.
     pub(crate) fn define(&self, name: &str, value: Value) {
-        self.variables.borrow_mut().insert(Name::new(name), value);
+        let mut variables = self.variables.borrow_mut();
+        match variables.get_mut(name) {
+            Some(variable) => *variable = value,
+            None => _ = variables.insert(Name::new(name), value),
+        }
     }
 
     pub(super) fn assign(&self, name: &str, value: Value) {
