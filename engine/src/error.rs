@@ -104,7 +104,13 @@ impl From<tsr_kernels::Fault> for Error {
             Fault::WrongDomain(_) => ErrorKind::Unsupported,
             _ => ErrorKind::Runtime,
         };
-        Self::new(kind, fault.to_string())
+        let error = Self::new(kind, fault.to_string());
+        match fault {
+            Fault::OverBudget { .. } | Fault::BudgetSpent { .. } => {
+                error.with_hint("`del` frees a variable, and --max-memory changes the limit")
+            }
+            _ => error,
+        }
     }
 }
 

@@ -30,6 +30,7 @@ mod history;
 #[doc(hidden)]
 pub mod html;
 mod layout;
+mod limits;
 mod marks;
 mod measured;
 mod op;
@@ -54,6 +55,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use findings::{Finding, FindingKind};
 pub use history::{Chain, Effect, Event, HiddenCopy, LastWrite, Operand, Trace};
 pub use layout::{MemoryFormat, Tuple};
+pub use limits::{check_memory, poll_memory, set_memory_limit};
 pub use marks::{Mark, MarkKind, Origin};
 pub use measured::{FALLBACK_HINT, Lendable, WorkerConfig};
 pub use op::{Args, Entry, Namespace};

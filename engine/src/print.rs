@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::limits::MOST_PRINTED;
 use crate::{DType, Dims, Layout, MarkKind, Scalar, Storage, Tensor, Tuple, dtypes};
 
 /// PyTorch's print options.
@@ -129,7 +130,7 @@ impl Printer {
         let (storage, layout) = (tensor.storage(), tensor.storage_layout());
         let mut printer =
             Self { storage, layout, options, real: Notation::default(), imaginary: None };
-        if tensor.numel() == 0 {
+        if tensor.numel() == 0 || printer.shown_count() > MOST_PRINTED {
             return printer;
         }
         let values = printer.shown_values();
@@ -146,10 +147,22 @@ impl Printer {
         printer
     }
 
+    /// How many of a dim's `size` indices are shown.
+    fn shown_of(&self, size: usize) -> usize {
+        match self.layout.numel() <= self.options.threshold {
+            true => size,
+            false => size.min(self.options.edge_items.saturating_mul(2)),
+        }
+    }
+
+    fn shown_count(&self) -> usize {
+        self.layout.shape.iter().map(|&size| self.shown_of(size)).fold(1, usize::saturating_mul)
+    }
+
     /// The indices shown along `dim`, with `None` for the gap.
     fn shown(&self, dim: usize) -> Vec<Option<usize>> {
         let (size, edge) = (self.layout.shape[dim], self.options.edge_items);
-        if self.layout.numel() <= self.options.threshold || size <= edge.saturating_mul(2) {
+        if self.shown_of(size) == size {
             return (0..size).map(Some).collect();
         }
         (0..edge).map(Some).chain([None]).chain((size - edge..size).map(Some)).collect()
@@ -174,6 +187,12 @@ impl Printer {
     fn print(&self, indent: usize) -> Vec<Piece> {
         if self.layout.numel() == 0 {
             return vec![punctuation("[]")];
+        }
+        if self.shown_count() > MOST_PRINTED {
+            return vec![punctuation(format!(
+                "<{} elements are too many to print>",
+                self.shown_count()
+            ))];
         }
         let mut pieces = Vec::new();
         self.print_block(&mut Dims::new(), indent, &mut pieces);

@@ -9,6 +9,7 @@ use crate::autograd::Standing;
 use crate::device::rules::Verdict;
 use crate::error::ensure;
 use crate::history::Lineage;
+use crate::limits::{self, MOST_DIMS};
 use crate::run::Version;
 use crate::storage::Contents;
 use crate::{DType, Device, Dims, Layout, Mark, MemoryFormat, Result, Scalar, Storage, Tuple};
@@ -92,6 +93,7 @@ impl State {
 
 /// Refuses layouts whose arithmetic overflows PyTorch's 64-bit integers.
 pub(crate) fn check_extent(layout: &Layout, dtype: DType) -> Result<()> {
+    ensure!(layout.rank() <= MOST_DIMS, Unsupported, "tensors of more than {MOST_DIMS} dims");
     let cells =
         layout.shape.iter().fold(1usize, |product, &size| product.saturating_mul(size.max(1)));
     let bytes = layout.end().saturating_mul(dtype.size());
@@ -284,6 +286,7 @@ impl Tensor {
     ) -> Result<Vec<R>> {
         let mut arrays = Vec::new();
         for tensor in tensors {
+            limits::check_visit(&tensor.storage_layout())?;
             let Contents { data, marks } = tensor.storage().resolved_contents()?;
             arrays.push((data, tensor.dtype(), tensor.storage_layout()));
             let codes = marks.map(|marks| marks.codes_for(tensor.dtype())).transpose()?;

@@ -6,6 +6,7 @@
 //!
 //! This crate is a part of `tsr-engine`, and its interface changes with it.
 
+pub mod budget;
 mod buffer;
 pub mod cpu;
 pub mod cuda;

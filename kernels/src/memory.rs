@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use bytemuck::Pod;
 
-use crate::Fault;
+use crate::{Fault, budget};
 
 /// From this many words on, a block is worth keeping.
 const LARGE: usize = 1 << 14;
@@ -70,11 +70,22 @@ impl<T: Pod> Block<T> {
                 renew(&mut words);
                 words
             }
-            None => allocate(count).ok_or(Fault::OutOfMemory { bytes })?,
+            None => {
+                budget::check(bytes)?;
+                allocate(count).ok_or(Fault::OutOfMemory { bytes })?
+            }
         };
         let start = words.as_ptr().align_offset(LINE * size_of::<u64>()).min(slack);
         Ok(Self { words, start, len, element: PhantomData })
     }
+}
+
+/// An empty list with room for `len` items.
+pub fn list<T>(len: usize) -> Result<Vec<T>, Fault> {
+    let (mut items, bytes) = (Vec::new(), len.saturating_mul(size_of::<T>()));
+    budget::check(bytes)?;
+    items.try_reserve_exact(len).map_err(|_| Fault::OutOfMemory { bytes })?;
+    Ok(items)
 }
 
 fn allocate(count: usize) -> Option<Vec<u64>> {

@@ -47,7 +47,7 @@ impl Line {
     }
 
     pub(crate) fn push(&mut self, role: Role, text: impl Into<String>) {
-        let text = text.into();
+        let text = visible(text.into());
         match self.spans.last_mut() {
             _ if text.is_empty() => {}
             Some(last) if last.role == role => last.text.push_str(&text),
@@ -130,6 +130,19 @@ impl Line {
         }
         self
     }
+}
+
+/// With control characters written out. Names from a file could otherwise steer the terminal.
+fn visible(text: String) -> String {
+    let steers = |character: char| character.is_control() && !matches!(character, '\n' | '\t');
+    if !text.contains(steers) {
+        return text;
+    }
+    let shown = |character: char| match steers(character) {
+        true => format!("\\x{:02x}", u32::from(character)),
+        false => character.to_string(),
+    };
+    text.chars().map(shown).collect()
 }
 
 /// Each with the space after it. A shape or an index such as `(2, 3)` counts as one.

@@ -69,7 +69,11 @@ impl Error {
     pub(crate) fn from_panic(payload: &(dyn Any + Send)) -> Self {
         let formatted = payload.downcast_ref::<String>().map(String::as_str);
         let message = formatted.or(payload.downcast_ref::<&str>().copied()).unwrap_or("a panic");
-        let hint = "your variables are intact; please report this, with the code that led here";
+        let hint = concat!(
+            "your variables are intact; please report this to tsr's issue tracker, with the code \
+             that led here (%history lists it) and the version, ",
+            env!("CARGO_PKG_VERSION")
+        );
         Self::new(Cause::Bug(message.to_owned())).with_hint(Some(hint.to_owned()))
     }
 

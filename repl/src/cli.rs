@@ -2,11 +2,13 @@ use std::path::PathBuf;
 
 use clap::error::ErrorKind;
 use clap::{Args, ColorChoice, CommandFactory, Parser, Subcommand, ValueEnum};
+use clap_complete::Shell;
 use tsr_engine::{Column, Context, Device, FindingKind, Settings, Source, Tolerance};
 use tsr_jupyter::Location;
 use tsr_lang::Options;
 
 use crate::config::WorkerArgs;
+use crate::examples::Example;
 use crate::test::TestArgs;
 
 const AFTER_HELP: &str = "\
@@ -71,6 +73,10 @@ pub(crate) struct Cli {
     #[arg(default_value_t = 0.0, value_parser = tolerance)]
     atol: f64,
 
+    /// How much memory tsr may use, such as 8G; by default 90% of the machine's
+    #[arg(long, global = true, env = "TSR_MAX_MEMORY", value_name = "SIZE", value_parser = bytes)]
+    pub max_memory: Option<usize>,
+
     /// The form of the results of a script or of tests, on standard output
     #[arg(long, global = true, value_enum, default_value_t = Format::Text)]
     pub format: Format,
@@ -106,6 +112,16 @@ pub(crate) enum Command {
     Show { file: PathBuf },
     /// Compare the tensors of two files by name, and exit with 1 if they differ
     Diff { a: PathBuf, b: PathBuf },
+    /// List the bundled investigations, or run one
+    Examples {
+        name: Option<Example>,
+
+        /// Print its commented source, and do not run it
+        #[arg(long, requires = "name")]
+        source: bool,
+    },
+    /// Print the script that completes tsr's commands and flags in a shell
+    Completions { shell: Shell },
     /// Show the GPUs, the driver and NVRTC, and what each device means here
     Doctor,
     /// Use tsr in Jupyter
@@ -163,6 +179,13 @@ fn dash(text: &str) -> Result<(), String> {
     if text == "-" { Ok(()) } else { Err(format!("to run a script, use `tsr run {text}`")) }
 }
 
+fn bytes(text: &str) -> Result<usize, &'static str> {
+    let size = parse_size::Config::new().with_binary().parse_size(text).ok();
+    size.and_then(|size| size.try_into().ok())
+        .filter(|&size| size >= 64 << 20)
+        .ok_or("expected a size of at least 64M, such as 8G")
+}
+
 fn tolerance(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|&value| value >= 0.0).ok_or("expected a number that is not negative")
 }
@@ -175,7 +198,10 @@ impl Cli {
                 .error(ErrorKind::ArgumentConflict, "give only one of a command, `-c CODE` and `-`")
                 .exit();
         }
-        let has_session = matches!(self.command, None | Some(Command::Run { .. }));
+        let has_session = matches!(
+            self.command,
+            None | Some(Command::Run { .. } | Command::Examples { name: Some(_), source: false })
+        );
         if !has_session && (self.interactive || !self.load.is_empty()) {
             let message = "`-i` and `--load` go with a script or the prompt";
             Self::command().error(ErrorKind::ArgumentConflict, message).exit();
@@ -201,6 +227,12 @@ impl Cli {
             Self::command().error(ErrorKind::ArgumentConflict, message).exit();
         }
         self
+    }
+
+    pub(crate) fn completions(shell: Shell) -> String {
+        let mut script = Vec::new();
+        clap_complete::generate(shell, &mut Self::command(), "tsr", &mut script);
+        String::from_utf8_lossy(&script).into_owned()
     }
 
     /// Why the first required device that cannot be had cannot.

@@ -3,6 +3,7 @@
 mod cli;
 mod config;
 mod editor;
+mod examples;
 mod json;
 mod progress;
 mod prompt;
@@ -18,7 +19,7 @@ use std::thread;
 
 use clap::Parser;
 use cli::{Cli, Command, Format, KernelCommand};
-use terminal::Terminal;
+use terminal::{Terminal, say, warn};
 use tsr_lang::{Console, Session, Status};
 
 fn main() -> ExitCode {
@@ -33,6 +34,7 @@ fn main() -> ExitCode {
 
 fn run(cli: &Cli) -> Status {
     let mut terminal = Terminal::new(cli.color);
+    cli.max_memory.into_iter().for_each(tsr_engine::set_memory_limit);
     if matches!(cli.command, Some(Command::Doctor)) && terminal.show(&tsr_lang::doctor()).is_err() {
         return Status::Failed;
     }
@@ -40,11 +42,16 @@ fn run(cli: &Cli) -> Status {
         return complain(&problem);
     }
     if let Some(reason) = cli.unmet_requirement() {
-        eprintln!("tsr: {reason}");
+        warn(&reason);
         return Status::Unavailable;
     }
     match &cli.command {
-        None | Some(Command::Run { .. }) => run_session(cli, terminal),
+        Some(Command::Examples { name: None, .. }) => emit(&examples::list(), terminal),
+        Some(Command::Examples { name: Some(example), source: true }) => {
+            emit(example.source, terminal)
+        }
+        None | Some(Command::Run { .. } | Command::Examples { .. }) => run_session(cli, terminal),
+        Some(Command::Completions { shell }) => emit(&Cli::completions(*shell), terminal),
         Some(Command::Test(args)) => test::run(args, cli.format, &cli.options(), terminal),
         Some(Command::Show { file }) => tsr_lang::show_file(file, &mut terminal),
         Some(Command::Diff { a, b }) => {
@@ -74,6 +81,9 @@ fn run_session(cli: &Cli, mut terminal: Terminal) -> Status {
                 session.record_script((name, text), &cli.options().device, to)
             })
         }),
+        (None, Some(Command::Examples { name: Some(example), .. })) => {
+            run_script(&mut session, &format!("{}.tsr", example.name), example.source)
+        }
         _ if cli.stdin.is_some() => {
             with_script(Path::new("-"), |name, text| run_script(&mut session, name, text))
         }
@@ -94,7 +104,7 @@ fn run_script(session: &mut Session, name: &str, text: &str) -> Status {
 fn kernel(command: &KernelCommand, cli: &Cli) -> Status {
     let ended = match command {
         KernelCommand::Install(place) => tsr_jupyter::install(place.location())
-            .map(|folder| eprintln!("Installed the kernel tsr in {}", folder.display())),
+            .map(|folder| say(&format!("Installed the kernel tsr in {}", folder.display()))),
         KernelCommand::Start { connection_file } => {
             tsr_jupyter::serve(connection_file, cli.options())
         }
@@ -105,8 +115,8 @@ fn kernel(command: &KernelCommand, cli: &Cli) -> Status {
 /// Calls `run` with the name and the text of a file, or of standard input.
 fn with_script(path: &Path, run: impl FnOnce(&str, &str) -> Status) -> Status {
     let (name, text) = match path.to_string_lossy().as_ref() {
-        "-" => ("<stdin>".to_owned(), io::read_to_string(io::stdin())),
-        name => (name.to_owned(), std::fs::read_to_string(path)),
+        "-" => ("<stdin>".to_owned(), tsr_lang::read_source_from(io::stdin())),
+        name => (name.to_owned(), tsr_lang::read_source(path)),
     };
     match text {
         Ok(text) => run(&name, &text),
@@ -139,7 +149,15 @@ fn interrupt_on_ctrl_c() -> Arc<AtomicBool> {
     interrupt
 }
 
+fn emit(text: &str, mut terminal: Terminal) -> Status {
+    match terminal.print(text) {
+        Ok(()) => Status::Success,
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Status::CLOSED_PIPE,
+        Err(error) => complain(&format!("cannot write the output: {error}")),
+    }
+}
+
 fn complain(message: &str) -> Status {
-    eprintln!("tsr: {message}");
+    warn(message);
     Status::BadInput
 }

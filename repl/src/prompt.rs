@@ -8,7 +8,7 @@ use std::rc::Rc;
 use rustyline::error::ReadlineError;
 use tsr_lang::{Completeness, Console, Session, Status, completeness, is_finished, is_transcript};
 
-use crate::terminal::Terminal;
+use crate::terminal::{Terminal, warn};
 use crate::{editor, progress};
 
 const BANNER: &str = concat!(
@@ -35,7 +35,7 @@ pub(crate) fn at_terminal(session: Session, mut terminal: Terminal) -> rustyline
         // Saved before it runs, so that not even a crash loses it.
         editor.add_history_entry(input.trim_end())?;
         if let Some(Err(error)) = history.as_ref().map(|path| editor.append_history(path)) {
-            eprintln!("tsr: the history will not be kept: {error}");
+            warn(&format!("the history will not be kept: {error}"));
             history = None;
         }
         let status = progress::during(&mut session.borrow_mut(), |it| it.run_input(&input));

@@ -4,7 +4,7 @@ use std::env;
 use std::io::{self, IsTerminal};
 
 use clap::ColorChoice;
-use tsr_lang::{Console, Document, TextStyle};
+use tsr_lang::{Console, Document, Line, TextStyle};
 
 use crate::progress;
 
@@ -49,4 +49,13 @@ impl Console for Terminal {
         terminal_size::terminal_size_of(io::stdout())
             .map_or(TextStyle::PLAIN.width, |(width, _)| width.0.into())
     }
+}
+
+/// A line on standard error. Unlike `eprintln!`, it does not panic if that is closed or full.
+pub(crate) fn say(text: &str) {
+    let _ = progress::write_beside(io::stderr(), &(Line::from(text).render(false) + "\n"));
+}
+
+pub(crate) fn warn(message: &str) {
+    say(&format!("tsr: {message}"));
 }

@@ -29,7 +29,7 @@ fn each_way_to_end_has_its_exit_code() {
         ("nn.LSTM", 3),
         ("nn.Linear(1, 1).register_full_backward_hook", 3),
         ("nn.Linear(1, 1).wieght", 1),
-        ("torch.ones(1, requires_grad=True).lgamma().backward()", 3),
+        ("torch.ones(1, requires_grad=True).digamma().backward()", 3),
         ("torch.ops.aten.fft_fft(torch.ones(2))", 3),
         ("import _tsr", 3),
         ("class A(torch.Tensor): pass", 3),
@@ -80,28 +80,6 @@ fn a_paste_from_a_bug_report_runs_and_keeps_its_line_numbers() {
     let ended = run(paste);
     assert_eq!(ended.out, "tensor([1., 1.])\n");
     assert_has(&ended.err, "<string>:6:1: RuntimeError");
-}
-
-#[test]
-fn extreme_input_is_refused_and_does_not_crash() {
-    let nested = format!("{}{}", "[".repeat(20_000), "]".repeat(20_000));
-    let cases = [
-        ("torch.zeros(10**15)", 1),
-        ("torch.empty(2**40, 2**40)", 1),
-        ("torch.ones(2).as_strided((3,), (1,))", 1),
-        ("torch.ones(1).expand(10**15).sum()", 1),
-        ("[0] * 10**12", 1),
-        ("def f(): f()\nf()", 1),
-        ("x = []; x.append(x); torch.tensor(x)", 1),
-        (&nested, 2),
-    ];
-    for (code, expected) in cases {
-        assert_eq!(run(code).code, expected, "{code:.60}");
-    }
-    assert_has(
-        &run("print(torch.ones(1).expand(10**15))").out,
-        "tensor([1., 1., 1.,  ..., 1., 1., 1.])",
-    );
 }
 
 #[test]
@@ -203,4 +181,28 @@ fn a_script_has_a_json_report() {
     let [report, fixture] =
         [&ended.out, &fixture].map(|text| serde_json::from_str::<serde_json::Value>(text).unwrap());
     assert_eq!((report, ended.code, ended.err.as_str()), (fixture, 1, ""));
+}
+
+#[test]
+fn every_investigation_is_bundled() {
+    let scratch = crate::Scratch::with(&[]);
+    let listed = scratch.run(&["examples"]).out;
+    for path in crate::files("examples", "tsr") {
+        let name = path.file_stem().unwrap().to_str().unwrap();
+        assert_has(&listed, name);
+        let source = scratch.run(&["examples", name, "--source"]).out;
+        assert_eq!(source, std::fs::read_to_string(&path).unwrap());
+    }
+    let ended = scratch.run(&["examples", "resize_tails"]);
+    assert_eq!(ended.code, 0);
+    assert_has(&ended.out, "never written");
+}
+
+#[test]
+fn shells_complete_commands_and_flags() {
+    for shell in ["bash", "zsh", "fish"] {
+        let script = finish(&mut tsr(&["completions", shell])).out;
+        assert_has(&script, "examples");
+        assert_has(&script, "max-memory");
+    }
 }

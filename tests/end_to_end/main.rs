@@ -6,6 +6,8 @@ mod cuda;
 mod docs;
 mod files;
 mod kernel;
+#[cfg(target_os = "linux")]
+mod limits;
 mod piped;
 mod recordings;
 mod runner;

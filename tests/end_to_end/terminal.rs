@@ -193,3 +193,30 @@ fn a_history_file_of_version_2_opens_whole() {
     prompt.press(UP).wait_for(">>> if True:\n    print('a\\n')");
     prompt.press("\x1b<").wait_for(">>> x = torch.arange(4.)");
 }
+
+#[test]
+fn two_sessions_share_a_history_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let history = folder.path().join("history");
+    let mut prompts = [Prompt::open(&history), Prompt::open(&history)];
+    for number in 10..14 {
+        prompts[number % 2].enter(&format!("{number} * 100"), &format!("{number}00"));
+    }
+    let kept = std::fs::read_to_string(history).unwrap();
+    assert_eq!(kept, "#V2\n10 * 100\n11 * 100\n12 * 100\n13 * 100\n");
+}
+
+#[test]
+fn a_history_that_cannot_be_written_costs_only_the_history() {
+    let mut prompt = Prompt::open(Path::new("/dev/null/history"));
+    prompt.enter("6 * 7", "42");
+    crate::assert_has(&prompt.text(), "the history will not be kept");
+}
+
+#[test]
+fn long_work_shows_progress_and_clears_it() {
+    let mut prompt = Prompt::without_history();
+    prompt.press("while True: pass").press(ENTER).press(ENTER).wait_for("Ctrl-C stops it");
+    prompt.press(CTRL_C).wait_for(">>>");
+    assert!(!prompt.text().contains("running"), "{}", prompt.text());
+}

@@ -62,7 +62,7 @@ const CONSTANT: &[&str] = &[
     "imag input",
 ];
 
-/// The gradients that end in an error. PyTorch has only those of `lgamma` and `as_strided_scatter`,
+/// The gradients that end in an error. PyTorch has only those of `digamma` and `as_strided_scatter`,
 /// which tsr refuses for a view that overlaps itself.
 const REFUSED: &[&str] = &[
     "__rfloordiv__ input",
@@ -74,11 +74,11 @@ const REFUSED: &[&str] = &[
     "bernoulli input",
     "binary_cross_entropy weight",
     "bincount weights",
+    "digamma input",
     "floor_divide input",
     "floor_divide other",
     "heaviside input",
     "heaviside values",
-    "lgamma input",
     "unique input",
     "unique_consecutive input",
 ];

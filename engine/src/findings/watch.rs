@@ -126,7 +126,13 @@ fn preserved(launched: &Launched, input: &Array) -> Result<Option<Array>> {
         return Ok(None);
     }
     let copy = (launched.executor, &Kernel::Copy(FloatToInt::X86), Domain::Numbers(input.dtype()));
-    Array::computed(copy, std::slice::from_ref(input), input.dtype(), &input.layout.shape).map(Some)
+    Array::computed(
+        copy,
+        std::slice::from_ref(input),
+        (input.dtype(), &input.layout.shape),
+        launched.interrupt,
+    )
+    .map(Some)
 }
 
 /// For each value of a scatter, what its cell holds now.
@@ -137,5 +143,5 @@ fn scatter_targets(launched: &Launched) -> Result<Array> {
     let gather = &Kernel::Gather(lookups.clone());
     let operands = Vec::from_iter([output].into_iter().chain(&inputs[1..]).cloned());
     let job = (launched.executor, gather, Domain::Numbers(output.dtype()));
-    Array::computed(job, &operands, output.dtype(), &output.layout.shape)
+    Array::computed(job, &operands, (output.dtype(), &output.layout.shape), launched.interrupt)
 }

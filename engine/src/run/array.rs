@@ -20,6 +20,7 @@ pub(crate) struct Launched<'a> {
     pub dtype: DType,
     pub inputs: &'a [Array],
     pub output: &'a Array,
+    pub interrupt: &'a AtomicBool,
 }
 
 impl From<&Tensor> for Array {
@@ -70,8 +71,8 @@ impl Array {
     pub(crate) fn computed(
         (executor, kernel, domain): (Executor, &Kernel, Domain),
         inputs: &[Self],
-        dtype: DType,
-        shape: &[usize],
+        (dtype, shape): (DType, &[usize]),
+        interrupt: &AtomicBool,
     ) -> Result<Self> {
         let held = inputs.iter().map(|input| Ok(input.storage.resolved_contents()?.data));
         let held = held.collect::<Result<Vec<_>>>()?;
@@ -84,7 +85,7 @@ impl Array {
         let mut buffer = executor.zeroed(dtype, layout.numel())?;
         let mut run = |executor: Executor| {
             let target = &mut Target { buffer: &mut buffer, dtype, layout: &layout };
-            executor.run(kernel, domain, &operands, target, &AtomicBool::new(false))
+            executor.run(kernel, domain, &operands, target, interrupt)
         };
         run(executor).or_else(|_| run(Executor::Cpu))?;
         Ok(Self { storage: Storage::new(dtype, buffer), layout })

@@ -1,6 +1,7 @@
 //! Running a plan's kernels.
 
 use std::rc::Rc;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use smallvec::SmallVec;
@@ -14,7 +15,9 @@ use crate::op::plan::{Compute, Operand, Source};
 use crate::ops::structure::bad_index_kind;
 use crate::storage::Contents;
 use crate::tensor::{State, check_extent};
-use crate::{Context, DType, Error, ErrorKind, Layout, Remarks, Result, Storage, Tensor, dtypes};
+use crate::{
+    Context, DType, Error, ErrorKind, Layout, Remarks, Result, Storage, Tensor, dtypes, limits,
+};
 
 /// One input of a kernel, held for as long as it runs.
 pub(super) struct Held<'a> {
@@ -115,7 +118,10 @@ impl Context {
         {
             bail!(Unsupported, "{} of {stored}, which it can only store and convert", call.entry);
         }
-        let launched = Launched { kernel, executor: call.executor, dtype, inputs, output };
+        inputs.iter().chain([output]).try_for_each(|array| limits::check_visit(&array.layout))?;
+        let interrupt = &*Arc::clone(&self.interrupt);
+        let launched =
+            Launched { kernel, executor: call.executor, dtype, inputs, output, interrupt };
         self.outermost.iter_mut().try_for_each(|outer| outer.note(&launched))?;
         let before = self.watch_before(&launched)?;
         let written = self.run(call, &launched)?;

@@ -12,6 +12,7 @@ mod views;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use tsr_kernels::Executor;
@@ -25,7 +26,9 @@ use crate::compare::{Replay, Site};
 use crate::error::{ensure, error};
 use crate::op::plan::Plan;
 use crate::op::{Body, Call, Signature};
-use crate::{Args, Context, Device, Entry, Error, ErrorKind, Remarks, Result, Tensor, Value};
+use crate::{
+    Args, Context, Device, Entry, Error, ErrorKind, Remarks, Result, Scalar, Tensor, Value, limits,
+};
 
 impl Context {
     /// Calls the op that PyTorch calls `name`: a function of `torch` or `torch.nn.functional`, or
@@ -147,6 +150,17 @@ impl Context {
         tensor.storage().fetch()
     }
 
+    /// The elements, for a composite that decides by them. They end early at an interrupt.
+    pub(crate) fn elements(
+        &mut self,
+        tensor: &Tensor,
+    ) -> Result<impl Iterator<Item = Scalar> + use<>> {
+        limits::check_visit(&tensor.storage_layout())?;
+        self.fetch(tensor)?;
+        let interrupt = Arc::clone(&self.interrupt);
+        Ok(tensor.values().take_while(move |_| !interrupt.load(Ordering::Relaxed)))
+    }
+
     /// Waits until `device` has finished its work.
     pub fn synchronize(&self, device: Device) -> Result<()> {
         Ok(device.gpu(self.settings()).map_or(Ok(()), |gpu| gpu.synchronize())?)
@@ -210,11 +224,18 @@ impl Context {
         Ok(match call.entry.op.body {
             Body::Plan(plan) => (self.carry_out(call, plan(call)?)?, None),
             Body::Pointwise(pointwise) => (self.carry_out(call, pointwise.plan(call)?)?, None),
-            Body::Composite(run) => match run(self, call)? {
+            Body::Composite(run) => match self.unless_interrupted(|cx| run(cx, call))? {
                 Value::Tensor(own) => (self.deliver_tensor(call, own.clone())?.into(), Some(own)),
                 other => (other, None),
             },
         })
+    }
+
+    /// An interrupt cuts [`Self::elements`] short, so whatever came of that is void.
+    fn unless_interrupted<T>(&mut self, run: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let result = run(self);
+        ensure!(!self.interrupt.load(Ordering::Relaxed), Interrupted, "interrupted");
+        result
     }
 
     pub(crate) fn carry_out(&mut self, call: &Call, plan: Plan) -> Result<Value> {

@@ -60,6 +60,7 @@ pub(super) fn apply<'a, 'b, F: Float>(
         Function::Erfc => runs.real(|[a]| in_f64(a, libm::erfc)),
         Function::Erfinv => runs.real(|[a]| in_f64(a, special::erfinv)),
         Function::LogGamma => runs.real(|[a]| in_f64(a, libm::lgamma)),
+        Function::Digamma => runs.real(|[a]| in_f64(a, special::digamma)),
         Function::Sigmoid => runs
             .real(move |[a]| (one + special::exp(-a)).recip())
             .complex(|[a]| divide(one.into(), (-a).exp() + one)),

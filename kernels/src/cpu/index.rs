@@ -7,7 +7,7 @@ use super::number::Number;
 use super::walk::Walk;
 use super::{Input, Job, PARALLEL_WORK, Watch, simd};
 use crate::element::{Element, with_element};
-use crate::{Combine, Fault, Layout, Lookups};
+use crate::{Combine, Fault, Layout, Lookups, memory};
 
 const CHUNK: usize = 4096;
 
@@ -69,9 +69,8 @@ pub fn scattered_positions(
     region: &Layout,
     indices: &[Input],
 ) -> Result<Vec<Option<usize>>, Fault> {
-    let (mut positions, count) = (Vec::new(), region.numel());
-    let bytes = count.saturating_mul(size_of::<Option<usize>>());
-    positions.try_reserve_exact(count).map_err(|_| Fault::OutOfMemory { bytes })?;
+    let count = region.numel();
+    let mut positions = memory::list(count)?;
     Places::new(lookups, region, indices, Watch::IDLE)?.list(0..count, &mut positions);
     Ok(positions)
 }

@@ -40,11 +40,12 @@ pub(super) fn blend<N: Number>(taps: &[Vec<Vec<Tap>>], job: Job) -> Result<(), F
     let mut values = dense::read::<N>(job.inputs[0], job.watch)?;
     let mut inner = 1;
     for (taps, &size) in taps.iter().rev().zip(job.inputs[0].layout.shape.iter().rev()) {
-        let mut blended = Block::<N>::zeroed(values.len() / size * taps.len())?;
+        let mut blended = Block::<N>::unspecified(values.len() / size * taps.len())?;
         dense::each_row(&mut blended, (taps.len() * inner, 4), job.watch, &|number, results| {
             let plane = &values[number * size * inner..];
             for (totals, taps) in results.chunks_mut(inner).zip(taps) {
                 job.watch.poll();
+                totals.fill(N::zeroed());
                 for tap in taps {
                     let weight = N::constant(tap.weight);
                     for (total, &value) in totals.iter_mut().zip(&plane[tap.source * inner..]) {

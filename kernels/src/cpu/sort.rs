@@ -47,9 +47,7 @@ fn sort_by_key<T: Element>(
     let (values, watch) = (dense::read::<T>(job.inputs[0], job.watch)?, job.watch);
     let (len, kept) = (dense::row_len(job.inputs[0].layout), dense::row_len(job.output.layout));
     dense::write_rows(job, (kept, len / kept * 8), &|number, places: &mut [i64]| {
-        let mut items = Vec::new();
-        let bytes = len.saturating_mul(size_of::<Item>());
-        items.try_reserve_exact(len).map_err(|_| Fault::OutOfMemory { bytes })?;
+        let mut items = crate::memory::list(len)?;
         let row = watch.pieces(&values[number * len..][..len]).flatten().enumerate();
         items.extend(row.map(|(place, &value)| Item { key: key(value), place }));
         arrange(&mut items, kept, method, watch);

@@ -30,6 +30,39 @@ pub(super) fn exp<F: Float>(value: F) -> F {
     }
 }
 
+/// Steps up to where the asymptotic series is exact to double precision.
+pub(super) fn digamma(mut x: f64) -> f64 {
+    /// B(2n) / 2n, from the seventh Bernoulli number to the first.
+    const SERIES: [f64; 7] = [
+        1.0 / 12.0,
+        -691.0 / 32760.0,
+        1.0 / 132.0,
+        -1.0 / 240.0,
+        1.0 / 252.0,
+        -1.0 / 120.0,
+        1.0 / 12.0,
+    ];
+    if x == 0.0 {
+        return -x.recip();
+    }
+    if x < 0.0 {
+        let fraction = x.fract();
+        return if fraction == 0.0 {
+            f64::NAN
+        } else {
+            digamma(1.0 - x) - PI / (PI * fraction).tan()
+        };
+    }
+    let mut skipped = 0.0;
+    while x < 10.0 {
+        skipped += x.recip();
+        x += 1.0;
+    }
+    let inverse_square = (x * x).recip();
+    let tail = SERIES.iter().fold(0.0, |total, term| (total + term) * inverse_square);
+    x.ln() - 0.5 / x - tail - skipped
+}
+
 /// Winitzki's estimate, refined by Halley's method.
 pub(super) fn erfinv(y: f64) -> f64 {
     const SHAPE: f64 = 0.147;

@@ -37,6 +37,7 @@ pub(super) fn of_numbers(function: Function) -> Result<&'static str, Fault> {
         Function::Erfc => "erfc(a)",
         Function::Erfinv => return Err(Fault::NoKernel("erfinv")),
         Function::LogGamma => "lgamma(a)",
+        Function::Digamma => return Err(Fault::NoKernel("digamma")),
         Function::Sigmoid => "divide(constant<N>(1), constant<N>(1) + exp(-a))",
         Function::Logit => "logit(a < b ? b : a > c ? c : a)",
         Function::Activation(activation) => of_activation(activation),

@@ -5,6 +5,10 @@ use crate::DType;
 pub enum Fault {
     #[error("cannot allocate {bytes} bytes")]
     OutOfMemory { bytes: usize },
+    #[error("cannot allocate {bytes} bytes: the limit is {} MiB, and {} MiB are in use", limit >> 20, used >> 20)]
+    OverBudget { bytes: usize, used: usize, limit: usize },
+    #[error("the session has used up its {} MiB of memory", limit >> 20)]
+    BudgetSpent { limit: usize },
     #[error("interrupted")]
     Cancelled,
     #[error("an integer is divided by zero")]

@@ -53,6 +53,7 @@ pub enum Function {
     Erfc,
     Erfinv,
     LogGamma,
+    Digamma,
     Sigmoid,
     /// Of `a` limited to the range from `b` to `c`.
     Logit,

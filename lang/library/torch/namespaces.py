@@ -34,9 +34,21 @@ class _Overloads:
         return self
 
 
+# The engine's other unnamed ops are not PyTorch's, and trust their arguments.
+_ONLY_IN_ATEN = ["_to_copy", "_unsafe_view", "alias", "index", "set_data", "slice"] + [
+    f"upsample_{mode}"
+    for mode in ["nearest1d", "nearest2d", "nearest3d", "bilinear2d", "bicubic2d"]
+]
+
+
 class _Aten(_Namespace):
     def __getattr__(self, name: str) -> Any:
-        return _Overloads(_tsr.find_op(name) or functools.partial(_tsr.op, name))
+        if name in _ONLY_IN_ATEN:
+            return _Overloads(functools.partial(_tsr.op, name))
+        return _Overloads(_tsr.find_op(name) or functools.partial(self._lack, name))
+
+    def _lack(self, name: str, *args: Any, **keywords: Any) -> Any:
+        _tsr.unsupported(f"the op `{name}`")
 
 
 class _Flags(_Namespace):

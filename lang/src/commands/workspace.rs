@@ -110,7 +110,7 @@ pub(super) fn save(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
 
 pub(super) fn run_file(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
     let path = file_name(frame, frame.source.code())?;
-    let text = std::fs::read_to_string(path)
+    let text = crate::read_source(path.as_ref())
         .map_err(|error| exception!(OSError, "cannot read {path}: {error}"))?;
     this.engine.forget_findings(path);
     let script = this.top_frame(Source::file(path, &text));

@@ -42,7 +42,7 @@ use crate::expect::{Checker, Transcript};
 use crate::findings::Findings;
 use crate::library::Library;
 use crate::syntax::{Source, Span};
-use crate::{Console, Document, TextStyle};
+use crate::{Console, Document, TextStyle, limits};
 
 /// How deep evaluation may nest, which bounds the use of the Rust stack.
 const DEEPEST: usize = 20_000;
@@ -51,7 +51,7 @@ const DEEPEST: usize = 20_000;
 const MOST_TAPPED: usize = 1 << 20;
 
 /// The exit code of a process that a closed pipe has ended.
-const CLOSED_PIPE: u8 = 141;
+pub(crate) const CLOSED_PIPE: u8 = 141;
 
 pub(crate) struct Interpreter {
     pub engine: Context,
@@ -149,12 +149,12 @@ impl Interpreter {
         Frame { scope: Rc::clone(&self.globals), source }
     }
 
+    /// Whatever may run for long calls this, for Ctrl-C and for the limit on memory.
     pub(crate) fn check_interrupt(&self) -> Result<()> {
         if self.interrupt.load(Ordering::Relaxed) {
-            Err(Error::new(Cause::Interrupted))
-        } else {
-            Ok(())
+            return Err(Error::new(Cause::Interrupted));
         }
+        limits::poll_memory()
     }
 
     fn despite_interrupt<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {

@@ -8,6 +8,7 @@ use tsr_engine::{Entry, Namespace};
 use super::Interpreter;
 use super::arithmetic::{self, too_large};
 use crate::error::{Error, Result, exception, raise};
+use crate::limits::check_room;
 use crate::value::{Dict, MOST_ITEMS, Part, Tuple, TupleKind, Value, shared};
 
 fn is_operand(value: &Value) -> bool {
@@ -166,6 +167,9 @@ impl Interpreter {
         }
         let is_sequence =
             |value: &Value| matches!(value, Value::Str(_) | Value::List(_) | Value::Tuple(_));
+        if op == Operator::Add && is_sequence(left) && is_sequence(right) {
+            check_room::<u8>(left.item_bytes() + right.item_bytes())?;
+        }
         Ok(match (op, left, right) {
             (_, Value::Tensor(_), _) if is_operand(right) => {
                 self.tensor_operator(op.dunder(), [left, right])?
@@ -236,6 +240,7 @@ impl Interpreter {
             }
             (Operator::Add, Value::List(list)) => {
                 let more = self.collect(right)?;
+                check_room::<Value>(more.len())?;
                 list.borrow_mut().extend(more);
                 return Ok(left.clone());
             }
@@ -256,6 +261,7 @@ impl Interpreter {
         if len.saturating_mul(count) > MOST_ITEMS {
             raise!(MemoryError, "{count} times {len} items are too many");
         }
+        check_room::<u8>(sequence.item_bytes().saturating_mul(count))?;
         Ok(match sequence {
             Value::Str(text) => text.repeat(count).into(),
             _ => sequence
@@ -265,6 +271,17 @@ impl Interpreter {
 }
 
 impl Value {
+    /// What it takes to build a string, list or tuple as long as this one.
+    fn item_bytes(&self) -> usize {
+        match self {
+            // A string is copied once more when it is finished.
+            Self::Str(text) => 2 * text.len(),
+            Self::List(list) => size_of_val(&list.borrow()[..]),
+            Self::Tuple(tuple) => size_of_val(&tuple.items[..]),
+            _ => 0,
+        }
+    }
+
     /// A list or tuple of the same class as this one.
     pub(super) fn with_items(&self, items: Vec<Self>) -> Self {
         match self {

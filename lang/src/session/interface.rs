@@ -53,6 +53,9 @@ pub enum Status {
 }
 
 impl Status {
+    /// As the signal of a closed pipe would end the process.
+    pub const CLOSED_PIPE: Self = Self::Exit(crate::eval::CLOSED_PIPE);
+
     pub fn exit_code(self) -> u8 {
         match self {
             Self::Success => 0,

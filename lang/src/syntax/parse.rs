@@ -8,15 +8,36 @@ use ruff_text_size::{Ranged, TextRange};
 
 use super::Source;
 use crate::error::{Error, Result};
+use crate::limits::MOST_SOURCE_BYTES;
 
 /// Far above real code, and low enough that walking the tree cannot overflow the stack.
 const DEEPEST: usize = 1000;
+/// Those in strings and comments are counted too, so this is far more.
+const MOST_OPEN_BRACKETS: usize = 20 * DEEPEST;
 
 pub(super) fn parse_leniently(code: &str) -> Parsed<Mod> {
-    ruff_python_parser::parse_unchecked(code, Mode::Ipython.into())
+    let end = excess(code).map_or(code.len(), |(at, _)| at);
+    ruff_python_parser::parse_unchecked(&code[..end], Mode::Ipython.into())
+}
+
+/// Where the code becomes more than the parser gets through in a moment, and why.
+fn excess(code: &str) -> Option<(usize, String)> {
+    if code.len() > MOST_SOURCE_BYTES {
+        return Some((0, format!("the code is longer than {} MiB", MOST_SOURCE_BYTES >> 20)));
+    }
+    let mut open = 0usize;
+    let at = code.bytes().position(|byte| {
+        open += usize::from(b"([{".contains(&byte));
+        open = open.saturating_sub(b")]}".contains(&byte).into());
+        open > MOST_OPEN_BRACKETS
+    })?;
+    Some((at, format!("the code nests more than {DEEPEST} levels deep")))
 }
 
 pub(crate) fn parse(source: &Source) -> Result<Suite> {
+    if let Some((at, message)) = excess(source.code()) {
+        return Err(Error::syntax(message, source.span(TextRange::empty((at as u32).into()))));
+    }
     let parsed = parse_leniently(source.code());
     let parse_error =
         parsed.errors().first().map(|error| (error.error.to_string(), error.location));

@@ -38,6 +38,7 @@ impl Value {
             raise!(ValueError, "the sequences nest more than {DEEPEST} deep");
         }
         let mut all = |items: &[Self]| {
+            crate::limits::poll_memory()?;
             items
                 .iter()
                 .map(|item| item.to_engine_with(depth + 1, foreign))

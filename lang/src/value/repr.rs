@@ -44,6 +44,7 @@ impl Interpreter {
 
     /// `open` holds the containers that are being written, so that a cycle ends.
     fn repr_within(&mut self, value: &Value, open: &mut Vec<Value>) -> Result<String> {
+        self.check_interrupt()?;
         if open.iter().any(|outer| outer.is(value)) && !matches!(value, Value::Tuple(_)) {
             return Ok(if matches!(value, Value::Dict(_)) { "{...}" } else { "[...]" }.to_owned());
         }

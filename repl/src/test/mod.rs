@@ -67,7 +67,7 @@ pub(crate) fn run(
 /// In the order of the files, and for each in that of the columns.
 fn run_files(pool: &Pool, files: &[PathBuf], columns: &[Column]) -> Vec<(Case, Outcome)> {
     let cases_of = |path: &PathBuf| {
-        let (path, text) = (path.clone(), fs::read_to_string(path));
+        let (path, text) = (path.clone(), tsr_lang::read_source(path));
         let text = text.map(Arc::from).map_err(|error| error.to_string());
         columns.iter().map(move |column| Case {
             path: path.clone(),
@@ -108,7 +108,7 @@ fn bless(pool: &Pool, columns: &[Column], results: &mut Results) {
         };
         match replace(path, text, &blessed) {
             Ok(()) => results.blessed.push(path.clone()),
-            Err(error) => eprintln!("tsr: cannot bless {}: {error}", path.display()),
+            Err(error) => crate::warn(&format!("cannot bless {}: {error}", path.display())),
         }
     }
     results.cases.retain(|(case, _)| !results.blessed.contains(&case.path));
@@ -129,18 +129,23 @@ fn write_reports(
     results: &Results,
     terminal: Terminal,
 ) -> Result<(), String> {
+    let is_on_github = std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true");
+    let annotations = if is_on_github { report::annotations(results) } else { String::new() };
     let report = match format {
+        Format::Text if is_on_github => {
+            report::without_commands(&report::text(results, terminal.color_out)) + &annotations
+        }
         Format::Text => report::text(results, terminal.color_out),
-        Format::Json => report::json(results),
+        Format::Json => {
+            let _ = io::stderr().write_all(annotations.as_bytes());
+            report::json(results)
+        }
     };
     // A reader that has gone must not change the verdict.
-    let _ = io::stdout().write_all(report.as_bytes());
-    if std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
-        let annotations = report::annotations(results);
-        let _ = match format {
-            Format::Text => io::stdout().write_all(annotations.as_bytes()),
-            Format::Json => io::stderr().write_all(annotations.as_bytes()),
-        };
+    if let Err(error) = io::stdout().write_all(report.as_bytes())
+        && error.kind() != io::ErrorKind::BrokenPipe
+    {
+        return Err(format!("cannot write the output: {error}"));
     }
     let Some(path) = &args.junit else { return Ok(()) };
     let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| {

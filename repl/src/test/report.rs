@@ -157,6 +157,15 @@ pub(super) fn junit(results: &Results) -> Report {
     report
 }
 
+/// GitHub obeys a line of the log that starts with `::`, and a test's text could.
+pub(super) fn without_commands(text: &str) -> String {
+    let defused = |line: &str| {
+        let lead = if line.trim_start().starts_with("::") { "│ " } else { "" };
+        format!("{lead}{line}")
+    };
+    text.split_inclusive(['\n', '\r']).map(defused).collect()
+}
+
 pub(super) fn annotations(results: &Results) -> String {
     let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");

@@ -60,7 +60,7 @@ impl Context {
         results: &Array,
     ) -> Result<()> {
         launched.fetch()?;
-        let (own, inherited) = (levels(results)?, inherited_levels(launched, before)?);
+        let (own, inherited) = (levels(launched, results)?, inherited_levels(launched, before)?);
         let Array { storage, layout } = launched.output;
         let scattered = launched.scattered()?;
         let cell_of = |nth: usize| match scattered.get(nth) {
@@ -141,8 +141,10 @@ impl Context {
         let element = match holder {
             Some(result) if result.numel() == 1 => None,
             Some(result) => {
-                let count =
-                    levels(&Array::from(*result))?.iter().filter(|&&own| own == level).count();
+                let count = levels(launched, &Array::from(*result))?
+                    .iter()
+                    .filter(|&&own| own == level)
+                    .count();
                 let index = result.storage_layout().index_at(cell).unwrap_or(index);
                 let others = (count > 1).then(|| format!(", the first of {count}"));
                 Some(format!(

@@ -91,6 +91,7 @@ fn in_float64(launched: &Launched, before: &Before, nth: usize) -> Result<Option
         _ => {}
     }
     let job = (Executor::Cpu, &kernel, Domain::Numbers(DType::Float64));
-    let wide = Array::computed(job, &inputs, DType::Float64, &output.layout.shape);
+    let wide =
+        Array::computed(job, &inputs, (DType::Float64, &output.layout.shape), launched.interrupt);
     Ok(wide.ok().map(|wide| Scalar::to_f64(wide.nth(nth))))
 }

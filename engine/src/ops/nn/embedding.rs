@@ -77,6 +77,7 @@ fn shrink_rows(cx: &mut Context, call: &Call, listed: &Tensor, limit: f64) -> Re
 fn one_hot(cx: &mut Context, call: &Call) -> Result<Value> {
     let (labels, asked): (&Tensor, i64) = (call.get("tensor"), call.get("num_classes"));
     ensure!(labels.dtype() == DType::Int64, Runtime, "one_hot takes int64, not {}", labels.dtype());
+    crate::limits::check_visit(&labels.storage_layout())?;
     cx.fetch(labels)?;
     let known = || labels.initialized_values().flatten().map(|label| label.to_i64());
     let count = match (asked, known().max()) {

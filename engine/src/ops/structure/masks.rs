@@ -52,10 +52,19 @@ pub(super) fn integers(
     layout: Layout,
     dtype: DType,
     device: Device,
-    mut values: impl Iterator<Item = i64>,
+    values: impl Iterator<Item = i64>,
 ) -> Result<Tensor> {
-    let next = |_| Scalar::Int(values.next().unwrap_or_default());
-    let data = Buffer::from_fn(dtype, layout.numel(), next)?;
+    const CHUNK: usize = 1 << 16;
+    let (len, mut values) = (layout.numel(), values.peekable());
+    let mut data = Buffer::zeroed(dtype, len)?;
+    for start in (0..len).step_by(CHUNK) {
+        // They end early at an interrupt.
+        if values.peek().is_none() {
+            break;
+        }
+        let next = |_| Scalar::Int(values.next().unwrap_or_default());
+        data.fill_range(dtype, start..len.min(start + CHUNK), next);
+    }
     Tensor::new(Storage::new(dtype, data), layout, device)
 }
 
@@ -70,13 +79,16 @@ pub(super) fn depending_on(cx: &mut Context, indices: Tensor, source: &Tensor) -
 
 /// The result is laid out column by column, so each dim's coordinates are contiguous.
 pub(super) fn nonzero(cx: &mut Context, tensor: &Tensor) -> Result<Tensor> {
-    cx.fetch(tensor)?;
+    let count = cx.elements(tensor)?.filter(|value| value.is_nonzero()).count();
     cx.watch_read(tensor);
     let (shape, numbering) = (tensor.shape(), Layout::contiguous(&tensor.shape()));
-    let chosen = || tensor.values().enumerate().filter(|(_, value)| value.is_nonzero());
-    let along = |(size, stride)| chosen().map(move |(nth, _)| (nth / stride % size) as i64);
-    let layout = Layout::dense(&[chosen().count(), shape.len()], [0, 1]);
-    let coordinates = numbering.dims().flat_map(along);
+    let mut columns = Vec::new();
+    for (size, stride) in numbering.dims() {
+        let chosen = cx.elements(tensor)?.enumerate().filter(|(_, value)| value.is_nonzero());
+        columns.push(chosen.map(move |(nth, _)| (nth / stride % size) as i64));
+    }
+    let (layout, coordinates) =
+        (Layout::dense(&[count, shape.len()], [0, 1]), columns.into_iter().flatten());
     let coordinates = integers(layout, DType::Int64, tensor.device(), coordinates)?;
     depending_on(cx, coordinates, tensor)
 }
@@ -109,9 +121,8 @@ fn masked_select(cx: &mut Context, call: &Call) -> Result<Value> {
 fn masked_scatter(cx: &mut Context, call: &Call) -> Result<Value> {
     check_same_dtype(call, "source")?;
     let ([input, mask], source): (_, &Tensor) = (with_mask(cx, call)?, call.get("source"));
-    cx.fetch(&mask)?;
     let (needed, given) =
-        (mask.values().filter(|value| value.is_nonzero()).count(), source.numel());
+        (cx.elements(&mask)?.filter(|value| value.is_nonzero()).count(), source.numel());
     ensure!(needed <= given, Runtime, "the mask selects {needed} elements, but source has {given}");
     let replacements = if given == 0 {
         Value::from(&input)
@@ -132,12 +143,11 @@ fn bincount(cx: &mut Context, call: &Call) -> Result<Value> {
     let dtype = input.dtype();
     ensure!(dtype.category() == Category::Integer, NotImplemented, "bincount of {dtype}");
     ensure!(least >= 0, Runtime, "minlength must not be negative");
-    cx.fetch(input)?;
-    cx.watch_read(input);
-    let values = || input.values().map(Scalar::to_i64);
-    let fits = input.rank() == 1 && values().all(|value| value >= 0);
+    let fits = input.rank() == 1 && cx.elements(input)?.all(|value| value.to_i64() >= 0);
     ensure!(fits, Runtime, "bincount takes a vector of integers that are not negative");
-    let len = values().map(|value| value.saturating_add(1)).fold(least, i64::max);
+    cx.watch_read(input);
+    let len =
+        cx.elements(input)?.map(|value| value.to_i64().saturating_add(1)).fold(least, i64::max);
 
     let bins = cx.tensor("long", args![input])?;
     let weights = match call.optional::<&Tensor>("weights").filter(|_| input.numel() > 0) {

@@ -2,6 +2,8 @@
 
 use super::copies::claims_format;
 use super::views::INPUT;
+use tsr_kernels::{Fault, budget, memory};
+
 use crate::error::{bail, ensure};
 use crate::layout::shape::{self, wrap_dim};
 use crate::layout::strides;
@@ -153,9 +155,9 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[Method])
     .help("The only element, as a Python number."),
     Op::composite("tolist", INPUT, |cx, call| {
-        call.input().storage().fetch()?;
+        let mut values = cx.elements(call.input())?;
         cx.watch_read(call.input());
-        nest(&call.input().shape(), &mut call.input().values())
+        nest(&call.input().shape(), &mut values)
     })
     .forms(&[Method])
     .help("The elements, as nested Python lists."),
@@ -205,10 +207,10 @@ fn broadcast_shapes(call: &Call) -> Result<Plan> {
 
 fn nest(shape: &[usize], values: &mut impl Iterator<Item = Scalar>) -> Result<Value> {
     let Some((&len, inner)) = shape.split_first() else {
-        return Ok(values.next().into());
+        return values.next().map(Value::from).ok_or(Fault::Cancelled.into());
     };
-    let mut items = Vec::new();
-    ensure!(items.try_reserve_exact(len).is_ok(), Runtime, "cannot allocate a list of {len} items");
+    budget::poll()?;
+    let mut items = memory::list(len)?;
     for _ in 0..len {
         items.push(nest(inner, values)?);
     }

@@ -101,15 +101,14 @@ fn repeated_indices(cx: &mut Context, call: &Call, repeats: &Tensor) -> Result<T
     let dtype = repeats.dtype();
     let is_index = matches!(dtype, DType::Int32 | DType::Int64);
     ensure!(is_index, NotImplemented, "the repeats must be int32 or int64, not {dtype}");
-    cx.fetch(repeats)?;
-    cx.watch_read(repeats);
-    let counts = || repeats.values().map(Scalar::to_i64);
-    ensure!(counts().all(|count| count >= 0), Runtime, "a number of repeats is negative");
-    let total = counts().map(|count| count as usize).fold(0, usize::saturating_add);
+    let mut counts = || cx.elements(repeats).map(|values| values.map(Scalar::to_i64));
+    ensure!(counts()?.all(|count| count >= 0), Runtime, "a number of repeats is negative");
+    let total = counts()?.map(|count| count as usize).fold(0, usize::saturating_add);
     check_output_size(call, total)?;
     let indices =
-        (0..).zip(counts()).flat_map(|(at, count)| std::iter::repeat_n(at, count as usize));
+        (0..).zip(counts()?).flat_map(|(at, count)| std::iter::repeat_n(at, count as usize));
     let indices = integers(Layout::contiguous(&[total]), dtype, call.device, indices)?;
+    cx.watch_read(repeats);
     depending_on(cx, indices, repeats)
 }
 

@@ -187,7 +187,13 @@ pub(crate) static OPS: &[Op] = &[
         .forms(USUAL_FORMS)
         .dtypes(DTypes::REAL)
         .grad_fn("LgammaBackward0")
+        .derivative(|d| d.grad() * d.input().then("digamma"))
         .help("The logarithm of the size of the gamma function."),
+    unary("digamma", F::Digamma, Float)
+        .forms(USUAL_FORMS)
+        .dtypes(DTypes::REAL)
+        .grad_fn("DigammaBackward0")
+        .help("The derivative of lgamma."),
     unary("sigmoid", F::Sigmoid, Float)
         .forms(ALSO_FUNCTIONAL)
         .grad_fn("SigmoidBackward0")

@@ -66,6 +66,7 @@ fn check_elements(
     tensor: &Tensor,
     complain: impl Fn(Scalar) -> Option<Error>,
 ) -> Result<bool> {
+    crate::limits::check_visit(&tensor.storage_layout())?;
     cx.fetch(tensor)?;
     let Some(error) = tensor.initialized_values().flatten().find_map(complain) else {
         return Ok(true);

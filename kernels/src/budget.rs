@@ -1,0 +1,91 @@
+//! How much memory the process may use. A refusal here is an error, where the system's own would
+//! end the session. The figures come from Linux's `/proc`; elsewhere only a limit that was set
+//! counts, and only against single allocations.
+
+use std::cell::Cell;
+use std::fs;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use crate::Fault;
+
+/// A smaller allocation is not worth asking the system about. [`poll`] notices their sum.
+const NOTICEABLE: usize = 4 << 20;
+/// What may be used on top after a refusal, so that the user can still look around and delete.
+const GRACE: usize = 16 << 20;
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
+
+static LIMIT: LazyLock<AtomicUsize> = LazyLock::new(|| default_limit().into());
+
+thread_local! {
+    static POLLS: Cell<u8> = const { Cell::new(0) };
+    static LAST_LOOK: Cell<Option<Instant>> = const { Cell::new(None) };
+    static TOLERATED: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Sets the limit of the whole process.
+pub fn set_limit(bytes: usize) {
+    LIMIT.store(bytes, Ordering::Relaxed);
+}
+
+/// Whether there is room for `bytes` more.
+pub fn check(bytes: usize) -> Result<(), Fault> {
+    if bytes < NOTICEABLE {
+        return Ok(());
+    }
+    let limit = LIMIT.load(Ordering::Relaxed);
+    let fits = || used().saturating_add(bytes) <= limit;
+    if !fits() {
+        crate::memory::release_spare();
+        if !fits() {
+            return Err(Fault::OverBudget { bytes, used: used(), limit });
+        }
+    }
+    Ok(())
+}
+
+/// For loops that make many small things. Most calls only count.
+#[inline]
+pub fn poll() -> Result<(), Fault> {
+    POLLS.set(POLLS.get().wrapping_add(1));
+    if POLLS.get().is_multiple_of(8) { look() } else { Ok(()) }
+}
+
+fn look() -> Result<(), Fault> {
+    let now = Instant::now();
+    let last = LAST_LOOK.get().unwrap_or(now);
+    let is_due = now - last >= POLL_INTERVAL;
+    LAST_LOOK.set(Some(if is_due { now } else { last }));
+    if !is_due {
+        return Ok(());
+    }
+    let (used, limit) = (used(), LIMIT.load(Ordering::Relaxed));
+    if used <= limit {
+        TOLERATED.set(0);
+    } else if used > TOLERATED.get() {
+        TOLERATED.set(used + GRACE);
+        return Err(Fault::BudgetSpent { limit });
+    }
+    Ok(())
+}
+
+/// Without mapped files, which the system can drop at any time.
+fn used() -> usize {
+    number_after("RssAnon:", "/proc/self/status").map_or(0, |kibibytes| kibibytes << 10)
+}
+
+fn default_limit() -> usize {
+    let machine = number_after("MemTotal:", "/proc/meminfo").map(|kibibytes| kibibytes << 10);
+    let container = number_after("", "/sys/fs/cgroup/memory.max");
+    let physical = [machine, container].into_iter().flatten().map(|bytes| bytes / 10 * 9);
+    // Stacks, and lists with room to grow, take addresses that they do not fill.
+    let addresses = number_after("Max address space", "/proc/self/limits").map(|bytes| bytes / 2);
+    physical.chain(addresses).min().unwrap_or(usize::MAX)
+}
+
+fn number_after(label: &str, path: &str) -> Option<usize> {
+    let text = fs::read_to_string(path).ok()?;
+    let rest = text.lines().find_map(|line| line.strip_prefix(label))?;
+    rest.split_whitespace().next()?.parse().ok()
+}
