@@ -153,7 +153,12 @@ fn rounding(run: &Run) -> f64 {
             DType::Float64 => 64.0 * f64::EPSILON,
             _ => return 0.0,
         };
-        let sizes = tensor.initialized_values().flatten().map(|value| value.to_complex().norm());
+        let (storage, cells) =
+            (tensor.storage(), tensor.storage_layout().without_repeats().positions());
+        let sizes = cells
+            .filter(|&cell| storage.mark(cell).is_none())
+            .map(|cell| storage.get(cell))
+            .map(|value| value.to_complex().norm());
         steps * sizes.filter(|size| size.is_finite()).fold(0.0, f64::max)
     };
     run.outcome.tensors().into_iter().map(of).fold(0.0, f64::max)

@@ -18,8 +18,11 @@ fn past_a_limit_the_refusal_is_clear_and_the_session_lives() {
         ("VAST.sum()", "go through 1000000000000000 elements"),
         ("VAST.nonzero()", "go through"),
         ("VAST.fill_(2)", "go through"),
-        ("tsr.assert_same(VAST, VAST)", "go through"),
-        ("%compare cpu,xla VAST", "go through"),
+        (
+            "tsr.assert_same(VAST, VAST[:1].neg().expand(10**15))",
+            "1000000000000000 elements differ",
+        ),
+        ("%compare cpu,cuda VAST", "agree"),
         ("torch.ones(1).expand([2] * 40)", "too many to print"),
         ("torch.ones([1] * 100_000)", "more than 256 dims"),
         ("torch.empty(2**40, 2**40)", "overflows 64-bit sizes"),

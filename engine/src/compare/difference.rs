@@ -85,6 +85,21 @@ impl Difference {
         if a.shape() != b.shape() {
             return None;
         }
+        let Some([part_a, part_b]) = without_shared_repeats([a, b]) else {
+            return Some(Self::of_each(a, b, tolerance));
+        };
+        let (part, times) =
+            (Self::of_each(&part_a, &part_b, tolerance), a.numel() / part_a.numel());
+        Some(Self {
+            compared: part.compared * times,
+            differing: part.differing * times,
+            left_out: part.left_out * times,
+            one_sided: part.one_sided * times,
+            worst: part.worst,
+        })
+    }
+
+    fn of_each(a: &Tensor, b: &Tensor, tolerance: Tolerance) -> Self {
         let is_float = |tensor: &Tensor| tensor.dtype().is_float();
         let in_chunks = |first, chunks: [Chunk; 2]| {
             let [a, b] =
@@ -103,8 +118,21 @@ impl Difference {
             relative: absolute / larger_size(x, y),
             ulps: x.ulps_to(y, a.dtype()).filter(|_| a.dtype() == b.dtype()),
         });
-        Some(difference)
+        difference
     }
+}
+
+/// With each dim along which both are expanded cut to one element, if there is such a dim.
+fn without_shared_repeats(tensors: [&Tensor; 2]) -> Option<[Tensor; 2]> {
+    let [mut a, mut b] = tensors.map(Tensor::storage_layout);
+    for dim in 0..a.rank() {
+        if a.strides[dim] == 0 && b.strides[dim] == 0 {
+            (a.shape[dim], b.shape[dim]) = (a.shape[dim].min(1), b.shape[dim].min(1));
+        }
+    }
+    let part = |whole: &Tensor, layout| Tensor::new(whole.storage(), layout, whole.device()).ok();
+    let is_cut = a.numel() < tensors[0].numel();
+    is_cut.then(|| Some([part(tensors[0], a)?, part(tensors[1], b)?]))?
 }
 
 /// A difference whose worst pair is still a number, two values and their distance.

@@ -2,6 +2,7 @@
 //! through a kernel as marks do, and an output is new if its level is above all that it depends on.
 
 use std::collections::HashMap;
+use std::sync::atomic::AtomicBool;
 
 use tsr_kernels::{Buffer, Domain, Executor, Function, Kernel};
 
@@ -17,7 +18,7 @@ pub(super) fn level_of(number: f64) -> u8 {
 }
 
 /// Of the elements in row-major order.
-pub(super) fn levels(launched: &Launched, array: &Array) -> Result<Vec<u8>> {
+pub(super) fn levels(array: &Array, interrupt: &AtomicBool) -> Result<Vec<u8>> {
     if array.dtype().is_integral() {
         return Ok(vec![0; array.layout.numel()]);
     }
@@ -33,7 +34,7 @@ pub(super) fn levels(launched: &Launched, array: &Array) -> Result<Vec<u8>> {
             (Executor::Cpu, kernel, domain),
             inputs,
             (DType::Bool, &array.layout.shape),
-            launched.interrupt,
+            interrupt,
         )?
         .storage
         .to_bytes()
@@ -51,7 +52,10 @@ fn level_array(launched: &Launched, input: Option<&Array>, shape: &[usize]) -> R
     let once = Array { storage: storage.clone(), layout: layout.without_repeats() };
     let layout =
         crate::layout::shape::broadcast_to(&Layout::contiguous(&once.layout.shape), shape)?;
-    Ok(Array { storage: Storage::from_bytes(DType::UInt8, &levels(launched, &once)?)?, layout })
+    Ok(Array {
+        storage: Storage::from_bytes(DType::UInt8, &levels(&once, launched.interrupt)?)?,
+        layout,
+    })
 }
 
 /// For each result, the greatest level of what it depends on.
@@ -70,7 +74,7 @@ pub(super) fn inherited_levels(launched: &Launched, before: &Before) -> Result<V
     let (cells, values) = (launched.scattered()?, inputs.next().transpose()?);
     let values = values.iter().flat_map(Array::values).map(|level| level.to_i64() as u8);
     let mut by_cell: HashMap<Option<usize>, u8> = HashMap::new();
-    for ((&cell, value), start) in cells.iter().zip(values).zip(levels(launched, met)?) {
+    for ((&cell, value), start) in cells.iter().zip(values).zip(levels(met, launched.interrupt)?) {
         let known = by_cell.entry(cell).or_default();
         *known = value.max(start).max(*known);
     }

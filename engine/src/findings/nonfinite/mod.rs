@@ -60,7 +60,8 @@ impl Context {
         results: &Array,
     ) -> Result<()> {
         launched.fetch()?;
-        let (own, inherited) = (levels(launched, results)?, inherited_levels(launched, before)?);
+        let (own, inherited) =
+            (levels(results, launched.interrupt)?, inherited_levels(launched, before)?);
         let Array { storage, layout } = launched.output;
         let scattered = launched.scattered()?;
         let cell_of = |nth: usize| match scattered.get(nth) {
@@ -141,7 +142,7 @@ impl Context {
         let element = match holder {
             Some(result) if result.numel() == 1 => None,
             Some(result) => {
-                let count = levels(launched, &Array::from(*result))?
+                let count = levels(&Array::from(*result), &self.interrupt)?
                     .iter()
                     .filter(|&&own| own == level)
                     .count();
