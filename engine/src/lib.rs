@@ -26,6 +26,7 @@ mod device;
 mod dtypes;
 mod error;
 mod findings;
+mod garbage;
 mod history;
 #[doc(hidden)]
 pub mod html;

@@ -2,7 +2,7 @@
 
 use tsr_kernels::budget;
 
-use crate::error::ensure;
+use crate::error::error;
 use crate::{Layout, Result};
 
 pub(crate) const MOST_DIMS: usize = 256;
@@ -10,6 +10,7 @@ pub(crate) const MOST_DIMS: usize = 256;
 pub(crate) const MOST_PRINTED: usize = 10_000_000;
 /// Only a view that repeats its elements can have more.
 const MOST_VISITED: usize = 1 << 36;
+pub(crate) const VAST_VIEW_HINT: &str = "take a slice of the view first";
 
 /// Sets how many bytes the whole process may use. By default it is most of the machine's memory.
 pub fn set_memory_limit(bytes: usize) {
@@ -31,11 +32,12 @@ pub fn poll_memory() -> Result<()> {
 
 /// Refuses to go through a view that would take hours.
 pub(crate) fn check_visit(layout: &Layout) -> Result<()> {
-    let count = layout.numel();
-    ensure!(
-        count <= MOST_VISITED,
-        Unsupported,
-        "ops that go through {count} elements; the limit is {MOST_VISITED}"
-    );
-    Ok(())
+    match layout.numel() {
+        ..=MOST_VISITED => Ok(()),
+        count => Err(error!(
+            Unsupported,
+            "ops that go through {count} elements; the limit is {MOST_VISITED}"
+        )
+        .with_hint(VAST_VIEW_HINT)),
+    }
 }

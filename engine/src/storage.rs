@@ -6,8 +6,8 @@ use tsr_kernels::{Buffer, Executor, Lender};
 
 use crate::error::ensure;
 use crate::history::Provenance;
-use crate::marks::{self, Mark, MarkKind, Marks};
-use crate::{DType, Layout, Result, Scalar};
+use crate::marks::{Mark, MarkKind, Marks};
+use crate::{DType, Layout, Result, Scalar, garbage};
 
 /// The memory that a tensor and its views share, and how one of them reads it. Clones are the same
 /// storage, and so are handles that read it as another dtype.
@@ -68,7 +68,7 @@ impl Storage {
         let (mut data, len) = (buffer_of(dtype, bytes)?, bytes.len() / dtype.size());
         let is_unwritten = |mark: &Mark| mark.kind == MarkKind::Garbage && !mark.inherited;
         for position in (0..len).filter(|&position| mark_at(position).is_some_and(is_unwritten)) {
-            data.fill_range(dtype, position..position + 1, |at| marks::garbage(dtype, at));
+            data.fill_range(dtype, position..position + 1, |at| garbage::at(dtype, at));
         }
         let marks = Marks::from_fn(dtype, len, mark_at)?;
         Ok(Self::of(dtype, Contents { data: Rc::new(data), marks }, None))
@@ -318,8 +318,8 @@ impl Storage {
         }
         let Contents { data: old, marks } = self.contents();
         let mut data = old.grown(dtype, len)?;
-        let value = |at| fill.unwrap_or_else(|| marks::garbage(dtype, at));
-        data.fill_periodically((dtype, before..len), marks::PERIOD, value, interrupt)?;
+        let value = |at| fill.unwrap_or_else(|| garbage::at(dtype, at));
+        data.fill_periodically((dtype, before..len), garbage::PERIOD, value, interrupt)?;
         // Another dtype may have left bytes beyond the last whole element.
         let tail = before * dtype.size()..old.byte_len();
         data.bytes_mut()[tail.clone()].copy_from_slice(&old.bytes()[tail]);

@@ -4,6 +4,7 @@
 
 use std::cell::Cell;
 use std::fs;
+use std::path::Path;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
@@ -60,10 +61,14 @@ fn look() -> Result<(), Fault> {
     if !is_due {
         return Ok(());
     }
-    let (used, limit) = (used(), LIMIT.load(Ordering::Relaxed));
-    if used <= limit {
+    let limit = LIMIT.load(Ordering::Relaxed);
+    if used() <= limit {
         TOLERATED.set(0);
-    } else if used > TOLERATED.get() {
+        return Ok(());
+    }
+    crate::memory::release_spare();
+    let used = used();
+    if used > limit.max(TOLERATED.get()) {
         TOLERATED.set(used + GRACE);
         return Err(Fault::BudgetSpent { limit });
     }
@@ -77,14 +82,21 @@ fn used() -> usize {
 
 fn default_limit() -> usize {
     let machine = number_after("MemTotal:", "/proc/meminfo").map(|kibibytes| kibibytes << 10);
-    let container = number_after("", "/sys/fs/cgroup/memory.max");
-    let physical = [machine, container].into_iter().flatten().map(|bytes| bytes / 10 * 9);
+    let physical = [machine, group_limit()].into_iter().flatten().map(|bytes| bytes / 10 * 9);
     // Stacks, and lists with room to grow, take addresses that they do not fill.
     let addresses = number_after("Max address space", "/proc/self/limits").map(|bytes| bytes / 2);
     physical.chain(addresses).min().unwrap_or(usize::MAX)
 }
 
-fn number_after(label: &str, path: &str) -> Option<usize> {
+/// The least among the control groups that hold the process, such as a container or a job.
+fn group_limit() -> Option<usize> {
+    let groups = fs::read_to_string("/proc/self/cgroup").ok()?;
+    let own = Path::new(groups.lines().find_map(|line| line.strip_prefix("0::/"))?);
+    let file = |group| Path::new("/sys/fs/cgroup").join::<&Path>(group).join("memory.max");
+    own.ancestors().filter_map(|group| number_after("", file(group))).min()
+}
+
+fn number_after(label: &str, path: impl AsRef<Path>) -> Option<usize> {
     let text = fs::read_to_string(path).ok()?;
     let rest = text.lines().find_map(|line| line.strip_prefix(label))?;
     rest.split_whitespace().next()?.parse().ok()

@@ -33,7 +33,7 @@ pub use document::{Document, Line, Role};
 pub use expect::{Observation, bless};
 pub use files::{diff_files, show_file};
 pub use findings::Warning;
-pub use limits::{read_source, read_source_from};
+pub use limits::{MOST_SOURCE_BYTES, read_source, read_source_from};
 pub use render::TextStyle;
 pub use session::{Console, Failure, Options, Session, Status, TestRun};
 pub use show::doctor;

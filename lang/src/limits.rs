@@ -6,7 +6,8 @@ use std::path::Path;
 
 use crate::error::{Error, Result};
 
-pub(crate) const MOST_SOURCE_BYTES: usize = 32 << 20;
+/// The longest script or input.
+pub const MOST_SOURCE_BYTES: usize = 32 << 20;
 
 /// The text of a script. A file without an end is refused.
 pub fn read_source(path: &Path) -> io::Result<String> {

@@ -35,8 +35,10 @@ fn main() -> ExitCode {
 fn run(cli: &Cli) -> Status {
     let mut terminal = Terminal::new(cli.color);
     cli.max_memory.into_iter().for_each(tsr_engine::set_memory_limit);
-    if matches!(cli.command, Some(Command::Doctor)) && terminal.show(&tsr_lang::doctor()).is_err() {
-        return Status::Failed;
+    if matches!(cli.command, Some(Command::Doctor))
+        && let Err(error) = terminal.show(&tsr_lang::doctor())
+    {
+        return output_failure(&error);
     }
     if let Err(problem) = cli.workers.register() {
         return complain(&problem);
@@ -90,9 +92,9 @@ fn run_session(cli: &Cli, mut terminal: Terminal) -> Status {
         _ => return interact(session, terminal),
     };
     if cli.format == Format::Json
-        && terminal.print(&json::report(&session, status, &streams)).is_err()
+        && let Err(error) = terminal.print(&json::report(&session, status, &streams))
     {
-        return complain("cannot write the report");
+        return output_failure(&error);
     }
     if cli.interactive && is_loaded { interact(session, terminal) } else { status }
 }
@@ -150,10 +152,13 @@ fn interrupt_on_ctrl_c() -> Arc<AtomicBool> {
 }
 
 fn emit(text: &str, mut terminal: Terminal) -> Status {
-    match terminal.print(text) {
-        Ok(()) => Status::Success,
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Status::CLOSED_PIPE,
-        Err(error) => complain(&format!("cannot write the output: {error}")),
+    terminal.print(text).map_or_else(|error| output_failure(&error), |()| Status::Success)
+}
+
+fn output_failure(error: &io::Error) -> Status {
+    match error.kind() {
+        io::ErrorKind::BrokenPipe => Status::CLOSED_PIPE,
+        _ => complain(&format!("cannot write the output: {error}")),
     }
 }
 

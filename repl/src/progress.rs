@@ -62,6 +62,7 @@ pub(crate) fn during<T>(session: &mut Session, work: impl FnOnce(&mut Session) -
         return work(session);
     }
     let (line, (working, ended)) = (session.running_line(), mpsc::channel::<()>());
+    screen().is_mid_line = false;
     thread::scope(|scope| {
         // Without the thread, the work still gets done.
         let _ = thread::Builder::new().spawn_scoped(scope, move || tick(&line, &ended));
@@ -72,7 +73,6 @@ pub(crate) fn during<T>(session: &mut Session, work: impl FnOnce(&mut Session) -
 
 fn tick(line: &AtomicUsize, ended: &mpsc::Receiver<()>) {
     let start = Instant::now();
-    screen().is_mid_line = false;
     for spinner in ['|', '/', '-', '\\'].into_iter().cycle() {
         if ended.recv_timeout(TICK) != Err(RecvTimeoutError::Timeout) {
             break;

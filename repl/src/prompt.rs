@@ -1,12 +1,15 @@
 //! The read-eval-print loop, at a terminal or from a pipe.
 
 use std::cell::RefCell;
-use std::io;
+use std::io::{self, BufRead, Read};
 use std::path::PathBuf;
 use std::rc::Rc;
 
 use rustyline::error::ReadlineError;
-use tsr_lang::{Completeness, Console, Session, Status, completeness, is_finished, is_transcript};
+use tsr_lang::{
+    Completeness, Console, MOST_SOURCE_BYTES, Session, Status, completeness, is_finished,
+    is_transcript, read_source_from,
+};
 
 use crate::terminal::{Terminal, warn};
 use crate::{editor, progress};
@@ -59,7 +62,7 @@ fn history_file() -> Option<PathBuf> {
 /// As at a terminal, without prompts. It goes on after an error, but keeps the first's status.
 pub(crate) fn from_pipe(mut session: Session) -> io::Result<Status> {
     let (mut pending, mut statuses) = (String::new(), Vec::new());
-    let mut lines = io::stdin().lines();
+    let mut lines = std::iter::from_fn(|| next_line().transpose());
     while !matches!(statuses.last(), Some(Status::Exit(_) | Status::Interrupted)) {
         let line = lines.next().transpose()?;
         let is_over = line.as_ref().is_none_or(|line| {
@@ -90,6 +93,13 @@ pub(crate) fn from_pipe(mut session: Session) -> io::Result<Status> {
         }
     }
     Ok(statuses.into_iter().find(|&status| status != Status::Success).unwrap_or(Status::Success))
+}
+
+/// Without its ending. Past the limit on source, even a line is refused.
+fn next_line() -> io::Result<Option<String>> {
+    let mut line = Vec::new();
+    io::stdin().lock().take(MOST_SOURCE_BYTES as u64 + 1).read_until(b'\n', &mut line)?;
+    Ok(read_source_from(&line[..])?.lines().next().map(str::to_owned))
 }
 
 /// Whether `line` cannot belong to the block before it.

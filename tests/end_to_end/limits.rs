@@ -22,6 +22,7 @@ fn past_a_limit_the_refusal_is_clear_and_the_session_lives() {
             "tsr.assert_same(VAST, VAST[:1].neg().expand(10**15))",
             "1000000000000000 elements differ",
         ),
+        ("x = torch.ones(10**6).expand(10**6, -1)\n%diff x, x.t()", "go through"),
         ("%compare cpu,cuda VAST", "agree"),
         ("torch.ones(1).expand([2] * 40)", "too many to print"),
         ("torch.ones([1] * 100_000)", "more than 256 dims"),

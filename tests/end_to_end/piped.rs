@@ -105,3 +105,9 @@ fn help_covers_commands_devices_ops_and_values() {
         "x: torch.Tensor\ntensor([1., 1.])\nfloat32 (2,)",
     );
 }
+
+#[test]
+fn a_transcript_goes_on_after_an_error() {
+    let (code, text) = converse(tsr(&[]), ">>> 1 / 0\nTraceback\n>>> print(6 * 7)\n");
+    assert!(code == 1 && text.ends_with("\n42\n"), "{text}");
+}

@@ -4,12 +4,9 @@ use std::fmt;
 
 use super::replay::{contiguous, unchanged};
 use super::{Aspect, Comparison, Outcome, Parting, Replay, Run, Step};
-use crate::findings::spacing;
+use crate::findings::{MOST_ULPS, spacing};
 use crate::ops::nn::TF32;
 use crate::{Context, DType, Device, FindingKind, Result, Tensor, Value, args};
-
-/// An error of up to this many steps of the dtype, at the size of the data, is rounding.
-const MOST_ULPS: f64 = 64.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

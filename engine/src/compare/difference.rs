@@ -80,6 +80,19 @@ pub struct Difference {
 }
 
 impl Difference {
+    /// As [`Self::between`], but it refuses views that would take hours to go through.
+    pub fn try_between(
+        a: &Tensor,
+        b: &Tensor,
+        tolerance: Tolerance,
+    ) -> crate::Result<Option<Self>> {
+        if a.shape() == b.shape() {
+            let part = without_shared_repeats([a, b]).map_or(a.clone(), |[part, _]| part);
+            crate::limits::check_visit(&part.storage_layout())?;
+        }
+        Ok(Self::between(a, b, tolerance))
+    }
+
     /// `None` if the shapes differ.
     pub fn between(a: &Tensor, b: &Tensor, tolerance: Tolerance) -> Option<Self> {
         if a.shape() != b.shape() {

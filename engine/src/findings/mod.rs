@@ -15,7 +15,7 @@ use std::fmt;
 use std::rc::Weak;
 use std::str::FromStr;
 
-pub(crate) use precision::spacing;
+pub(crate) use precision::{MOST_ULPS, spacing};
 pub(crate) use watch::Suspicions;
 
 use crate::error::error;

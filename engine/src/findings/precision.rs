@@ -10,8 +10,8 @@ use super::{Finding, FindingKind, words};
 use crate::run::{Array, Launched};
 use crate::{Context, DType, Result, Scalar, Tensor};
 
-/// An error of up to this many steps of the result's dtype is no finding.
-const MOST_ULPS: f64 = 64.0;
+/// An error of up to this many steps of the result's dtype is ordinary rounding.
+pub(crate) const MOST_ULPS: f64 = 64.0;
 /// A result with more elements has three suspects: its greatest, its least and its last.
 const MOST_SUSPECTS: usize = 16;
 /// A sum in a tree that is longer than this is a suspect only if it ends in many zero bits.

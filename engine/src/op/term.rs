@@ -163,7 +163,7 @@ impl fmt::Display for Term {
             }
             Node::Known(_) | Node::Deferred(_) => return f.write_str("…"),
             Node::Pending { op, operands, rest } => {
-                let numbers = rest.positional.iter().map(|value| Self::of(value));
+                let numbers = rest.positional.iter().map(Self::of);
                 (
                     *op,
                     Vec::from_iter(

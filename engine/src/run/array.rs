@@ -87,7 +87,10 @@ impl Array {
             let target = &mut Target { buffer: &mut buffer, dtype, layout: &layout };
             executor.run(kernel, domain, &operands, target, interrupt)
         };
-        run(executor).or_else(|_| run(Executor::Cpu))?;
+        match run(executor) {
+            Err(_) if !matches!(executor, Executor::Cpu) => run(Executor::Cpu)?,
+            ran => ran?,
+        };
         Ok(Self { storage: Storage::new(dtype, buffer), layout })
     }
 }

@@ -155,10 +155,24 @@ impl Context {
         &mut self,
         tensor: &Tensor,
     ) -> Result<impl Iterator<Item = Scalar> + use<>> {
+        let goes_on = self.start_reading(tensor)?;
+        Ok(tensor.values().take_while(move |_| goes_on()))
+    }
+
+    /// As [`Self::elements`], without the uninitialized ones.
+    pub(crate) fn initialized_elements(
+        &mut self,
+        tensor: &Tensor,
+    ) -> Result<impl Iterator<Item = Scalar> + use<>> {
+        let goes_on = self.start_reading(tensor)?;
+        Ok(tensor.initialized_values().take_while(move |_| goes_on()).flatten())
+    }
+
+    fn start_reading(&mut self, tensor: &Tensor) -> Result<impl Fn() -> bool + use<>> {
         limits::check_visit(&tensor.storage_layout())?;
         self.fetch(tensor)?;
         let interrupt = Arc::clone(&self.interrupt);
-        Ok(tensor.values().take_while(move |_| !interrupt.load(Ordering::Relaxed)))
+        Ok(move || !interrupt.load(Ordering::Relaxed))
     }
 
     /// Waits until `device` has finished its work.

@@ -10,7 +10,7 @@ use crate::device::rules::NewMemory;
 use crate::error::ensure;
 use crate::op::Call;
 use crate::tensor::{State, check_extent};
-use crate::{Context, Layout, Mark, MarkKind, Origin, Result, Scalar, Storage, Tensor, marks};
+use crate::{Context, Layout, Mark, MarkKind, Origin, Result, Scalar, Storage, Tensor, garbage};
 
 /// A view that belongs to the input's base, or the input itself restrided if the op is in place.
 pub(crate) fn view(call: &Call, storage: Storage, layout: Layout) -> Result<Tensor> {
@@ -146,7 +146,7 @@ impl Context {
         let fills = call.settings.deterministic && call.settings.fill_uninitialized_memory;
         let fill = match content.map_or_else(|| call.rule(|rules| &rules.new_memory), Ok)? {
             NewMemory::Zeros => Some(Scalar::Int(0)),
-            NewMemory::Garbage => fills.then(|| marks::deterministic_fill(storage.dtype())),
+            NewMemory::Garbage => fills.then(|| garbage::deterministic_fill(storage.dtype())),
         };
         let origin = Origin {
             op: self.outermost.as_ref().map_or(call.entry, |outer| outer.call.entry).to_string(),

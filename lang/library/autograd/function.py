@@ -42,7 +42,7 @@ class FunctionCtx:
             raise RuntimeError(f"an earlier backward pass has freed what {name} saved")
         if self._has_outputs and torch.is_grad_enabled():
             _tsr.unsupported("create_graph through a Function that saves its own output")
-        for nth, (tensor, version) in enumerate(zip(self._saved, self._versions)):
+        for nth, (tensor, version) in enumerate(zip(self._saved, self._versions, strict=False)):
             if tensor is not None and tensor._version != version:
                 raise RuntimeError(
                     f"tensor {nth} that {name} saved at {self._place} has been modified by an "
@@ -94,7 +94,7 @@ def _attach(ctx: FunctionCtx, arguments: tuple[Any, ...], results: list[Any]) ->
     name = f"{ctx._function.__name__}Backward"
     attached = _tsr.attach_function(name, backward, inputs, outputs, ctx._dirty)
     ctx._seal([output for output in attached if output.requires_grad])
-    replacements = dict(zip(tracked, attached))
+    replacements = dict(zip(tracked, attached, strict=False))
     return [replacements.get(nth, result) for nth, result in enumerate(results)]
 
 
@@ -107,7 +107,7 @@ class _Backward:
     def __call__(self, *grads: torch.Tensor) -> tuple[Any, ...]:
         ctx = self._ctx
         known = {nth: torch.zeros_like(constant) for nth, constant in self._constants.items()}
-        known.update(dict(zip(self._tracked, grads)))
+        known.update(dict(zip(self._tracked, grads, strict=False)))
         given = ctx._function.backward(ctx, *[known.get(nth) for nth in range(self._count)])
         if ctx._saved and not _tsr.state["retain_graph"]:
             ctx._saved = None

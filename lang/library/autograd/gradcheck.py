@@ -30,8 +30,10 @@ def _numerical(func: Any, inputs: list[Any], tensor: torch.Tensor, eps: float) -
             data[index] = original + step
             sides.append([output.detach().clone() for output in _floats(func(*inputs))])
         data[index] = original
-        rows.append([((above - below) / (2 * eps)).flatten() for above, below in zip(*sides)])
-    return [torch.stack(of_output) for of_output in zip(*rows)]
+        rows.append(
+            [((above - below) / (2 * eps)).flatten() for above, below in zip(*sides, strict=False)]
+        )
+    return [torch.stack(of_output) for of_output in zip(*rows, strict=False)]
 
 
 def _analytical(output: torch.Tensor, tensor: torch.Tensor) -> torch.Tensor:
@@ -49,7 +51,9 @@ def _mismatch(func: Any, inputs: list[Any], eps: float, atol: float, rtol: float
         if not (isinstance(tensor, torch.Tensor) and tensor.requires_grad):
             continue
         numerical = _numerical(func, inputs, tensor, eps)
-        for place, (output, expected) in enumerate(zip(_floats(func(*inputs)), numerical)):
+        for place, (output, expected) in enumerate(
+            zip(_floats(func(*inputs)), numerical, strict=False)
+        ):
             found = _analytical(output, tensor).to(expected.dtype)
             wrong = (~torch.isclose(found, expected, rtol, atol)).nonzero().tolist()
             if wrong:

@@ -40,7 +40,9 @@ def backward(
     if not inputs:
         raise RuntimeError("`inputs` is empty")
     # The pass itself adds to the gradient of a tensor that retains it.
-    inputs_and_grads = zip(inputs, _run(tensors, grad_tensors, inputs, retain_graph, create_graph))
+    inputs_and_grads = zip(
+        inputs, _run(tensors, grad_tensors, inputs, retain_graph, create_graph), strict=False
+    )
     with torch.set_grad_enabled(create_graph):
         for tensor, found in inputs_and_grads:
             if found is None or tensor.retains_grad:

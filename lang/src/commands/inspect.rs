@@ -141,5 +141,5 @@ pub(super) fn diff(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
         ))
     };
     let (a, b) = (side(&pair[0])?, side(&pair[1])?);
-    Ok(show::diff([(&a.0, &a.1), (&b.0, &b.1)], this.tolerance))
+    show::diff([(&a.0, &a.1), (&b.0, &b.1)], this.tolerance)
 }

@@ -19,12 +19,22 @@ impl Session {
                 return commands::run_cell(&mut session.interpreter, &frame)
                     .map(|()| Status::Success);
             }
+            // The session that a transcript comes from went on after its errors.
+            let goes_on = syntax::is_transcript(text) && !text.trim_start().starts_with("```");
+            let mut status = Status::Success;
             for stmt in &syntax::parse(&frame.source)? {
-                let result = session.run_statement(&frame, stmt, true)?;
-                session.interpreter.show(&result)?;
+                match session.run_statement(&frame, stmt, true) {
+                    Err(error) if goes_on && error.as_exception().is_some() => {
+                        session.interpreter.tell_findings();
+                        let failure = session.interpreter.failure(&error);
+                        session.interpreter.console.diagnose(&failure.report);
+                        status = failure.status;
+                    }
+                    result => session.interpreter.show(&result?)?,
+                }
                 session.note_assumptions();
             }
-            Ok(Status::Success)
+            Ok(status)
         })
     }
 

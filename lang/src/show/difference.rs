@@ -4,13 +4,14 @@ use tsr_engine::{DType, Difference, Mismatch, Scalar, Tensor, Tolerance, Tuple};
 
 use super::columns::{Marking, Side, arrange};
 use super::count;
+use crate::error::Result;
 use crate::value::float_repr;
 use crate::{Document, Line, Role};
 
 /// `%diff`
-pub(crate) fn diff(tensors: [(&str, &Tensor); 2], tolerance: Tolerance) -> Document {
+pub(crate) fn diff(tensors: [(&str, &Tensor); 2], tolerance: Tolerance) -> Result<Document> {
     let [(_, a), (_, b)] = tensors;
-    let difference = Difference::between(a, b, tolerance);
+    let difference = Difference::try_between(a, b, tolerance)?;
     let mut document = pair(tensors, None, tolerance);
     match &difference {
         None => document.prose(Line::new(
@@ -26,7 +27,7 @@ pub(crate) fn diff(tensors: [(&str, &Tensor); 2], tolerance: Tolerance) -> Docum
         Some(found) => document.prose(Line::new(Role::Agreement, verdict(found))),
     }
     document.append(furthest(a, b, difference.as_ref()));
-    document
+    Ok(document)
 }
 
 /// Two tensors side by side, and the worst of their difference.

@@ -5,7 +5,7 @@ use ruff_python_ast::token::TokenKind;
 use ruff_python_parser::{InterpolatedStringErrorType, LexicalErrorType, ParseErrorType};
 use ruff_text_size::Ranged;
 
-use super::parse::{checked, parse_leniently};
+use super::parse::{checked, excess, parse_leniently};
 use super::paste::{cleaned, is_transcript};
 use crate::{Line, Role};
 
@@ -52,6 +52,9 @@ fn cell_completeness(code: &str) -> Completeness {
 }
 
 pub fn completeness(code: &str) -> Completeness {
+    if excess(code).is_some() {
+        return Completeness::Complete;
+    }
     if is_cell_command(code) {
         return cell_completeness(code);
     }

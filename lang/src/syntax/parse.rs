@@ -21,7 +21,7 @@ pub(super) fn parse_leniently(code: &str) -> Parsed<Mod> {
 }
 
 /// Where the code becomes more than the parser gets through in a moment, and why.
-fn excess(code: &str) -> Option<(usize, String)> {
+pub(super) fn excess(code: &str) -> Option<(usize, String)> {
     if code.len() > MOST_SOURCE_BYTES {
         return Some((0, format!("the code is longer than {} MiB", MOST_SOURCE_BYTES >> 20)));
     }

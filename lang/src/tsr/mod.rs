@@ -125,7 +125,7 @@ impl Interpreter {
 fn assert_same(this: &mut Interpreter, args: &Bound) -> Result<Value> {
     let (a, b, tolerance) =
         (tensor(this, &args["a"])?, tensor(this, &args["b"])?, tolerance(this, args)?);
-    let difference = Difference::between(&a, &b, tolerance);
+    let difference = Difference::try_between(&a, &b, tolerance)?;
     let message = match &difference {
         None => format!("the shapes differ: {} and {}", Tuple(&a.shape()), Tuple(&b.shape())),
         Some(found) if found.differing > 0 || (found.compared == 0 && found.left_out > 0) => {

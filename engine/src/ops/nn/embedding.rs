@@ -77,10 +77,10 @@ fn shrink_rows(cx: &mut Context, call: &Call, listed: &Tensor, limit: f64) -> Re
 fn one_hot(cx: &mut Context, call: &Call) -> Result<Value> {
     let (labels, asked): (&Tensor, i64) = (call.get("tensor"), call.get("num_classes"));
     ensure!(labels.dtype() == DType::Int64, Runtime, "one_hot takes int64, not {}", labels.dtype());
-    crate::limits::check_visit(&labels.storage_layout())?;
-    cx.fetch(labels)?;
-    let known = || labels.initialized_values().flatten().map(|label| label.to_i64());
-    let count = match (asked, known().max()) {
+    let known = |cx: &mut Context| {
+        cx.initialized_elements(labels).map(|all| all.map(crate::Scalar::to_i64))
+    };
+    let count = match (asked, known(cx)?.max()) {
         (-1, Some(greatest)) => {
             cx.watch_read(labels);
             greatest.saturating_add(1)
@@ -88,7 +88,7 @@ fn one_hot(cx: &mut Context, call: &Call) -> Result<Value> {
         (1.., _) => asked,
         _ => bail!(Runtime, "the number of classes must be positive, or follow from the labels"),
     };
-    if let Some(label) = known().find(|label| !(0..count).contains(label)) {
+    if let Some(label) = known(cx)?.find(|label| !(0..count).contains(label)) {
         bail!(Runtime, "the label {label} is not one of {count} classes");
     }
     let classes = cx.tensor("arange", args![count; device = call.device])?;

@@ -66,9 +66,7 @@ fn check_elements(
     tensor: &Tensor,
     complain: impl Fn(Scalar) -> Option<Error>,
 ) -> Result<bool> {
-    crate::limits::check_visit(&tensor.storage_layout())?;
-    cx.fetch(tensor)?;
-    let Some(error) = tensor.initialized_values().flatten().find_map(complain) else {
+    let Some(error) = cx.initialized_elements(tensor)?.find_map(complain) else {
         return Ok(true);
     };
     match call.consult(|rules| &rules.bad_loss_input) {
