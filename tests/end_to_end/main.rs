@@ -5,6 +5,7 @@ mod command_line;
 mod cuda;
 mod docs;
 mod files;
+mod fuzzed;
 mod kernel;
 #[cfg(target_os = "linux")]
 mod limits;

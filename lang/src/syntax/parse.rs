@@ -1,5 +1,7 @@
 //! Parsing, and the checks that Python makes and ruff's parser leaves to others.
 
+use std::panic::catch_unwind;
+
 use ruff_python_ast::token::TokenKind;
 use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{Expr, ExprList, ExprTuple, Mod, Stmt, Suite};
@@ -17,7 +19,12 @@ const MOST_OPEN_BRACKETS: usize = 20 * DEEPEST;
 
 pub(super) fn parse_leniently(code: &str) -> Parsed<Mod> {
     let end = excess(code).map_or(code.len(), |(at, _)| at);
-    ruff_python_parser::parse_unchecked(&code[..end], Mode::Ipython.into())
+    let parse_as = |mode: Mode| ruff_python_parser::parse_unchecked(&code[..end], mode.into());
+    // With IPython's syntax on, ruff panics on some broken code, such as "{)\n,". The line editor
+    // parses too, and must survive that.
+    let with_commands =
+        code.contains(['%', '?', '!']).then(|| catch_unwind(|| parse_as(Mode::Ipython)));
+    with_commands.and_then(Result::ok).unwrap_or_else(|| parse_as(Mode::Module))
 }
 
 /// Where the code becomes more than the parser gets through in a moment, and why.
