@@ -1,4 +1,6 @@
-//! Evaluating code once for each column, and the object that holds the results.
+//! Evaluating code once for each column.
+
+mod results;
 
 use std::fmt::Display;
 use std::fs::File;
@@ -6,27 +8,12 @@ use std::io::BufReader;
 use std::path::Path;
 use std::rc::Rc;
 
-use tsr_engine::{Column, Comparison, Outcome, Recording, Remarks, Run, Tolerance, Variation};
+pub(crate) use results::{ColumnResult, NEITHER_TRUE_NOR_FALSE, SideBySide};
+use tsr_engine::{Column, Comparison, Outcome, Recording, Run, Tolerance, Variation};
 
-use crate::error::{Cause, Error, Result, raise};
+use crate::error::{Cause, Error, Result};
 use crate::eval::{Checkpoint, Interpreter, Scope};
-use crate::value::{Dict, Exception, Instance, Native, Object, Tuple, Value, shared};
-use crate::{Document, show};
-
-/// A comparison, with each column's result as the language sees it.
-pub(crate) struct SideBySide {
-    pub comparison: Comparison,
-    pub results: Vec<ColumnResult>,
-}
-
-pub(crate) struct ColumnResult {
-    pub value: Value,
-    /// The exception that ended it.
-    pub failure: Option<Error>,
-    /// The repr of a value that is not a tensor, taken before anything could change it.
-    pub repr: String,
-    pub printed: String,
-}
+use crate::value::{Dict, Instance, Tuple, Value, shared};
 
 impl Interpreter {
     /// Runs `body` on each column, and leaves the session as it was. `scope` and `roots` lead to
@@ -192,11 +179,6 @@ impl Interpreter {
     }
 }
 
-/// Otherwise `assert tsr.compare(…)` could never fail.
-pub(crate) const NEITHER_TRUE_NOR_FALSE: Native = Native::new("__bool__", "self", |_, _| {
-    raise!(TypeError, "a comparison is neither true nor false; ask for its `.agree`")
-});
-
 /// A misspelt name is no behaviour of the devices, and must not pass for their agreement.
 pub(crate) fn is_typo(error: &Error) -> bool {
     error
@@ -216,102 +198,4 @@ fn recorded(path: &Path, column: &Column) -> Result<(Run, ColumnResult)> {
 
 pub(crate) fn asks_for_cuda(columns: &[Column]) -> bool {
     columns.iter().any(|column| column.device().is_cuda())
-}
-
-impl SideBySide {
-    /// The exception of the first column, if every column raised one of that class.
-    pub(crate) fn common_failure(&self) -> Option<Error> {
-        let class = |result: &ColumnResult| Some(result.failure.as_ref()?.as_exception()?.class);
-        let first = self.results.first()?;
-        first
-            .failure
-            .clone()
-            .filter(|_| self.results.iter().all(|result| class(result) == class(first)))
-    }
-
-    fn column(&self, this: &mut Interpreter, key: &Value) -> Result<Value> {
-        let runs = self.comparison.runs();
-        let nth = match key {
-            Value::Str(name) => name
-                .parse::<Column>()
-                .ok()
-                .and_then(|column| runs.iter().position(|run| run.column == column)),
-            _ => usize::try_from(this.index(key)?).ok().filter(|&nth| nth < runs.len()),
-        };
-        let Some(nth) = nth else {
-            let names: Vec<_> = runs.iter().map(|run| run.column.to_string()).collect();
-            let hint = format!("the columns are {}", names.join(", "));
-            return Err(Error::raising("KeyError", vec![key.clone()]).with_hint(Some(hint)));
-        };
-        Ok(Value::object(ColumnView([
-            ("value", self.results[nth].value.clone()),
-            (
-                "error",
-                self.results[nth]
-                    .failure
-                    .as_ref()
-                    .and_then(Error::as_exception)
-                    .map(Exception::value)
-                    .into(),
-            ),
-            ("accumulate", runs[nth].accumulate().into()),
-            ("cause", self.comparison.diagnosis(nth).map(|found| found.cause.to_string()).into()),
-            ("source", runs[nth].source().name().into()),
-            ("hardware", runs[nth].hardware().into()),
-            (
-                "on_host",
-                runs[nth].remarks.facts.iter().any(|(label, _)| *label == Remarks::ON_HOST).into(),
-            ),
-        ])))
-    }
-}
-
-impl Object for SideBySide {
-    fn class(&self) -> &'static str {
-        "tsr.Comparison"
-    }
-
-    fn repr(&self, this: &mut Interpreter) -> Result<String> {
-        Ok(this.plain_text(&show::comparison(self)).trim_end().to_owned())
-    }
-
-    fn document(&self) -> Option<Document> {
-        Some(show::comparison(self))
-    }
-
-    fn methods(&self) -> &'static [Native] {
-        static METHODS: &[Native] = &[
-            Native::new("__getitem__", "self, column", |this, args| {
-                args["self"].downcast::<SideBySide>()?.column(this, &args["column"])
-            }),
-            NEITHER_TRUE_NOR_FALSE,
-        ];
-        METHODS
-    }
-
-    fn fields(&self) -> Vec<(String, Value)> {
-        vec![("agree".to_owned(), self.comparison.agree().into())]
-    }
-
-    fn children(&self) -> Vec<Value> {
-        self.results.iter().map(|result| result.value.clone()).collect()
-    }
-}
-
-/// What `comparison["cpu"]` gives.
-struct ColumnView([(&'static str, Value); 7]);
-
-impl Object for ColumnView {
-    fn class(&self) -> &'static str {
-        "tsr.Column"
-    }
-
-    fn repr(&self, this: &mut Interpreter) -> Result<String> {
-        let fields = self.0.iter().map(|(name, value)| Ok(format!("{name}={}", this.repr(value)?)));
-        Ok(format!("Column({})", fields.collect::<Result<Vec<_>>>()?.join(", ")))
-    }
-
-    fn fields(&self) -> Vec<(String, Value)> {
-        self.0.iter().map(|(name, value)| ((*name).to_owned(), value.clone())).collect()
-    }
 }
