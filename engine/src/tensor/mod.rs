@@ -119,7 +119,7 @@ impl Tensor {
     /// A view of `storage`. It fails if `layout` reaches outside, or if `device` lacks the dtype.
     ///
     /// ```
-    /// use tsr_engine::{DType, Device, Layout, Storage, Tensor};
+    /// use tsr_engine::{DType, Device, Layout, Mark, Storage, Tensor};
     ///
     /// let tail = Mark::unwritten("my_kernel", None, 3);
     /// let mark_at = |position| (position == 2).then_some(&tail);
