@@ -6,8 +6,11 @@ from conftest import ROOT
 
 
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.tsr")), ids=lambda it: it.stem)
-def test_the_investigations_agree(tsr, example):
+def test_the_investigations_agree_unless_they_need_gradients(tsr, example):
     code, output = tsr("run", "--devices", "cpu,torch:cpu", example)
+    if ".backward()" in example.read_text():
+        assert code == 3 and "gradients on the devices of real PyTorch" in output, output
+        return
     assert code == 0, output
     assert re.search(r"torch:cpu \(measured, PyTorch 2\.16[^)]*\) agree on \d+ ops", output)
 
@@ -51,11 +54,11 @@ def test_nothing_is_imported_from_the_working_folder(tsr, tmp_path):
 
 
 def test_fallback_is_offered_labelled_and_carries_marks(tsr):
-    script = "print(torch.ones(2).digamma(), torch.fft.fft(torch.ones(1).resize_(2)))"
+    script = "print(torch.ones(2).i0(), torch.fft.fft(torch.ones(1).resize_(2)))"
     code, output = tsr("-c", script)
     assert code == 3 and "--fallback" in output
 
     code, output = tsr("--fallback", "-c", script)
-    assert code == 0 and "torch.Tensor.digamma was computed by PyTorch" in output
-    assert output.endswith("tensor([-0.5772, -0.5772]) tensor([ ?, ?])"), output
+    assert code == 0 and "torch.Tensor.i0 was computed by PyTorch" in output
+    assert output.endswith("tensor([1.2661, 1.2661]) tensor([ ?, ?])"), output
     assert tsr("--fallback", "-c", "torch.set_flush_denormal(True)")[0] == 3
