@@ -134,7 +134,13 @@ pub(crate) enum KernelCommand {
     /// Register this program with Jupyter, under the name tsr
     Install(InstallLocation),
     /// Serve a notebook; Jupyter runs this
-    Start { connection_file: PathBuf },
+    Start {
+        connection_file: PathBuf,
+
+        /// `jupyter run` passes its own arguments on
+        #[arg(hide = true)]
+        ignored: Vec<String>,
+    },
 }
 
 #[derive(Args)]

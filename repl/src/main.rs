@@ -107,7 +107,7 @@ fn kernel(command: &KernelCommand, cli: &Cli) -> Status {
     let ended = match command {
         KernelCommand::Install(place) => tsr_jupyter::install(place.location())
             .map(|folder| say(&format!("Installed the kernel tsr in {}", folder.display()))),
-        KernelCommand::Start { connection_file } => {
+        KernelCommand::Start { connection_file, .. } => {
             tsr_jupyter::serve(connection_file, cli.options())
         }
     };
