@@ -4,8 +4,8 @@ use std::f64::consts::{PI, TAU};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use rand_mt::Mt;
-use tsr_kernels::{Buffer, cpu};
+use tsr_kernels::Buffer;
+use tsr_kernels::cpu::{self, Twister};
 
 use crate::error::ensure;
 use crate::{DType, Result, Scalar, dtypes};
@@ -54,14 +54,14 @@ const CHUNK: usize = 1 << 19;
 #[derive(Clone)]
 pub struct Generator {
     pub seed: u64,
-    twister: Mt,
+    twister: Twister,
     /// The Box-Muller transform makes two numbers; the second waits here.
     spare_normal: Option<f64>,
 }
 
 impl Generator {
     pub fn new(seed: u64) -> Self {
-        Self { seed, twister: Mt::new(seed as u32), spare_normal: None }
+        Self { seed, twister: Twister::new(seed as u32), spare_normal: None }
     }
 
     pub(crate) fn draw(
@@ -103,7 +103,7 @@ impl Generator {
                 self.fill_normal_blocks(buffer, (dtype, range), mean, std)
             }
             Distribution::Uniform { low: 0.0, high: 1.0 } if dtype == DType::Float32 => {
-                self.fill_units(&mut bytemuck::cast_slice_mut(buffer.bytes_mut())[range]);
+                self.twister.fill_units(&mut bytemuck::cast_slice_mut(buffer.bytes_mut())[range]);
             }
             _ => buffer.fill_range(dtype, range, |at| self.number(distribution, dtype, at)),
         }
@@ -123,29 +123,23 @@ impl Generator {
             Distribution::Normal { mean, std, .. } => (self.normal() * std + mean).into(),
             Distribution::LogNormal { mean, std } => (self.normal() * std + mean).exp().into(),
             Distribution::Integers { low, count, wide } => {
-                let bits = if wide { self.next_u64() } else { self.twister.next_u32().into() };
+                let bits = if wide { self.next_u64() } else { self.twister.word().into() };
                 low.wrapping_add_unsigned(bits % count).into()
             }
             Distribution::Permutation => Scalar::Int(at as i64),
         }
     }
 
-    /// With what [`Self::unit`] gives for float32.
-    fn fill_units(&mut self, units: &mut [f32]) {
-        const STEPS: u32 = 1 << f32::MANTISSA_DIGITS;
-        units.fill_with(|| (self.twister.next_u32() % STEPS) as f32 / STEPS as f32);
-    }
-
     fn next_u64(&mut self) -> u64 {
-        let high = u64::from(self.twister.next_u32());
-        high << 32 | u64::from(self.twister.next_u32())
+        let high = u64::from(self.twister.word());
+        high << 32 | u64::from(self.twister.word())
     }
 
     /// In `[0, 1)`, with as many random bits as `precision` has digits.
     fn unit(&mut self, precision: DType) -> f64 {
         let (bits, digits) = match precision {
             DType::Float64 => (self.next_u64(), f64::MANTISSA_DIGITS),
-            _ => (self.twister.next_u32().into(), f32::MANTISSA_DIGITS),
+            _ => (self.twister.word().into(), f32::MANTISSA_DIGITS),
         };
         (bits % (1 << digits)) as f64 / (1u64 << digits) as f64
     }
@@ -179,8 +173,7 @@ impl Generator {
     ) {
         let range = range.start..range.end - range.len() % NORMAL_BLOCK;
         let mut fill = |singles: &mut [f32]| {
-            self.fill_units(singles);
-            cpu::make_normal(singles.as_chunks_mut().0, mean as f32, std as f32);
+            cpu::draw_normal(&mut self.twister, singles.as_chunks_mut().0, mean as f32, std as f32);
         };
         match dtype {
             DType::Float32 => fill(&mut bytemuck::cast_slice_mut(buffer.bytes_mut())[range]),
@@ -220,7 +213,7 @@ impl Generator {
         let len = bytes.len() / element_size;
         for at in 0..len.saturating_sub(1) {
             ensure!(!interrupt.load(Ordering::Relaxed), Interrupted, "interrupted");
-            let other = at + self.twister.next_u32() as usize % (len - at);
+            let other = at + self.twister.word() as usize % (len - at);
             (0..element_size)
                 .for_each(|byte| bytes.swap(at * element_size + byte, other * element_size + byte));
         }

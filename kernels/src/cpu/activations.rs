@@ -8,7 +8,7 @@ use num_traits::Float;
 use super::complex::divide;
 use super::functions::{maximum, minimum};
 use super::map::Runs;
-use super::special::{constant, in_f64};
+use super::special::{self, constant};
 use crate::Activation;
 
 pub(super) fn apply<'a, 'b, F: Float>(
@@ -32,14 +32,18 @@ pub(super) fn apply<'a, 'b, F: Float>(
             )
         }
         Activation::Gelu => {
-            runs.real(move |[a]| a * half * (one + in_f64(a * constant(FRAC_1_SQRT_2), libm::erf)))
+            let scale = constant::<F>(FRAC_1_SQRT_2);
+            runs.real(
+                #[inline(always)]
+                move |[a]| a * half * (one + special::quick_erf(a * scale)),
+            )
         }
         Activation::GeluByTanh => {
             let [beta, kappa] = [FRAC_2_SQRT_PI * FRAC_1_SQRT_2, 0.044715].map(constant::<F>);
             runs.real(move |[a]| a * half * (one + (beta * (a + kappa * (a * a * a))).tanh()))
         }
         Activation::Silu => runs
-            .real(move |[a]| a / (one + super::special::exp(-a)))
+            .real(move |[a]| a / (one + special::exp(-a)))
             .complex(|[a]| divide(a, Complex::exp(-a) + one)),
         Activation::Mish => runs.real(|[a]| a * a.exp().ln_1p().tanh()),
         Activation::Gate => runs.real(move |[a, b]| a * (one + (-b).exp()).recip()),

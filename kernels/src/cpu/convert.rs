@@ -47,9 +47,15 @@ fn in_vectors<S: bytemuck::Pod, T: bytemuck::Pod>(
 /// To the nearest, with ties to even. A NaN stays one.
 #[inline(always)]
 fn round_to_bf16(value: f32) -> u16 {
-    let bits = value.to_bits();
-    let rounded = bits.wrapping_add(0x7fff + (bits >> 16 & 1));
-    ((if value.is_nan() { bits | 0x40_0000 } else { rounded }) >> 16) as u16
+    let bits = if value.is_nan() { value.to_bits() | 0x40_0000 } else { rounded_for_bf16(value) };
+    (bits >> 16) as u16
+}
+
+/// Bits whose upper half is the bfloat16 nearest to a number.
+#[inline(always)]
+pub(super) fn rounded_for_bf16(number: f32) -> u32 {
+    let bits = number.to_bits();
+    bits.wrapping_add(0x7fff + (bits >> 16 & 1))
 }
 
 /// The 16-bit floats convert so by definition.

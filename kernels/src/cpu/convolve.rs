@@ -2,7 +2,7 @@
 //! of the window is a matrix product: the pixels that it meets, times its weights.
 
 use super::number::Number;
-use super::panels::{self, Panels, ROWS};
+use super::panels::{Panels, Product, ROWS, Start};
 use super::window::Windows;
 use super::{Input, Job, Output, dense};
 use crate::memory::Block;
@@ -58,13 +58,12 @@ fn in_bands<N: Number, const WIDTH: usize>(
                         let starts = few
                             .map(|(place, _)| ((place - places.start) * groups + group) * padded);
                         for (column, panel) in filters.of(tap * groups + group) {
+                            let (totals, panel) = (&mut totals[column..], panel.as_flattened());
+                            let product =
+                                Product { start: Start::Zero, totals, places: starts, rows, panel };
                             match carry {
-                                None => {
-                                    panels::add_sums((&mut totals[column..], starts), rows, panel)
-                                }
-                                Some(_) => {
-                                    add_rounded((&mut totals[column..], starts), rows, panel, carry)
-                                }
+                                None => product.add::<WIDTH>(),
+                                Some(_) => add_rounded::<N, WIDTH>(product, carry),
                             }
                         }
                     }
@@ -86,17 +85,13 @@ fn in_bands<N: Number, const WIDTH: usize>(
     )
 }
 
-/// As [`panels::add_sums`], with the sums and the totals rounded to `carry`.
-fn add_rounded<N: Number, const WIDTH: usize>(
-    (totals, starts): (&mut [N], [usize; ROWS]),
-    rows: [&[N]; ROWS],
-    panel: &[[N; WIDTH]],
-    carry: Option<DType>,
-) {
+/// With the sums and the totals rounded to `carry`.
+fn add_rounded<N: Number, const WIDTH: usize>(product: Product<N>, carry: Option<DType>) {
     let mut sums = [[N::zeroed(); WIDTH]; ROWS];
-    panels::resume((sums.as_flattened_mut(), std::array::from_fn(|row| row * WIDTH)), rows, panel);
-    for (sums, start) in sums.iter().zip(starts) {
-        for (total, sum) in totals[start..].iter_mut().zip(sums) {
+    let places = std::array::from_fn(|row| row * WIDTH);
+    Product { totals: sums.as_flattened_mut(), places, ..product }.add::<WIDTH>();
+    for (sums, place) in sums.iter().zip(product.places) {
+        for (total, sum) in product.totals[place..].iter_mut().zip(sums) {
             *total = total.add(sum.rounded_to(carry)).rounded_to(carry);
         }
     }

@@ -157,7 +157,8 @@ fn in_batches<T: Send>(
         fill(number, batch)
     };
     match is_long && values.len() > len {
-        true => values.par_chunks_mut(len).enumerate().try_for_each(fill),
+        // Without the fuse, each batch that is left would have to be cancelled on its own.
+        true => values.par_chunks_mut(len).enumerate().panic_fuse().try_for_each(fill),
         false => values.chunks_mut(len).enumerate().try_for_each(fill),
     }
 }

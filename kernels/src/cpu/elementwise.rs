@@ -14,10 +14,10 @@ use super::{Input, Job, Output, PARALLEL_WORK, Watch};
 use crate::element::Element;
 use crate::{DType, Fault, Layout};
 
-/// Elements per tile: few enough to stay in the first-level cache.
-const TILE: usize = 2048;
+/// The bytes of a tile: few enough for several to stay in the second-level cache.
+const TILE_BYTES: usize = 1 << 16;
 /// The length of a tile's rows if an input is transposed. Its cache lines then serve many rows.
-const TRANSPOSED: usize = 64;
+const TRANSPOSED: usize = 128;
 
 /// Gets the elements of each input, and sets as many results.
 type Compute<'a> = dyn Fn(&[&[u8]], &mut [u8]) -> Result<(), Fault> + Sync + 'a;
@@ -47,7 +47,9 @@ fn run(
     work: DType,
     compute: Option<&Compute>,
 ) -> Result<(), Fault> {
+    let most = TILE_BYTES / work.size().max(size_of::<f32>());
     if let Some(compute) = compute
+        && output.layout.numel() <= most
         && let Some(operands) = as_one_tile(inputs, &output, work)
     {
         let results = &mut output.bytes[span(output.layout, work)];
@@ -67,9 +69,9 @@ fn run(
     let is_independent = !has_alias || (ascends && aliases.all(|it| it.layout == output.layout));
     let is_transposed =
         ascends && steps.iter().zip(row_steps).any(|(step, next)| (1..*step).contains(next));
-    let len = len.min(if is_transposed { TRANSPOSED.max(TILE / rows) } else { TILE });
+    let len = len.min(if is_transposed { TRANSPOSED.max(most / rows) } else { most });
     let largest = match is_independent {
-        true => Tile { len, rows: rows.min(TILE / len) },
+        true => Tile { len, rows: rows.min(most / len) },
         false => Tile { len: 1, rows: 1 },
     };
     let is_divisible = is_independent && ascends;
@@ -91,11 +93,11 @@ fn run(
     task.divide(0..task.tiles(output.layout.numel()), output.bytes, 0)
 }
 
-/// The inputs' elements, if all arrays are small and lie as the computation needs them. Planning
-/// a walk would then take longer than the work.
+/// The inputs' elements, if all arrays lie as the computation needs them. For small ones, planning a
+/// walk would take longer than the work.
 fn as_one_tile<'a>(inputs: &[Input<'a>], output: &Output, work: DType) -> Option<[&'a [u8]; 3]> {
     let is_ready = |dtype: DType, layout: &Layout| dtype == work && layout.is_contiguous();
-    if output.layout.numel() > TILE || !is_ready(output.dtype, output.layout) {
+    if !is_ready(output.dtype, output.layout) {
         return None;
     }
     let mut operands: [&[u8]; 3] = [&[]; 3];

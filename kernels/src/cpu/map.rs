@@ -5,7 +5,7 @@ use num_traits::Float;
 
 use super::functions::apply;
 use super::simd::vectorized;
-use super::{Job, elementwise};
+use super::{Job, elementwise, shortcuts};
 use crate::element::Element;
 use crate::{DType, Fault, Function};
 
@@ -19,6 +19,9 @@ pub(super) fn numbers(
         _ if dtype.is_integral() => elementwise::map(job, |inputs, results| {
             apply::<f64>(function, Runs::Int(inputs, results)).finish(dtype)
         }),
+        DType::Float32 if !flush && let Some(shortcut) = shortcuts::find(function, &job) => {
+            shortcut(job)
+        }
         DType::Float32 => real::<f32>(function, flush, job),
         DType::Float64 => real::<f64>(function, flush, job),
         DType::Complex64 => complex::<f32>(function, job),

@@ -1,7 +1,7 @@
 //! Batched matrix products. Each element is summed from left to right.
 
 use super::number::Number;
-use super::panels::{self, Panels, ROWS};
+use super::panels::{Panels, Product, ROWS, Start};
 use super::simd::vectorized;
 use super::{Input, Job, Watch, dense};
 use crate::Fault;
@@ -102,16 +102,13 @@ fn by_panels<N: Number, const WIDTH: usize>(
     for start in (0..depth).step_by(STRETCH) {
         for ((_, panel), held) in panels.of(matrix).zip(held.chunks_mut(band)) {
             watch.poll();
-            let panel = &panel[start..depth.min(start + STRETCH)];
+            let panel = panel[start..depth.min(start + STRETCH)].as_flattened();
             for first in (0..count).step_by(ROWS) {
                 let rows = std::array::from_fn(|row| {
                     &left[(first + row).min(count - 1) * depth + start..]
                 });
-                panels::resume(
-                    (held, std::array::from_fn(|row| (first + row) * WIDTH)),
-                    rows,
-                    panel,
-                );
+                let places = std::array::from_fn(|row| (first + row) * WIDTH);
+                Product { start: Start::Totals, totals: held, places, rows, panel }.add::<WIDTH>();
             }
         }
     }

@@ -22,11 +22,13 @@ mod pool;
 mod reduce;
 mod resample;
 mod scan;
+mod shortcuts;
 mod simd;
 mod sort;
 mod special;
 mod survey;
 mod tile;
+mod twister;
 mod walk;
 mod watch;
 mod window;
@@ -34,9 +36,10 @@ mod window;
 use std::sync::atomic::AtomicBool;
 
 pub use index::scattered_positions;
-pub use normal::make_normal;
+pub use normal::draw_normal;
 pub(crate) use peak::peak;
 pub use survey::{in_chunks, in_float_chunks};
+pub use twister::Twister;
 
 use crate::element::{with_element, with_type};
 use crate::{DType, Domain, Fault, Fold, Kernel, Layout, Order, Running, ScanOrder, Written};

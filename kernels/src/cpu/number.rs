@@ -1,9 +1,10 @@
 //! Arithmetic in an accumulator's type.
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use half::{bf16, f16};
 use num_complex::{Complex32, Complex64};
 
+use super::polynomials;
 use crate::element::Element;
 use crate::{DType, Scalar};
 
@@ -39,12 +40,14 @@ pub(super) trait Number: Element {
         }
     }
 
-    #[inline(always)]
-    fn exp(self) -> Self {
-        match Self::DTYPE {
-            DType::Float32 => super::polynomials::exp(self.cast()).cast(),
-            _ => self.through(f64::exp),
+    fn exp_of_all(values: &[Self], results: &mut [Self]) {
+        if Self::DTYPE == DType::Float32 {
+            return polynomials::exp_of_all(cast_slice(values), cast_slice_mut(results));
         }
+        results
+            .iter_mut()
+            .zip(values)
+            .for_each(|(result, value)| *result = value.through(f64::exp));
     }
 
     #[inline]

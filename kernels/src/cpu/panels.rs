@@ -4,16 +4,17 @@
 //! that of the plain loop, whatever the processor, the layout or the number of threads. A BLAS
 //! promises none of that.
 
+use std::array::from_fn;
+
+use bytemuck::{Pod, bytes_of, cast_slice, cast_slice_mut, pod_read_unaligned};
+
 use super::number::Number;
-use super::simd::vectorized;
-use super::{Watch, dense};
+use super::{Watch, dense, simd};
 use crate::Fault;
 use crate::memory::Block;
 
 /// With two vectors of columns, their totals fill twelve of sixteen registers.
 pub(super) const ROWS: usize = 6;
-
-type Totals<N, const WIDTH: usize> = [[N; WIDTH]; ROWS];
 
 /// Matrices that are cut into panels of `WIDTH` columns, each in one piece.
 pub(super) struct Panels<N, const WIDTH: usize> {
@@ -56,64 +57,79 @@ fn padded<N: Number, const WIDTH: usize>(values: &[N]) -> [N; WIDTH] {
     values
         .first_chunk()
         .copied()
-        .unwrap_or_else(|| std::array::from_fn(|at| values.get(at).copied().unwrap_or(N::zeroed())))
+        .unwrap_or_else(|| from_fn(|at| values.get(at).copied().unwrap_or(N::zeroed())))
 }
 
-/// Goes on with `totals`, which lie at these starts.
-pub(super) fn resume<N: Number, const WIDTH: usize>(
-    (totals, starts): (&mut [N], [usize; ROWS]),
-    rows: [&[N]; ROWS],
-    panel: &[[N; WIDTH]],
-) {
-    vectorized(
-        #[inline(always)]
-        || {
-            let mut held = [[N::zeroed(); WIDTH]; ROWS];
-            for (held, start) in held.iter_mut().zip(starts) {
-                held.copy_from_slice(&totals[start..][..WIDTH]);
-            }
-            for (held, start) in multiply(held, rows, panel).iter().zip(starts) {
-                totals[start..][..WIDTH].copy_from_slice(held);
-            }
-        },
-    );
+/// Where the sums of products start.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Start {
+    /// At the totals, which they replace.
+    Totals,
+    /// At zero. They are then added to the totals.
+    Zero,
 }
 
-/// Adds up the products from zero, and then adds those sums to `totals`.
-pub(super) fn add_sums<N: Number, const WIDTH: usize>(
-    (totals, starts): (&mut [N], [usize; ROWS]),
-    rows: [&[N]; ROWS],
-    panel: &[[N; WIDTH]],
-) {
-    vectorized(
-        #[inline(always)]
-        || {
-            for (sums, start) in
-                multiply([[N::zeroed(); WIDTH]; ROWS], rows, panel).iter().zip(starts)
-            {
-                for (total, &sum) in totals[start..][..WIDTH].iter_mut().zip(sums) {
-                    *total = total.add(sum);
-                }
-            }
-        },
-    );
+/// A few rows times a panel, to be added to as many lines of totals.
+pub(super) struct Product<'a, N> {
+    pub start: Start,
+    pub totals: &'a mut [N],
+    /// Where each row's totals begin.
+    pub places: [usize; ROWS],
+    /// They may be longer than the panel is deep.
+    pub rows: [&'a [N]; ROWS],
+    pub panel: &'a [N],
 }
 
-/// `totals` with the products added. Only the beginning of each row is read.
-#[inline(always)]
-fn multiply<N: Number, const WIDTH: usize>(
-    mut totals: Totals<N, WIDTH>,
-    rows: [&[N]; ROWS],
-    panel: &[[N; WIDTH]],
-) -> Totals<N, WIDTH> {
-    let ([a, b, c, d, e, f], len) = (rows, panel.len());
-    let rows = [&a[..len], &b[..len], &c[..len], &d[..len], &e[..len], &f[..len]];
-    for (at, line) in panel.iter().enumerate() {
-        for (totals, row) in totals.iter_mut().zip(rows) {
-            for (total, &value) in totals.iter_mut().zip(line) {
-                *total = total.add_product(row[at], value);
+impl<'a, N: Number> Product<'a, N> {
+    /// `WIDTH` is that of the panel: 16 for `f32`, and 8 for `f64`.
+    #[inline]
+    pub(super) fn add<const WIDTH: usize>(self) {
+        let Some(product) = simd::add_product(self) else { return };
+        product.add_by::<[N; WIDTH]>(
+            |totals, factor, line| from_fn(|at| totals[at].add_product(factor, line[at])),
+            |totals, sums| from_fn(|at| totals[at].add(sums[at])),
+        );
+    }
+
+    /// Given the arithmetic on a `Line`, which holds as many numbers as the panel is wide.
+    #[inline(always)]
+    pub(super) fn add_by<Line: Pod>(
+        self,
+        add_product: impl Fn(Line, N, Line) -> Line,
+        add: impl Fn(Line, Line) -> Line,
+    ) {
+        let Self { start, totals, places, rows: [a, b, c, d, e, f], panel } = self;
+        let width = size_of::<Line>() / size_of::<N>();
+        let read = |values: &[N]| pod_read_unaligned::<Line>(cast_slice(&values[..width]));
+        // Slices of a known length need no checks in the loop.
+        let depth = panel.len() / width;
+        let rows = [&a[..depth], &b[..depth], &c[..depth], &d[..depth], &e[..depth], &f[..depth]];
+
+        let mut sums = [Line::zeroed(); ROWS];
+        if start == Start::Totals {
+            for (sum, place) in sums.iter_mut().zip(places) {
+                *sum = read(&totals[place..]);
             }
         }
+        for (at, line) in (0..depth).zip(panel.chunks_exact(width)) {
+            let line = read(line);
+            for (sum, row) in sums.iter_mut().zip(rows) {
+                *sum = add_product(*sum, row[at], line);
+            }
+        }
+        for (sum, place) in sums.into_iter().zip(places) {
+            let total = if start == Start::Zero { add(read(&totals[place..]), sum) } else { sum };
+            cast_slice_mut(&mut totals[place..][..width]).copy_from_slice(bytes_of(&total));
+        }
     }
-    totals
+
+    /// The same, once `N` is known to be `M`.
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    pub(super) fn cast<M: Number>(self) -> Product<'a, M> {
+        let Self { start, totals, places, rows, panel } = self;
+        let (totals, rows, panel) =
+            (cast_slice_mut(totals), rows.map(cast_slice), cast_slice(panel));
+        Product { start, totals, places, rows, panel }
+    }
 }

@@ -3,6 +3,8 @@
 
 use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_PI_2, LN_2, LOG2_E};
 
+use super::simd::vectorized;
+
 /// Adding this rounds to a whole number, which is then in the low bits.
 const SHIFT: f32 = 1.5 * (1 << 23) as f32;
 /// What the 32-bit constants lack.
@@ -19,18 +21,76 @@ fn horner<const N: usize>(x: f32, coefficients: [f32; N]) -> f32 {
     total
 }
 
+/// `e^x` as a factor near 1, and a word with an exponent of 2 in its low bits.
 #[inline(always)]
-pub(super) fn exp(x: f32) -> f32 {
+fn split_exp(x: f32) -> (f32, u32) {
     const TAYLOR: [f32; 8] =
         [1.0 / 5040.0, 1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0];
-    let x = x.clamp(-104.0, 89.0);
     let shifted = x.mul_add(LOG2_E, SHIFT);
     let whole = shifted - SHIFT;
-    let power = horner(whole.mul_add(-LN_2_REST, whole.mul_add(-LN_2, x)), TAYLOR);
+    (horner(whole.mul_add(-LN_2_REST, whole.mul_add(-LN_2, x)), TAYLOR), shifted.to_bits())
+}
+
+#[inline(always)]
+pub(super) fn exp(x: f32) -> f32 {
+    let (factor, whole) = split_exp(x.clamp(-104.0, 89.0));
     // In two steps, as one factor could not reach the subnormal numbers, nor the greatest ones.
-    let (exponent, half) = (shifted.to_bits() << 23, shifted.to_bits() >> 1 << 23);
+    let (exponent, half) = (whole << 23, whole >> 1 << 23);
     let two_to = |exponent: u32| f32::from_bits(exponent.wrapping_add(1f32.to_bits()));
-    power * two_to(half) * two_to(exponent.wrapping_sub(half))
+    factor * two_to(half) * two_to(exponent.wrapping_sub(half))
+}
+
+/// Up to this size of `x`, `e^x` is a normal number.
+const MODERATE: f32 = 87.0;
+
+/// As [`exp`], if `x` is [`MODERATE`].
+#[inline(always)]
+fn moderate_exp(x: f32) -> f32 {
+    let (factor, whole) = split_exp(x);
+    f32::from_bits(factor.to_bits().wrapping_add(whole << 23))
+}
+
+/// Tries the short way first, which serves for nearly all numbers in practice.
+pub(super) fn exp_of_all(values: &[f32], results: &mut [f32]) {
+    const PIECE: usize = 1024;
+    vectorized(
+        #[inline(always)]
+        || {
+            for (values, results) in values.chunks(PIECE).zip(results.chunks_mut(PIECE)) {
+                let mut greatest = 0;
+                for (result, &x) in results.iter_mut().zip(values) {
+                    greatest = greatest.max(x.abs().to_bits());
+                    *result = moderate_exp(x);
+                }
+                if greatest > MODERATE.to_bits() {
+                    for (result, &x) in results.iter_mut().zip(values) {
+                        *result = exp(x);
+                    }
+                }
+            }
+        },
+    );
+}
+
+/// The coefficients are weighted least-squares fits that approach the minimax ones.
+#[inline(always)]
+pub(super) fn erf(x: f32) -> f32 {
+    /// `erf(x) / x - 1` in powers of `x²`, up to 1.
+    const NEAR: [f32; 7] =
+        [7.889119e-5, -8.020841e-4, 5.189535e-3, -2.6854444e-2, 0.112836, -0.37612626, 0.12837917];
+    /// `ln(1 - erf(x))` in powers of `x - 1`, from there to 4, where `erf` rounds to 1.
+    const FAR: [f32; 7] = [
+        1.6668101e-4,
+        -1.7605155e-3,
+        9.810682e-3,
+        -4.1458644e-2,
+        -0.84312755,
+        -2.638966,
+        -1.8496056,
+    ];
+    let near = x.mul_add(horner(x * x, NEAR), x);
+    let far = 1.0 - moderate_exp(horner(x.abs().min(4.0) - 1.0, FAR));
+    if x.abs() >= 1.0 { far.copysign(x) } else { near }
 }
 
 /// Of a positive normal number.
@@ -72,11 +132,13 @@ mod tests {
 
     #[test]
     fn each_is_within_an_ulp_over_its_range() {
-        assert!(exp(f32::NAN).is_nan());
+        assert!(exp(f32::NAN).is_nan() && erf(f32::NAN).is_nan());
         assert_eq!([f32::NEG_INFINITY, 0.0, f32::INFINITY].map(exp), [0.0, 1.0, f32::INFINITY]);
         for x in (0..=u32::MAX).step_by(997).map(f32::from_bits).filter(|x| x.is_finite()) {
             let wide = f64::from(x);
             assert!(is_within_an_ulp(exp(x), wide.exp()), "exp({x})");
+            assert!(is_within_an_ulp(erf(x), libm::erf(wide)), "erf({x})");
+            assert!(x.abs() > MODERATE || moderate_exp(x) == exp(x), "exp({x})");
             assert!(x < f32::MIN_POSITIVE || is_within_an_ulp(ln(x), wide.ln()), "ln({x})");
             if (0.0..6.3).contains(&x) {
                 let (sine, cosine) = sin_cos(x);

@@ -118,21 +118,33 @@ fn sklansky<N: Copy>(values: &mut [N], combine: impl Fn(N, N) -> N, watch: super
 }
 
 pub(super) fn softmax<N: Number>(log: bool, job: Job) -> Result<(), Fault> {
+    const PIECE: usize = 256;
     let watch = job.watch;
     transform_rows(job, |row: &mut [N]| {
         vectorized(
             #[inline(always)]
             || {
                 let greatest = in_any_order(row, N::max);
-                watch.poll();
+                let (mut room, mut sum) = ([N::zeroed(); PIECE], SumIn16Lanes::new());
+                for piece in row.chunks_mut(PIECE) {
+                    watch.poll();
+                    let other = &mut room[..piece.len()];
+                    let (shifted, powers) = if log { (piece, other) } else { (other, piece) };
+                    if log {
+                        update(shifted, |value| value.sub(greatest));
+                    } else {
+                        for (slot, value) in shifted.iter_mut().zip(&*powers) {
+                            *slot = value.sub(greatest);
+                        }
+                    }
+                    N::exp_of_all(shifted, powers);
+                    sum.add(powers);
+                }
                 if log {
-                    update(row, |value| value.sub(greatest));
-                    let logarithm = sum_in_16_lanes(row, N::exp).through(f64::ln);
+                    let logarithm = sum.total().through(f64::ln);
                     update(row, |value| value.sub(logarithm));
                 } else {
-                    update(row, |value| value.sub(greatest).exp());
-                    watch.poll();
-                    let scale = N::constant(1.0).div(sum_in_16_lanes(row, |value| value));
+                    let scale = N::constant(1.0).div(sum.total());
                     update(row, |value| value.mul(scale));
                 }
             },
@@ -164,11 +176,34 @@ fn update<N: Copy>(row: &mut [N], change: impl Fn(N) -> N) {
     }
 }
 
-#[inline(always)]
-fn sum_in_16_lanes<N: Number>(row: &[N], term: impl Fn(N) -> N) -> N {
-    let (totals, leftovers) =
-        in_lanes::<N, 16>(row, N::zeroed(), |total, value| total.add(term(value)));
-    totals.into_iter().chain(leftovers.iter().copied().map(term)).fold(N::zeroed(), N::add)
+/// Deals values round-robin to 16 totals. Those that fill no round are added after all totals.
+struct SumIn16Lanes<N> {
+    totals: [N; 16],
+    leftovers: [N; 16],
+}
+
+impl<N: Number> SumIn16Lanes<N> {
+    #[inline(always)]
+    fn new() -> Self {
+        Self { totals: [N::zeroed(); 16], leftovers: [N::zeroed(); 16] }
+    }
+
+    /// Only the last `values` may end within a round.
+    #[inline(always)]
+    fn add(&mut self, values: &[N]) {
+        let (rounds, leftovers) = values.as_chunks::<16>();
+        for round in rounds {
+            for (total, &value) in self.totals.iter_mut().zip(round) {
+                *total = total.add(value);
+            }
+        }
+        self.leftovers[..leftovers.len()].copy_from_slice(leftovers);
+    }
+
+    #[inline(always)]
+    fn total(&self) -> N {
+        self.totals.into_iter().chain(self.leftovers).fold(N::zeroed(), N::add)
+    }
 }
 
 #[inline(always)]

@@ -5,6 +5,9 @@
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
+use super::number::Number;
+use super::panels::Product;
+
 /// Runs `work`, compiled for AVX2 if the processor has it. That reaches only what is inlined, so
 /// `work` and its loops must be `#[inline(always)]`.
 #[inline(always)]
@@ -17,6 +20,7 @@ pub(super) fn vectorized<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
+/// `half` has these conversions too, but makes a call for each vector.
 pub(super) fn widen_f16(source: &[f16], target: &mut [f32]) {
     #[cfg(target_arch = "x86_64")]
     if x86::is_available() {
@@ -46,6 +50,40 @@ pub(super) fn add_f16_pairs(totals: &mut [f32], rounds: &[f16]) -> Option<()> {
     }
     let _ = (totals, rounds);
     None
+}
+
+/// Gives the product back if the processor has nothing for it. The compiler can vectorize this
+/// loop too, but whether it does depends on how it is built, and five times the speed with it.
+#[inline(always)]
+pub(super) fn add_product<N: Number>(product: Product<N>) -> Option<Product<N>> {
+    #[cfg(target_arch = "x86_64")]
+    if x86::is_available() {
+        use crate::DType::{Float32, Float64};
+        match N::DTYPE {
+            // SAFETY: the processor has the features.
+            Float32 => unsafe { x86::add_f32_product(product.cast()) },
+            // SAFETY: the same.
+            Float64 => unsafe { x86::add_f64_product(product.cast()) },
+            _ => return Some(product),
+        }
+        return None;
+    }
+    Some(product)
+}
+
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+pub(super) fn transposed(square: [[u32; 4]; 4]) -> [[u32; 4]; 4] {
+    let [mut a, mut b, mut c, mut d] = bytemuck::cast(square);
+    // SAFETY: every x86-64 has the instructions.
+    unsafe { std::arch::x86_64::_MM_TRANSPOSE4_PS(&mut a, &mut b, &mut c, &mut d) };
+    bytemuck::cast([a, b, c, d])
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+#[inline(always)]
+pub(super) fn transposed(square: [[u32; 4]; 4]) -> [[u32; 4]; 4] {
+    std::array::from_fn(|row| square.map(|column| column[row]))
 }
 
 /// Asks for memory that will be read soon. The processor's own guesses stop at each page.
@@ -101,17 +139,14 @@ impl Drop for Streamer {
     }
 }
 
-/// `half` has these conversions too, but makes a call for each vector.
 #[cfg(target_arch = "x86_64")]
 mod x86 {
-    use std::arch::x86_64::{
-        __m128i, __m256, _MM_FROUND_TO_NEAREST_INT, _mm256_add_ps, _mm256_cvtph_ps, _mm256_cvtps_ph,
-    };
+    use std::arch::x86_64::*;
     use std::sync::LazyLock;
 
     use bytemuck::cast;
 
-    use super::{HalfFloatSliceExt, f16};
+    use super::{HalfFloatSliceExt, Product, f16};
 
     #[inline]
     pub(super) fn is_available() -> bool {
@@ -126,6 +161,28 @@ mod x86 {
     #[target_feature(enable = "avx2,fma")]
     pub(super) fn run<R>(work: impl FnOnce() -> R) -> R {
         work()
+    }
+
+    #[target_feature(enable = "avx2,fma")]
+    pub(super) fn add_f32_product(product: Product<f32>) {
+        product.add_by::<[__m256; 2]>(
+            |[a, b], factor, [c, d]| {
+                let factor = _mm256_set1_ps(factor);
+                [_mm256_fmadd_ps(factor, c, a), _mm256_fmadd_ps(factor, d, b)]
+            },
+            |[a, b], [c, d]| [_mm256_add_ps(a, c), _mm256_add_ps(b, d)],
+        );
+    }
+
+    #[target_feature(enable = "avx2,fma")]
+    pub(super) fn add_f64_product(product: Product<f64>) {
+        product.add_by::<[__m256d; 2]>(
+            |[a, b], factor, [c, d]| {
+                let factor = _mm256_set1_pd(factor);
+                [_mm256_fmadd_pd(factor, c, a), _mm256_fmadd_pd(factor, d, b)]
+            },
+            |[a, b], [c, d]| [_mm256_add_pd(a, c), _mm256_add_pd(b, d)],
+        );
     }
 
     #[target_feature(enable = "avx2,f16c")]

@@ -1,6 +1,9 @@
 //! Sorting. Each method makes the swaps of the one it is named after, so ties end up alike.
 
-use super::{Job, Watch, dense};
+use std::ops::Range;
+
+use super::dense::{self, Sequence};
+use super::{Job, PARALLEL_WORK, Watch};
 use crate::element::Element;
 use crate::{DType, Fault, Sorting};
 
@@ -30,6 +33,7 @@ pub(super) fn flags(job: Job) -> Result<(), Fault> {
     })
 }
 
+#[inline]
 fn float_key(value: f64) -> i64 {
     let size = value.abs().to_bits() as i64;
     match value {
@@ -44,34 +48,48 @@ fn sort_by_key<T: Element>(
     job: Job,
     key: impl Fn(T) -> i64 + Sync,
 ) -> Result<(), Fault> {
-    let (values, watch) = (dense::read::<T>(job.inputs[0], job.watch)?, job.watch);
+    let (values, watch) = (Sequence::of(job.inputs[0], job.watch)?, job.watch);
     let (len, kept) = (dense::row_len(job.inputs[0].layout), dense::row_len(job.output.layout));
+    // A heap never needs the items that it turns away.
+    let listed = if method == Sorting::Heap { kept } else { len };
     dense::write_rows(job, (kept, len / kept * 8), &|number, places: &mut [i64]| {
-        let mut items = crate::memory::list(len)?;
-        let row = watch.pieces(&values[number * len..][..len]).flatten().enumerate();
-        items.extend(row.map(|(place, &value)| Item { key: key(value), place }));
-        arrange(&mut items, kept, method, watch);
+        let each_piece = |places: Range<usize>, visit: &mut dyn FnMut(usize, &[T])| {
+            for start in places.clone().step_by(PARALLEL_WORK) {
+                let (mut place, end) = (start, places.end.min(start + PARALLEL_WORK));
+                watch.poll();
+                values.each_piece(number * len + start..number * len + end, |piece| {
+                    visit(place, piece);
+                    place += piece.len();
+                });
+            }
+        };
+        let item = |(place, &value): (usize, &T)| Item { key: key(value), place };
+        let mut items = crate::memory::list(listed)?;
+        each_piece(0..listed, &mut |first, piece| items.extend((first..).zip(piece).map(item)));
+        match method {
+            Sorting::Heap => {
+                make_heap(&mut items, watch);
+                each_piece(kept..len, &mut |first, piece| {
+                    (first..).zip(piece).map(item).for_each(|mut item| offer(&mut items, &mut item))
+                });
+                sort_heap(&mut items, watch);
+            }
+            Sorting::Stable => items.sort_by(|a, b| {
+                watch.poll();
+                a.key.cmp(&b.key)
+            }),
+            Sorting::Introsort => introsort(&mut items, depth_limit(len), watch),
+            Sorting::Partition { sorted } => {
+                introselect(&mut items, kept - 1, depth_limit(len), watch);
+                if sorted {
+                    introsort(&mut items[..kept - 1], depth_limit(kept - 1), watch);
+                }
+            }
+            Sorting::Quickselect => quickselect(&mut items, kept - 1, watch),
+        }
         places.iter_mut().zip(items).for_each(|(slot, item)| *slot = item.place as i64);
         Ok(())
     })
-}
-
-fn arrange(items: &mut [Item], kept: usize, method: Sorting, watch: Watch) {
-    match method {
-        Sorting::Stable => items.sort_by(|a, b| {
-            watch.poll();
-            a.key.cmp(&b.key)
-        }),
-        Sorting::Introsort => introsort(items, depth_limit(items), watch),
-        Sorting::Heap => partial_sort(items, kept),
-        Sorting::Partition { sorted } => {
-            introselect(items, kept - 1, depth_limit(items));
-            if sorted {
-                arrange(&mut items[..kept - 1], kept - 1, Sorting::Introsort, watch);
-            }
-        }
-        Sorting::Quickselect => quickselect(items, kept - 1),
-    }
 }
 
 fn stable_sort(items: &mut [Item]) {
@@ -79,8 +97,8 @@ fn stable_sort(items: &mut [Item]) {
 }
 
 /// How often to partition before falling back on a heap.
-fn depth_limit(items: &[Item]) -> u32 {
-    2 * items.len().max(1).ilog2()
+fn depth_limit(len: usize) -> u32 {
+    2 * len.max(1).ilog2()
 }
 
 fn introsort(items: &mut [Item], depth: u32, watch: Watch) {
@@ -88,7 +106,8 @@ fn introsort(items: &mut [Item], depth: u32, watch: Watch) {
     if items.len() <= Sorting::SHORT_RUN {
         stable_sort(items);
     } else if depth == 0 {
-        partial_sort(items, items.len());
+        make_heap(items, watch);
+        sort_heap(items, watch);
     } else {
         let cut = partition_by_median(items);
         introsort(&mut items[..cut], depth - 1, watch);
@@ -96,16 +115,19 @@ fn introsort(items: &mut [Item], depth: u32, watch: Watch) {
     }
 }
 
-fn introselect(items: &mut [Item], nth: usize, depth: u32) {
+fn introselect(items: &mut [Item], nth: usize, depth: u32, watch: Watch) {
+    watch.poll();
     if items.len() <= 3 {
         stable_sort(items);
     } else if depth == 0 {
-        heap_of_least(items, nth + 1);
+        let (heap, others) = items.split_at_mut(nth + 1);
+        make_heap(heap, watch);
+        others.iter_mut().for_each(|other| offer(heap, other));
         items.swap(0, nth);
     } else {
         match partition_by_median(items) {
-            cut if cut <= nth => introselect(&mut items[cut..], nth - cut, depth - 1),
-            cut => introselect(&mut items[..cut], nth, depth - 1),
+            cut if cut <= nth => introselect(&mut items[cut..], nth - cut, depth - 1, watch),
+            cut => introselect(&mut items[..cut], nth, depth - 1, watch),
         }
     }
 }
@@ -141,13 +163,14 @@ fn partition(items: &mut [Item], mut low: usize, mut high: usize) -> (usize, usi
     }
 }
 
-fn quickselect(mut items: &mut [Item], mut nth: usize) {
+fn quickselect(mut items: &mut [Item], mut nth: usize, watch: Watch) {
     let order = |items: &mut [Item], first: usize, second: usize| {
         if items[first].key > items[second].key {
             items.swap(first, second);
         }
     };
     while items.len() > 2 {
+        watch.poll();
         let last = items.len() - 1;
         items.swap(last / 2, 1);
         for (first, second) in [(1, last), (0, last), (1, 0)] {
@@ -167,24 +190,28 @@ fn quickselect(mut items: &mut [Item], mut nth: usize) {
     stable_sort(items);
 }
 
-fn partial_sort(items: &mut [Item], len: usize) {
-    heap_of_least(items, len);
-    for end in (1..len).rev() {
-        items.swap(0, end);
-        sift(&mut items[..end], 0);
+/// With the greatest item on top.
+fn make_heap(items: &mut [Item], watch: Watch) {
+    for parent in (0..items.len() / 2).rev() {
+        watch.poll();
+        sift(items, parent);
     }
 }
 
-/// Makes the first `len` items a heap of the least ones, with the greatest of those on top.
-fn heap_of_least(items: &mut [Item], len: usize) {
-    for parent in (0..len / 2).rev() {
-        sift(&mut items[..len], parent);
+/// Swaps `item` for the top of the heap, if it is less.
+#[inline]
+fn offer(heap: &mut [Item], item: &mut Item) {
+    if item.key < heap[0].key {
+        std::mem::swap(&mut heap[0], item);
+        sift(heap, 0);
     }
-    for outside in len..items.len() {
-        if items[outside].key < items[0].key {
-            items.swap(0, outside);
-            sift(&mut items[..len], 0);
-        }
+}
+
+fn sort_heap(heap: &mut [Item], watch: Watch) {
+    for end in (1..heap.len()).rev() {
+        watch.poll();
+        heap.swap(0, end);
+        sift(&mut heap[..end], 0);
     }
 }
 

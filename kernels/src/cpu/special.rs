@@ -5,6 +5,7 @@ use std::f64::consts::{FRAC_2_SQRT_PI, LOG2_E, PI};
 use half::{bf16, f16};
 use num_traits::Float;
 
+use super::polynomials;
 use crate::DType;
 
 #[inline]
@@ -22,12 +23,24 @@ pub(super) fn in_f64<F: Float>(value: F, function: fn(f64) -> f64) -> F {
     constant(function(widen(value)))
 }
 
+/// By `single` if `F` is `f32`, and otherwise by `double`.
+#[inline(always)]
+fn by_width<F: Float>(value: F, single: impl Fn(f32) -> f32, double: fn(f64) -> f64) -> F {
+    match value.to_f32().filter(|_| size_of::<F>() == size_of::<f32>()) {
+        Some(narrow) => F::from(single(narrow)).unwrap_or(value),
+        None => in_f64(value, double),
+    }
+}
+
 #[inline(always)]
 pub(super) fn exp<F: Float>(value: F) -> F {
-    match value.to_f32().filter(|_| size_of::<F>() == size_of::<f32>()) {
-        Some(single) => F::from(super::polynomials::exp(single)).unwrap_or(value),
-        None => value.exp(),
-    }
+    by_width(value, polynomials::exp, f64::exp)
+}
+
+/// Vectorizes, but may miss the nearest float32.
+#[inline(always)]
+pub(super) fn quick_erf<F: Float>(value: F) -> F {
+    by_width(value, polynomials::erf, libm::erf)
 }
 
 /// Steps up to where the asymptotic series is exact to double precision.

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use super::simd::Streamer;
+use bytemuck::cast;
+
+use super::simd::{self, Streamer};
 use crate::Fault;
 use crate::memory::Block;
 
@@ -18,6 +20,12 @@ pub(super) struct Grid {
     pub start: usize,
     pub step: usize,
     pub row_step: usize,
+}
+
+impl Grid {
+    fn at(self, row: usize, column: usize) -> usize {
+        self.start + row * self.row_step + column * self.step
+    }
 }
 
 impl Tile {
@@ -40,6 +48,9 @@ impl Tile {
         match size {
             1 => self.copy_as::<1>(from, to),
             2 => self.copy_as::<2>(from, to),
+            4 if from.1.step > 1 && from.1.row_step == 1 && to.1.step == 1 => {
+                self.transpose(from, to)
+            }
             4 => self.copy_as::<4>(from, to),
             8 => self.copy_as::<8>(from, to),
             _ => self.copy_as::<16>(from, to),
@@ -65,6 +76,32 @@ impl Tile {
                 }
             }
             _ => self.copy(size, (packed, self.packed()), (target, to)),
+        }
+    }
+
+    /// Copies 4-byte elements whose columns lie side by side to rows that do, in squares.
+    fn transpose(self, (source, from): (&[u8], Grid), (target, to): (&mut [u8], Grid)) {
+        const SIDE: usize = 4;
+        let (len, rows) = (self.len - self.len % SIDE, self.rows - self.rows % SIDE);
+        let (words, slots) = (source.as_chunks::<4>().0, target.as_chunks_mut::<4>().0);
+        for column in (0..len).step_by(SIDE) {
+            let columns: [&[[[u8; 4]; SIDE]]; SIDE] =
+                std::array::from_fn(|nth| words[from.at(0, column + nth)..][..rows].as_chunks().0);
+            for square in 0..rows / SIDE {
+                let lines = simd::transposed(columns.map(|column| cast(column[square])));
+                for (row, line) in (square * SIDE..).zip(lines) {
+                    let start = to.start + row * to.row_step + column;
+                    slots[start..start + SIDE].copy_from_slice(&cast::<_, [[u8; 4]; SIDE]>(line));
+                }
+            }
+        }
+        let right = (Self { len: self.len - len, rows }, (0, len));
+        let bottom = (Self { len: self.len, rows: self.rows - rows }, (rows, 0));
+        for (rim, (row, column)) in [right, bottom] {
+            if rim.numel() > 0 {
+                let corner = |grid: Grid| Grid { start: grid.at(row, column), ..grid };
+                rim.copy_as::<4>((source, corner(from)), (target, corner(to)));
+            }
         }
     }
 
