@@ -37,9 +37,7 @@ impl Terms {
                     before.inputs.iter().skip(2).flatten().next().map(|it| it.nth(nth).to_f64());
             }
             Kernel::Scatter { .. } if let Some(met) = &before.met => {
-                let cells = launched.scattered()?;
-                terms.chosen =
-                    Some((0..cells.len()).filter(|&at| cells[at] == cells[nth]).collect());
+                terms.chosen = Some(launched.scattered_with(nth)?);
                 terms.factors.push(first.clone());
                 terms.start = Some(met.nth(nth).to_f64());
             }

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicBool;
 
-use tsr_kernels::{Domain, Executor, Kernel, Operand, Target, cpu};
+use tsr_kernels::{Domain, Executor, Fault, Kernel, Operand, Target, cpu};
 
 use crate::{DType, Layout, Result, Scalar, Storage, Tensor};
 
@@ -107,13 +107,29 @@ impl Launched<'_> {
 
     /// The cell to which a scatter sends each value. If an index is bad, there are none.
     pub(crate) fn scattered(&self) -> Result<Vec<Option<usize>>> {
+        self.ask_scatter(|scatter| scatter.positions())
+    }
+
+    /// The numbers of the values that a scatter sends to the cell of its `nth`.
+    pub(crate) fn scattered_with(&self, nth: usize) -> Result<Vec<usize>> {
+        self.ask_scatter(|scatter| scatter.meeting(nth))
+    }
+
+    fn ask_scatter<T>(
+        &self,
+        ask: impl Fn(cpu::Scattering) -> Result<Vec<T>, Fault>,
+    ) -> Result<Vec<T>> {
         let Kernel::Scatter { lookups, .. } = self.kernel else { return Ok(Vec::new()) };
         let held: Vec<_> = self.inputs[1..].iter().map(|index| index.storage.contents()).collect();
         let indices = self.inputs[1..].iter().zip(&held).map(|(index, contents)| {
             let (buffer, dtype) = (Some(&*contents.data), index.dtype());
             Operand { buffer, dtype, layout: &index.layout }.on_host()
         });
-        let indices = indices.collect::<Result<Vec<_>, _>>()?;
-        Ok(cpu::scattered_positions(lookups, &self.output.layout, &indices).unwrap_or_default())
+        let indices = &indices.collect::<Result<Vec<_>, _>>()?;
+        let (region, cancel) = (&self.output.layout, self.interrupt);
+        match ask(cpu::Scattering { lookups, region, indices, cancel }) {
+            Err(Fault::IndexOutOfRange { .. }) => Ok(Vec::new()),
+            answer => Ok(answer?),
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! Gather and scatter.
 
 use std::ops::Range;
+use std::sync::atomic::AtomicBool;
 
 use super::dense::{self, Dense};
 use super::number::Number;
@@ -63,16 +64,52 @@ pub(super) fn scatter<N: Number>(
     Ok(())
 }
 
-/// Where a scatter writes each of its values, in their order; `None` for one that it drops.
-pub fn scattered_positions(
-    lookups: &Lookups,
-    region: &Layout,
-    indices: &[Input],
-) -> Result<Vec<Option<usize>>, Fault> {
-    let count = region.numel();
-    let mut positions = memory::list(count)?;
-    Places::new(lookups, region, indices, Watch::IDLE)?.list(0..count, &mut positions);
-    Ok(positions)
+/// A scatter, for those who only want to know where it writes.
+#[derive(Clone, Copy)]
+pub struct Scattering<'a> {
+    pub lookups: &'a Lookups,
+    pub region: &'a Layout,
+    pub indices: &'a [Input<'a>],
+    pub cancel: &'a AtomicBool,
+}
+
+impl Scattering<'_> {
+    /// For each of its values, in their order; `None` for one that it drops.
+    pub fn positions(self) -> Result<Vec<Option<usize>>, Fault> {
+        let mut positions = memory::list(self.region.numel())?;
+        self.with_places(|places, watch| {
+            self.pieces(watch).for_each(|piece| places.list(piece, &mut positions));
+        })?;
+        Ok(positions)
+    }
+
+    /// The numbers of the values that go where the `nth` does.
+    pub fn meeting(self, nth: usize) -> Result<Vec<usize>, Fault> {
+        let mut numbers = Vec::new();
+        self.with_places(|places, watch| {
+            let (mut wanted, mut positions) = (Vec::new(), Vec::new());
+            places.list(nth..nth + 1, &mut wanted);
+            for piece in self.pieces(watch) {
+                places.list(piece.clone(), &mut positions);
+                let alike = piece.zip(positions.drain(..)).filter(|(_, at)| *at == wanted[0]);
+                numbers.extend(alike.map(|(number, _)| number));
+            }
+        })?;
+        Ok(numbers)
+    }
+
+    fn with_places(self, look: impl FnOnce(&Places, Watch)) -> Result<(), Fault> {
+        let run = |watch: Watch| {
+            Places::new(self.lookups, self.region, self.indices, watch).map(|it| look(&it, watch))
+        };
+        Watch::over(self.cancel, false, run).map(drop)
+    }
+
+    fn pieces(self, watch: Watch) -> impl Iterator<Item = Range<usize>> {
+        let count = self.region.numel();
+        let starts = (0..count).step_by(PARALLEL_WORK).inspect(move |_| watch.poll());
+        starts.map(move |start| start..count.min(start + PARALLEL_WORK))
+    }
 }
 
 #[inline]
@@ -123,7 +160,7 @@ impl<'a> Places<'a> {
             let values = dense::read_view::<i64>(input, &once, watch)?;
             let size = lookup.size as i64;
             let allowed = if lookups.wrap { -size..size } else { 0..size };
-            let bad = values.iter().find(|index| !allowed.contains(index));
+            let bad = watch.pieces(&values).flatten().find(|index| !allowed.contains(index));
             if let Some(&index) = bad.filter(|_| !lookups.lenient || size == 0) {
                 return Err(Fault::IndexOutOfRange { index, dim: lookup.dim, size: lookup.size });
             }

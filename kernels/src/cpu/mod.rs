@@ -35,7 +35,7 @@ mod window;
 
 use std::sync::atomic::AtomicBool;
 
-pub use index::scattered_positions;
+pub use index::Scattering;
 pub use normal::draw_normal;
 pub(crate) use peak::peak;
 pub use survey::{in_chunks, in_float_chunks};

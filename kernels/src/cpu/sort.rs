@@ -35,12 +35,9 @@ pub(super) fn flags(job: Job) -> Result<(), Fault> {
 
 #[inline]
 fn float_key(value: f64) -> i64 {
-    let size = value.abs().to_bits() as i64;
-    match value {
-        _ if value.is_nan() => i64::MAX,
-        ..0.0 => -size,
-        _ => size,
-    }
+    // Without a branch on the sign, which no processor could predict.
+    let (size, sign) = (value.abs().to_bits() as i64, value.to_bits() as i64 >> 63);
+    if value.is_nan() { i64::MAX } else { (size ^ sign) - sign }
 }
 
 fn sort_by_key<T: Element>(
@@ -109,14 +106,13 @@ fn introsort(items: &mut [Item], depth: u32, watch: Watch) {
         make_heap(items, watch);
         sort_heap(items, watch);
     } else {
-        let cut = partition_by_median(items);
+        let cut = partition_by_median(items, watch);
         introsort(&mut items[..cut], depth - 1, watch);
         introsort(&mut items[cut..], depth - 1, watch);
     }
 }
 
 fn introselect(items: &mut [Item], nth: usize, depth: u32, watch: Watch) {
-    watch.poll();
     if items.len() <= 3 {
         stable_sort(items);
     } else if depth == 0 {
@@ -125,7 +121,7 @@ fn introselect(items: &mut [Item], nth: usize, depth: u32, watch: Watch) {
         others.iter_mut().for_each(|other| offer(heap, other));
         items.swap(0, nth);
     } else {
-        match partition_by_median(items) {
+        match partition_by_median(items, watch) {
             cut if cut <= nth => introselect(&mut items[cut..], nth - cut, depth - 1, watch),
             cut => introselect(&mut items[..cut], nth, depth - 1, watch),
         }
@@ -133,7 +129,7 @@ fn introselect(items: &mut [Item], nth: usize, depth: u32, watch: Watch) {
 }
 
 /// Partitions around the median of three items, and gives the start of the upper part.
-fn partition_by_median(items: &mut [Item]) -> usize {
+fn partition_by_median(items: &mut [Item], watch: Watch) -> usize {
     let (a, b, c) = (1, items.len() / 2, items.len() - 1);
     let less = |first: usize, second: usize| items[first].key < items[second].key;
     let median = match (less(a, b), less(b, c), less(a, c)) {
@@ -142,13 +138,14 @@ fn partition_by_median(items: &mut [Item]) -> usize {
         _ => c,
     };
     items.swap(0, median);
-    partition(items, 0, items.len()).0
+    partition(items, 0, items.len(), watch).0
 }
 
 /// Hoare's scheme around the first item, between two places. Gives where the scans have crossed.
-fn partition(items: &mut [Item], mut low: usize, mut high: usize) -> (usize, usize) {
+fn partition(items: &mut [Item], mut low: usize, mut high: usize, watch: Watch) -> (usize, usize) {
     let pivot = items[0].key;
     loop {
+        watch.poll();
         (low, high) = (low + 1, high - 1);
         while items[low].key < pivot {
             low += 1;
@@ -170,14 +167,13 @@ fn quickselect(mut items: &mut [Item], mut nth: usize, watch: Watch) {
         }
     };
     while items.len() > 2 {
-        watch.poll();
         let last = items.len() - 1;
         items.swap(last / 2, 1);
         for (first, second) in [(1, last), (0, last), (1, 0)] {
             order(items, first, second);
         }
-        let (low, high) = match partition(items, 1, last) {
-            (met, also) if met == also => partition(items, met, met),
+        let (low, high) = match partition(items, 1, last, watch) {
+            (met, also) if met == also => partition(items, met, met, watch),
             crossed => crossed,
         };
         items.swap(0, high);

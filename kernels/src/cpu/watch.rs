@@ -19,12 +19,6 @@ const FINITE: u8 = 1;
 struct Cancelled;
 
 impl Watch<'_> {
-    /// For work that is too short to be cancelled.
-    pub(super) const IDLE: Watch<'static> = {
-        static NEVER: AtomicBool = AtomicBool::new(false);
-        Watch { cancel: &NEVER, worst: None }
-    };
-
     pub(super) fn over(
         cancel: &AtomicBool,
         screens: bool,
