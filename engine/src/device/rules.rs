@@ -107,6 +107,8 @@ pub(crate) struct Rules {
     pub two_pass_variance: Rule<bool>,
     pub tf32: Rule<Tf32>,
 
+    /// Whether `arange` rounds the first element of each vector, and counts on from that.
+    pub arange_in_vectors: Rule<bool>,
     pub half_scalars: Rule<HalfScalars>,
     pub divides_by_reciprocal: Rule<bool>,
     pub quotient_by_zero: Rule<fn(DType) -> ByZero>,
@@ -169,7 +171,7 @@ impl Rules {
             convolver, no_out_channels, empty_transposed_output, nearest, nearest_exact,
             edge_pad_keeps_format, shuffle_keeps_format, group_norm_keeps_format, image_statistics,
             half_avg_pool3d, integer_histc, bad_loss_input, atomic_adds, sort_ties,
-            topk_ties_in_order, bilinear_uses_scale
+            topk_ties_in_order, bilinear_uses_scale, arange_in_vectors
         }
     }
 }

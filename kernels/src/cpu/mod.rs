@@ -129,7 +129,7 @@ fn dispatch(kernel: &Kernel, domain: Domain, job: Job) -> Result<(), Fault> {
 
 fn accumulate<N: Number>(kernel: &Kernel, job: Job) -> Result<(), Fault> {
     match kernel {
-        Kernel::Ramp { start, step } => scan::ramp::<N>(*start, *step, job),
+        Kernel::Ramp { start, step, lanes } => scan::ramp::<N>([*start, *step], *lanes, job),
         Kernel::Reduce { fold, order } => reduce::reduce::<N>(*fold, *order, job),
         Kernel::Scan { running, order } => scan::scan::<N>(*running, *order, job),
         Kernel::Softmax { log } => scan::softmax::<N>(*log, job),

@@ -8,12 +8,19 @@ use super::{Job, PARALLEL_WORK, special};
 use crate::element::Element;
 use crate::{DType, Fault, Running, Scalar, ScanOrder};
 
-pub(super) fn ramp<N: Number>(start: Scalar, step: Scalar, job: Job) -> Result<(), Fault> {
-    const CHUNK: usize = 4096;
-    let (start, step) = (N::from_scalar(start), N::from_scalar(step));
-    dense::write_rows::<N>(job, (CHUNK, 1), &|number, chunk| {
-        for (slot, nth) in chunk.iter_mut().zip((number * CHUNK) as i64..) {
-            *slot = start.add(step.mul(nth.cast()));
+pub(super) fn ramp<N: Number>(line: [Scalar; 2], lanes: usize, job: Job) -> Result<(), Fault> {
+    let ([start, step], dtype, len) = (line.map(N::from_scalar), job.output.dtype, 512 * lanes);
+    dense::write_rows::<N>(job, (len, 1), &|number, chunk| {
+        let firsts = ((number * len) as i64..).step_by(lanes);
+        for (group, first) in chunk.chunks_mut(lanes).zip(firsts) {
+            if lanes == 1 {
+                group[0] = start.add(step.mul(first.cast()));
+                continue;
+            }
+            let base = start.add_product(step, first.cast()).rounded_to(Some(dtype));
+            for (slot, lane) in group.iter_mut().zip(0i64..) {
+                *slot = base.add_product(step, lane.cast());
+            }
         }
         Ok(())
     })

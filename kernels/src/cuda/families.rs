@@ -50,7 +50,8 @@ pub(crate) fn run(
             Err(Fault::NoKernel("flushing subnormal numbers"))
         }
         Kernel::Map { function, .. } => function_map(job, *function),
-        Kernel::Ramp { start, step } => ramp(job, *start, *step),
+        Kernel::Ramp { start, step, lanes: 1 } => ramp(job, *start, *step),
+        Kernel::Ramp { .. } => Err(Fault::NoKernel("a ramp in lanes")),
         Kernel::Reduce { fold, order } => reduce::reduce(job, *fold, *order),
         Kernel::Scan { running, order } => scan(&job, *running, *order),
         Kernel::Sort { descending, method } => sort(&job, *descending, *method),

@@ -24,8 +24,9 @@ pub enum Kernel {
     Copy(FloatToInt),
     /// Applies a function to the elements of up to three aligned inputs.
     Map { function: Function, flush_subnormals: bool },
-    /// Writes `start + step * i` to the `i`th element. It has no input.
-    Ramp { start: Scalar, step: Scalar },
+    /// Writes `start + step * i` to the `i`th element. It has no input. With several `lanes`, each
+    /// group of that many counts on from its own first element, by fused multiply-adds.
+    Ramp { start: Scalar, step: Scalar, lanes: usize },
     /// Folds the dims that the input has beyond the output's, taken in row-major order.
     Reduce { fold: Fold, order: Order },
     /// Running totals along the last dim of one aligned input.

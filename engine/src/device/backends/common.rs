@@ -36,6 +36,7 @@ pub(super) const RULES: Rules = Rules {
     two_pass_variance: rule(false, Assumed, "var and std use Welford's method"),
     tf32: assumed(CPU.tf32),
 
+    arange_in_vectors: rule(false, Assumed, "arange computes each element from its own index"),
     half_scalars: assumed(CPU.half_scalars),
     divides_by_reciprocal: assumed(CPU.divides_by_reciprocal),
     quotient_by_zero: unknown("what integer division by zero gives"),

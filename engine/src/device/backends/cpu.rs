@@ -61,6 +61,11 @@ pub(super) const RULES: Rules = Rules {
     ),
     tf32: rule(Tf32::Absent, RAN, "float32 products use every bit of their factors"),
 
+    arange_in_vectors: rule(
+        true,
+        RAN,
+        "arange rounds the first element of every 32 bytes, and counts on from it in float64",
+    ),
     half_scalars: rule(
         HalfScalars::RightFactor,
         RAN,

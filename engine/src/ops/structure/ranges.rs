@@ -3,7 +3,6 @@
 use tsr_kernels::{FloatToInt, Function, Kernel};
 
 use super::creation::result_dtype;
-use crate::device::rules::Accumulator;
 use crate::error::{ensure, error};
 use crate::layout::shape;
 use crate::op::Form::{self, Out};
@@ -38,9 +37,12 @@ pub(super) static OPS: &[Op] = &[
     .help("The powers of base with evenly spaced exponents, from start to end."),
 ];
 
+/// As with AVX2.
+const VECTOR_BYTES: usize = 32;
+
 /// `len` integers from `start`, for a kernel to read.
 pub(super) fn counting(start: i64, step: i64, len: usize) -> Operand {
-    let ramp = Kernel::Ramp { start: start.into(), step: step.into() };
+    let ramp = Kernel::Ramp { start: start.into(), step: step.into(), lanes: 1 };
     let numbers = Compute::temporary(DType::Int64, Layout::contiguous(&[len]));
     numbers.launch(ramp, DType::Int64, Vec::new()).into()
 }
@@ -78,13 +80,15 @@ fn arange(call: &Call) -> Result<Plan> {
         }
         _ => ((last - first) / stride).ceil() as usize,
     };
-    // Like a running total, each element is computed in a wider type on some devices.
-    let precision = match call.device.rules().scan.value {
-        Some(Accumulator::Doubled) if dtype == DType::Float32 => DType::Float64,
-        _ => dtypes::opmath(dtype),
+    let is_exact = [first, stride].iter().all(|number| number.fract() == 0.0)
+        && first.abs().max(last.abs()) <= f64::from(1 << (f32::MANTISSA_DIGITS - 1));
+    let may_round = matches!(dtype, DType::Float32 | DType::Float64) && !is_exact;
+    let (precision, lanes) = match may_round && call.rule(|rules| &rules.arange_in_vectors)? {
+        true => (DType::Float64, VECTOR_BYTES / dtype.size()),
+        false => (dtypes::opmath(dtype), 1),
     };
     Ok(Compute::contiguous(call, dtype, &[len])
-        .launch(Kernel::Ramp { start, step }, precision, Vec::new())
+        .launch(Kernel::Ramp { start, step, lanes }, precision, Vec::new())
         .into())
 }
 

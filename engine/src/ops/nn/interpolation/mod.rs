@@ -169,12 +169,13 @@ fn interpolate(call: &Call) -> Result<Plan> {
 
 /// The resampling that the gradient is the transpose of.
 fn backward_kernel(call: &Call) -> Result<Kernel> {
-    match call.get("mode") {
-        mode @ ("nearest" | "nearest-exact") if call.device.is_host() => Ok(
-            nearest::backward_kernel(&axes(call, &call.input().shape()[2..])?, mode != "nearest"),
-        ),
-        _ => windows::kernel_of(call),
-    }
+    let exact = match call.get("mode") {
+        "nearest" => false,
+        "nearest-exact" => true,
+        _ => return windows::kernel_of(call),
+    };
+    let axes = axes(call, &call.input().shape()[2..])?;
+    nearest::backward_kernel(call, &axes, exact)
 }
 
 fn axes(call: &Call, sizes: &[usize]) -> Result<Vec<Axis>> {

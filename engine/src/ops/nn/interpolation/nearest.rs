@@ -7,17 +7,14 @@ use tsr_kernels::Kernel;
 use super::{Axis, libraries, round_to};
 use crate::device::rules::Nearest;
 use crate::op::Call;
+use crate::ops::derivatives::windows;
 use crate::{DType, MemoryFormat, Result};
 
 /// Longer lists of source indices are cut when they are shown.
 const SHOWN: usize = 24;
 
 pub(super) fn kernel(call: &Call, axes: &[Axis], exact: bool) -> Result<Kernel> {
-    let rule = if exact {
-        call.rule(|rules| &rules.nearest_exact)
-    } else {
-        call.rule(|rules| &rules.nearest)
-    }?;
+    let rule = rule(call, exact)?;
     let dtype = call.input().dtype();
     let formula = match rule {
         Nearest::Gpu => Formula::Gpu { copies: axes.len() == 2 },
@@ -52,8 +49,15 @@ pub(super) fn kernel(call: &Call, axes: &[Axis], exact: bool) -> Result<Kernel> 
 }
 
 /// The CPU's backward pass always takes the shortcuts, even where its forward pass does not.
-pub(super) fn backward_kernel(axes: &[Axis], exact: bool) -> Kernel {
-    Kernel::Pick(axes.iter().map(|&axis| Some(Formula::Direct.sources(axis, exact))).collect())
+pub(super) fn backward_kernel(call: &Call, axes: &[Axis], exact: bool) -> Result<Kernel> {
+    if rule(call, exact)? != Nearest::Host {
+        return windows::kernel_of(call);
+    }
+    Ok(Kernel::Pick(axes.iter().map(|&axis| Some(Formula::Direct.sources(axis, exact))).collect()))
+}
+
+fn rule(call: &Call, exact: bool) -> Result<Nearest> {
+    call.rule(if exact { |rules| &rules.nearest_exact } else { |rules| &rules.nearest })
 }
 
 /// The rule of each dim that differs from the next, and what other libraries read in the last.
