@@ -3,14 +3,14 @@ use std::rc::Rc;
 
 use super::scope::Variables;
 use super::{Iter, Scope};
-use crate::value::{Dict, Shared, Value};
+use crate::value::{Dict, Items, Shared, Value};
 
 /// The contents of every variable, list, dict and iterator within reach, to be put back after
 /// each column of a comparison. The engine does the same for tensors.
 #[derive(Default)]
 pub(crate) struct Checkpoint {
     scopes: Vec<(Rc<Scope>, Variables)>,
-    lists: Vec<(Shared<Vec<Value>>, Vec<Value>)>,
+    lists: Vec<(Shared<Items>, Vec<Value>)>,
     dicts: Vec<(Shared<Dict>, Dict)>,
     iterators: Vec<(Shared<Iter>, Iter)>,
 }
@@ -64,7 +64,7 @@ impl Checkpoint {
 
     pub(crate) fn restore(&self) {
         self.scopes.iter().for_each(|(scope, saved)| _ = scope.variables.replace(saved.clone()));
-        self.lists.iter().for_each(|(list, saved)| _ = list.replace(saved.clone()));
+        self.lists.iter().for_each(|(list, saved)| _ = list.replace(Items(saved.clone())));
         self.dicts.iter().for_each(|(dict, saved)| _ = dict.replace(saved.clone()));
         self.iterators.iter().for_each(|(iterator, saved)| _ = iterator.replace(saved.clone()));
     }

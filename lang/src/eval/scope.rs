@@ -7,7 +7,7 @@ use ruff_python_ast::name::Name;
 use super::Interpreter;
 use crate::error::{Result, raise};
 use crate::syntax::Bindings;
-use crate::value::Value;
+use crate::value::{Value, discard};
 use crate::{names, python};
 
 pub(crate) type Variables = IndexMap<Name, Value, foldhash::fast::RandomState>;
@@ -23,6 +23,12 @@ pub(crate) struct Scope {
     is_class: bool,
 }
 
+impl Drop for Scope {
+    fn drop(&mut self) {
+        discard(self.variables.take());
+    }
+}
+
 impl Scope {
     pub(super) fn within(parent: &Rc<Self>, bindings: Option<Rc<Bindings>>) -> Rc<Self> {
         Rc::new(Self {
@@ -34,7 +40,8 @@ impl Scope {
     }
 
     pub(super) fn of_class(parent: &Rc<Self>) -> Rc<Self> {
-        Rc::new(Self { parent: Some(Rc::clone(parent)), is_class: true, ..Self::default() })
+        let (variables, parent) = (RefCell::default(), Some(Rc::clone(parent)));
+        Rc::new(Self { variables, parent, bindings: None, is_class: true })
     }
 
     /// What a function that is defined here closes over.

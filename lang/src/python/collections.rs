@@ -116,7 +116,7 @@ pub(crate) static DICT_METHODS: &[Native] = &[
 const CLEAR: Native = Native::new("clear", "self", |_, args| {
     let mut dict = dict(args)?.borrow_mut();
     let old = std::mem::take(&mut *dict);
-    dict.kind = old.kind;
+    dict.kind = old.kind.clone();
     Ok(Value::None)
 });
 

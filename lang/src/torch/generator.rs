@@ -7,14 +7,14 @@ use tsr_engine::Entry;
 use crate::Document;
 use crate::error::{Result, raise};
 use crate::eval::{Arguments, Interpreter};
-use crate::value::{Bound, Native, Object, Shared, Value, shared};
+use crate::value::{Bound, Items, Native, Object, Shared, Value, shared};
 
 /// What `get_state` gives. PyTorch's is a tensor of bytes, which only `set_state` has a use for.
 struct State(tsr_engine::Generator);
 
 /// Its state is the one item of a list, which a comparison knows how to put back. The default
 /// generator has none, as the engine keeps it.
-struct Generator(Option<Shared<Vec<Value>>>);
+struct Generator(Option<Shared<Items>>);
 
 impl Generator {
     fn get(&self, this: &Interpreter) -> Result<tsr_engine::Generator> {
@@ -36,7 +36,7 @@ pub(super) fn construct(this: &mut Interpreter, args: &Bound) -> Result<Value> {
     const DEFAULT_SEED: u64 = 67_280_421_310_721;
     this.str(&args["device"])?.parse::<tsr_engine::Device>()?;
     let state = Value::object(State(tsr_engine::Generator::new(DEFAULT_SEED)));
-    Ok(Value::object(Generator(Some(shared(vec![state])))))
+    Ok(Value::object(Generator(Some(shared(Items(vec![state]))))))
 }
 
 fn seeded(this: &mut Interpreter, args: &Bound) -> Result<tsr_engine::Generator> {

@@ -106,6 +106,12 @@ impl Value {
             Self::Set(_) => "set",
             Self::NotImplemented => "NotImplementedType",
             Self::Instance(instance) => instance.class.name,
+            Self::View(dict, part) if matches!(dict.borrow().kind, DictKind::Ordered) => match part
+            {
+                Part::Keys => "odict_keys",
+                Part::Values => "odict_values",
+                Part::Items => "odict_items",
+            },
             Self::View(_, Part::Keys) => "dict_keys",
             Self::View(_, Part::Values) => "dict_values",
             Self::View(_, Part::Items) => "dict_items",

@@ -3,7 +3,7 @@ use std::rc::Rc;
 use indexmap::IndexMap;
 use tsr_engine::{DType, Device, Entry, MemoryFormat};
 
-use super::Value;
+use super::{Value, discard};
 use crate::error::{Error, Result, raise};
 
 /// Keeps its keys in the order of insertion.
@@ -11,6 +11,12 @@ use crate::error::{Error, Result, raise};
 pub(crate) struct Dict {
     map: IndexMap<Key, (Value, Value)>,
     pub kind: DictKind,
+}
+
+impl Drop for Dict {
+    fn drop(&mut self) {
+        discard(std::mem::take(&mut self.map));
+    }
 }
 
 #[derive(Clone, Default)]

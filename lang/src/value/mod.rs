@@ -2,6 +2,7 @@
 
 mod class;
 mod dict;
+mod discard;
 mod engine;
 mod instance;
 mod native;
@@ -15,6 +16,7 @@ use std::rc::Rc;
 
 pub(crate) use class::{Exception, exception_classes, is_subclass, lineage};
 pub(crate) use dict::{Dict, DictKind, Part};
+pub(crate) use discard::{Items, discard};
 pub(crate) use instance::{Class, Descriptor, Instance};
 pub(crate) use native::{Bound, Module, Native};
 pub(crate) use object::Object;
@@ -46,7 +48,7 @@ pub(crate) enum Value {
     Complex(Complex64),
     Str(Rc<str>),
     Tuple(Rc<Tuple>),
-    List(Shared<Vec<Value>>),
+    List(Shared<Items>),
     Dict(Shared<Dict>),
     /// Its members are the keys.
     Set(Shared<Dict>),
@@ -80,7 +82,7 @@ impl Value {
     }
 
     pub(crate) fn list(items: Vec<Self>) -> Self {
-        Self::List(shared(items))
+        Self::List(shared(Items(items)))
     }
 
     pub(crate) fn object(object: impl Object) -> Self {

@@ -1,8 +1,14 @@
-use super::Value;
+use super::{Value, discard};
 
 pub(crate) struct Tuple {
     pub items: Vec<Value>,
     pub kind: TupleKind,
+}
+
+impl Drop for Tuple {
+    fn drop(&mut self) {
+        discard(std::mem::take(&mut self.items));
+    }
 }
 
 #[derive(Clone, PartialEq, Eq)]

@@ -1,0 +1,55 @@
+//! Freeing containers that are nested without limit, such as a linked list, on a limited stack.
+
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::ops::{Deref, DerefMut};
+
+use super::Value;
+
+const DEEPEST: usize = 200;
+
+thread_local! {
+    static DEPTH: Cell<usize> = const { Cell::new(0) };
+    static PUT_OFF: RefCell<Vec<Box<dyn Any>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// For the `Drop` of a container. Deep within others, its `contents` wait for the outermost.
+pub(crate) fn discard(contents: impl Any) {
+    let depth = DEPTH.get();
+    if depth == DEEPEST {
+        // While the thread ends, there may be no list any more.
+        let _ = PUT_OFF.try_with(|waiting| waiting.borrow_mut().push(Box::new(contents)));
+        return;
+    }
+    DEPTH.set(depth + 1);
+    drop(contents);
+    while depth == 0
+        && let Ok(Some(next)) = PUT_OFF.try_with(|waiting| waiting.borrow_mut().pop())
+    {
+        drop(next);
+    }
+    DEPTH.set(depth);
+}
+
+/// What a list holds.
+pub(crate) struct Items(pub Vec<Value>);
+
+impl Deref for Items {
+    type Target = Vec<Value>;
+
+    fn deref(&self) -> &Vec<Value> {
+        &self.0
+    }
+}
+
+impl DerefMut for Items {
+    fn deref_mut(&mut self) -> &mut Vec<Value> {
+        &mut self.0
+    }
+}
+
+impl Drop for Items {
+    fn drop(&mut self) {
+        discard(std::mem::take(&mut self.0));
+    }
+}
