@@ -138,6 +138,7 @@ impl Context {
     }
 
     /// Large buffers are kept for the next ops. This gives them back, as before a pause.
+    #[doc(hidden)]
     pub fn release_spare_memory(&self) {
         tsr_kernels::memory::release_spare();
     }

@@ -52,12 +52,24 @@ struct Details {
     hint: Option<String>,
     operands: Vec<(String, Summary)>,
     story: Vec<(&'static str, String)>,
+    is_past_limit: bool,
 }
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         let (message, operands, story) = (message.into(), Vec::new(), Vec::new());
-        Self(Box::new(Details { kind, message, hint: None, operands, story }))
+        Self(Box::new(Details { kind, message, hint: None, operands, story, is_past_limit: false }))
+    }
+
+    /// For what is too large. Real PyTorch would fare no better, so it is not asked.
+    pub(crate) fn past_limit(what: String) -> Self {
+        let mut error = Self::new(ErrorKind::Unsupported, what);
+        error.0.is_past_limit = true;
+        error
+    }
+
+    pub(crate) fn is_past_limit(&self) -> bool {
+        self.0.is_past_limit
     }
 
     pub fn kind(&self) -> ErrorKind {

@@ -2,15 +2,13 @@
 
 use tsr_kernels::budget;
 
-use crate::error::error;
-use crate::{Layout, Result};
+use crate::{Error, Layout, Result, Tensor};
 
-pub(crate) const MOST_DIMS: usize = 256;
+const MOST_DIMS: usize = 256;
 /// A tensor that shows more elements than this is not printed.
 pub(crate) const MOST_PRINTED: usize = 10_000_000;
 /// Only a view that repeats its elements can have more.
 const MOST_VISITED: usize = 1 << 36;
-pub(crate) const VAST_VIEW_HINT: &str = "take a slice of the view first";
 
 /// Sets how many bytes the whole process may use. By default it is most of the machine's memory.
 pub fn set_memory_limit(bytes: usize) {
@@ -30,14 +28,32 @@ pub fn poll_memory() -> Result<()> {
     Ok(budget::poll()?)
 }
 
+pub(crate) fn check_rank(layout: &Layout) -> Result<()> {
+    match layout.rank() {
+        ..=MOST_DIMS => Ok(()),
+        _ => Err(Error::past_limit(format!("tensors of more than {MOST_DIMS} dims"))),
+    }
+}
+
 /// Refuses to go through a view that would take hours.
 pub(crate) fn check_visit(layout: &Layout) -> Result<()> {
-    match layout.numel() {
-        ..=MOST_VISITED => Ok(()),
-        count => Err(error!(
-            Unsupported,
-            "ops that go through {count} elements; the limit is {MOST_VISITED}"
-        )
-        .with_hint(VAST_VIEW_HINT)),
+    let count = layout.numel();
+    if count <= MOST_VISITED {
+        return Ok(());
+    }
+    let what = format!("ops that go through {count} elements; the limit is {MOST_VISITED}");
+    Err(Error::past_limit(what).with_hint("take a slice of the view first"))
+}
+
+/// For a tensor that will be compared with its like. Expanded dims cost that nothing.
+pub(crate) fn check_comparable(tensor: &Tensor) -> Result<()> {
+    check_visit(&tensor.storage_layout().without_repeats())
+}
+
+impl Tensor {
+    /// Fails if going through [`Self::values`] would take hours.
+    #[doc(hidden)]
+    pub fn check_visit(&self) -> Result<()> {
+        check_visit(&self.storage_layout())
     }
 }

@@ -19,15 +19,19 @@ fn real_members(owner: &str) -> Option<impl Iterator<Item = &'static str> + Clon
 }
 
 /// The error for an attribute of a module or a class that was not found among `known`.
-pub(crate) fn missing_attribute(owner: &str, name: &str, known: &[String]) -> Error {
+pub(crate) fn missing_attribute(
+    owner: &str,
+    name: &str,
+    known: &[String],
+    has_asked_pytorch: bool,
+) -> Error {
     let is_closed = owner == "NoneType" || owner.starts_with("tsr");
     let real = real_members(owner);
     let may_exist = name.starts_with('_')
         || real.clone().is_none_or(|mut real| real.any(|member| member == name));
     if may_exist && !is_closed {
-        let hint = crate::torch::OWNERS_OF_OPS
-            .contains(&owner)
-            .then(|| tsr_engine::FALLBACK_HINT.to_owned());
+        let could_borrow = !has_asked_pytorch && crate::torch::OWNERS_OF_OPS.contains(&owner);
+        let hint = could_borrow.then(|| tsr_engine::FALLBACK_HINT.to_owned());
         return Error::unsupported(format!("`{owner}.{name}`")).with_hint(hint);
     }
     let candidates = known

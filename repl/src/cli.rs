@@ -237,7 +237,15 @@ impl Cli {
 
     pub(crate) fn completions(shell: Shell) -> String {
         let mut script = Vec::new();
-        clap_complete::generate(shell, &mut Self::command(), "tsr", &mut script);
+        // These flags take more than such lists could check, so only the shell is told of them.
+        let devices = || Device::all().map(Device::kind).chain(["torch:cpu", "torch:cuda"]);
+        let kinds = FindingKind::ALL.iter().map(|kind| kind.name()).chain(["all"]);
+        let mut command =
+            Self::command().mut_arg("deny", |flag| flag.value_parser(Vec::from_iter(kinds)));
+        for name in ["device", "devices", "require"] {
+            command = command.mut_arg(name, |flag| flag.value_parser(Vec::from_iter(devices())));
+        }
+        clap_complete::generate(shell, &mut command, "tsr", &mut script);
         String::from_utf8_lossy(&script).into_owned()
     }
 

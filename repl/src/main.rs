@@ -23,7 +23,15 @@ use terminal::{Terminal, say, warn};
 use tsr_lang::{Console, Session, Status};
 
 fn main() -> ExitCode {
-    let cli = Cli::parse().checked();
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli.checked(),
+        Err(error) if error.use_stderr() => error.exit(),
+        Err(help) => {
+            let status =
+                help.print().map_or_else(|error| output_failure(&error), |()| Status::Success);
+            return ExitCode::from(status.exit_code());
+        }
+    };
     let worker = thread::Builder::new().stack_size(Session::STACK_SIZE).spawn(move || run(&cli));
     let status = match worker {
         Ok(worker) => worker.join().unwrap_or(Status::Crashed),

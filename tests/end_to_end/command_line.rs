@@ -204,5 +204,6 @@ fn shells_complete_commands_and_flags() {
         let script = finish(&mut tsr(&["completions", shell])).out;
         assert_has(&script, "examples");
         assert_has(&script, "max-memory");
+        assert_has(&script, "uninit-read");
     }
 }

@@ -24,6 +24,8 @@ fn past_a_limit_the_refusal_is_clear_and_the_session_lives() {
         ),
         ("x = torch.ones(10**6).expand(10**6, -1)\n%diff x, x.t()", "go through"),
         ("%compare cpu,cuda VAST", "agree"),
+        ("%compare cpu,cuda torch.ones(2 * 10**6).unfold(0, 10**6, 1)", "go through"),
+        ("torch.testing.assert_close(VAST, VAST)", "go through"),
         ("torch.ones(1).expand([2] * 40)", "too many to print"),
         ("torch.ones([1] * 100_000)", "more than 256 dims"),
         ("torch.empty(2**40, 2**40)", "overflows 64-bit sizes"),
@@ -66,9 +68,12 @@ fn a_closed_pipe_ends_the_script_quietly() {
 #[test]
 fn a_full_disk_is_an_error_and_no_crash() {
     let full = || File::options().write(true).open("/dev/full").unwrap();
-    for arguments in
-        [&["-c", "print(1)"][..], &["examples"], &["test", "examples/resize_tails.tsr"]]
-    {
+    for arguments in [
+        &["-c", "print(1)"][..],
+        &["--help"],
+        &["examples"],
+        &["test", "examples/resize_tails.tsr"],
+    ] {
         let ended = finish(tsr(arguments).stdout(full()));
         assert!(matches!(ended.code, 1 | 2), "{ended:?}");
         assert_has(&ended.err, "cannot write the output");

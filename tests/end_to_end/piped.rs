@@ -1,6 +1,6 @@
 //! The prompt and its commands, fed through a pipe.
 
-use crate::{assert_has, converse, tsr};
+use crate::{Scratch, assert_has, converse, tsr};
 
 fn session(input: &str) -> String {
     converse(tsr(&[]), input).1
@@ -110,4 +110,15 @@ fn help_covers_commands_devices_ops_and_values() {
 fn a_transcript_goes_on_after_an_error() {
     let (code, text) = converse(tsr(&[]), ">>> 1 / 0\nTraceback\n>>> print(6 * 7)\n");
     assert!(code == 1 && text.ends_with("\n42\n"), "{text}");
+}
+
+#[test]
+fn a_tilde_in_a_command_is_the_home_folder() {
+    let scratch = Scratch::with(&[("a b.tsr", "print(6 * 7)")]);
+    let mut command = tsr(&[]);
+    command.env("HOME", scratch.command(&[]).get_current_dir().unwrap());
+    let (_, text) = converse(command, "%run ~/a b.tsr\n%save ~/c d\n");
+    assert_has(&text, "42\n");
+    assert_has(&text, "d.tsr'`");
+    assert_has(&scratch.read("c d.tsr"), "%run");
 }

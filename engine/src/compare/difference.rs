@@ -1,5 +1,5 @@
 use crate::tensor::Chunk;
-use crate::{Dims, Scalar, Tensor};
+use crate::{Dims, Result, Scalar, Tensor};
 
 /// How far apart numbers may be and still count as the same: `atol + rtol * max(|a|, |b|)`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -81,35 +81,15 @@ pub struct Difference {
 
 impl Difference {
     /// As [`Self::between`], but it refuses views that would take hours to go through.
-    pub fn try_between(
-        a: &Tensor,
-        b: &Tensor,
-        tolerance: Tolerance,
-    ) -> crate::Result<Option<Self>> {
-        if a.shape() == b.shape() {
-            let part = without_shared_repeats([a, b]).map_or(a.clone(), |[part, _]| part);
-            crate::limits::check_visit(&part.storage_layout())?;
-        }
-        Ok(Self::between(a, b, tolerance))
+    pub fn try_between(a: &Tensor, b: &Tensor, tolerance: Tolerance) -> Result<Option<Self>> {
+        let Some(pair) = Pair::of(a, b) else { return Ok(None) };
+        pair.parts[0].check_visit()?;
+        Ok(Some(pair.difference(tolerance)))
     }
 
     /// `None` if the shapes differ.
     pub fn between(a: &Tensor, b: &Tensor, tolerance: Tolerance) -> Option<Self> {
-        if a.shape() != b.shape() {
-            return None;
-        }
-        let Some([part_a, part_b]) = without_shared_repeats([a, b]) else {
-            return Some(Self::of_each(a, b, tolerance));
-        };
-        let (part, times) =
-            (Self::of_each(&part_a, &part_b, tolerance), a.numel() / part_a.numel());
-        Some(Self {
-            compared: part.compared * times,
-            differing: part.differing * times,
-            left_out: part.left_out * times,
-            one_sided: part.one_sided * times,
-            worst: part.worst,
-        })
+        Pair::of(a, b).map(|pair| pair.difference(tolerance))
     }
 
     fn of_each(a: &Tensor, b: &Tensor, tolerance: Tolerance) -> Self {
@@ -135,17 +115,46 @@ impl Difference {
     }
 }
 
-/// With each dim along which both are expanded cut to one element, if there is such a dim.
-fn without_shared_repeats(tensors: [&Tensor; 2]) -> Option<[Tensor; 2]> {
-    let [mut a, mut b] = tensors.map(Tensor::storage_layout);
-    for dim in 0..a.rank() {
-        if a.strides[dim] == 0 && b.strides[dim] == 0 {
-            (a.shape[dim], b.shape[dim]) = (a.shape[dim].min(1), b.shape[dim].min(1));
+/// Two tensors of one shape, with each dim along which both are expanded cut to one element.
+struct Pair {
+    parts: [Tensor; 2],
+    /// How often the parts repeat in the whole.
+    times: usize,
+}
+
+impl Pair {
+    fn of(a: &Tensor, b: &Tensor) -> Option<Self> {
+        if a.shape() != b.shape() {
+            return None;
+        }
+        let [mut first, mut second] = [a, b].map(Tensor::storage_layout);
+        for dim in 0..first.rank() {
+            if first.strides[dim] == 0 && second.strides[dim] == 0 {
+                first.shape[dim] = first.shape[dim].min(1);
+            }
+        }
+        second.shape.clone_from(&first.shape);
+        let times = a.numel() / first.numel().max(1);
+        let part = |whole: &Tensor, layout| Tensor::new(whole.storage(), layout, whole.device());
+        Some(match times > 1 {
+            true if let (Ok(a), Ok(b)) = (part(a, first), part(b, second)) => {
+                Self { parts: [a, b], times }
+            }
+            _ => Self { parts: [a.clone(), b.clone()], times: 1 },
+        })
+    }
+
+    fn difference(&self, tolerance: Tolerance) -> Difference {
+        let (part, times) =
+            (Difference::of_each(&self.parts[0], &self.parts[1], tolerance), self.times);
+        Difference {
+            compared: part.compared * times,
+            differing: part.differing * times,
+            left_out: part.left_out * times,
+            one_sided: part.one_sided * times,
+            worst: part.worst,
         }
     }
-    let part = |whole: &Tensor, layout| Tensor::new(whole.storage(), layout, whole.device()).ok();
-    let is_cut = a.numel() < tensors[0].numel();
-    is_cut.then(|| Some([part(tensors[0], a)?, part(tensors[1], b)?]))?
 }
 
 /// A difference whose worst pair is still a number, two values and their distance.

@@ -23,7 +23,7 @@ pub use variation::{Arrangement, Variation};
 
 use crate::{
     Column, Context, DType, Device, Entry, ErrorKind, Place, Remarks, Result, Settings, Source,
-    Value,
+    Value, limits,
 };
 
 /// What a step called.
@@ -286,7 +286,10 @@ impl Context {
             let result = body(self).and_then(|value| {
                 let mut tensors = Vec::new();
                 value.each_tensor(&mut |tensor| tensors.push(tensor));
-                tensors.into_iter().try_for_each(|tensor| self.touch(tensor))?;
+                for tensor in tensors {
+                    self.touch(tensor)?;
+                    limits::check_comparable(tensor)?;
+                }
                 Ok(value)
             });
             runs.extend(self.leave(Outcome::of(&result)));

@@ -7,7 +7,7 @@ use super::{Callee, Outcome, Replay, Run, Step, Variation};
 use crate::context::Globals;
 use crate::storage::WeakStorage;
 use crate::tensor::{State, check_dtype};
-use crate::{Column, Context, Device, Entry, Place, Remarks, Result, Tensor, Value};
+use crate::{Column, Context, Device, Entry, Place, Remarks, Result, Tensor, Value, limits};
 
 /// A column remembers its ops' results until it has this many of them, or they take this much.
 const MOST_STEPS: usize = 200_000;
@@ -140,6 +140,10 @@ impl Sandbox {
             return;
         }
         let outcome = outcome();
+        if outcome.tensors().into_iter().any(|tensor| limits::check_comparable(tensor).is_err()) {
+            self.run.truncated = true;
+            return;
+        }
         for data in outcome.tensors().iter().map(|tensor| tensor.storage().contents().data) {
             if self.retained.0.insert(Rc::as_ptr(&data).addr()) {
                 self.retained.1 += data.byte_len();
@@ -221,6 +225,7 @@ impl Context {
     /// `tensor` as the innermost column sees it, in a form that outlives the column.
     pub fn keep(&mut self, tensor: &Tensor) -> Result<Tensor> {
         self.touch(tensor)?;
+        limits::check_comparable(tensor)?;
         Ok(Tensor::from_state(tensor.state().on_duplicate(tensor.storage())))
     }
 }

@@ -5,8 +5,12 @@ use crate::{DType, Dims, Scalar};
 /// How many items a story lists.
 pub(super) const MOST_LISTED: usize = 4;
 
-pub(super) fn elements(count: usize) -> String {
-    format!("{count} element{}", if count == 1 { "" } else { "s" })
+pub(super) fn count(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+pub(super) fn elements(number: usize) -> String {
+    count(number, "element")
 }
 
 /// With as many digits as `dtype` has.

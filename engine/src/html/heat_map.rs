@@ -3,15 +3,13 @@
 use maud::Markup;
 
 use super::statistics::{Statistics, level};
+use super::{MOST_NUMBERS, MOST_NUMBERS_ACROSS};
 use super::{Tile, Window};
 use crate::print::{self, Notation};
 use crate::{DType, Dims, MarkKind, PrintOptions, Scalar, Tensor};
 
 /// How many strengths of each colour the style sheet has.
 const SHADES: f64 = 6.0;
-/// Tiles show their numbers while no more than this many stand in a row, or in all.
-const MOST_NUMBERS_ACROSS: usize = 16;
-const MOST_NUMBERS: usize = 256;
 const LONGEST_NUMBERED_VECTOR: usize = 50;
 
 /// One window and one scale of colours, for tensors of one shape.

@@ -18,6 +18,11 @@ use crate::Tensor;
 /// How many elements one output draws, which keeps it near 100 kB.
 pub const MOST_TILES: usize = 1536;
 
+/// Tiles show their numbers while no more than this many are drawn.
+pub const MOST_NUMBERS: usize = 256;
+/// The same for one row.
+pub const MOST_NUMBERS_ACROSS: usize = 16;
+
 /// `body` with all that it needs. The classes keep MathJax away from text between dollar signs.
 pub fn page(body: Markup) -> String {
     let page = html! {

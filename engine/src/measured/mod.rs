@@ -94,8 +94,7 @@ impl Context {
     /// Has the default worker compute a call that tsr's own op does not support.
     pub(crate) fn fall_back(&mut self, call: &Call, args: &Args, refusal: Error) -> Result<Value> {
         let has_written = self.outermost.as_ref().is_some_and(|outer| !outer.writes.is_empty());
-        let is_too_large = refusal.hint() == Some(crate::limits::VAST_VIEW_HINT);
-        if has_written || is_too_large || ops::venue(call.entry.op) != Venue::Device {
+        if has_written || refusal.is_past_limit() || ops::venue(call.entry.op) != Venue::Device {
             return Err(refusal);
         } else if !self.can_borrow() {
             return Err(refusal.with_hint(FALLBACK_HINT));

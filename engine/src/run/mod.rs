@@ -27,7 +27,7 @@ use crate::error::{ensure, error};
 use crate::op::plan::Plan;
 use crate::op::{Body, Call, Signature};
 use crate::{
-    Args, Context, Device, Entry, Error, ErrorKind, Remarks, Result, Scalar, Tensor, Value, limits,
+    Args, Context, Device, Entry, Error, ErrorKind, Remarks, Result, Scalar, Tensor, Value,
 };
 
 impl Context {
@@ -169,7 +169,7 @@ impl Context {
     }
 
     fn start_reading(&mut self, tensor: &Tensor) -> Result<impl Fn() -> bool + use<>> {
-        limits::check_visit(&tensor.storage_layout())?;
+        tensor.check_visit()?;
         self.fetch(tensor)?;
         let interrupt = Arc::clone(&self.interrupt);
         Ok(move || !interrupt.load(Ordering::Relaxed))

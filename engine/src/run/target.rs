@@ -143,9 +143,15 @@ fn check_overlap(call: &Call, target: &Tensor) -> Result<()> {
         if operand.storage().is(&target.storage())
             && overlap::is_partial(&operand.layout(), &written)
         {
+            // An assignment to a slice copies too, and its user knows of no `other`.
+            let source = if call.entry.op.name == "copy" {
+                "the source".to_owned()
+            } else {
+                format!("`{name}`")
+            };
             let error =
-                error!(Runtime, "{} writes to memory that partly overlaps `{name}`", call.entry);
-            return Err(error.with_hint(format!("clone() `{name}` first")));
+                error!(Runtime, "{} writes to memory that partly overlaps {source}", call.entry);
+            return Err(error.with_hint(format!("clone() {source} first")));
         }
     }
     Ok(())

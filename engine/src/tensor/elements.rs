@@ -4,7 +4,7 @@ use tsr_kernels::{Buffer, Operand, cpu};
 
 use super::{State, Tensor};
 use crate::storage::Contents;
-use crate::{DType, Layout, Mark, Result, Scalar, Storage, limits};
+use crate::{DType, Layout, Mark, Result, Scalar, Storage};
 
 impl Tensor {
     /// The elements in row-major order, as they are now.
@@ -37,7 +37,7 @@ impl Tensor {
     ) -> Result<Vec<R>> {
         let mut arrays = Vec::new();
         for tensor in tensors {
-            limits::check_visit(&tensor.storage_layout())?;
+            tensor.check_visit()?;
             let Contents { data, marks } = tensor.storage().resolved_contents()?;
             arrays.push((data, tensor.dtype(), tensor.storage_layout()));
             let codes = marks.map(|marks| marks.codes_for(tensor.dtype())).transpose()?;

@@ -11,9 +11,8 @@ use crate::autograd::Standing;
 use crate::device::rules::Verdict;
 use crate::error::ensure;
 use crate::history::Lineage;
-use crate::limits::MOST_DIMS;
 use crate::run::Version;
-use crate::{DType, Device, Dims, Layout, MemoryFormat, Result, Storage, Tuple};
+use crate::{DType, Device, Dims, Layout, MemoryFormat, Result, Storage, Tuple, limits};
 
 /// A strided view of a storage. Clones are the same tensor, as two names are in Python.
 #[derive(Clone, Debug)]
@@ -94,7 +93,7 @@ impl State {
 
 /// Refuses layouts whose arithmetic overflows PyTorch's 64-bit integers.
 pub(crate) fn check_extent(layout: &Layout, dtype: DType) -> Result<()> {
-    ensure!(layout.rank() <= MOST_DIMS, Unsupported, "tensors of more than {MOST_DIMS} dims");
+    limits::check_rank(layout)?;
     let cells =
         layout.shape.iter().fold(1usize, |product, &size| product.saturating_mul(size.max(1)));
     let bytes = layout.end().saturating_mul(dtype.size());

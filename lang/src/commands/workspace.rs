@@ -67,19 +67,32 @@ pub(super) fn time_cell(this: &mut Interpreter, line: &Frame, body: &Frame) -> R
     time(this, body)
 }
 
-fn file_name<'a>(frame: &Frame, written: &'a str) -> Result<&'a str> {
-    let name = written.trim().trim_matches(['"', '\'']);
-    if name.is_empty() { Err(bad_usage(frame, "this command needs a file")) } else { Ok(name) }
+/// With `~` for the home folder, as in a shell.
+fn file_name(frame: &Frame, written: &str) -> Result<PathBuf> {
+    let name = Path::new(written.trim().trim_matches(['"', '\'']));
+    if name.as_os_str().is_empty() {
+        return Err(bad_usage(frame, "this command needs a file"));
+    }
+    Ok(match (name.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => name.to_owned(),
+    })
+}
+
+/// As a shell needs it.
+pub(super) fn quoted(path: &Path) -> String {
+    let name = path.to_string_lossy();
+    shlex::try_quote(&name).map_or_else(|_| name.to_string(), String::from)
 }
 
 pub(super) fn load(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
-    files::bind(this, Path::new(file_name(frame, frame.source.code())?))
+    files::bind(this, &file_name(frame, frame.source.code())?)
 }
 
 /// The argument `[-f] FILE`. A file without an extension gets `.tsr`.
 pub(super) fn new_file(frame: &Frame, command: &str) -> Result<PathBuf> {
     let forced = frame.source.code().strip_prefix("-f ");
-    let mut path = PathBuf::from(file_name(frame, forced.unwrap_or(frame.source.code()))?);
+    let mut path = file_name(frame, forced.unwrap_or(frame.source.code()))?;
     if path.extension().is_none() {
         path.set_extension("tsr");
     }
@@ -99,8 +112,8 @@ pub(super) fn save(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
         .map_err(|error| exception!(OSError, "cannot write {name}: {error}"))?;
 
     let statements = show::count(this.transcript.statements, "statement");
-    let mut document =
-        Document::of_prose(format!("Saved {statements}; `tsr test {name}` checks them."));
+    let command = format!("tsr test {}", quoted(&path));
+    let mut document = Document::of_prose(format!("Saved {statements}; `{command}` checks them."));
     if this.transcript.left_out > 0 {
         let inputs = show::count(this.transcript.left_out, "input");
         document.labelled(Role::Note, "note", format!("{inputs} could only be kept as comments"));
@@ -109,8 +122,9 @@ pub(super) fn save(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
 }
 
 pub(super) fn run_file(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
-    let path = file_name(frame, frame.source.code())?;
-    let text = crate::read_source(path.as_ref())
+    let file = file_name(frame, frame.source.code())?;
+    let path = &*file.to_string_lossy();
+    let text = crate::read_source(&file)
         .map_err(|error| exception!(OSError, "cannot read {path}: {error}"))?;
     this.engine.forget_findings(path);
     let script = this.top_frame(Source::file(path, &text));

@@ -68,7 +68,7 @@ impl Interpreter {
         if let (Value::Tensor(a), Value::Tensor(b)) = (left, right) {
             self.engine.fetch(a)?;
             self.engine.fetch(b)?;
-            let difference = Difference::between(a, b, Tolerance::EXACT);
+            let difference = Difference::try_between(a, b, Tolerance::EXACT)?;
             return Ok(show::pair(
                 [("left", a), ("right", b)],
                 difference.as_ref(),

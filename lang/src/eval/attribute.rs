@@ -150,7 +150,15 @@ impl Interpreter {
             Value::Type(_) => owner.clone(),
             Value::Function(_) => return names::missing_member("function", &[], name, &known),
             Value::Module(module) if let Err(error) = self.load(module) => return error,
-            _ => return names::missing_attribute(owner.owner_name(), name, &known),
+            _ => {
+                let has_asked_pytorch = self.engine.settings().fallback;
+                return names::missing_attribute(
+                    owner.owner_name(),
+                    name,
+                    &known,
+                    has_asked_pytorch,
+                );
+            }
         };
         let ancestors: Vec<&str> = class.ancestry().iter().filter_map(Value::class_name).collect();
         names::missing_member(ancestors[0], &ancestors, name, &known)

@@ -120,7 +120,10 @@ impl Contrast {
     }
 
     fn of_tensors(a: &Tensor, b: &Tensor, tolerance: Tolerance) -> Option<Self> {
-        let Some(difference) = Difference::between(a, b, tolerance) else {
+        let Ok(difference) = Difference::try_between(a, b, tolerance) else {
+            return Some(Self::total("too many elements to compare".to_owned()));
+        };
+        let Some(difference) = difference else {
             return Some(Self::total(format!(
                 "shape {} instead of {}",
                 Tuple(&b.shape()),

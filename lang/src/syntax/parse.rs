@@ -1,6 +1,8 @@
 //! Parsing, and the checks that Python makes and ruff's parser leaves to others.
 
-use std::panic::catch_unwind;
+use std::cell::Cell;
+use std::panic::{self, UnwindSafe};
+use std::sync::Once;
 
 use ruff_python_ast::token::TokenKind;
 use ruff_python_ast::visitor::{self, Visitor};
@@ -23,8 +25,26 @@ pub(super) fn parse_leniently(code: &str) -> Parsed<Mod> {
     // With IPython's syntax on, ruff panics on some broken code, such as "{)\n,". The line editor
     // parses too, and must survive that.
     let with_commands =
-        code.contains(['%', '?', '!']).then(|| catch_unwind(|| parse_as(Mode::Ipython)));
-    with_commands.and_then(Result::ok).unwrap_or_else(|| parse_as(Mode::Module))
+        code.contains(['%', '?', '!']).then(|| unless_it_panics(|| parse_as(Mode::Ipython)));
+    with_commands.flatten().unwrap_or_else(|| parse_as(Mode::Module))
+}
+
+/// The panic is expected, so it prints nothing.
+fn unless_it_panics<T>(work: impl FnOnce() -> T + UnwindSafe) -> Option<T> {
+    thread_local!(static IS_EXPECTED: Cell<bool> = const { Cell::new(false) });
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !IS_EXPECTED.get() {
+                report(panic);
+            }
+        }));
+    });
+    IS_EXPECTED.set(true);
+    let result = panic::catch_unwind(work).ok();
+    IS_EXPECTED.set(false);
+    result
 }
 
 /// Where the code becomes more than the parser gets through in a moment, and why.

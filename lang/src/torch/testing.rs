@@ -133,6 +133,7 @@ impl Check {
                 expected.class()
             ),
         };
+        a.check_visit()?;
         let (ours, theirs) = (default_tolerance(a.dtype()), default_tolerance(b.dtype()));
         let tolerance =
             self.tolerance.unwrap_or(if ours.rtol < theirs.rtol { theirs } else { ours });

@@ -39,7 +39,8 @@ impl Context {
             (_, Some(terms)) if !is_empty => {
                 let values =
                     terms.values().map(|value| words::number(value.into(), inputs[0].dtype()));
-                Some(format!("{} terms: {}", terms.values().count(), words::some(values, ", ")))
+                let count = words::count(terms.values().count(), "term");
+                Some(format!("{count}: {}", words::some(values, ", ")))
             }
             _ => None,
         };

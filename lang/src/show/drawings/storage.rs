@@ -1,7 +1,7 @@
 //! Which cell of its storage each element reads. An element has the colour of its cell.
 
 use maud::{Markup, html};
-use tsr_engine::html::{MOST_TILES, Tile, Window};
+use tsr_engine::html::{MOST_NUMBERS, MOST_NUMBERS_ACROSS, MOST_TILES, Tile, Window};
 use tsr_engine::{Storage, Tensor};
 
 use crate::show::count;
@@ -11,8 +11,6 @@ use crate::show::layout::{cell_value, has_mark};
 const HUES: usize = 16;
 /// A larger storage is drawn as a bar of this many parts.
 const MOST_CELLS: usize = 96;
-const MOST_NUMBERS: usize = 256;
-const MOST_NUMBERS_ACROSS: usize = 16;
 
 /// `readers` counts the elements that read each cell, up to 2 at least.
 pub(in crate::show) fn storage(tensor: &Tensor, readers: &[u8]) -> Markup {
