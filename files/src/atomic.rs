@@ -1,3 +1,5 @@
+//! Replacing a file in one step.
+
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;

@@ -6,6 +6,7 @@ use tsr_engine::{Context, Device, Scalar, Tensor, Value, args};
 
 use crate::{Result, invalid};
 
+/// A Python value, as far as a file can describe it.
 #[derive(Clone, Debug)]
 pub enum Item {
     /// A tensor, a number, a str, a dtype, a device, a size or `None`.
@@ -27,6 +28,16 @@ impl<T: Into<Value>> From<T> for Item {
 }
 
 impl Item {
+    pub(crate) fn placeholder(name: &str, state: Self) -> Self {
+        Self::Placeholder { name: printable(name), state: Box::new(state) }
+    }
+
+    /// A placeholder without data.
+    pub(crate) fn bare(name: &str) -> Self {
+        Self::placeholder(name, Self::Tuple(Vec::new()))
+    }
+
+    /// `None` also for a container of tensors.
     pub fn as_tensor(&self) -> Option<&Tensor> {
         if let Self::Leaf(value) = self { value.as_tensor() } else { None }
     }

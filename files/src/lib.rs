@@ -22,8 +22,10 @@ use contents::Part;
 pub use item::Item;
 use tsr_engine::{Context, Device};
 
+/// With the errors of reading and writing.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Why a file could not be read or written.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
@@ -42,6 +44,7 @@ fn invalid(cause: impl Into<String>) -> Error {
     Error::Invalid(cause.into())
 }
 
+/// What [`save`] can write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     Torch,
@@ -51,6 +54,7 @@ pub enum Format {
 }
 
 impl Format {
+    /// The one that such a name usually has.
     pub fn of_extension(path: &Path) -> Option<Self> {
         match path.extension()?.to_ascii_lowercase().to_str()? {
             "pt" | "pth" => Some(Self::Torch),

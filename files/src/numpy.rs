@@ -82,10 +82,7 @@ pub(crate) fn read_archive(archive: &Archive, device: Device) -> Result<Item> {
             )));
         };
         let item = match read_array(archive.member(member)?, device) {
-            Err(Error::Unsupported(what)) => Item::Placeholder {
-                name: format!("numpy.ndarray ({what})"),
-                state: Box::new(Item::Tuple(Vec::new())),
-            },
+            Err(Error::Unsupported(what)) => Item::bare(&format!("numpy.ndarray ({what})")),
             Err(Error::Invalid(cause)) => return Err(invalid(format!("in {member:?}, {cause}"))),
             other => other?.into(),
         };

@@ -59,10 +59,7 @@ pub(crate) fn read(file: &Part, device: Device) -> Result<Item> {
                 )?;
                 Tensor::from_storage(storage, Layout::contiguous(&info.shape), device)?.into()
             }
-            None => Item::Placeholder {
-                name: format!("tensor of {}", info.dtype),
-                state: Box::new(Item::Tuple(Vec::new())),
-            },
+            None => Item::bare(&format!("tensor of {}", info.dtype)),
         };
         entries.push((name.as_str().into(), item));
     }

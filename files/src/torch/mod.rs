@@ -1,5 +1,6 @@
 //! The files of `torch.save`: a pickle, and beside it the bytes of each storage.
 
+mod opcode;
 mod pickle;
 mod rebuild;
 mod write;

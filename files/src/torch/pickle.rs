@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::opcode::*;
 use crate::{Error, Result, invalid};
 
 /// A node's place in its [`Pickle`].
@@ -49,7 +50,7 @@ impl Pickle {
         let mut machine = Machine { rest: bytes, ..Machine::default() };
         loop {
             match machine.take::<1>()? {
-                [b'.'] => break,
+                [STOP] => break,
                 [opcode] => machine.step(opcode)?,
             }
         }
@@ -100,26 +101,26 @@ impl<'a> Machine<'a> {
             return self.push(kind, Vec::new());
         }
         match opcode {
-            0x80 => _ = self.take::<1>()?, // PROTO
-            0x95 => _ = self.take::<8>()?, // FRAME
-            b'(' => self.marks.push(self.stack.len()),
-            b'0' => _ = self.pop()?,
-            b'1' => _ = self.pop_marked()?,
-            b'2' => self.stack.push(self.top()?),
-            b'q' | b'r' | 0x94 => self.remember(opcode)?,
-            b'h' | b'j' => self.recall(opcode)?,
-            b't' => self.pop_marked().and_then(|items| self.push(Kind::Tuple, items))?,
-            0x85..=0x87 => self
-                .pop_some(usize::from(opcode - 0x84))
+            PROTO => _ = self.take::<1>()?,
+            FRAME => _ = self.take::<8>()?,
+            MARK => self.marks.push(self.stack.len()),
+            POP => _ = self.pop()?,
+            POP_MARK => _ = self.pop_marked()?,
+            DUP => self.stack.push(self.top()?),
+            BINPUT | LONG_BINPUT | MEMOIZE => self.remember(opcode)?,
+            BINGET | LONG_BINGET => self.recall(opcode)?,
+            TUPLE => self.pop_marked().and_then(|items| self.push(Kind::Tuple, items))?,
+            TUPLE1 | TUPLE2 | TUPLE3 => self
+                .pop_some(usize::from(opcode - TUPLE1 + 1))
                 .and_then(|items| self.push(Kind::Tuple, items))?,
-            0x91 => {
+            FROZENSET => {
                 self.pop_marked().and_then(|items| self.push(Kind::Other("frozenset"), items))?
             }
-            b'a' | b'e' | 0x90 | b's' | b'u' | b'b' => self.fill(opcode)?,
-            b'Q' => self.pop().and_then(|key| self.push(Kind::Persistent(key), Vec::new()))?,
-            b'R' | 0x81 | 0x92 => {
-                // REDUCE and NEWOBJ; NEWOBJ_EX has keywords too.
-                let parts = self.pop_some(if opcode == 0x92 { 3 } else { 2 })?;
+            APPEND | APPENDS | ADDITEMS | SETITEM | SETITEMS | BUILD => self.fill(opcode)?,
+            BINPERSID => self.pop().and_then(|key| self.push(Kind::Persistent(key), Vec::new()))?,
+            REDUCE | NEWOBJ | NEWOBJ_EX => {
+                // The last has keywords too.
+                let parts = self.pop_some(if opcode == NEWOBJ_EX { 3 } else { 2 })?;
                 self.push(Kind::Call { callee: parts[0], arguments: parts[1] }, Vec::new())?;
             }
             _ => return Err(damaged(&format!("{opcode:#04x} is no opcode of a binary pickle"))),
@@ -131,26 +132,26 @@ impl<'a> Machine<'a> {
     fn atom(&mut self, opcode: u8) -> Result<Option<Kind>> {
         let text = |bytes: &[u8]| Kind::Str(String::from_utf8_lossy(bytes).into_owned());
         Ok(Some(match opcode {
-            b'N' => Kind::None,
-            0x88 | 0x89 => Kind::Bool(opcode == 0x88),
-            b'K' => Kind::Int(self.unsigned(1)? as i128),
-            b'M' => Kind::Int(self.unsigned(2)? as i128),
-            b'J' => Kind::Int(i32::from_le_bytes(self.take()?).into()),
-            0x8a => long(self.counted(1)?),
-            0x8b => long(self.counted(4)?),
-            b'G' => Kind::Float(f64::from_be_bytes(self.take()?)),
-            b'U' | 0x8c => text(self.counted(1)?),
-            b'T' | b'X' => text(self.counted(4)?),
-            0x8d => text(self.counted(8)?),
-            b'C' => self.counted(1).map(|_| Kind::Other("bytes"))?,
-            b'B' => self.counted(4).map(|_| Kind::Other("bytes"))?,
-            0x8e | 0x96 => self.counted(8).map(|_| Kind::Other("bytes"))?,
-            b')' => Kind::Tuple,
-            b']' => Kind::List,
-            b'}' => Kind::Dict,
-            0x8f => Kind::Other("set"),
-            b'c' => Kind::Global(format!("{}.{}", self.line()?, self.line()?)),
-            0x93 => {
+            NONE => Kind::None,
+            NEWTRUE | NEWFALSE => Kind::Bool(opcode == NEWTRUE),
+            BININT1 => Kind::Int(self.unsigned(1)? as i128),
+            BININT2 => Kind::Int(self.unsigned(2)? as i128),
+            BININT => Kind::Int(i32::from_le_bytes(self.take()?).into()),
+            LONG1 => long(self.counted(1)?),
+            LONG4 => long(self.counted(4)?),
+            BINFLOAT => Kind::Float(f64::from_be_bytes(self.take()?)),
+            SHORT_BINSTRING | SHORT_BINUNICODE => text(self.counted(1)?),
+            BINSTRING | BINUNICODE => text(self.counted(4)?),
+            BINUNICODE8 => text(self.counted(8)?),
+            SHORT_BINBYTES => self.counted(1).map(|_| Kind::Other("bytes"))?,
+            BINBYTES => self.counted(4).map(|_| Kind::Other("bytes"))?,
+            BINBYTES8 | BYTEARRAY8 => self.counted(8).map(|_| Kind::Other("bytes"))?,
+            EMPTY_TUPLE => Kind::Tuple,
+            EMPTY_LIST => Kind::List,
+            EMPTY_DICT => Kind::Dict,
+            EMPTY_SET => Kind::Other("set"),
+            GLOBAL => Kind::Global(format!("{}.{}", self.line()?, self.line()?)),
+            STACK_GLOBAL => {
                 match self.pop_some(2)?.iter().map(|&id| &self.nodes[id].kind).collect::<Vec<_>>()[..]
                 {
                     [Kind::Str(module), Kind::Str(name)] if module.len() + name.len() < 1000 => {
@@ -163,18 +164,20 @@ impl<'a> Machine<'a> {
         }))
     }
 
-    /// APPEND, SETITEM, their plurals, ADDITEMS and BUILD.
+    /// Adds to the container or object on top of the stack.
     fn fill(&mut self, opcode: u8) -> Result<()> {
         let parts = match opcode {
-            b'a' | b'b' => self.pop_some(1)?,
-            b's' => self.pop_some(2)?,
+            APPEND | BUILD => self.pop_some(1)?,
+            SETITEM => self.pop_some(2)?,
             _ => self.pop_marked()?,
         };
         let top = self.top()?;
         match (opcode, &mut self.nodes[top]) {
-            (b'b', node) => node.state = Some(parts[0]),
-            (b's' | b'u', _) if parts.len() % 2 == 1 => return Err(damaged("a key has no value")),
-            (b's' | b'u', node) => node.entries.extend(parts),
+            (BUILD, node) => node.state = Some(parts[0]),
+            (SETITEM | SETITEMS, _) if parts.len() % 2 == 1 => {
+                return Err(damaged("a key has no value"));
+            }
+            (SETITEM | SETITEMS, node) => node.entries.extend(parts),
             (_, node) => node.items.extend(parts),
         }
         Ok(())
@@ -182,8 +185,8 @@ impl<'a> Machine<'a> {
 
     fn remember(&mut self, opcode: u8) -> Result<()> {
         let key = match opcode {
-            b'q' => self.unsigned(1)?,
-            b'r' => self.unsigned(4)?,
+            BINPUT => self.unsigned(1)?,
+            LONG_BINPUT => self.unsigned(4)?,
             _ => self.memo.len(),
         };
         self.memo.insert(key, self.top()?);
@@ -191,7 +194,7 @@ impl<'a> Machine<'a> {
     }
 
     fn recall(&mut self, opcode: u8) -> Result<()> {
-        let key = self.unsigned(if opcode == b'h' { 1 } else { 4 })?;
+        let key = self.unsigned(if opcode == BINGET { 1 } else { 4 })?;
         self.stack.push(*self.memo.get(&key).ok_or_else(|| damaged("it refers to nothing"))?);
         Ok(())
     }

@@ -8,7 +8,6 @@ use tsr_engine::{
 
 use super::STORAGE_CLASSES;
 use super::pickle::{Id, Kind, Node, Pickle};
-use crate::item::printable;
 use crate::{Item, Placement, Result, invalid};
 
 const DEEPEST: usize = 200;
@@ -94,14 +93,6 @@ struct Builder<'a> {
     budget: usize,
 }
 
-fn placeholder(name: &str, state: Item) -> Item {
-    Item::Placeholder { name: printable(name), state: Box::new(state) }
-}
-
-fn bare(name: &str) -> Item {
-    placeholder(name, Item::Tuple(Vec::new()))
-}
-
 impl<'a> Builder<'a> {
     fn item(&mut self, id: Id) -> Result<Item> {
         let budget = self.budget.checked_sub(weight(&self.pickle.nodes[id]));
@@ -110,7 +101,7 @@ impl<'a> Builder<'a> {
             return Err(invalid(format!("its pickle nests more than {DEEPEST} deep")));
         }
         if self.open.contains(&id) {
-            return Ok(bare("cycle"));
+            return Ok(Item::bare("cycle"));
         }
         if let Some(tensor) = self.tensors.get(&id) {
             return Ok(tensor.into());
@@ -135,20 +126,22 @@ impl<'a> Builder<'a> {
         Ok(match &node.kind {
             Kind::None => Item::Leaf(Value::None),
             Kind::Bool(flag) => (*flag).into(),
-            Kind::Int(number) => Scalar::integer(*number).map_or_else(|| bare("int"), Item::from),
+            Kind::Int(number) => {
+                Scalar::integer(*number).map_or_else(|| Item::bare("int"), Item::from)
+            }
             Kind::Float(number) => (*number).into(),
             Kind::Str(text) => text.as_str().into(),
             Kind::Tuple => Item::Tuple(self.items(&node.items)?),
             Kind::List => Item::List(self.items(&node.items)?),
             Kind::Dict => self.dict(&node.entries)?,
-            Kind::Other(class) => placeholder(class, Item::List(self.items(&node.items)?)),
-            Kind::Global(name) => dtype_named(name).map_or_else(|| bare(name), Item::from),
-            Kind::Persistent(_) => bare("torch.Storage"),
+            Kind::Other(class) => Item::placeholder(class, Item::List(self.items(&node.items)?)),
+            Kind::Global(name) => dtype_named(name).map_or_else(|| Item::bare(name), Item::from),
+            Kind::Persistent(_) => Item::bare("torch.Storage"),
             &Kind::Call { callee, arguments } => {
                 let name = self.pickle.global(callee).unwrap_or("object");
                 match self.allowed(name, &self.pickle.nodes[arguments].items, node)? {
                     Some(item) => item,
-                    None => placeholder(name, self.state(node, arguments)?),
+                    None => Item::placeholder(name, self.state(node, arguments)?),
                 }
             }
         })

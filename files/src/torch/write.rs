@@ -6,12 +6,13 @@ use std::io::{Seek, Write};
 use tsr_engine::{Device, Scalar, Storage, Tensor, Value};
 
 use super::STORAGE_CLASSES;
+use super::opcode::*;
 use crate::{Error, Item, Result, archive};
 
 pub(crate) fn write(item: &Item, file: impl Write + Seek) -> Result<()> {
-    let mut pickler = Pickler { bytes: vec![0x80, 2], ..Pickler::default() };
+    let mut pickler = Pickler { bytes: vec![PROTO, 2], ..Pickler::default() };
     pickler.item(item)?;
-    pickler.bytes.push(b'.');
+    pickler.bytes.push(STOP);
     let records =
         [("data.pkl", pickler.bytes), ("byteorder", b"little".into()), ("version", b"3\n".into())];
     let records = records.map(|(name, bytes)| Ok((format!("archive/{name}"), bytes)));
@@ -49,10 +50,14 @@ impl Pickler {
     fn item(&mut self, item: &Item) -> Result<()> {
         match item {
             Item::Leaf(value) => self.leaf(value)?,
-            Item::Tuple(items) => self.sequence(b"(", items, b"t")?,
-            Item::List(items) => self.sequence(b"](", items, b"e")?,
+            Item::Tuple(items) => self.sequence(&[MARK], items, &[TUPLE])?,
+            Item::List(items) => self.sequence(&[EMPTY_LIST, MARK], items, &[APPENDS])?,
             Item::Dict(entries) => {
-                self.sequence(b"}(", entries.iter().flat_map(|(key, value)| [key, value]), b"u")?;
+                self.sequence(
+                    &[EMPTY_DICT, MARK],
+                    entries.iter().flat_map(|(key, value)| [key, value]),
+                    &[SETITEMS],
+                )?;
             }
             Item::Placeholder { name, .. } => {
                 return Err(Error::Unsupported(format!("saving a {name}")));
@@ -74,12 +79,13 @@ impl Pickler {
     }
 
     fn global(&mut self, module: &str, name: &str) {
-        self.bytes.extend(format!("c{module}\n{name}\n").bytes());
+        self.bytes.push(GLOBAL);
+        self.bytes.extend(format!("{module}\n{name}\n").bytes());
     }
 
     fn call(&mut self, module: &str, name: &str, arguments: &[Item]) -> Result<()> {
         self.global(module, name);
-        self.sequence(b"(", arguments, b"tR")
+        self.sequence(&[MARK], arguments, &[TUPLE, REDUCE])
     }
 
     fn counted(&mut self, opcode: u8, len: &[u8], bytes: &[u8]) {
@@ -88,18 +94,22 @@ impl Pickler {
 
     fn leaf(&mut self, value: &Value) -> Result<()> {
         match value {
-            Value::None => self.bytes.push(b'N'),
-            Value::Scalar(Scalar::Bool(flag)) => self.bytes.push(if *flag { 0x88 } else { 0x89 }),
-            Value::Scalar(Scalar::Int(number)) => self.counted(0x8a, &[8], &number.to_le_bytes()),
-            Value::Scalar(Scalar::UInt(number)) => {
-                self.counted(0x8a, &[16], &u128::from(*number).to_le_bytes())
+            Value::None => self.bytes.push(NONE),
+            Value::Scalar(Scalar::Bool(flag)) => {
+                self.bytes.push(if *flag { NEWTRUE } else { NEWFALSE })
             }
-            Value::Scalar(Scalar::Float(number)) => self.counted(b'G', &[], &number.to_be_bytes()),
+            Value::Scalar(Scalar::Int(number)) => self.counted(LONG1, &[8], &number.to_le_bytes()),
+            Value::Scalar(Scalar::UInt(number)) => {
+                self.counted(LONG1, &[16], &u128::from(*number).to_le_bytes())
+            }
+            Value::Scalar(Scalar::Float(number)) => {
+                self.counted(BINFLOAT, &[], &number.to_be_bytes())
+            }
             Value::Scalar(Scalar::Complex(number)) => {
                 self.call("__builtin__", "complex", &[number.re.into(), number.im.into()])?;
             }
             Value::Str(text) => {
-                self.counted(b'X', &(text.len() as u32).to_le_bytes(), text.as_bytes())
+                self.counted(BINUNICODE, &(text.len() as u32).to_le_bytes(), text.as_bytes())
             }
             Value::DType(dtype) => self.global("torch", dtype.name()),
             Value::Device(device) => {
@@ -115,21 +125,21 @@ impl Pickler {
 
     fn shared_tensor(&mut self, tensor: &Tensor) -> Result<()> {
         if let Some(&number) = self.tensors.get(&tensor.identity()) {
-            self.counted(b'j', &[], &number.to_le_bytes());
+            self.counted(LONG_BINGET, &[], &number.to_le_bytes());
             return Ok(());
         }
         if tensor.is_parameter() {
             self.global("torch._utils", "_rebuild_parameter");
-            self.bytes.push(b'(');
+            self.bytes.push(MARK);
             self.tensor(tensor, false)?;
             self.autograd(tensor.requires_grad())?;
-            self.bytes.extend(b"tR");
+            self.bytes.extend([TUPLE, REDUCE]);
         } else {
             self.tensor(tensor, tensor.requires_grad())?;
         }
         let number = self.tensors.len() as u32;
         self.tensors.insert(tensor.identity(), number);
-        self.counted(b'r', &[], &number.to_le_bytes());
+        self.counted(LONG_BINPUT, &[], &number.to_le_bytes());
         Ok(())
     }
 
@@ -153,16 +163,20 @@ impl Pickler {
             None => ("_rebuild_tensor_v3", "torch.storage", "UntypedStorage", storage.nbytes()),
         };
         self.global("torch._utils", function);
-        self.sequence(b"((", &["storage".into()], b"")?;
+        self.sequence(&[MARK, MARK], &["storage".into()], &[])?;
         self.global(module, name);
         let (key, location) = (key.to_string(), location(tensor.device()));
-        self.sequence(b"", &[key.as_str().into(), location.as_str().into(), len.into()], b"tQ")?;
         self.sequence(
-            b"",
+            &[],
+            &[key.as_str().into(), location.as_str().into(), len.into()],
+            &[TUPLE, BINPERSID],
+        )?;
+        self.sequence(
+            &[],
             &[layout.offset.into(), counts(&layout.shape), counts(&layout.strides)],
-            b"",
+            &[],
         )?;
         self.autograd(requires_grad)?;
-        self.sequence(b"", &class.is_none().then(|| tensor.dtype().into()), b"tR")
+        self.sequence(&[], &class.is_none().then(|| tensor.dtype().into()), &[TUPLE, REDUCE])
     }
 }
