@@ -9,9 +9,11 @@ use crate::Error;
 
 /// Whose Jupyter gets the kernel.
 pub enum Location {
+    /// The current user's, in every environment.
     User,
     /// The active virtual or conda environment.
     Environment,
+    /// The one that is installed under this folder.
     Prefix(PathBuf),
 }
 

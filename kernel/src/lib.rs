@@ -19,6 +19,7 @@ use std::path::PathBuf;
 pub use install::{Location, install};
 pub use server::serve;
 
+/// Why the kernel could not be started or installed.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot read the connection file {}: {cause}", path.display())]

@@ -1,6 +1,8 @@
 //! Requests as they arrive. `jupyter-protocol` insists on fields that clients may leave out, so
 //! their defaults are filled in before it reads them.
 
+use std::io::{self, Write};
+
 use jupyter_protocol::{Header, JupyterMessage, JupyterMessageContent, ReplyError, UnknownMessage};
 use jupyter_zmq_client::{RawMessage, RouterRecvConnection};
 use serde_json::{Map, Value, json};
@@ -15,7 +17,7 @@ pub(crate) async fn receive(socket: &mut RouterRecvConnection) -> Option<Jupyter
             RawMessage::from_multipart(frames, &socket.mac).map_err(|error| error.to_string());
         match raw.and_then(|raw| decode(raw).map_err(|error| error.to_string())) {
             Ok(message) => return Some(message),
-            Err(reason) => eprintln!("tsr: dropped a message: {reason}"),
+            Err(reason) => _ = writeln!(io::stderr(), "tsr: dropped a message: {reason}"),
         }
     }
 }

@@ -1,3 +1,5 @@
+//! The commands and flags.
+
 use std::path::PathBuf;
 
 use clap::error::ErrorKind;
@@ -197,42 +199,43 @@ fn tolerance(text: &str) -> Result<f64, &'static str> {
 }
 
 impl Cli {
-    /// Exits if there is more than one script.
-    pub(crate) fn checked(self) -> Self {
-        if self.command.is_some() && (self.code.is_some() || self.stdin.is_some()) {
-            Self::command()
-                .error(ErrorKind::ArgumentConflict, "give only one of a command, `-c CODE` and `-`")
-                .exit();
+    /// Refuses the combinations that clap cannot be told of.
+    pub(crate) fn checked(self) -> Result<Self, clap::Error> {
+        match self.conflict() {
+            Some(message) => Err(Self::command().error(ErrorKind::ArgumentConflict, message)),
+            None => Ok(self),
+        }
+    }
+
+    fn conflict(&self) -> Option<&'static str> {
+        let has_code = self.code.is_some() || self.stdin.is_some();
+        if has_code && self.command.is_some() {
+            return Some("give only one of a command, `-c CODE` and `-`");
         }
         let has_session = matches!(
             self.command,
             None | Some(Command::Run { .. } | Command::Examples { name: Some(_), source: false })
         );
         if !has_session && (self.interactive || !self.load.is_empty()) {
-            let message = "`-i` and `--load` go with a script or the prompt";
-            Self::command().error(ErrorKind::ArgumentConflict, message).exit();
+            return Some("`-i` and `--load` go with a script or the prompt");
         }
         let compared = self.devices.iter().flat_map(|Columns(columns)| columns);
         let runs_each = matches!(self.command, Some(Command::Test(_)));
         if compared.filter(|_| runs_each).chain([&self.device]).any(|it| it.recording().is_some()) {
-            let message = "nothing runs on a recording; compare with it by `tsr run --devices`";
-            Self::command().error(ErrorKind::InvalidValue, message).exit();
+            return Some("nothing runs on a recording; compare with it by `tsr run --devices`");
         }
-        if self.devices.is_some()
-            && matches!(self.command, Some(Command::Run { record: Some(_), .. }))
-        {
-            let message = "`--record` saves the run of one `--device`, and not of `--devices`";
-            Self::command().error(ErrorKind::ArgumentConflict, message).exit();
+        let records = matches!(self.command, Some(Command::Run { record: Some(_), .. }));
+        if records && self.devices.is_some() {
+            return Some("`--record` saves the run of one `--device`, and not of `--devices`");
         }
-        let has_results = self.code.is_some()
-            || self.stdin.is_some()
-            || matches!(self.command, Some(Command::Run { .. } | Command::Test(_)));
+        let has_results =
+            has_code || matches!(self.command, Some(Command::Run { .. } | Command::Test(_)));
         if self.format == Format::Json && (self.interactive || !has_results) {
-            let message =
-                "`--format json` goes with a script or with `tsr test`, and not with `-i`";
-            Self::command().error(ErrorKind::ArgumentConflict, message).exit();
+            return Some(
+                "`--format json` goes with a script or with `tsr test`, and not with `-i`",
+            );
         }
-        self
+        None
     }
 
     pub(crate) fn completions(shell: Shell) -> String {

@@ -1,40 +1,14 @@
 //! The report of `--format json` on one script.
 
-use std::cell::RefCell;
-use std::io;
-use std::rc::Rc;
-
 use serde_json::json;
-use tsr_lang::{Console, Document, Session, Status, TextStyle};
+use tsr_lang::{Session, Status};
+
+use crate::streams::Captured;
 
 /// It changes only if a reader of the earlier version would misread the report.
 const VERSION: u32 = 1;
 
-/// Keeps the standard output and the standard error of a session.
-#[derive(Clone, Default)]
-pub(crate) struct Streams(Rc<RefCell<[String; 2]>>);
-
-impl Console for Streams {
-    fn print(&mut self, text: &str) -> io::Result<()> {
-        self.0.borrow_mut()[0].push_str(text);
-        Ok(())
-    }
-
-    fn show(&mut self, document: &Document) -> io::Result<()> {
-        self.print(&document.render(TextStyle::PLAIN))
-    }
-
-    fn diagnose(&mut self, document: &Document) {
-        self.0.borrow_mut()[1].push_str(&document.render(TextStyle::PLAIN));
-    }
-
-    fn width(&self) -> usize {
-        TextStyle::PLAIN.width
-    }
-}
-
-pub(crate) fn report(session: &Session, status: Status, streams: &Streams) -> String {
-    let [stdout, stderr] = streams.0.take();
+pub(crate) fn report(session: &Session, status: Status, captured: &Captured) -> String {
     let error = session.failure().map(|failure| {
         let position = failure.position.as_ref();
         json!({
@@ -50,8 +24,8 @@ pub(crate) fn report(session: &Session, status: Status, streams: &Streams) -> St
         "exit_code": status.exit_code(),
         "findings": session.findings(),
         "error": error,
-        "stdout": stdout,
-        "stderr": stderr,
+        "stdout": captured.out,
+        "stderr": captured.err,
     });
     format!("{report:#}\n")
 }

@@ -5,8 +5,10 @@ mod config;
 mod editor;
 mod examples;
 mod json;
+mod piped;
 mod progress;
 mod prompt;
+mod streams;
 mod terminal;
 mod test;
 
@@ -23,8 +25,8 @@ use terminal::{Terminal, say, warn};
 use tsr_lang::{Console, Session, Status};
 
 fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
-        Ok(cli) => cli.checked(),
+    let cli = match Cli::try_parse().and_then(Cli::checked) {
+        Ok(cli) => cli,
         Err(error) if error.use_stderr() => error.exit(),
         Err(help) => {
             let status =
@@ -73,7 +75,7 @@ fn run(cli: &Cli) -> Status {
 }
 
 fn run_session(cli: &Cli, mut terminal: Terminal) -> Status {
-    let streams = json::Streams::default();
+    let streams = streams::Streams::default();
     let console: Box<dyn Console> = match cli.format {
         Format::Text => Box::new(terminal),
         Format::Json => Box::new(streams.clone()),
@@ -100,7 +102,7 @@ fn run_session(cli: &Cli, mut terminal: Terminal) -> Status {
         _ => return interact(session, terminal),
     };
     if cli.format == Format::Json
-        && let Err(error) = terminal.print(&json::report(&session, status, &streams))
+        && let Err(error) = terminal.print(&json::report(&session, status, &streams.take()))
     {
         return output_failure(&error);
     }
@@ -136,8 +138,8 @@ fn with_script(path: &Path, run: impl FnOnce(&str, &str) -> Status) -> Status {
 
 fn interact(session: Session, terminal: Terminal) -> Status {
     let ended = match io::stdin().is_terminal() {
-        true => prompt::at_terminal(session, terminal).map_err(io::Error::other),
-        false => prompt::from_pipe(session),
+        true => prompt::run(session, terminal).map_err(io::Error::other),
+        false => piped::run(session),
     };
     ended.unwrap_or_else(|error| complain(&format!("cannot read the input: {error}")))
 }

@@ -1,9 +1,7 @@
 //! A process that runs the files that it is sent, each in a fresh session. A line of JSON goes
 //! each way for each file.
 
-use std::cell::RefCell;
 use std::io::{self, Write};
-use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -11,9 +9,10 @@ use std::time::Duration;
 use std::{process, thread};
 
 use serde::{Deserialize, Serialize};
-use tsr_lang::{Console, Document, Failure, Options, Session, Status, TextStyle};
+use tsr_lang::{Failure, Options, Session, Status, TextStyle};
 
 use super::result::{Outcome, Problem, Verdict};
+use crate::streams::Streams;
 
 /// The variable that makes `tsr test` a worker.
 pub(super) const ROLE: &str = "TSR_TEST_WORKER";
@@ -56,19 +55,20 @@ fn run(job: &Job, options: &Options, timeout: Option<Duration>) -> io::Result<Ou
 }
 
 fn run_session(job: &Job, options: &Options, interrupt: Arc<AtomicBool>) -> io::Result<Outcome> {
-    let (column, record) = (job.column.parse().map_err(io::Error::other)?, Record::default());
+    let column = job.column.parse().map_err(io::Error::other)?;
+    let streams = Streams::keeping_last(KEPT);
     let options = Options { device: column, ..options.clone() };
-    let session = Session::new(&options, Box::new(record.clone()), interrupt);
+    let session = Session::new(&options, Box::new(streams.clone()), interrupt);
     let run = session.run_test(&job.file, &job.text, &options.device);
 
     let passed = if run.failed_as_expected { Verdict::FailedAsExpected } else { Verdict::Passed };
     let gravest = run.failures.iter().map(|failure| Verdict::of(failure.status)).max();
-    let [printed, notes] = record.0.take();
+    let captured = streams.take();
     Ok(Outcome {
         verdict: gravest.unwrap_or(passed),
         problems: run.failures.iter().map(|failure| problem(failure, &job.file)).collect(),
-        printed,
-        notes,
+        printed: captured.out,
+        notes: captured.err,
         observations: run.observations,
         findings: run.findings,
         time: Duration::ZERO,
@@ -95,38 +95,5 @@ fn problem(failure: &Failure, file: &str) -> Problem {
         place: failure.position.as_ref().map(|position| (position.line, position.column)),
         report: report(false),
         coloured_report: report(true),
-    }
-}
-
-/// The end of the output, and of the notes.
-#[derive(Clone, Default)]
-struct Record(Rc<RefCell<[String; 2]>>);
-
-impl Record {
-    fn add(&self, stream: usize, text: &str) {
-        let kept = &mut self.0.borrow_mut()[stream];
-        kept.push_str(text);
-        if kept.len() > 2 * KEPT {
-            kept.replace_range(..kept.ceil_char_boundary(kept.len() - KEPT), "…");
-        }
-    }
-}
-
-impl Console for Record {
-    fn print(&mut self, text: &str) -> io::Result<()> {
-        self.add(0, text);
-        Ok(())
-    }
-
-    fn show(&mut self, document: &Document) -> io::Result<()> {
-        self.print(&document.render(TextStyle::PLAIN))
-    }
-
-    fn diagnose(&mut self, document: &Document) {
-        self.add(1, &document.render(TextStyle::PLAIN));
-    }
-
-    fn width(&self) -> usize {
-        TextStyle::PLAIN.width
     }
 }

@@ -1,0 +1,82 @@
+//! Input from a pipe, taken as if it were typed.
+
+use std::io::{self, BufRead, Read};
+
+use tsr_lang::{
+    Completeness, MOST_SOURCE_BYTES, Session, Status, completeness, is_finished, is_transcript,
+    read_source_from,
+};
+
+/// It goes on after an error, but keeps the first's status.
+pub(crate) fn run(mut session: Session) -> io::Result<Status> {
+    let mut inputs = Inputs::default();
+    let mut first_failure = None;
+    while let Some(input) = inputs.next()? {
+        let status = session.run_input(&input);
+        if status != Status::Success {
+            first_failure.get_or_insert(status);
+        }
+        if matches!(status, Status::Exit(_) | Status::Interrupted) {
+            break;
+        }
+    }
+    Ok(first_failure.unwrap_or(Status::Success))
+}
+
+/// Cuts standard input where a user would have finished typing.
+#[derive(Default)]
+struct Inputs {
+    /// The line that ended the last input, by starting another.
+    ahead: Option<String>,
+}
+
+impl Inputs {
+    fn next(&mut self) -> io::Result<Option<String>> {
+        let mut input = loop {
+            match self.line()? {
+                Some(line) if line.trim().is_empty() => {}
+                Some(line) => break line,
+                None => return Ok(None),
+            }
+        };
+        // Only the whole of a transcript tells its output from its code.
+        let takes_all = is_transcript(&input);
+        loop {
+            // A block may hold empty lines here, as it may in a file.
+            let is_open = !takes_all && completeness(&input) == Completeness::OpenBlock;
+            if !takes_all && !is_open && is_finished(&input) {
+                break;
+            }
+            let Some(line) = self.line()? else { break };
+            if is_open && starts_statement(&line) {
+                self.ahead = Some(line);
+                break;
+            }
+            input.push('\n');
+            input.push_str(&line);
+        }
+        Ok(Some(input))
+    }
+
+    fn line(&mut self) -> io::Result<Option<String>> {
+        self.ahead.take().map_or_else(next_line, |line| Ok(Some(line)))
+    }
+}
+
+/// Without its ending. Past the limit on source, even a line is refused.
+fn next_line() -> io::Result<Option<String>> {
+    let mut line = Vec::new();
+    io::stdin().lock().take(MOST_SOURCE_BYTES as u64 + 1).read_until(b'\n', &mut line)?;
+    Ok(read_source_from(&line[..])?.lines().next().map(str::to_owned))
+}
+
+/// Whether `line` cannot belong to the block before it.
+fn starts_statement(line: &str) -> bool {
+    let first_word = line
+        .split(|character: char| !character.is_alphanumeric() && character != '_')
+        .next()
+        .unwrap_or_default();
+    !line.is_empty()
+        && !line.starts_with([' ', '\t', '#'])
+        && !["elif", "else", "except", "finally"].contains(&first_word)
+}
