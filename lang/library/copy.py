@@ -65,4 +65,8 @@ def _copy_parts(into: Any, parts: Any, memo: dict[Any, Any]) -> None:
     if isinstance(parts, list):
         into[:] = [deepcopy(item, memo) for item in parts]
     elif isinstance(parts, dict):
-        into.update({key: deepcopy(value, memo) for key, value in parts.items()})
+        into.clear()
+        into.update({deepcopy(key, memo): deepcopy(value, memo) for key, value in parts.items()})
+    else:
+        into.clear()
+        into.update(deepcopy(member, memo) for member in parts)

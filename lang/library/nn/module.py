@@ -219,6 +219,8 @@ class Module:
         for module in self.modules():
             for parameter in module.parameters(recurse=False):
                 parameter.data = converted(parameter.detach())
+                if parameter.grad is not None:
+                    parameter.grad.data = converted(parameter.grad.detach())
             for name, buffer in list(module.named_buffers(recurse=False)):
                 setattr(module, name, converted(buffer))
         return self

@@ -250,6 +250,8 @@ class ndarray:
     __gt__, __ge__ = _operator(torch.gt), _operator(torch.ge)
     __iadd__, __isub__ = _in_place(__add__), _in_place(__sub__)
     __imul__, __itruediv__ = _in_place(__mul__), _in_place(__truediv__)
+    __ifloordiv__, __imod__ = _in_place(__floordiv__), _in_place(__mod__)
+    __iand__, __ior__, __ipow__ = _in_place(__and__), _in_place(__or__), _in_place(__pow__)
 
     def __matmul__(self, other: Any) -> Any:
         _tsr.unsupported("NumPy's matrix product")
