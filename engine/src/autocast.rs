@@ -50,6 +50,7 @@ fn pads_with_edges(args: &Args) -> bool {
 }
 
 impl Context {
+    /// The dtype that autocast lowers to on `device`; `None` while it is off there.
     pub fn autocast_dtype(&self, device: Device) -> Option<DType> {
         self.globals.autocast[slot(device)?]
     }

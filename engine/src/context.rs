@@ -82,42 +82,52 @@ impl Context {
         }
     }
 
+    /// Those in force, which within a comparison are the column's.
     pub fn settings(&self) -> Settings {
         self.globals.settings
     }
 
+    /// A change within a comparison lasts until its column ends.
     pub fn settings_mut(&mut self) -> &mut Settings {
         &mut self.globals.settings
     }
 
+    /// Where an op without operands or `device=` puts its result.
     pub fn default_device(&self) -> Device {
         self.globals.default_device
     }
 
+    /// As `torch.set_default_device`.
     pub fn set_default_device(&mut self, device: Device) {
         self.globals.default_device = device.resolved();
     }
 
+    /// As `torch.initial_seed`.
     pub fn seed(&self) -> u64 {
         self.globals.generator.seed
     }
 
+    /// Restarts the generator, as `torch.manual_seed` does.
     pub fn manual_seed(&mut self, seed: u64) {
         self.globals.generator = Generator::new(seed);
     }
 
+    /// The one that random ops draw from, on every device. A clone saves its state.
     pub fn generator(&self) -> &Generator {
         &self.globals.generator
     }
 
+    /// Makes random ops go on from the state of `generator`.
     pub fn set_generator(&mut self, generator: Generator) {
         self.globals.generator = generator;
     }
 
+    /// False where `torch.no_grad` would be in force.
     pub fn is_grad_enabled(&self) -> bool {
         self.globals.grad_enabled
     }
 
+    /// As `torch.set_grad_enabled`.
     pub fn set_grad_enabled(&mut self, enabled: bool) {
         self.globals.grad_enabled = enabled;
     }
@@ -143,6 +153,7 @@ impl Context {
         tsr_kernels::memory::release_spare();
     }
 
+    /// Gives [`Self::remarks`], and starts them anew.
     pub fn take_remarks(&mut self) -> Remarks {
         std::mem::take(&mut self.remarks)
     }
@@ -168,15 +179,18 @@ impl fmt::Display for Place {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Accumulation {
+    /// The op's name in the table, such as `sum`.
     pub op: &'static str,
     /// The dtype of the values that it adds up.
     pub data: DType,
+    /// The dtype of the total.
     pub dtype: DType,
     /// The device's rule, unless a setting or the data's dtype decided.
     pub citation: Option<&'static Citation>,
 }
 
 impl Accumulation {
+    /// Whether a rule decided, and that rule rests on no evidence.
     pub fn is_assumed(&self) -> bool {
         self.citation.is_some_and(|citation| citation.evidence == Evidence::Assumed)
     }
@@ -186,6 +200,7 @@ impl Accumulation {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Remarks {
+    /// The latest for each op and dtype of data.
     pub accumulations: Vec<Accumulation>,
     /// The device rules that they followed.
     pub citations: Vec<(Device, &'static Citation)>,

@@ -1,22 +1,31 @@
 use crate::Summary;
 
+/// A result whose error is by default the engine's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The class of exception that PyTorch raises, or the reason why tsr has no answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
+    /// `RuntimeError`
     Runtime,
+    /// `NotImplementedError`: PyTorch itself lacks this.
     NotImplemented,
+    /// `IndexError`
     Index,
+    /// `TypeError`
     Type,
+    /// `ValueError`
     Value,
+    /// `OverflowError`
     Overflow,
+    /// `AssertionError`
     Assertion,
     /// PyTorch can do this and tsr cannot.
     Unsupported,
     /// Nobody has recorded what this device does here.
     Unknown,
+    /// The flag of [`Context::with_interrupt`](crate::Context::with_interrupt) was set.
     Interrupted,
     /// The process of real PyTorch died, hung or was ended in the middle of an op.
     Worker,
@@ -41,6 +50,7 @@ impl ErrorKind {
     }
 }
 
+/// Why a call gave no result. It displays as its message alone.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{}", .0.message)]
 pub struct Error(Box<Details>);
@@ -56,6 +66,7 @@ struct Details {
 }
 
 impl Error {
+    /// One without a hint, operands or a story.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         let (message, operands, story) = (message.into(), Vec::new(), Vec::new());
         Self(Box::new(Details { kind, message, hint: None, operands, story, is_past_limit: false }))
@@ -72,6 +83,7 @@ impl Error {
         self.0.is_past_limit
     }
 
+    /// Which exception it stands for, or why tsr has no answer.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
     }

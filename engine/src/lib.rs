@@ -18,6 +18,8 @@
 //! # Ok::<(), tsr_engine::Error>(())
 //! ```
 
+#![warn(missing_docs)]
+
 mod autocast;
 mod autograd;
 mod compare;

@@ -17,6 +17,7 @@ const GARBAGE: u8 = 0x80;
 /// The number of every origin for which the list has no room.
 const UNLISTED: u8 = 0x7f;
 
+/// What an element that nobody wrote holds. Garbage wins where the two meet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MarkKind {
     /// Whatever the allocator had.
@@ -29,7 +30,9 @@ pub enum MarkKind {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Origin {
+    /// The name of the op that the user called, such as `resize_`.
     pub op: String,
+    /// The line that called it, if one was named.
     pub place: Option<Place>,
     /// The number of elements before and after.
     pub growth: (usize, usize),
@@ -53,6 +56,7 @@ impl fmt::Display for Origin {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Mark {
+    /// Whether its value is known.
     pub kind: MarkKind,
     /// `None` if the storage has met too many origins to list them all.
     pub origin: Option<Rc<Origin>>,

@@ -13,7 +13,9 @@ pub struct PrintOptions {
     pub precision: usize,
     /// A tensor with more elements shows only its edges.
     pub threshold: usize,
+    /// How many indices are then shown at each end of a dim.
     pub edge_items: usize,
+    /// The number of characters at which rows wrap.
     pub line_width: usize,
     /// Whether floats have an exponent; by default their sizes decide.
     pub scientific: Option<bool>,
@@ -38,14 +40,24 @@ impl Default for PrintOptions {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Piece {
+    /// With its padding. The pieces' texts, joined, are the whole.
     pub text: String,
+    /// Tells the elements from the rest, so that they can be styled.
     pub kind: PieceKind,
 }
 
+/// What a [`Piece`] stands for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum PieceKind {
+    /// Whatever is no element: brackets, commas, line breaks and suffixes.
     Punctuation,
-    Element { index: Dims, mark: Option<MarkKind> },
+    /// One number, or the `?` of garbage.
+    Element {
+        /// Where it stands in the tensor.
+        index: Dims,
+        /// `None` if it is initialized.
+        mark: Option<MarkKind>,
+    },
 }
 
 impl Tensor {

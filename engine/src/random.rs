@@ -53,6 +53,7 @@ const CHUNK: usize = 1 << 19;
 /// A source of random numbers, as `torch.Generator` is.
 #[derive(Clone)]
 pub struct Generator {
+    /// What it started from. Changing this does not restart it.
     pub seed: u64,
     twister: Twister,
     /// The Box-Muller transform makes two numbers; the second waits here.
@@ -60,6 +61,7 @@ pub struct Generator {
 }
 
 impl Generator {
+    /// Only the low 32 bits of `seed` decide the numbers, as in PyTorch.
     pub fn new(seed: u64) -> Self {
         Self { seed, twister: Twister::new(seed as u32), spare_normal: None }
     }

@@ -169,6 +169,7 @@ impl Storage {
         self.shared.fixed_size.get().is_none()
     }
 
+    /// What this handle reads the bytes as.
     pub fn dtype(&self) -> DType {
         self.dtype
     }

@@ -4,16 +4,25 @@ use crate::{DType, Device, Dims, MemoryFormat, Scalar, Tensor};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Value {
+    /// Python's `None`.
     None,
+    /// A Python bool, int, float or complex.
     Scalar(Scalar),
     /// An integer beyond 64 bits, rounded. Only a float tensor's data may hold one.
     HugeInt(f64),
+    /// The tensor itself, and no copy of it.
     Tensor(Tensor),
+    /// A `torch.dtype`.
     DType(DType),
+    /// A `torch.device`. As an argument, its name will do too.
     Device(Device),
+    /// A `torch.memory_format`.
     MemoryFormat(MemoryFormat),
+    /// A Python string.
     Str(String),
+    /// A Python list, which is what a `Vec` converts to.
     List(Vec<Value>),
+    /// A Python tuple.
     Tuple(Vec<Value>),
     /// A `torch.Size`.
     Size(Dims),
@@ -21,12 +30,14 @@ pub enum Value {
     Fields(&'static str, Vec<(&'static str, Value)>),
     /// Start, stop and step.
     Slice(Box<[Value; 3]>),
+    /// `...` in a subscript.
     Ellipsis,
     /// Something that no op takes, as text.
     Other(String),
 }
 
 impl Value {
+    /// `None` for anything but [`Self::Tensor`].
     pub fn as_tensor(&self) -> Option<&Tensor> {
         match self {
             Self::Tensor(tensor) => Some(tensor),
@@ -34,6 +45,7 @@ impl Value {
         }
     }
 
+    /// `None` for anything but [`Self::Scalar`], even a 0-dim tensor.
     pub fn as_scalar(&self) -> Option<Scalar> {
         match self {
             Self::Scalar(scalar) => Some(*scalar),

@@ -4,40 +4,61 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum DType {
+    /// One byte, of which any value but 0 is true.
     Bool,
+    /// That of `x.byte()`.
     UInt8,
+    /// That of `x.char()`.
     Int8,
+    /// Also `torch.short`.
     Int16,
+    /// Also `torch.int`.
     Int32,
+    /// Also `torch.long`: the dtype of Python ints, and of indices.
     Int64,
+    /// Five bits of exponent and ten of mantissa; also `torch.half`.
     Float16,
+    /// Eight bits of exponent and seven of mantissa: the upper half of a `Float32`.
     BFloat16,
+    /// Also `torch.float`.
     Float32,
+    /// Also `torch.double`.
     Float64,
     /// A pair of `Float16`.
     Complex32,
     /// A pair of `BFloat16`.
     BComplex32,
+    /// A pair of `Float32`.
     Complex64,
+    /// A pair of `Float64`.
     Complex128,
+    /// Only [stored and converted](Self::is_storage_only).
     UInt16,
+    /// Only [stored and converted](Self::is_storage_only).
     UInt32,
+    /// Only [stored and converted](Self::is_storage_only).
     UInt64,
     /// Four bits of exponent and three of mantissa, without infinities.
     Float8E4M3Fn,
+    /// Five bits of exponent and two of mantissa, with infinities.
     Float8E5M2,
 }
 
 /// The kinds of number, ordered so that each contains the ones before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Category {
+    /// True and false.
     Bool,
+    /// Signed or unsigned, without bool.
     Integer,
+    /// Real floats of any width.
     Float,
+    /// Pairs of floats.
     Complex,
 }
 
 impl DType {
+    /// Every dtype. Later versions may add some.
     pub const ALL: &[Self] = &[
         Self::Bool,
         Self::UInt8,
@@ -84,14 +105,17 @@ impl DType {
         }
     }
 
+    /// The name in `torch`, such as `float32`.
     pub const fn name(self) -> &'static str {
         self.facts().0
     }
 
+    /// The inverse of [`Self::name`]. It knows no alias such as `half`.
     pub fn from_name(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|dtype| dtype.name() == name)
     }
 
+    /// The kind of number, which counts before the size in promotion.
     pub const fn category(self) -> Category {
         self.facts().1
     }
@@ -101,10 +125,12 @@ impl DType {
         self.facts().2
     }
 
+    /// Whether this is a real float type, as `is_floating_point` says in PyTorch.
     pub fn is_float(self) -> bool {
         self.category() == Category::Float
     }
 
+    /// Whether each element is a pair of floats.
     pub fn is_complex(self) -> bool {
         self.category() == Category::Complex
     }

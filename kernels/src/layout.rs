@@ -8,8 +8,11 @@ pub type Dims = SmallVec<[usize; INLINE_RANK]>;
 /// Where each element of an array lies in a buffer. Strides and offset count elements.
 #[derive(Debug, Default, PartialEq, Eq, Hash)]
 pub struct Layout {
+    /// The size of each dim.
     pub shape: Dims,
+    /// For each dim, the distance between neighbours along it; 0 if it is expanded.
     pub strides: Dims,
+    /// The position of the first element.
     pub offset: usize,
 }
 
@@ -60,10 +63,12 @@ impl Layout {
         Self { shape: copied(shape), strides, offset: 0 }
     }
 
+    /// The number of dims.
     pub fn rank(&self) -> usize {
         self.shape.len()
     }
 
+    /// The product of the sizes, which saturates at `usize::MAX`.
     pub fn numel(&self) -> usize {
         self.shape.iter().fold(1, |product, &size| product.saturating_mul(size))
     }
@@ -73,6 +78,7 @@ impl Layout {
         self.shape.iter().copied().zip(self.strides.iter().copied())
     }
 
+    /// From each dim's size and stride: the inverse of [`Self::dims`].
     pub fn from_dims(dims: impl IntoIterator<Item = (usize, usize)>, offset: usize) -> Self {
         let (shape, strides) = dims.into_iter().unzip();
         Self { shape, strides, offset }

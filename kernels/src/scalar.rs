@@ -7,11 +7,15 @@ use crate::{Category, DType};
 /// One number, wide enough to hold an element of any [`DType`] exactly.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scalar {
+    /// It counts as 0 or 1 among numbers.
     Bool(bool),
+    /// A value of any integer dtype, as far as an `i64` reaches.
     Int(i64),
     /// Only for the upper half of `uint64`, which `Int` cannot hold.
     UInt(u64),
+    /// A value of any float dtype.
     Float(f64),
+    /// A value of any complex dtype.
     Complex(Complex64),
 }
 
@@ -21,6 +25,7 @@ impl Scalar {
         value.try_into().map(Self::Int).or(value.try_into().map(Self::UInt)).ok()
     }
 
+    /// The kind of its variant, whatever the value: `Float(1.0)` is no integer.
     pub fn category(self) -> Category {
         match self {
             Self::Bool(_) => Category::Bool,
@@ -46,10 +51,12 @@ impl Scalar {
         i64::from_scalar(self)
     }
 
+    /// A real number gets an imaginary part of 0.
     pub fn to_complex(self) -> Complex64 {
         Complex64::from_scalar(self)
     }
 
+    /// Its truth in Python, where NaN is true.
     #[inline]
     pub fn is_nonzero(self) -> bool {
         match self {

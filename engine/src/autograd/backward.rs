@@ -11,8 +11,10 @@ use crate::{Context, Error, Result, Tensor, Tuple, args};
 
 /// Whoever runs a backward pass, and owns its hooks and custom functions.
 pub trait Host {
+    /// What a callback may fail with.
     type Error: From<Error>;
 
+    /// The context in which the derivatives run.
     fn engine(&mut self) -> &mut Context;
 
     /// Calls a hook with one gradient, or a custom function with one for each of its outputs.
@@ -44,7 +46,9 @@ pub struct Pass {
     pub roots: Vec<(Tensor, Option<Tensor>)>,
     /// If given, only their gradients are computed. They are the result, and no `.grad` changes.
     pub inputs: Option<Vec<Tensor>>,
+    /// Whether the nodes keep their saved tensors for another pass.
     pub retain_graph: bool,
+    /// Whether the pass is tracked itself, so that its gradients can be differentiated.
     pub create_graph: bool,
 }
 
@@ -73,6 +77,7 @@ struct Runner<'a, H> {
 }
 
 impl Pass {
+    /// Gives the gradient of each of [`Self::inputs`], or `None` for one that it did not reach.
     pub fn run<H: Host>(&self, host: &mut H) -> Result<Vec<Option<Tensor>>, H::Error> {
         let cx = host.engine();
         let outside = (cx.place.clone(), cx.module.take(), cx.is_grad_enabled(), cx.is_in_backward);

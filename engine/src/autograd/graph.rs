@@ -187,6 +187,7 @@ impl Tensor {
         self.state().standing.grad.clone()
     }
 
+    /// Whether autograd follows it, as a leaf or as the result of a tracked op.
     pub fn requires_grad(&self) -> bool {
         !matches!(self.state().standing.grad, Grad::Off) || self.is_stale_view()
     }

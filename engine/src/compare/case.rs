@@ -20,10 +20,13 @@ pub struct Case {
     calls: [Replay; 2],
     /// Where the arguments were made.
     from: Device,
+    /// The two sides. They are the same column if the case is about layout.
     pub columns: [Column; 2],
     /// Whether the first side gets contiguous copies of the tensors.
     pub is_about_layout: bool,
+    /// Within which the sides' values count as the same.
     pub tolerance: Tolerance,
+    /// The gravest way in which the sides differ.
     pub aspect: Aspect,
 }
 
@@ -60,10 +63,12 @@ impl Comparison {
 }
 
 impl Case {
+    /// The op that both sides call.
     pub fn op(&self) -> Entry {
         self.calls[0].entry
     }
 
+    /// The arguments for both sides, before any is made contiguous.
     pub fn args(&self) -> &Args {
         &self.calls[0].args
     }

@@ -8,19 +8,25 @@ use crate::findings::{MOST_ULPS, spacing};
 use crate::ops::nn::TF32;
 use crate::{Context, DType, Device, FindingKind, Result, Tensor, Value, args};
 
+/// Why one op gives different results in two columns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Cause {
     /// The op agrees on equal inputs, and has only magnified differences within the tolerance.
     Inherited,
+    /// Both results are within ordinary rounding of the float64 one.
     Rounding,
+    /// The totals are kept in different dtypes, or one of them stalls or cancels.
     Accumulator,
+    /// The results' strides differ, or their values follow from the operands' strides.
     Layout,
     /// One device refuses what the other takes.
     Validation,
+    /// An unwritten element, an overlap, a lossy cast or an integer division by zero decides.
     UndefinedBehaviour,
     /// The process of real PyTorch died or hung.
     Crash,
+    /// None of the other causes fits.
     Unexplained,
 }
 
@@ -39,9 +45,11 @@ impl fmt::Display for Cause {
     }
 }
 
+/// What [`Context::diagnose`] found by running a column's first differing op again.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Diagnosis {
+    /// The first explanation that fits.
     pub cause: Cause,
     /// What the op gives on the reference's inputs: on the reference, in this column, and in
     /// float64 on the CPU. Only for float results that differ there.

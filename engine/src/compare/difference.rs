@@ -4,11 +4,14 @@ use crate::{Dims, Result, Scalar, Tensor};
 /// How far apart numbers may be and still count as the same: `atol + rtol * max(|a|, |b|)`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Tolerance {
+    /// A fraction of the larger size of the two.
     pub rtol: f64,
+    /// What is allowed on top, whatever the sizes.
     pub atol: f64,
 }
 
 impl Tolerance {
+    /// Accepts only equal numbers, and NaN beside NaN.
     pub const EXACT: Self = Self { rtol: 0.0, atol: 0.0 };
 
     /// NaN is the same as NaN, and an infinity only as itself.
@@ -54,8 +57,11 @@ fn distance(a: Scalar, b: Scalar) -> f64 {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Mismatch {
+    /// Where the two stand in their tensors.
     pub index: Dims,
+    /// That of the first tensor, and that of the second.
     pub values: [Scalar; 2],
+    /// The size of their difference; infinite if only one is NaN.
     pub absolute: f64,
     /// As a fraction of the larger value.
     pub relative: f64,

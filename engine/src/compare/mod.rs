@@ -30,6 +30,7 @@ use crate::{
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Callee {
+    /// An op of the engine's table.
     Op(Entry),
     /// A function outside the engine, by its name. See [`Context::record_foreign`].
     Foreign(Rc<str>),
@@ -58,9 +59,13 @@ impl fmt::Display for Callee {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Step {
+    /// The op or the foreign function.
     pub op: Callee,
+    /// `None` unless [`Context::set_place`] had named one.
     pub place: Option<Place>,
+    /// Its result as it was then, or its error.
     pub outcome: Outcome,
+    /// The accumulators and the rules that this step used.
     pub remarks: Remarks,
     replay: Option<Replay>,
 }
@@ -77,13 +82,17 @@ impl Step {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Run {
+    /// The device, and its changes to the settings.
     pub column: Column,
     /// The settings that it started with.
     pub settings: Settings,
+    /// How the code as a whole ended.
     pub outcome: Outcome,
+    /// The ops that the code called, in order, without those that they are made of.
     pub steps: Vec<Step>,
     /// Whether later steps were dropped to save memory.
     pub truncated: bool,
+    /// Those of all its ops, merged.
     pub remarks: Remarks,
     /// Whether anything was on the column's device.
     pub used_device: bool,
@@ -114,6 +123,7 @@ impl Run {
         }
     }
 
+    /// Where its outcome came from; for a recording, where it did at the time.
     pub fn source(&self) -> Source {
         match self.outcome {
             Outcome::Unknown(_) => Source::Unknown,
@@ -167,11 +177,13 @@ impl Run {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Parting<'a> {
+    /// The column that leaves the reference.
     pub run: &'a Run,
     /// How many steps came before.
     pub after: usize,
-    /// `None` if the column had ended by then.
+    /// `None` if the reference had ended by then.
     pub reference_step: Option<&'a Step>,
+    /// This column's step; `None` if it had ended by then.
     pub step: Option<&'a Step>,
     /// `None` if the two called different ops.
     pub aspect: Option<Aspect>,
@@ -188,6 +200,7 @@ pub struct Comparison {
 }
 
 impl Comparison {
+    /// Holds each run against the reference. [`Context::diagnose`] adds the causes.
     pub fn new(runs: Vec<Run>, tolerance: Tolerance) -> Self {
         let mut comparison =
             Self { runs, tolerance, differences: Vec::new(), diagnoses: Vec::new() };
@@ -204,10 +217,12 @@ impl Comparison {
         comparison
     }
 
+    /// One for each column, in their order.
     pub fn runs(&self) -> &[Run] {
         &self.runs
     }
 
+    /// Within which values counted as the same.
     pub fn tolerance(&self) -> Tolerance {
         self.tolerance
     }

@@ -5,9 +5,13 @@ use crate::{ErrorKind, Result, Source, Tensor, Value};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Outcome {
+    /// It gave this; [`Value::None`] for code without a result.
     Value(Value),
+    /// It raised a Python exception.
     Raised {
+        /// Such as `RuntimeError`.
         class: String,
+        /// In tsr's words, unless real PyTorch raised it.
         message: String,
     },
     /// The device's rules do not say, for this reason.
@@ -20,9 +24,13 @@ pub enum Outcome {
 pub enum Aspect {
     /// One raised and the other did not, or they failed in different ways.
     Outcome,
+    /// Two tensors have different sizes, so their elements are not compared.
     Shape,
+    /// Two tensors have different dtypes.
     DType,
+    /// Elements or other values differ, or an element is initialized on one side only.
     Values,
+    /// Two tensors report different strides.
     Layout,
 }
 

@@ -23,7 +23,9 @@ const VERSION: u32 = 1;
 /// A run, and what its code printed.
 #[derive(Clone, Debug)]
 pub struct Recording {
+    /// Once it has been read from a file, its steps have no remarks and cannot be run again.
     pub run: Run,
+    /// The code's standard output.
     pub printed: String,
 }
 
@@ -102,6 +104,7 @@ impl Ending {
 }
 
 impl Recording {
+    /// Writes what [`Self::read`] takes, and flushes `to`.
     pub fn write(&self, to: &mut dyn Write) -> io::Result<()> {
         self.frame().map_err(io::Error::other)?.write(to)
     }

@@ -4,10 +4,13 @@ use std::fmt;
 
 use crate::{DType, Dims, Layout, MemoryFormat, Result, Scalar, Storage, Tensor};
 
+/// A way to lay a tensor's values out in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Arrangement {
+    /// Row-major, without gaps.
     Contiguous,
+    /// For 4 and 5 dims; any other tensor is contiguous.
     ChannelsLast,
     /// The first dim is the fastest.
     Permuted,
@@ -38,6 +41,7 @@ impl fmt::Display for Arrangement {
 /// What becomes of each input of a column's code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Variation {
+    /// The layout that the inputs get.
     pub arrangement: Arrangement,
     /// If given, only the input with this number gets the arrangement, and the others are contiguous.
     pub only: Option<usize>,

@@ -24,6 +24,7 @@ impl AccumulateTable {
         Self::ALL.iter().copied().find(|table| table.device == device)
     }
 
+    /// The kind of device that declares it, such as `cuda`.
     pub fn device(self) -> &'static str {
         self.device
     }

@@ -15,10 +15,12 @@ pub struct Column {
 }
 
 impl Column {
+    /// For a recording it is the CPU, except in the run that is read from it.
     pub fn device(&self) -> Device {
         self.device
     }
 
+    /// The file, if it was written `@FILE`.
     pub fn recording(&self) -> Option<&Path> {
         self.recording.as_deref()
     }

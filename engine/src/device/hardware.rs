@@ -30,6 +30,7 @@ impl Device {
         Ok(gpu.map_or(Executor::Cpu, Executor::Gpu))
     }
 
+    /// Who computes its results on this machine. For `cuda`, asking may load the driver.
     pub fn source(self, settings: Settings) -> Source {
         match self.is_host() || self.gpu(settings).is_some() {
             _ if self.is_measured() => Source::Measured,
@@ -55,18 +56,23 @@ pub struct Hardware {
     pub driver: Option<(u32, u32)>,
     /// Why the driver lists no GPU, if it said.
     pub problem: Option<String>,
+    /// In the driver's order. They are usable only with NVRTC.
     pub gpus: Vec<GpuSummary>,
+    /// The major and minor version of NVRTC; `None` if it was not found.
     pub nvrtc: Option<(u32, u32)>,
     /// Where NVRTC was found, unless the system's loader found it.
     pub nvrtc_folder: Option<PathBuf>,
 }
 
+/// One GPU, as the driver describes it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct GpuSummary {
+    /// The product's name, such as `NVIDIA H200`.
     pub name: String,
     /// The compute capability, as in `sm_90`.
     pub architecture: u32,
+    /// The size of its whole memory.
     pub bytes: usize,
     /// The memory's peak bandwidth in bytes a second; 0 if the driver does not tell.
     pub bandwidth: usize,

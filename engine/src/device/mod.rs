@@ -36,6 +36,7 @@ pub enum Source {
 }
 
 impl Source {
+    /// In lower case, as a column's `.source` gives it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Measured => "measured",
@@ -46,6 +47,7 @@ impl Source {
     }
 }
 
+/// Where a tensor lives, parsed from a name such as `cpu`, `cuda:1` or `torch:mps`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Device {
     /// The place of its rules in [`backends::ALL`].
@@ -62,8 +64,10 @@ const LACKING: [&str; 11] =
 const MEASURABLE: [&str; 4] = ["cpu", "cuda", "mps", "xla"];
 
 impl Device {
+    /// tsr's own `cpu`, which is the default.
     pub const CPU: Self = Self { backend: 0, index: None, worker: None };
 
+    /// One of each kind that tsr has rules for, without an index. The CPU comes first.
     pub fn all() -> impl Iterator<Item = Self> {
         (0..backends::ALL.len()).map(|backend| Self { backend, ..Self::CPU })
     }
@@ -108,10 +112,12 @@ impl Device {
         self.rules().description
     }
 
+    /// The 1 of `cuda:1`; `None` if the name has no number.
     pub fn index(self) -> Option<u8> {
         self.index
     }
 
+    /// Whether it is a CPU, tsr's own or real PyTorch's.
     pub fn is_host(self) -> bool {
         self.backend == Self::CPU.backend
     }

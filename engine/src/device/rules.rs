@@ -38,7 +38,9 @@ impl fmt::Display for Evidence {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Citation {
+    /// A clause that follows "on cuda, …", or "it is not known …" if the evidence is unknown.
     pub says: &'static str,
+    /// Why it is believed.
     pub evidence: Evidence,
 }
 

@@ -5,18 +5,33 @@ use crate::{DType, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Settings {
+    /// The float dtype that totals are kept in; `None` leaves it to the device.
     pub accumulate: Option<DType>,
+    /// As `torch.set_default_dtype`.
     pub default_dtype: DType,
+    /// Whether a NaN in the backward pass is an error.
     pub detect_anomaly: bool,
+    /// As `torch.use_deterministic_algorithms`.
     pub deterministic: bool,
+    /// Whether real PyTorch computes the ops that tsr lacks.
     pub fallback: bool,
+    /// Whether deterministic mode fills new memory, with NaN or the greatest integer.
     pub fill_uninitialized_memory: bool,
+    /// Whether ops look for probable bugs. See
+    /// [`Context::take_findings`](crate::Context::take_findings).
     pub findings: bool,
+    /// If false, copies are contiguous, as before PyTorch 1.5.
     pub memory_format_propagation: bool,
+    /// Whether `cuda` is modelled on the CPU even if there is a GPU.
     pub model: bool,
+    /// Whether `interpolate` rounds its output size instead of flooring it.
     pub round_with_scale_factor: bool,
+    /// Allows or forbids TF32 in convolutions and matrix products; `None` leaves it to the next
+    /// two.
     pub tf32: Option<bool>,
+    /// As `torch.backends.cudnn.allow_tf32`; `None` is the device's default.
     pub tf32_convolution: Option<bool>,
+    /// As `torch.backends.cuda.matmul.allow_tf32`; `None` is the device's default.
     pub tf32_matmul: Option<bool>,
 }
 

@@ -21,18 +21,26 @@ pub(crate) use watch::Suspicions;
 use crate::error::error;
 use crate::{Context, Entry, Error, Origin, Place, Result, Tensor};
 
+/// A kind of probable bug. It displays as its [name](Self::name), and is parsed from that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum FindingKind {
+    /// A result is computed from an element that nobody wrote.
     UninitRead,
+    /// A write changes elements that it did not select, or an operand that it may still read.
     Overlap,
+    /// An `out=` that had elements was given another shape.
     ResizedOut,
+    /// An op makes NaN or inf from finite inputs, or NaN from inf.
     NonFinite,
+    /// A total stalled or cancelled, beyond what ordinary rounding explains.
     Precision,
+    /// A value becomes an integer that cannot hold it.
     LossyCast,
 }
 
 impl FindingKind {
+    /// Every kind. Later versions may add some.
     pub const ALL: &[Self] = &[
         Self::UninitRead,
         Self::Overlap,
@@ -42,6 +50,7 @@ impl FindingKind {
         Self::LossyCast,
     ];
 
+    /// As warnings write it, such as `uninit-read`.
     pub fn name(self) -> &'static str {
         match self {
             Self::UninitRead => "uninit-read",
@@ -71,14 +80,19 @@ impl FromStr for FindingKind {
     }
 }
 
+/// A probable bug in the user's code. It changes no result.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Finding {
+    /// Each place reports a kind once, and its backward pass may report once more.
     pub kind: FindingKind,
+    /// `None` unless [`Context::set_place`] had named one.
     pub place: Option<Place>,
+    /// One line that names the op and what it did.
     pub message: String,
     /// Labelled details: the elements, their values, where they came from.
     pub story: Vec<(&'static str, String)>,
+    /// What to change, where that is known.
     pub remedy: Option<String>,
 }
 

@@ -32,10 +32,13 @@ const MOST_WRITES: usize = 256;
 pub enum Effect {
     /// New memory, from no operand's elements.
     Created,
+    /// A new tensor on an operand's memory.
     Viewed,
     /// New memory with the operands' elements, perhaps converted.
     Copied,
+    /// New memory with new numbers.
     Computed,
+    /// An operand itself, unchanged.
     ReturnedInput,
     /// In place, or to `out=`.
     Wrote,
@@ -47,12 +50,17 @@ pub enum Effect {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Event {
+    /// In the form in which it was called.
     pub op: Entry,
+    /// `None` unless [`Context::set_place`] had named one.
     pub place: Option<Place>,
     /// See [`Context::set_module`].
     pub module: Option<Rc<str>>,
+    /// The tensors that it was given, `out=` included, in the order of its parameters.
     pub operands: Vec<Operand>,
+    /// As it was when the op ended.
     pub result: Summary,
+    /// How the result came to be.
     pub effect: Effect,
     /// The ops that it called itself, if it is made of others.
     pub steps: Vec<Entry>,
@@ -60,6 +68,7 @@ pub struct Event {
     pub copies: Vec<HiddenCopy>,
     /// The bytes of its new results, and of those temporaries.
     pub allocated: usize,
+    /// The accumulators and the rules that the op and its steps used.
     pub remarks: Remarks,
     reasons: Vec<Reason>,
     /// How it left the autograd graph, if an operand required grad and the result does not.
@@ -74,7 +83,9 @@ pub struct Event {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Operand {
+    /// That of its parameter, which the tensors of a list share.
     pub name: &'static str,
+    /// As it was before the op ran.
     pub summary: Summary,
     made: Option<Link>,
     returned: Option<Link>,
@@ -82,11 +93,15 @@ pub struct Operand {
     written: Option<Link>,
 }
 
+/// A temporary copy of an operand, which the op made on its way.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct HiddenCopy {
+    /// The name of the operand's parameter.
     pub operand: &'static str,
+    /// That of the copy, which may differ from the operand's.
     pub dtype: DType,
+    /// How much was written to the copy.
     pub bytes: usize,
 }
 
@@ -193,6 +208,7 @@ pub(crate) struct History {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Trace {
+    /// The earliest comes first.
     pub events: Vec<Rc<Event>>,
     /// How many more there were, beyond the first 10,000.
     pub left_out: usize,
@@ -223,6 +239,7 @@ impl Context {
         self.history.traces.push(Trace::default());
     }
 
+    /// Ends the innermost trace. If none was started, the result is empty.
     pub fn finish_trace(&mut self) -> Trace {
         self.history.traces.pop().unwrap_or_default()
     }

@@ -26,6 +26,7 @@ pub enum LastWrite {
     Op(Rc<Event>, Option<Dims>),
     /// This op wrote too many scattered cells to list, and this one may be among them.
     Perhaps(Rc<Event>),
+    /// None of the writes that the storage still remembers, and it has dropped earlier ones.
     Forgotten,
 }
 

@@ -3,16 +3,21 @@ use std::fmt;
 use crate::error::{bail, ensure};
 use crate::{Layout, Result};
 
+/// An order of dims in memory, as `torch.memory_format` is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum MemoryFormat {
+    /// Row-major: the last dim is the fastest.
     Contiguous,
+    /// NHWC, for 4 dims.
     ChannelsLast,
+    /// NDHWC, for 5 dims.
     ChannelsLast3d,
     /// No format of its own: asks for the input's.
     Preserve,
 }
 
 impl MemoryFormat {
+    /// The four that `torch` names.
     pub const ALL: [Self; 4] =
         [Self::Contiguous, Self::ChannelsLast, Self::ChannelsLast3d, Self::Preserve];
 

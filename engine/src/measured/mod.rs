@@ -43,6 +43,7 @@ pub const FALLBACK_HINT: &str = "with --fallback, real PyTorch computes the ops 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Lendable {
+    /// A function that [`Context::call_pytorch`] can call.
     Op,
     /// A module of ops, such as `torch.fft`.
     Module,

@@ -22,7 +22,9 @@ const STARTING: Duration = Duration::from_secs(300);
 pub struct WorkerConfig {
     /// A program and its arguments, to which `-c CODE` is added.
     pub command: Vec<OsString>,
+    /// Variables that it gets on top of this process's own.
     pub environment: Vec<(String, String)>,
+    /// What it passes to `torch.set_num_threads`.
     pub threads: usize,
     /// How long one op may take.
     pub timeout: Duration,

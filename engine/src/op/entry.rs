@@ -11,11 +11,13 @@ use crate::ops;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Namespace {
+    /// `torch`
     Torch,
     /// `torch.nn.functional`
     Functional,
     /// `torch.linalg`
     Linalg,
+    /// The methods and properties of `torch.Tensor`.
     Tensor,
 }
 
@@ -67,6 +69,7 @@ fn spelling(name: &str, form: Form) -> Option<(String, Namespace)> {
 }
 
 impl Entry {
+    /// By its name there, such as `add_` or `__iadd__`; `None` if tsr lacks it.
     pub fn find(namespace: Namespace, name: &str) -> Option<Self> {
         let found = INDEX.get(name)?.iter().find(|(within, _)| *within == Some(namespace));
         found.map(|(_, entry)| *entry)
@@ -91,6 +94,7 @@ impl Entry {
         self.form == Form::Property
     }
 
+    /// What it does, in a line; empty for an op that only other ops call.
     pub fn help(self) -> &'static str {
         self.op.help
     }

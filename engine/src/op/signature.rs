@@ -7,7 +7,9 @@ use crate::{ErrorKind, Result, Scalar, Value};
 /// The arguments of a call. A method's receiver comes first.
 #[derive(Clone, Debug, Default)]
 pub struct Args {
+    /// Matched to the parameters in order.
     pub positional: Vec<Value>,
+    /// Each with the name of its parameter.
     pub keywords: Vec<(String, Value)>,
 }
 

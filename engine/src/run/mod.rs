@@ -47,6 +47,7 @@ impl Context {
         }
     }
 
+    /// As [`Self::call`], for an op that has been looked up already.
     pub fn invoke(&mut self, entry: Entry, args: Args) -> Result<Value> {
         if self.outermost.is_some() {
             return self.invoke_inner(entry, &args);

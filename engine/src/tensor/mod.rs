@@ -198,26 +198,32 @@ impl Tensor {
         Rc::ptr_eq(&self.0, &other.0)
     }
 
+    /// The type of the elements, as this view reads its storage.
     pub fn dtype(&self) -> DType {
         self.state().storage.dtype()
     }
 
+    /// Where it lives. Any but a CPU has an index, as in `cuda:0`.
     pub fn device(&self) -> Device {
         self.state().device
     }
 
+    /// The memory that it shares with its views.
     pub fn storage(&self) -> Storage {
         self.state().storage.clone()
     }
 
+    /// The size of each dim, as `x.shape`.
     pub fn shape(&self) -> Dims {
         self.state().layout.shape.clone()
     }
 
+    /// The number of dims, as `x.dim()`.
     pub fn rank(&self) -> usize {
         self.state().layout.rank()
     }
 
+    /// The product of the sizes, which is 1 without dims.
     pub fn numel(&self) -> usize {
         self.state().layout.numel()
     }
@@ -252,6 +258,7 @@ impl Tensor {
         self.state().is_parameter
     }
 
+    /// Its metadata as it is now, which keeps no memory alive.
     pub fn summary(&self) -> Summary {
         Summary { dtype: self.dtype(), layout: self.layout(), device: self.device() }
     }
@@ -261,8 +268,11 @@ impl Tensor {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Summary {
+    /// See [`Tensor::dtype`].
     pub dtype: DType,
+    /// As the device reports it. See [`Tensor::layout`].
     pub layout: Layout,
+    /// See [`Tensor::device`].
     pub device: Device,
 }
 
