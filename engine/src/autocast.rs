@@ -39,13 +39,13 @@ const CUDA: Policy = Policy {
     refused: "binary_cross_entropy",
 };
 
+/// Where the state of autocast for `device` is kept, if it has any.
 fn slot(device: Device) -> Option<usize> {
     [device.is_host(), device.is_cuda()].iter().position(|&is| is)
 }
 
 fn pads_with_edges(args: &Args) -> bool {
-    let mut values = args.positional.iter().chain(args.keywords.iter().map(|(_, value)| value));
-    values
+    args.values()
         .any(|value| matches!(value, Value::Str(mode) if mode == "reflect" || mode == "replicate"))
 }
 
@@ -71,9 +71,7 @@ impl Context {
         {
             return Ok(args);
         }
-        let mut operands = Vec::new();
-        let values = args.positional.iter().chain(args.keywords.iter().map(|(_, value)| value));
-        values.for_each(|value| value.each_tensor(&mut |tensor| operands.push(tensor.clone())));
+        let operands = args.tensors();
         operands.iter().try_for_each(|tensor| self.touch(tensor))?;
         let device = operands
             .iter()
@@ -106,9 +104,7 @@ impl Context {
             }
             _ => return Ok(args),
         };
-        let values =
-            args.positional.iter_mut().chain(args.keywords.iter_mut().map(|(_, value)| value));
-        values.into_iter().try_for_each(|value| self.convert(value, dtype))?;
+        args.values_mut().try_for_each(|value| self.convert(value, dtype))?;
         Ok(args)
     }
 

@@ -1,3 +1,5 @@
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use crate::Summary;
 
 /// A result whose error is by default the engine's [`Error`].
@@ -163,3 +165,9 @@ macro_rules! ensure {
 }
 
 pub(crate) use {bail, ensure, error};
+
+#[inline]
+pub(crate) fn check_interrupt(interrupt: &AtomicBool) -> Result<()> {
+    ensure!(!interrupt.load(Ordering::Relaxed), Interrupted, "interrupted");
+    Ok(())
+}

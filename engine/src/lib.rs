@@ -36,10 +36,12 @@ mod layout;
 mod limits;
 mod marks;
 mod measured;
+mod names;
 mod op;
 mod ops;
 mod print;
 mod random;
+mod remarks;
 mod run;
 mod storage;
 mod tensor;
@@ -50,7 +52,7 @@ pub use compare::{
     Arrangement, Aspect, Callee, Case, Cause, Comparison, Diagnosis, Difference, Mismatch, Outcome,
     Parting, Recording, Run, Step, Tolerance, Variation,
 };
-pub use context::{Accumulation, Context, Place, Remarks};
+pub use context::{Context, Place};
 pub use device::{
     AccumulateTable, Citation, Column, Device, Evidence, GpuSummary, Hardware, Settings, Source,
 };
@@ -64,6 +66,7 @@ pub use measured::{FALLBACK_HINT, Lendable, WorkerConfig};
 pub use op::{Args, Entry, Namespace};
 pub use print::{Piece, PieceKind, PrintOptions};
 pub use random::Generator;
+pub use remarks::{Accumulation, Remarks};
 pub use storage::Storage;
 pub use tensor::{Summary, Tensor};
 #[doc(hidden)]

@@ -71,6 +71,11 @@ impl Mark {
         Self { kind: MarkKind::Garbage, origin: Some(Rc::new(origin)), inherited: false }
     }
 
+    /// A mark whose origin is no longer known.
+    pub(crate) fn unlisted(kind: MarkKind) -> Self {
+        Self { kind, origin: None, inherited: true }
+    }
+
     /// The mark of whatever is computed from an element with this one.
     pub fn passed_on(&self) -> Self {
         Self { inherited: true, ..self.clone() }
@@ -199,11 +204,7 @@ impl Marks {
     pub(crate) fn decode(&self, code: u8) -> Option<Mark> {
         let number = usize::from(code & !GARBAGE).checked_sub(1)?;
         let kind = if code & GARBAGE == 0 { MarkKind::Filled } else { MarkKind::Garbage };
-        Some(self.listed.get(number).cloned().unwrap_or(Mark {
-            kind,
-            origin: None,
-            inherited: true,
-        }))
+        Some(self.listed.get(number).cloned().unwrap_or(Mark::unlisted(kind)))
     }
 
     fn enlist(&mut self, mark: Mark) -> u8 {

@@ -125,6 +125,16 @@ pub(crate) fn number(value: Scalar) -> String {
     }
 }
 
+/// A number in a message, with as many digits as `dtype` has.
+pub(crate) fn element(value: Scalar, dtype: DType) -> String {
+    match value {
+        Scalar::Float(float) if dtype != DType::Float64 => {
+            format!("{:?}", float as f32).to_lowercase()
+        }
+        _ => number(value),
+    }
+}
+
 fn punctuation(text: impl Into<String>) -> Piece {
     Piece { text: text.into(), kind: PieceKind::Punctuation }
 }

@@ -2,12 +2,12 @@
 
 use std::f64::consts::{PI, TAU};
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 
 use tsr_kernels::Buffer;
 use tsr_kernels::cpu::{self, Twister};
 
-use crate::error::ensure;
+use crate::error::check_interrupt;
 use crate::{DType, Result, Scalar, dtypes};
 
 #[derive(Clone, Copy, Debug)]
@@ -74,7 +74,7 @@ impl Generator {
     ) -> Result<Buffer> {
         let mut buffer = Buffer::unspecified(dtype, len)?;
         for start in (0..len).step_by(CHUNK) {
-            ensure!(!interrupt.load(Ordering::Relaxed), Interrupted, "interrupted");
+            check_interrupt(interrupt)?;
             self.fill(&mut buffer, (dtype, start..len.min(start + CHUNK)), distribution);
         }
         match distribution {
@@ -214,7 +214,7 @@ impl Generator {
     ) -> Result<()> {
         let len = bytes.len() / element_size;
         for at in 0..len.saturating_sub(1) {
-            ensure!(!interrupt.load(Ordering::Relaxed), Interrupted, "interrupted");
+            check_interrupt(interrupt)?;
             let other = at + self.twister.word() as usize % (len - at);
             (0..element_size)
                 .for_each(|byte| bytes.swap(at * element_size + byte, other * element_size + byte));

@@ -89,16 +89,15 @@ impl Storage {
     }
 
     fn of(dtype: DType, contents: Contents, original: Option<(Self, Layout)>) -> Self {
-        let (contents, mirrors) = (RefCell::new(contents), RefCell::default());
         Self::plain(Rc::new(Shared {
             dtype,
             fixed_size: Cell::new(None),
-            contents,
+            contents: RefCell::new(contents),
             provenance: RefCell::default(),
             label: OnceCell::new(),
             address: Cell::new(0),
             original,
-            mirrors,
+            mirrors: RefCell::default(),
         }))
     }
 
@@ -259,8 +258,8 @@ impl Storage {
 
     /// Takes other bytes, as they lie in memory. If their number differs, the marks are dropped.
     pub(crate) fn replace_bytes(&self, bytes: &[u8]) -> Result<()> {
-        let (data, keeps_size) =
-            (Rc::new(buffer_of(DType::UInt8, bytes)?), bytes.len() == self.byte_len());
+        let data = Rc::new(buffer_of(DType::UInt8, bytes)?);
+        let keeps_size = bytes.len() == self.byte_len();
         self.update(|contents| {
             *contents = Contents { data, marks: contents.marks.take().filter(|_| keeps_size) }
         });

@@ -1,3 +1,5 @@
+use smallvec::SmallVec;
+
 use crate::{DType, Device, Dims, MemoryFormat, Scalar, Tensor};
 
 /// An argument or a result of an op.
@@ -73,6 +75,13 @@ impl Value {
             Self::None | Self::Scalar(_) => {}
             _ => self.each_inner_tensor(visit),
         }
+    }
+
+    /// The tensors within, in order.
+    pub(crate) fn tensors(&self) -> SmallVec<[&Tensor; 2]> {
+        let mut tensors = SmallVec::new();
+        self.each_tensor(&mut |tensor| tensors.push(tensor));
+        tensors
     }
 
     fn each_inner_tensor<'a>(&'a self, mut visit: &mut dyn FnMut(&'a Tensor)) {

@@ -45,9 +45,8 @@ impl<const MANTISSA: i32> Element for Float8<MANTISSA> {
         let steps = (f64::from(value.abs()) / 2f64.powi(exponent - MANTISSA)).round_ties_even();
         let bits = (f64::from((exponent - Self::LEAST_EXPONENT) << MANTISSA) + steps)
             .min(Self::TOP.into());
-        Self(
-            if value.is_nan() { NAN } else { bits as u8 }
-                | if value.is_sign_negative() { SIGN } else { 0 },
-        )
+        let size = if value.is_nan() { NAN } else { bits as u8 };
+        let sign = if value.is_sign_negative() { SIGN } else { 0 };
+        Self(sign | size)
     }
 }

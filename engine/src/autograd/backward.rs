@@ -80,16 +80,25 @@ impl Pass {
     /// Gives the gradient of each of [`Self::inputs`], or `None` for one that it did not reach.
     pub fn run<H: Host>(&self, host: &mut H) -> Result<Vec<Option<Tensor>>, H::Error> {
         let cx = host.engine();
-        let outside = (cx.place.clone(), cx.module.take(), cx.is_grad_enabled(), cx.is_in_backward);
-        cx.set_grad_enabled(self.create_graph);
-        cx.is_in_backward = true;
-        let watch = Watch::new(&self.roots);
-        let (waiting, leaves) = (BTreeMap::new(), BTreeMap::new());
-        let mut runner =
-            Runner { host, pass: self, waiting, leaves, wanted: Vec::new(), useful: None, watch };
+        let place = cx.place.clone();
+        let module = cx.module.take();
+        let grad_was_enabled = std::mem::replace(&mut cx.globals.grad_enabled, self.create_graph);
+        let was_in_backward = std::mem::replace(&mut cx.is_in_backward, true);
+        let mut runner = Runner {
+            host,
+            pass: self,
+            waiting: BTreeMap::new(),
+            leaves: BTreeMap::new(),
+            wanted: Vec::new(),
+            useful: None,
+            watch: Watch::new(&self.roots),
+        };
         let result = runner.run();
         let cx = host.engine();
-        (cx.place, cx.module, cx.globals.grad_enabled, cx.is_in_backward) = outside;
+        cx.place = place;
+        cx.module = module;
+        cx.globals.grad_enabled = grad_was_enabled;
+        cx.is_in_backward = was_in_backward;
         result
     }
 }
@@ -163,8 +172,8 @@ impl<H: Host> Runner<'_, H> {
 
         while let Some((_, (node, grads))) = self.waiting.pop_last() {
             let cx = self.host.engine();
-            (cx.place, cx.module) =
-                (node.place.clone().or(place.clone()), Some(node.name.get().into()));
+            cx.place = node.place.clone().or(place.clone());
+            cx.module = Some(node.name.get().into());
             self.step(&node, grads)?;
         }
         let cx = self.host.engine();
@@ -243,17 +252,13 @@ impl<H: Host> Runner<'_, H> {
                 grads[*output].take().map(|grad| self.hooked(hook, grad)).transpose()?;
         }
         let retained = node.retained.borrow().clone();
-        for (output, grad) in
-            grads.iter().enumerate().filter_map(|(at, grad)| Some((at, grad.as_ref()?)))
-        {
+        for (output, grad) in grads.iter().enumerate() {
+            let Some(grad) = grad else { continue };
             self.deliver((node.serial, output), grad);
-            let keepers = retained
-                .iter()
-                .filter(|(own, _)| *own == output)
-                .filter_map(|(_, it)| it.upgrade());
-            keepers
-                .into_iter()
-                .try_for_each(|keeper| self.host.engine().accumulate(&keeper, grad))?;
+            let keepers = retained.iter().filter(|(own, _)| *own == output);
+            for keeper in keepers.filter_map(|(_, keeper)| keeper.upgrade()) {
+                self.host.engine().accumulate(&keeper, grad)?;
+            }
         }
         if self.useful.as_ref().is_some_and(|useful| !useful.contains(&node.serial)) {
             return Ok(());
@@ -324,8 +329,8 @@ impl<H: Host> Runner<'_, H> {
 /// The nodes from which an edge leads to a wanted target, directly or not. One that has no known
 /// inputs may lead anywhere.
 fn useful_nodes(roots: &[(Edge, Tensor)], wanted: &[(Target, Option<Tensor>)]) -> HashSet<u64> {
-    let (mut nodes, mut unseen) =
-        (BTreeMap::new(), Vec::from_iter(roots.iter().map(|(edge, _)| edge)));
+    let mut nodes = BTreeMap::new();
+    let mut unseen = Vec::from_iter(roots.iter().map(|(edge, _)| edge));
     while let Some(edge) = unseen.pop() {
         if let Edge::Node(node, _) = edge
             && nodes.insert(node.serial, node).is_none()
@@ -333,8 +338,8 @@ fn useful_nodes(roots: &[(Edge, Tensor)], wanted: &[(Target, Option<Tensor>)]) -
             unseen.extend(node.inputs.iter().map(|input| &input.edge));
         }
     }
-    let (wanted, mut useful): (HashSet<_>, _) =
-        (wanted.iter().map(|(it, _)| *it).collect(), HashSet::new());
+    let wanted: HashSet<Target> = wanted.iter().map(|(target, _)| *target).collect();
+    let mut useful = HashSet::new();
     for (serial, node) in nodes {
         let mut targets = node.inputs.iter().map(|input| input.edge.target());
         if node.inputs.is_empty()

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::graph::{Body, Callback, Edge, Grad, Node};
 use crate::error::{bail, ensure};
-use crate::measured::intern;
+use crate::names::intern;
 use crate::{Context, Result, Tensor, args};
 
 impl Context {
@@ -31,9 +31,9 @@ impl Context {
     ) -> Result<Vec<Tensor>> {
         let mut edges = Vec::new();
         for (nth, input) in inputs.iter().enumerate() {
-            edges.extend(
-                input.as_ref().map(|input| input.as_input(("input", nth))).transpose()?.flatten(),
-            );
+            if let Some(input) = input {
+                edges.extend(input.as_input(("input", nth))?);
+            }
         }
         let body = Body::Custom(callback, inputs.len());
         let summaries = outputs.iter().map(Tensor::summary).collect();
@@ -46,11 +46,8 @@ impl Context {
             if dirty.iter().any(|written| written.is(output)) {
                 let is_leaf = matches!(output.stored_grad(), Grad::Leaf);
                 ensure!(!is_leaf, Runtime, "a leaf that requires grad cannot be changed in place");
-                let base = output.state().base.clone();
-                let base = base.map(|base| base.as_input(("base", 0))).transpose()?.flatten();
-                return output
-                    .rewrite_history(Rc::clone(&node), nth, base)
-                    .map(|()| output.clone());
+                output.rewrite_history(Rc::clone(&node), nth, output.base_as_input()?)?;
+                return Ok(output.clone());
             }
             let is_foreign = is_input || (output.requires_grad() && output.state().base.is_none());
             let output =

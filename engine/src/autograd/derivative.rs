@@ -10,7 +10,7 @@ use crate::error::bail;
 use crate::op::Call;
 use crate::op::term::Term;
 use crate::run::Version;
-use crate::{Args, DType, Dims, Layout, Result, Storage, Tensor, Value, args};
+use crate::{Args, DType, Dims, Layout, Storage, Tensor, Value, args};
 
 /// The gradient of the operand [`Backward::wrt`]. It may be broadcast, and of another dtype.
 pub(crate) type Derivative = fn(&Backward) -> Term;
@@ -173,11 +173,4 @@ impl Backward<'_> {
             cx.invoke(call.entry.out_of_place(), args)
         })
     }
-}
-
-/// A tensor of the same shape, dtype and device that keeps no memory alive.
-pub(super) fn stand_in(tensor: &Tensor) -> Result<Tensor> {
-    thread_local!(static CELL: Storage = Storage::from_bytes(DType::Complex128, &[0; 16]).expect("16 bytes"));
-    let storage = CELL.with(|cell| cell.read_as(tensor.dtype()));
-    Tensor::new(storage, Layout::constant(&tensor.shape()), tensor.device())
 }

@@ -338,8 +338,7 @@ fn number(tensor: &Tensor) -> f64 {
 }
 
 fn weighted_sum(cx: &mut Context, result: &Value) -> Result<Option<(Tensor, DType)>> {
-    let mut results = Vec::new();
-    result.each_tensor(&mut |tensor| results.push(tensor));
+    let mut results = result.tensors();
     results.retain(|tensor| {
         tensor.dtype().is_float() && tensor.numel() > 0 && !tensor.storage().has_marks()
     });

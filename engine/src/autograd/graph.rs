@@ -110,10 +110,8 @@ impl Node {
 
     /// A node through which no gradient can pass. `what` completes "tsr does not have …".
     pub(crate) fn unsupported(name: &'static str, what: String, output: &Tensor) -> Grad {
-        Grad::Node(
-            Rc::new(Self::new(name, Vec::new(), vec![output.summary()], Body::Unsupported(what))),
-            0,
-        )
+        let node = Self::new(name, Vec::new(), vec![output.summary()], Body::Unsupported(what));
+        Grad::Node(Rc::new(node), 0)
     }
 
     /// `sqrt at In[2]`
@@ -183,7 +181,7 @@ impl Tensor {
     }
 
     /// As it is stored, which for a view may be stale.
-    pub(crate) fn stored_grad(&self) -> Grad {
+    pub(super) fn stored_grad(&self) -> Grad {
         self.state().standing.grad.clone()
     }
 

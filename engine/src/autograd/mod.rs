@@ -9,6 +9,7 @@ mod explain;
 mod finite_differences;
 mod graph;
 mod nonfinite;
+mod saving;
 mod step;
 mod track;
 mod views;

@@ -5,10 +5,10 @@ use std::rc::Rc;
 
 use super::graph::{Body, Input, Node};
 use crate::error::error;
-use crate::findings::words;
+
 use crate::layout::shape;
 use crate::run::Array;
-use crate::{Context, Finding, FindingKind, Result, Tensor};
+use crate::{Context, Finding, FindingKind, Result, Tensor, print};
 
 pub(super) struct Watch {
     /// Whether some NaN or infinity has an explanation already.
@@ -62,8 +62,8 @@ impl Watch {
         let incoming =
             given.iter().flatten().map(|given| peak(cx, given)).collect::<Result<Vec<_>>>()?;
         if is_wanted && incoming.iter().all(|peak| peak.is_finite()) {
-            (self.is_explained, self.found) =
-                (true, Some(Finding { place: cx.place.clone(), ..finding }));
+            self.is_explained = true;
+            self.found = Some(Finding { place: cx.place.clone(), ..finding });
         }
         Ok(())
     }
@@ -78,15 +78,13 @@ impl Watch {
     }
 
     pub(super) fn conclude(&mut self, cx: &mut Context) {
+        let Some(finding) = self.found.take() else { return };
         let fate = match self.reached {
             0 => "masked away before it reaches a leaf".to_owned(),
             1 => "reaches the gradient of 1 leaf".to_owned(),
             count => format!("reaches the gradients of {count} leaves"),
         };
-        self.found
-            .take()
-            .into_iter()
-            .for_each(|finding| cx.report_backward(finding.telling("fate", fate.clone())));
+        cx.report_backward(finding.telling("fate", fate));
     }
 }
 
@@ -124,7 +122,7 @@ fn describe(
     }
     let listed = operands
         .iter()
-        .map(|&(name, value, dtype)| format!("{name} = {}", words::number(value, dtype)));
+        .map(|&(name, value, dtype)| format!("{name} = {}", print::element(value, dtype)));
     let finding = finding.telling("operands", listed.collect::<Vec<_>>().join(", "));
     if operands.first().is_some_and(|(_, value, _)| value.is_nonzero()) {
         return Ok(finding);

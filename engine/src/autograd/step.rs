@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::derivative::{Backward, Formula};
 use super::graph::{Body, Grad, Input, Node};
-use super::track::alias;
+use super::saving::alias;
 use super::views::{outside, restrided};
 use crate::error::{bail, ensure, error};
 use crate::op::term::Term;

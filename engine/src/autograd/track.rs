@@ -1,9 +1,7 @@
 //! The forward pass: giving an op's results their nodes.
 
-use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::derivative::{Backward, Derivative, Formula, Need, Saved, stand_in};
 use super::graph::{Body, Grad, Input, Node};
 use super::views::restricted;
 use crate::error::{ensure, error};
@@ -13,9 +11,9 @@ use crate::{Context, Result, Tensor, Value};
 
 /// A call with an operand that requires grad, as it stood before it ran.
 pub(crate) struct Tracked {
-    inputs: Vec<Input>,
+    pub(super) inputs: Vec<Input>,
     /// Of an in-place op: a copy of its input, and that input's base.
-    original: Option<Tensor>,
+    pub(super) original: Option<Tensor>,
     base: Option<Input>,
     first_serial: u64,
 }
@@ -65,16 +63,9 @@ fn restriding_node(view_node: &str) -> Option<&'static str> {
     }
 }
 
-/// The same elements at the same place in the graph, without the tie to a base.
-pub(super) fn alias(tensor: &Tensor, grad: Grad) -> Tensor {
-    let mut state = tensor.state().clone();
-    (state.base, state.standing) = (None, super::Standing { grad, ..Default::default() });
-    Tensor::from_state(state)
-}
-
 impl Context {
     /// Whether ops leave nodes. Within an op that has a derivative of its own, they do not.
-    pub(crate) fn is_tracking(&self) -> bool {
+    fn is_tracking(&self) -> bool {
         self.globals.grad_enabled && !self.is_within_derivative
     }
 
@@ -91,11 +82,11 @@ impl Context {
         if inputs.is_empty() {
             return Ok(None);
         }
-        let base = target.and_then(|target| target.state().base.clone());
+
         Ok(Some(Tracked {
             inputs,
             original: target.filter(|_| call.entry.op.derivative.is_some()).map(Tensor::snapshot),
-            base: base.map(|base| base.as_input(("base", 0))).transpose()?.flatten(),
+            base: target.map_or(Ok(None), Tensor::base_as_input)?,
             first_serial: Tensor::next_serial(),
         }))
     }
@@ -108,8 +99,7 @@ impl Context {
         result: &Value,
         computed: Option<&Tensor>,
     ) -> Result<()> {
-        let mut results = Vec::new();
-        result.each_tensor(&mut |tensor| results.push(tensor));
+        let results = result.tensors();
         let is_split =
             results.len() > 1 && results.iter().all(|result| result.state().base.is_some());
         for (nth, &result) in results.iter().enumerate().filter(|(_, it)| !it.dtype().is_integral())
@@ -165,101 +155,13 @@ impl Context {
         Rc::new(node)
     }
 
-    /// Saves what the derivative needs for the `nth` of the `results`.
-    fn formula(
-        &self,
-        call: &Call,
-        tracked: &Tracked,
-        derivative: Derivative,
-        (results, nth): (&[&Tensor], usize),
-    ) -> Result<Body> {
-        let is_complex = |tensor: &Tensor| tensor.dtype().is_complex();
-        if call.has_operand(is_complex) || is_complex(results[nth]) {
-            return Ok(Body::Unsupported(format!(
-                "gradients of complex numbers, as in {}",
-                call.entry
-            )));
-        }
-        let as_it_was = |tensor: &Tensor| match &tracked.original {
-            Some(original) if call.target().is_some_and(|target| target.is(tensor)) => {
-                (original.clone(), false)
-            }
-            _ => (tensor.clone(), true),
-        };
-        let values = call
-            .values
-            .iter()
-            .map(|value| value.map(&mut |it| Some(as_it_was(it.as_tensor()?).0.into())));
-        let mut formula = Formula {
-            derivative,
-            call: Rc::new(call.with_values(values.collect())),
-            results: results.iter().copied().cloned().collect(),
-            output: (nth, results[nth].storage_layout()),
-            saved: Vec::new(),
-        };
-        let needs = needs_of(&formula, &tracked.inputs);
-
-        let mut saved = Vec::new();
-        let mut keep = |name, tensor: &Tensor, is_needed: bool, is_shared: bool| {
-            if !is_needed {
-                return stand_in(tensor);
-            }
-            let (storage, version) = (tensor.storage(), tensor.state().version.clone());
-            saved.push(Saved {
-                name,
-                storage,
-                version: is_shared.then(|| (version.clone(), version.stamp())),
-            });
-            Ok(match tensor.stored_grad() {
-                Grad::Leaf => tensor.clone(),
-                grad if is_shared => alias(tensor, grad),
-                grad => alias(&tensor.snapshot(), grad),
-            })
-        };
-        let (mut values, mut failure) = (Vec::new(), Ok(()));
-        for (parameter, value) in call.signature.parameters.iter().zip(&call.values) {
-            let is_needed = needs.contains(&Need::Argument(parameter.name));
-            values.push(value.map(&mut |value| {
-                let (tensor, is_own) = as_it_was(value.as_tensor()?);
-                let kept =
-                    keep(parameter.name, &tensor, is_needed, is_own && self.is_users(&tensor));
-                kept.map_err(|error| failure = Err(error)).ok().map(Value::from)
-            }));
-        }
-        failure?;
-        let is_outermost = self.outermost.as_ref().is_some_and(|outer| outer.running.is_empty());
-        for (at, result) in formula.results.iter_mut().enumerate() {
-            *result = keep(
-                "result",
-                &alias(result, Grad::Off),
-                needs.contains(&Need::Result(at)),
-                is_outermost,
-            )?;
-        }
-        (formula.call, formula.saved) = (Rc::new(call.with_values(values)), saved);
-        Ok(Body::Formula(Rc::new(formula)))
-    }
-
-    /// Whether later code may write to it. What the user's op is about to write is copied instead.
-    fn is_users(&self, tensor: &Tensor) -> bool {
-        self.outermost.as_ref().is_some_and(|outer| {
-            let storage = tensor.storage();
-            let is_target =
-                outer.call.targets().iter().any(|target| target.state().is_on(&storage));
-            outer.is_given(&storage) && (outer.running.is_empty() || !is_target)
-        })
-    }
-
     /// For a step of a composite that only copies `from`.
     pub(crate) fn track_copy(&self, from: &Tensor, to: &Tensor) -> Result<()> {
-        if let Some(input) =
-            from.as_input(("input", 0))?.filter(|_| self.is_tracking() && !to.dtype().is_integral())
-        {
+        let input = from.as_input(("input", 0))?;
+        if let Some(input) = input.filter(|_| self.is_tracking() && !to.dtype().is_integral()) {
             let name = from.grad_fn().unwrap_or("CloneBackward0");
-            to.set_grad(Grad::Node(
-                self.located(Node::new(name, vec![input], vec![to.summary()], Body::Identity)),
-                0,
-            ));
+            let node = Node::new(name, vec![input], vec![to.summary()], Body::Identity);
+            to.set_grad(Grad::Node(self.located(node), 0));
         }
         Ok(())
     }
@@ -276,32 +178,9 @@ impl Context {
             })
         }
         if self.is_tracking() && !result.dtype().is_integral() && reads_tracked(compute) {
-            let (name, what) = (
-                call.grad_fn.get().unwrap_or("NotImplemented"),
-                format!("the derivative of {}", call.entry),
-            );
+            let name = call.grad_fn.get().unwrap_or("NotImplemented");
+            let what = format!("the derivative of {}", call.entry);
             result.set_grad(Node::unsupported(name, what, result));
         }
     }
-}
-
-fn needs_of(formula: &Formula, inputs: &[Input]) -> Vec<Need> {
-    let mut needs = Vec::new();
-    // The tensors of one list all need the same.
-    for Input { slot: (wrt, nth), summary, .. } in
-        inputs.chunk_by(|a, b| a.slot.0 == b.slot.0).map(|list| &list[0])
-    {
-        let backward = Backward {
-            formula,
-            wrt,
-            nth: *nth,
-            layout: &summary.layout,
-            grad: Value::None,
-            own: None,
-            needs: RefCell::default(),
-        };
-        (formula.derivative)(&backward);
-        needs.append(&mut backward.needs.borrow_mut());
-    }
-    needs
 }

@@ -41,6 +41,12 @@ impl Tensor {
         Ok(self.edge()?.map(|edge| Input { edge, slot, summary }))
     }
 
+    /// Its base, if it is a view of one that requires grad.
+    pub(super) fn base_as_input(&self) -> Result<Option<Input>> {
+        let base = self.state().base.clone();
+        base.map_or(Ok(None), |base| base.as_input(("base", 0)))
+    }
+
     fn follow_base(&self) -> Result<()> {
         let (base, restriction) = (self.state().base.clone(), self.state().standing.restriction);
         if let Some(what) = restriction {
@@ -49,10 +55,8 @@ impl Tensor {
         let Some(base) = base else { return Ok(()) };
         let inputs = Vec::from_iter(base.as_input(("input", 0))?);
         let body = strided_within(self, &base, Body::Strided(self.storage_layout()));
-        self.set_grad(Grad::Node(
-            Rc::new(Node::new("AsStridedBackward0", inputs, vec![self.summary()], body)),
-            0,
-        ));
+        let node = Node::new("AsStridedBackward0", inputs, vec![self.summary()], body);
+        self.set_grad(Grad::Node(Rc::new(node), 0));
         Ok(())
     }
 
@@ -123,10 +127,8 @@ pub(crate) fn restrided(grad: &Term, from: &Layout, to: &Layout) -> Term {
     let (grad, from, to) = (grad.clone(), from.clone(), to.clone());
     Term::deferred(move |cx| {
         let (zeros, start) = span(&grad, &from, &to);
-        let (totals, seen) = (
-            added(&zeros, &cells(&grad, &from, start), grad.then("flatten")),
-            cells(&grad, &to, start),
-        );
+        let totals = added(&zeros, &cells(&grad, &from, start), grad.then("flatten"));
+        let seen = cells(&grad, &to, start);
         let counts = (!to.is_spaced())
             .then(|| added(&zeros, &seen, grad.with("new_ones", args![to.numel()])));
         let shares = counts.map_or(totals.clone(), |counts| totals / counts.and("clamp_min", 1));

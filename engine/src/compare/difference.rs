@@ -151,8 +151,8 @@ impl Pair {
     }
 
     fn difference(&self, tolerance: Tolerance) -> Difference {
-        let (part, times) =
-            (Difference::of_each(&self.parts[0], &self.parts[1], tolerance), self.times);
+        let Self { parts: [a, b], times } = self;
+        let part = Difference::of_each(a, b, tolerance);
         Difference {
             compared: part.compared * times,
             differing: part.differing * times,

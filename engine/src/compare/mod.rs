@@ -160,10 +160,8 @@ impl Run {
             .iter()
             .flat_map(|tensor| tensor.mark_counts())
             .filter(|(mark, _)| mark.inherited);
-        let (marked, all): (usize, usize) = (
-            inherited.map(|(_, count)| count).sum(),
-            tensors.iter().map(|tensor| tensor.numel()).sum(),
-        );
+        let marked: usize = inherited.map(|(_, count)| count).sum();
+        let all: usize = tensors.iter().map(|tensor| tensor.numel()).sum();
         all > 0 && marked == all
     }
 
@@ -265,11 +263,10 @@ impl Comparison {
                 (_, Some(Step { outcome: Outcome::Unknown(_), .. })) => break,
                 (None, _) | (_, None) if reference.truncated || run.truncated => break,
                 (Some(ours), Some(theirs)) if ours.is_same_call(theirs) => {
-                    match ours
-                        .outcome
-                        .differences_between([reference, run], &theirs.outcome, self.tolerance)
-                        .first()
-                    {
+                    let runs = [reference, run];
+                    let aspects =
+                        ours.outcome.differences_between(runs, &theirs.outcome, self.tolerance);
+                    match aspects.first() {
                         // What a query answers follows from an earlier layout, if one differed.
                         Some(Aspect::Values)
                             if !theirs.outcome.has_tensor() && in_layout.is_some() => {}
@@ -299,25 +296,20 @@ impl Context {
         for column in columns {
             self.enter(column);
             let result = body(self).and_then(|value| {
-                let mut tensors = Vec::new();
-                value.each_tensor(&mut |tensor| tensors.push(tensor));
-                for tensor in tensors {
+                for tensor in value.tensors() {
                     self.touch(tensor)?;
                     limits::check_comparable(tensor)?;
                 }
                 Ok(value)
             });
             runs.extend(self.leave(Outcome::of(&result)));
-            match result {
-                Err(error)
-                    if matches!(
-                        error.kind(),
-                        ErrorKind::Unsupported | ErrorKind::Interrupted | ErrorKind::Unavailable
-                    ) =>
-                {
-                    return Err(error);
-                }
-                _ => {}
+            if let Err(error) = result
+                && matches!(
+                    error.kind(),
+                    ErrorKind::Unsupported | ErrorKind::Interrupted | ErrorKind::Unavailable
+                )
+            {
+                return Err(error);
             }
         }
         self.diagnose(Comparison::new(runs, tolerance))

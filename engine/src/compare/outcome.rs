@@ -56,11 +56,10 @@ impl Outcome {
 
     /// The tensors within, in order.
     pub fn tensors(&self) -> Vec<&Tensor> {
-        let mut tensors = Vec::new();
-        if let Self::Value(value) = self {
-            value.each_tensor(&mut |tensor| tensors.push(tensor));
+        match self {
+            Self::Value(value) => value.tensors().into_vec(),
+            _ => Vec::new(),
         }
-        tensors
     }
 
     pub(super) fn has_tensor(&self) -> bool {

@@ -133,10 +133,9 @@ impl Recording {
             let code = |cell| {
                 storage.mark(cell).map_or(0, |mark| 1 + u8::from(mark.kind == MarkKind::Garbage))
             };
+            let coded = if storage.has_marks() { storage.numel() } else { 0 };
             blobs.push(storage.to_bytes()?);
-            blobs.push(
-                (0..if storage.has_marks() { storage.numel() } else { 0 }).map(code).collect(),
-            );
+            blobs.push((0..coded).map(code).collect());
         }
         Ok(Frame::new(&header, blobs))
     }
@@ -157,11 +156,7 @@ impl Recording {
         );
         let header: Header = serde_json::from_slice(&header).map_err(|cause| damaged(&cause))?;
 
-        let marks = [MarkKind::Filled, MarkKind::Garbage].map(|kind| Mark {
-            kind,
-            origin: None,
-            inherited: true,
-        });
+        let marks = [MarkKind::Filled, MarkKind::Garbage].map(Mark::unlisted);
         let mut storages: HashMap<usize, Storage> = HashMap::new();
         let tensor = |view: &View| {
             let Some([bytes, codes]) = blobs.as_chunks().0.get(view.storage) else {

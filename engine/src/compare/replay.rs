@@ -34,9 +34,7 @@ impl Replay {
     }
 
     pub(super) fn tensors(&self) -> Vec<&Tensor> {
-        let mut tensors = Vec::new();
-        self.args.values().for_each(|value| value.each_tensor(&mut |tensor| tensors.push(tensor)));
-        tensors
+        self.args.tensors()
     }
 
     pub(super) fn has_zero_as_second_argument(&self) -> bool {
@@ -64,7 +62,7 @@ impl Replay {
     }
 }
 
-/// What a replay does to each tensor and each dtype among the arguments first.
+/// What a replay does to each argument first. `None` leaves it as it is.
 pub(crate) type Change = fn(&mut Context, &Value) -> Result<Option<Value>>;
 
 impl Context {

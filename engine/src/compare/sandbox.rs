@@ -28,8 +28,9 @@ pub(crate) struct Sandbox {
     borrowed: HashMap<u64, (Tensor, State)>,
     /// The private copy of each storage, so that views of one stay views of one.
     copies: HashMap<usize, WeakStorage>,
-    /// The buffers that the steps keep alive, and their total size.
-    retained: (HashSet<usize>, usize),
+    /// The addresses of the buffers that the steps keep alive.
+    retained: HashSet<usize>,
+    retained_bytes: usize,
     /// Whether an op computed on the column's device.
     computed: bool,
     /// Whether a foreign function stood in for that device, on the host.
@@ -80,10 +81,10 @@ impl Sandbox {
     /// For an input of the column's code: an older tensor, or one that it makes from nothing.
     pub(crate) fn vary(&mut self, input: &Tensor) -> Result<()> {
         let Some(variation) = self.variation else { return Ok(()) };
-        let floats = &mut self.run.input_floats;
-        floats.extend(
-            Some(input.dtype()).filter(|dtype| dtype.is_float() && !floats.contains(dtype)),
-        );
+        let dtype = input.dtype();
+        if dtype.is_float() && !self.run.input_floats.contains(&dtype) {
+            self.run.input_floats.push(dtype);
+        }
         let (met, changed) = &mut self.run.inputs;
         *changed += usize::from(variation.apply(input, *met)?);
         *met += 1;
@@ -135,7 +136,8 @@ impl Sandbox {
         outcome: impl FnOnce() -> Outcome,
         remarks: Remarks,
     ) {
-        self.run.truncated |= self.run.steps.len() == MOST_STEPS || self.retained.1 > MOST_BYTES;
+        self.run.truncated |=
+            self.run.steps.len() == MOST_STEPS || self.retained_bytes > MOST_BYTES;
         if !self.keeps_steps() {
             return;
         }
@@ -145,8 +147,8 @@ impl Sandbox {
             return;
         }
         for data in outcome.tensors().iter().map(|tensor| tensor.storage().contents().data) {
-            if self.retained.0.insert(Rc::as_ptr(&data).addr()) {
-                self.retained.1 += data.byte_len();
+            if self.retained.insert(Rc::as_ptr(&data).addr()) {
+                self.retained_bytes += data.byte_len();
             }
         }
         self.run.steps.push(Step { op, place, outcome, remarks, replay });
@@ -168,7 +170,8 @@ impl Context {
             first_serial: Tensor::next_serial(),
             borrowed: HashMap::new(),
             copies: HashMap::new(),
-            retained: Default::default(),
+            retained: HashSet::new(),
+            retained_bytes: 0,
             computed: false,
             stood_in: false,
             is_in_place: false,

@@ -53,7 +53,8 @@ impl Variation {
     /// Says whether the `nth` input is now anything but contiguous.
     pub(super) fn apply(self, input: &Tensor, nth: usize) -> Result<bool> {
         let (shape, mut source) = (input.shape(), input.storage_layout());
-        let (plain, long) = (Layout::contiguous(&shape), shape.iter().position(|&size| size > 1));
+        let plain = Layout::contiguous(&shape);
+        let long = shape.iter().position(|&size| size > 1);
         let is_chosen = self.only.is_none_or(|only| only == nth) && input.numel() > 0;
         let layout = match (self.arrangement, long) {
             _ if !is_chosen => plain.clone(),

@@ -8,7 +8,7 @@ mod resized;
 mod terms;
 mod uninit;
 mod watch;
-pub(crate) mod words;
+mod words;
 
 use std::collections::HashSet;
 use std::fmt;

@@ -6,7 +6,8 @@ use crate::layout::shape;
 use crate::op::{Call, Form, Reads};
 use crate::run::Outermost;
 use crate::{
-    Args, Context, Layout, MemoryFormat, Outcome, Result, Scalar, Tensor, Tuple, Value, args,
+    Args, Context, Layout, MemoryFormat, Outcome, Result, Scalar, Storage, Tensor, Tuple, Value,
+    args,
 };
 
 /// A write through a view that sees cells twice is judged up to this many elements.
@@ -103,29 +104,37 @@ impl Context {
         if call.device.hides_strides() || call.entry.op.name == "__setitem__" {
             return;
         }
-        let mut clashes = call.targets().into_iter().flat_map(|target| {
-            let sharing = call.operands().into_iter().filter(|(name, operand)| {
-                operand.state().is_on(&target.storage()) && !is_safe(call, name, operand, target)
-            });
-            sharing.filter(|_| self.wants(FindingKind::Overlap)).filter_map(|(name, operand)| {
-                let written =
-                    outer.writes[earlier..].iter().filter(|(to, _)| to.is(&target.storage()));
-                let clash = clash(call, operand, target, written.map(|(_, cells)| cells))?;
-                let name =
-                    outer.tensors.iter().find(|(_, it)| it.is(operand)).map_or(name, |it| it.0);
-                Some(self.order_matters(
-                    (name, operand),
-                    target,
-                    clash,
-                    call.entry.op.reads == Reads::Aligned,
-                ))
-            })
-        });
-        let found = clashes.next();
-        drop(clashes);
+        let found = self.first_clash(call, outer, &outer.writes[earlier..]);
         if found.is_some() && !self.is_suspected(FindingKind::Overlap) {
             self.suspicions().certain.extend(found);
         }
+    }
+
+    /// The finding for the first operand that `writes` may have changed before it was read.
+    fn first_clash(
+        &self,
+        call: &Call,
+        outer: &Outermost,
+        writes: &[(Storage, Cells)],
+    ) -> Option<Finding> {
+        for target in call.targets() {
+            let storage = target.storage();
+            for (name, operand) in call.operands() {
+                let is_at_risk =
+                    operand.state().is_on(&storage) && !is_safe(call, name, operand, target);
+                if !is_at_risk || !self.wants(FindingKind::Overlap) {
+                    continue;
+                }
+                let written =
+                    writes.iter().filter(|(to, _)| to.is(&storage)).map(|(_, cells)| cells);
+                let Some(cell) = clash(call, operand, target, written) else { continue };
+                let given = outer.tensors.iter().find(|(_, given)| given.is(operand));
+                let name = given.map_or(name, |(name, _)| name);
+                let is_aligned = call.entry.op.reads == Reads::Aligned;
+                return Some(self.order_matters((name, operand), target, cell, is_aligned));
+            }
+        }
+        None
     }
 
     fn order_matters(

@@ -2,13 +2,12 @@
 //!
 //! What a kernel shows is only a suspicion. A later step of the same op may mask it away.
 
-use smallvec::SmallVec;
 use tsr_kernels::{Combine, Domain, FloatToInt, Kernel, Written};
 
 use super::overlap::Rehearsal;
 use super::{Finding, FindingKind, nonfinite, precision, uninit};
 use crate::run::{Array, Launched, Outermost};
-use crate::{Context, Result, Tensor, Value};
+use crate::{Context, Result, Value};
 
 /// An operand that a kernel overwrites is copied for the story, up to this many elements.
 const MOST_COPIED: usize = 1 << 14;
@@ -107,8 +106,7 @@ impl Context {
             return Ok(());
         }
         let Suspicions { reads, nonfinite, drift, certain } = std::mem::take(&mut outer.suspicions);
-        let mut results: SmallVec<[&Tensor; 2]> = SmallVec::new();
-        result.each_tensor(&mut |tensor| results.push(tensor));
+        let results = result.tensors();
         certain.into_iter().for_each(|finding| self.report(finding));
         self.judge_reads(reads, &results)?;
         rehearsal.into_iter().try_for_each(|rehearsal| self.judge_rehearsal(outer, &rehearsal))?;

@@ -1,6 +1,7 @@
 //! Numbers and lists, as the stories write them.
 
-use crate::{DType, Dims, Scalar};
+use crate::Dims;
+pub(super) use crate::print::element as number;
 
 /// How many items a story lists.
 pub(super) const MOST_LISTED: usize = 4;
@@ -11,16 +12,6 @@ pub(super) fn count(count: usize, noun: &str) -> String {
 
 pub(super) fn elements(number: usize) -> String {
     count(number, "element")
-}
-
-/// With as many digits as `dtype` has.
-pub(crate) fn number(value: Scalar, dtype: DType) -> String {
-    match value {
-        Scalar::Float(float) if dtype != DType::Float64 => {
-            format!("{:?}", float as f32).to_lowercase()
-        }
-        _ => crate::print::number(value),
-    }
 }
 
 /// The first few, and a sign that there are more.

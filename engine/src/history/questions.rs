@@ -80,8 +80,8 @@ impl Tensor {
 
     /// The latest `most` of the ops that made this tensor and its operands, or wrote to them.
     pub fn chain(&self, most: usize) -> Chain {
-        let (lineage, provenance) =
-            (self.state().lineage.clone(), self.storage().provenance().clone());
+        let lineage = self.state().lineage.clone();
+        let provenance = self.storage().provenance().clone();
         let writes = provenance.writes().filter(|write| write.may_reach(self));
         let mut waiting: Vec<_> = writes.map(|write| Rc::clone(&write.event)).collect();
         waiting.extend([lineage.made, lineage.returned].into_iter().flatten());
@@ -92,8 +92,8 @@ impl Tensor {
 
     /// Who last wrote the element at `index`, which is in range.
     pub fn last_write(&self, index: &[usize]) -> LastWrite {
-        let (cell, provenance) =
-            (self.storage_layout().position(index), self.storage().provenance().clone());
+        let cell = self.storage_layout().position(index);
+        let provenance = self.storage().provenance().clone();
         let is_comparable = |write: &Write| write.dtype.size() == self.dtype().size();
         let reaches = |write: &&Write| !is_comparable(write) || write.cells.contains(cell);
         match provenance.writes().rev().find(reaches) {

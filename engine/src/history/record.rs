@@ -11,13 +11,13 @@ use crate::{Context, Remarks, Tensor, Value};
 
 impl Operand {
     pub(crate) fn of(name: &'static str, tensor: &Tensor) -> Self {
-        let (lineage, own) = (tensor.state().lineage.clone(), |event| Link::Owned(event));
+        let lineage = tensor.state().lineage.clone();
         Self {
             name,
             summary: tensor.summary(),
-            made: lineage.made.map(own),
-            returned: lineage.returned.map(own),
-            written: tensor.latest_write().map(own),
+            made: lineage.made.map(Link::Owned),
+            returned: lineage.returned.map(Link::Owned),
+            written: tensor.latest_write().map(Link::Owned),
         }
     }
 }
@@ -55,8 +55,7 @@ impl Outermost {
 
 impl Context {
     pub(crate) fn record(&mut self, mut outer: Outermost, result: &Value, remarks: Remarks) {
-        let mut results: SmallVec<[&Tensor; 2]> = SmallVec::new();
-        result.each_tensor(&mut |tensor| results.push(tensor));
+        let results = result.tensors();
         // Looking up another tensor, as `.grad` does, is no part of that one's past.
         let is_own = |result: &&&Tensor| {
             result.serial() >= outer.first_serial

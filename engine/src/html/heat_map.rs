@@ -3,8 +3,7 @@
 use maud::Markup;
 
 use super::statistics::{Statistics, level};
-use super::{MOST_NUMBERS, MOST_NUMBERS_ACROSS};
-use super::{Tile, Window};
+use super::{MOST_NUMBERS, MOST_NUMBERS_ACROSS, Tile, Window};
 use crate::print::{self, Notation};
 use crate::{DType, Dims, MarkKind, PrintOptions, Scalar, Tensor};
 
@@ -118,10 +117,7 @@ fn written(value: Scalar, notation: Notation) -> String {
 /// With the digits that tell it from its neighbours.
 fn exactly(value: Scalar, dtype: DType) -> String {
     match value {
-        Scalar::Float(float) if dtype != DType::Float64 => {
-            format!("{:?}", float as f32).to_lowercase()
-        }
         Scalar::Complex(complex) => format!("{:.4e}{:+.4e}j", complex.re, complex.im),
-        _ => print::number(value),
+        _ => print::element(value, dtype),
     }
 }

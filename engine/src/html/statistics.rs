@@ -118,8 +118,8 @@ impl Statistics {
         if distinct.numel() > MOST_VISITS {
             return None;
         }
-        let (is_complex, repeats) =
-            (tensor.dtype().is_complex(), tensor.numel() / distinct.numel().max(1));
+        let is_complex = tensor.dtype().is_complex();
+        let repeats = tensor.numel() / distinct.numel().max(1);
         if is_complex {
             let cx = &mut Context::new();
             let wide = cx.call("to", args![distinct, DType::Complex128]).ok()?;
@@ -150,7 +150,8 @@ impl Statistics {
     fn spread(&self) -> Spread {
         let (least, greatest) = (self.census.least.0 / 2.0, self.census.greatest.0 / 2.0);
         let (middle, radius) = (least + greatest, (greatest - least).max(f64::MIN_POSITIVE));
-        let (mut sum, mut squares, mut bins, scale) = (0.0, 0.0, [0; BINS], radius.recip());
+        let scale = radius.recip();
+        let (mut sum, mut squares, mut bins) = (0.0, 0.0, [0; BINS]);
         let of_chunk = |_, [chunk]: [Chunk; 1]| {
             let (mut sum, mut squares, mut bins) = (0.0, 0.0, [0u32; BINS]);
             for level in chunk.initialized().flatten().filter(|level| level.is_finite()) {
@@ -164,8 +165,8 @@ impl Statistics {
             (sum, squares) = (sum + part.0, squares + part.1);
             bins.iter_mut().zip(part.2).for_each(|(bin, count)| *bin += count as usize);
         }
-        let (visited, count) =
-            (self.census.finite as f64, (self.census.finite * self.repeats) as f64);
+        let visited = self.census.finite as f64;
+        let count = (self.census.finite * self.repeats) as f64;
         let variance = (squares / visited - (sum / visited).powi(2)).max(0.0);
         let deviation = radius * (variance * count / (count - 1.0)).sqrt();
         Spread { mean: middle + radius * (sum / visited), deviation, bins }

@@ -65,6 +65,11 @@ impl FromIterator<usize> for CellSet {
     }
 }
 
+/// Whether the stretches from each view's first cell to its last have a cell in common.
+pub(super) fn spans_meet(a: &Layout, b: &Layout) -> bool {
+    a.offset < b.end() && b.offset < a.end()
+}
+
 /// False if the two views lie apart, or take turns with a period that is one of their strides.
 pub(crate) fn may_meet(a: &Layout, b: &Layout) -> bool {
     let phases = |layout: &Layout, period: usize| {
@@ -76,8 +81,8 @@ pub(crate) fn may_meet(a: &Layout, b: &Layout) -> bool {
         let ((a_first, a_last), (b_first, b_last)) = (phases(a, period), phases(b, period));
         a_last.max(b_last) < period && (a_last < b_first || b_last < a_first)
     };
-    let periods = a.strides.iter().chain(&b.strides).filter(|&&stride| stride > 1);
-    a.offset < b.end() && b.offset < a.end() && !periods.into_iter().any(take_turns)
+    let mut periods = a.strides.iter().chain(&b.strides).filter(|&&stride| stride > 1);
+    spans_meet(a, b) && !periods.any(take_turns)
 }
 
 /// Whether two of its elements are one cell.

@@ -1,6 +1,6 @@
 //! The overlaps that PyTorch refuses to write through. It notices only the easy ones.
 
-use super::cells::in_parts;
+use super::cells::{in_parts, spans_meet};
 use super::strides::is_dense;
 use crate::{Layout, Tensor};
 
@@ -11,7 +11,7 @@ pub(crate) fn repeats(layout: &Layout) -> bool {
 
 /// Whether two views of one storage are both dense, and share cells.
 pub(crate) fn is_evident(a: &Layout, b: &Layout) -> bool {
-    is_dense(a) && is_dense(b) && a.offset < b.end() && b.offset < a.end()
+    is_dense(a) && is_dense(b) && spans_meet(a, b)
 }
 
 /// As [`is_evident`], without their being the same view.

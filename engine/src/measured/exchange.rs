@@ -5,9 +5,10 @@ use std::sync::atomic::Ordering;
 
 use super::frame::Frame;
 use super::wire::{self, Ended, Job, Reply, Request, View, Wire, WireTensor};
-use super::{Worker, handles, intern};
+use super::{Worker, handles};
 use crate::autograd::{Grad, Node};
 use crate::error::{bail, error};
+use crate::names::intern;
 use crate::{Args, Context, DType, Device, ErrorKind, Result, Settings, Storage, Tensor, Value};
 
 /// The tensors of a call, and the storages that they lie in, each listed once.
@@ -82,8 +83,8 @@ impl Context {
         args: &Args,
         (device, home): (Device, Device),
     ) -> Result<Exchanged> {
-        let (settings, worker) =
-            (self.settings(), device.worker().expect("it is a measured device"));
+        let settings = self.settings();
+        let worker = device.worker().expect("it is a measured device");
         check_settings(settings, device)?;
         worker.open(device, &self.interrupt)?;
         let args = args.map(&mut |value| match value {
@@ -137,7 +138,8 @@ fn receive(
     (worker, home): (Worker, Device),
 ) -> Result<Exchanged> {
     let Listed { mut tensors, storages } = listed;
-    let (given, mut written) = (tensors.len(), Vec::new());
+    let given = tensors.len();
+    let mut written = Vec::new();
     let mut storages: HashMap<usize, Storage> = storages.into_iter().enumerate().collect();
     let mut blobs = blobs.into_iter();
     let mut contents: HashMap<usize, Vec<u8>> =
@@ -180,11 +182,8 @@ fn receive(
             tensors[nth].restride(storage, layout)?;
         } else {
             let own = view.device.parse::<Device>()?.in_worker(worker);
-            let tensor = Tensor::new(
-                storage,
-                layout,
-                if home.worker() == Some(worker) { own } else { home }.resolved(),
-            )?;
+            let device = if home.worker() == Some(worker) { own } else { home };
+            let tensor = Tensor::new(storage, layout, device.resolved())?;
             let original = tensors[..given].iter().find(|it| it.state().is_on(&tensor.storage()));
             if let Some(original) = original.or(tensors[..given].first().filter(|_| is_view)) {
                 let base =

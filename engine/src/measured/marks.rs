@@ -17,11 +17,7 @@ pub(crate) struct Shadow {
 
 /// A mark on some element of the arguments.
 pub(super) fn any_among(args: &Args) -> Option<Mark> {
-    let mut marks = Vec::new();
-    let mut add =
-        |tensor: &Tensor| marks.extend(tensor.mark_counts().into_iter().map(|(mark, _)| mark));
-    args.values().for_each(|value| value.each_tensor(&mut add));
-    marks.into_iter().next()
+    args.tensors().into_iter().flat_map(Tensor::mark_counts).map(|(mark, _)| mark).next()
 }
 
 impl Context {
@@ -32,8 +28,8 @@ impl Context {
         if !is_marked && !ALLOCATING.contains(&call.entry.op.name) {
             return Ok(None);
         }
-        let (replay, model) =
-            (Replay::of(call.entry, args, &self.globals).on_model(), call.device.plain().into());
+        let replay = Replay::of(call.entry, args, &self.globals).on_model();
+        let model = call.device.plain().into();
         let (run, found) =
             self.probe(|cx| cx.replay(&replay, call.device, &model, |_, _| Ok(None)));
         Ok(Some(Shadow {
@@ -50,11 +46,9 @@ impl Context {
         given: Option<Mark>,
         shadow: Option<Shadow>,
     ) -> Result<()> {
-        let mut results = Vec::new();
-        result.each_tensor(&mut |tensor| results.push(tensor));
         let models = shadow.as_ref().map(|shadow| shadow.outcome.tensors()).unwrap_or_default();
         let inherited = given.as_ref().map(Mark::passed_on);
-        for (nth, result) in results.into_iter().enumerate() {
+        for (nth, result) in result.tensors().into_iter().enumerate() {
             let (storage, layout) = (result.storage(), result.storage_layout());
             let is_untouched_view =
                 storage.has_marks() && !written.iter().any(|it| it.is(&storage));

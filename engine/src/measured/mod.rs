@@ -9,9 +9,6 @@ mod process;
 pub(crate) mod wire;
 mod workers;
 
-use std::collections::BTreeSet;
-use std::sync::{Mutex, PoisonError};
-
 use exchange::Exchanged;
 use frame::Frame;
 pub(crate) use marks::Shadow;
@@ -24,17 +21,6 @@ use crate::layout::cells::Cells;
 use crate::op::Call;
 use crate::ops::{self, Venue};
 use crate::{Args, Context, Device, Error, Outcome, Remarks, Result, Tensor, Value};
-
-/// For names that come from outside. Each is kept once, for good.
-pub(crate) fn intern(text: &str) -> &'static str {
-    static KNOWN: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
-    let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
-    known.get(text).copied().unwrap_or_else(|| {
-        let kept: &'static str = text.to_owned().leak();
-        known.insert(kept);
-        kept
-    })
-}
 
 /// The remedy for an op that tsr lacks.
 pub const FALLBACK_HINT: &str = "with --fallback, real PyTorch computes the ops that tsr lacks";
@@ -55,7 +41,7 @@ impl Call {
         if self.device.worker().is_none() {
             return false;
         }
-        let moves = || self.operands().iter().any(|(_, operand)| operand.device() != self.device);
+        let moves = || self.has_operand(|operand| operand.device() != self.device);
         match ops::venue(self.entry.op) {
             Venue::Device => true,
             Venue::Transfer => self.entry.op.name == "to" && !moves(),
@@ -128,9 +114,7 @@ impl Context {
 
     /// Calls a [`Lendable::Op`]. If an operand has an uninitialized element, so has every result.
     pub fn call_pytorch(&mut self, path: &str, args: &Args) -> Result<Value> {
-        let mut operands = Vec::new();
-        args.values().for_each(|value| value.each_tensor(&mut |tensor| operands.push(tensor)));
-        let home = self.prepare_foreign(path, &operands)?;
+        let home = self.prepare_foreign(path, &args.tensors())?;
         let (result, label) = self.borrow_op(path, args, home);
         let mut remarks = Remarks::default();
         label.into_iter().for_each(|label| remarks.state(Remarks::FALLBACK, label));
@@ -147,7 +131,8 @@ impl Context {
     ) -> (Result<Value>, Option<String>) {
         let mut label = None;
         let mut run = || {
-            let ((worker, device), before) = (lender(home)?, marks::any_among(args));
+            let (worker, device) = lender(home)?;
+            let before = marks::any_among(args);
             let names_device = args.keywords.iter().any(|(name, _)| name == "device");
             ensure!(
                 device == home || !names_device,

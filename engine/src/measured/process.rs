@@ -43,7 +43,8 @@ impl Process {
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
 
-        let ((started, start), (replied, replies)) = (mpsc::channel(), mpsc::channel());
+        let (started, start) = mpsc::channel();
+        let (replied, replies) = mpsc::channel();
         // The worker dies with the thread that starts it, so that must be one that lasts.
         thread::spawn(move || {
             let mut child = command.spawn();
@@ -60,7 +61,8 @@ impl Process {
         };
         let (requests, queue) = mpsc::channel::<Frame>();
         thread::spawn(move || {
-            let (mut input, source) = (BufWriter::new(input), include_str!("worker.py"));
+            let mut input = BufWriter::new(input);
+            let source = include_str!("worker.py");
             let source =
                 serde_json::to_string(&format!("from __future__ import annotations\n{source}"))?;
             writeln!(input, "{PRELUDE}; exec({source})").and_then(|()| input.flush())?;

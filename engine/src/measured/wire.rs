@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::intern;
 use crate::error::{bail, error};
+use crate::names::intern;
 use crate::{
     Complex64, DType, Device, Error, ErrorKind, Layout, MemoryFormat, Result, Scalar, Tensor, Value,
 };

@@ -11,6 +11,7 @@ use super::frame::Frame;
 use super::process::{Process, Silence};
 use super::wire::{Reply, Request};
 use crate::error::{bail, error};
+use crate::names::intern;
 use crate::{Device, Error, Result};
 
 /// Importing PyTorch from a cold disk, or through ssh, may take this long.
@@ -80,7 +81,7 @@ impl Worker {
         let known = workers.iter().position(|(known, _)| *known == name);
         let number = u8::try_from(known.unwrap_or(workers.len()));
         let number = number.map_err(|_| error!(Value, "there are too many names of workers"))?;
-        workers.extend(known.is_none().then(|| (super::intern(name), Arc::default())));
+        workers.extend(known.is_none().then(|| (intern(name), Arc::default())));
         Ok(Self(number))
     }
 
@@ -110,7 +111,7 @@ impl Worker {
             let hardware = hardware.and_then(|(reply, _)| reply.into_answer());
             let hardware =
                 hardware.map_err(|error| self.unavailable(&device.to_string(), error))?;
-            state.hardware.insert(device, super::intern(&hardware));
+            state.hardware.insert(device, intern(&hardware));
         }
         Ok(())
     }

@@ -3,14 +3,15 @@ use std::rc::Rc;
 
 use tsr_kernels::Executor;
 
+use super::extract::Argument;
 use super::{Entry, Signature};
 use crate::device::rules::{Accumulator, Pick, Verdict};
 use crate::dtypes::Promotion;
 use crate::error::{bail, ensure};
 use crate::history::Reason;
 use crate::{
-    Accumulation, Category, Citation, DType, Device, MemoryFormat, Remarks, Result, Scalar,
-    Settings, Tensor, Value, dtypes,
+    Accumulation, Category, Citation, DType, Device, MemoryFormat, Remarks, Result, Settings,
+    Tensor, Value, dtypes,
 };
 
 /// An op with its arguments bound: all that a plan may look at.
@@ -65,8 +66,14 @@ impl Call {
         operands
     }
 
+    /// As [`Self::operands`], and then `out` if that is one tensor.
+    pub(crate) fn operands_and_out(&self) -> impl Iterator<Item = (&'static str, &Tensor)> {
+        self.operands().into_iter().chain(self.optional("out").map(|out| ("out", out)))
+    }
+
     pub(crate) fn has_operand(&self, test: impl Fn(&Tensor) -> bool) -> bool {
-        let (mut found, named) = (false, self.signature.parameters.iter().zip(&self.values));
+        let mut found = false;
+        let named = self.signature.parameters.iter().zip(&self.values);
         for (_, value) in named.filter(|(parameter, _)| parameter.name != "out") {
             value.each_tensor(&mut |tensor| found = found || test(tensor));
         }
@@ -275,55 +282,5 @@ impl Call {
         } else {
             MemoryFormat::Contiguous
         }
-    }
-}
-
-/// A Rust type that a bound argument can be read as.
-pub(crate) trait Argument<'a>: Sized {
-    fn extract(value: &'a Value) -> Option<Self>;
-}
-
-macro_rules! arguments {
-    ($($type:ty: $pattern:pat => $result:expr),+ $(,)?) => {$(
-        impl<'a> Argument<'a> for $type {
-            fn extract(value: &'a Value) -> Option<Self> {
-                match value {
-                    $pattern => Some($result),
-                    _ => None,
-                }
-            }
-        }
-    )+};
-}
-
-arguments! {
-    &'a Tensor: Value::Tensor(tensor) => tensor,
-    Vec<&'a Tensor>: Value::List(items) => items.iter().filter_map(Value::as_tensor).collect(),
-    Scalar: Value::Scalar(scalar) => *scalar,
-    i64: Value::Scalar(scalar) => scalar.to_i64(),
-    f64: Value::Scalar(scalar) => scalar.to_f64(),
-    bool: Value::Scalar(scalar) => scalar.is_nonzero(),
-    &'a str: Value::Str(text) => text,
-    DType: Value::DType(dtype) => *dtype,
-    Device: Value::Device(device) => *device,
-    MemoryFormat: Value::MemoryFormat(format) => *format,
-}
-
-impl Argument<'_> for Vec<i64> {
-    fn extract(value: &Value) -> Option<Self> {
-        one_or_several(value)
-    }
-}
-
-impl Argument<'_> for Vec<f64> {
-    fn extract(value: &Value) -> Option<Self> {
-        one_or_several(value)
-    }
-}
-
-fn one_or_several<'a, T: Argument<'a>>(value: &'a Value) -> Option<Vec<T>> {
-    match value {
-        Value::List(items) => items.iter().map(T::extract).collect(),
-        _ => T::extract(value).map(|only| vec![only]),
     }
 }

@@ -151,7 +151,7 @@ impl Entry {
         Self { form: if self.form.is_in_place() { Form::Method } else { self.form }, ..self }
     }
 
-    pub(crate) fn is_method(self) -> bool {
+    pub(super) fn is_method(self) -> bool {
         matches!(self.form, Form::Method | Form::InPlace | Form::Property)
     }
 }

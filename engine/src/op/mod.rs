@@ -1,14 +1,16 @@
 //! The record that describes an op, and what its plan is given and gives back.
 
+mod args;
 mod call;
 mod entry;
+mod extract;
 pub(crate) mod plan;
 mod signature;
 pub(crate) mod term;
 
+pub use args::Args;
 pub(crate) use call::Call;
 pub use entry::{Entry, Namespace};
-pub use signature::Args;
 pub(crate) use signature::Signature;
 
 use crate::autograd::Derivative;

@@ -2,40 +2,7 @@
 
 use super::{Entry, Form};
 use crate::error::{bail, ensure, error};
-use crate::{ErrorKind, Result, Scalar, Value};
-
-/// The arguments of a call. A method's receiver comes first.
-#[derive(Clone, Debug, Default)]
-pub struct Args {
-    /// Matched to the parameters in order.
-    pub positional: Vec<Value>,
-    /// Each with the name of its parameter.
-    pub keywords: Vec<(String, Value)>,
-}
-
-impl Args {
-    pub(crate) fn values(&self) -> impl Iterator<Item = &Value> {
-        self.positional.iter().chain(self.keywords.iter().map(|(_, value)| value))
-    }
-
-    /// See [`Value::map`].
-    pub(crate) fn map(&self, change: &mut impl FnMut(&Value) -> Option<Value>) -> Self {
-        let positional = self.positional.iter().map(|value| value.map(change)).collect();
-        let keywords = self.keywords.iter().map(|(name, value)| (name.clone(), value.map(change)));
-        Self { positional, keywords: keywords.collect() }
-    }
-}
-
-/// Builds [`Args`]: `args![&x, 0; keepdim = true]`.
-#[macro_export]
-macro_rules! args {
-    ($($positional:expr),* $(; $($name:ident = $value:expr),+)?) => {
-        $crate::Args {
-            positional: vec![$($crate::Value::from($positional)),*],
-            keywords: vec![$($((stringify!($name).to_owned(), $crate::Value::from($value))),+)?],
-        }
-    };
-}
+use crate::{Args, ErrorKind, Result, Scalar, Value};
 
 /// One overload, written as in Python: `input: Tensor, *dims: Size, *, keepdim: bool = False`.
 ///

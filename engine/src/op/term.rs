@@ -29,22 +29,26 @@ enum Node {
 }
 
 impl Term {
+    fn new(node: Node) -> Self {
+        Self(Rc::new(RefCell::new(node)))
+    }
+
     pub(crate) fn of(value: impl Into<Value>) -> Self {
-        Self(Rc::new(RefCell::new(Node::Known(value.into()))))
+        Self::new(Node::Known(value.into()))
     }
 
     pub(crate) fn named(name: &'static str, value: impl Into<Value>) -> Self {
-        Self(Rc::new(RefCell::new(Node::Named(name, value.into()))))
+        Self::new(Node::Named(name, value.into()))
     }
 
     /// For what takes more than a formula.
     pub(crate) fn deferred(steps: impl Fn(&mut Context) -> Result<Value> + 'static) -> Self {
-        Self(Rc::new(RefCell::new(Node::Deferred(Rc::new(steps)))))
+        Self::new(Node::Deferred(Rc::new(steps)))
     }
 
     /// `op(*operands, **rest)`
     pub(crate) fn pending(op: &'static str, operands: Vec<Self>, rest: Args) -> Self {
-        Self(Rc::new(RefCell::new(Node::Pending { op, operands, rest })))
+        Self::new(Node::Pending { op, operands, rest })
     }
 
     /// `self.op()`
@@ -164,12 +168,8 @@ impl fmt::Display for Term {
             Node::Known(_) | Node::Deferred(_) => return f.write_str("…"),
             Node::Pending { op, operands, rest } => {
                 let numbers = rest.positional.iter().map(Self::of);
-                (
-                    *op,
-                    Vec::from_iter(
-                        operands.iter().cloned().chain(numbers).map(|it| it.to_string()),
-                    ),
-                )
+                let all = operands.iter().cloned().chain(numbers);
+                (*op, Vec::from_iter(all.map(|operand| operand.to_string())))
             }
         };
         let is_compound = |text: &str| text.replace(", ", "").contains(' ');

@@ -59,8 +59,8 @@ impl Carrier<'_> {
         let all_sound =
             inputs.iter().all(|input| input.contents.is_some() && marks_of(input).is_none());
         if all_sound && !matches!(kernel, Kernel::Scatter { .. }) {
-            let (sound, everywhere) =
-                (Buffer::zeroed(DType::UInt8, 1)?, Layout::constant(&self.region.shape));
+            let sound = Buffer::zeroed(DType::UInt8, 1)?;
+            let everywhere = Layout::constant(&self.region.shape);
             return self.run(&Kernel::Copy(FloatToInt::X86), &[flags(Some(&sound), &everywhere)]);
         }
         let codes =
@@ -122,10 +122,9 @@ impl Carrier<'_> {
         }
         let all = Layout::contiguous(&[self.marks.codes.byte_len()]);
         let greatest = Kernel::Reduce { fold: Fold::Sum, order: Order::Sequential };
-        Ok(self
-            .fresh(&greatest, &[flags(Some(&self.marks.codes), &all)], &Layout::default())?
-            .fetch()?[0]
-            != 0)
+        let codes = flags(Some(&self.marks.codes), &all);
+        let code = self.fresh(&greatest, &[codes], &Layout::default())?;
+        Ok(code.fetch()?[0] != 0)
     }
 
     fn sound(&self, len: usize) -> Result<Rc<Buffer>, Fault> {
@@ -144,13 +143,7 @@ impl Carrier<'_> {
     }
 
     fn run(&mut self, kernel: &Kernel, inputs: &[Operand]) -> Result<(), Fault> {
-        self.runner
-            .execute(
-                kernel,
-                Domain::Flags,
-                inputs,
-                (&mut self.marks.codes, DType::UInt8, self.region),
-            )
-            .map(drop)
+        let output = (&mut self.marks.codes, DType::UInt8, self.region);
+        self.runner.execute(kernel, Domain::Flags, inputs, output).map(drop)
     }
 }

@@ -47,11 +47,8 @@ impl Context {
             return self.storage_of(call, numbers);
         }
         let len = compute.layout.end();
-        let storage = Storage::to_be_written(
-            call.executor,
-            compute.dtype,
-            if compute.launches.is_empty() { 0 } else { len },
-        )?;
+        let written = if compute.launches.is_empty() { 0 } else { len };
+        let storage = Storage::to_be_written(call.executor, compute.dtype, written)?;
         self.grow(call, &storage, len, None)?;
         self.fill(call, compute, &storage, &compute.layout)?;
         Ok(storage)

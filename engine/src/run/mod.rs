@@ -6,14 +6,13 @@ mod foreign;
 mod launch;
 mod outermost;
 mod placement;
+mod reading;
 mod target;
 mod versions;
 mod views;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
-use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use tsr_kernels::Executor;
 
@@ -23,12 +22,10 @@ pub(crate) use versions::Version;
 pub(crate) use views::view;
 
 use crate::compare::{Replay, Site};
-use crate::error::{ensure, error};
+use crate::error::{check_interrupt, error};
 use crate::op::plan::Plan;
 use crate::op::{Body, Call, Signature};
-use crate::{
-    Args, Context, Device, Entry, Error, ErrorKind, Remarks, Result, Scalar, Tensor, Value,
-};
+use crate::{Args, Context, Entry, Error, ErrorKind, Remarks, Result, Tensor, Value};
 
 impl Context {
     /// Calls the op that PyTorch calls `name`: a function of `torch` or `torch.nn.functional`, or
@@ -52,7 +49,7 @@ impl Context {
         if self.outermost.is_some() {
             return self.invoke_inner(entry, &args);
         }
-        ensure!(!self.interrupt.load(Ordering::Relaxed), Interrupted, "interrupted");
+        check_interrupt(&self.interrupt)?;
         let bound = match self.touch_all(&args).and_then(|()| self.bind(entry, &args)) {
             // It was given an argument that only PyTorch's own op takes.
             Err(error) if error.kind() == ErrorKind::Unsupported && self.can_borrow() => {
@@ -144,49 +141,11 @@ impl Context {
         while self.leave(crate::Outcome::Value(Value::None)).is_some() {}
     }
 
-    /// Makes `tensor` ready to be read directly. A failure of its GPU is an error here, where
-    /// reading would have to panic.
-    pub fn fetch(&mut self, tensor: &Tensor) -> Result<()> {
-        self.touch(tensor)?;
-        tensor.storage().fetch()
-    }
-
-    /// The elements, for a composite that decides by them. They end early at an interrupt.
-    pub(crate) fn elements(
-        &mut self,
-        tensor: &Tensor,
-    ) -> Result<impl Iterator<Item = Scalar> + use<>> {
-        let goes_on = self.start_reading(tensor)?;
-        Ok(tensor.values().take_while(move |_| goes_on()))
-    }
-
-    /// As [`Self::elements`], without the uninitialized ones.
-    pub(crate) fn initialized_elements(
-        &mut self,
-        tensor: &Tensor,
-    ) -> Result<impl Iterator<Item = Scalar> + use<>> {
-        let goes_on = self.start_reading(tensor)?;
-        Ok(tensor.initialized_values().take_while(move |_| goes_on()).flatten())
-    }
-
-    fn start_reading(&mut self, tensor: &Tensor) -> Result<impl Fn() -> bool + use<>> {
-        tensor.check_visit()?;
-        self.fetch(tensor)?;
-        let interrupt = Arc::clone(&self.interrupt);
-        Ok(move || !interrupt.load(Ordering::Relaxed))
-    }
-
-    /// Waits until `device` has finished its work.
-    pub fn synchronize(&self, device: Device) -> Result<()> {
-        Ok(device.gpu(self.settings()).map_or(Ok(()), |gpu| gpu.synchronize())?)
-    }
-
     fn touch_all(&mut self, args: &Args) -> Result<()> {
-        let mut tensors = Vec::new();
-        if !self.sandboxes.is_empty() {
-            args.values().for_each(|value| value.each_tensor(&mut |tensor| tensors.push(tensor)));
+        if self.sandboxes.is_empty() {
+            return Ok(());
         }
-        tensors.into_iter().try_for_each(|tensor| self.touch(tensor))
+        args.tensors().into_iter().try_for_each(|tensor| self.touch(tensor))
     }
 
     fn bind(&self, entry: Entry, args: &Args) -> Result<Call> {
@@ -249,7 +208,7 @@ impl Context {
     /// An interrupt cuts [`Self::elements`] short, so whatever came of that is void.
     fn unless_interrupted<T>(&mut self, run: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let result = run(self);
-        ensure!(!self.interrupt.load(Ordering::Relaxed), Interrupted, "interrupted");
+        check_interrupt(&self.interrupt)?;
         result
     }
 
@@ -269,8 +228,7 @@ impl Context {
 /// Whether the call made a tensor from others, as opposed to creating, moving or viewing one.
 fn computed(call: &Call, result: &Result<Value>) -> bool {
     let operands = call.operands();
-    let mut made = Vec::new();
-    result.iter().for_each(|value| value.each_tensor(&mut |tensor| made.push(tensor)));
+    let made = result.as_ref().map(Value::tensors).unwrap_or_default();
     let is_new = |tensor: &Tensor| {
         operands.iter().all(|(_, operand)| !operand.storage().is(&tensor.storage()))
     };
@@ -281,11 +239,10 @@ fn computed(call: &Call, result: &Result<Value>) -> bool {
 
 /// Adds what the operands were, and where an empty one became so.
 fn explained(error: Error, call: &Call) -> Error {
-    let out = call.optional::<&Tensor>("out").map(|out| ("out", out));
     let operands = call.operands();
     let empty = operands.iter().find(|(_, operand)| operand.numel() == 0);
     let emptied = empty.and_then(|(_, operand)| operand.emptied_by());
-    let summaries = operands.into_iter().chain(out);
-    let summaries = summaries.map(|(name, tensor)| (name.to_owned(), tensor.summary()));
+    let summaries =
+        call.operands_and_out().map(|(name, tensor)| (name.to_owned(), tensor.summary()));
     error.with_operands(summaries.collect()).telling("empty since", emptied)
 }

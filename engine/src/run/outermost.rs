@@ -21,19 +21,22 @@ pub(crate) struct Outermost {
     pub call: Rc<Call>,
     /// Its operands, and what it was given as `out`.
     pub tensors: Vec<(&'static str, Tensor)>,
-    /// Tensors with a lower serial were there before it.
-    pub first_serial: u64,
     /// Each of them as it was.
     pub found: Vec<Operand>,
+    /// Tensors with a lower serial were there before it.
+    pub first_serial: u64,
     /// The inner ops that are running, from the outside in.
     pub running: SmallVec<[Entry; 2]>,
+    /// The first ops that it called itself.
     pub steps: Vec<Entry>,
     /// Those of an inner op have the serial of its result.
     pub reasons: Vec<(Option<u64>, Reason)>,
-    /// The cells of those tensors that kernels have written.
+    /// The cells of its tensors that kernels have written.
     pub writes: Vec<(Storage, Cells)>,
     pub copies: Vec<(WeakStorage, HiddenCopy)>,
+    /// Whether a kernel has read one of its tensors.
     pub has_read: bool,
+    /// Whether a kernel has made new numbers, as opposed to moving elements.
     pub has_computed: bool,
     pub suspicions: Suspicions,
 }

@@ -34,8 +34,7 @@ pub(super) fn check(call: &Call) -> Result<()> {
     {
         return Ok(());
     }
-    let out = call.optional::<&Tensor>("out").map(|out| ("out", out));
-    for (name, tensor) in call.operands().into_iter().chain(out) {
+    for (name, tensor) in call.operands_and_out() {
         let is_target = call.target().is_some_and(|target| target.is(tensor));
         let fits = match allowed {
             _ if tensor.device() == call.device => true,

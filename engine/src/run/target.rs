@@ -50,14 +50,13 @@ impl Context {
     }
 
     /// The results of a composite, in the tensors of `out=` if that is given.
-    pub(crate) fn deliver_all(&mut self, call: &Call, results: Vec<Tensor>) -> Result<Vec<Value>> {
+    fn deliver_all(&mut self, call: &Call, results: Vec<Tensor>) -> Result<Vec<Value>> {
         let Some(targets) = call.optional::<Vec<&Tensor>>("out") else {
             return Ok(results.into_iter().map(Value::from).collect());
         };
         let (name, count) = (call.entry, results.len());
         ensure!(targets.len() == count, Type, "{name} needs {count} tensors as `out`");
-        let tracked = self.globals.grad_enabled
-            && call.operands().iter().any(|(_, operand)| operand.requires_grad());
+        let tracked = self.globals.grad_enabled && call.has_operand(Tensor::requires_grad);
         ensure!(!tracked, Runtime, "`out=` cannot be used while an operand requires grad");
         for (target, result) in targets.iter().zip(&results) {
             let (dtype, device) = (result.dtype(), result.device());
@@ -108,7 +107,7 @@ impl Context {
         if target.shape() == layout.shape {
             return Ok(());
         }
-        let is_operand = call.operands().iter().any(|(_, operand)| operand.is(target));
+        let is_operand = call.has_operand(|operand| operand.is(target));
         ensure!(
             !is_operand,
             Runtime,

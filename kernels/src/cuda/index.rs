@@ -31,9 +31,7 @@ pub(super) fn scatter(job: &Job, lookups: &Lookups, combine: Combine) -> Result<
         (0..origins.rank()).partition(|&dim| origins.strides[dim] == 0);
     let run = origins.select_dims(meeting.clone()).numel();
     let mut job = job.clone();
-    for array in job.inputs.iter_mut().chain([&mut job.output]) {
-        array.layout = array.layout.select_dims(apart.iter().chain(&meeting).copied());
-    }
+    job.select_dims(apart.iter().chain(&meeting).copied());
     launch(&job, lookups, Action::Scatter, run, Some(combined))
 }
 

@@ -112,6 +112,13 @@ impl Job {
         }
     }
 
+    /// Gives every array the listed dims, in that order.
+    pub(super) fn select_dims(&mut self, dims: impl Iterator<Item = usize> + Clone) {
+        for array in self.inputs.iter_mut().chain([&mut self.output]) {
+            array.layout = array.layout.select_dims(dims.clone());
+        }
+    }
+
     /// Uploads a table as one more input. It must outlive the launch.
     pub(super) fn add_table(&mut self, dtype: DType, values: &[Scalar]) -> Result<Buffer, Fault> {
         let table = Buffer::from_fn(dtype, values.len(), |at| values[at])?;

@@ -54,9 +54,7 @@ fn map(
 ) -> Result<(), Fault> {
     // In the order of the output's memory, neighbouring threads write neighbouring elements.
     let order = job.output.layout.dims_by_stride();
-    for array in job.inputs.iter_mut().chain([&mut job.output]) {
-        array.layout = array.layout.select_dims(order.iter().rev().copied());
-    }
+    job.select_dims(order.iter().rev().copied());
     let dense = matches!(job.output.dims()[..], [(_, 1)])
         && job.output.start().is_multiple_of(16)
         && job.inputs.iter().all(|input| matches!(input.dims()[..], [(_, 0 | 1)]));

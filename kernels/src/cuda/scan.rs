@@ -1,7 +1,6 @@
 //! Kernels that work along the last dim.
 
 use super::job::{Array, Job, Launch, THREADS};
-
 use crate::{DType, Fault, Running, ScanOrder, Sorting};
 
 pub(super) fn row_len(array: &Array) -> usize {
@@ -10,7 +9,8 @@ pub(super) fn row_len(array: &Array) -> usize {
 
 pub(super) fn scan(job: &Job, running: Running, order: ScanOrder) -> Result<(), Fault> {
     const LONGEST_CHUNK: usize = 1024;
-    let (len, is_exact) = (row_len(&job.output), job.number().is_none_or(DType::is_integral));
+    let len = row_len(&job.output);
+    let is_exact = job.number().is_none_or(DType::is_integral);
     let rows = job.output.layout.numel() / len;
     let (identity, combine) = match running {
         _ if job.number().is_none() => (0.0_f64, "a + b"),

@@ -1,7 +1,6 @@
 //! Matrix products, sliding windows and resampling.
 
 use super::job::{Array, Job, Launch, MOST_DIMS};
-
 use super::scan::row_len;
 use crate::{Buffer, Convolution, DType, Fault, Layout, Pooling, Scalar, Slide, Tap};
 
@@ -81,11 +80,14 @@ pub(super) fn pick(mut job: Job, sources: &[Option<Vec<usize>>]) -> Result<(), F
 
 /// One launch for each dim, from the last.
 pub(super) fn blend(job: &Job, taps: &[Vec<Vec<Tap>>]) -> Result<(), Fault> {
-    let (mut input, mut inner, mut held) = (job.inputs[0].clone(), 1, Vec::new());
+    let mut input = job.inputs[0].clone();
+    let mut inner = 1;
+    // Each pass reads the buffer that the one before it wrote.
+    let mut held = Vec::new();
     for (nth, taps) in taps.iter().enumerate().rev() {
-        let from = input.layout.shape[input.layout.rank() - held.len() - 1];
+        let dim = input.layout.rank() - held.len() - 1;
         let mut shape = input.layout.shape.clone();
-        shape[input.layout.rank() - held.len() - 1] = taps.len();
+        let from = std::mem::replace(&mut shape[dim], taps.len());
         let (dtype, layout) = (job.number().unwrap_or(DType::UInt8), Layout::contiguous(&shape));
         let between = Buffer::zeroed_on(
             job.gpu,
@@ -98,9 +100,10 @@ pub(super) fn blend(job: &Job, taps: &[Vec<Vec<Tap>>]) -> Result<(), Fault> {
         };
 
         let mut pass = Job { inputs: vec![input], output, ..*job };
-        let ends = taps
-            .iter()
-            .scan(0, |end, taps| Some(std::mem::replace(end, *end + taps.len()) + taps.len()));
+        let ends = taps.iter().scan(0, |end, taps| {
+            *end += taps.len();
+            Some(*end)
+        });
         let column = |part: fn(&Tap) -> Scalar| taps.iter().flatten().map(part).collect::<Vec<_>>();
         let _tables = [
             pass.add_table(

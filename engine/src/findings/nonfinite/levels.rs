@@ -64,8 +64,8 @@ pub(super) fn inherited_levels(launched: &Launched, before: &Before) -> Result<V
     let mut inputs =
         inputs.map(|(kept, input)| level_array(launched, kept.as_ref(), &input.layout.shape));
     let Some(met) = &before.met else {
-        let (job, shape) =
-            ((Executor::Cpu, launched.kernel, Domain::Flags), &launched.output.layout.shape);
+        let job = (Executor::Cpu, launched.kernel, Domain::Flags);
+        let shape = &launched.output.layout.shape;
         let inputs = inputs.collect::<Result<Vec<_>>>()?;
         return Array::computed(job, &inputs, (DType::UInt8, shape), launched.interrupt)?
             .storage

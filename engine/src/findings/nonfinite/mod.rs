@@ -60,8 +60,8 @@ impl Context {
         results: &Array,
     ) -> Result<()> {
         launched.fetch()?;
-        let (own, inherited) =
-            (levels(results, launched.interrupt)?, inherited_levels(launched, before)?);
+        let own = levels(results, launched.interrupt)?;
+        let inherited = inherited_levels(launched, before)?;
         let Array { storage, layout } = launched.output;
         let scattered = launched.scattered()?;
         let cell_of = |nth: usize| match scattered.get(nth) {
@@ -137,7 +137,8 @@ impl Context {
         let Some(mut finding) = finding.filter(|_| self.wants(FindingKind::NonFinite)) else {
             return Ok(number);
         };
-        let (storage, cell, index) = (place.0.upgrade(), place.1, place.2);
+        let (storage, cell, index) = place;
+        let storage = storage.upgrade();
         let holder = results.iter().find(|it| storage.iter().any(|own| own.is(&it.storage())));
         let element = match holder {
             Some(result) if result.numel() == 1 => None,

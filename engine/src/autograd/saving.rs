@@ -1,0 +1,132 @@
+//! What a node keeps of the forward pass: the tensors that its derivative reads, and no others.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use super::derivative::{Backward, Derivative, Formula, Need, Saved};
+use super::graph::{Body, Grad, Input, Standing};
+use super::track::Tracked;
+use crate::op::Call;
+use crate::{Context, DType, Layout, Result, Storage, Tensor, Value};
+
+impl Context {
+    /// Saves what the derivative needs for the `nth` of the `results`.
+    pub(super) fn formula(
+        &self,
+        call: &Call,
+        tracked: &Tracked,
+        derivative: Derivative,
+        (results, nth): (&[&Tensor], usize),
+    ) -> Result<Body> {
+        let is_complex = |tensor: &Tensor| tensor.dtype().is_complex();
+        if call.has_operand(is_complex) || is_complex(results[nth]) {
+            return Ok(Body::Unsupported(format!(
+                "gradients of complex numbers, as in {}",
+                call.entry
+            )));
+        }
+        let as_it_was = |tensor: &Tensor| match &tracked.original {
+            Some(original) if call.target().is_some_and(|target| target.is(tensor)) => {
+                (original.clone(), false)
+            }
+            _ => (tensor.clone(), true),
+        };
+        let values = call
+            .values
+            .iter()
+            .map(|value| value.map(&mut |it| Some(as_it_was(it.as_tensor()?).0.into())));
+        let mut formula = Formula {
+            derivative,
+            call: Rc::new(call.with_values(values.collect())),
+            results: results.iter().copied().cloned().collect(),
+            output: (nth, results[nth].storage_layout()),
+            saved: Vec::new(),
+        };
+        let needs = needs_of(&formula, &tracked.inputs);
+
+        let mut saved = Vec::new();
+        let mut keep = |name, tensor: &Tensor, is_needed: bool, is_shared: bool| {
+            if !is_needed {
+                return stand_in(tensor);
+            }
+            let (storage, version) = (tensor.storage(), tensor.state().version.clone());
+            saved.push(Saved {
+                name,
+                storage,
+                version: is_shared.then(|| (version.clone(), version.stamp())),
+            });
+            Ok(match tensor.stored_grad() {
+                Grad::Leaf => tensor.clone(),
+                grad if is_shared => alias(tensor, grad),
+                grad => alias(&tensor.snapshot(), grad),
+            })
+        };
+        let (mut values, mut failure) = (Vec::new(), Ok(()));
+        for (parameter, value) in call.signature.parameters.iter().zip(&call.values) {
+            let is_needed = needs.contains(&Need::Argument(parameter.name));
+            values.push(value.map(&mut |value| {
+                let (tensor, is_own) = as_it_was(value.as_tensor()?);
+                let kept =
+                    keep(parameter.name, &tensor, is_needed, is_own && self.is_users(&tensor));
+                kept.map_err(|error| failure = Err(error)).ok().map(Value::from)
+            }));
+        }
+        failure?;
+        let is_outermost = self.outermost.as_ref().is_some_and(|outer| outer.running.is_empty());
+        for (at, result) in formula.results.iter_mut().enumerate() {
+            *result = keep(
+                "result",
+                &alias(result, Grad::Off),
+                needs.contains(&Need::Result(at)),
+                is_outermost,
+            )?;
+        }
+        (formula.call, formula.saved) = (Rc::new(call.with_values(values)), saved);
+        Ok(Body::Formula(Rc::new(formula)))
+    }
+
+    /// Whether later code may write to it. What the user's op is about to write is copied instead.
+    fn is_users(&self, tensor: &Tensor) -> bool {
+        self.outermost.as_ref().is_some_and(|outer| {
+            let storage = tensor.storage();
+            let is_target =
+                outer.call.targets().iter().any(|target| target.state().is_on(&storage));
+            outer.is_given(&storage) && (outer.running.is_empty() || !is_target)
+        })
+    }
+}
+
+fn needs_of(formula: &Formula, inputs: &[Input]) -> Vec<Need> {
+    let mut needs = Vec::new();
+    // The tensors of one list all need the same.
+    for Input { slot: (wrt, nth), summary, .. } in
+        inputs.chunk_by(|a, b| a.slot.0 == b.slot.0).map(|list| &list[0])
+    {
+        let backward = Backward {
+            formula,
+            wrt,
+            nth: *nth,
+            layout: &summary.layout,
+            grad: Value::None,
+            own: None,
+            needs: RefCell::default(),
+        };
+        (formula.derivative)(&backward);
+        needs.append(&mut backward.needs.borrow_mut());
+    }
+    needs
+}
+
+/// The same elements at the same place in the graph, without the tie to a base.
+pub(super) fn alias(tensor: &Tensor, grad: Grad) -> Tensor {
+    let mut state = tensor.state().clone();
+    (state.base, state.standing) = (None, Standing { grad, ..Default::default() });
+    Tensor::from_state(state)
+}
+
+/// A tensor of the same shape, dtype and device that keeps no memory alive.
+fn stand_in(tensor: &Tensor) -> Result<Tensor> {
+    thread_local!(static CELL: Storage = Storage::from_bytes(DType::Complex128, &[0; 16]).expect("16 bytes"));
+    let storage = CELL.with(|cell| cell.read_as(tensor.dtype()));
+    Tensor::new(storage, Layout::constant(&tensor.shape()), tensor.device())
+}

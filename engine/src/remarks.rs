@@ -1,0 +1,75 @@
+//! What ops put on record of their decisions: accumulators, rules and facts.
+
+use crate::{Citation, DType, Device, Evidence};
+
+/// The dtype that a kernel was told to accumulate in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Accumulation {
+    /// The op's name in the table, such as `sum`.
+    pub op: &'static str,
+    /// The dtype of the values that it adds up.
+    pub data: DType,
+    /// The dtype of the total.
+    pub dtype: DType,
+    /// The device's rule, unless a setting or the data's dtype decided.
+    pub citation: Option<&'static Citation>,
+}
+
+impl Accumulation {
+    /// Whether a rule decided, and that rule rests on no evidence.
+    pub fn is_assumed(&self) -> bool {
+        self.citation.is_some_and(|citation| citation.evidence == Evidence::Assumed)
+    }
+}
+
+/// What some ops decided on their way. Repeats are merged, and the latest comes last.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Remarks {
+    /// The latest for each op and dtype of data.
+    pub accumulations: Vec<Accumulation>,
+    /// The device rules that they followed.
+    pub citations: Vec<(Device, &'static Citation)>,
+    /// Labelled details, such as the source indices of a resampling.
+    pub facts: Vec<(&'static str, String)>,
+}
+
+impl Remarks {
+    /// The label of the fact that an op of a GPU's was computed on the host.
+    pub const ON_HOST: &str = "on the host";
+
+    /// The label of the fact that real PyTorch computed an op which tsr lacks.
+    pub const FALLBACK: &str = "fallback";
+
+    /// The rules that rest on no evidence.
+    pub fn assumptions(&self) -> impl Iterator<Item = (Device, &'static Citation)> {
+        self.citations
+            .iter()
+            .copied()
+            .filter(|(_, citation)| citation.evidence == Evidence::Assumed)
+    }
+
+    pub(crate) fn accumulate(&mut self, accumulation: Accumulation) {
+        self.accumulations
+            .retain(|known| (known.op, known.data) != (accumulation.op, accumulation.data));
+        self.accumulations.push(accumulation);
+    }
+
+    pub(crate) fn cite(&mut self, device: Device, citation: &'static Citation) {
+        if !self.citations.contains(&(device, citation)) {
+            self.citations.push((device, citation));
+        }
+    }
+
+    pub(crate) fn state(&mut self, label: &'static str, text: String) {
+        self.facts.retain(|(known, _)| *known != label);
+        self.facts.push((label, text));
+    }
+
+    pub(crate) fn merge(&mut self, later: &Self) {
+        later.accumulations.iter().for_each(|&accumulation| self.accumulate(accumulation));
+        later.citations.iter().for_each(|&(device, citation)| self.cite(device, citation));
+        later.facts.iter().for_each(|(label, text)| self.state(label, text.clone()));
+    }
+}
