@@ -64,7 +64,9 @@ impl Context {
 
     /// The arguments that `entry` gets under autocast. In-place and `out=` forms are left alone.
     pub fn autocast(&mut self, entry: Entry, mut args: Args) -> Result<Args> {
-        let is_exempt = |(name, _): &(String, Value)| name == "out" || name == "dtype";
+        let is_exempt = |(name, value): &(String, Value)| {
+            (name == "out" || name == "dtype") && !matches!(value, Value::None)
+        };
         if self.globals.autocast == [None; 2]
             || entry.form == Form::InPlace
             || args.keywords.iter().any(is_exempt)

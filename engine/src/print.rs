@@ -75,7 +75,7 @@ impl Tensor {
 
         let text: String = pieces.iter().map(|piece| piece.text.as_str()).collect();
         let mut used = text.lines().last().map_or(0, str::len) + 2;
-        for suffix in self.suffixes(options.default_dtype) {
+        for suffix in self.suffixes(options) {
             if used + suffix.len() + 2 > options.line_width {
                 pieces.push(punctuation(format!(",\n{}{suffix}", " ".repeat(OPENING.len()))));
                 used = OPENING.len() + suffix.len();
@@ -90,8 +90,10 @@ impl Tensor {
     }
 
     /// Whatever the elements do not imply.
-    pub(crate) fn suffixes(&self, float: DType) -> Vec<String> {
-        let (dtype, empty) = (self.dtype(), self.numel() == 0);
+    pub(crate) fn suffixes(&self, options: PrintOptions) -> Vec<String> {
+        let (dtype, float) = (self.dtype(), options.default_dtype);
+        let empty = self.numel() == 0;
+        let needs_size = if empty { self.rank() != 1 } else { options.edge_items == 0 };
         let implied = if empty { float } else { dtypes::default_for(dtype.category(), float) };
         let grad = match self.grad_fn() {
             Some(name) => Some(format!("grad_fn=<{name}>")),
@@ -99,7 +101,7 @@ impl Tensor {
         };
         let suffixes = [
             (!self.device().is_host()).then(|| format!("device='{}'", self.device().plain())),
-            (empty && self.rank() != 1).then(|| format!("size={}", Tuple(&self.shape()))),
+            needs_size.then(|| format!("size={}", Tuple(&self.shape()))),
             (dtype != implied).then(|| format!("dtype=torch.{dtype}")),
             grad,
         ];

@@ -102,7 +102,7 @@ impl Value {
         self.map(&mut |value| value.as_tensor().map(|tensor| tensor.snapshot().into()))
     }
 
-    /// A copy in which whatever is no sequence is replaced, if `change` gives something for it.
+    /// A copy in which whatever holds no other values is replaced, if `change` gives something for it.
     pub(crate) fn map(&self, change: &mut impl FnMut(&Self) -> Option<Self>) -> Self {
         match self {
             Self::List(items) => Self::List(items.iter().map(|item| item.map(change)).collect()),
@@ -111,6 +111,9 @@ impl Value {
                 name,
                 fields.iter().map(|(field, value)| (*field, value.map(change))).collect(),
             ),
+            Self::Slice(parts) => {
+                Self::Slice(Box::new(parts.each_ref().map(|part| part.map(change))))
+            }
             other => change(other).unwrap_or_else(|| other.clone()),
         }
     }

@@ -187,8 +187,16 @@ impl FromStr for Device {
             );
         };
         let bad_index =
-            |_| error!(Runtime, "the index in the device `{text}` must be a number from 0 to 255");
-        Ok(Self { index: index.map(str::parse).transpose().map_err(bad_index)?, ..device })
+            || error!(Runtime, "the index in the device `{text}` must be a number from 0 to 255");
+        // Rust would take `+1` and `01`, which PyTorch refuses.
+        let number = |digits: &str| {
+            digits
+                .parse::<u8>()
+                .ok()
+                .filter(|number| number.to_string() == digits)
+                .ok_or_else(bad_index)
+        };
+        Ok(Self { index: index.map(number).transpose()?, ..device })
     }
 }
 

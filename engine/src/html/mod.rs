@@ -13,7 +13,7 @@ use maud::{Markup, PreEscaped, html};
 pub use statistics::Statistics;
 pub use window::{Tile, Window};
 
-use crate::Tensor;
+use crate::{PrintOptions, Tensor};
 
 /// How many elements one output draws, which keeps it near 100 kB.
 pub const MOST_TILES: usize = 1536;
@@ -47,7 +47,7 @@ pub fn picture(tensor: &Tensor) -> Markup {
             }
         }
         @if tensor.requires_grad() {
-            div.faint { (tensor.suffixes(tensor.dtype()).pop().unwrap_or_default()) }
+            div.faint { (tensor.suffixes(PrintOptions::default()).pop().unwrap_or_default()) }
         }
     }
 }

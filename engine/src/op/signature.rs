@@ -126,7 +126,10 @@ impl Signature {
         let mut values = Vec::with_capacity(self.parameters.len());
         for (nth, parameter) in self.parameters.iter().enumerate() {
             let name = parameter.name;
-            let keyword = args.keywords.iter().find(|(given, _)| named(given) == Some(name));
+            // One parameter may be given under two of its names.
+            let mut keywords = args.keywords.iter().filter(|(given, _)| named(given) == Some(name));
+            let keyword = keywords.next();
+            ensure!(keywords.next().is_none(), Type, "got `{name}` twice");
             let spreads = parameter.starred && (nth == 0 || entry.is_method());
             let by_position = !parameter.keyword_only && parameter.exists_in(entry);
             let (value, used) = match (rest.first().filter(|_| by_position), keyword) {
