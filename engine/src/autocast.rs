@@ -39,17 +39,18 @@ const CUDA: Policy = Policy {
     refused: "binary_cross_entropy",
 };
 
+/// Where the state of autocast for `device` is kept, if it has any.
 fn slot(device: Device) -> Option<usize> {
     [device.is_host(), device.is_cuda()].iter().position(|&is| is)
 }
 
 fn pads_with_edges(args: &Args) -> bool {
-    let mut values = args.positional.iter().chain(args.keywords.iter().map(|(_, value)| value));
-    values
+    args.values()
         .any(|value| matches!(value, Value::Str(mode) if mode == "reflect" || mode == "replicate"))
 }
 
 impl Context {
+    /// The dtype that autocast lowers to on `device`; `None` while it is off there.
     pub fn autocast_dtype(&self, device: Device) -> Option<DType> {
         self.globals.autocast[slot(device)?]
     }
@@ -63,16 +64,16 @@ impl Context {
 
     /// The arguments that `entry` gets under autocast. In-place and `out=` forms are left alone.
     pub fn autocast(&mut self, entry: Entry, mut args: Args) -> Result<Args> {
-        let is_exempt = |(name, _): &(String, Value)| name == "out" || name == "dtype";
+        let is_exempt = |(name, value): &(String, Value)| {
+            (name == "out" || name == "dtype") && !matches!(value, Value::None)
+        };
         if self.globals.autocast == [None; 2]
             || entry.form == Form::InPlace
             || args.keywords.iter().any(is_exempt)
         {
             return Ok(args);
         }
-        let mut operands = Vec::new();
-        let values = args.positional.iter().chain(args.keywords.iter().map(|(_, value)| value));
-        values.for_each(|value| value.each_tensor(&mut |tensor| operands.push(tensor.clone())));
+        let operands = args.tensors();
         operands.iter().try_for_each(|tensor| self.touch(tensor))?;
         let device = operands
             .iter()
@@ -105,9 +106,7 @@ impl Context {
             }
             _ => return Ok(args),
         };
-        let values =
-            args.positional.iter_mut().chain(args.keywords.iter_mut().map(|(_, value)| value));
-        values.into_iter().try_for_each(|value| self.convert(value, dtype))?;
+        args.values_mut().try_for_each(|value| self.convert(value, dtype))?;
         Ok(args)
     }
 

@@ -13,7 +13,9 @@ pub struct PrintOptions {
     pub precision: usize,
     /// A tensor with more elements shows only its edges.
     pub threshold: usize,
+    /// How many indices are then shown at each end of a dim.
     pub edge_items: usize,
+    /// The number of characters at which rows wrap.
     pub line_width: usize,
     /// Whether floats have an exponent; by default their sizes decide.
     pub scientific: Option<bool>,
@@ -38,14 +40,24 @@ impl Default for PrintOptions {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Piece {
+    /// With its padding. The pieces' texts, joined, are the whole.
     pub text: String,
+    /// Tells the elements from the rest, so that they can be styled.
     pub kind: PieceKind,
 }
 
+/// What a [`Piece`] stands for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum PieceKind {
+    /// Whatever is no element: brackets, commas, line breaks and suffixes.
     Punctuation,
-    Element { index: Dims, mark: Option<MarkKind> },
+    /// One number, or the `?` of garbage.
+    Element {
+        /// Where it stands in the tensor.
+        index: Dims,
+        /// `None` if it is initialized.
+        mark: Option<MarkKind>,
+    },
 }
 
 impl Tensor {
@@ -63,7 +75,7 @@ impl Tensor {
 
         let text: String = pieces.iter().map(|piece| piece.text.as_str()).collect();
         let mut used = text.lines().last().map_or(0, str::len) + 2;
-        for suffix in self.suffixes(options.default_dtype) {
+        for suffix in self.suffixes(options) {
             if used + suffix.len() + 2 > options.line_width {
                 pieces.push(punctuation(format!(",\n{}{suffix}", " ".repeat(OPENING.len()))));
                 used = OPENING.len() + suffix.len();
@@ -78,8 +90,10 @@ impl Tensor {
     }
 
     /// Whatever the elements do not imply.
-    pub(crate) fn suffixes(&self, float: DType) -> Vec<String> {
-        let (dtype, empty) = (self.dtype(), self.numel() == 0);
+    pub(crate) fn suffixes(&self, options: PrintOptions) -> Vec<String> {
+        let (dtype, float) = (self.dtype(), options.default_dtype);
+        let empty = self.numel() == 0;
+        let needs_size = if empty { self.rank() != 1 } else { options.edge_items == 0 };
         let implied = if empty { float } else { dtypes::default_for(dtype.category(), float) };
         let grad = match self.grad_fn() {
             Some(name) => Some(format!("grad_fn=<{name}>")),
@@ -87,7 +101,7 @@ impl Tensor {
         };
         let suffixes = [
             (!self.device().is_host()).then(|| format!("device='{}'", self.device().plain())),
-            (empty && self.rank() != 1).then(|| format!("size={}", Tuple(&self.shape()))),
+            needs_size.then(|| format!("size={}", Tuple(&self.shape()))),
             (dtype != implied).then(|| format!("dtype=torch.{dtype}")),
             grad,
         ];
@@ -110,6 +124,16 @@ pub(crate) fn number(value: Scalar) -> String {
         Scalar::UInt(value) => value.to_string(),
         Scalar::Float(value) => format!("{value:?}").to_lowercase(),
         Scalar::Complex(value) => format!("({}{:+}j)", value.re, value.im),
+    }
+}
+
+/// A number in a message, with as many digits as `dtype` has.
+pub(crate) fn element(value: Scalar, dtype: DType) -> String {
+    match value {
+        Scalar::Float(float) if dtype != DType::Float64 => {
+            format!("{:?}", float as f32).to_lowercase()
+        }
+        _ => number(value),
     }
 }
 

@@ -2,12 +2,12 @@
 
 use std::f64::consts::{PI, TAU};
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 
 use tsr_kernels::Buffer;
 use tsr_kernels::cpu::{self, Twister};
 
-use crate::error::ensure;
+use crate::error::check_interrupt;
 use crate::{DType, Result, Scalar, dtypes};
 
 #[derive(Clone, Copy, Debug)]
@@ -53,6 +53,7 @@ const CHUNK: usize = 1 << 19;
 /// A source of random numbers, as `torch.Generator` is.
 #[derive(Clone)]
 pub struct Generator {
+    /// What it started from. Changing this does not restart it.
     pub seed: u64,
     twister: Twister,
     /// The Box-Muller transform makes two numbers; the second waits here.
@@ -60,6 +61,7 @@ pub struct Generator {
 }
 
 impl Generator {
+    /// Only the low 32 bits of `seed` decide the numbers, as in PyTorch.
     pub fn new(seed: u64) -> Self {
         Self { seed, twister: Twister::new(seed as u32), spare_normal: None }
     }
@@ -72,7 +74,7 @@ impl Generator {
     ) -> Result<Buffer> {
         let mut buffer = Buffer::unspecified(dtype, len)?;
         for start in (0..len).step_by(CHUNK) {
-            ensure!(!interrupt.load(Ordering::Relaxed), Interrupted, "interrupted");
+            check_interrupt(interrupt)?;
             self.fill(&mut buffer, (dtype, start..len.min(start + CHUNK)), distribution);
         }
         match distribution {
@@ -212,7 +214,7 @@ impl Generator {
     ) -> Result<()> {
         let len = bytes.len() / element_size;
         for at in 0..len.saturating_sub(1) {
-            ensure!(!interrupt.load(Ordering::Relaxed), Interrupted, "interrupted");
+            check_interrupt(interrupt)?;
             let other = at + self.twister.word() as usize % (len - at);
             (0..element_size)
                 .for_each(|byte| bytes.swap(at * element_size + byte, other * element_size + byte));

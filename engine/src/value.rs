@@ -1,19 +1,30 @@
+use smallvec::SmallVec;
+
 use crate::{DType, Device, Dims, MemoryFormat, Scalar, Tensor};
 
 /// An argument or a result of an op.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Value {
+    /// Python's `None`.
     None,
+    /// A Python bool, int, float or complex.
     Scalar(Scalar),
     /// An integer beyond 64 bits, rounded. Only a float tensor's data may hold one.
     HugeInt(f64),
+    /// The tensor itself, and no copy of it.
     Tensor(Tensor),
+    /// A `torch.dtype`.
     DType(DType),
+    /// A `torch.device`. As an argument, its name will do too.
     Device(Device),
+    /// A `torch.memory_format`.
     MemoryFormat(MemoryFormat),
+    /// A Python string.
     Str(String),
+    /// A Python list, which is what a `Vec` converts to.
     List(Vec<Value>),
+    /// A Python tuple.
     Tuple(Vec<Value>),
     /// A `torch.Size`.
     Size(Dims),
@@ -21,12 +32,14 @@ pub enum Value {
     Fields(&'static str, Vec<(&'static str, Value)>),
     /// Start, stop and step.
     Slice(Box<[Value; 3]>),
+    /// `...` in a subscript.
     Ellipsis,
     /// Something that no op takes, as text.
     Other(String),
 }
 
 impl Value {
+    /// `None` for anything but [`Self::Tensor`].
     pub fn as_tensor(&self) -> Option<&Tensor> {
         match self {
             Self::Tensor(tensor) => Some(tensor),
@@ -34,6 +47,7 @@ impl Value {
         }
     }
 
+    /// `None` for anything but [`Self::Scalar`], even a 0-dim tensor.
     pub fn as_scalar(&self) -> Option<Scalar> {
         match self {
             Self::Scalar(scalar) => Some(*scalar),
@@ -63,6 +77,13 @@ impl Value {
         }
     }
 
+    /// The tensors within, in order.
+    pub(crate) fn tensors(&self) -> SmallVec<[&Tensor; 2]> {
+        let mut tensors = SmallVec::new();
+        self.each_tensor(&mut |tensor| tensors.push(tensor));
+        tensors
+    }
+
     fn each_inner_tensor<'a>(&'a self, mut visit: &mut dyn FnMut(&'a Tensor)) {
         match self {
             Self::List(items) | Self::Tuple(items) => {
@@ -81,7 +102,7 @@ impl Value {
         self.map(&mut |value| value.as_tensor().map(|tensor| tensor.snapshot().into()))
     }
 
-    /// A copy in which whatever is no sequence is replaced, if `change` gives something for it.
+    /// A copy in which whatever holds no other values is replaced, if `change` gives something for it.
     pub(crate) fn map(&self, change: &mut impl FnMut(&Self) -> Option<Self>) -> Self {
         match self {
             Self::List(items) => Self::List(items.iter().map(|item| item.map(change)).collect()),
@@ -90,6 +111,9 @@ impl Value {
                 name,
                 fields.iter().map(|(field, value)| (*field, value.map(change))).collect(),
             ),
+            Self::Slice(parts) => {
+                Self::Slice(Box::new(parts.each_ref().map(|part| part.map(change))))
+            }
             other => change(other).unwrap_or_else(|| other.clone()),
         }
     }

@@ -30,6 +30,7 @@ use crate::{
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Callee {
+    /// An op of the engine's table.
     Op(Entry),
     /// A function outside the engine, by its name. See [`Context::record_foreign`].
     Foreign(Rc<str>),
@@ -58,9 +59,13 @@ impl fmt::Display for Callee {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Step {
+    /// The op or the foreign function.
     pub op: Callee,
+    /// `None` unless [`Context::set_place`] had named one.
     pub place: Option<Place>,
+    /// Its result as it was then, or its error.
     pub outcome: Outcome,
+    /// The accumulators and the rules that this step used.
     pub remarks: Remarks,
     replay: Option<Replay>,
 }
@@ -77,13 +82,17 @@ impl Step {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Run {
+    /// The device, and its changes to the settings.
     pub column: Column,
     /// The settings that it started with.
     pub settings: Settings,
+    /// How the code as a whole ended.
     pub outcome: Outcome,
+    /// The ops that the code called, in order, without those that they are made of.
     pub steps: Vec<Step>,
     /// Whether later steps were dropped to save memory.
     pub truncated: bool,
+    /// Those of all its ops, merged.
     pub remarks: Remarks,
     /// Whether anything was on the column's device.
     pub used_device: bool,
@@ -114,6 +123,7 @@ impl Run {
         }
     }
 
+    /// Where its outcome came from; for a recording, where it did at the time.
     pub fn source(&self) -> Source {
         match self.outcome {
             Outcome::Unknown(_) => Source::Unknown,
@@ -150,10 +160,8 @@ impl Run {
             .iter()
             .flat_map(|tensor| tensor.mark_counts())
             .filter(|(mark, _)| mark.inherited);
-        let (marked, all): (usize, usize) = (
-            inherited.map(|(_, count)| count).sum(),
-            tensors.iter().map(|tensor| tensor.numel()).sum(),
-        );
+        let marked: usize = inherited.map(|(_, count)| count).sum();
+        let all: usize = tensors.iter().map(|tensor| tensor.numel()).sum();
         all > 0 && marked == all
     }
 
@@ -167,11 +175,13 @@ impl Run {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Parting<'a> {
+    /// The column that leaves the reference.
     pub run: &'a Run,
     /// How many steps came before.
     pub after: usize,
-    /// `None` if the column had ended by then.
+    /// `None` if the reference had ended by then.
     pub reference_step: Option<&'a Step>,
+    /// This column's step; `None` if it had ended by then.
     pub step: Option<&'a Step>,
     /// `None` if the two called different ops.
     pub aspect: Option<Aspect>,
@@ -188,6 +198,7 @@ pub struct Comparison {
 }
 
 impl Comparison {
+    /// Holds each run against the reference. [`Context::diagnose`] adds the causes.
     pub fn new(runs: Vec<Run>, tolerance: Tolerance) -> Self {
         let mut comparison =
             Self { runs, tolerance, differences: Vec::new(), diagnoses: Vec::new() };
@@ -204,10 +215,12 @@ impl Comparison {
         comparison
     }
 
+    /// One for each column, in their order.
     pub fn runs(&self) -> &[Run] {
         &self.runs
     }
 
+    /// Within which values counted as the same.
     pub fn tolerance(&self) -> Tolerance {
         self.tolerance
     }
@@ -250,11 +263,10 @@ impl Comparison {
                 (_, Some(Step { outcome: Outcome::Unknown(_), .. })) => break,
                 (None, _) | (_, None) if reference.truncated || run.truncated => break,
                 (Some(ours), Some(theirs)) if ours.is_same_call(theirs) => {
-                    match ours
-                        .outcome
-                        .differences_between([reference, run], &theirs.outcome, self.tolerance)
-                        .first()
-                    {
+                    let runs = [reference, run];
+                    let aspects =
+                        ours.outcome.differences_between(runs, &theirs.outcome, self.tolerance);
+                    match aspects.first() {
                         // What a query answers follows from an earlier layout, if one differed.
                         Some(Aspect::Values)
                             if !theirs.outcome.has_tensor() && in_layout.is_some() => {}
@@ -284,25 +296,20 @@ impl Context {
         for column in columns {
             self.enter(column);
             let result = body(self).and_then(|value| {
-                let mut tensors = Vec::new();
-                value.each_tensor(&mut |tensor| tensors.push(tensor));
-                for tensor in tensors {
+                for tensor in value.tensors() {
                     self.touch(tensor)?;
                     limits::check_comparable(tensor)?;
                 }
                 Ok(value)
             });
             runs.extend(self.leave(Outcome::of(&result)));
-            match result {
-                Err(error)
-                    if matches!(
-                        error.kind(),
-                        ErrorKind::Unsupported | ErrorKind::Interrupted | ErrorKind::Unavailable
-                    ) =>
-                {
-                    return Err(error);
-                }
-                _ => {}
+            if let Err(error) = result
+                && matches!(
+                    error.kind(),
+                    ErrorKind::Unsupported | ErrorKind::Interrupted | ErrorKind::Unavailable
+                )
+            {
+                return Err(error);
             }
         }
         self.diagnose(Comparison::new(runs, tolerance))

@@ -23,7 +23,9 @@ const VERSION: u32 = 1;
 /// A run, and what its code printed.
 #[derive(Clone, Debug)]
 pub struct Recording {
+    /// Once it has been read from a file, its steps have no remarks and cannot be run again.
     pub run: Run,
+    /// The code's standard output.
     pub printed: String,
 }
 
@@ -102,6 +104,7 @@ impl Ending {
 }
 
 impl Recording {
+    /// Writes what [`Self::read`] takes, and flushes `to`.
     pub fn write(&self, to: &mut dyn Write) -> io::Result<()> {
         self.frame().map_err(io::Error::other)?.write(to)
     }
@@ -130,10 +133,9 @@ impl Recording {
             let code = |cell| {
                 storage.mark(cell).map_or(0, |mark| 1 + u8::from(mark.kind == MarkKind::Garbage))
             };
+            let coded = if storage.has_marks() { storage.numel() } else { 0 };
             blobs.push(storage.to_bytes()?);
-            blobs.push(
-                (0..if storage.has_marks() { storage.numel() } else { 0 }).map(code).collect(),
-            );
+            blobs.push((0..coded).map(code).collect());
         }
         Ok(Frame::new(&header, blobs))
     }
@@ -154,11 +156,7 @@ impl Recording {
         );
         let header: Header = serde_json::from_slice(&header).map_err(|cause| damaged(&cause))?;
 
-        let marks = [MarkKind::Filled, MarkKind::Garbage].map(|kind| Mark {
-            kind,
-            origin: None,
-            inherited: true,
-        });
+        let marks = [MarkKind::Filled, MarkKind::Garbage].map(Mark::unlisted);
         let mut storages: HashMap<usize, Storage> = HashMap::new();
         let tensor = |view: &View| {
             let Some([bytes, codes]) = blobs.as_chunks().0.get(view.storage) else {

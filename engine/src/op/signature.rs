@@ -2,38 +2,7 @@
 
 use super::{Entry, Form};
 use crate::error::{bail, ensure, error};
-use crate::{ErrorKind, Result, Scalar, Value};
-
-/// The arguments of a call. A method's receiver comes first.
-#[derive(Clone, Debug, Default)]
-pub struct Args {
-    pub positional: Vec<Value>,
-    pub keywords: Vec<(String, Value)>,
-}
-
-impl Args {
-    pub(crate) fn values(&self) -> impl Iterator<Item = &Value> {
-        self.positional.iter().chain(self.keywords.iter().map(|(_, value)| value))
-    }
-
-    /// See [`Value::map`].
-    pub(crate) fn map(&self, change: &mut impl FnMut(&Value) -> Option<Value>) -> Self {
-        let positional = self.positional.iter().map(|value| value.map(change)).collect();
-        let keywords = self.keywords.iter().map(|(name, value)| (name.clone(), value.map(change)));
-        Self { positional, keywords: keywords.collect() }
-    }
-}
-
-/// Builds [`Args`]: `args![&x, 0; keepdim = true]`.
-#[macro_export]
-macro_rules! args {
-    ($($positional:expr),* $(; $($name:ident = $value:expr),+)?) => {
-        $crate::Args {
-            positional: vec![$($crate::Value::from($positional)),*],
-            keywords: vec![$($((stringify!($name).to_owned(), $crate::Value::from($value))),+)?],
-        }
-    };
-}
+use crate::{Args, ErrorKind, Result, Scalar, Value};
 
 /// One overload, written as in Python: `input: Tensor, *dims: Size, *, keepdim: bool = False`.
 ///
@@ -157,7 +126,10 @@ impl Signature {
         let mut values = Vec::with_capacity(self.parameters.len());
         for (nth, parameter) in self.parameters.iter().enumerate() {
             let name = parameter.name;
-            let keyword = args.keywords.iter().find(|(given, _)| named(given) == Some(name));
+            // One parameter may be given under two of its names.
+            let mut keywords = args.keywords.iter().filter(|(given, _)| named(given) == Some(name));
+            let keyword = keywords.next();
+            ensure!(keywords.next().is_none(), Type, "got `{name}` twice");
             let spreads = parameter.starred && (nth == 0 || entry.is_method());
             let by_position = !parameter.keyword_only && parameter.exists_in(entry);
             let (value, used) = match (rest.first().filter(|_| by_position), keyword) {
