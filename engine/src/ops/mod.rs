@@ -4,9 +4,13 @@ mod derivatives;
 mod faults;
 pub(crate) mod math;
 pub(crate) mod nn;
+mod operands;
 pub(crate) mod structure;
 
 use crate::op::Op;
+
+/// PyTorch's CPU loops use 256-bit vectors even where the processor has wider ones.
+const VECTOR_BYTES: usize = 32;
 
 pub(crate) fn all() -> impl Iterator<Item = &'static Op> {
     let families = [math::FAMILIES, nn::FAMILIES, structure::FAMILIES].into_iter().flatten();

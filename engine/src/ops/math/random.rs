@@ -8,7 +8,7 @@ use crate::op::{Call, Op};
 use crate::ops::derivatives::zero;
 use crate::ops::structure::creation::blank;
 use crate::random::{Distribution, NORMAL_BLOCK};
-use crate::{DType, Layout, Result};
+use crate::{DType, Layout, Result, Scalar};
 
 const SIZED: &[&str] = &["*size: Size, generator: lacking = None, **options"];
 const LIKE: &[&str] =
@@ -279,7 +279,7 @@ fn randperm(call: &Call) -> Result<Plan> {
 
 /// Refuses a dtype that lacks some integer from `least` to `greatest`.
 fn check_exact(dtype: DType, least: i64, greatest: i64) -> Result<()> {
-    let is_exact = |value: i64| crate::Scalar::Int(value).cast(dtype).to_i64() == value;
+    let is_exact = |value: i64| Scalar::Int(value).cast(dtype).to_i64() == value;
     if dtype.is_integral() {
         ensure!(
             is_exact(least) && is_exact(greatest),

@@ -3,7 +3,7 @@
 use tsr_kernels::{Convolution, Kernel, Slide};
 
 use super::products::uses_tf32;
-use super::windows::{per_dim, slides, span, windowed_layout};
+use super::windows::{leading_dims, per_dim, slides, span, windowed_layout};
 use crate::device::rules::Convolver;
 use crate::dtypes::DTypes;
 use crate::error::{bail, ensure};
@@ -75,13 +75,7 @@ struct Problem<'a> {
 impl<'a> Problem<'a> {
     fn new(call: &'a Call, rank: usize, transposed: bool) -> Result<Self> {
         let (given, weight) = (call.input().layout(), call.get::<&Tensor>("weight").layout());
-        let input = match given.rank().checked_sub(rank) {
-            Some(2) => given,
-            Some(1) => unsqueezed(&given, 0),
-            _ => {
-                bail!(Runtime, "{} takes an input of {} or {} dims", call.entry, rank + 1, rank + 2)
-            }
-        };
+        let input = if leading_dims(call, rank)? == 2 { given } else { unsqueezed(&given, 0) };
         ensure!(
             weight.rank() == rank + 2,
             Runtime,

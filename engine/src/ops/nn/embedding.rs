@@ -5,7 +5,8 @@ use crate::op::Form::{Function, Functional};
 use crate::op::term::Term;
 use crate::op::{Call, Op};
 use crate::ops::derivatives::indexing;
-use crate::{Context, DType, Layout, Result, Tensor, Value, args};
+use crate::ops::operands::check_index_dtype;
+use crate::{Context, DType, Layout, Result, Scalar, Tensor, Value, args};
 
 pub(super) static OPS: &[Op] = &[
     Op::composite(
@@ -49,10 +50,9 @@ fn embedding(cx: &mut Context, call: &Call) -> Result<Value> {
 }
 
 fn look_up(cx: &mut Context, call: &Call, indices: &Tensor) -> Result<Value> {
-    let (weight, dtype): (&Tensor, _) = (call.get("weight"), indices.dtype());
+    let weight: &Tensor = call.get("weight");
     ensure!(weight.rank() == 2, Runtime, "the weight must have 2 dims");
-    let is_index = matches!(dtype, DType::Int32 | DType::Int64);
-    ensure!(is_index, Runtime, "indices must be int32 or int64, not {dtype}");
+    check_index_dtype(indices)?;
     let listed = cx.tensor("flatten", args![indices])?;
     if let Some(limit) = call.optional("max_norm") {
         shrink_rows(cx, call, &listed, limit)?;
@@ -77,9 +77,8 @@ fn shrink_rows(cx: &mut Context, call: &Call, listed: &Tensor, limit: f64) -> Re
 fn one_hot(cx: &mut Context, call: &Call) -> Result<Value> {
     let (labels, asked): (&Tensor, i64) = (call.get("tensor"), call.get("num_classes"));
     ensure!(labels.dtype() == DType::Int64, Runtime, "one_hot takes int64, not {}", labels.dtype());
-    let known = |cx: &mut Context| {
-        cx.initialized_elements(labels).map(|all| all.map(crate::Scalar::to_i64))
-    };
+    let known =
+        |cx: &mut Context| cx.initialized_elements(labels).map(|all| all.map(Scalar::to_i64));
     let count = match (asked, known(cx)?.max()) {
         (-1, Some(greatest)) => {
             cx.watch_read(labels);

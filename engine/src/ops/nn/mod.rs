@@ -13,6 +13,7 @@ mod padding;
 mod patches;
 mod pooling;
 mod products;
+mod shuffles;
 mod windows;
 
 pub(crate) use products::TF32;
@@ -37,9 +38,11 @@ pub(super) static FAMILIES: &[&[Op]] = &[
     patches::OPS,
     pooling::OPS,
     pooling::adaptive::OPS,
+    pooling::unpooling::OPS,
     products::OPS,
     products::contractions::OPS,
     products::scaled::OPS,
+    shuffles::OPS,
 ];
 
 pub(super) static RANDOM: &[&[Op]] = &[dropout::OPS];

@@ -86,3 +86,11 @@ pub(super) fn windowed_layout(format: MemoryFormat, shape: &[usize]) -> Result<L
         _ => format.layout(shape),
     }
 }
+
+/// How many dims of the input come before the `rank` that windows slide over: (N, C) or (C).
+pub(super) fn leading_dims(call: &Call, rank: usize) -> Result<usize> {
+    match call.input().rank().checked_sub(rank) {
+        Some(count @ (1 | 2)) => Ok(count),
+        _ => bail!(Runtime, "{} takes an input of {} or {} dims", call.entry, rank + 1, rank + 2),
+    }
+}

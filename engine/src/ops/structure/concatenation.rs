@@ -19,7 +19,8 @@ pub(super) static OPS: &[Op] = &[
     Op::planned("cat", JOINED, cat)
         .aliases(&["concat", "concatenate"])
         .forms(&[Function, Out])
-        .grad_fn("CatBackward0").derivative(views::cat)
+        .grad_fn("CatBackward0")
+        .derivative(views::cat)
         .help("Joins tensors along a dim that they have."),
     Op::composite("stack", JOINED, stack)
         .forms(&[Function, Out])

@@ -1,12 +1,13 @@
 //! Ops that copy elements: to another format, dtype or device, or into a tensor.
 
 use crate::device::rules::Strides;
-use crate::error::{bail, ensure};
+use crate::error::ensure;
 use crate::layout::strides;
 use crate::op::Form::{InPlace, Method};
 use crate::op::plan::{Compute, Operand, Plan};
 use crate::op::{Call, HostOperands, Op, Reads};
 use crate::ops::derivatives::{identity, views, zero};
+use crate::ops::operands::check_fill_value;
 use crate::{
     Context, DType, Device, Layout, MemoryFormat, Result, Scalar, Tensor, Tuple, Value, args,
     dtypes,
@@ -248,10 +249,10 @@ fn copy_into(call: &Call) -> Result<Plan> {
 fn fill(call: &Call) -> Result<Plan> {
     let input = call.input();
     match call.optional::<&Tensor>("value") {
-        Some(value) if value.rank() > 0 => {
-            bail!(Runtime, "the value must be a number or a 0-dim tensor")
+        Some(value) => {
+            check_fill_value(value)?;
+            overwrite(call, value.into())
         }
-        Some(value) => overwrite(call, Operand::from(value)),
         None => overwrite(call, fill_value(call.get("value"), input.dtype(), input.numel())?),
     }
 }

@@ -1,6 +1,6 @@
 //! Reading the elements that index tensors name.
 
-use super::selection::{Negative, Selection, check_apart, check_index_dtype};
+use super::selection::{Negative, Selection, check_apart, check_listed};
 use crate::error::ensure;
 use crate::layout::shape::{self, wrap_dim};
 use crate::layout::strides;
@@ -8,7 +8,8 @@ use crate::op::Form::{Function, Method, Out};
 use crate::op::plan::{Compute, Plan};
 use crate::op::{Call, HostOperands, Op};
 use crate::ops::derivatives::indexing::{self, ELEMENTS, SLICES};
-use crate::{Context, DType, Layout, Result, Tensor, Tuple, Value, args};
+use crate::ops::operands::{check_index_dtype, check_int64};
+use crate::{Context, ErrorKind, Layout, Result, Tensor, Value, args};
 
 pub(super) static OPS: &[Op] = &[
     Op::planned("gather_indexed", &["input: Tensor, dims: Size, indices: Tensors"], indexed)
@@ -56,7 +57,7 @@ fn indexed(call: &Call) -> Result<Plan> {
 fn index_select(call: &Call) -> Result<Plan> {
     let (input, index): (&Tensor, &Tensor) = (call.input(), call.get("index"));
     let dim = wrap_dim(call.get("dim"), input.rank())?;
-    ensure!(index.rank() <= 1, Index, "the index must be a vector, not {}", Tuple(&index.shape()));
+    check_listed(index, ErrorKind::Index)?;
     check_index_dtype(index)?;
     call.check_out_is(input.dtype())?;
     check_apart(call)?;
@@ -69,11 +70,9 @@ fn index_select(call: &Call) -> Result<Plan> {
         }
         None => ensure!(index.numel() == 1, Runtime, "a 0-dim tensor takes exactly one index"),
     }
-    Selection::of_listed(call, &input.storage_layout(), dim, index, Negative::OutOfRange)?.gather(
-        call,
-        input,
-        Layout::contiguous(&shape),
-    )
+    let selection =
+        Selection::of_listed(call, &input.storage_layout(), dim, index, Negative::OutOfRange)?;
+    selection.gather(call, input, Layout::contiguous(&shape))
 }
 
 fn gather(call: &Call) -> Result<Plan> {
@@ -86,11 +85,6 @@ fn gather(call: &Call) -> Result<Plan> {
         return Ok(Compute::new(call, input.dtype(), layout).into());
     }
     Selection::of_elements(call, &input.storage_layout(), dim, index)?.gather(call, input, layout)
-}
-
-pub(super) fn check_int64(index: &Tensor) -> Result<()> {
-    ensure!(index.dtype() == DType::Int64, Runtime, "indices must be int64, not {}", index.dtype());
-    Ok(())
 }
 
 fn take(cx: &mut Context, call: &Call) -> Result<Value> {

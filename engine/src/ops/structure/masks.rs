@@ -8,6 +8,7 @@ use crate::error::ensure;
 use crate::layout::shape;
 use crate::op::Form::{Function, InPlace, Method, Out};
 use crate::op::{Call, Op};
+use crate::ops::operands::check_mask;
 use crate::{
     Category, Context, DType, Device, Layout, Result, Scalar, Storage, Tensor, Value, args,
 };
@@ -102,7 +103,7 @@ fn nonzero_tuple(cx: &mut Context, call: &Call) -> Result<Value> {
 /// The input and the mask, expanded to one shape.
 fn with_mask(cx: &mut Context, call: &Call) -> Result<[Tensor; 2]> {
     let (input, mask): (&Tensor, &Tensor) = (call.input(), call.get("mask"));
-    ensure!(mask.dtype() == DType::Bool, Runtime, "the mask must be bool, not {}", mask.dtype());
+    check_mask(mask)?;
     let shape = shape::broadcast(&input.shape(), &mask.shape())?;
     Ok([
         cx.tensor("expand", args![input, shape.clone()])?,

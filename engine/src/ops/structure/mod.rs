@@ -7,6 +7,7 @@ pub(super) mod creation;
 mod diagonals;
 mod dims;
 mod gathering;
+mod literals;
 mod masks;
 mod queries;
 mod ranges;
@@ -33,6 +34,7 @@ pub(super) static FAMILIES: &[&[Op]] = &[
     diagonals::OPS,
     dims::OPS,
     gathering::OPS,
+    literals::OPS,
     masks::OPS,
     queries::OPS,
     ranges::OPS,

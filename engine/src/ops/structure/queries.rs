@@ -1,9 +1,9 @@
 //! Ops that answer with a Python value.
 
-use super::copies::claims_format;
-use super::views::INPUT;
 use tsr_kernels::{Fault, budget, memory};
 
+use super::copies::claims_format;
+use super::views::INPUT;
 use crate::error::{bail, ensure};
 use crate::layout::shape::{self, wrap_dim};
 use crate::layout::strides;

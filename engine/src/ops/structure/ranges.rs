@@ -8,6 +8,7 @@ use crate::layout::shape;
 use crate::op::Form::{self, Out};
 use crate::op::plan::{Compute, Operand, Plan};
 use crate::op::{Call, Op};
+use crate::ops::VECTOR_BYTES;
 use crate::{Category, DType, Layout, Result, Scalar, dtypes};
 
 pub(super) static OPS: &[Op] = &[
@@ -36,9 +37,6 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[Form::Function, Out])
     .help("The powers of base with evenly spaced exponents, from start to end."),
 ];
-
-/// As with AVX2.
-const VECTOR_BYTES: usize = 32;
 
 /// `len` integers from `start`, for a kernel to read.
 pub(super) fn counting(start: i64, step: i64, len: usize) -> Operand {

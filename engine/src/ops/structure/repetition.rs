@@ -9,7 +9,9 @@ use crate::op::Form::{Function, Method, Out};
 use crate::op::plan::{Compute, Operand, Plan};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::views;
-use crate::{Context, DType, Dims, Layout, Result, Scalar, Tensor, Tuple, Value, args};
+use crate::{
+    Context, DType, Dims, Layout, MemoryFormat, Result, Scalar, Tensor, Tuple, Value, args,
+};
 
 pub(super) static OPS: &[Op] = &[
     Op::planned("repeat", &["input: Tensor, *repeats: Size"], |call| {
@@ -84,8 +86,7 @@ fn repeat_interleave(cx: &mut Context, call: &Call) -> Result<Value> {
     shape.insert(dim + 1, count as usize);
     let spaced = cx.call("unsqueeze", args![input, dim + 1])?;
     let repeated = cx.call("expand", args![spaced, shape])?;
-    let repeated =
-        cx.call("clone", args![repeated; memory_format = crate::MemoryFormat::Contiguous])?;
+    let repeated = cx.call("clone", args![repeated; memory_format = MemoryFormat::Contiguous])?;
     cx.call("flatten", args![repeated, dim, dim + 1])
 }
 

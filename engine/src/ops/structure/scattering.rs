@@ -2,23 +2,22 @@
 
 use tsr_kernels::{Combine, Function};
 
-use super::gathering::check_int64;
-use super::selection::{
-    Negative, Selection, Update, check_apart, check_index_dtype, check_same_dtype,
-};
+use super::selection::{Negative, Selection, Update, check_apart, check_listed, check_same_dtype};
 use crate::dtypes::{self, DTypes};
 use crate::error::{bail, ensure};
 use crate::layout::shape::{self, wrap_dim};
-use crate::layout::strides;
+use crate::layout::{overlap, strides};
 use crate::op::Form::{self, InPlace, Method, Out};
 use crate::op::plan::{Compute, Operand, Plan};
 use crate::op::{Call, HostOperands, Op};
 use crate::ops::derivatives::indexing::{self, ELEMENTS, SLICES};
+use crate::ops::operands::{check_fill_value, check_index_dtype, check_int64, extremes_of, is_one};
 use crate::{
-    Context, DType, Dims, Layout, MemoryFormat, Result, Scalar, Tensor, Tuple, Value, args,
+    Context, DType, Dims, ErrorKind, Layout, MemoryFormat, Result, Scalar, Tensor, Tuple, Value,
+    args,
 };
 
-const EVERY_FORM: &[Form] = &[Form::Function, Method, InPlace, Out];
+const FORMS: &[Form] = &[Form::Function, Method, InPlace, Out];
 const SCATTER_REDUCE: &[&str] = &[
     "input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True",
 ];
@@ -52,14 +51,14 @@ pub(super) static OPS: &[Op] = &[
         ],
         scatter,
     )
-    .forms(EVERY_FORM)
+    .forms(FORMS)
     .grad_fn("ScatterBackward0")
     .derivative(|d| ELEMENTS.replacing(d))
     .help("Writes each element of src to its own place, with its index as the coordinate in dim."),
     Op::planned("scatter_add", &["input: Tensor, dim: int, index: Tensor, src: Tensor"], |call| {
         scatter_elements(call, Combine::Add)
     })
-    .forms(EVERY_FORM)
+    .forms(FORMS)
     .grad_fn("ScatterAddBackward0")
     .derivative(|d| ELEMENTS.adding(d))
     .help("As scatter, but adds."),
@@ -71,7 +70,7 @@ pub(super) static OPS: &[Op] = &[
     Op::composite("scatter_reduce", SCATTER_REDUCE, |cx, call| {
         reduce_with(cx, call, "scatter_combined", call.get("src"))
     })
-    .forms(EVERY_FORM)
+    .forms(FORMS)
     .grad_fn("ScatterReduceBackward0")
     .help("As scatter, but takes the sum, prod, mean, amax or amin of what meets."),
     Op::planned(
@@ -79,7 +78,7 @@ pub(super) static OPS: &[Op] = &[
         &["input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: number = 1"],
         |call| combine_slices(call, Combine::Add),
     )
-    .forms(EVERY_FORM)
+    .forms(FORMS)
     .grad_fn("IndexAddBackward0")
     .derivative(|d| SLICES.adding(d))
     .help("Adds alpha times each slice of source to the slice that index lists for it."),
@@ -91,7 +90,7 @@ pub(super) static OPS: &[Op] = &[
         ensure!(call.get::<&str>("reduce") != "sum", Runtime, "for a sum, use index_add");
         reduce_with(cx, call, "index_combined", call.get("source"))
     })
-    .forms(EVERY_FORM)
+    .forms(FORMS)
     .grad_fn("IndexReduceBackward0")
     .help("As index_add, but takes the prod, mean, amax or amin of what meets."),
     Op::planned(
@@ -99,7 +98,7 @@ pub(super) static OPS: &[Op] = &[
         &["input: Tensor, dim: int, index: Tensor, source: Tensor"],
         index_copy,
     )
-    .forms(EVERY_FORM)
+    .forms(FORMS)
     .grad_fn("IndexCopyBackward0")
     .derivative(|d| SLICES.replacing(d))
     .help("Copies each slice of source to the slice that index lists for it."),
@@ -164,10 +163,7 @@ fn reduce_into(
 ) -> Result<Plan> {
     if call.optional("include_self") == Some(false) {
         let dtype = call.input().dtype();
-        let (least, greatest) = match dtype.integer_range() {
-            Some((least, greatest)) => (least.into(), greatest.into()),
-            None => (f64::NEG_INFINITY.into(), f64::INFINITY.into()),
-        };
+        let [least, greatest] = extremes_of(dtype);
         let identity = match combine {
             Combine::Replace | Combine::Add => Scalar::Int(0),
             Combine::Multiply => Scalar::Int(1),
@@ -298,8 +294,7 @@ fn check_slices(call: &Call, dim: usize) -> Result<()> {
 pub(super) fn adds_by_scatter(call: &Call) -> bool {
     let rank = call.input().rank();
     let is_outer = wrap_dim(call.get("dim"), rank).is_ok_and(|dim| dim == 0 || dim + 1 == rank);
-    let is_unscaled =
-        call.optional::<Scalar>("alpha").is_some_and(|alpha| alpha.to_complex() == 1.0.into());
+    let is_unscaled = call.optional::<Scalar>("alpha").is_some_and(is_one);
     rank > 1 && is_outer && is_unscaled && call.get::<&Tensor>("index").dtype() == DType::Int64
 }
 
@@ -307,7 +302,7 @@ fn combine_slices(call: &Call, combine: Combine) -> Result<Plan> {
     let (input, index, source): (_, &Tensor, &Tensor) =
         (call.input(), call.get("index"), call.get("source"));
     let (dtype, dim) = (input.dtype(), wrap_dim(call.get("dim"), input.rank())?);
-    ensure!(index.rank() <= 1, Index, "the index must be a vector, not {}", Tuple(&index.shape()));
+    check_listed(index, ErrorKind::Index)?;
     check_index_dtype(index)?;
     call.check_dtype(dtype)?;
     let mut values = Operand::from(source).view(shape::at_least_vector);
@@ -315,9 +310,7 @@ fn combine_slices(call: &Call, combine: Combine) -> Result<Plan> {
     ensure!(fits, Runtime, "source needs one slice along dim {dim} for each index");
     ensure!(input.rank() == source.rank(), Runtime, "source needs as many dims as the tensor");
     check_slices(call, dim)?;
-    if let Some(alpha) =
-        call.optional::<Scalar>("alpha").filter(|alpha| alpha.to_complex() != 1.0.into())
-    {
+    if let Some(alpha) = call.optional::<Scalar>("alpha").filter(|&alpha| !is_one(alpha)) {
         let (alpha, wide) = (dtypes::checked(alpha, dtype)?, dtypes::opmath(dtype));
         let scaled = Compute::temporary(dtype, Layout::contiguous(&values.layout.shape));
         values =
@@ -333,7 +326,7 @@ fn index_copy(call: &Call) -> Result<Plan> {
     let (input, index, source): (_, &Tensor, &Tensor) =
         (call.input(), call.get("index"), call.get("source"));
     let dim = wrap_dim(call.get("dim"), input.rank())?;
-    ensure!(index.rank() <= 1, Index, "the index must be a vector, not {}", Tuple(&index.shape()));
+    check_listed(index, ErrorKind::Index)?;
     let ranks_fit = source.rank() == input.rank() || source.rank().min(input.rank()) == 0;
     ensure!(ranks_fit, Index, "source needs as many dims as the tensor");
     ensure!(source.rank() > 0 || index.numel() == 1, Index, "a 0-dim source takes one index");
@@ -355,20 +348,15 @@ fn index_fill(call: &Call) -> Result<Plan> {
     ensure!(dtype.is_complex() || !is_complex, Runtime, "a complex value does not fit in {dtype}");
     let value = match call.optional::<&Tensor>("value") {
         Some(value) => {
-            ensure!(value.rank() == 0, Runtime, "the value must be a number or a 0-dim tensor");
+            check_fill_value(value)?;
             call.grad_fn.set(Some("IndexFillBackward1"));
             Operand::from(value).converted(dtype)
         }
         None => Operand::scalar(dtypes::checked(call.get("value"), dtype)?, dtype),
     };
     let dim = wrap_dim(call.get("dim"), input.rank())?;
-    ensure!(
-        index.rank() <= 1,
-        Runtime,
-        "the index must be a vector, not {}",
-        Tuple(&index.shape())
-    );
-    let is_shared = call.is_in_place() && crate::layout::overlap::is_evident_between(index, input);
+    check_listed(index, ErrorKind::Runtime)?;
+    let is_shared = call.is_in_place() && overlap::is_evident_between(index, input);
     ensure!(!is_shared, Runtime, "the tensor shares memory with its index; clone() that first");
     let update = Update::new(call, strides::preserved(&input.layout()), dtype)?;
     let selection = Selection::of_listed(call, &update.layout, dim, index, Negative::FromEnd)?;

@@ -7,8 +7,10 @@ use crate::device::rules::BadIndex;
 use crate::error::{ensure, error};
 use crate::layout::{overlap, shape};
 use crate::op::Call;
+use crate::op::Form::InPlace;
 use crate::op::plan::{Compute, Operand, Plan};
-use crate::{DType, ErrorKind, Layout, Result, Tensor, Tuple};
+use crate::ops::operands::check_index_dtype;
+use crate::{DType, Error, ErrorKind, Layout, Result, Tensor, Tuple, dtypes};
 
 /// What an index below zero means.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -103,7 +105,7 @@ impl Selection {
     fn check_nonempty(&self, call: &Call) -> Result<()> {
         let empty = self.lookups.dims.iter().find(|lookup| lookup.size == 0);
         match empty.filter(|_| self.origins.numel() > 0) {
-            Some(Lookup { dim, .. }) => Err(crate::Error::new(
+            Some(Lookup { dim, .. }) => Err(Error::new(
                 bad_index_kind(call),
                 format!("every index is out of range for dim {dim}, which has size 0"),
             )),
@@ -174,7 +176,7 @@ impl Update {
         let Selection { origins, indices, lookups } = selection;
         let dtype = match combine {
             Combine::Replace => self.written.dtype,
-            _ => crate::dtypes::opmath(self.written.dtype),
+            _ => dtypes::opmath(self.written.dtype),
         };
         let inputs = std::iter::once(values).chain(indices).collect();
         let kernel = Kernel::Scatter { lookups, combine };
@@ -189,11 +191,12 @@ impl Update {
     }
 }
 
-pub(super) fn check_index_dtype(index: &Tensor) -> Result<()> {
-    let dtype = index.dtype();
-    let fits = matches!(dtype, DType::Int32 | DType::Int64);
-    ensure!(fits, Runtime, "indices must be int32 or int64, not {dtype}");
-    Ok(())
+/// For the index of an op that lists slices. Anything but a vector or one number raises `kind`.
+pub(super) fn check_listed(index: &Tensor, kind: ErrorKind) -> Result<()> {
+    if index.rank() <= 1 {
+        return Ok(());
+    }
+    Err(Error::new(kind, format!("the index must be a vector, not {}", Tuple(&index.shape()))))
 }
 
 pub(super) fn check_same_dtype(call: &Call, name: &str) -> Result<()> {
@@ -207,7 +210,7 @@ pub(super) fn check_apart(call: &Call) -> Result<()> {
     let Some(target) = call.target().filter(|_| !call.device.hides_strides()) else {
         return Ok(());
     };
-    let is_updated = |name| name == "input" && call.entry.op.has(crate::op::Form::InPlace);
+    let is_updated = |name| name == "input" && call.entry.op.has(InPlace);
     for (name, operand) in call.operands().into_iter().filter(|&(name, _)| !is_updated(name)) {
         if operand.is(target) || overlap::is_evident_between(operand, target) {
             let error = error!(Runtime, "{} writes to memory that `{name}` shares", call.entry);

@@ -4,7 +4,10 @@ use super::masks::nonzero;
 use crate::error::{bail, ensure};
 use crate::op::Form::{Function, InPlace, Method};
 use crate::op::{Call, HostOperands, Op};
-use crate::{Category, Context, DType, Dims, Result, Scalar, Tensor, Tuple, Value, args, dtypes};
+use crate::{
+    Category, Context, DType, Dims, MemoryFormat, Result, Scalar, Tensor, Tuple, Value, args,
+    dtypes,
+};
 
 pub(super) static OPS: &[Op] = &[
     Op::composite("__getitem__", &["input: Tensor, index: any"], get)
@@ -215,7 +218,7 @@ fn index_put(cx: &mut Context, call: &Call) -> Result<Value> {
     let (input, values, accumulate) =
         (call.input(), call.value("values"), call.value("accumulate"));
     if !call.is_in_place() {
-        let copy = cx.call("clone", args![input; memory_format = crate::MemoryFormat::Preserve])?;
+        let copy = cx.call("clone", args![input; memory_format = MemoryFormat::Preserve])?;
         return cx.call("index_put_", args![copy, call.value("indices"), values, accumulate]);
     }
     let subscript = Subscript::listed(cx, call)?;

@@ -281,7 +281,7 @@ fn squeeze(call: &Call) -> Result<Plan> {
 }
 
 /// The new dim's stride is never used, but `suggest_memory_format` reads it.
-pub(crate) fn unsqueezed(layout: &Layout, dim: usize) -> Layout {
+pub(in crate::ops) fn unsqueezed(layout: &Layout, dim: usize) -> Layout {
     let stride = layout.dims().nth(dim).map_or(1, |(size, stride)| size.saturating_mul(stride));
     let mut layout = layout.clone();
     layout.shape.insert(dim, 1);

@@ -21,7 +21,7 @@ const IN_F_AND_TORCH: &[Form] = &[Form::Function, FunctionInPlace, Functional, F
 const SELU_ALPHA: f64 = 1.6732632423543772;
 const SELU_SCALE: f64 = 1.0507009873554805;
 
-pub(crate) static OPS: &[Op] = &[
+pub(in crate::ops::math) static OPS: &[Op] = &[
     special("relu", MAY_OVERWRITE, |call| plain(call, Activation::Relu))
         .forms(&[Form::Function, FunctionInPlace, Method, InPlace, Functional, FunctionalInPlace])
         .dtypes(DTypes::REAL_NUMBERS)
@@ -209,8 +209,7 @@ fn limit(call: &Call, bounds: [Scalar; 2]) -> Result<Plan> {
         };
         limited = limited.with(Operand::scalar(dtypes::checked(bound, dtype)?, dtype));
     }
-    let keep_nan = !(dtype.is_float() && call.rule(|rules| &rules.max_skips_nan)?);
-    Ok(limited.apply(Function::Clamp { keep_nan })?.into())
+    Ok(limited.clamp()?.into())
 }
 
 fn leaky_relu(call: &Call) -> Result<Plan> {

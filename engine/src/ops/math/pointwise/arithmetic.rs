@@ -4,9 +4,10 @@ use tsr_kernels::{ByZero, FloatToInt, Function, Kernel, Rounding};
 
 use super::elementwise::{Elementwise, operand};
 use crate::device::rules::{HalfScalars, Pick};
-use crate::error::{bail, ensure};
+use crate::error::{bail, ensure, error};
 use crate::op::Call;
 use crate::op::plan::{Compute, Operand, Plan};
+use crate::ops::operands::is_one;
 use crate::{Category, DType, Layout, Result, Scalar, Value, dtypes};
 
 fn pair(call: &Call) -> [&Value; 2] {
@@ -58,7 +59,7 @@ pub(super) fn add(call: &Call) -> Result<Plan> {
 
 pub(super) fn sub(call: &Call) -> Result<Plan> {
     if pair(call).into_iter().any(|value| call.result_type([value]) == DType::Bool) {
-        let error = crate::error::error!(NotImplemented, "bools cannot be subtracted");
+        let error = error!(NotImplemented, "bools cannot be subtracted");
         return Err(error.with_hint("`~mask` inverts a mask, and `a ^ b` tells where two differ"));
     }
     let negated = match call.get("alpha") {
@@ -80,7 +81,7 @@ fn add_scaled(call: &Call, plain: Function, factor: Scalar) -> Result<Plan> {
     };
     ensure!(suits, Runtime, "alpha is of another kind than the result, which is {common}");
     let terms = operands(call, common, Role::Term)?;
-    if call.get::<Scalar>("alpha").to_complex() == 1.0.into() {
+    if is_one(call.get("alpha")) {
         return Ok(terms.apply(plain)?.into());
     }
     let on_host =

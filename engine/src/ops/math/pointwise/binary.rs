@@ -17,7 +17,7 @@ use crate::ops::derivatives::pointwise;
 use crate::ops::math::check_ordered;
 use crate::{Context, DType, Result, Tensor, Value, args};
 
-pub(crate) static OPS: &[Op] = &[
+pub(in crate::ops::math) static OPS: &[Op] = &[
     special("maximum", TENSORS, |call| extreme(call, F::Maximum))
         .forms(NOT_IN_PLACE)
         .dtypes(DTypes::REAL)

@@ -119,6 +119,12 @@ impl<'a> Elementwise<'a> {
         self
     }
 
+    /// Limits the first operand to the range from the second to the third.
+    pub(super) fn clamp(self) -> Result<Compute> {
+        let skips_nan = self.common.is_float() && self.call.rule(|rules| &rules.max_skips_nan)?;
+        self.apply(Function::Clamp { keep_nan: !skips_nan })
+    }
+
     pub(super) fn apply(self, function: Function) -> Result<Compute> {
         let common = self.common;
         self.apply_as(function, common)

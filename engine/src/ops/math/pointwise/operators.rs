@@ -28,7 +28,7 @@ const fn reflected(name: &'static str, run: fn(&mut Context, &Call) -> Result<Va
         .help("The operator, with the tensor on its right.")
 }
 
-pub(crate) static OPS: &[Op] = &[
+pub(in crate::ops::math) static OPS: &[Op] = &[
     special("add", SCALED, arithmetic::add)
         .aliases(&["__add__", "__radd__"])
         .grad_fn("AddBackward0")

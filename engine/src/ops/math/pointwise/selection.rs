@@ -10,9 +10,10 @@ use crate::op::Form::{self, InPlace, Method, Out};
 use crate::op::plan::{Compute, Operand, Plan};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::pointwise;
-use crate::{Context, DType, Layout, Result, Scalar, Tensor, Value, args};
+use crate::ops::operands::{check_fill_value, check_mask, extremes_of};
+use crate::{Context, DType, Layout, Result, Tensor, Value, args};
 
-pub(crate) static OPS: &[Op] = &[
+pub(in crate::ops::math) static OPS: &[Op] = &[
     derived(
         "where",
         &["condition: Tensor, input: Tensor|number, other: Tensor|number", "condition: Tensor"],
@@ -94,10 +95,10 @@ fn select(call: &Call) -> Result<Compute> {
 fn masked_fill(call: &Call) -> Result<Plan> {
     let (input, mask): (&Tensor, &Tensor) = (call.input(), call.get("mask"));
     let dtype = input.dtype();
-    ensure!(mask.dtype() == DType::Bool, Runtime, "the mask must be bool, not {}", mask.dtype());
+    check_mask(mask)?;
     let value = match call.optional::<&Tensor>("value") {
         Some(value) => {
-            ensure!(value.rank() == 0, Runtime, "the value must be a number or a 0-dim tensor");
+            check_fill_value(value)?;
             let loses_part = value.dtype().is_complex() && !dtype.is_complex();
             ensure!(!loses_part, Runtime, "a complex value does not fit in {dtype}");
             call.grad_fn.set(Some("MaskedFillBackward1"));
@@ -114,7 +115,8 @@ fn clamp(call: &Call, grad_fn_by_tensors: &'static str) -> Result<Plan> {
     let bounds = [call.value("min"), call.value("max")];
     let unbounded = bounds.iter().all(|bound| matches!(bound, Value::None));
     ensure!(!unbounded, Runtime, "clamp needs `min` or `max`");
-    let common = call.result_type([call.value("input"), bounds[0], bounds[1]]);
+    let values = [call.value("input"), bounds[0], bounds[1]];
+    let common = call.result_type(values);
     call.check_dtype(common)?;
     let tensor_bounds = bounds.iter().filter_map(|bound| bound.as_tensor()).count();
     // With a single tensor as its bound, it is `maximum` or `minimum`, which take bools.
@@ -126,24 +128,13 @@ fn clamp(call: &Call, grad_fn_by_tensors: &'static str) -> Result<Plan> {
     }
 
     // Bounds that are numbers have no say in the layout.
-    let tensors = [call.value("input"), bounds[0], bounds[1]]
-        .into_iter()
-        .filter(|value| value.as_tensor().is_some());
-    let mut clamped = Elementwise::new(
-        call,
-        common,
-        tensors.filter_map(|value| operand(value, common)).collect(),
-    )?;
+    let tensors = values.into_iter().filter(|value| value.as_tensor().is_some());
+    let tensors = tensors.filter_map(|value| operand(value, common)).collect();
+    let mut clamped = Elementwise::new(call, common, tensors)?;
     clamped.operands.truncate(1);
-    let widest = match common.integer_range() {
-        Some((least, greatest)) => [Scalar::Int(least), Scalar::Int(greatest)],
-        None if common == DType::Bool => [false.into(), true.into()],
-        None => [f64::NEG_INFINITY.into(), f64::INFINITY.into()],
-    };
-    for (bound, widest) in bounds.into_iter().zip(widest) {
+    for (bound, widest) in bounds.into_iter().zip(extremes_of(common)) {
         bound.as_scalar().map(|bound| dtypes::checked(bound, common)).transpose()?;
         clamped = clamped.with(operand(bound, common).unwrap_or(Operand::scalar(widest, common)));
     }
-    let keep_nan = !(common.is_float() && call.rule(|rules| &rules.max_skips_nan)?);
-    Ok(clamped.apply(Function::Clamp { keep_nan })?.into())
+    Ok(clamped.clamp()?.into())
 }

@@ -17,7 +17,7 @@ const SCALED_TERM: &[&str] = &[
     "input: Tensor, value: number, tensor1: Tensor, tensor2: Tensor",
 ];
 
-pub(crate) static OPS: &[Op] = &[
+pub(in crate::ops::math) static OPS: &[Op] = &[
     special("addcmul", SCALED_TERM, |call| add_term(call, Function::Mul))
         .dtypes(DTypes::NUMBERS)
         .grad_fn("AddcmulBackward0")

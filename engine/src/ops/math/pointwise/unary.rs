@@ -21,7 +21,7 @@ use crate::{Context, DType, Layout, Result, Scalar, Value, args};
 
 const ALSO_FUNCTIONAL: &[Form] = &[Function, Method, InPlace, FunctionInPlace, Out, Functional];
 
-pub(crate) static OPS: &[Op] = &[
+pub(in crate::ops::math) static OPS: &[Op] = &[
     unary("neg", F::Neg, Common)
         .aliases(&["negative", "__neg__"])
         .dtypes(DTypes::NUMBERS)

@@ -11,7 +11,7 @@ use crate::op::plan::Plan;
 use crate::op::{Call, Op};
 use crate::ops::derivatives::reductions;
 use crate::ops::math::check_ordered;
-use crate::{Context, DType, Result, Tensor, Value, args};
+use crate::{Context, DType, Result, Tensor, Tuple, Value, args};
 
 const OVER_DIM: &[&str] = &["input: Tensor, dim: int = None, keepdim: bool = False"];
 const EXTREME: &[&str] = &[
@@ -20,7 +20,7 @@ const EXTREME: &[&str] = &[
     "input: Tensor, dim: int, keepdim: bool = False, *, out: Tensors = None",
 ];
 
-pub(crate) static OPS: &[Op] = &[
+pub(in crate::ops::math) static OPS: &[Op] = &[
     Op::planned("amax", OVER_DIMS, |call| extreme(call, true, false))
         .forms(FORMS)
         .dtypes(DTypes::REAL)
@@ -96,7 +96,7 @@ fn extreme(call: &Call, greatest: bool, index: bool) -> Result<Plan> {
         let others = Vec::from_iter((0..shape.len()).filter(|&dim| shape[dim] > 0));
         return Err(error.with_hint(match others[..] {
             [] => "no dim of this shape can be reduced, as each has size 0".to_owned(),
-            _ => format!("the dims that can be reduced are {}", crate::Tuple(&others)),
+            _ => format!("the dims that can be reduced are {}", Tuple(&others)),
         }));
     }
     call.check_dtype(dtype)?;

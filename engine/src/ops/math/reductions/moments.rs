@@ -20,7 +20,7 @@ const SPREAD: &[&str] = &[
     "input: Tensor, unbiased: bool",
 ];
 
-pub(crate) static OPS: &[Op] = &[
+pub(in crate::ops::math) static OPS: &[Op] = &[
     Op::planned("var", SPREAD, |call| Ok(spread(call, false, Passes::ByDevice)?.into()))
         .forms(FORMS)
         .dtypes(DTypes::INEXACT)

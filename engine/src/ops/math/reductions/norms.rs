@@ -14,7 +14,7 @@ use crate::op::{Call, HostOperands, Op};
 use crate::ops::derivatives::reductions;
 use crate::{Context, Result, Value, args};
 
-pub(crate) static OPS: &[Op] = &[
+pub(in crate::ops::math) static OPS: &[Op] = &[
     Op::planned(
         "norm",
         &["input: Tensor, p: float|str|None = 'fro', dim: ints = None, \

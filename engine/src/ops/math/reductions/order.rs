@@ -5,6 +5,7 @@ use tsr_kernels::{Block, Cascade, Fold, Order};
 
 use crate::device::rules::{Reducing, assumption};
 use crate::op::Call;
+use crate::ops::VECTOR_BYTES;
 use crate::{Citation, DType, Layout, Settings, dtypes};
 
 #[derive(Clone, Copy)]
@@ -56,9 +57,6 @@ pub(super) fn choose(call: &Call, reducing: Reducing, fold: Fold, geometry: &Geo
         (Reducing::Halving, _) => Order::Halving,
     }
 }
-
-/// PyTorch's sums use 256-bit vectors even where the processor has wider ones.
-const VECTOR_BYTES: usize = 32;
 
 fn cascade(geometry: &Geometry) -> Cascade {
     let (inner, outer) = (geometry.dim(0), geometry.dim(1));

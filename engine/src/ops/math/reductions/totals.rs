@@ -4,6 +4,7 @@ use tsr_kernels::{FloatToInt, Fold, Function as F, Kernel};
 
 use super::reduction::Reduction;
 use super::{FORMS, OVER_DIMS, input_in, total_dtype};
+use crate::device::rules::{Accumulator, Pick};
 use crate::dtypes::{self, DTypes};
 use crate::error::ensure;
 use crate::layout::strides;
@@ -19,7 +20,7 @@ const TYPED: &[&str] = &[
 const OPTIONAL_DIMS: &[&str] =
     &["input: Tensor, dim: ints = None, keepdim: bool = False, *, dtype: dtype = None"];
 
-pub(crate) static OPS: &[Op] = &[
+pub(in crate::ops::math) static OPS: &[Op] = &[
     Op::planned("sum", TYPED, sum)
         .forms(FORMS)
         .grad_fn("SumBackward0")
@@ -86,13 +87,22 @@ fn name_grad_fn_over_dims(call: &Call, name: &'static str) {
     }
 }
 
+/// Folds `input` to `dtype`, in the accumulator that the device's rule gives.
+fn total(
+    call: &Call,
+    input: Operand,
+    fold: Fold,
+    dtype: DType,
+    rule: Pick<Accumulator>,
+) -> Result<Plan> {
+    let accumulator = call.accumulator(dtype, rule)?;
+    Ok(Reduction::new(call, input)?.accumulate(fold, accumulator, dtype)?.into())
+}
+
 fn sum(call: &Call) -> Result<Plan> {
     name_grad_fn_over_dims(call, "SumBackward1");
     let dtype = total_dtype(call)?;
-    let accumulator = call.accumulator(dtype, |rules| &rules.sum)?;
-    Ok(Reduction::new(call, input_in(call, dtype))?
-        .accumulate(Fold::Sum, accumulator, dtype)?
-        .into())
+    total(call, input_in(call, dtype), Fold::Sum, dtype, |rules| &rules.sum)
 }
 
 fn mean(call: &Call) -> Result<Plan> {
@@ -113,10 +123,7 @@ pub(super) fn average(call: &Call, dtype: DType) -> Result<Compute> {
 fn prod(call: &Call) -> Result<Plan> {
     name_grad_fn_over_dims(call, "ProdBackward1");
     let dtype = total_dtype(call)?;
-    let accumulator = call.accumulator(dtype, |rules| &rules.product)?;
-    Ok(Reduction::new(call, input_in(call, dtype))?
-        .accumulate(Fold::Product, accumulator, dtype)?
-        .into())
+    total(call, input_in(call, dtype), Fold::Product, dtype, |rules| &rules.product)
 }
 
 fn nansum(call: &Call) -> Result<Plan> {
@@ -129,10 +136,7 @@ fn nansum(call: &Call) -> Result<Plan> {
         input = numbers.map(zeroing, dtypes::opmath(input.dtype), vec![input])?.into();
     }
     let dtype = total_dtype(call)?;
-    let accumulator = call.accumulator(dtype, |rules| &rules.sum)?;
-    Ok(Reduction::new(call, input.converted(dtype))?
-        .accumulate(Fold::Sum, accumulator, dtype)?
-        .into())
+    total(call, input.converted(dtype), Fold::Sum, dtype, |rules| &rules.sum)
 }
 
 fn nanmean(cx: &mut Context, call: &Call) -> Result<Value> {
@@ -156,14 +160,11 @@ fn trace(call: &Call) -> Result<Plan> {
     ensure!(input.rank() == 2, Runtime, "trace needs 2 dims, not {}", input.rank());
     let diagonal = Operand::from(input).view(|matrix| {
         let len = matrix.shape[0].min(matrix.shape[1]);
-        Layout::from_dims(
-            [(len, matrix.strides[0].saturating_add(matrix.strides[1]))],
-            matrix.offset,
-        )
+        let stride = matrix.strides[0].saturating_add(matrix.strides[1]);
+        Layout::from_dims([(len, stride)], matrix.offset)
     });
     let dtype = total_dtype(call)?;
-    let accumulator = call.accumulator(dtype, |rules| &rules.trace)?;
-    Ok(Reduction::new(call, diagonal)?.accumulate(Fold::Sum, accumulator, dtype)?.into())
+    total(call, diagonal, Fold::Sum, dtype, |rules| &rules.trace)
 }
 
 fn quantify(call: &Call, fold: Fold) -> Result<Plan> {

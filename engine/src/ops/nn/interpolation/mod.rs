@@ -10,8 +10,8 @@ use tsr_kernels::Kernel;
 
 use super::pooling::adaptive;
 use super::windows::LONGEST;
-use crate::dtypes::DTypes;
-use crate::error::{bail, ensure};
+use crate::dtypes::{self, DTypes};
+use crate::error::{bail, ensure, error};
 use crate::op::Form::Functional;
 use crate::op::plan::{Compute, Plan};
 use crate::op::{Call, Op};
@@ -162,7 +162,7 @@ fn interpolate(call: &Call) -> Result<Plan> {
         return Ok(bytes::resample(call, &shape, &axes, filter)?.into());
     }
     ensure!(!(antialias && dtype.is_half()), NotImplemented, "antialias does not take {dtype}");
-    let precision = crate::dtypes::opmath(dtype);
+    let precision = dtypes::opmath(dtype);
     let kernel = Kernel::Blend(filter.taps(call, &axes, precision)?);
     Ok(result.launch(kernel, precision, vec![input.into()]).into())
 }
@@ -191,9 +191,7 @@ fn axes(call: &Call, sizes: &[usize]) -> Result<Vec<Axis>> {
         );
         let numbers: Option<Vec<f64>> =
             items.iter().map(|item| Some(item.as_scalar()?.to_f64())).collect();
-        numbers.ok_or_else(|| {
-            crate::error::error!(Type, "`{name}` must be a number or a sequence of them")
-        })
+        numbers.ok_or_else(|| error!(Type, "`{name}` must be a number or a sequence of them"))
     };
     let recompute = call.optional("recompute_scale_factor") == Some(true);
     let (targets, scales) = match (call.value("size"), call.value("scale_factor")) {

@@ -1,19 +1,19 @@
 //! Max and average pooling.
 
 pub(super) mod adaptive;
+pub(super) mod unpooling;
 
 use tsr_kernels::{Kernel, Pooling, Slide};
 
-use super::windows::{explain_places, per_dim, places, slides, windowed_layout};
+use super::windows::{explain_places, leading_dims, per_dim, places, slides, windowed_layout};
 use crate::dtypes::DTypes;
-use crate::error::{bail, ensure};
+use crate::error::ensure;
 use crate::op::Form::{Function, Functional};
 use crate::op::plan::{Compute, Plan};
-use crate::op::term::Term;
 use crate::op::{Call, Op};
 use crate::ops::derivatives::windows;
 use crate::ops::structure::views::unsqueezed;
-use crate::{Context, DType, Dims, Layout, MemoryFormat, Result, Tensor, Tuple, Value, args};
+use crate::{Context, DType, Layout, MemoryFormat, Result, Tensor, Value};
 
 const MAX: &[&str] = &["input: Tensor, kernel_size: ints, stride: ints = None, \
     padding: ints = 0, dilation: ints = 1, ceil_mode: bool = False, return_indices: bool = False"];
@@ -48,16 +48,6 @@ const fn average<const RANK: usize>(name: &'static str, grad_fn: &'static str) -
         .help("The average of each window.")
 }
 
-const fn unpool<const RANK: usize>(name: &'static str, grad_fn: &'static str) -> Op {
-    let overloads = &["input: Tensor, indices: Tensor, kernel_size: ints, stride: ints = None, \
-        padding: ints = 0, output_size: Size = None"];
-    Op::composite(name, overloads, |cx, call| max_unpool(cx, call, RANK))
-        .forms(&[Functional])
-        .dtypes(DTypes::FLOATS)
-        .grad_fn(grad_fn)
-        .help("Puts pooled maxima back where their indices say, among zeros.")
-}
-
 pub(super) static OPS: &[Op] = &[
     max::<1>("max_pool1d", "SqueezeBackward1"),
     max::<2>("max_pool2d", "MaxPool2DWithIndicesBackward0"),
@@ -71,9 +61,6 @@ pub(super) static OPS: &[Op] = &[
          ceil_mode: bool = False, count_include_pad: bool = True"]),
     average::<2>("avg_pool2d", "AvgPool2DBackward0"),
     average::<3>("avg_pool3d", "AvgPool3DBackward0"),
-    unpool::<1>("max_unpool1d", "SqueezeBackward1"),
-    unpool::<2>("max_unpool2d", "MaxUnpool2DBackward0"),
-    unpool::<3>("max_unpool3d", "MaxUnpool3DBackward0"),
 ];
 
 /// Windows over the last dims of a call's input, and the layout of what they give.
@@ -87,9 +74,7 @@ impl<'a> Pool<'a> {
     fn sliding(call: &'a Call, dilation: &[usize], format: MemoryFormat) -> Result<Self> {
         let (rank, name, mut shape) = (dilation.len(), call.entry, call.input().shape());
         let slides = window_arguments(call, dilation)?;
-        let Some(first @ (1 | 2)) = shape.len().checked_sub(rank) else {
-            bail!(Runtime, "{name} takes an input of {} or {} dims", rank + 1, rank + 2);
-        };
+        let first = leading_dims(call, rank)?;
         ensure!(!shape[first - 1..].contains(&0), Runtime, "only the batch of {name} may be empty");
         let is_padded_little = slides.iter().all(|slide| slide.padding <= slide.size / 2);
         ensure!(is_padded_little, Runtime, "the padding exceeds half the window");
@@ -213,43 +198,4 @@ fn avg_pool(call: &Call, rank: usize) -> Result<Plan> {
     check_dtype(call)?;
     let count_padding = call.get("count_include_pad");
     Ok(pool.compute(Pooling::Average { count_padding, divisor })?.into())
-}
-
-fn max_unpool(cx: &mut Context, call: &Call, rank: usize) -> Result<Value> {
-    let (input, indices): (_, &Tensor) = (call.input(), call.get("indices"));
-    let mut shape = input.shape();
-    let Some(first @ (1 | 2)) = shape.len().checked_sub(rank) else {
-        bail!(Runtime, "{} takes an input of {} or {} dims", call.entry, rank + 1, rank + 2);
-    };
-    let sizes = unpooled_sizes(call, &shape[first..])?;
-    let fits = indices.dtype() == DType::Int64 && indices.shape() == shape;
-    ensure!(fits, Runtime, "the indices must be int64, of shape {}", Tuple(&shape));
-    ensure!(!shape[1..].contains(&0), Runtime, "only the batch of the input may be empty");
-    call.check_dtype(input.dtype())?;
-
-    let planes = [&shape[..first], &[Layout::constant(&sizes).numel()]].concat();
-    let values = cx.call("flatten", args![input, first])?;
-    let indices = cx.call("flatten", args![indices, first])?;
-    let zeros = Term::of(input).with("new_zeros", args![planes]);
-    shape[first..].copy_from_slice(&sizes);
-    let layout = windowed_layout(usual_format(input, rank), &shape)?;
-    let spread = zeros.with("scatter", args![first, indices, values]).reshape(&shape);
-    spread.finish(cx, call, input.dtype(), layout)
-}
-
-fn unpooled_sizes(call: &Call, pooled: &[usize]) -> Result<Dims> {
-    let rank = pooled.len();
-    let asked = call.optional::<Vec<i64>>("output_size");
-    let fits = asked.as_ref().is_none_or(|asked| [rank, rank + 2].contains(&asked.len()));
-    ensure!(fits, Value, "`output_size` needs {rank} or {} values", rank + 2);
-    let size = |(dim, slide): (usize, &Slide)| {
-        let [count, size, stride, padding] =
-            [pooled[dim], slide.size, slide.stride, slide.padding].map(|number| number as i64);
-        let usual = (count - 1).saturating_mul(stride).saturating_add(size - 2 * padding);
-        let size = asked.as_ref().map_or(usual, |asked| asked[asked.len() - rank + dim]);
-        let is_near = size >= 0 && size.abs_diff(usual) < stride as u64;
-        ensure!(is_near, Value, "a dim of size {size} does not pool to {count}");
-        Ok(size as usize)
-    };
-    window_arguments(call, &vec![1; rank])?.iter().enumerate().map(size).collect()
 }

@@ -10,6 +10,7 @@ use crate::op::plan::{Compute, Operand};
 use crate::op::term::Term;
 use crate::op::{Call, Op};
 use crate::ops::derivatives::products;
+use crate::ops::operands::is_one;
 use crate::{Category, Context, DType, Layout, Result, Scalar, Tensor, Value, args, dtypes};
 
 const FORMS: &[Form] = &[Form::Function, Method, InPlace, Out];
@@ -94,7 +95,7 @@ fn scaled_sum(
     // A factor of zero hides its operand, NaN and all, except in the loop for small batches.
     let scaled = |operand: Operand, factor: Scalar, zero_hides: bool| -> Result<Operand> {
         let factor = dtypes::checked(factor, wide)?;
-        if factor.to_complex() == 1.0.into() {
+        if is_one(factor) {
             return Ok(operand);
         }
         let constant = Operand::scalar(factor, wide);
