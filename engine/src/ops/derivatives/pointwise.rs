@@ -182,13 +182,13 @@ pub(in crate::ops) fn addcdiv(d: &Backward) -> Term {
 }
 
 pub(in crate::ops) fn lerp(d: &Backward) -> Term {
-    d.grad()
-        * match (d.wrt, d.call().optional::<f64>("weight")) {
-            ("input", Some(weight)) => Term::of(1.0 - weight),
-            ("input", None) => 1.0 - d.arg("weight"),
-            ("end", _) => d.arg("weight"),
-            _ => d.arg("end") - d.input(),
-        }
+    let slope = match (d.wrt, d.call().optional::<f64>("weight")) {
+        ("input", Some(weight)) => Term::of(1.0 - weight),
+        ("input", None) => 1.0 - d.arg("weight"),
+        ("end", _) => d.arg("weight"),
+        _ => d.arg("end") - d.input(),
+    };
+    d.grad() * slope
 }
 
 pub(in crate::ops) fn asin(d: &Backward) -> Term {

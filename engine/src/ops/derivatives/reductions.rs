@@ -15,8 +15,8 @@ struct Folded {
 
 impl Folded {
     fn of(d: &Backward) -> Self {
-        let (shape, named) =
-            (&d.layout.shape, d.call().optional::<Vec<i64>>("dim").unwrap_or_default());
+        let shape = &d.layout.shape;
+        let named = d.call().optional::<Vec<i64>>("dim").unwrap_or_default();
         let is_folded =
             |dim: &usize| named.is_empty() || named.iter().any(|&it| d.wrap(it) == *dim);
         let dims: Dims = (0..shape.len()).filter(is_folded).collect();
@@ -109,7 +109,9 @@ pub(in crate::ops) fn spread(d: &Backward, root: bool) -> Term {
     if d.output() == 1 {
         return mean(d);
     }
-    let (folded, call, input) = (Folded::of(d), d.call(), d.input());
+    let folded = Folded::of(d);
+    let call = d.call();
+    let input = d.input();
     let correction: f64 = call.optional("correction").or(call.optional("unbiased")).unwrap_or(1.0);
     let grad = match root {
         true => d.result().and("eq", 0).select(0.0, d.grad() / (d.result() * 2.0)),

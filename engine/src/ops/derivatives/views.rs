@@ -54,7 +54,8 @@ pub(in crate::ops) fn cat(d: &Backward) -> Term {
     if d.layout.numel() == 0 {
         return d.zero();
     }
-    let (tensors, dim): (Vec<&Tensor>, _) = (d.call().get("tensors"), d.dim());
+    let tensors: Vec<&Tensor> = d.call().get("tensors");
+    let dim = d.dim();
     let earlier = tensors[..d.nth].iter().filter(|tensor| tensor.numel() > 0);
     let start: usize = earlier.map(|tensor| tensor.shape()[dim]).sum();
     d.grad().with("narrow", args![dim, start, d.layout.shape[dim]])

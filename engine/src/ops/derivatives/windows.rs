@@ -162,11 +162,8 @@ pub(in crate::ops) fn resampling(d: &Backward, kernel: fn(&Call) -> Result<Kerne
             }
             Kernel::Pool { slides, pooling } => {
                 let sizes = from.iter().zip(&to).skip(from.len() - slides.len());
-                slides
-                    .iter()
-                    .zip(sizes)
-                    .map(|(slide, sizes)| average_taps(slide, pooling, sizes))
-                    .collect()
+                let taps = |(slide, sizes)| average_taps(slide, pooling, sizes);
+                slides.iter().zip(sizes).map(taps).collect()
             }
             _ => unreachable!("these ops have no other kernel"),
         })
@@ -179,7 +176,9 @@ fn transposed(d: &Backward, taps: impl Fn(&Call) -> Result<Vec<Taps>> + 'static)
     if d.output_layout().numel() == 0 {
         return d.zero();
     }
-    let (call, grad, sizes) = (Rc::clone(d.call()), d.wide(d.grad()), d.layout.shape.clone());
+    let call = Rc::clone(d.call());
+    let grad = d.wide(d.grad());
+    let sizes = d.layout.shape.clone();
     let dtype = dtypes::opmath(d.dtype());
     Term::deferred(move |cx: &mut Context| {
         let mut grad = grad.tensor(cx)?;
@@ -194,16 +193,13 @@ fn transposed(d: &Backward, taps: impl Fn(&Call) -> Result<Vec<Taps>> + 'static)
             let along_dim = [vec![weights.len()], vec![1; sizes.len() - 1 - dim]].concat();
             let weights =
                 values.with("new_tensor", args![weights; dtype = dtype]).reshape(&along_dim);
-            let shares = values.with_all(
-                "index_select",
-                [Term::of(dim), indices(all().map(|(at, _)| at).collect())],
-            );
+            let places = indices(all().map(|(at, _)| at).collect());
+            let shares = values.with_all("index_select", [Term::of(dim), places]);
             let sources = indices(all().map(|(_, tap)| tap.source).collect());
             shape[dim] = sizes[dim];
             let zeros = values.with("new_zeros", args![shape]);
-            grad = zeros
-                .with_all("index_add", [Term::of(dim), sources, shares * weights])
-                .tensor(cx)?;
+            let totals = zeros.with_all("index_add", [Term::of(dim), sources, shares * weights]);
+            grad = totals.tensor(cx)?;
         }
         Ok(grad.into())
     })

@@ -21,7 +21,8 @@ pub(super) static OPS: &[Op] = &[
 ];
 
 fn cross(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (a, b): (_, &Tensor) = (call.input(), call.get("other"));
+    let a = call.input();
+    let b: &Tensor = call.get("other");
     let dim = match call.optional("dim") {
         Some(dim) => wrap_dim(dim, a.rank())?,
         None => a

@@ -268,7 +268,8 @@ fn log_normal(call: &Call) -> Result<Plan> {
 }
 
 fn randperm(call: &Call) -> Result<Plan> {
-    let (len, dtype): (i64, _) = (call.get("n"), call.optional("dtype").unwrap_or(DType::Int64));
+    let len: i64 = call.get("n");
+    let dtype = call.optional("dtype").unwrap_or(DType::Int64);
     ensure!(len >= 0, Runtime, "n is {len}, which is negative");
     call.check_dtype(dtype)?;
     check_exact(dtype, 0, (len - 1).max(0))?;

@@ -15,7 +15,8 @@ pub(super) static OPS: &[Op] =
 
 /// As `gather`, with the result laid out as the index is.
 fn gather_rows(call: &Call) -> Result<Plan> {
-    let (rows, places): (_, &Tensor) = (Rows::of_input(call)?, call.get("index"));
+    let rows = Rows::of_input(call)?;
+    let places: &Tensor = call.get("index");
     let mut starts = Operand::from(&rows.tensor);
     starts.layout.shape = places.shape();
     let stride = starts.layout.strides.get_mut(rows.dim).map_or(0, std::mem::take);

@@ -124,7 +124,8 @@ fn normal(cx: &mut Context, call: &Call) -> Result<Value> {
 }
 
 fn multinomial(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (samples, replacement): (i64, bool) = (call.get("num_samples"), call.get("replacement"));
+    let samples: i64 = call.get("num_samples");
+    let replacement: bool = call.get("replacement");
     let weights = cx.tensor("detach", args![call.input()])?;
     let (dtype, mut shape) = (weights.dtype(), weights.shape());
     ensure!(

@@ -79,8 +79,8 @@ pub(super) static OPS: &[Op] = &[
 
 fn along(call: &Call, dim: usize, kernel: Kernel, accumulator: DType, dtype: DType) -> Plan {
     let result = Compute::contiguous(call, dtype, &call.input().shape());
-    let (region, rows) =
-        (dim_last(&result.layout, dim), input_in(call, dtype).view(|layout| dim_last(layout, dim)));
+    let region = dim_last(&result.layout, dim);
+    let rows = input_in(call, dtype).view(|layout| dim_last(layout, dim));
     result.launch_on(region, kernel, accumulator, vec![rows]).into()
 }
 
@@ -152,18 +152,14 @@ fn softmin(cx: &mut Context, call: &Call) -> Result<Value> {
 }
 
 fn softmax(call: &Call, log: bool) -> Result<Plan> {
-    let (input, dim) = (call.input(), wrap_dim(softmax_dim(call), call.input().rank())?);
+    let input = call.input();
+    let dim = wrap_dim(softmax_dim(call), call.input().rank())?;
     let dtype = call.optional("dtype").unwrap_or(input.dtype());
     call.check_out_is(dtype)?;
     if input.numel() == 0 {
         return Ok(Compute::contiguous(call, dtype, &input.shape()).into());
     }
     call.check_dtype(dtype)?;
-    Ok(along(
-        call,
-        dim,
-        Kernel::Softmax { log },
-        call.accumulator(dtype, |rules| &rules.softmax)?,
-        dtype,
-    ))
+    let accumulator = call.accumulator(dtype, |rules| &rules.softmax)?;
+    Ok(along(call, dim, Kernel::Softmax { log }, accumulator, dtype))
 }

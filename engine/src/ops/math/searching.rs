@@ -112,14 +112,14 @@ fn isin(cx: &mut Context, call: &Call) -> Result<Value> {
     given.iter().try_for_each(|&value| call.check_dtype(call.result_type([value])))?;
     call.check_out_is(DType::Bool)?;
     let common = call.result_type(given);
-    let (elements, tests) =
-        (as_tensor(cx, call, given[0], common)?, as_tensor(cx, call, given[1], common)?);
+    let elements = as_tensor(cx, call, given[0], common)?;
+    let tests = as_tensor(cx, call, given[1], common)?;
 
     let found =
         cx.call("zeros", args![elements.shape(); dtype = DType::Bool, device = call.device])?;
     let step = (PAIRS / elements.numel().max(1)).max(1);
-    let (column, row) =
-        (cx.call("unsqueeze", args![elements, -1])?, cx.call("flatten", args![&tests])?);
+    let column = cx.call("unsqueeze", args![elements, -1])?;
+    let row = cx.call("flatten", args![&tests])?;
     for start in (0..tests.numel()).step_by(step) {
         let part = cx.call("narrow", args![&row, 0, start, step.min(tests.numel() - start)])?;
         let matches = cx.call("eq", args![&column, part])?;

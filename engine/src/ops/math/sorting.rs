@@ -165,7 +165,8 @@ fn msort(cx: &mut Context, call: &Call) -> Result<Value> {
 }
 
 fn count(rows: &Rows, least: usize) -> Result<usize> {
-    let (k, len): (i64, _) = (rows.call.get("k"), rows.len);
+    let k: i64 = rows.call.get("k");
+    let len = rows.len;
     ensure!(
         (least as i64..=len as i64).contains(&k),
         Runtime,

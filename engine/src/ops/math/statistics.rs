@@ -108,7 +108,8 @@ fn shares(cx: &mut Context, call: &Call) -> Result<Tensor> {
 
 /// The input in the shape of one quantile, with the reduced elements along one more dim.
 fn as_rows(cx: &mut Context, call: &Call) -> Result<Tensor> {
-    let (input, keepdim): (_, bool) = (call.input(), call.get("keepdim"));
+    let input = call.input();
+    let keepdim: bool = call.get("keepdim");
     let dim = call.optional("dim").map(|dim| Rows::new(call, input, dim)).transpose()?;
     let Some(Rows { dim, .. }) = dim.filter(|_| input.rank() > 0) else {
         let mut shape = vec![1; if keepdim { input.rank() } else { 0 }];
@@ -120,7 +121,8 @@ fn as_rows(cx: &mut Context, call: &Call) -> Result<Tensor> {
 }
 
 fn histc(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (input, bins): (_, i64) = (call.input(), call.get("bins"));
+    let input = call.input();
+    let bins: i64 = call.get("bins");
     let dtype = input.dtype();
     ensure!(bins > 0, Runtime, "there must be a bin, not {bins}");
     check_ordered(call, dtype)?;

@@ -71,7 +71,8 @@ fn find_runs(cx: &mut Context, call: &Call, items: Tensor, sort: bool) -> Result
     let len = items.shape()[0];
     let mut order = cx.tensor("arange", args![len; device = call.device])?;
     if len == 0 {
-        let (values, counts) = (cx.call("clone", args![items])?, cx.call("clone", args![&order])?);
+        let values = cx.call("clone", args![items])?;
+        let counts = cx.call("clone", args![&order])?;
         return Ok(Runs { values, inverse: order.into(), counts });
     }
     let table = cx.tensor("reshape", args![&items, vec![len as i64, -1]])?;

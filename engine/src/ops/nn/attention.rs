@@ -22,7 +22,8 @@ pub(super) static OPS: &[Op] = &[Op::composite(
 fn attention(cx: &mut Context, call: &Call) -> Result<Value> {
     let [query, key, value] = ["query", "key", "value"].map(|name| call.get::<&Tensor>(name));
     check_operands(call, [query, key, value])?;
-    let (dtype, is_fused) = (query.dtype(), is_fused(call, [query, key, value])?);
+    let dtype = query.dtype();
+    let is_fused = is_fused(call, [query, key, value])?;
     let wide = dtypes::opmath(dtype);
     let width = query.shape()[query.rank() - 1] as f64;
     let scale = call.optional("scale").unwrap_or(width.sqrt().recip());

@@ -84,8 +84,8 @@ impl<'a> Problem<'a> {
             rank + 2
         );
         let groups = per_dim(call, "groups", 1, 1)?[0];
-        let (stride, dilation) =
-            (per_dim(call, "stride", rank, 1)?, per_dim(call, "dilation", rank, 1)?);
+        let stride = per_dim(call, "stride", rank, 1)?;
+        let dilation = per_dim(call, "dilation", rank, 1)?;
         let slides = slides(&weight.shape[2..], &stride, &vec![0; rank], &dilation);
         let mut problem =
             Self { call, input, weight, slides, groups, transposed, output: Dims::new() };
@@ -96,7 +96,9 @@ impl<'a> Problem<'a> {
 
     /// Gives the number of output channels.
     fn check_channels(&self) -> Result<usize> {
-        let (shape, groups, given) = (&self.weight.shape, self.groups, self.input.shape[1]);
+        let shape = &self.weight.shape;
+        let groups = self.groups;
+        let given = self.input.shape[1];
         let divides = shape[0] >= groups && shape[0].is_multiple_of(groups);
         ensure!(
             divides,
@@ -156,10 +158,8 @@ impl<'a> Problem<'a> {
 
     fn spread_sizes(&mut self) -> Result<()> {
         let rank = self.slides.len();
-        let (padding, extra) = (
-            per_dim(self.call, "padding", rank, 0)?,
-            per_dim(self.call, "output_padding", rank, 0)?,
-        );
+        let padding = per_dim(self.call, "padding", rank, 0)?;
+        let extra = per_dim(self.call, "output_padding", rank, 0)?;
         for (dim, slide) in self.slides.iter_mut().enumerate() {
             let is_small = extra[dim] < slide.stride.max(slide.dilation) || self.input.numel() == 0;
             ensure!(
@@ -178,7 +178,8 @@ impl<'a> Problem<'a> {
                     Tuple(&padding)
                 );
             };
-            let (Slide { stride, padding, .. }, extra) = (*slide, extra[dim]);
+            let Slide { stride, padding, .. } = *slide;
+            let extra = extra[dim];
             let least = size as i64 - extra as i64;
             self.call.because(
                 "size",
@@ -220,15 +221,14 @@ impl<'a> Problem<'a> {
         call.check_dtype(dtype)?;
         let convolver = self.check_device(dtype)?;
 
-        let result = Compute::new(
-            call,
-            dtype,
-            windowed_layout(self.format(convolver, dtype), &self.output)?,
-        );
+        let layout = windowed_layout(self.format(convolver, dtype), &self.output)?;
+        let result = Compute::new(call, dtype, layout);
         let in_own_loops = convolver == Convolver::Host && call.settings.accumulate.is_none();
         let carry = (self.transposed && dtype == DType::Float16 && in_own_loops).then_some(dtype);
         let accumulator = call.accumulator(dtype, |rules| &rules.convolution)?;
-        carry.inspect(|&carry| call.accumulates(dtype, carry, None));
+        if let Some(carry) = carry {
+            call.accumulates(dtype, carry, None);
+        }
         let tf32 = result.layout.numel() > 0 && uses_tf32(call, dtype, true)?;
         let convolution = Convolution {
             slides: self.slides.clone(),
@@ -244,12 +244,8 @@ impl<'a> Problem<'a> {
             inputs[0].layout = unsqueezed(&inputs[0].layout, 0);
         }
         let region = result.layout.clone();
-        Ok(self.unbatched(result.launch_on(
-            region,
-            Kernel::Convolve(convolution),
-            accumulator,
-            inputs,
-        )))
+        let result = result.launch_on(region, Kernel::Convolve(convolution), accumulator, inputs);
+        Ok(self.unbatched(result))
     }
 
     fn check_device(&self, dtype: DType) -> Result<Convolver> {
@@ -287,8 +283,8 @@ impl<'a> Problem<'a> {
 
     /// Whether the CPU, with one thread, prefers oneDNN to PyTorch's own loops.
     fn goes_to_onednn(&self, dtype: DType) -> bool {
-        let (batch, window) =
-            (self.input.shape[0], &self.slides[self.slides.len().saturating_sub(2)..]);
+        let batch = self.input.shape[0];
+        let window = &self.slides[self.slides.len().saturating_sub(2)..];
         let is_pointwise = window.iter().all(|slide| slide.size == 1)
             && self.slides.iter().all(|slide| slide.stride == 1 && slide.dilation == 1);
         let is_wide = window.len() == 2 && window.iter().all(|slide| slide.size > 3);

@@ -51,10 +51,12 @@ fn normalize(cx: &mut Context, call: &Call) -> Result<Value> {
 
 fn cosine_similarity(cx: &mut Context, call: &Call) -> Result<Value> {
     let [first, second] = ["x1", "x2"].map(|name| call.get::<&Tensor>(name));
-    let (dtype, eps): (_, f64) = (call.result_type(&call.values[..2]), call.get("eps"));
+    let dtype = call.result_type(&call.values[..2]);
+    let eps: f64 = call.get("eps");
     ensure!(dtype.is_float(), Runtime, "cosine_similarity takes floats, not {dtype}");
     ensure!(eps >= 0.0, Runtime, "eps must not be negative");
-    let (shape, dim) = (shape::broadcast(&first.shape(), &second.shape())?, call.value("dim"));
+    let shape = shape::broadcast(&first.shape(), &second.shape())?;
+    let dim = call.value("dim");
     let direction = |tensor: &Tensor| {
         let vectors = Term::of(tensor).to(dtype).with("expand", args![shape.clone()]);
         // The gradient takes no notice of the bound.
@@ -71,7 +73,9 @@ fn pairwise_distance(cx: &mut Context, call: &Call) -> Result<Value> {
 
 fn cdist(cx: &mut Context, call: &Call) -> Result<Value> {
     let sets = ["x1", "x2"].map(|name| call.get::<&Tensor>(name));
-    let (shapes, dtype, p): (_, _, f64) = (sets.map(Tensor::shape), sets[0].dtype(), call.get("p"));
+    let shapes = sets.map(Tensor::shape);
+    let dtype = sets[0].dtype();
+    let p: f64 = call.get("p");
     let [Some((_, &[rows, width])), Some((_, &[columns, other]))] =
         shapes.each_ref().map(|shape| shape.split_last_chunk())
     else {

@@ -33,7 +33,8 @@ pub(super) static OPS: &[Op] = &[
 
 /// If `drawn_dims` is given, only that many leading dims get draws of their own.
 fn dropout(cx: &mut Context, call: &Call, drawn_dims: Option<usize>) -> Result<Value> {
-    let (input, p): (_, f64) = (call.input(), call.get("p"));
+    let input = call.input();
+    let p: f64 = call.get("p");
     let is_probability = (0.0..=1.0).contains(&p);
     ensure!(is_probability || call.entry.form == Function, Value, "p={p} is no probability");
     ensure!(is_probability, Runtime, "p={p} is no probability");

@@ -75,7 +75,8 @@ fn shrink_rows(cx: &mut Context, call: &Call, listed: &Tensor, limit: f64) -> Re
 }
 
 fn one_hot(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (labels, asked): (&Tensor, i64) = (call.get("tensor"), call.get("num_classes"));
+    let labels: &Tensor = call.get("tensor");
+    let asked: i64 = call.get("num_classes");
     ensure!(labels.dtype() == DType::Int64, Runtime, "one_hot takes int64, not {}", labels.dtype());
     let known =
         |cx: &mut Context| cx.initialized_elements(labels).map(|all| all.map(Scalar::to_i64));

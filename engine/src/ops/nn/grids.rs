@@ -124,9 +124,12 @@ fn modes(call: &Call) -> Result<(Mode, Outside)> {
 }
 
 fn grid_sample(cx: &mut Context, call: &Call) -> Result<Value> {
-    let ((mode, outside), input, grid): (_, _, &Tensor) =
-        (modes(call)?, call.input(), call.get("grid"));
-    let (shape, points, dtype) = (input.shape(), grid.shape(), input.dtype());
+    let (mode, outside) = modes(call)?;
+    let input = call.input();
+    let grid: &Tensor = call.get("grid");
+    let shape = input.shape();
+    let points = grid.shape();
+    let dtype = input.dtype();
     let rank = shape.len().saturating_sub(2);
     let fits = matches!(rank, 2 | 3) && points.len() == shape.len();
     ensure!(fits, Runtime, "the input and the grid must both have 4 dims, or both 5");
@@ -190,7 +193,8 @@ impl Corner {
 }
 
 fn affine_grid(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (theta, size): (&Tensor, Vec<i64>) = (call.get("theta"), call.get("size"));
+    let theta: &Tensor = call.get("theta");
+    let size: Vec<i64> = call.get("size");
     let (dtype, rank) = (theta.dtype(), size.len().saturating_sub(2));
     ensure!(dtype.is_float(), Value, "theta must hold floats, not {dtype}");
     ensure!(matches!(rank, 2 | 3), NotImplemented, "`size` must have 4 or 5 values");

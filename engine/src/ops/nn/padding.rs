@@ -61,7 +61,8 @@ impl Margin {
 
 /// From the last dim.
 fn margins(call: &Call) -> Result<Vec<Margin>> {
-    let (amounts, shape): (Vec<i64>, _) = (call.get("pad"), call.input().shape());
+    let amounts: Vec<i64> = call.get("pad");
+    let shape = call.input().shape();
     let fits = amounts.len().is_multiple_of(2) && amounts.len() <= 2 * shape.len();
     ensure!(
         fits,
@@ -93,7 +94,8 @@ fn padded_shape(input: &Tensor, margins: &[Margin]) -> Result<Dims> {
 }
 
 fn pad(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (mode, margins): (&str, _) = (call.get("mode"), margins(call)?);
+    let mode: &str = call.get("mode");
+    let margins = margins(call)?;
     let value: f64 = call.optional("value").unwrap_or(0.0);
     match mode {
         "constant" => {
@@ -140,7 +142,9 @@ fn constant(call: &Call, margins: &[Margin], value: Scalar) -> Result<Compute> {
 
 /// Reflection or replication.
 fn from_edges(call: &Call, margins: &[Margin], reflects: bool) -> Result<Compute> {
-    let (input, dtype, rank) = (call.input(), call.input().dtype(), margins.len());
+    let input = call.input();
+    let dtype = call.input().dtype();
+    let rank = margins.len();
     call.grad_fn.set(Some(if reflects { REFLECTIONS } else { REPLICATIONS }[rank - 1]));
     let sample = &input.shape()[input.rank() - rank - 1..];
     ensure!(!sample.contains(&0), Runtime, "only the batch of the input may be empty");

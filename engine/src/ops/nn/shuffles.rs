@@ -65,7 +65,8 @@ fn wide_blocks(
 }
 
 fn rearrange(call: &Call, shape: &[usize], r: usize, [from, to]: [Blocks; 2]) -> Result<Plan> {
-    let (input, format) = (call.input(), call.format_if_kept(|rules| &rules.shuffle_keeps_format)?);
+    let input = call.input();
+    let format = call.format_if_kept(|rules| &rules.shuffle_keeps_format)?;
     if input.numel() == 0 {
         return Ok(Compute::contiguous(call, input.dtype(), shape).into());
     }

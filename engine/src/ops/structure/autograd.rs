@@ -94,7 +94,8 @@ fn set_data(_: &mut Context, call: &Call) -> Result<Value> {
 
 /// `input.grad = grad`
 fn set_grad(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (input, grad): (_, Option<&Tensor>) = (call.input(), call.optional("grad"));
+    let input = call.input();
+    let grad: Option<&Tensor> = call.optional("grad");
     let traits = |tensor: &Tensor| (tensor.shape(), tensor.dtype(), tensor.device());
     let fits = grad.is_none_or(|grad| traits(grad) == traits(input) && !grad.is(input));
     ensure!(fits, Runtime, "a gradient must be another tensor of the same shape, dtype and device");

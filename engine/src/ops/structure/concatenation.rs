@@ -144,7 +144,8 @@ fn nonempty(call: &Call) -> Result<Vec<&Tensor>> {
 }
 
 fn diff(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (input, times): (_, i64) = (call.input(), call.get("n"));
+    let input = call.input();
+    let times: i64 = call.get("n");
     ensure!(input.rank() > 0, Runtime, "diff needs at least one dim");
     ensure!(times >= 0, Runtime, "the order {times} is negative");
     let dim = wrap_dim(call.get("dim"), input.rank())?;

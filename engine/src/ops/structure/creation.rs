@@ -74,10 +74,10 @@ pub(super) fn result_dtype(call: &Call, default: DType) -> DType {
 /// The result of a factory, still unwritten.
 pub(in crate::ops) fn blank(call: &Call, default: DType) -> Result<Compute> {
     let layout = match call.optional::<Vec<i64>>("size") {
-        Some(size) => call
-            .optional("memory_format")
-            .unwrap_or(MemoryFormat::Contiguous)
-            .layout(&shape::sizes(&size)?)?,
+        Some(size) => {
+            let format = call.optional("memory_format").unwrap_or(MemoryFormat::Contiguous);
+            format.layout(&shape::sizes(&size)?)?
+        }
         None => layout_like(call, call.input(), call.requested_format())?,
     };
     Ok(Compute::new(call, result_dtype(call, default), layout))

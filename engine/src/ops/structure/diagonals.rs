@@ -75,7 +75,8 @@ pub(super) static OPS: &[Op] = &[
 
 /// Zeros, with `values` on one diagonal.
 fn on_diagonal(call: &Call, zeros: Compute, diagonal: Layout, values: Operand) -> Result<Plan> {
-    let (dtype, values) = (zeros.dtype, values.broadcast_to(&diagonal.shape)?);
+    let dtype = zeros.dtype;
+    let values = values.broadcast_to(&diagonal.shape)?;
     let zeros = zeros.copy_from(call, Operand::scalar(Scalar::Int(0), dtype))?;
     Ok(zeros.launch_on(diagonal, Kernel::Copy(FloatToInt::X86), dtype, vec![values]).into())
 }
@@ -90,7 +91,8 @@ fn eye(call: &Call) -> Result<Plan> {
 }
 
 fn diag_embed(call: &Call) -> Result<Plan> {
-    let (input, offset): (_, i64) = (call.input(), call.get("offset"));
+    let input = call.input();
+    let offset: i64 = call.get("offset");
     let mut shape = input.shape();
     let rank = shape.len() + 1;
     let (first, second) = (wrap_dim(call.get("dim1"), rank)?, wrap_dim(call.get("dim2"), rank)?);

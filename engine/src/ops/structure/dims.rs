@@ -88,7 +88,8 @@ fn movedim(call: &Call) -> Result<Plan> {
 }
 
 fn unflatten(call: &Call) -> Result<Plan> {
-    let (old, sizes): (_, Vec<i64>) = (call.input().shape(), call.get("sizes"));
+    let old = call.input().shape();
+    let sizes: Vec<i64> = call.get("sizes");
     ensure!(!sizes.is_empty(), Runtime, "unflatten needs at least one size");
     let dim = wrap_dim(call.get("dim"), old.len())?;
     ensure!(!old.is_empty(), Runtime, "a 0-dim tensor has no dim to unflatten");

@@ -44,7 +44,8 @@ pub(super) static OPS: &[Op] = &[
 ];
 
 fn indexed(call: &Call) -> Result<Plan> {
-    let (input, dims) = (call.input(), shape::sizes(&call.get::<Vec<_>>("dims"))?);
+    let input = call.input();
+    let dims = shape::sizes(&call.get::<Vec<_>>("dims"))?;
     let indices: Vec<&Tensor> = call.get("indices");
     let selection =
         Selection::of_slices(call, &input.storage_layout(), &dims, &indices, Negative::FromEnd)?;
@@ -101,16 +102,16 @@ fn take_along_dim(cx: &mut Context, call: &Call) -> Result<Value> {
     let (input, indices): (&Tensor, &Tensor) = (call.input(), call.get("indices"));
     check_int64(indices)?;
     let Some(dim) = call.optional("dim") else {
-        let (input, indices) =
-            (cx.call("view", args![input, -1])?, cx.call("view", args![indices, -1])?);
+        let input = cx.call("view", args![input, -1])?;
+        let indices = cx.call("view", args![indices, -1])?;
         return cx.call("gather", args![input, 0, indices]);
     };
     ensure!(input.rank() == indices.rank(), Runtime, "the indices need as many dims as the tensor");
     let dim = wrap_dim(dim, input.rank())?;
     ensure!(input.rank() > 0, Index, "a 0-dim tensor has no dim {dim}");
     let (mut sizes, mut counts) = (input.shape(), indices.shape());
-    let (size, count) =
-        (std::mem::replace(&mut sizes[dim], 1), std::mem::replace(&mut counts[dim], 1));
+    let size = std::mem::replace(&mut sizes[dim], 1);
+    let count = std::mem::replace(&mut counts[dim], 1);
     let mut shape = shape::broadcast(&sizes, &counts)?;
     shape[dim] = size;
     let input = cx.call("expand", args![input, shape.clone()])?;

@@ -45,16 +45,7 @@ fn tensor(cx: &mut Context, call: &Call) -> Result<Value> {
     let shape = shape_of(data);
     let mut leaves = Vec::new();
     flatten(data, &shape, 0, &mut leaves)?;
-    let inferred = leaves.iter().map(|leaf| call.result_type([leaf])).reduce(dtypes::promote);
-    let has_huge = leaves.iter().any(|leaf| matches!(leaf, Value::HugeInt(_)));
-    let only_integers = leaves
-        .iter()
-        .all(|leaf| matches!(leaf, Value::HugeInt(_)) || call.result_type([leaf]).is_integral());
-    let dtype = call
-        .optional("dtype")
-        .or((has_huge && only_integers).then_some(DType::Int64))
-        .or(inferred)
-        .unwrap_or(call.default_float());
+    let dtype = call.optional("dtype").unwrap_or(inferred_dtype(call, &leaves));
     let device = call.optional("device").unwrap_or(cx.default_device());
 
     let tensors: Vec<(usize, Tensor)> = leaves
@@ -65,15 +56,23 @@ fn tensor(cx: &mut Context, call: &Call) -> Result<Value> {
     let result = cx.tensor("literal", args![shape, leaves, dtype, device])?;
     // Copying these as tensors brings their marks along.
     for (at, tensor) in tensors {
-        let (flat, source) =
-            (cx.call("view", args![&result, -1])?, cx.call("detach", args![tensor])?);
-        let (cell, source) = (
-            cx.call("select", args![flat, 0, at])?,
-            cx.call("reshape", args![source, Dims::new()])?,
-        );
+        let flat = cx.call("view", args![&result, -1])?;
+        let source = cx.call("detach", args![tensor])?;
+        let cell = cx.call("select", args![flat, 0, at])?;
+        let source = cx.call("reshape", args![source, Dims::new()])?;
         cx.call("copy_", args![cell, source])?;
     }
     Ok(result.into())
+}
+
+fn inferred_dtype(call: &Call, leaves: &[Value]) -> DType {
+    let is_huge = |leaf: &Value| matches!(leaf, Value::HugeInt(_));
+    let is_integer = |leaf: &Value| is_huge(leaf) || call.result_type([leaf]).is_integral();
+    if leaves.iter().any(is_huge) && leaves.iter().all(is_integer) {
+        return DType::Int64;
+    }
+    let own = leaves.iter().map(|leaf| call.result_type([leaf]));
+    own.reduce(dtypes::promote).unwrap_or(call.default_float())
 }
 
 /// The shape that the first item at each depth suggests.
@@ -132,13 +131,8 @@ fn literal(call: &Call) -> Result<Plan> {
         Value::Scalar(value) => Ok(value),
         _ => Ok(Scalar::Int(0)),
     };
-    let values = call
-        .value("data")
-        .items()
-        .unwrap_or_default()
-        .iter()
-        .map(element)
-        .collect::<Result<_>>()?;
+    let leaves = call.value("data").items().unwrap_or_default();
+    let values = leaves.iter().map(element).collect::<Result<_>>()?;
     let data = Operand {
         source: Source::Values(values),
         dtype,

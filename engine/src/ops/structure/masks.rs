@@ -88,8 +88,8 @@ pub(super) fn nonzero(cx: &mut Context, tensor: &Tensor) -> Result<Tensor> {
         let chosen = cx.elements(tensor)?.enumerate().filter(|(_, value)| value.is_nonzero());
         columns.push(chosen.map(move |(nth, _)| (nth / stride % size) as i64));
     }
-    let (layout, coordinates) =
-        (Layout::dense(&[count, shape.len()], [0, 1]), columns.into_iter().flatten());
+    let layout = Layout::dense(&[count, shape.len()], [0, 1]);
+    let coordinates = columns.into_iter().flatten();
     let coordinates = integers(layout, DType::Int64, tensor.device(), coordinates)?;
     depending_on(cx, coordinates, tensor)
 }
@@ -115,15 +115,17 @@ fn masked_select(cx: &mut Context, call: &Call) -> Result<Value> {
     let [input, mask] = with_mask(cx, call)?;
     call.check_out_is(input.dtype())?;
     check_apart(call)?;
-    let (input, mask) = (cx.call("atleast_1d", args![input])?, cx.call("atleast_1d", args![mask])?);
+    let input = cx.call("atleast_1d", args![input])?;
+    let mask = cx.call("atleast_1d", args![mask])?;
     cx.call("index", args![input, vec![mask]])
 }
 
 fn masked_scatter(cx: &mut Context, call: &Call) -> Result<Value> {
     check_same_dtype(call, "source")?;
-    let ([input, mask], source): (_, &Tensor) = (with_mask(cx, call)?, call.get("source"));
-    let (needed, given) =
-        (cx.elements(&mask)?.filter(|value| value.is_nonzero()).count(), source.numel());
+    let [input, mask] = with_mask(cx, call)?;
+    let source: &Tensor = call.get("source");
+    let needed = cx.elements(&mask)?.filter(|value| value.is_nonzero()).count();
+    let given = source.numel();
     ensure!(needed <= given, Runtime, "the mask selects {needed} elements, but source has {given}");
     let replacements = if given == 0 {
         Value::from(&input)
@@ -140,7 +142,8 @@ fn masked_scatter(cx: &mut Context, call: &Call) -> Result<Value> {
 }
 
 fn bincount(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (input, least): (_, i64) = (call.input(), call.get("minlength"));
+    let input = call.input();
+    let least: i64 = call.get("minlength");
     let dtype = input.dtype();
     ensure!(dtype.category() == Category::Integer, NotImplemented, "bincount of {dtype}");
     ensure!(least >= 0, Runtime, "minlength must not be negative");

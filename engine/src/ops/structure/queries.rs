@@ -56,7 +56,8 @@ pub(super) static OPS: &[Op] = &[
         .forms(&[Method])
         .help("The dims from the slowest to the fastest in memory."),
     Op::planned("is_set_to", &["input: Tensor, tensor: Tensor"], |call| {
-        let (input, other): (_, &Tensor) = (call.input(), call.get("tensor"));
+        let input = call.input();
+        let other: &Tensor = call.get("tensor");
         answer(input.storage().is(&other.storage()) && input.layout() == other.layout())
     })
     .forms(&[Method])
@@ -123,10 +124,8 @@ pub(super) static OPS: &[Op] = &[
         "is_contiguous",
         &["input: Tensor, *, memory_format: memory_format = None"],
         |call| {
-            answer(claims_format(
-                call,
-                call.optional("memory_format").unwrap_or(MemoryFormat::Contiguous),
-            ))
+            let format = call.optional("memory_format").unwrap_or(MemoryFormat::Contiguous);
+            answer(claims_format(call, format))
         },
     )
     .forms(&[Method])

@@ -46,10 +46,8 @@ pub(super) fn counting(start: i64, step: i64, len: usize) -> Operand {
 }
 
 fn arange(call: &Call) -> Result<Plan> {
-    let (start, step) = (
-        call.optional("start").unwrap_or(Scalar::Int(0)),
-        call.optional("step").unwrap_or(Scalar::Int(1)),
-    );
+    let start = call.optional("start").unwrap_or(Scalar::Int(0));
+    let step = call.optional("step").unwrap_or(Scalar::Int(1));
     let end: Scalar = call.get("end");
     let kind =
         [start, end, step].map(Scalar::category).into_iter().fold(Category::Integer, Category::max);
@@ -104,7 +102,9 @@ impl Span {
             call.optional::<Scalar>(name)
                 .ok_or_else(|| error!(Runtime, "`{name}` must be a number or a 0-dim tensor"))
         };
-        let (start, end, steps): (_, _, i64) = (bound("start")?, bound("end")?, call.get("steps"));
+        let start = bound("start")?;
+        let end = bound("end")?;
+        let steps: i64 = call.get("steps");
         ensure!(steps >= 0, Runtime, "the number of steps, {steps}, is negative");
         let kind = start.category().max(end.category()).max(Category::Float);
         let dtype = result_dtype(call, call.default_for(kind));

@@ -79,7 +79,8 @@ fn rot90(cx: &mut Context, call: &Call) -> Result<Value> {
 }
 
 fn roll(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (input, shifts): (_, Vec<i64>) = (call.input(), call.get("shifts"));
+    let input = call.input();
+    let shifts: Vec<i64> = call.get("shifts");
     let dims: Vec<i64> = call.optional("dims").unwrap_or_default();
     if let ([shift], []) = (&shifts[..], &dims[..]) {
         let flat = cx.tensor("ravel", args![input])?;
@@ -88,10 +89,11 @@ fn roll(cx: &mut Context, call: &Call) -> Result<Value> {
     }
     let fits = !shifts.is_empty() && shifts.len() == dims.len();
     ensure!(fits, Runtime, "the shifts {} do not match the dims {}", Tuple(&shifts), Tuple(&dims));
-    let mut steps = shifts.into_iter().zip(dims);
-    Ok(steps
-        .try_fold(input.clone(), |rolled, (shift, dim)| roll_one(cx, &rolled, shift, dim))?
-        .into())
+    let mut rolled = input.clone();
+    for (shift, dim) in shifts.into_iter().zip(dims) {
+        rolled = roll_one(cx, &rolled, shift, dim)?;
+    }
+    Ok(rolled.into())
 }
 
 fn roll_one(cx: &mut Context, tensor: &Tensor, shift: i64, dim: i64) -> Result<Tensor> {

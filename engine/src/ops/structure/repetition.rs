@@ -53,7 +53,8 @@ fn repeat(call: &Call, repeats: &[i64]) -> Result<Plan> {
     let Some(added) = repeats.len().checked_sub(input.rank()) else {
         bail!(Runtime, "the repeats {} are too few for {} dims", Tuple(repeats), input.rank())
     };
-    let (repeats, layout) = (shape::sizes(repeats)?, input.storage_layout());
+    let repeats = shape::sizes(repeats)?;
+    let layout = input.storage_layout();
     let dims = || std::iter::repeat_n((1, 0), added).chain(layout.dims()).zip(&repeats);
     let shape: Dims = dims().map(|((size, _), &count)| size.saturating_mul(count)).collect();
     // Each dim of the result is two of the copy: the repeat, and the index within it.
@@ -114,7 +115,8 @@ fn repeated_indices(cx: &mut Context, call: &Call, repeats: &Tensor) -> Result<T
 }
 
 fn kron(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (input, other): (_, &Tensor) = (call.input(), call.get("other"));
+    let input = call.input();
+    let other: &Tensor = call.get("other");
     let rank = input.rank().max(other.rank());
     let sizes =
         |tensor: &Tensor| std::iter::repeat_n(1, rank - tensor.rank()).chain(tensor.shape());

@@ -99,8 +99,9 @@ static GROWN_FROM_NOTHING: Citation = observation(
 /// Within the storage's size the result is a view of the tensor, or of its base if it is a slice.
 fn functional(call: &Call, shape: Dims) -> Result<Plan> {
     let (input, device) = (call.input(), call.device.kind());
-    let (current, new, storage) =
-        (input.storage_layout(), Layout::contiguous(&shape), input.storage());
+    let current = input.storage_layout();
+    let new = Layout::contiguous(&shape);
+    let storage = input.storage();
     let viewed_by = input.state().viewed_by;
     if matches!(input.state().created_by, Some("arange" | "eye")) && storage.other_users() == 1 {
         call.cite(&GROWN_FROM_NOTHING);

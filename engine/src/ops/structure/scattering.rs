@@ -179,7 +179,8 @@ fn reduce_into(
 
 /// Runs `op` with the reduction of the call. A mean is one sum divided by another.
 fn reduce_with(cx: &mut Context, call: &Call, op: &str, source: &Tensor) -> Result<Value> {
-    let (input, include_self): (_, bool) = (call.input(), call.get("include_self"));
+    let input = call.input();
+    let include_self: bool = call.get("include_self");
     let (dim, index) = (call.value("dim"), call.value("index"));
     call.check_out_is(input.dtype())?;
     check_apart(call)?;
@@ -190,7 +191,8 @@ fn reduce_with(cx: &mut Context, call: &Call, op: &str, source: &Tensor) -> Resu
     ensure!(input.dtype() != DType::Bool, NotImplemented, "bools have no mean");
     let total =
         cx.call(op, args![input, dim, index, source, "sum"; include_self = include_self])?;
-    let (own, each) = (cx.call("ones_like", args![input])?, cx.call("ones_like", args![source])?);
+    let own = cx.call("ones_like", args![input])?;
+    let each = cx.call("ones_like", args![source])?;
     let count = cx.call(op, args![own, dim, index, each, "sum"; include_self = include_self])?;
     // A narrow integer's count may have wrapped.
     let is_zero = cx.call("eq", args![&count, 0])?;
@@ -215,14 +217,16 @@ fn put_indexed(call: &Call) -> Result<Plan> {
 }
 
 fn put(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (input, index, source): (_, &Tensor, &Tensor) =
-        (call.input(), call.get("index"), call.get("source"));
+    let input = call.input();
+    let index: &Tensor = call.get("index");
+    let source: &Tensor = call.get("source");
     check_int64(index)?;
     check_same_dtype(call, "source")?;
     ensure!(index.numel() == source.numel(), Index, "put needs one index for each value");
     check_apart(call)?;
     let flat = cx.call("flatten", args![input])?;
-    let (index, source) = (cx.call("flatten", args![index])?, cx.call("flatten", args![source])?);
+    let index = cx.call("flatten", args![index])?;
+    let source = cx.call("flatten", args![source])?;
     let accumulate = call.value("accumulate");
     let written = cx.call("put_indexed", args![flat, vec![0], vec![index], source, accumulate])?;
     let written = cx.call("view", args![written, input.shape()])?;
@@ -299,9 +303,11 @@ pub(super) fn adds_by_scatter(call: &Call) -> bool {
 }
 
 fn combine_slices(call: &Call, combine: Combine) -> Result<Plan> {
-    let (input, index, source): (_, &Tensor, &Tensor) =
-        (call.input(), call.get("index"), call.get("source"));
-    let (dtype, dim) = (input.dtype(), wrap_dim(call.get("dim"), input.rank())?);
+    let input = call.input();
+    let index: &Tensor = call.get("index");
+    let source: &Tensor = call.get("source");
+    let dtype = input.dtype();
+    let dim = wrap_dim(call.get("dim"), input.rank())?;
     check_listed(index, ErrorKind::Index)?;
     check_index_dtype(index)?;
     call.check_dtype(dtype)?;
@@ -311,7 +317,8 @@ fn combine_slices(call: &Call, combine: Combine) -> Result<Plan> {
     ensure!(input.rank() == source.rank(), Runtime, "source needs as many dims as the tensor");
     check_slices(call, dim)?;
     if let Some(alpha) = call.optional::<Scalar>("alpha").filter(|&alpha| !is_one(alpha)) {
-        let (alpha, wide) = (dtypes::checked(alpha, dtype)?, dtypes::opmath(dtype));
+        let alpha = dtypes::checked(alpha, dtype)?;
+        let wide = dtypes::opmath(dtype);
         let scaled = Compute::temporary(dtype, Layout::contiguous(&values.layout.shape));
         values =
             scaled.map(Function::Mul, wide, vec![values, Operand::scalar(alpha, dtype)])?.into();
@@ -323,8 +330,9 @@ fn combine_slices(call: &Call, combine: Combine) -> Result<Plan> {
 }
 
 fn index_copy(call: &Call) -> Result<Plan> {
-    let (input, index, source): (_, &Tensor, &Tensor) =
-        (call.input(), call.get("index"), call.get("source"));
+    let input = call.input();
+    let index: &Tensor = call.get("index");
+    let source: &Tensor = call.get("source");
     let dim = wrap_dim(call.get("dim"), input.rank())?;
     check_listed(index, ErrorKind::Index)?;
     let ranks_fit = source.rank() == input.rank() || source.rank().min(input.rank()) == 0;

@@ -83,8 +83,8 @@ impl Selection {
         index: &Tensor,
     ) -> Result<Self> {
         check_index_dtype(index)?;
-        let (layout, index) =
-            (shape::at_least_vector(layout), Operand::from(index).view(shape::at_least_vector));
+        let layout = shape::at_least_vector(layout);
+        let index = Operand::from(index).view(shape::at_least_vector);
         let shape = index.layout.shape.clone();
         let fits = shape.len() == layout.rank()
             && (0..shape.len()).all(|other| other == dim || shape[other] <= layout.shape[other]);

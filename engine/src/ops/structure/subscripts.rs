@@ -58,7 +58,9 @@ impl Subscript {
             input.rank()
         );
 
-        let (mut view, mut tensors, mut dim) = (input.clone(), Vec::new(), 0);
+        let mut view = input.clone();
+        let mut tensors = Vec::new();
+        let mut dim = 0;
         for item in &items {
             match item {
                 Value::Ellipsis => dim += input.rank() - consumed,
@@ -98,7 +100,9 @@ impl Subscript {
         let Some(items) = call.value("indices").items() else {
             bail!(Type, "the indices must be a tuple of tensors")
         };
-        let (mut view, mut tensors, mut dim) = (call.input().clone(), Vec::new(), 0);
+        let mut view = call.input().clone();
+        let mut tensors = Vec::new();
+        let mut dim = 0;
         for item in items {
             match item {
                 Value::None => dim += 1,
@@ -215,8 +219,9 @@ fn get(cx: &mut Context, call: &Call) -> Result<Value> {
 }
 
 fn index_put(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (input, values, accumulate) =
-        (call.input(), call.value("values"), call.value("accumulate"));
+    let input = call.input();
+    let values = call.value("values");
+    let accumulate = call.value("accumulate");
     if !call.is_in_place() {
         let copy = cx.call("clone", args![input; memory_format = MemoryFormat::Preserve])?;
         return cx.call("index_put_", args![copy, call.value("indices"), values, accumulate]);

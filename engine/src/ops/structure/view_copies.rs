@@ -130,7 +130,8 @@ fn copy_of_view(cx: &mut Context, call: &Call) -> Result<Value> {
 }
 
 fn written_through_view(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (input, source): (_, &Tensor) = (call.input(), call.get("src"));
+    let input = call.input();
+    let source: &Tensor = call.get("src");
     // The whole storage is copied, so that the strides and the offset stay.
     let result = if overlap::repeats(&input.layout()) || call.device.hides_strides() {
         cx.tensor("clone", args![input])?
@@ -140,8 +141,8 @@ fn written_through_view(cx: &mut Context, call: &Call) -> Result<Value> {
         copy
     };
     let place = named_view(cx, call, &result)?;
-    let (wanted, given) =
-        (place.as_tensor().map(Tensor::shape).unwrap_or_default(), source.shape());
+    let wanted = place.as_tensor().map(Tensor::shape).unwrap_or_default();
+    let given = source.shape();
     ensure!(wanted == given, Runtime, "src must be {}, not {}", Tuple(&wanted), Tuple(&given));
     cx.call("copy_", args![place, source])?;
     Ok(result.into())

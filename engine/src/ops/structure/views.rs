@@ -225,7 +225,9 @@ fn reshape(call: &Call, shape: Dims) -> Result<Plan> {
         return Ok(view);
     }
     call.grad_fn.set(Some("UnsafeViewBackward0"));
-    obstacle(call, &shape).into_iter().for_each(|cause| call.because("copy", cause));
+    if let Some(cause) = obstacle(call, &shape) {
+        call.because("copy", cause);
+    }
     let input = call.input();
     let mut copy =
         Compute::contiguous(call, input.dtype(), &input.shape()).copy_from(call, input.into())?;
@@ -235,8 +237,8 @@ fn reshape(call: &Call, shape: Dims) -> Result<Plan> {
 
 fn flatten(call: &Call) -> Result<Plan> {
     let old = call.input().shape();
-    let (start, end) =
-        (wrap_dim(call.get("start_dim"), old.len())?, wrap_dim(call.get("end_dim"), old.len())?);
+    let start = wrap_dim(call.get("start_dim"), old.len())?;
+    let end = wrap_dim(call.get("end_dim"), old.len())?;
     ensure!(start <= end, Runtime, "start_dim {start} comes after end_dim {end}");
     if old.is_empty() {
         return reshape(call, Dims::from_slice(&[1]));
@@ -249,7 +251,8 @@ fn flatten(call: &Call) -> Result<Plan> {
 }
 
 fn permute(call: &Call) -> Result<Plan> {
-    let (dims, rank): (Vec<i64>, _) = (call.get("dims"), call.input().rank());
+    let dims: Vec<i64> = call.get("dims");
+    let rank = call.input().rank();
     ensure!(dims.len() == rank, Runtime, "{} does not list each of {rank} dims", Tuple(&dims));
     Ok(Plan::View(layout(call).select_dims(wrap_dims(&dims, rank)?)))
 }
@@ -314,7 +317,9 @@ pub(super) fn expand(call: &Call, sizes: &[i64]) -> Result<Plan> {
 }
 
 fn select(call: &Call) -> Result<Plan> {
-    let (dim, layout, index): (_, _, i64) = (existing_dim(call)?, layout(call), call.get("index"));
+    let dim = existing_dim(call)?;
+    let layout = layout(call);
+    let index: i64 = call.get("index");
     let size = layout.shape[dim] as i64;
     ensure!(
         (-size..size).contains(&index),
@@ -329,7 +334,8 @@ fn narrow(call: &Call) -> Result<Plan> {
     ensure!(call.input().rank() > 0, Runtime, "a 0-dim tensor cannot be narrowed");
     let (start, length): (i64, i64) = (call.get("start"), call.get("length"));
     ensure!(length >= 0, Runtime, "the length {length} is negative");
-    let (dim, layout) = (existing_dim(call)?, layout(call));
+    let dim = existing_dim(call)?;
+    let layout = layout(call);
     let size = layout.shape[dim] as i64;
     ensure!(
         (-size..=size).contains(&start),
@@ -346,7 +352,8 @@ fn narrow(call: &Call) -> Result<Plan> {
 }
 
 fn slice(call: &Call) -> Result<Plan> {
-    let (dim, layout) = (existing_dim(call)?, layout(call));
+    let dim = existing_dim(call)?;
+    let layout = layout(call);
     let step: i64 = call.optional("step").unwrap_or(1);
     if step <= 0 {
         return Err(error!(Value, "a tensor's slice needs a positive step")
@@ -354,8 +361,8 @@ fn slice(call: &Call) -> Result<Plan> {
     }
     let size = layout.shape[dim] as i64;
     let clip = |at: i64| (if at < 0 { at + size } else { at }).clamp(0, size) as usize;
-    let (start, end) =
-        (clip(call.optional("start").unwrap_or(0)), clip(call.optional("end").unwrap_or(size)));
+    let start = clip(call.optional("start").unwrap_or(0));
+    let end = clip(call.optional("end").unwrap_or(size));
     let mut part =
         shape::narrow(&layout, dim, start, end.saturating_sub(start).div_ceil(step as usize));
     part.strides[dim] = part.strides[dim].saturating_mul(step as usize);
@@ -370,7 +377,13 @@ fn as_strided(call: &Call) -> Result<Plan> {
     let offset: i64 = call.optional("storage_offset").unwrap_or(current.offset as i64);
     ensure!(offset >= 0, Runtime, "the storage offset {offset} is negative");
     let own = Tuple(&current.strides);
-    call.because("cells", format!("it counts the storage's cells, and ignores the input's strides {own}; %layout shows them"));
+    call.because(
+        "cells",
+        format!(
+            "it counts the storage's cells, and ignores the input's strides {own}; \
+             %layout shows them"
+        ),
+    );
     Ok(Plan::View(Layout {
         offset: offset as usize,
         ..shape::strided(call.get("size"), call.get("stride"))?

@@ -221,7 +221,8 @@ fn leaky_relu(call: &Call) -> Result<Plan> {
 }
 
 fn prelu(call: &Call) -> Result<Plan> {
-    let (input, weight): (_, &Tensor) = (call.input(), call.get("weight"));
+    let input = call.input();
+    let weight: &Tensor = call.get("weight");
     let (dtype, channels) = (input.dtype(), input.shape().get(1).copied().unwrap_or(1));
     ensure!(weight.dtype() == dtype, Runtime, "`weight` must be {dtype}, not {}", weight.dtype());
     let fits = weight.rank() <= 1 && [1, channels].contains(&weight.numel());
@@ -236,7 +237,8 @@ fn prelu(call: &Call) -> Result<Plan> {
 
 fn threshold(call: &Call) -> Result<Plan> {
     name_grad_fn_in_place(call, "ThresholdBackward1");
-    let (input, precision) = (input(call)?, dtypes::opmath(call.input().dtype()));
+    let input = input(call)?;
+    let precision = dtypes::opmath(input.common);
     let level = dtypes::checked(call.get("threshold"), precision)?;
     let value = dtypes::checked(call.get("value"), input.common)?;
     activate(input.with_constants([level, value]), Activation::Threshold)

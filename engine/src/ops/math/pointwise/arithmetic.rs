@@ -149,12 +149,11 @@ pub(super) fn quotient(call: &Call, rounding: Rounding) -> Result<Plan> {
         let result = Compute::new(call, common, rough.layout.clone());
         result.launch(Kernel::Copy(FloatToInt::Saturate), common, vec![rough.into()])
     } else {
-        let is_floor = rounding == Rounding::Floor;
-        factors.apply(function(if is_floor {
-            by_zero(call, common, |rules| &rules.quotient_by_zero)
-        } else {
-            ByZero::Fault
-        }))?
+        let outcome = match rounding == Rounding::Floor {
+            true => by_zero(call, common, |rules| &rules.quotient_by_zero),
+            false => ByZero::Fault,
+        };
+        factors.apply(function(outcome))?
     };
     Ok(compute.into())
 }

@@ -173,7 +173,8 @@ fn heaviside(call: &Call) -> Result<Plan> {
 }
 
 fn ldexp(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (input, exponent): (_, &Tensor) = (call.input(), call.get("other"));
+    let input = call.input();
+    let exponent: &Tensor = call.get("other");
     if input.dtype().is_float() && exponent.dtype().is_integral() {
         ensure!(exponent.dtype() != DType::Bool, NotImplemented, "the exponent cannot be a bool");
         let operands = vec![input.into(), Operand::from(exponent)];
@@ -234,13 +235,15 @@ fn isclose(cx: &mut Context, call: &Call) -> Result<Value> {
         return Ok(close);
     }
     let float = call.at_least_float(dtype);
-    let (input, other) = (cx.call("to", args![input, float])?, cx.call("to", args![other, float])?);
+    let input = cx.call("to", args![input, float])?;
+    let other = cx.call("to", args![other, float])?;
     let relative = cx.call("mul", args![&other, rtol])?;
     let relative = cx.call("abs", args![relative])?;
     let allowed = cx.call("add", args![relative, atol])?;
     let gap = cx.call("sub", args![input, other])?;
     let gap = cx.call("abs", args![gap])?;
-    let (finite, within) = (cx.call("isfinite", args![&gap])?, cx.call("le", args![gap, allowed])?);
+    let finite = cx.call("isfinite", args![&gap])?;
+    let within = cx.call("le", args![gap, allowed])?;
     let near = cx.call("bitwise_and", args![finite, within])?;
     cx.call("bitwise_or_", args![close, near])
 }

@@ -102,31 +102,29 @@ fn extreme(call: &Call, greatest: bool, index: bool) -> Result<Plan> {
     call.check_dtype(dtype)?;
     call.check_out_is(if index { DType::Int64 } else { dtype })?;
     let skip_nan = dtype.is_float() && call.rule(|rules| &rules.max_skips_nan)?;
-    Ok(match index {
-        true => {
-            reduction.in_index_order(Fold::ArgExtreme { greatest, skip_nan }, dtype, DType::Int64)
-        }
-        false => reduction.in_index_order(Fold::Extreme { greatest, skip_nan }, dtype, dtype),
-    }
-    .into())
+    let (fold, result) = match index {
+        true => (Fold::ArgExtreme { greatest, skip_nan }, DType::Int64),
+        false => (Fold::Extreme { greatest, skip_nan }, dtype),
+    };
+    Ok(reduction.in_index_order(fold, dtype, result).into())
 }
 
 fn extreme_with_index(
     cx: &mut Context,
     call: &Call,
     [pairwise, value, index]: [&str; 3],
-    grad_fns: [&'static str; 2],
+    [of_all, along_dim]: [&'static str; 2],
 ) -> Result<Value> {
     let input = call.input();
     if let Some(other) = call.optional::<&Tensor>("other") {
         return cx.call(pairwise, args![input, other]);
     }
     let Some(dim) = call.optional::<i64>("dim") else {
-        call.grad_fn.set(Some(grad_fns[0]));
+        call.grad_fn.set(Some(of_all));
         return cx.call(value, args![input]);
     };
     check_ordered(call, input.dtype())?;
-    call.grad_fn.set(Some(grad_fns[1]));
+    call.grad_fn.set(Some(along_dim));
     let values = cx.tensor(value, args![input, dim, call.value("keepdim")])?;
     let numbers =
         if input.dtype() == DType::Bool { cx.call("byte", args![input])? } else { input.into() };

@@ -62,7 +62,8 @@ fn spread(call: &Call, root: bool, passes: Passes) -> Result<Compute> {
         return real_spread(call, call.input().into(), root, passes);
     }
     let [re, im] = parts(call)?.map(|part| real_spread(call, part, false, Passes::One));
-    let (re, real) = (re?, dtype.to_real());
+    let re = re?;
+    let real = dtype.to_real();
     let blank = |layout: &Layout| Compute::new(call, real, layout.clone());
     let variance = blank(&re.layout).map(F::Add, real, vec![re.into(), im?.into()])?;
     if root {
@@ -99,7 +100,8 @@ fn real_spread(call: &Call, input: Operand, root: bool, passes: Passes) -> Resul
 }
 
 fn spread_and_mean(cx: &mut Context, call: &Call, root: bool) -> Result<Value> {
-    let (spread, dtype) = (spread(call, root, Passes::One)?, call.input().dtype());
+    let spread = spread(call, root, Passes::One)?;
+    let dtype = call.input().dtype();
     let mean = if dtype.is_complex() || call.input().numel() == 0 {
         average(call, dtype)?
     } else {

@@ -93,9 +93,8 @@ fn vector_norm(call: &Call, p: f64) -> Result<Plan> {
     );
     // The norm of one element is its size, even where its power would overflow.
     let p = if reduction.row_len() == 1 && p != 0.0 { 1.0 } else { p };
-    Ok(reduction
-        .accumulate(Fold::Norm(p), call.accumulator(real, |rules| &rules.norm)?, real)?
-        .into())
+    let accumulator = call.accumulator(real, |rules| &rules.norm)?;
+    Ok(reduction.accumulate(Fold::Norm(p), accumulator, real)?.into())
 }
 
 fn norm_by_rank(cx: &mut Context, call: &Call) -> Result<Value> {

@@ -111,9 +111,9 @@ fn block(call: &Call, fold: Fold, geometry: &Geometry, warp: usize) -> Block {
     let load = inputs.div_ceil(width * height);
     let grid = (outputs / per_thread).div_ceil(block_width * block_height / (width * height));
     let gpu = call.device.gpu(Settings { model: false, ..call.settings });
-    let resident = gpu
-        .map_or(RESIDENT_THREADS, |gpu| gpu.multiprocessors * gpu.threads_per_multiprocessor)
-        / (block_width * block_height);
+    let resident_threads =
+        gpu.map_or(RESIDENT_THREADS, |gpu| gpu.multiprocessors * gpu.threads_per_multiprocessor);
+    let resident = resident_threads / (block_width * block_height);
     let mut blocks = 1;
     if rows_share && load >= 256 && grid <= resident {
         if gpu.is_none() {

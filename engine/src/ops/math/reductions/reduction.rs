@@ -74,11 +74,8 @@ impl<'a> Reduction<'a> {
         self.folded.sort_unstable();
         let layout = &self.input.layout;
         let folded = layout.select_dims(self.folded.iter().copied());
-        self.folded = strides::nesting(&folded.shape, &[&folded])
-            .iter()
-            .rev()
-            .map(|&nth| self.folded[nth])
-            .collect();
+        let fastest_first = strides::nesting(&folded.shape, &[&folded]);
+        self.folded = fastest_first.iter().rev().map(|&nth| self.folded[nth]).collect();
         Geometry::new(
             &layout.select_dims(self.folded.iter().copied()),
             &layout.select_dims(self.kept.iter().copied()),

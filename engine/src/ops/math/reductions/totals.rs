@@ -140,7 +140,9 @@ fn nansum(call: &Call) -> Result<Plan> {
 }
 
 fn nanmean(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (input, dim, keepdim) = (call.input(), call.value("dim"), call.value("keepdim"));
+    let input = call.input();
+    let dim = call.value("dim");
+    let keepdim = call.value("keepdim");
     call.check_dtype(input.dtype())?;
     let dtype = total_dtype(call)?;
     let total = cx.call("nansum", args![input, dim, keepdim; dtype = dtype])?;
@@ -196,7 +198,7 @@ fn logsumexp(cx: &mut Context, call: &Call) -> Result<Value> {
     let shifted = cx.call("sub", args![input, &peak])?;
     let exponentials = cx.call("exp", args![shifted])?;
     let total = cx.tensor("sum", args![exponentials, dim, keepdim])?;
-    let (peak, log) =
-        (cx.call("reshape", args![peak, total.shape()])?, cx.call("log", args![total])?);
+    let peak = cx.call("reshape", args![peak, total.shape()])?;
+    let log = cx.call("log", args![total])?;
     cx.call("add_", args![log, peak])
 }

@@ -98,7 +98,8 @@ fn round_to(precision: DType, value: f64) -> f64 {
 }
 
 fn interpolate(call: &Call) -> Result<Plan> {
-    let (input, name): (_, &str) = (call.input(), call.get("mode"));
+    let input = call.input();
+    let name: &str = call.get("mode");
     let (dtype, mut shape) = (input.dtype(), input.shape());
     ensure!(!["lanczos", "inter-area"].contains(&name), Unsupported, "the mode '{name}'");
     let known = MODES.iter().find(|(known, ..)| *known == name);
@@ -114,8 +115,8 @@ fn interpolate(call: &Call) -> Result<Plan> {
     let antialias: bool = call.get("antialias");
     let can_antialias = ["bilinear", "bicubic"].contains(&name) && axes.len() == 2;
     ensure!(can_antialias || !antialias, Value, "antialias needs 'bilinear' or 'bicubic', in 2-D");
-    let Some((mode, grad_fn)) = known
-        .and_then(|(_, mode, nodes)| Some((*mode, (*nodes.get(axes.len().checked_sub(1)?)?)?)))
+    let node = |nodes: &[Option<&'static str>]| *nodes.get(axes.len().checked_sub(1)?)?;
+    let Some((mode, grad_fn)) = known.and_then(|(_, mode, nodes)| Some((*mode, node(nodes)?)))
     else {
         bail!(NotImplemented, "there is no mode '{name}' for an input of {} dims", shape.len());
     };

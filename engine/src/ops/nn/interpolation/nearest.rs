@@ -28,20 +28,13 @@ pub(super) fn kernel(call: &Call, axes: &[Axis], exact: bool) -> Result<Kernel> 
         }
     };
     let lists: Vec<Vec<usize>> = axes.iter().map(|&axis| formula.sources(axis, exact)).collect();
-    if rule == Nearest::SizesUnlessScaled {
-        let by_scale = |&axis: &Axis| {
-            axis.scale.map(|_| Formula::Generic(DType::Float64).sources(axis, exact))
-        };
-        if axes
-            .iter()
-            .map(by_scale)
-            .zip(&lists)
-            .any(|(scaled, list)| scaled.is_some_and(|scaled| scaled != *list))
-        {
-            return Err(call.device.unknown(
-                "whether nearest resampling follows scale_factor or the sizes, which differ here",
-            ));
-        }
+    let parts_from_scale = |(&axis, list): (&Axis, &Vec<usize>)| {
+        axis.scale.is_some() && Formula::Generic(DType::Float64).sources(axis, exact) != *list
+    };
+    if rule == Nearest::SizesUnlessScaled && axes.iter().zip(&lists).any(parts_from_scale) {
+        return Err(call.device.unknown(
+            "whether nearest resampling follows scale_factor or the sizes, which differ here",
+        ));
     }
     call.remark("reads", describe(&lists));
     explain(call, formula, axes, &lists, exact);
@@ -157,13 +150,8 @@ impl Formula {
 /// One line for each dim. Those before the last are left out if they have a single element.
 fn describe(lists: &[Vec<usize>]) -> String {
     let names = &["D", "H", "W"][3 - lists.len()..];
-    let is_trivial = |list: &[usize]| list == [0];
+    let is_shown = |(name, list): &(&&str, &Vec<usize>)| **name == "W" || **list != [0];
     let line = |(name, list): (&&str, &Vec<usize>)| format!("{name}: {}", listed(list));
-    let lines: Vec<String> = names
-        .iter()
-        .zip(lists)
-        .filter(|(name, list)| **name == "W" || !is_trivial(list))
-        .map(line)
-        .collect();
+    let lines: Vec<String> = names.iter().zip(lists).filter(is_shown).map(line).collect();
     lines.join("\n")
 }

@@ -71,7 +71,8 @@ struct Labels<'a> {
 impl<'a> Labels<'a> {
     fn new(cx: &mut Context, call: &'a Call) -> Result<Self> {
         let reduction = Reduction::of(call)?;
-        let (input, target): (_, &Tensor) = (call.input(), call.get("target"));
+        let input = call.input();
+        let target: &Tensor = call.get("target");
         let shape = Self::check_shape(input, target)?;
         let (dim, dtype) = (class_dim(input), target.dtype());
         let is_label = dtype == DType::Int64 || (dtype == DType::UInt8 && input.rank() <= 2);
@@ -83,7 +84,8 @@ impl<'a> Labels<'a> {
             call.optional("weight").is_none_or(|weight: &Tensor| weight.dtype() == input.dtype());
         ensure!(agrees, Runtime, "`weight` must be {}, as the input", input.dtype());
 
-        let (count, ignored): (_, i64) = (input.shape()[dim] as i64, call.get("ignore_index"));
+        let count = input.shape()[dim] as i64;
+        let ignored: i64 = call.get("ignore_index");
         let all_exist = check_elements(cx, call, target, |class| {
             let class = class.to_i64();
             let is_bad = class != ignored && !(0..count).contains(&class);
@@ -153,8 +155,10 @@ impl<'a> Labels<'a> {
 }
 
 fn cross_entropy(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (input, target): (_, &Tensor) = (call.input(), call.get("target"));
-    let (reduction, smoothing): (_, f64) = (Reduction::of(call)?, call.get("label_smoothing"));
+    let input = call.input();
+    let target: &Tensor = call.get("target");
+    let reduction = Reduction::of(call)?;
+    let smoothing: f64 = call.get("label_smoothing");
     ensure!(smoothing <= 1.0, Runtime, "label_smoothing must be at most 1, not {smoothing}");
     let dim = class_dim(input);
     let logarithms = Term::of(cx.call("log_softmax", args![input, dim])?);
@@ -180,7 +184,8 @@ fn cross_entropy(cx: &mut Context, call: &Call) -> Result<Value> {
 }
 
 fn against_probabilities(call: &Call, logarithms: &Term, reduction: Reduction) -> Result<Term> {
-    let (input, smoothing): (_, f64) = (call.input(), call.get("label_smoothing"));
+    let input = call.input();
+    let smoothing: f64 = call.get("label_smoothing");
     let dim = class_dim(input);
     let classes = input.shape()[dim] as f64;
     let mut target = Term::of(call.value("target"));

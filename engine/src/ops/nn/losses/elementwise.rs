@@ -143,7 +143,8 @@ fn half_square(sizes: &Term, limit: f64) -> Term {
 }
 
 fn smooth_l1_loss(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (reduction, beta): (_, f64) = (Reduction::of(call)?, call.get("beta"));
+    let reduction = Reduction::of(call)?;
+    let beta: f64 = call.get("beta");
     if beta == 0.0 {
         call.grad_fn.set(None);
         return l1_loss(cx, call);
@@ -157,10 +158,12 @@ fn smooth_l1_loss(cx: &mut Context, call: &Call) -> Result<Value> {
 }
 
 fn huber_loss(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (reduction, delta): (_, f64) = (Reduction::of(call)?, call.get("delta"));
+    let reduction = Reduction::of(call)?;
+    let delta: f64 = call.get("delta");
     let weights = element_weights(call)?;
     ensure!(delta > 0.0, Runtime, "delta must be positive");
-    let (sizes, dtype) = (error_sizes(call, common_dtype(call)?), call.input().dtype());
+    let sizes = error_sizes(call, common_dtype(call)?);
+    let dtype = call.input().dtype();
     ensure!(dtype.is_float(), Runtime, "the loss cannot be stored in the input's {dtype}");
     let losses =
         sizes.and("ge", delta).select((&sizes - 0.5 * delta) * delta, half_square(&sizes, delta));
@@ -170,7 +173,8 @@ fn huber_loss(cx: &mut Context, call: &Call) -> Result<Value> {
 fn binary_cross_entropy(cx: &mut Context, call: &Call) -> Result<Value> {
     let reduction = Reduction::of(call)?;
     check_same_shape(call, "target")?;
-    let (input, target): (_, &Tensor) = (call.input(), call.get("target"));
+    let input = call.input();
+    let target: &Tensor = call.get("target");
     let dtype = input.dtype();
     ensure!(target.dtype() == dtype, Runtime, "the target must be {dtype}, as the input");
     call.check_dtype(dtype)?;

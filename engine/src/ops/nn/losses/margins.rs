@@ -79,7 +79,8 @@ fn hinge_embedding_loss(cx: &mut Context, call: &Call) -> Result<Value> {
 }
 
 fn triplet_margin_loss(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (reduction, margin): (_, f64) = (Reduction::of(call)?, call.get("margin"));
+    let reduction = Reduction::of(call)?;
+    let margin: f64 = call.get("margin");
     ensure!(margin > 0.0, Value, "the margin must be positive, not {margin}");
     let [anchor, positive, negative] = of_one_rank(call, ["anchor", "positive", "negative"])?;
     let distance = |a: &Term, b: &Term| {

@@ -114,7 +114,8 @@ fn standardized(cx: &mut Context, call: &Call, dims: Option<Dims>, wide: DType) 
 
 /// Moves a running statistic towards the average over the samples of `seen`.
 fn track(cx: &mut Context, call: &Call, name: &str, seen: &Term) -> Result<()> {
-    let (running, momentum): (&Tensor, f64) = (call.get(name), call.get("momentum"));
+    let running: &Tensor = call.get(name);
+    let momentum: f64 = call.get("momentum");
     let seen = seen.then("detach").with("mean", args![0]).reshape(&running.shape()).tensor(cx)?;
     let moved = Term::of(&seen) * momentum + Term::of(running).to(seen.dtype()) * (1.0 - momentum);
     Term::of(running).and("copy_", moved).value(cx).map(drop)
@@ -122,7 +123,8 @@ fn track(cx: &mut Context, call: &Call, name: &str, seen: &Term) -> Result<()> {
 
 fn batch_norm(cx: &mut Context, call: &Call) -> Result<Value> {
     let (input, layout, dtype) = (call.input(), call.input().layout(), call.input().dtype());
-    let (training, eps): (bool, f64) = (call.get("training"), call.get("eps"));
+    let training: bool = call.get("training");
+    let eps: f64 = call.get("eps");
     let dims: Dims = (0..input.rank()).filter(|&dim| dim != 1).collect();
     if call.entry.form == Functional {
         let is_single = training && input.rank() > 0 && count_over(input, &dims) == 1;
@@ -155,7 +157,8 @@ fn batch_norm(cx: &mut Context, call: &Call) -> Result<Value> {
 }
 
 fn instance_norm(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (input, uses_input): (_, bool) = (call.input(), call.get("use_input_stats"));
+    let input = call.input();
+    let uses_input: bool = call.get("use_input_stats");
     let dims: Dims = (2..input.rank()).collect();
     let is_single = uses_input && count_over(input, &dims) == 1;
     ensure!(!is_single, Value, "each channel of a sample needs more than one value");
@@ -165,8 +168,9 @@ fn instance_norm(cx: &mut Context, call: &Call) -> Result<Value> {
 }
 
 fn group_norm(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (input, shape, groups): (_, _, i64) =
-        (call.input(), call.input().shape(), call.get("num_groups"));
+    let input = call.input();
+    let shape = call.input().shape();
+    let groups: i64 = call.get("num_groups");
     let [samples, channels, ref spatial @ ..] = shape[..] else {
         bail!(Runtime, "group_norm takes an input of at least 2 dims");
     };
@@ -194,7 +198,9 @@ fn group_norm(cx: &mut Context, call: &Call) -> Result<Value> {
 }
 
 fn local_response_norm(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (input, shape, size): (_, _, i64) = (call.input(), call.input().shape(), call.get("size"));
+    let input = call.input();
+    let shape = call.input().shape();
+    let size: i64 = call.get("size");
     ensure!(shape.len() >= 3, Value, "local_response_norm takes an input of at least 3 dims");
     if input.numel() == 0 {
         return Ok(input.into());

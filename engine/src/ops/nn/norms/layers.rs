@@ -50,7 +50,8 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
 ];
 
 fn normalized_dims(call: &Call) -> Result<Dims> {
-    let (wanted, rank): (Vec<i64>, _) = (call.get("normalized_shape"), call.input().rank());
+    let wanted: Vec<i64> = call.get("normalized_shape");
+    let rank = call.input().rank();
     ensure!(!wanted.is_empty(), Runtime, "normalized_shape is empty");
     let (first, shown) = (rank.saturating_sub(wanted.len()), Tuple(&wanted));
     for (name, tensor) in call.operands() {
@@ -62,8 +63,10 @@ fn normalized_dims(call: &Call) -> Result<Dims> {
 }
 
 fn layer_norm(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (input, dims) = (call.input(), normalized_dims(call)?);
-    let (wide, shape) = (working_dtype(call)?, input.shape());
+    let input = call.input();
+    let dims = normalized_dims(call)?;
+    let wide = working_dtype(call)?;
+    let shape = input.shape();
     let dtype = if call.operands().len() > 1 { wide } else { input.dtype() };
     let rows = Term::of(input).with("flatten", args![dims[0]]);
     let mut result = rows.with("standardize", args![call.value("eps"), wide, dtype]);

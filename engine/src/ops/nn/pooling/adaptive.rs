@@ -61,7 +61,9 @@ fn output_sizes(call: &Call, rank: usize, class: ErrorKind) -> Result<Dims> {
 
 impl<'a> Pool<'a> {
     fn adaptive(call: &'a Call, sizes: &[usize], class: ErrorKind) -> Result<Self> {
-        let (input, rank, mut shape) = (call.input(), sizes.len(), call.input().shape());
+        let input = call.input();
+        let rank = sizes.len();
+        let mut shape = call.input().shape();
         let first = shape.len().saturating_sub(rank);
         if !matches!(first, 1 | 2) || shape[first..].contains(&0) {
             let text =
@@ -93,7 +95,8 @@ pub(in crate::ops::nn) fn averages(call: &Call, sizes: &[usize]) -> Result<Compu
 }
 
 fn avg_pool(cx: &mut Context, call: &Call, rank: usize) -> Result<Value> {
-    let (input, sizes) = (call.input(), output_sizes(call, rank, ErrorKind::Value)?);
+    let input = call.input();
+    let sizes = output_sizes(call, rank, ErrorKind::Value)?;
     if sizes.iter().any(|&size| size != 1) {
         return Ok(cx.evaluate(call, &averages(call, &sizes)?)?.into());
     }

@@ -72,7 +72,9 @@ struct Pool<'a> {
 
 impl<'a> Pool<'a> {
     fn sliding(call: &'a Call, dilation: &[usize], format: MemoryFormat) -> Result<Self> {
-        let (rank, name, mut shape) = (dilation.len(), call.entry, call.input().shape());
+        let rank = dilation.len();
+        let name = call.entry;
+        let mut shape = call.input().shape();
         let slides = window_arguments(call, dilation)?;
         let first = leading_dims(call, rank)?;
         ensure!(!shape[first - 1..].contains(&0), Runtime, "only the batch of {name} may be empty");

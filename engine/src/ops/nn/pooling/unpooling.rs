@@ -28,7 +28,8 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
 ];
 
 fn max_unpool(cx: &mut Context, call: &Call, rank: usize) -> Result<Value> {
-    let (input, indices): (_, &Tensor) = (call.input(), call.get("indices"));
+    let input = call.input();
+    let indices: &Tensor = call.get("indices");
     let mut shape = input.shape();
     let first = leading_dims(call, rank)?;
     let sizes = unpooled_sizes(call, &shape[first..])?;

@@ -156,7 +156,8 @@ fn contract_pair(
 }
 
 fn tensordot(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (left, right): (_, &Tensor) = (call.input(), call.get("b"));
+    let left = call.input();
+    let right: &Tensor = call.get("b");
     ensure!(call.value("dims").as_tensor().is_none(), Unsupported, "a tensor as `dims`");
     let integers = |list: &Value| -> Option<Vec<i64>> {
         list.items()?.iter().map(|item| Some(item.as_scalar()?.to_i64())).collect()
@@ -185,7 +186,9 @@ fn contract_dims(call: &Call, tensors: [&Tensor; 2], dims: [&[i64]; 2]) -> Resul
     ensure!(!is_absent(0) && !is_absent(1), Index, "a 0-dim tensor has no dim to contract");
     let summed = [wrap_dims(dims[0], tensors[0].rank())?, wrap_dims(dims[1], tensors[1].rank())?];
 
-    let (mut factors, shapes, mut depth) = (tensors.map(Term::of), tensors.map(Tensor::shape), 1);
+    let mut factors = tensors.map(Term::of);
+    let shapes = tensors.map(Tensor::shape);
+    let mut depth = 1;
     for (&a, &b) in summed[0].iter().zip(&summed[1]) {
         match (shapes[0][a], shapes[1][b]) {
             (_, 1) => factors[0] = factors[0].with("sum", args![a, true; dtype = left]),
@@ -209,7 +212,8 @@ fn contract_dims(call: &Call, tensors: [&Tensor; 2], dims: [&[i64]; 2]) -> Resul
 }
 
 fn inner(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (left, right): (_, &Tensor) = (call.input(), call.get("other"));
+    let left = call.input();
+    let right: &Tensor = call.get("other");
     let Some((a, b)) = left.shape().pop().zip(right.shape().pop()) else {
         return cx.call("mul", args![left, right]);
     };
@@ -218,7 +222,8 @@ fn inner(cx: &mut Context, call: &Call) -> Result<Value> {
 }
 
 fn outer(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (column, row): (_, &Tensor) = (call.input(), call.get("vec2"));
+    let column = call.input();
+    let row: &Tensor = call.get("vec2");
     check_ranks(call, [column, row], [1, 1])?;
     let column = cx.call("unsqueeze", args![column, 1])?;
     cx.call("mul", args![column, row])

@@ -106,8 +106,8 @@ fn product(call: &Call, left: &Tensor, right: &Tensor, bias: Option<&Tensor>) ->
         let (batch, matrix) = layout.shape.split_at(layout.rank() - 2);
         (batch.to_vec(), matrix[0], matrix[1])
     };
-    let ((a_batch, rows, depth), (b_batch, b_depth, columns)) =
-        (split(&a.layout), split(&b.layout));
+    let (a_batch, rows, depth) = split(&a.layout);
+    let (b_batch, b_depth, columns) = split(&b.layout);
     ensure!(
         depth == b_depth,
         Runtime,
@@ -135,13 +135,12 @@ fn product(call: &Call, left: &Tensor, right: &Tensor, bias: Option<&Tensor>) ->
     let batched = |rows, columns| [&batch[..], &[rows, columns]].concat();
     let mut inputs =
         vec![a.broadcast_to(&batched(rows, depth))?, b.broadcast_to(&batched(depth, columns))?];
-    inputs.extend(
-        bias.map(|bias| Operand::from(bias).broadcast_to(&batched(rows, columns))).transpose()?,
-    );
+    if let Some(bias) = bias {
+        inputs.push(Operand::from(bias).broadcast_to(&batched(rows, columns))?);
+    }
     let mut shape = batch.clone();
-    shape.extend(
-        (left.rank() > 1).then_some(rows).into_iter().chain((right.rank() > 1).then_some(columns)),
-    );
+    shape.extend((left.rank() > 1).then_some(rows));
+    shape.extend((right.rank() > 1).then_some(columns));
 
     let is_of_matrices = left.rank() > 1 && right.rank() > 1;
     let kernel = Kernel::Matmul { tf32: is_of_matrices && uses_tf32(call, dtype, false)? };

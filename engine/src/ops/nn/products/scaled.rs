@@ -132,8 +132,9 @@ fn addbmm(cx: &mut Context, call: &Call) -> Result<Value> {
 }
 
 fn addr(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (input, column, row): (_, &Tensor, &Tensor) =
-        (call.input(), call.get("vec1"), call.get("vec2"));
+    let input = call.input();
+    let column: &Tensor = call.get("vec1");
+    let row: &Tensor = call.get("vec2");
     check_ranks(call, [column, row], [1, 1])?;
     let shape = [column.numel(), row.numel()];
     let dtype = [column, row].map(Tensor::dtype).into_iter().fold(input.dtype(), dtypes::promote);
