@@ -1,7 +1,7 @@
 //! Checks and constants for the operands that several families of ops take.
 
 use crate::error::ensure;
-use crate::{DType, Result, Scalar, Tensor};
+use crate::{Category, DType, Result, Scalar, Tensor, Value, dtypes};
 
 pub(super) fn check_index_dtype(index: &Tensor) -> Result<()> {
     let dtype = index.dtype();
@@ -37,4 +37,25 @@ pub(super) fn extremes_of(dtype: DType) -> [Scalar; 2] {
 /// Whether a factor such as `alpha` changes nothing.
 pub(super) fn is_one(factor: Scalar) -> bool {
     factor.to_complex() == 1.0.into()
+}
+
+/// A bound of a clamp, in `dtype`. An integer too wide to ever limit an element is no mistake.
+pub(super) fn checked_bound(bound: Scalar, dtype: DType, is_lower: bool) -> Result<Scalar> {
+    let range = dtype.integer_range().filter(|_| dtype.category() == Category::Integer);
+    let (Scalar::Int(bound), Some((least, greatest))) = (bound, range) else {
+        return dtypes::checked(bound, dtype);
+    };
+    let bound = if is_lower { bound.max(least) } else { bound.min(greatest) };
+    ensure!((least..=greatest).contains(&bound), Runtime, "{bound} does not fit in {dtype}");
+    Ok(bound.into())
+}
+
+/// A sequence of integers that the signature takes as `any`. Only the first cannot be a bool.
+pub(super) fn integers(items: &[Value]) -> Option<Vec<i64>> {
+    let integer = |(nth, item): (usize, &Value)| match item.as_scalar()? {
+        Scalar::Int(integer) => Some(integer),
+        Scalar::Bool(truth) if nth > 0 => Some(truth.into()),
+        _ => None,
+    };
+    items.iter().enumerate().map(integer).collect()
 }

@@ -64,7 +64,12 @@ fn look_up(cx: &mut Context, call: &Call, indices: &Tensor) -> Result<Value> {
 
 fn shrink_rows(cx: &mut Context, call: &Call, listed: &Tensor, limit: f64) -> Result<()> {
     let dtype = call.get::<&Tensor>("weight").dtype();
-    ensure!(!dtype.is_integral(), NotImplemented, "max_norm does not take a weight of {dtype}");
+    if dtype.is_integral() {
+        // PyTorch visits the rows from the least index, and fails at the first norm that it takes.
+        let Some(least) = cx.elements(listed)?.map(Scalar::to_i64).min() else { return Ok(()) };
+        cx.call("select", args![call.value("weight"), 0, least])?;
+        bail!(NotImplemented, "max_norm does not take a weight of {dtype}");
+    }
     let weight = Term::of(call.value("weight")).then("detach");
     let rows = weight.and("__getitem__", listed);
     let norms = rows.with("norm", args![call.value("norm_type"), 1, true]);

@@ -107,7 +107,7 @@ fn fold(cx: &mut Context, call: &Call) -> Result<Value> {
             "fold takes (N, rows, windows) or (rows, windows), where only N may be 0"
         ),
     };
-    let image = per_dim(call, "output_size", 2, 0)?;
+    let image = per_dim(call, "output_size", 2, 1)?;
     let patches = Patches::new(call, &image)?;
     let (taps, count) = (patches.window_len(), patches.count());
     ensure!(

@@ -4,6 +4,7 @@ use tsr_kernels::Slide;
 
 use crate::error::{bail, ensure};
 use crate::op::Call;
+use crate::ops::operands::integers;
 use crate::{Dims, Layout, MemoryFormat, Result, Tuple};
 
 /// Far above real use, and low enough that the arithmetic on window sizes cannot overflow.
@@ -14,9 +15,8 @@ pub(super) const LONGEST: usize = 1 << 28;
 
 /// An argument that has one value for each of `rank` dims, or one for all.
 pub(super) fn per_dim(call: &Call, name: &str, rank: usize, least: i64) -> Result<Dims> {
-    let Some(values) = call.optional::<Vec<i64>>(name).or_else(|| {
-        call.value(name).items()?.iter().map(|item| Some(item.as_scalar()?.to_i64())).collect()
-    }) else {
+    let given = call.value(name);
+    let Some(values) = integers(&given.items().unwrap_or_else(|| vec![given.clone()])) else {
         bail!(Type, "`{name}` must be an int or a sequence of them");
     };
     let shown = Tuple(&values);

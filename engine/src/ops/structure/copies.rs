@@ -80,7 +80,8 @@ pub(super) static OPS: &[Op] = &[
         &["input: Tensor, device: device = None, non_blocking: bool = False, \
             *, memory_format: memory_format = None"],
         |cx, call| {
-            let device = call.optional("device").map_or_else(|| "cuda".parse(), Ok)?;
+            let device: Device = call.optional("device").map_or_else(|| "cuda".parse(), Ok)?;
+            ensure!(!device.is_host(), Runtime, "cuda() takes a cuda device, not {device}");
             move_to(cx, call, device)
         },
     )

@@ -104,9 +104,10 @@ pub(super) static OPS: &[Op] = &[
         .help("Whether it is on cuda, or on rocm."),
     query("data_ptr", &[Method], |call| {
         let input = call.input();
-        let start =
-            input.storage().address() as usize + input.layout().offset * input.dtype().size();
-        answer(if input.numel() == 0 { 0 } else { start })
+        if input.numel() == 0 {
+            return answer(0_usize);
+        }
+        answer(input.storage().address() as usize + input.layout().offset * input.dtype().size())
     })
     .names_device()
     .help("A stand-in for the address of the first element."),

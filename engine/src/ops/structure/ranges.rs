@@ -65,8 +65,16 @@ fn arange(call: &Call) -> Result<Plan> {
         Runtime,
         "the range from {first} to {last} is not finite"
     );
+    ensure!(stride.is_finite(), Runtime, "the step must be finite, not {stride}");
+    let direction = match (start, end) {
+        // Beyond 2**53, different integers may be one float.
+        (Scalar::Int(start), Scalar::Int(end)) if dtype == DType::Int64 => {
+            end.saturating_sub(start) as f64
+        }
+        _ => last - first,
+    };
     ensure!(
-        (last - first) * stride >= 0.0,
+        direction * stride.signum() >= 0.0,
         Runtime,
         "a step of {stride} never leads from {first} to {last}"
     );

@@ -168,7 +168,9 @@ pub(super) fn view_dtype(call: &Call, dtype: DType) -> Result<Value> {
                 .telling("cause", cause)
                 .with_hint("clone(memory_format=torch.contiguous_format) first"));
         }
-        let bytes = size * old;
+        let Some(bytes) = size.checked_mul(old) else {
+            bail!(Unsupported, "a dim of 2**64 bytes or more")
+        };
         ensure!(bytes.is_multiple_of(new), Runtime, "{bytes} bytes are no whole number of {dtype}");
         let outer =
             if old > new { in_parts(&outer, old / new) } else { in_wholes(&outer, new / old)? };

@@ -87,7 +87,13 @@ pub(super) static OPS: &[Op] = &[
         .grad_fn("IndexReduceBackward0")
         .derivative(|d| SLICES.reducing(d)),
     Op::composite("index_reduce", INDEX_REDUCE, |cx, call| {
-        ensure!(call.get::<&str>("reduce") != "sum", Runtime, "for a sum, use index_add");
+        let reduce: &str = call.get("reduce");
+        ensure!(reduce != "sum", Runtime, "for a sum, use index_add");
+        ensure!(
+            !matches!(reduce, "max" | "min"),
+            Runtime,
+            "'{reduce}' is spelled 'a{reduce}' here"
+        );
         reduce_with(cx, call, "index_combined", call.get("source"))
     })
     .forms(FORMS)

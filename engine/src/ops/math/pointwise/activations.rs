@@ -12,6 +12,7 @@ use crate::op::Form::{self, FunctionInPlace, Functional, FunctionalInPlace, InPl
 use crate::op::plan::{Operand, Plan};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::activations;
+use crate::ops::operands::checked_bound;
 use crate::{Layout, Result, Scalar, Tensor, args};
 
 const MAY_OVERWRITE: &[&str] = &["input: Tensor, inplace: bool = False"];
@@ -198,16 +199,11 @@ fn limit(call: &Call, bounds: [Scalar; 2]) -> Result<Plan> {
     let dtype = limited.common;
     limited.layout = strides::preserved(&call.input().layout());
     for (bound, is_lower) in bounds.into_iter().zip([true, false]) {
-        // An unsigned tensor cannot be below zero anyway.
-        let bound = match dtype.integer_range() {
-            Some((0, _)) if bound.to_i64() < 0 => {
-                ensure!(is_lower, Runtime, "max_val is below every value of {dtype}");
-                0.into()
-            }
-            Some(_) => bound.to_i64().into(),
-            None => bound,
-        };
-        limited = limited.with(Operand::scalar(dtypes::checked(bound, dtype)?, dtype));
+        let bound = if dtype.is_integral() { bound.to_i64().into() } else { bound };
+        let is_unsigned = matches!(dtype.integer_range(), Some((0, _)));
+        let is_below_all = is_unsigned && !is_lower && bound.to_i64() < 0;
+        ensure!(!is_below_all, Runtime, "max_val is below every value of {dtype}");
+        limited = limited.with(Operand::scalar(checked_bound(bound, dtype, is_lower)?, dtype));
     }
     Ok(limited.clamp()?.into())
 }
@@ -290,7 +286,9 @@ fn log_sigmoid(call: &Call) -> Result<Plan> {
 }
 
 fn softshrink(call: &Call) -> Result<Plan> {
-    ensure!(call.get::<f64>("lambd") >= 0.0, Runtime, "lambd cannot be negative");
+    let lambd: f64 = call.get("lambd");
+    ensure!(lambd >= 0.0, Runtime, "lambd cannot be negative");
+    ensure!(lambd.is_finite(), Runtime, "lambd must be finite");
     shrink(call, Activation::SoftShrink)
 }
 

@@ -10,7 +10,7 @@ use crate::op::Form::{self, InPlace, Method, Out};
 use crate::op::plan::{Compute, Operand, Plan};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::pointwise;
-use crate::ops::operands::{check_fill_value, check_mask, extremes_of};
+use crate::ops::operands::{check_fill_value, check_mask, checked_bound, extremes_of};
 use crate::{Context, DType, Layout, Result, Tensor, Value, args};
 
 pub(in crate::ops::math) static OPS: &[Op] = &[
@@ -132,9 +132,13 @@ fn clamp(call: &Call, grad_fn_by_tensors: &'static str) -> Result<Plan> {
     let tensors = tensors.filter_map(|value| operand(value, common)).collect();
     let mut clamped = Elementwise::new(call, common, tensors)?;
     clamped.operands.truncate(1);
-    for (bound, widest) in bounds.into_iter().zip(extremes_of(common)) {
-        bound.as_scalar().map(|bound| dtypes::checked(bound, common)).transpose()?;
-        clamped = clamped.with(operand(bound, common).unwrap_or(Operand::scalar(widest, common)));
+    let [least, greatest] = extremes_of(common);
+    for (bound, widest, is_lower) in [(bounds[0], least, true), (bounds[1], greatest, false)] {
+        let bound = match bound.as_scalar() {
+            Some(number) => Some(Operand::scalar(checked_bound(number, common, is_lower)?, common)),
+            None => operand(bound, common),
+        };
+        clamped = clamped.with(bound.unwrap_or(Operand::scalar(widest, common)));
     }
     Ok(clamped.clamp()?.into())
 }

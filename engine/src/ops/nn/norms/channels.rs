@@ -205,6 +205,7 @@ fn local_response_norm(cx: &mut Context, call: &Call) -> Result<Value> {
     if input.numel() == 0 {
         return Ok(input.into());
     }
+    ensure!(size > 0, Runtime, "the size must be positive, not {size}");
     // Beyond one spatial dim PyTorch pools in three, which has no 16-bit kernel.
     let is_refused = input.dtype().is_half() && shape.len() > 3;
     ensure!(!is_refused, Unsupported, "local_response_norm of 16-bit images");

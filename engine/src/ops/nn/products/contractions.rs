@@ -2,12 +2,13 @@
 
 use super::equation::{Equation, Label};
 use super::{FORMS, check_ranks};
-use crate::error::{bail, ensure};
+use crate::error::{bail, ensure, error};
 use crate::layout::shape::{self, wrap_dims};
 use crate::op::Form::{Function, Functional, Out};
 use crate::op::term::Term;
 use crate::op::{Call, Op};
-use crate::{Context, Dims, Result, Tensor, Tuple, Value, args};
+use crate::ops::operands::integers;
+use crate::{Category, Context, Dims, Result, Scalar, Tensor, Tuple, Value, args};
 
 pub(in crate::ops::nn) static OPS: &[Op] = &[
     Op::composite(
@@ -159,20 +160,20 @@ fn tensordot(cx: &mut Context, call: &Call) -> Result<Value> {
     let left = call.input();
     let right: &Tensor = call.get("b");
     ensure!(call.value("dims").as_tensor().is_none(), Unsupported, "a tensor as `dims`");
-    let integers = |list: &Value| -> Option<Vec<i64>> {
-        list.items()?.iter().map(|item| Some(item.as_scalar()?.to_i64())).collect()
-    };
-    let lists = match (call.optional::<i64>("dims"), call.value("dims").items().as_deref()) {
+    const MISTAKE: &str = "`dims` must be a count, or two lists of dims";
+    let count =
+        call.optional::<Scalar>("dims").filter(|count| count.category() <= Category::Integer);
+    let (first, second) = match (count.map(Scalar::to_i64), call.value("dims").items().as_deref()) {
         (Some(count), _) => {
             let fits = (0..=left.rank().min(right.rank()) as i64).contains(&count);
             ensure!(fits, Runtime, "these tensors cannot be contracted over {count} dims");
-            Some(((-count..0).collect(), (0..count).collect()))
+            ((-count..0).collect(), (0..count).collect())
         }
-        (_, Some([first, second])) => integers(first).zip(integers(second)),
-        _ => None,
-    };
-    let Some((first, second)) = lists else {
-        bail!(Runtime, "`dims` must be a count, or two lists of dims");
+        (_, Some([first, second])) => {
+            let listed = |list: &Value| integers(&list.items()?);
+            listed(first).zip(listed(second)).ok_or_else(|| error!(Type, "{MISTAKE}"))?
+        }
+        _ => bail!(Runtime, "{MISTAKE}"),
     };
     contract_dims(call, [left, right], [&first, &second])?.value(cx)
 }
