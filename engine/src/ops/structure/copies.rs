@@ -1,12 +1,13 @@
 //! Ops that copy elements: to another format, dtype or device, or into a tensor.
 
 use crate::device::rules::Strides;
-use crate::error::{bail, ensure};
+use crate::error::ensure;
 use crate::layout::strides;
 use crate::op::Form::{InPlace, Method};
 use crate::op::plan::{Compute, Operand, Plan};
 use crate::op::{Call, HostOperands, Op, Reads};
 use crate::ops::derivatives::{identity, views, zero};
+use crate::ops::operands::check_fill_value;
 use crate::{
     Context, DType, Device, Layout, MemoryFormat, Result, Scalar, Tensor, Tuple, Value, args,
     dtypes,
@@ -79,7 +80,8 @@ pub(super) static OPS: &[Op] = &[
         &["input: Tensor, device: device = None, non_blocking: bool = False, \
             *, memory_format: memory_format = None"],
         |cx, call| {
-            let device = call.optional("device").map_or_else(|| "cuda".parse(), Ok)?;
+            let device: Device = call.optional("device").map_or_else(|| "cuda".parse(), Ok)?;
+            ensure!(!device.is_host(), Runtime, "cuda() takes a cuda device, not {device}");
             move_to(cx, call, device)
         },
     )
@@ -248,10 +250,10 @@ fn copy_into(call: &Call) -> Result<Plan> {
 fn fill(call: &Call) -> Result<Plan> {
     let input = call.input();
     match call.optional::<&Tensor>("value") {
-        Some(value) if value.rank() > 0 => {
-            bail!(Runtime, "the value must be a number or a 0-dim tensor")
+        Some(value) => {
+            check_fill_value(value)?;
+            overwrite(call, value.into())
         }
-        Some(value) => overwrite(call, Operand::from(value)),
         None => overwrite(call, fill_value(call.get("value"), input.dtype(), input.numel())?),
     }
 }

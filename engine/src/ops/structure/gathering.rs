@@ -1,6 +1,6 @@
 //! Reading the elements that index tensors name.
 
-use super::selection::{Negative, Selection, check_apart, check_index_dtype};
+use super::selection::{Negative, Selection, check_apart, check_listed};
 use crate::error::ensure;
 use crate::layout::shape::{self, wrap_dim};
 use crate::layout::strides;
@@ -8,7 +8,8 @@ use crate::op::Form::{Function, Method, Out};
 use crate::op::plan::{Compute, Plan};
 use crate::op::{Call, HostOperands, Op};
 use crate::ops::derivatives::indexing::{self, ELEMENTS, SLICES};
-use crate::{Context, DType, Layout, Result, Tensor, Tuple, Value, args};
+use crate::ops::operands::{check_index_dtype, check_int64};
+use crate::{Context, ErrorKind, Layout, Result, Tensor, Value, args};
 
 pub(super) static OPS: &[Op] = &[
     Op::planned("gather_indexed", &["input: Tensor, dims: Size, indices: Tensors"], indexed)
@@ -43,7 +44,8 @@ pub(super) static OPS: &[Op] = &[
 ];
 
 fn indexed(call: &Call) -> Result<Plan> {
-    let (input, dims) = (call.input(), shape::sizes(&call.get::<Vec<_>>("dims"))?);
+    let input = call.input();
+    let dims = shape::sizes(&call.get::<Vec<_>>("dims"))?;
     let indices: Vec<&Tensor> = call.get("indices");
     let selection =
         Selection::of_slices(call, &input.storage_layout(), &dims, &indices, Negative::FromEnd)?;
@@ -56,7 +58,7 @@ fn indexed(call: &Call) -> Result<Plan> {
 fn index_select(call: &Call) -> Result<Plan> {
     let (input, index): (&Tensor, &Tensor) = (call.input(), call.get("index"));
     let dim = wrap_dim(call.get("dim"), input.rank())?;
-    ensure!(index.rank() <= 1, Index, "the index must be a vector, not {}", Tuple(&index.shape()));
+    check_listed(index, ErrorKind::Index)?;
     check_index_dtype(index)?;
     call.check_out_is(input.dtype())?;
     check_apart(call)?;
@@ -69,11 +71,9 @@ fn index_select(call: &Call) -> Result<Plan> {
         }
         None => ensure!(index.numel() == 1, Runtime, "a 0-dim tensor takes exactly one index"),
     }
-    Selection::of_listed(call, &input.storage_layout(), dim, index, Negative::OutOfRange)?.gather(
-        call,
-        input,
-        Layout::contiguous(&shape),
-    )
+    let selection =
+        Selection::of_listed(call, &input.storage_layout(), dim, index, Negative::OutOfRange)?;
+    selection.gather(call, input, Layout::contiguous(&shape))
 }
 
 fn gather(call: &Call) -> Result<Plan> {
@@ -86,11 +86,6 @@ fn gather(call: &Call) -> Result<Plan> {
         return Ok(Compute::new(call, input.dtype(), layout).into());
     }
     Selection::of_elements(call, &input.storage_layout(), dim, index)?.gather(call, input, layout)
-}
-
-pub(super) fn check_int64(index: &Tensor) -> Result<()> {
-    ensure!(index.dtype() == DType::Int64, Runtime, "indices must be int64, not {}", index.dtype());
-    Ok(())
 }
 
 fn take(cx: &mut Context, call: &Call) -> Result<Value> {
@@ -107,16 +102,16 @@ fn take_along_dim(cx: &mut Context, call: &Call) -> Result<Value> {
     let (input, indices): (&Tensor, &Tensor) = (call.input(), call.get("indices"));
     check_int64(indices)?;
     let Some(dim) = call.optional("dim") else {
-        let (input, indices) =
-            (cx.call("view", args![input, -1])?, cx.call("view", args![indices, -1])?);
+        let input = cx.call("view", args![input, -1])?;
+        let indices = cx.call("view", args![indices, -1])?;
         return cx.call("gather", args![input, 0, indices]);
     };
     ensure!(input.rank() == indices.rank(), Runtime, "the indices need as many dims as the tensor");
     let dim = wrap_dim(dim, input.rank())?;
     ensure!(input.rank() > 0, Index, "a 0-dim tensor has no dim {dim}");
     let (mut sizes, mut counts) = (input.shape(), indices.shape());
-    let (size, count) =
-        (std::mem::replace(&mut sizes[dim], 1), std::mem::replace(&mut counts[dim], 1));
+    let size = std::mem::replace(&mut sizes[dim], 1);
+    let count = std::mem::replace(&mut counts[dim], 1);
     let mut shape = shape::broadcast(&sizes, &counts)?;
     shape[dim] = size;
     let input = cx.call("expand", args![input, shape.clone()])?;

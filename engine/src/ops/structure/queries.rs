@@ -1,9 +1,9 @@
 //! Ops that answer with a Python value.
 
-use super::copies::claims_format;
-use super::views::INPUT;
 use tsr_kernels::{Fault, budget, memory};
 
+use super::copies::claims_format;
+use super::views::INPUT;
 use crate::error::{bail, ensure};
 use crate::layout::shape::{self, wrap_dim};
 use crate::layout::strides;
@@ -56,7 +56,8 @@ pub(super) static OPS: &[Op] = &[
         .forms(&[Method])
         .help("The dims from the slowest to the fastest in memory."),
     Op::planned("is_set_to", &["input: Tensor, tensor: Tensor"], |call| {
-        let (input, other): (_, &Tensor) = (call.input(), call.get("tensor"));
+        let input = call.input();
+        let other: &Tensor = call.get("tensor");
         answer(input.storage().is(&other.storage()) && input.layout() == other.layout())
     })
     .forms(&[Method])
@@ -103,9 +104,10 @@ pub(super) static OPS: &[Op] = &[
         .help("Whether it is on cuda, or on rocm."),
     query("data_ptr", &[Method], |call| {
         let input = call.input();
-        let start =
-            input.storage().address() as usize + input.layout().offset * input.dtype().size();
-        answer(if input.numel() == 0 { 0 } else { start })
+        if input.numel() == 0 {
+            return answer(0_usize);
+        }
+        answer(input.storage().address() as usize + input.layout().offset * input.dtype().size())
     })
     .names_device()
     .help("A stand-in for the address of the first element."),
@@ -123,10 +125,8 @@ pub(super) static OPS: &[Op] = &[
         "is_contiguous",
         &["input: Tensor, *, memory_format: memory_format = None"],
         |call| {
-            answer(claims_format(
-                call,
-                call.optional("memory_format").unwrap_or(MemoryFormat::Contiguous),
-            ))
+            let format = call.optional("memory_format").unwrap_or(MemoryFormat::Contiguous);
+            answer(claims_format(call, format))
         },
     )
     .forms(&[Method])

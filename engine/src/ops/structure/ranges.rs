@@ -8,6 +8,7 @@ use crate::layout::shape;
 use crate::op::Form::{self, Out};
 use crate::op::plan::{Compute, Operand, Plan};
 use crate::op::{Call, Op};
+use crate::ops::VECTOR_BYTES;
 use crate::{Category, DType, Layout, Result, Scalar, dtypes};
 
 pub(super) static OPS: &[Op] = &[
@@ -37,9 +38,6 @@ pub(super) static OPS: &[Op] = &[
     .help("The powers of base with evenly spaced exponents, from start to end."),
 ];
 
-/// As with AVX2.
-const VECTOR_BYTES: usize = 32;
-
 /// `len` integers from `start`, for a kernel to read.
 pub(super) fn counting(start: i64, step: i64, len: usize) -> Operand {
     let ramp = Kernel::Ramp { start: start.into(), step: step.into(), lanes: 1 };
@@ -48,10 +46,8 @@ pub(super) fn counting(start: i64, step: i64, len: usize) -> Operand {
 }
 
 fn arange(call: &Call) -> Result<Plan> {
-    let (start, step) = (
-        call.optional("start").unwrap_or(Scalar::Int(0)),
-        call.optional("step").unwrap_or(Scalar::Int(1)),
-    );
+    let start = call.optional("start").unwrap_or(Scalar::Int(0));
+    let step = call.optional("step").unwrap_or(Scalar::Int(1));
     let end: Scalar = call.get("end");
     let kind =
         [start, end, step].map(Scalar::category).into_iter().fold(Category::Integer, Category::max);
@@ -69,8 +65,16 @@ fn arange(call: &Call) -> Result<Plan> {
         Runtime,
         "the range from {first} to {last} is not finite"
     );
+    ensure!(stride.is_finite(), Runtime, "the step must be finite, not {stride}");
+    let direction = match (start, end) {
+        // Beyond 2**53, different integers may be one float.
+        (Scalar::Int(start), Scalar::Int(end)) if dtype == DType::Int64 => {
+            end.saturating_sub(start) as f64
+        }
+        _ => last - first,
+    };
     ensure!(
-        (last - first) * stride >= 0.0,
+        direction * stride.signum() >= 0.0,
         Runtime,
         "a step of {stride} never leads from {first} to {last}"
     );
@@ -106,7 +110,9 @@ impl Span {
             call.optional::<Scalar>(name)
                 .ok_or_else(|| error!(Runtime, "`{name}` must be a number or a 0-dim tensor"))
         };
-        let (start, end, steps): (_, _, i64) = (bound("start")?, bound("end")?, call.get("steps"));
+        let start = bound("start")?;
+        let end = bound("end")?;
+        let steps: i64 = call.get("steps");
         ensure!(steps >= 0, Runtime, "the number of steps, {steps}, is negative");
         let kind = start.category().max(end.category()).max(Category::Float);
         let dtype = result_dtype(call, call.default_for(kind));

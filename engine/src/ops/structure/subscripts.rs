@@ -4,7 +4,10 @@ use super::masks::nonzero;
 use crate::error::{bail, ensure};
 use crate::op::Form::{Function, InPlace, Method};
 use crate::op::{Call, HostOperands, Op};
-use crate::{Category, Context, DType, Dims, Result, Scalar, Tensor, Tuple, Value, args, dtypes};
+use crate::{
+    Category, Context, DType, Dims, MemoryFormat, Result, Scalar, Tensor, Tuple, Value, args,
+    dtypes,
+};
 
 pub(super) static OPS: &[Op] = &[
     Op::composite("__getitem__", &["input: Tensor, index: any"], get)
@@ -55,7 +58,9 @@ impl Subscript {
             input.rank()
         );
 
-        let (mut view, mut tensors, mut dim) = (input.clone(), Vec::new(), 0);
+        let mut view = input.clone();
+        let mut tensors = Vec::new();
+        let mut dim = 0;
         for item in &items {
             match item {
                 Value::Ellipsis => dim += input.rank() - consumed,
@@ -95,7 +100,9 @@ impl Subscript {
         let Some(items) = call.value("indices").items() else {
             bail!(Type, "the indices must be a tuple of tensors")
         };
-        let (mut view, mut tensors, mut dim) = (call.input().clone(), Vec::new(), 0);
+        let mut view = call.input().clone();
+        let mut tensors = Vec::new();
+        let mut dim = 0;
         for item in items {
             match item {
                 Value::None => dim += 1,
@@ -212,10 +219,11 @@ fn get(cx: &mut Context, call: &Call) -> Result<Value> {
 }
 
 fn index_put(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (input, values, accumulate) =
-        (call.input(), call.value("values"), call.value("accumulate"));
+    let input = call.input();
+    let values = call.value("values");
+    let accumulate = call.value("accumulate");
     if !call.is_in_place() {
-        let copy = cx.call("clone", args![input; memory_format = crate::MemoryFormat::Preserve])?;
+        let copy = cx.call("clone", args![input; memory_format = MemoryFormat::Preserve])?;
         return cx.call("index_put_", args![copy, call.value("indices"), values, accumulate]);
     }
     let subscript = Subscript::listed(cx, call)?;

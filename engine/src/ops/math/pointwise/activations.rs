@@ -12,6 +12,7 @@ use crate::op::Form::{self, FunctionInPlace, Functional, FunctionalInPlace, InPl
 use crate::op::plan::{Operand, Plan};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::activations;
+use crate::ops::operands::checked_bound;
 use crate::{Layout, Result, Scalar, Tensor, args};
 
 const MAY_OVERWRITE: &[&str] = &["input: Tensor, inplace: bool = False"];
@@ -21,7 +22,7 @@ const IN_F_AND_TORCH: &[Form] = &[Form::Function, FunctionInPlace, Functional, F
 const SELU_ALPHA: f64 = 1.6732632423543772;
 const SELU_SCALE: f64 = 1.0507009873554805;
 
-pub(crate) static OPS: &[Op] = &[
+pub(in crate::ops::math) static OPS: &[Op] = &[
     special("relu", MAY_OVERWRITE, |call| plain(call, Activation::Relu))
         .forms(&[Form::Function, FunctionInPlace, Method, InPlace, Functional, FunctionalInPlace])
         .dtypes(DTypes::REAL_NUMBERS)
@@ -198,19 +199,13 @@ fn limit(call: &Call, bounds: [Scalar; 2]) -> Result<Plan> {
     let dtype = limited.common;
     limited.layout = strides::preserved(&call.input().layout());
     for (bound, is_lower) in bounds.into_iter().zip([true, false]) {
-        // An unsigned tensor cannot be below zero anyway.
-        let bound = match dtype.integer_range() {
-            Some((0, _)) if bound.to_i64() < 0 => {
-                ensure!(is_lower, Runtime, "max_val is below every value of {dtype}");
-                0.into()
-            }
-            Some(_) => bound.to_i64().into(),
-            None => bound,
-        };
-        limited = limited.with(Operand::scalar(dtypes::checked(bound, dtype)?, dtype));
+        let bound = if dtype.is_integral() { bound.to_i64().into() } else { bound };
+        let is_unsigned = matches!(dtype.integer_range(), Some((0, _)));
+        let is_below_all = is_unsigned && !is_lower && bound.to_i64() < 0;
+        ensure!(!is_below_all, Runtime, "max_val is below every value of {dtype}");
+        limited = limited.with(Operand::scalar(checked_bound(bound, dtype, is_lower)?, dtype));
     }
-    let keep_nan = !(dtype.is_float() && call.rule(|rules| &rules.max_skips_nan)?);
-    Ok(limited.apply(Function::Clamp { keep_nan })?.into())
+    Ok(limited.clamp()?.into())
 }
 
 fn leaky_relu(call: &Call) -> Result<Plan> {
@@ -222,7 +217,8 @@ fn leaky_relu(call: &Call) -> Result<Plan> {
 }
 
 fn prelu(call: &Call) -> Result<Plan> {
-    let (input, weight): (_, &Tensor) = (call.input(), call.get("weight"));
+    let input = call.input();
+    let weight: &Tensor = call.get("weight");
     let (dtype, channels) = (input.dtype(), input.shape().get(1).copied().unwrap_or(1));
     ensure!(weight.dtype() == dtype, Runtime, "`weight` must be {dtype}, not {}", weight.dtype());
     let fits = weight.rank() <= 1 && [1, channels].contains(&weight.numel());
@@ -237,7 +233,8 @@ fn prelu(call: &Call) -> Result<Plan> {
 
 fn threshold(call: &Call) -> Result<Plan> {
     name_grad_fn_in_place(call, "ThresholdBackward1");
-    let (input, precision) = (input(call)?, dtypes::opmath(call.input().dtype()));
+    let input = input(call)?;
+    let precision = dtypes::opmath(input.common);
     let level = dtypes::checked(call.get("threshold"), precision)?;
     let value = dtypes::checked(call.get("value"), input.common)?;
     activate(input.with_constants([level, value]), Activation::Threshold)
@@ -289,7 +286,9 @@ fn log_sigmoid(call: &Call) -> Result<Plan> {
 }
 
 fn softshrink(call: &Call) -> Result<Plan> {
-    ensure!(call.get::<f64>("lambd") >= 0.0, Runtime, "lambd cannot be negative");
+    let lambd: f64 = call.get("lambd");
+    ensure!(lambd >= 0.0, Runtime, "lambd cannot be negative");
+    ensure!(lambd.is_finite(), Runtime, "lambd must be finite");
     shrink(call, Activation::SoftShrink)
 }
 

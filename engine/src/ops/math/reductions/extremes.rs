@@ -11,7 +11,7 @@ use crate::op::plan::Plan;
 use crate::op::{Call, Op};
 use crate::ops::derivatives::reductions;
 use crate::ops::math::check_ordered;
-use crate::{Context, DType, Result, Tensor, Value, args};
+use crate::{Context, DType, Result, Tensor, Tuple, Value, args};
 
 const OVER_DIM: &[&str] = &["input: Tensor, dim: int = None, keepdim: bool = False"];
 const EXTREME: &[&str] = &[
@@ -20,7 +20,7 @@ const EXTREME: &[&str] = &[
     "input: Tensor, dim: int, keepdim: bool = False, *, out: Tensors = None",
 ];
 
-pub(crate) static OPS: &[Op] = &[
+pub(in crate::ops::math) static OPS: &[Op] = &[
     Op::planned("amax", OVER_DIMS, |call| extreme(call, true, false))
         .forms(FORMS)
         .dtypes(DTypes::REAL)
@@ -96,37 +96,35 @@ fn extreme(call: &Call, greatest: bool, index: bool) -> Result<Plan> {
         let others = Vec::from_iter((0..shape.len()).filter(|&dim| shape[dim] > 0));
         return Err(error.with_hint(match others[..] {
             [] => "no dim of this shape can be reduced, as each has size 0".to_owned(),
-            _ => format!("the dims that can be reduced are {}", crate::Tuple(&others)),
+            _ => format!("the dims that can be reduced are {}", Tuple(&others)),
         }));
     }
     call.check_dtype(dtype)?;
     call.check_out_is(if index { DType::Int64 } else { dtype })?;
     let skip_nan = dtype.is_float() && call.rule(|rules| &rules.max_skips_nan)?;
-    Ok(match index {
-        true => {
-            reduction.in_index_order(Fold::ArgExtreme { greatest, skip_nan }, dtype, DType::Int64)
-        }
-        false => reduction.in_index_order(Fold::Extreme { greatest, skip_nan }, dtype, dtype),
-    }
-    .into())
+    let (fold, result) = match index {
+        true => (Fold::ArgExtreme { greatest, skip_nan }, DType::Int64),
+        false => (Fold::Extreme { greatest, skip_nan }, dtype),
+    };
+    Ok(reduction.in_index_order(fold, dtype, result).into())
 }
 
 fn extreme_with_index(
     cx: &mut Context,
     call: &Call,
     [pairwise, value, index]: [&str; 3],
-    grad_fns: [&'static str; 2],
+    [of_all, along_dim]: [&'static str; 2],
 ) -> Result<Value> {
     let input = call.input();
     if let Some(other) = call.optional::<&Tensor>("other") {
         return cx.call(pairwise, args![input, other]);
     }
     let Some(dim) = call.optional::<i64>("dim") else {
-        call.grad_fn.set(Some(grad_fns[0]));
+        call.grad_fn.set(Some(of_all));
         return cx.call(value, args![input]);
     };
     check_ordered(call, input.dtype())?;
-    call.grad_fn.set(Some(grad_fns[1]));
+    call.grad_fn.set(Some(along_dim));
     let values = cx.tensor(value, args![input, dim, call.value("keepdim")])?;
     let numbers =
         if input.dtype() == DType::Bool { cx.call("byte", args![input])? } else { input.into() };

@@ -5,6 +5,7 @@ use tsr_kernels::{Block, Cascade, Fold, Order};
 
 use crate::device::rules::{Reducing, assumption};
 use crate::op::Call;
+use crate::ops::VECTOR_BYTES;
 use crate::{Citation, DType, Layout, Settings, dtypes};
 
 #[derive(Clone, Copy)]
@@ -56,9 +57,6 @@ pub(super) fn choose(call: &Call, reducing: Reducing, fold: Fold, geometry: &Geo
         (Reducing::Halving, _) => Order::Halving,
     }
 }
-
-/// PyTorch's sums use 256-bit vectors even where the processor has wider ones.
-const VECTOR_BYTES: usize = 32;
 
 fn cascade(geometry: &Geometry) -> Cascade {
     let (inner, outer) = (geometry.dim(0), geometry.dim(1));
@@ -113,9 +111,9 @@ fn block(call: &Call, fold: Fold, geometry: &Geometry, warp: usize) -> Block {
     let load = inputs.div_ceil(width * height);
     let grid = (outputs / per_thread).div_ceil(block_width * block_height / (width * height));
     let gpu = call.device.gpu(Settings { model: false, ..call.settings });
-    let resident = gpu
-        .map_or(RESIDENT_THREADS, |gpu| gpu.multiprocessors * gpu.threads_per_multiprocessor)
-        / (block_width * block_height);
+    let resident_threads =
+        gpu.map_or(RESIDENT_THREADS, |gpu| gpu.multiprocessors * gpu.threads_per_multiprocessor);
+    let resident = resident_threads / (block_width * block_height);
     let mut blocks = 1;
     if rows_share && load >= 256 && grid <= resident {
         if gpu.is_none() {

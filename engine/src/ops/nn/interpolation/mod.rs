@@ -10,8 +10,8 @@ use tsr_kernels::Kernel;
 
 use super::pooling::adaptive;
 use super::windows::LONGEST;
-use crate::dtypes::DTypes;
-use crate::error::{bail, ensure};
+use crate::dtypes::{self, DTypes};
+use crate::error::{bail, ensure, error};
 use crate::op::Form::Functional;
 use crate::op::plan::{Compute, Plan};
 use crate::op::{Call, Op};
@@ -98,7 +98,8 @@ fn round_to(precision: DType, value: f64) -> f64 {
 }
 
 fn interpolate(call: &Call) -> Result<Plan> {
-    let (input, name): (_, &str) = (call.input(), call.get("mode"));
+    let input = call.input();
+    let name: &str = call.get("mode");
     let (dtype, mut shape) = (input.dtype(), input.shape());
     ensure!(!["lanczos", "inter-area"].contains(&name), Unsupported, "the mode '{name}'");
     let known = MODES.iter().find(|(known, ..)| *known == name);
@@ -114,8 +115,8 @@ fn interpolate(call: &Call) -> Result<Plan> {
     let antialias: bool = call.get("antialias");
     let can_antialias = ["bilinear", "bicubic"].contains(&name) && axes.len() == 2;
     ensure!(can_antialias || !antialias, Value, "antialias needs 'bilinear' or 'bicubic', in 2-D");
-    let Some((mode, grad_fn)) = known
-        .and_then(|(_, mode, nodes)| Some((*mode, (*nodes.get(axes.len().checked_sub(1)?)?)?)))
+    let node = |nodes: &[Option<&'static str>]| *nodes.get(axes.len().checked_sub(1)?)?;
+    let Some((mode, grad_fn)) = known.and_then(|(_, mode, nodes)| Some((*mode, node(nodes)?)))
     else {
         bail!(NotImplemented, "there is no mode '{name}' for an input of {} dims", shape.len());
     };
@@ -162,7 +163,7 @@ fn interpolate(call: &Call) -> Result<Plan> {
         return Ok(bytes::resample(call, &shape, &axes, filter)?.into());
     }
     ensure!(!(antialias && dtype.is_half()), NotImplemented, "antialias does not take {dtype}");
-    let precision = crate::dtypes::opmath(dtype);
+    let precision = dtypes::opmath(dtype);
     let kernel = Kernel::Blend(filter.taps(call, &axes, precision)?);
     Ok(result.launch(kernel, precision, vec![input.into()]).into())
 }
@@ -191,9 +192,7 @@ fn axes(call: &Call, sizes: &[usize]) -> Result<Vec<Axis>> {
         );
         let numbers: Option<Vec<f64>> =
             items.iter().map(|item| Some(item.as_scalar()?.to_f64())).collect();
-        numbers.ok_or_else(|| {
-            crate::error::error!(Type, "`{name}` must be a number or a sequence of them")
-        })
+        numbers.ok_or_else(|| error!(Type, "`{name}` must be a number or a sequence of them"))
     };
     let recompute = call.optional("recompute_scale_factor") == Some(true);
     let (targets, scales) = match (call.value("size"), call.value("scale_factor")) {

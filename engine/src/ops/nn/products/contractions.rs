@@ -2,12 +2,13 @@
 
 use super::equation::{Equation, Label};
 use super::{FORMS, check_ranks};
-use crate::error::{bail, ensure};
+use crate::error::{bail, ensure, error};
 use crate::layout::shape::{self, wrap_dims};
 use crate::op::Form::{Function, Functional, Out};
 use crate::op::term::Term;
 use crate::op::{Call, Op};
-use crate::{Context, Dims, Result, Tensor, Tuple, Value, args};
+use crate::ops::operands::integers;
+use crate::{Category, Context, Dims, Result, Scalar, Tensor, Tuple, Value, args};
 
 pub(in crate::ops::nn) static OPS: &[Op] = &[
     Op::composite(
@@ -156,22 +157,23 @@ fn contract_pair(
 }
 
 fn tensordot(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (left, right): (_, &Tensor) = (call.input(), call.get("b"));
+    let left = call.input();
+    let right: &Tensor = call.get("b");
     ensure!(call.value("dims").as_tensor().is_none(), Unsupported, "a tensor as `dims`");
-    let integers = |list: &Value| -> Option<Vec<i64>> {
-        list.items()?.iter().map(|item| Some(item.as_scalar()?.to_i64())).collect()
-    };
-    let lists = match (call.optional::<i64>("dims"), call.value("dims").items().as_deref()) {
+    const MISTAKE: &str = "`dims` must be a count, or two lists of dims";
+    let count =
+        call.optional::<Scalar>("dims").filter(|count| count.category() <= Category::Integer);
+    let (first, second) = match (count.map(Scalar::to_i64), call.value("dims").items().as_deref()) {
         (Some(count), _) => {
             let fits = (0..=left.rank().min(right.rank()) as i64).contains(&count);
             ensure!(fits, Runtime, "these tensors cannot be contracted over {count} dims");
-            Some(((-count..0).collect(), (0..count).collect()))
+            ((-count..0).collect(), (0..count).collect())
         }
-        (_, Some([first, second])) => integers(first).zip(integers(second)),
-        _ => None,
-    };
-    let Some((first, second)) = lists else {
-        bail!(Runtime, "`dims` must be a count, or two lists of dims");
+        (_, Some([first, second])) => {
+            let listed = |list: &Value| integers(&list.items()?);
+            listed(first).zip(listed(second)).ok_or_else(|| error!(Type, "{MISTAKE}"))?
+        }
+        _ => bail!(Runtime, "{MISTAKE}"),
     };
     contract_dims(call, [left, right], [&first, &second])?.value(cx)
 }
@@ -185,7 +187,9 @@ fn contract_dims(call: &Call, tensors: [&Tensor; 2], dims: [&[i64]; 2]) -> Resul
     ensure!(!is_absent(0) && !is_absent(1), Index, "a 0-dim tensor has no dim to contract");
     let summed = [wrap_dims(dims[0], tensors[0].rank())?, wrap_dims(dims[1], tensors[1].rank())?];
 
-    let (mut factors, shapes, mut depth) = (tensors.map(Term::of), tensors.map(Tensor::shape), 1);
+    let mut factors = tensors.map(Term::of);
+    let shapes = tensors.map(Tensor::shape);
+    let mut depth = 1;
     for (&a, &b) in summed[0].iter().zip(&summed[1]) {
         match (shapes[0][a], shapes[1][b]) {
             (_, 1) => factors[0] = factors[0].with("sum", args![a, true; dtype = left]),
@@ -209,7 +213,8 @@ fn contract_dims(call: &Call, tensors: [&Tensor; 2], dims: [&[i64]; 2]) -> Resul
 }
 
 fn inner(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (left, right): (_, &Tensor) = (call.input(), call.get("other"));
+    let left = call.input();
+    let right: &Tensor = call.get("other");
     let Some((a, b)) = left.shape().pop().zip(right.shape().pop()) else {
         return cx.call("mul", args![left, right]);
     };
@@ -218,7 +223,8 @@ fn inner(cx: &mut Context, call: &Call) -> Result<Value> {
 }
 
 fn outer(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (column, row): (_, &Tensor) = (call.input(), call.get("vec2"));
+    let column = call.input();
+    let row: &Tensor = call.get("vec2");
     check_ranks(call, [column, row], [1, 1])?;
     let column = cx.call("unsqueeze", args![column, 1])?;
     cx.call("mul", args![column, row])
