@@ -39,6 +39,20 @@ pub(crate) fn promote(a: DType, b: DType) -> DType {
     }
 }
 
+/// PyTorch promotes a dtype that it can only store with nothing, but an unsigned one with floats.
+pub(crate) fn check_promotion(a: DType, b: DType) -> Result<()> {
+    let gives_way = |stored: DType, other: DType| {
+        stored.is_integral() && other.is_float() && !other.is_storage_only()
+    };
+    let is_plain = a == b || !(a.is_storage_only() || b.is_storage_only());
+    ensure!(
+        is_plain || gives_way(a, b) || gives_way(b, a),
+        Runtime,
+        "{a} and {b} have no common dtype"
+    );
+    Ok(())
+}
+
 /// How tensors and Python numbers find their common dtype. Tensors with dims outrank 0-dim tensors,
 /// which outrank numbers; a lower rank counts only if it is a higher kind of number.
 #[derive(Clone, Copy, Debug)]
@@ -117,6 +131,9 @@ pub(crate) fn checked(value: Scalar, dtype: DType) -> Result<Scalar> {
     let fits = match (dtype.integer_range(), value) {
         _ if dtype == DType::Bool => true,
         _ if number.im != 0.0 && !dtype.is_complex() => false,
+        (_, Scalar::Float(value)) if dtype == DType::UInt64 => {
+            (0.0..u64::MAX as f64).contains(&value)
+        }
         (Some((0, greatest)), Scalar::Int(value)) => (-greatest..=greatest).contains(&value),
         (Some((least, greatest)), Scalar::Int(value)) => (least..=greatest).contains(&value),
         (Some((least, greatest)), _) => {

@@ -24,6 +24,8 @@ fn attention(cx: &mut Context, call: &Call) -> Result<Value> {
     check_operands(call, [query, key, value])?;
     let dtype = query.dtype();
     let is_fused = is_fused(call, [query, key, value])?;
+    let dropout: f64 = call.get("dropout_p");
+    ensure!(!is_fused || dropout == 0.0, Runtime, "dropout_p must not be negative");
     let wide = dtypes::opmath(dtype);
     let width = query.shape()[query.rank() - 1] as f64;
     let scale = call.optional("scale").unwrap_or(width.sqrt().recip());
@@ -45,7 +47,7 @@ fn attention(cx: &mut Context, call: &Call) -> Result<Value> {
     let is_blocked = scores.and("eq", f64::NEG_INFINITY).with("all", args![-1, true]);
     let mut weights =
         is_blocked.select(0.0, is_blocked.select(0.0, scores).with("softmax", args![-1]));
-    if call.get::<f64>("dropout_p") > 0.0 {
+    if dropout > 0.0 {
         weights = weights.with("dropout", args![call.value("dropout_p"), true]);
     }
     let result = weights.and("matmul", for_each_head(call, value)?.to(wide));
@@ -80,7 +82,7 @@ fn check_operands(call: &Call, operands: [&Tensor; 3]) -> Result<()> {
 fn is_fused(call: &Call, operands: [&Tensor; 3]) -> Result<bool> {
     let rank = operands[0].rank();
     let have_heads = matches!(rank, 3 | 4) && operands.iter().all(|operand| operand.rank() == rank);
-    if !have_heads || call.get::<f64>("dropout_p") != 0.0 {
+    if !have_heads || call.get::<f64>("dropout_p") > 0.0 {
         return Ok(false);
     }
     let [query, key, value] = operands.map(Tensor::shape);

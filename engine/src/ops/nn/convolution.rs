@@ -57,6 +57,9 @@ fn convolution(call: &Call) -> Result<Plan> {
     let rank = call.get::<&Tensor>("weight").rank();
     ensure!((3..=5).contains(&rank), Runtime, "the weight must have 3 to 5 dims, not {rank}");
     ensure!(call.input().rank() == rank, Runtime, "the input must have {rank} dims, as the weight");
+    let extras = call.value("output_padding").items().unwrap_or_default();
+    let is_negative = |extra: &crate::Value| extra.as_scalar().is_some_and(|it| it.to_i64() < 0);
+    ensure!(!extras.iter().any(is_negative), Runtime, "output_padding must not be negative");
     Problem::new(call, rank - 2, call.get("transposed"))?.plan()
 }
 

@@ -102,7 +102,8 @@ fn cdist(cx: &mut Context, call: &Call) -> Result<Value> {
         euclidean_by_product(cx, &first, &second)?
     } else {
         let gaps = first.with("unsqueeze", args![-2]) - second.with("unsqueeze", args![-3]);
-        gaps.with("norm", args![p, -1])
+        // Rows without elements have no greatest gap, and are 0 apart by any norm.
+        gaps.with("norm", args![if width == 0 { 1.0 } else { p }, -1])
     };
     let layout = Layout::contiguous(&distances.tensor(cx)?.shape());
     distances.finish(cx, call, dtype, layout)

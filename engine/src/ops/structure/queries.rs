@@ -134,13 +134,12 @@ pub(super) static OPS: &[Op] = &[
         "Whether the elements are dense in that format's order. \
          Dims of size 1 do not count.",
     ),
-    Op::planned("result_type", &["tensor: Tensor|number, other: Tensor|number"], |call| {
-        answer(call.result_type([call.value("tensor"), call.value("other")]))
-    })
-    .forms(&[Function])
-    .host_operands(HostOperands::Any)
-    .help("The dtype that arithmetic on the two gives."),
+    Op::planned("result_type", &["tensor: Tensor|number, other: Tensor|number"], result_type)
+        .forms(&[Function])
+        .host_operands(HostOperands::Any)
+        .help("The dtype that arithmetic on the two gives."),
     Op::planned("promote_types", &["type1: dtype, type2: dtype"], |call| {
+        dtypes::check_promotion(call.get("type1"), call.get("type2"))?;
         answer(dtypes::promote(call.get("type1"), call.get("type2")))
     })
     .forms(&[Function])
@@ -236,4 +235,18 @@ fn allclose(cx: &mut Context, call: &Call) -> Result<Value> {
 fn everywhere(cx: &mut Context, mask: Value) -> Result<Value> {
     let all = cx.call("all", args![mask])?;
     cx.call("item", args![all])
+}
+
+fn result_type(call: &Call) -> Result<Plan> {
+    let rank = |value: &Value| value.as_tensor().map(|tensor| tensor.rank() > 0);
+    let mut operands = [call.value("tensor"), call.value("other")];
+    operands.sort_by_key(|operand| rank(operand));
+    let [lower, higher] = operands.map(|operand| call.result_type([operand]));
+    // An operand of a lower rank is promoted only if it is a higher kind of number.
+    let counts =
+        lower.category() > higher.category() && !(lower.is_complex() && higher.is_integral());
+    if counts || rank(operands[0]) == rank(operands[1]) {
+        dtypes::check_promotion(higher, lower)?;
+    }
+    answer(call.result_type(operands))
 }

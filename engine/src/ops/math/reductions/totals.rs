@@ -187,6 +187,9 @@ fn quantify(call: &Call, fold: Fold) -> Result<Plan> {
 /// Each step rounds to the tensor's dtype, as in PyTorch.
 fn logsumexp(cx: &mut Context, call: &Call) -> Result<Value> {
     let (dim, keepdim) = (call.value("dim"), call.value("keepdim"));
+    let names_none = dim.items().is_some_and(|dims| dims.is_empty());
+    let is_clear = !names_none || call.get("keepdim") || call.input().rank() == 0;
+    ensure!(is_clear, Runtime, "logsumexp needs a dim");
     let input = match call.input().dtype().is_integral() {
         true => cx.tensor("to", args![call.input(), call.default_float()])?,
         false => call.input().clone(),
