@@ -14,10 +14,12 @@ const KEYWORDS: [&str; 28] = [
     "pass", "raise", "return", "while", "with", "yield",
 ];
 
+/// What the name before the cursor could become.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Completions {
     /// The byte at which the text that a candidate replaces starts.
     pub start: usize,
+    /// Whole names, sorted and without repeats.
     pub candidates: Vec<String>,
 }
 

@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 
 /// What a stretch of text means. Renderers choose its look.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Role {
+pub(crate) enum Role {
     #[default]
     Plain,
     Heading,
@@ -192,6 +192,16 @@ impl Document {
     pub(crate) fn of_prose(line: impl Into<Line>) -> Self {
         let mut document = Self::default();
         document.prose(line);
+        document
+    }
+
+    pub(crate) fn of_verbatim(line: impl Into<Line>) -> Self {
+        Self { blocks: vec![Block::Verbatim(line.into())] }
+    }
+
+    pub(crate) fn of_note(label: &str, text: impl Into<Line>) -> Self {
+        let mut document = Self::default();
+        document.labelled(Role::Note, label, text);
         document
     }
 

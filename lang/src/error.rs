@@ -1,3 +1,5 @@
+//! Errors, and which of them Python code can catch.
+
 use std::any::Any;
 use std::rc::Rc;
 
@@ -46,8 +48,14 @@ pub(crate) enum Cause {
 
 impl Error {
     pub(crate) fn new(cause: Cause) -> Self {
-        let (trace, operands, details) = (Vec::new(), Vec::new(), Document::default());
-        Self(Box::new(Details { cause, trace, located: false, hint: None, operands, details }))
+        Self(Box::new(Details {
+            cause,
+            trace: Vec::new(),
+            located: false,
+            hint: None,
+            operands: Vec::new(),
+            details: Document::default(),
+        }))
     }
 
     pub(crate) fn exception(class: &'static str, message: impl Into<String>) -> Self {
@@ -56,6 +64,10 @@ impl Error {
 
     pub(crate) fn raising(class: &'static str, args: Vec<Value>) -> Self {
         Self::new(Cause::Exception(Rc::new(Exception { class, args, instance: None })))
+    }
+
+    pub(crate) fn missing_key(key: &Value) -> Self {
+        Self::raising("KeyError", vec![key.clone()])
     }
 
     pub(crate) fn unsupported(what: impl Into<String>) -> Self {

@@ -39,7 +39,10 @@ impl Writer<'_> {
         let mut lines = self.definitions("", "");
         if !self.case.is_about_layout {
             let call = self.call("");
-            lines.push(format!("c = tsr.compare(lambda: {call}, \"{first}\", \"{second}\", rtol={rtol}, atol={atol})"));
+            let columns = format!("\"{first}\", \"{second}\"");
+            lines.push(format!(
+                "c = tsr.compare(lambda: {call}, {columns}, rtol={rtol}, atol={atol})"
+            ));
             lines.push("assert c.agree, c".to_owned());
             return lines;
         }
@@ -117,7 +120,9 @@ impl Writer<'_> {
 
     /// `suffix` follows the name of each tensor.
     fn call(&self, suffix: &str) -> String {
-        let (args, path, mut count) = (self.case.args(), self.case.op().path(), 0..);
+        let args = self.case.args();
+        let path = self.case.op().path();
+        let mut count = 0..;
         let mut name = |_: &Tensor| self.name(count.next().unwrap_or_default()) + suffix;
         let mut parts =
             Vec::from_iter(args.positional.iter().map(|value| self.literal(value, &mut name)));
@@ -186,10 +191,12 @@ fn strided(Layout { shape, strides, offset }: &Layout) -> String {
 
 /// Its whole storage, and then the view.
 fn definition(tensor: &Tensor, device: &str) -> String {
-    let (storage, layout, dtype) = (tensor.storage(), tensor.storage_layout(), tensor.dtype());
+    let storage = tensor.storage();
+    let layout = tensor.storage_layout();
+    let dtype = tensor.dtype();
     let cells = Vec::from_iter((0..storage.numel()).map(|cell| storage.get(cell)));
-    let (len, device) =
-        (cells.len(), if device.is_empty() { String::new() } else { format!(", device={device}") });
+    let len = cells.len();
+    let device = if device.is_empty() { String::new() } else { format!(", device={device}") };
     let is_ramp = (0..).zip(&cells).all(|(cell, value)| Scalar::Int(cell).cast(dtype) == *value);
     let flat = match &cells[..] {
         [first, rest @ ..] if rest.iter().all(|other| other == first) => {

@@ -63,12 +63,14 @@ impl Interpreter {
             return;
         }
         self.locate_findings();
-        let (findings, spans) =
-            (self.engine.take_findings(), std::mem::take(&mut self.findings.waiting));
+        let findings = self.engine.take_findings();
+        let spans = std::mem::take(&mut self.findings.waiting);
         for (finding, span) in findings.iter().zip(spans) {
             let is_wanted = |span: &Span| !span.lines().any(|line| allows(line, finding.kind));
             let span = self.forward_line(finding, span.as_ref()).or(span);
-            span.filter(is_wanted).into_iter().for_each(|span| self.tell(finding, &span));
+            if let Some(span) = span.filter(is_wanted) {
+                self.tell(finding, &span);
+            }
         }
     }
 
@@ -96,7 +98,8 @@ impl Interpreter {
 
     fn tell(&mut self, finding: &Finding, span: &Span) {
         let report = show::finding(finding, span, self.console.width());
-        let (position, denied) = (span.position(), self.findings.denied.contains(&finding.kind));
+        let position = span.position();
+        let denied = self.findings.denied.contains(&finding.kind);
         let story = finding.story.iter().map(|(label, text)| ((*label).to_owned(), text.clone()));
         self.findings.told.push(Warning {
             kind: finding.kind.to_string(),

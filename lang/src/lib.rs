@@ -5,6 +5,8 @@
 //!
 //! This crate is a part of the `tsr` program, and its interface changes with it.
 
+#![warn(missing_docs)]
+
 mod commands;
 mod complete;
 mod document;
@@ -16,6 +18,7 @@ mod files;
 mod findings;
 mod library;
 mod limits;
+mod marks;
 mod names;
 mod python;
 mod render;
@@ -29,7 +32,8 @@ mod tsr;
 mod value;
 
 pub use complete::Completions;
-pub use document::{Document, Line, Role};
+pub(crate) use document::Role;
+pub use document::{Document, Line};
 pub use expect::{Observation, bless};
 pub use files::{diff_files, show_file};
 pub use findings::Warning;

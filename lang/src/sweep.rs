@@ -1,13 +1,12 @@
 //! One expression on the same values in other layouts and dtypes, and on several devices.
 
-use std::rc::Rc;
-
 use tsr_engine::{
     Arrangement, Aspect, Column, Comparison, DType, Outcome, Run, Tolerance, Variation,
 };
 
 use crate::error::Result;
-use crate::eval::{Interpreter, Scope};
+use crate::eval::Interpreter;
+use crate::side_by_side::{Body, NEITHER_TRUE_NOR_FALSE, Reach, is_typo};
 use crate::value::{Dict, Native, Object, Value, shared};
 use crate::{Document, show};
 
@@ -70,16 +69,14 @@ pub(crate) struct Sweep {
 
 struct Sweeper<'a> {
     this: &'a mut Interpreter,
-    reach: (&'a Rc<Scope>, Vec<Value>),
-    body: &'a dyn Fn(&mut Interpreter) -> Result<Value>,
+    reach: &'a Reach,
+    body: Body<'a>,
 }
 
 impl Sweeper<'_> {
     fn run(&mut self, column: &Column, variation: Variation) -> Result<Run> {
-        let columns = [(column.clone(), Some(variation))];
-        let (run, result) =
-            self.this.run_columns(&columns, self.reach.clone(), self.body)?.remove(0);
-        result.failure.filter(crate::side_by_side::is_typo).map_or(Ok(run), Err)
+        let (run, result) = self.this.run_alone(column, Some(variation), self.reach, self.body)?;
+        result.failure.filter(is_typo).map_or(Ok(run), Err)
     }
 
     fn cell(
@@ -96,7 +93,8 @@ impl Sweeper<'_> {
             verdict: Verdict::Skipped,
             comparison: None,
         };
-        let (inputs, is_plain) = (reference.inputs.0, arrangement == Arrangement::Contiguous);
+        let inputs = reference.inputs.0;
+        let is_plain = arrangement == Arrangement::Contiguous;
         let singles =
             if is_plain || !(2..=MOST_SINGLED_OUT).contains(&inputs) { 0 } else { inputs };
         for only in [None].into_iter().chain((0..singles).map(Some)) {
@@ -153,8 +151,8 @@ fn rounding(run: &Run) -> f64 {
             DType::Float64 => 64.0 * f64::EPSILON,
             _ => return 0.0,
         };
-        let (storage, cells) =
-            (tensor.storage(), tensor.storage_layout().without_repeats().positions());
+        let storage = tensor.storage();
+        let cells = tensor.storage_layout().without_repeats().positions();
         let sizes = cells
             .filter(|&cell| storage.mark(cell).is_none())
             .map(|cell| storage.get(cell))
@@ -165,15 +163,11 @@ fn rounding(run: &Run) -> f64 {
 }
 
 impl Interpreter {
-    pub(crate) fn sweep(
-        &mut self,
-        named: Vec<Column>,
-        reach: (&Rc<Scope>, Vec<Value>),
-        body: &dyn Fn(&mut Self) -> Result<Value>,
-    ) -> Result<Sweep> {
+    pub(crate) fn sweep(&mut self, named: Vec<Column>, reach: &Reach, body: Body) -> Result<Sweep> {
         let columns =
             self.columns_or_default(named).unwrap_or(vec![self.engine.default_device().into()]);
-        let (mut sweeper, mut cells) = (Sweeper { this: self, reach, body }, Vec::new());
+        let mut sweeper = Sweeper { this: self, reach, body };
+        let mut cells = Vec::new();
         let plain = |dtype| Variation { arrangement: Arrangement::Contiguous, only: None, dtype };
         let runs = columns.iter().map(|column| sweeper.run(column, plain(None)));
         let runs = runs.collect::<Result<Vec<_>>>()?;
@@ -217,7 +211,7 @@ impl Object for Sweep {
     }
 
     fn methods(&self) -> &'static [Native] {
-        static METHODS: &[Native] = &[crate::side_by_side::NEITHER_TRUE_NOR_FALSE];
+        static METHODS: &[Native] = &[NEITHER_TRUE_NOR_FALSE];
         METHODS
     }
 

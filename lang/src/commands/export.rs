@@ -1,14 +1,14 @@
 //! `%export`: the last difference, as a small script that has been seen to show it.
 
-use std::io::Write;
 use std::rc::Rc;
 
 use tsr_engine::{Case, Outcome, Tuple};
 
-use super::workspace::new_file;
-use crate::error::{Result, exception, raise};
+use super::workspace::{new_file, write_text};
+use crate::error::{Result, raise};
 use crate::eval::{Frame, Interpreter};
 use crate::export::{Dialect, script};
+use crate::side_by_side::Reach;
 use crate::syntax::{self, Source};
 use crate::value::Value;
 use crate::{Document, Role, show};
@@ -34,10 +34,8 @@ pub(super) fn export(this: &mut Interpreter, frame: &Frame) -> Result<Document> 
             let Some([first, _]) = this.engine.try_case(&case)? else { continue };
             let Some(text) = script(&case, &first, dialect) else { continue };
             if fails(this, &case, &text)? {
-                let name = path.display();
-                tsr_files::write_atomically(&path, |file| file.write_all(text.as_bytes()))
-                    .map_err(|error| exception!(OSError, "cannot write {name}: {error}"))?;
-                return Ok(summary(&case, &text, &name.to_string()));
+                write_text(&path, &text)?;
+                return Ok(summary(&case, &text, &path.display().to_string()));
             }
         }
     }
@@ -49,12 +47,12 @@ fn fails(this: &mut Interpreter, case: &Case, text: &str) -> Result<bool> {
     // Only the worker needs torch_xla, and it has imported that.
     let source = Source::file("<export>", &text.replace("import torch_xla\n", ""));
     let frame = Frame { scope: Rc::default(), source };
-    let (suite, kept) = (syntax::parse(&frame.source)?, this.last_difference.take());
+    let suite = syntax::parse(&frame.source)?;
+    let kept = this.last_difference.take();
     let body = |this: &mut Interpreter| this.exec_block(&frame, &suite).map(|_| Value::None);
-    let ended =
-        this.run_columns(&[(case.columns[1].clone(), None)], (&frame.scope, Vec::new()), &body);
+    let ended = this.run_alone(&case.columns[1], None, &Reach::of_frame(&frame), &body);
     this.last_difference = kept;
-    Ok(match &ended?[0].0.outcome {
+    Ok(match &ended?.0.outcome {
         Outcome::Raised { class, .. } => {
             class == "AssertionError" || case.aspect == tsr_engine::Aspect::Outcome
         }
@@ -67,7 +65,8 @@ fn summary(case: &Case, text: &str, name: &str) -> Document {
     for value in &case.args().positional {
         value.each_tensor(&mut |tensor| shapes.push(Tuple(&tensor.shape()).to_string()));
     }
-    let (op, lines) = (case.op().in_words(), show::count(text.lines().count(), "line"));
+    let op = case.op().in_words();
+    let lines = show::count(text.lines().count(), "line");
     let inputs =
         if shapes.is_empty() { String::new() } else { format!(" on {}", shapes.join(", ")) };
     let mut document = Document::of_prose(format!(

@@ -7,6 +7,7 @@ use super::settings::parse_columns;
 use super::{bad_usage, code, words};
 use crate::error::Result;
 use crate::eval::{Frame, Interpreter};
+use crate::side_by_side::Reach;
 use crate::value::Value;
 use crate::{Document, show, syntax, torch, tsr};
 
@@ -33,7 +34,7 @@ fn starts_with_columns(text: &str) -> bool {
 fn split_columns(frame: &Frame, has_columns: bool) -> (Frame, Frame) {
     let (list, code) =
         frame.source.split_at(if has_columns { columns_len(frame.source.code()) } else { 0 });
-    (Frame { source: list, ..frame.clone() }, Frame { source: code, ..frame.clone() })
+    (frame.with_source(list), frame.with_source(code))
 }
 
 pub(super) fn compare(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
@@ -45,7 +46,7 @@ pub(super) fn compare(this: &mut Interpreter, frame: &Frame) -> Result<Document>
 pub(super) fn sweep(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
     let (list, body) = split_columns(frame, starts_with_columns(frame.source.code()));
     let columns = if words(&list).is_empty() { Vec::new() } else { parse_columns(&list)? };
-    Ok(show::sweep(&this.sweep(columns, (&body.scope, Vec::new()), &code(&body)?)?))
+    Ok(show::sweep(&this.sweep(columns, &Reach::of_frame(&body), &code(&body)?)?))
 }
 
 pub(super) fn compare_cell(this: &mut Interpreter, list: &Frame, body: &Frame) -> Result<Document> {
@@ -56,7 +57,7 @@ pub(super) fn compare_cell(this: &mut Interpreter, list: &Frame, body: &Frame) -
         })?,
     };
     let compared =
-        this.side_by_side((&columns, this.tolerance), (&body.scope, Vec::new()), &code(body)?)?;
+        this.side_by_side(&columns, this.tolerance, &Reach::of_frame(body), &code(body)?)?;
     Ok(show::comparison(&compared))
 }
 
@@ -68,8 +69,9 @@ pub(super) fn layout(this: &mut Interpreter, frame: &Frame) -> Result<Document> 
 }
 
 pub(super) fn why(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
-    let (run, suite) = (code(frame)?, syntax::parse(&frame.source)?);
-    this.without_effect((&frame.scope, Vec::new()), |this| {
+    let run = code(frame)?;
+    let suite = syntax::parse(&frame.source)?;
+    this.without_effect(&Reach::of_frame(frame), |this| {
         let value = run(this)?;
         match suite.last().and_then(|last| last.as_expr_stmt()?.value.as_attribute_expr()) {
             Some(access) if value.is_none() && access.attr.as_str() == "grad" => {
@@ -83,7 +85,7 @@ pub(super) fn why(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
 }
 
 pub(super) fn trace(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
-    tsr::traced(this, (&frame.scope, Vec::new()), &code(frame)?)
+    tsr::traced(this, &Reach::of_frame(frame), &code(frame)?)
 }
 
 /// The session's other variables on the storage of `tensor`, and the items of its lists that are.
@@ -110,7 +112,7 @@ pub(super) fn acc(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
         .columns_or_default(Vec::new())
         .unwrap_or_else(|_| Device::all().map(Column::from).collect());
     let compared =
-        this.side_by_side((&columns, this.tolerance), (&frame.scope, Vec::new()), &code(frame)?)?;
+        this.side_by_side(&columns, this.tolerance, &Reach::of_frame(frame), &code(frame)?)?;
     match &compared.results[0] {
         result if let Value::DType(dtype) = result.value => {
             show::accumulate_tables(Some(dtype), this.engine.settings())

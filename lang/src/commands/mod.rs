@@ -257,7 +257,7 @@ pub(crate) fn run(this: &mut Interpreter, frame: &Frame, kind: IpyEscapeKind) ->
         IpyEscapeKind::Help | IpyEscapeKind::Help2 => {
             let start = code.len() - code.trim_start_matches('?').len();
             let source = frame.source.slice(start..code.trim_end_matches('?').len().max(start));
-            help::help(this, &Frame { source: source.split_at(0).1, ..frame.clone() })?
+            help::help(this, &frame.with_source(source.trimmed()))?
         }
         IpyEscapeKind::Magic => {
             let (head, source) = frame.source.split_word();
@@ -265,7 +265,7 @@ pub(crate) fn run(this: &mut Interpreter, frame: &Frame, kind: IpyEscapeKind) ->
             let Some(command) = COMMANDS.iter().find(|command| command.name == name) else {
                 return Err(unknown(&head, COMMANDS.iter().map(|command| command.name)));
             };
-            (command.run)(this, &Frame { source, ..frame.clone() })?
+            (command.run)(this, &frame.with_source(source))?
         }
         IpyEscapeKind::Magic2 => {
             return Err(bad_usage(frame, "a `%%` command must be the first line of a cell"));
@@ -284,8 +284,8 @@ pub(crate) fn run_cell(this: &mut Interpreter, frame: &Frame) -> Result<()> {
     else {
         return Err(unknown(&head, CELL_COMMANDS.iter().map(|command| command.name)));
     };
-    let part = |source| Frame { source, ..frame.clone() };
-    let document = (command.run)(this, &part(line), &part(body));
+
+    let document = (command.run)(this, &frame.with_source(line), &frame.with_source(body));
     this.show(&document.map_err(|error| error.at(|| head.whole()))?)
 }
 

@@ -1,4 +1,4 @@
-//! The commands that IPython has too.
+//! The commands on the session itself: its variables, its inputs and its files.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -54,7 +54,8 @@ pub(super) fn reset(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
 }
 
 pub(super) fn time(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
-    let (run, start) = (code(frame)?, Instant::now());
+    let run = code(frame)?;
+    let start = Instant::now();
     let value = run(this)?;
     let elapsed = start.elapsed();
     let mut document = this.result(value)?;
@@ -104,12 +105,14 @@ pub(super) fn new_file(frame: &Frame, command: &str) -> Result<PathBuf> {
     Ok(path)
 }
 
+pub(super) fn write_text(path: &Path, text: &str) -> Result<()> {
+    tsr_files::write_atomically(path, |file| file.write_all(text.as_bytes()))
+        .map_err(|error| exception!(OSError, "cannot write {}: {error}", path.display()))
+}
+
 pub(super) fn save(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
     let path = new_file(frame, "%save")?;
-    let name = path.display();
-    let text = this.transcript.text();
-    tsr_files::write_atomically(&path, |file| file.write_all(text.as_bytes()))
-        .map_err(|error| exception!(OSError, "cannot write {name}: {error}"))?;
+    write_text(&path, &this.transcript.text())?;
 
     let statements = show::count(this.transcript.statements, "statement");
     let command = format!("tsr test {}", quoted(&path));

@@ -201,12 +201,9 @@ impl Interpreter {
             _ => Vec::new(),
         };
         for holder in [owner.ancestry(), owner.type_of().ancestry(), vec![owner.clone()]].concat() {
-            names.extend(
-                holder
-                    .attributes()
-                    .into_iter()
-                    .flat_map(|attributes| Vec::from_iter(attributes.borrow().names())),
-            );
+            if let Some(attributes) = holder.attributes() {
+                names.extend(attributes.borrow().names());
+            }
         }
         names.extend(owner.methods().map(|method| method.name.to_owned()));
         names.extend(owner.fields().into_iter().map(|(name, _)| name));

@@ -5,7 +5,7 @@ use tsr_engine::{Args, Entry};
 use super::Interpreter;
 use crate::error::{Result, exception, raise};
 use crate::python;
-use crate::value::{Dict, Value, shared};
+use crate::value::Value;
 
 #[derive(Clone, Default)]
 pub(crate) struct Arguments {
@@ -87,9 +87,9 @@ pub(crate) fn bind(
             ParameterKind::PositionalOnly | ParameterKind::Positional => positional.next(),
             ParameterKind::Rest => Some(Value::tuple(positional.by_ref().collect())),
             ParameterKind::KeywordOnly => None,
-            ParameterKind::Keywords => Some(Value::Dict(shared(Dict::from_entries(
-                keywords.drain(..).map(|(name, value)| (name.into(), value)),
-            )?))),
+            ParameterKind::Keywords => {
+                Some(Value::dict(keywords.drain(..).map(|(name, value)| (name.into(), value)))?)
+            }
         };
         let keyword =
             keywords.iter().position(|(given, _)| given == name && parameter.takes_keyword());
@@ -134,7 +134,7 @@ impl Interpreter {
     ) -> Result<Value> {
         let mut arguments = arguments.into();
         match callee {
-            Value::Function(function) => self.call_function((function, &function.name), arguments),
+            Value::Function(function) => self.call_function(function, &function.name, arguments),
             Value::Native(native) => native.call(self, arguments),
             Value::Op(entry) => match arguments.take_keyword("generator") {
                 Some(generator) => self.call_with_generator(*entry, &arguments, &generator),

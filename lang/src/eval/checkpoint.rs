@@ -1,3 +1,5 @@
+//! Undoing what a column of a comparison did to Python's values.
+
 use std::collections::HashSet;
 use std::rc::Rc;
 
@@ -17,7 +19,8 @@ pub(crate) struct Checkpoint {
 
 impl Checkpoint {
     pub(crate) fn take(scope: &Rc<Scope>, mut pending: Vec<Value>) -> Self {
-        let (mut checkpoint, mut seen) = (Self::default(), HashSet::new());
+        let mut checkpoint = Self::default();
+        let mut seen = HashSet::new();
         checkpoint.save_scopes(scope, &mut pending, &mut seen);
         while let Some(value) = pending.pop() {
             if !value.identity().is_some_and(|identity| seen.insert(identity)) {

@@ -6,7 +6,7 @@ use ruff_python_ast as ast;
 
 use super::{Arguments, Frame, Interpreter, Scope};
 use crate::error::{Error, Result, exception, raise};
-use crate::value::{Class, Dict, Instance, Native, Object, Shared, Value, is_subclass};
+use crate::value::{Class, Dict, Native, Object, Shared, Value, is_subclass};
 
 /// Special methods that tsr would never call.
 const UNHEEDED: [&str; 11] = [
@@ -63,10 +63,7 @@ impl Interpreter {
         mut arguments: Arguments,
     ) -> Result<Value> {
         let attributes = Shared::<Dict>::default();
-        let instance = Value::Instance(Rc::new(Instance {
-            class: Rc::clone(class),
-            attributes: Rc::clone(&attributes),
-        }));
+        let instance = Value::instance(class, Rc::clone(&attributes));
         let is_exception = instance.as_exception().is_some();
         if is_exception {
             attributes.borrow_mut().set_named("args", Value::tuple(arguments.positional.clone()));
@@ -77,7 +74,7 @@ impl Interpreter {
         let returned = match owner.inherited(&owner.ancestry(), "__init__") {
             Some(Value::Function(init)) => {
                 arguments.positional.insert(0, instance.clone());
-                Some(self.call_function((&init, class.name), arguments)?)
+                Some(self.call_function(&init, class.name, arguments)?)
             }
             _ => self.call_special(&instance, "__init__", arguments)?,
         };

@@ -14,16 +14,12 @@ impl Value {
     /// For an instance of a class that derives from an exception.
     pub(crate) fn as_exception(&self) -> Option<Exception> {
         let Self::Instance(instance) = self else { return None };
-        Self::Class("BaseException").includes_class(&self.type_of()).ok()?.then(|| Exception {
-            class: self.class(),
-            args: instance
-                .attributes
-                .borrow()
-                .named("args")
-                .and_then(|args| args.items())
-                .unwrap_or_default(),
-            instance: Some(self.clone()),
-        })
+        if !Self::Class("BaseException").includes_class(&self.type_of()).ok()? {
+            return None;
+        }
+        let args = instance.attributes.borrow().named("args");
+        let args = args.and_then(|args| args.items()).unwrap_or_default();
+        Some(Exception { class: self.class(), args, instance: Some(self.clone()) })
     }
 }
 

@@ -1,3 +1,5 @@
+//! Evaluating expressions.
+
 use std::rc::Rc;
 
 use ruff_python_ast::{
@@ -11,7 +13,7 @@ use super::iterate::Loops;
 use super::{Arguments, Frame, Interpreter, Iter};
 use crate::error::{Error, Result, raise};
 use crate::python;
-use crate::value::{Dict, Value, shared};
+use crate::value::Value;
 
 impl Interpreter {
     pub(crate) fn eval(&mut self, frame: &Frame, expr: &Expr) -> Result<Value> {
@@ -57,14 +59,14 @@ impl Interpreter {
                     .map_err(|error| error.at(|| frame.span(&access.attr)))
             }
             Expr::Subscript(access) => {
-                let (owner, index) =
-                    (self.eval(frame, &access.value)?, self.eval(frame, &access.slice)?);
+                let owner = self.eval(frame, &access.value)?;
+                let index = self.eval(frame, &access.slice)?;
                 self.locate(frame, &*access.slice);
                 self.item(&owner, &index)
             }
             Expr::Call(call) => {
-                let (callee, arguments) =
-                    (self.eval(frame, &call.func)?, self.eval_arguments(frame, &call.arguments)?);
+                let callee = self.eval(frame, &call.func)?;
+                let arguments = self.eval_arguments(frame, &call.arguments)?;
                 self.locate_call(frame, call);
                 self.caller = python::sees_caller(&callee).then(|| frame.clone());
                 self.call(&callee, arguments)
@@ -75,8 +77,8 @@ impl Interpreter {
                 self.unary(operation.op, &operand)
             }
             Expr::BinOp(operation) => {
-                let (left, right) =
-                    (self.eval(frame, &operation.left)?, self.eval(frame, &operation.right)?);
+                let left = self.eval(frame, &operation.left)?;
+                let right = self.eval(frame, &operation.right)?;
                 self.locate(frame, expr);
                 self.binary(operation.op, &left, &right)
             }
@@ -124,7 +126,7 @@ impl Interpreter {
                 let entries = self.comprehend(frame, generators, |this, frame| {
                     Ok((this.eval(frame, key)?, this.eval(frame, value)?))
                 })?;
-                Ok(Value::Dict(shared(Dict::from_entries(entries)?)))
+                Value::dict(entries)
             }
             Expr::Generator(generator) => {
                 let loops = Loops::start(self, frame, &generator.generators)?;
@@ -182,7 +184,7 @@ impl Interpreter {
                 None => entries.extend(self.eval_entries(frame, &item.value)?),
             }
         }
-        Ok(Value::Dict(shared(Dict::from_entries(entries)?)))
+        Value::dict(entries)
     }
 
     pub(super) fn eval_arguments(
@@ -208,7 +210,8 @@ impl Interpreter {
     }
 
     fn eval_comparisons(&mut self, frame: &Frame, chain: &ast::ExprCompare) -> Result<Value> {
-        let (mut left, mut result) = (self.eval(frame, &chain.left)?, Value::Bool(true));
+        let mut left = self.eval(frame, &chain.left)?;
+        let mut result = Value::Bool(true);
         for (&op, right) in chain.ops.iter().zip(&chain.comparators) {
             if !self.truth(&result)? {
                 break;
@@ -226,7 +229,8 @@ impl Interpreter {
         clauses: &[ast::Comprehension],
         element: impl Fn(&mut Self, &Frame) -> Result<T>,
     ) -> Result<Vec<T>> {
-        let (mut loops, mut elements) = (Loops::start(self, frame, clauses)?, Vec::new());
+        let mut loops = Loops::start(self, frame, clauses)?;
+        let mut elements = Vec::new();
         while loops.advance(self, clauses)? {
             elements.push(element(self, &loops.frame)?);
         }

@@ -74,15 +74,15 @@ impl Interpreter {
 
         let mut bindings = Bindings::of(&body);
         bindings.assigned.extend(declared.iter().map(|parameter| parameter.name().id.clone()));
-        let (name, bindings, attributes) = (name.to_owned(), Rc::new(bindings), Shared::default());
+
         let home = Frame { scope: frame.scope.enclosing(), source: frame.source.clone() };
         Ok(Value::Function(Rc::new(Function {
-            name,
+            name: name.to_owned(),
             parameters,
             defaults,
             body,
-            attributes,
-            bindings,
+            attributes: Shared::default(),
+            bindings: Rc::new(bindings),
             home,
         })))
     }
@@ -90,7 +90,8 @@ impl Interpreter {
     /// `name` is what an error in the arguments calls it.
     pub(super) fn call_function(
         &mut self,
-        (function, name): (&Rc<Function>, &str),
+        function: &Rc<Function>,
+        name: &str,
         arguments: Arguments,
     ) -> Result<Value> {
         if self.calls == MOST_CALLS {
@@ -112,7 +113,9 @@ impl Interpreter {
         self.calls += 1;
         let outer_module = module.map(|module| self.engine.set_module(module));
         let flow = self.exec_block(&frame, &function.body);
-        outer_module.into_iter().for_each(|module| _ = self.engine.set_module(module));
+        if let Some(module) = outer_module {
+            self.engine.set_module(module);
+        }
         self.calls -= 1;
         Ok(match flow.map_err(Error::leaving_function)? {
             Flow::Return(value) => value,

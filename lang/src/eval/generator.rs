@@ -92,7 +92,8 @@ impl Interpreter {
     }
 
     pub(super) fn exec_yield(&mut self, frame: &Frame, stmt: &Stmt, expr: &Expr) -> Result<Flow> {
-        let (point, sent) = (self.resumed(), self.resumption.sent.take());
+        let point = self.resumed();
+        let sent = self.resumption.sent.take();
         let value = match (expr, point) {
             (Expr::Yield(expr), None) => {
                 let value = self.eval_optional(frame, expr.value.as_deref());
@@ -112,8 +113,9 @@ impl Interpreter {
             }
             _ => sent.unwrap_or(Ok(Value::None))?,
         };
-        let targets = stmt.as_assign_stmt().into_iter().flat_map(|stmt| &stmt.targets);
-        targets.into_iter().try_for_each(|target| self.assign(frame, target, value.clone()))?;
+        for target in stmt.as_assign_stmt().into_iter().flat_map(|stmt| &stmt.targets) {
+            self.assign(frame, target, value.clone())?;
+        }
         Ok(Flow::Next)
     }
 

@@ -1,3 +1,5 @@
+//! `import` statements.
+
 use ruff_python_ast as ast;
 
 use super::{Frame, Interpreter};

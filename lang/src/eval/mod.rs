@@ -14,12 +14,12 @@ mod generator;
 mod import;
 mod iterate;
 mod operators;
+mod output;
 mod scope;
 mod statement;
 mod subscript;
+mod target;
 
-use std::cell::LazyCell;
-use std::io;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -32,26 +32,21 @@ pub(crate) use function::Function;
 pub(crate) use generator::GENERATOR_METHODS;
 use generator::Resumption;
 pub(crate) use iterate::Iter;
+pub(crate) use output::CLOSED_PIPE;
 use ruff_text_size::Ranged;
 pub(crate) use scope::Scope;
 pub(crate) use statement::Flow;
 use tsr_engine::{Case, Column, Context, PrintOptions, Tolerance};
 
-use crate::error::{Cause, Error, Result, exception, raise};
+use crate::error::{Cause, Error, Result, raise};
 use crate::expect::{Checker, Transcript};
 use crate::findings::Findings;
 use crate::library::Library;
 use crate::syntax::{Source, Span};
-use crate::{Console, Document, TextStyle, limits};
+use crate::{Console, limits};
 
 /// How deep evaluation may nest, which bounds the use of the Rust stack.
 const DEEPEST: usize = 20_000;
-
-/// The most bytes that one statement may print, for them to be checked or saved.
-const MOST_TAPPED: usize = 1 << 20;
-
-/// The exit code of a process that a closed pipe has ended.
-pub(crate) const CLOSED_PIPE: u8 = 141;
 
 pub(crate) struct Interpreter {
     pub engine: Context,
@@ -99,6 +94,11 @@ pub(crate) struct Frame {
 }
 
 impl Frame {
+    /// Other code, with the same variables.
+    pub(crate) fn with_source(&self, source: Source) -> Self {
+        Self { scope: Rc::clone(&self.scope), source }
+    }
+
     pub(crate) fn span(&self, node: &impl Ranged) -> Span {
         self.source.span(node.range())
     }
@@ -186,56 +186,11 @@ impl Interpreter {
         self.engine.set_place(place);
         self.located = Some(span);
     }
-
-    pub(crate) fn print(&mut self, text: &str) -> Result<()> {
-        self.feed_taps(|| text.to_owned());
-        match self.captures.last_mut() {
-            Some(capture) => capture.push_str(text),
-            None => self.console.print(text).map_err(output_error)?,
-        }
-        Ok(())
-    }
-
-    pub(crate) fn show(&mut self, document: &Document) -> Result<()> {
-        if document.is_empty() {
-            return Ok(());
-        }
-        if !self.captures.is_empty() {
-            return self.print(&self.plain_text(document));
-        }
-        self.feed_taps(|| document.render(TextStyle::PLAIN));
-        self.console.show(document).map_err(output_error)
-    }
-
-    /// Also gives what `run` prints, unless that is too long to be kept.
-    pub(crate) fn tapped<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> (T, Option<String>) {
-        self.taps.push((self.captures.len(), String::new()));
-        let result = run(self);
-        let text = self.taps.pop().map(|(_, text)| text);
-        (result, text.filter(|text| text.len() <= MOST_TAPPED))
-    }
-
-    fn feed_taps(&mut self, text: impl FnOnce() -> String) {
-        let (text, depth) = (LazyCell::new(text), self.captures.len());
-        let open = self.taps.iter_mut().filter(|tap| tap.0 == depth && tap.1.len() <= MOST_TAPPED);
-        open.for_each(|(_, tapped)| tapped.push_str(&text));
-    }
-
-    pub(crate) fn plain_text(&self, document: &Document) -> String {
-        document.render(TextStyle { width: self.console.width(), color: false })
-    }
 }
 
 /// Functions and the scope that they were defined in hold each other, and would never be freed.
 impl Drop for Interpreter {
     fn drop(&mut self) {
         self.globals.variables.take();
-    }
-}
-
-fn output_error(error: io::Error) -> Error {
-    match error.kind() {
-        io::ErrorKind::BrokenPipe => Error::new(Cause::Exit(CLOSED_PIPE)),
-        _ => exception!(OSError, "cannot write the output: {error}"),
     }
 }

@@ -125,7 +125,7 @@ impl Interpreter {
         self.call_op(entry, &operands.map(Value::clone).into())
     }
 
-    pub(crate) fn unary(&mut self, op: UnaryOp, operand: &Value) -> Result<Value> {
+    pub(super) fn unary(&mut self, op: UnaryOp, operand: &Value) -> Result<Value> {
         Ok(match (op, operand, operand.as_int()) {
             (UnaryOp::Not, ..) => Value::Bool(!self.truth(operand)?),
             (UnaryOp::UAdd, _, Some(int)) => Value::Int(int),
@@ -215,7 +215,8 @@ impl Interpreter {
 
     /// Combines `start` with each item in turn, as it arrives.
     pub(crate) fn fold(&mut self, op: Operator, start: &Value, iterable: &Value) -> Result<Value> {
-        let (iterator, mut total) = (self.iterator(iterable)?, start.clone());
+        let iterator = self.iterator(iterable)?;
+        let mut total = start.clone();
         while let Some(item) = self.next(&iterator)? {
             total = self.binary(op, &total, &item)?;
         }
@@ -257,7 +258,8 @@ impl Interpreter {
     }
 
     fn repeat(&mut self, sequence: &Value, count: &Value) -> Result<Value> {
-        let (len, count) = (self.len(sequence)?, self.index(count)?.max(0) as usize);
+        let len = self.len(sequence)?;
+        let count = self.index(count)?.max(0) as usize;
         if len.saturating_mul(count) > MOST_ITEMS {
             raise!(MemoryError, "{count} times {len} items are too many");
         }

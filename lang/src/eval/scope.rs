@@ -1,3 +1,5 @@
+//! Variables, and which scope a name belongs to.
+
 use std::cell::RefCell;
 use std::rc::Rc;
 
@@ -40,7 +42,8 @@ impl Scope {
     }
 
     pub(super) fn of_class(parent: &Rc<Self>) -> Rc<Self> {
-        let (variables, parent) = (RefCell::default(), Some(Rc::clone(parent)));
+        let variables = RefCell::default();
+        let parent = Some(Rc::clone(parent));
         Rc::new(Self { variables, parent, bindings: None, is_class: true })
     }
 

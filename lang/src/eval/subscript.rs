@@ -12,10 +12,6 @@ enum Selection {
     Many(Range),
 }
 
-fn missing_key(key: &Value) -> Error {
-    Error::raising("KeyError", vec![key.clone()])
-}
-
 impl Interpreter {
     /// An integer, for which a tensor with one integer element may stand.
     pub(crate) fn index(&mut self, value: &Value) -> Result<i64> {
@@ -73,7 +69,8 @@ impl Interpreter {
         Ok(match owner {
             Value::Tensor(_) => self.tensor_operator("__getitem__", [owner, index])?,
             Value::Dict(dict) => {
-                let (found, kind) = (dict.borrow().get(index)?, dict.borrow().kind.clone());
+                let found = dict.borrow().get(index)?;
+                let kind = dict.borrow().kind.clone();
                 match (found, kind) {
                     (Some(value), _) => value,
                     (None, DictKind::Defaulting(make)) if !make.is_none() => {
@@ -81,7 +78,7 @@ impl Interpreter {
                         dict.borrow_mut().insert(index.clone(), value.clone())?;
                         value
                     }
-                    (None, _) => return Err(missing_key(index)),
+                    (None, _) => return Err(Error::missing_key(index)),
                 }
             }
             Value::Class("list" | "tuple" | "dict" | "set") => {
@@ -156,7 +153,7 @@ impl Interpreter {
     pub(crate) fn delete_item(&mut self, owner: &Value, index: &Value) -> Result<()> {
         match owner {
             Value::Dict(dict) => {
-                _ = dict.borrow_mut().remove(index)?.ok_or_else(|| missing_key(index))?
+                _ = dict.borrow_mut().remove(index)?.ok_or_else(|| Error::missing_key(index))?
             }
             Value::List(list) => match self.select(owner, index)? {
                 Selection::One(at) => _ = list.borrow_mut().remove(at),

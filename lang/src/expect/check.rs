@@ -54,7 +54,8 @@ pub(crate) struct Checker {
 
 impl Checker {
     pub(crate) fn new(source: &Source, suite: &[Stmt], column: &Column) -> Result<Self> {
-        let (mut expectations, mut places) = (Vec::new(), HashMap::new());
+        let mut expectations = Vec::new();
+        let mut places = HashMap::new();
         for (group, found) in comments::groups(source, suite)?.iter().enumerate() {
             let Some(block) = found.choose(column).map(|at| found.blocks[at].clone()) else {
                 continue;
@@ -65,7 +66,8 @@ impl Checker {
         Ok(Self { source: source.clone(), expectations, places, failed_as_expected: false })
     }
 
-    pub(crate) fn group_of(&self, frame: &Frame, stmt: &Stmt) -> Option<usize> {
+    /// Where the statement's expectation is among all of them, if it has one.
+    pub(crate) fn place_of(&self, frame: &Frame, stmt: &Stmt) -> Option<usize> {
         self.places.get(&stmt.range()).copied().filter(|_| frame.source.is(&self.source))
     }
 }

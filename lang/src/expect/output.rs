@@ -133,7 +133,7 @@ impl Interpreter {
             show::describe(self, tensor, Line::default(), &mut facts);
             let facts = facts.render(TextStyle { width: usize::MAX, color: false });
             output.facts = facts.lines().flat_map(fields).map(str::to_owned).collect();
-            output.layout = Some(show::geometry(tensor).join("  "));
+            output.layout = Some(show::geometry(&tensor.summary()).join("  "));
         }
         Ok(())
     }

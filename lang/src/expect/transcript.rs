@@ -5,7 +5,7 @@ use ruff_text_size::Ranged;
 use tsr_engine::Column;
 
 use crate::Options;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::eval::{Flow, Frame, Interpreter};
 use crate::value::Value;
 
@@ -66,11 +66,9 @@ impl Interpreter {
         let command = code.split_whitespace().next().filter(|_| stmt.is_ipy_escape_command_stmt());
         let is_aside = command.is_some_and(|name| ASIDES.contains(&name) || !name.starts_with('%'));
         // An exception may come after some effect, so its statement stays. A typo has none.
-        let is_typo =
-            |error: &Error| error.as_exception().is_some_and(|raised| raised.class == "NameError");
         match &ended {
             _ if is_aside => {}
-            Err(error) if is_typo(error) && stmt.is_expr_stmt() => {}
+            Err(error) if error.is("NameError") && stmt.is_expr_stmt() => {}
             Err(error) if error.as_exception().is_none() => {
                 self.transcript.leave_out(code, "as it did not finish")
             }

@@ -5,7 +5,7 @@ use tsr_files::Item;
 
 use crate::error::Result;
 use crate::eval::Interpreter;
-use crate::value::{Dict, Object, TupleKind, Value, shared};
+use crate::value::{Object, TupleKind, Value};
 
 pub(super) fn to_value(item: Item) -> Result<Value> {
     let all = |items: Vec<Item>| items.into_iter().map(to_value).collect::<Result<_>>();
@@ -16,7 +16,7 @@ pub(super) fn to_value(item: Item) -> Result<Value> {
         Item::Dict(entries) => {
             let entry = |(key, value)| Ok((to_value(key)?, to_value(value)?));
             let entries = entries.into_iter().map(entry).collect::<Result<Vec<_>>>()?;
-            Value::Dict(shared(Dict::from_entries(entries)?))
+            Value::dict(entries)?
         }
         Item::Placeholder { name, state } => {
             Value::object(Placeholder { name, state: to_value(*state)? })

@@ -13,7 +13,7 @@ use tsr_files::{Format, Item, Placement};
 use crate::error::{Error, Result, raise};
 use crate::eval::Interpreter;
 use crate::value::{Bound, Value};
-use crate::{Document, Line, Role, python, show, syntax};
+use crate::{Document, Line, Role, marks, python, show, syntax};
 
 /// `%load` lists this many of the variables that it binds.
 const MOST_LISTED: usize = 12;
@@ -51,7 +51,8 @@ pub(crate) fn load(this: &mut Interpreter, args: &Bound) -> Result<Value> {
 
 /// `torch.load`
 pub(crate) fn torch_load(this: &mut Interpreter, args: &Bound) -> Result<Value> {
-    let (mut everywhere, mut moves) = (None, Vec::new());
+    let mut everywhere = None;
+    let mut moves = Vec::new();
     match &args["map_location"] {
         Value::None => {}
         Value::Dict(map) => {
@@ -94,19 +95,11 @@ fn write(this: &mut Interpreter, value: &Value, path: &Path, format: Format) -> 
     tsr_files::save(&mut this.engine, &item, path, format)
         .map_err(|error| explain(error, "save", path))?;
     let leaves = item.flatten();
-    let marks = leaves
-        .iter()
-        .filter_map(|(_, leaf)| leaf.as_tensor())
-        .flat_map(|tensor| tensor.mark_counts());
-    if let marked @ 1.. = marks.map(|(_, count)| count).sum() {
-        let mut note = Document::default();
+    let tensors = leaves.iter().filter_map(|(_, leaf)| leaf.as_tensor());
+    if let marked @ 1.. = tensors.map(marks::count).sum() {
         let elements = show::count(marked, "element");
-        note.labelled(
-            Role::Note,
-            "note",
-            format!("nobody wrote {elements} of these, and the file cannot say so"),
-        );
-        this.console.diagnose(&note);
+        let text = format!("nobody wrote {elements} of these, and the file cannot say so");
+        this.console.diagnose(&Document::of_note("note", text));
     }
     Ok(Value::None)
 }
@@ -123,7 +116,8 @@ pub(crate) fn bind(this: &mut Interpreter, path: &Path) -> Result<Document> {
         this.globals.define(&name, tensor.clone().into());
         rows.push(vec![Line::new(Role::Heading, name), tensor.summary().to_string().into()]);
     }
-    let (unlisted, mut document) = (rows.len().saturating_sub(MOST_LISTED), Document::default());
+    let unlisted = rows.len().saturating_sub(MOST_LISTED);
+    let mut document = Document::default();
     document.table(rows.into_iter().take(MOST_LISTED));
     if unlisted > 0 {
         document.prose(format!("and {unlisted} more, which %who lists"));

@@ -22,8 +22,7 @@ fn open(path: &Path, console: &mut dyn Console) -> Result<Item, Status> {
             tsr_files::Error::Unsupported(_) => (Status::Unsupported, "tsr does not have "),
             _ => (Status::BadInput, ""),
         };
-        let mut report = Document::default();
-        report.verbatim(
+        let report = Document::of_verbatim(
             Line::new(Role::Error, "tsr: ")
                 .with(Role::Plain, format!("cannot load {}: {lead}{error}", path.display())),
         );
@@ -32,6 +31,7 @@ fn open(path: &Path, console: &mut dyn Console) -> Result<Item, Status> {
     })
 }
 
+/// Lists the layout and the range of each tensor in a file.
 pub fn show_file(path: &Path, console: &mut dyn Console) -> Status {
     match open(path, console) {
         Ok(item) => {
@@ -41,6 +41,7 @@ pub fn show_file(path: &Path, console: &mut dyn Console) -> Status {
     }
 }
 
+/// Shows where two files of tensors differ, and fails if they do.
 pub fn diff_files(paths: [&Path; 2], tolerance: Tolerance, console: &mut dyn Console) -> Status {
     let (a, b) = match paths.map(|path| open(path, console)) {
         [Ok(a), Ok(b)] => (a, b),

@@ -27,7 +27,7 @@ static WRITTEN: [Module; 7] = [
     written("typing", &[include_str!("../../library/typing.py")]),
 ];
 
-pub(crate) static NUMPY: Module = Module {
+static NUMPY: Module = Module {
     source: &[
         include_str!("../../library/numpy/dtypes.py"),
         include_str!("../../library/numpy/printing.py"),
@@ -94,19 +94,15 @@ impl Interpreter {
         module.get(self, name).or_else(|| {
             // `sum_` is offered as `sum`, a name that would hide the builtin from its own module.
             let suffix = if python::BUILTINS.get(self, name).is_some() { "_" } else { "" };
-            let found = self
-                .load(module)
-                .ok()?
-                .variables
-                .borrow()
-                .get(&*format!("{name}{suffix}"))
-                .cloned();
+            let scope = self.load(module).ok()?;
+            let found = scope.variables.borrow().get(&*format!("{name}{suffix}")).cloned();
             found.filter(|value| is_offered(name, value))
         })
     }
 
     pub(crate) fn member_names(&mut self, module: &'static Module) -> Vec<String> {
-        let (mut names, scope) = (module.names(self), self.load(module).unwrap_or_default());
+        let mut names = module.names(self);
+        let scope = self.load(module).unwrap_or_default();
         let variables = scope.variables.borrow();
         let offered = variables.iter().filter(|(name, value)| is_offered(name, value));
         names.extend(offered.map(|(name, _)| name.to_string()));

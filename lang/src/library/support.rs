@@ -3,14 +3,13 @@
 use std::rc::Rc;
 
 use rand_mt::Mt;
-use tsr_engine::{Entry, MarkKind, Namespace};
-
-use crate::error::{Error, Result};
-use crate::eval::{Arguments, Interpreter};
-use crate::value::{Bound, Class, Instance, Module, Native, Object, Value};
-use crate::{Document, tsr};
+use tsr_engine::{Entry, Namespace};
 
 use super::autograd;
+use crate::error::{Error, Result};
+use crate::eval::Interpreter;
+use crate::value::{Bound, Class, Module, Native, Object, Value};
+use crate::{Document, marks, tsr};
 
 pub(super) static SUPPORT: Module = Module {
     functions: FUNCTIONS,
@@ -21,8 +20,7 @@ pub(super) static SUPPORT: Module = Module {
 static FUNCTIONS: &[Native] = &[
     Native::new("unsupported", "what", |_, args| Err(Error::unsupported(args["what"].str()?))),
     Native::new("complain", "text", |this, args| {
-        let mut document = Document::default();
-        document.verbatim(args["text"].str()?.trim_end_matches('\n'));
+        let document = Document::of_verbatim(args["text"].str()?.trim_end_matches('\n'));
         if this.captures.is_empty() {
             this.console.diagnose(&document);
         }
@@ -34,22 +32,18 @@ static FUNCTIONS: &[Native] = &[
     // An instance whose `__init__` has not run; `None` for a value of a built-in class.
     Native::new("blank_like", "value", |_, args| {
         let Value::Instance(instance) = &args["value"] else { return Ok(Value::None) };
-        Ok(Value::Instance(Rc::new(Instance {
-            class: Rc::clone(&instance.class),
-            attributes: Rc::default(),
-        })))
+        Ok(Value::instance(&instance.class, Rc::default()))
     }),
     Native::new("new_class", "name", |_, args| {
         Ok(Value::Type(Class::new(args["name"].str()?, Vec::new(), Default::default())?.into()))
     }),
     // Any op, also one that has no public name.
     Native::new("op", "op_name, *arguments, **keywords", |this, args| {
-        let (positional, keywords) = (args.rest("arguments"), args.keywords("keywords"));
-        this.op(args["op_name"].str()?, Arguments { positional, keywords })
+        this.op(args["op_name"].str()?, args.forwarded("arguments", "keywords"))
     }),
     Native::new("find_op", "name", |_, args| {
-        let (name, namespaces) =
-            (args["name"].str()?, [Namespace::Torch, Namespace::Tensor, Namespace::Functional]);
+        let name = args["name"].str()?;
+        let namespaces = [Namespace::Torch, Namespace::Tensor, Namespace::Functional];
         Ok(namespaces
             .into_iter()
             .find_map(|namespace| Entry::find(namespace, name))
@@ -57,7 +51,8 @@ static FUNCTIONS: &[Native] = &[
             .into())
     }),
     Native::new("setting", "name", |this, args| {
-        let (name, settings) = (args["name"].str()?, this.engine.settings().list());
+        let name = args["name"].str()?;
+        let settings = this.engine.settings().list();
         Ok(settings
             .into_iter()
             .find(|(known, ..)| *known == name)
@@ -91,8 +86,7 @@ static FUNCTIONS: &[Native] = &[
     // The element of a 0-dim tensor, or `None` for garbage. Unlike `item`, it is no read.
     Native::new("peek", "tensor", |this, args| {
         let tensor = tsr::tensor(this, &args["tensor"])?;
-        let is_garbage =
-            tensor.mark_counts().iter().any(|(mark, _)| mark.kind == MarkKind::Garbage);
+        let is_garbage = marks::has_garbage(&tensor);
         Ok(tensor.values().next().filter(|_| !is_garbage).into())
     }),
     Native::new("twister", "seed", twister),

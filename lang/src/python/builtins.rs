@@ -1,10 +1,13 @@
+//! The names that need no import.
+
 use std::rc::Rc;
 
 use ruff_python_ast::{CmpOp, Operator};
 
+use super::ordering::{extreme, sorted};
 use super::{MATH, constructors, system};
 use crate::error::{Error, Result, exception, raise};
-use crate::eval::{Arguments, Frame, Interpreter, Iter, Super};
+use crate::eval::{Frame, Interpreter, Iter, Super};
 use crate::syntax::{self, Source};
 use crate::value::{Bound, Module, Native, Value, exception_classes, shared};
 use crate::{torch, tsr};
@@ -93,8 +96,9 @@ static FUNCTIONS: &[Native] = &[
         }
     }),
     Native::new("enumerate", "iterable, start=0", |this, args| {
-        Ok(Iter::Enumerate(this.iterator(&args["iterable"])?, this.index(&args["start"])?.into())
-            .into())
+        let source = this.iterator(&args["iterable"])?;
+        let start = this.index(&args["start"])?;
+        Ok(Iter::Enumerate(source, start.into()).into())
     }),
     Native::new("zip", "*iterables, strict=False", |this, args| {
         let strict = this.truth(&args["strict"])?;
@@ -123,10 +127,9 @@ static FUNCTIONS: &[Native] = &[
     }),
     Native::new("chr", "code", |this, args| {
         let character = u32::try_from(this.index(&args["code"])?).ok().and_then(char::from_u32);
-        Ok(character
-            .ok_or_else(|| exception!(ValueError, "this is no character's code"))?
-            .to_string()
-            .into())
+        let character =
+            character.ok_or_else(|| exception!(ValueError, "this is no character's code"))?;
+        Ok(character.to_string().into())
     }),
     Native::new("ord", "character", |_, args| match args["character"].str()?.parse::<char>() {
         Ok(character) => Ok(Value::Int(u32::from(character).into())),
@@ -176,10 +179,8 @@ fn in_base(this: &mut Interpreter, value: &Value, spec: &str) -> Result<Value> {
 fn print(this: &mut Interpreter, args: &Bound) -> Result<Value> {
     let texts =
         args.rest("values").iter().map(|value| this.str(value)).collect::<Result<Vec<_>>>()?;
-    let (separator, end) = (
-        args.some("sep").map_or(Ok(" "), Value::str)?,
-        args.some("end").map_or(Ok("\n"), Value::str)?,
-    );
+    let separator = args.some("sep").map_or(Ok(" "), Value::str)?;
+    let end = args.some("end").map_or(Ok("\n"), Value::str)?;
     let text = texts.join(separator) + end;
     match args.some("file") {
         Some(file) => this
@@ -214,10 +215,9 @@ fn abs(this: &mut Interpreter, args: &Bound) -> Result<Value> {
 fn round(this: &mut Interpreter, args: &Bound) -> Result<Value> {
     let digits = args.some("ndigits").map(|digits| this.index(digits)).transpose()?;
     let number = &args["number"];
-    match (
-        &if matches!(number, Value::Instance(_)) { this.number(number)? } else { number.clone() },
-        digits,
-    ) {
+    let number =
+        if matches!(number, Value::Instance(_)) { this.number(number)? } else { number.clone() };
+    match (&number, digits) {
         (_, Some(..0)) => Err(Error::unsupported("round() to a negative number of digits")),
         (Value::Float(float), None) => constructors::float_to_int(float.round_ties_even()),
         // Printing rounds the exact value, which multiplying by a power of ten would not.
@@ -230,33 +230,6 @@ fn round(this: &mut Interpreter, args: &Bound) -> Result<Value> {
     }
 }
 
-/// Each item, after the value that the argument `key` gives for it.
-fn keyed(this: &mut Interpreter, iterable: &Value, args: &Bound) -> Result<Vec<(Value, Value)>> {
-    let items = this.collect(iterable)?;
-    let with_key = |item: Value| match args.some("key") {
-        Some(key) => Ok((this.call(key, Arguments::from([item.clone()]))?, item)),
-        None => Ok((item.clone(), item)),
-    };
-    items.into_iter().map(with_key).collect()
-}
-
-fn extreme(this: &mut Interpreter, args: &Bound, beats: CmpOp) -> Result<Value> {
-    let candidates = match &args.rest("values")[..] {
-        [] => raise!(TypeError, "there must be at least one argument"),
-        [iterable] => keyed(this, iterable, args)?,
-        _ => keyed(this, &args["values"], args)?,
-    };
-    let mut best: Option<(Value, Value)> = None;
-    for candidate in candidates {
-        if best.as_ref().map_or(Ok(true), |best| this.holds(beats, &candidate.0, &best.0))? {
-            best = Some(candidate);
-        }
-    }
-    best.map(|(_, item)| item)
-        .or(args.given("default").cloned())
-        .ok_or_else(|| exception!(ValueError, "the sequence is empty"))
-}
-
 /// Whether some item has this truth value. It stops at the first.
 fn finds(this: &mut Interpreter, iterable: &Value, wanted: bool) -> Result<bool> {
     let iterator = this.iterator(iterable)?;
@@ -266,39 +239,6 @@ fn finds(this: &mut Interpreter, iterable: &Value, wanted: bool) -> Result<bool>
         }
     }
     Ok(false)
-}
-
-/// Sorts as CPython sorts short lists: it finds the first run, and inserts the rest by bisection.
-/// So NaN ends up where Python puts it, and cannot trip the standard sorts' check for an order.
-pub(super) fn sorted(this: &mut Interpreter, iterable: &Value, args: &Bound) -> Result<Vec<Value>> {
-    let reverse = this.truth(&args["reverse"])?;
-    let mut items = keyed(this, iterable, args)?;
-    if reverse {
-        items.reverse();
-    }
-    let mut less = |a: usize, b: usize| {
-        this.check_interrupt().and_then(|()| this.holds(CmpOp::Lt, &items[a].0, &items[b].0))
-    };
-    let descends = items.len() > 1 && less(1, 0)?;
-    let mut run = items.len().min(2);
-    while run < items.len() && less(run, run - 1)? == descends {
-        run += 1;
-    }
-    let mut order: Vec<usize> =
-        if descends { (0..run).rev().collect() } else { (0..run).collect() };
-    for nth in run..items.len() {
-        let (mut low, mut high) = (0, order.len());
-        while low < high {
-            let middle = low.midpoint(high);
-            (low, high) =
-                if less(nth, order[middle])? { (low, middle) } else { (middle + 1, high) };
-        }
-        order.insert(low, nth);
-    }
-    if reverse {
-        order.reverse();
-    }
-    Ok(order.into_iter().map(|nth| items[nth].1.clone()).collect())
 }
 
 fn zip(this: &mut Interpreter, args: &Bound, strict: bool) -> Result<Iter> {

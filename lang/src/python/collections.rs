@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use ruff_python_ast::Operator;
 
-use super::builtins::sorted;
 use super::constructors::entries;
+use super::ordering::sorted;
 use crate::error::{Error, Result, exception, raise};
 use crate::eval::Interpreter;
 use crate::value::{Bound, Dict, Native, Part, Shared, Value, shared};
@@ -93,9 +93,7 @@ pub(crate) static DICT_METHODS: &[Native] = &[
     }),
     Native::new("pop", "self, key, default=...", |_, args| {
         let found = dict(args)?.borrow_mut().remove(&args["key"])?;
-        found
-            .or(args.given("default").cloned())
-            .ok_or_else(|| Error::raising("KeyError", vec![args["key"].clone()]))
+        found.or(args.given("default").cloned()).ok_or_else(|| Error::missing_key(&args["key"]))
     }),
     Native::new("update", "self, entries='', **keywords", |this, args| {
         for (key, value) in entries(this, args)? {
@@ -130,7 +128,7 @@ pub(crate) static SET_METHODS: &[Native] = &[
     }),
     Native::new("remove", "self, member", |_, args| {
         let removed = dict(args)?.borrow_mut().remove(&args["member"])?;
-        removed.ok_or_else(|| Error::raising("KeyError", vec![args["member"].clone()]))
+        removed.ok_or_else(|| Error::missing_key(&args["member"]))
     }),
     Native::new("update", "self, iterable", |this, args| {
         let members = this.collect(&args["iterable"])?;

@@ -1,5 +1,6 @@
 //! What calling a class does.
 
+use std::num::IntErrorKind;
 use std::rc::Rc;
 
 use tsr_engine::Complex64;
@@ -8,8 +9,7 @@ use crate::error::{Error, Result, exception, raise};
 use crate::eval::{Arguments, Interpreter, too_large};
 use crate::torch;
 use crate::value::{
-    Bound, Class, Descriptor, Dict, DictKind, Exception, Instance, Native, Range, Value,
-    is_subclass, shared,
+    Bound, Class, Descriptor, Dict, DictKind, Exception, Native, Range, Value, is_subclass, shared,
 };
 
 /// Each is named after its class.
@@ -59,7 +59,7 @@ pub(super) static CONSTRUCTORS: &[Native] = &[
     Native::new("set", "iterable=''", |this, args| Value::set(this.collect(&args["iterable"])?)),
     Native::new("object", "", |_, _| {
         let class = Class::new("builtins.object", Vec::new(), Dict::default())?.into();
-        Ok(Value::Instance(Rc::new(Instance { class, attributes: Rc::default() })))
+        Ok(Value::instance(&class, Rc::default()))
     }),
     Native::new("staticmethod", "function", |_, args| {
         Ok(Value::object(Descriptor::Static(args["function"].clone())))
@@ -94,7 +94,7 @@ pub(crate) fn constructor(class: &str) -> Option<&'static Native> {
     CONSTRUCTORS
         .iter()
         .chain(COLLECTIONS)
-        .chain(torch::constructors())
+        .chain(torch::CONSTRUCTORS)
         .find(|constructor| constructor.name == class)
 }
 
@@ -130,29 +130,27 @@ fn int(this: &mut Interpreter, args: &Bound) -> Result<Value> {
     }
     match this.number(&args["x"])? {
         Value::Float(float) => float_to_int(float),
-        Value::Str(text) => {
-            let base = this.index(&args["base"])?;
-            if !(2..=36).contains(&base) {
-                return Err(Error::unsupported(format!("int() with base {base}")));
-            }
-            let mut digits = text.trim().replace('_', "").to_lowercase();
-            if let Some((prefix, _)) =
-                [("0b", 2), ("0o", 8), ("0x", 16)].iter().find(|(_, own)| *own == base)
-            {
-                digits = digits.replacen(prefix, "0", 1);
-            }
-            i128::from_str_radix(&digits, base as u32).map(Value::Int).map_err(|error| match error
-                .kind()
-            {
-                std::num::IntErrorKind::PosOverflow | std::num::IntErrorKind::NegOverflow => {
-                    too_large()
-                }
-                _ => exception!(ValueError, "'{text}' is not an integer"),
-            })
-        }
+        Value::Str(text) => parse_int(&text, this.index(&args["base"])?),
         other => {
             other.as_int().map(Value::Int).ok_or_else(|| other.is_not("a real number or a str"))
         }
+    }
+}
+
+fn parse_int(text: &str, base: i64) -> Result<Value> {
+    if !(2..=36).contains(&base) {
+        return Err(Error::unsupported(format!("int() with base {base}")));
+    }
+    let mut digits = text.trim().replace('_', "").to_lowercase();
+    if let Some((prefix, _)) =
+        [("0b", 2), ("0o", 8), ("0x", 16)].iter().find(|(_, own)| *own == base)
+    {
+        digits = digits.replacen(prefix, "0", 1);
+    }
+    match i128::from_str_radix(&digits, base as u32).map_err(|error| *error.kind()) {
+        Ok(int) => Ok(Value::Int(int)),
+        Err(IntErrorKind::PosOverflow | IntErrorKind::NegOverflow) => Err(too_large()),
+        Err(_) => raise!(ValueError, "'{text}' is not an integer"),
     }
 }
 
@@ -184,7 +182,8 @@ pub(super) fn entries(this: &mut Interpreter, args: &Bound) -> Result<Vec<(Value
 }
 
 impl Interpreter {
-    /// The element of a one-element tensor or array, or the number that an instance stands for. Other values stay as they are.
+    /// The element of a one-element tensor or array, or the number that an instance stands for.
+    /// Other values stay as they are.
     pub(crate) fn number(&mut self, value: &Value) -> Result<Value> {
         match value {
             Value::Tensor(tensor) if tensor.numel() == 1 => self.op("item", [value.clone()]),

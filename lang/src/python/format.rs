@@ -1,9 +1,8 @@
 //! Python's format specifications, such as `>8.3f`.
 
-use tsr_engine::MarkKind;
-
 use crate::error::{Error, Result, exception, raise};
 use crate::eval::Interpreter;
+use crate::marks;
 use crate::value::{MOST_ITEMS, Value, float_repr};
 
 /// Rust's formatting takes no more digits than this.
@@ -40,7 +39,8 @@ pub(super) fn take(text: &mut &str, options: &str) -> Option<char> {
 
 impl Spec {
     fn parse(whole: &str) -> Result<Self> {
-        let (mut spec, mut text) = (Self::default(), whole);
+        let mut spec = Self::default();
+        let mut text = whole;
         if whole.chars().nth(1).is_some_and(|second| "<>^=".contains(second)) {
             spec.fill = take(&mut text, whole);
         }
@@ -50,7 +50,9 @@ impl Spec {
             '^' => Align::Centre,
             _ => Align::AfterSign,
         });
-        take(&mut text, "+- ").into_iter().for_each(|sign| spec.set_sign(sign));
+        if let Some(sign) = take(&mut text, "+- ") {
+            spec.set_sign(sign);
+        }
         spec.alternate = take(&mut text, "#").is_some();
         spec.zeros = take(&mut text, "0").is_some();
         spec.read_sizes(&mut text);
@@ -231,7 +233,7 @@ impl Interpreter {
             && !tensor.is_parameter()
         {
             let item = self.op("item", [value.clone()])?;
-            if tensor.mark_counts().iter().any(|(mark, _)| mark.kind == MarkKind::Garbage) {
+            if marks::has_garbage(tensor) {
                 return pad("", "?", Spec::parse(spec)?.width, ' ', Align::Right);
             }
             return self.format(&item, spec);

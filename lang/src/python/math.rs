@@ -1,3 +1,5 @@
+//! `math`, and the methods of numbers.
+
 use std::f64::consts;
 
 use ruff_python_ast::Operator;

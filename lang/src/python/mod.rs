@@ -5,6 +5,7 @@ mod collections;
 mod constructors;
 mod format;
 mod math;
+mod ordering;
 mod strings;
 mod system;
 mod templates;

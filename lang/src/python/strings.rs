@@ -95,12 +95,11 @@ pub(crate) static STR_METHODS: &[Native] = &[
     }),
     Native::new("zfill", "self, width", |this, args| {
         let (sign, digits) = text(args)?.split_at(usize::from(text(args)?.starts_with(['+', '-'])));
-        Ok(pad(sign, digits, this.index(&args["width"])?.max(0) as usize, '0', Align::AfterSign)?
-            .into())
+        Ok(pad(sign, digits, width(this, args)?, '0', Align::AfterSign)?.into())
     }),
     Native::new("center", "self, width, fillchar=' '", |this, args| {
-        let (width, len) =
-            (this.index(&args["width"])?.max(0) as usize, text(args)?.chars().count());
+        let width = width(this, args)?;
+        let len = text(args)?.chars().count();
         // Unlike a format, it puts the odd character first if the width is odd.
         let first = if width > len && width % 2 == 1 && len % 2 == 0 {
             args["fillchar"].str()?
@@ -162,6 +161,10 @@ fn has_affix(args: &Bound, test: fn(&str, &str) -> bool) -> Result<Value> {
     Ok(affixes.into_iter().any(|affix| test(text, affix)).into())
 }
 
+fn width(this: &mut Interpreter, args: &Bound) -> Result<usize> {
+    Ok(this.index(&args["width"])?.max(0) as usize)
+}
+
 fn fill(args: &Bound) -> Result<char> {
     args["fillchar"]
         .str()?
@@ -170,8 +173,7 @@ fn fill(args: &Bound) -> Result<char> {
 }
 
 fn justify(this: &mut Interpreter, args: &Bound, align: Align) -> Result<Value> {
-    Ok(pad("", text(args)?, this.index(&args["width"])?.max(0) as usize, fill(args)?, align)?
-        .into())
+    Ok(pad("", text(args)?, width(this, args)?, fill(args)?, align)?.into())
 }
 
 /// In characters.

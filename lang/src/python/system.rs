@@ -21,7 +21,8 @@ pub(crate) static TIME: Module = Module {
         Native::new("perf_counter", "", |_, _| Ok(START.elapsed().as_secs_f64().into())),
         Native::new("monotonic", "", |_, _| Ok(START.elapsed().as_secs_f64().into())),
         Native::new("sleep", "seconds", |this, args| {
-            let (start, seconds) = (Instant::now(), this.float(&args["seconds"])?);
+            let start = Instant::now();
+            let seconds = this.float(&args["seconds"])?;
             while start.elapsed().as_secs_f64() < seconds {
                 this.check_interrupt()?;
                 std::thread::sleep(Duration::from_millis(1));

@@ -7,14 +7,13 @@ use crate::eval::Interpreter;
 use crate::value::Value;
 
 impl Interpreter {
-    pub(crate) fn percent_format(&mut self, template: &str, values: &Value) -> Result<String> {
-        let (named, mut is_keyed) = (values, false);
-        let mut values = if matches!(values, Value::Tuple(_)) {
-            values.children()
-        } else {
-            vec![values.clone()]
-        }
-        .into_iter();
+    pub(crate) fn percent_format(&mut self, template: &str, operand: &Value) -> Result<String> {
+        let items = match operand {
+            Value::Tuple(tuple) => tuple.items.clone(),
+            _ => vec![operand.clone()],
+        };
+        let mut values = items.into_iter();
+        let mut is_keyed = false;
         let (mut result, mut rest) = (String::new(), template);
         while let Some((literal, after)) = rest.split_once('%') {
             result.push_str(literal);
@@ -22,7 +21,9 @@ impl Interpreter {
             let mut keyed = None;
             if let Some((key, after)) = rest.strip_prefix('(').and_then(|rest| rest.split_once(')'))
             {
-                (keyed, rest, is_keyed) = (Some(self.item(named, &key.into())?), after, true);
+                keyed = Some(self.item(operand, &key.into())?);
+                is_keyed = true;
+                rest = after;
             }
             let mut spec = Spec::default();
             while let Some(flag) = take(&mut rest, "-+ #0") {
@@ -113,17 +114,15 @@ impl Interpreter {
             let (head, spec) = field.split_once(':').unwrap_or((field, ""));
             let (name, conversion) = head.split_once('!').unwrap_or((head, ""));
             let (name, path) = name.split_at(name.find(['.', '[']).unwrap_or(name.len()));
-            let value = match if name.is_empty() { automatic.next() } else { name.parse().ok() } {
+            let position = if name.is_empty() { automatic.next() } else { name.parse().ok() };
+            let value = match position {
                 Some(nth) => values
                     .get(nth)
                     .ok_or_else(|| exception!(IndexError, "the format needs more values"))?,
-                None => {
-                    &keywords
-                        .iter()
-                        .find(|(known, _)| known == name)
-                        .ok_or_else(|| Error::raising("KeyError", vec![name.into()]))?
-                        .1
-                }
+                None => match keywords.iter().find(|(known, _)| known == name) {
+                    Some((_, value)) => value,
+                    None => return Err(Error::missing_key(&name.into())),
+                },
             };
             let value = &self.follow(value, path)?;
             let value = match conversion {

@@ -6,9 +6,12 @@ use comfy_table::{Table, presets};
 use crate::document::{Block, Cell, GUTTER, column_widths};
 use crate::{Document, Line, Role};
 
+/// How a [`Document`] is set as text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TextStyle {
+    /// The columns that prose and tables are wrapped to.
     pub width: usize,
+    /// Whether roles are shown by ANSI escapes.
     pub color: bool,
 }
 
@@ -38,6 +41,7 @@ impl Role {
 }
 
 impl Line {
+    /// Its text, unwrapped, with ANSI escapes if `color`.
     pub fn render(&self, color: bool) -> String {
         let styled = |role: Role| if color { role.style() } else { Style::new() };
         self.spans.iter().map(|span| format!("{0}{1}{0:#}", styled(span.role), span.text)).collect()

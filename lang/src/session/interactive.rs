@@ -6,6 +6,7 @@ use ruff_text_size::Ranged;
 use super::{Failure, Session, Status};
 use crate::error::Result;
 use crate::eval::{Frame, Interpreter};
+use crate::side_by_side::{Body, Reach};
 use crate::syntax::{self, Source};
 use crate::value::Value;
 use crate::{Document, Line, Role, commands, show};
@@ -122,15 +123,11 @@ impl Interpreter {
 
     /// The table of code that is about to run for real, if tensors take part in it. An
     /// agreement is shown only if `always`.
-    fn preview(
-        &mut self,
-        frame: &Frame,
-        body: &dyn Fn(&mut Self) -> Result<Value>,
-        always: bool,
-    ) -> Result<Option<Document>> {
+    fn preview(&mut self, frame: &Frame, body: Body, always: bool) -> Result<Option<Document>> {
         let compared = self.side_by_side(
-            (&self.devices.clone(), self.tolerance),
-            (&frame.scope, Vec::new()),
+            &self.devices.clone(),
+            self.tolerance,
+            &Reach::of_frame(frame),
             body,
         )?;
         let has_tensors =

@@ -27,6 +27,7 @@ pub struct Session {
 }
 
 impl Session {
+    /// The bytes of stack with which deep recursion ends in an error, and not in an overflow.
     pub const STACK_SIZE: usize = 512 << 20;
 
     /// Setting `interrupt` stops the code that is running.

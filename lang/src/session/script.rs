@@ -9,6 +9,7 @@ use super::{Failure, Session, Status};
 use crate::error::{Cause, Error, Result};
 use crate::eval::{Frame, Interpreter};
 use crate::expect::{Checker, Observation};
+use crate::side_by_side::Reach;
 use crate::syntax::{self, Source};
 use crate::value::Value;
 use crate::{Document, Line, Role, Warning, files, show};
@@ -22,6 +23,7 @@ pub struct TestRun {
     pub failed_as_expected: bool,
     /// What the statements with expectations gave, for [`bless`](crate::bless).
     pub observations: Vec<Observation>,
+    /// The warnings that it gave, whether denied or not.
     pub findings: Vec<Warning>,
 }
 
@@ -43,7 +45,8 @@ impl Session {
     pub fn run_test(mut self, name: &str, text: &str, column: &Column) -> TestRun {
         let frame = self.interpreter.top_frame(Source::file(name, text));
         let ended = self.guarded(|session| {
-            let (this, suite) = (&mut session.interpreter, syntax::parse(&frame.source)?);
+            let this = &mut session.interpreter;
+            let suite = syntax::parse(&frame.source)?;
             this.checker = Some(Checker::new(&frame.source, &suite, column)?);
             this.exec_block(&frame, &suite)
         });
@@ -75,16 +78,13 @@ impl Session {
     ) -> Status {
         let frame = self.interpreter.top_frame(Source::file(name, text));
         self.reported(|session| {
-            let (this, suite) = (&mut session.interpreter, syntax::parse(&frame.source)?);
+            let this = &mut session.interpreter;
+            let suite = syntax::parse(&frame.source)?;
             let run = |this: &mut Interpreter| this.exec_column(&frame, &suite);
-            let (run, result) = this
-                .run_columns(&[(column.clone(), None)], (&frame.scope, Vec::new()), &run)?
-                .remove(0);
+            let (run, result) = this.run_alone(column, None, &Reach::of_frame(&frame), &run)?;
             this.print(&result.printed)?;
-            let (ops, cut) = (
-                show::count(run.steps.len(), "op"),
-                if run.truncated { "only the first " } else { "" },
-            );
+            let ops = show::count(run.steps.len(), "op");
+            let cut = if run.truncated { "only the first " } else { "" };
             let recording = Recording { run, printed: result.printed };
             tsr_files::write_atomically(path, |file| recording.write(file)).map_err(|cause| {
                 Error::new(Cause::BadFile(format!("cannot write {}: {cause}", path.display())))
@@ -104,8 +104,9 @@ impl Session {
         let this = &mut self.interpreter;
         let run = |this: &mut Interpreter| this.exec_column(frame, suite);
         let compared = this.side_by_side(
-            (&this.devices.clone(), this.tolerance),
-            (&frame.scope, Vec::new()),
+            &this.devices.clone(),
+            this.tolerance,
+            &Reach::of_frame(frame),
             &run,
         )?;
         let comparison: &Comparison = &compared.comparison;

@@ -39,27 +39,22 @@ fn faint(text: impl Into<String>) -> Line {
     Line::new(Role::Faint, text)
 }
 
+fn row(label: &str, cells: impl Iterator<Item = Line>) -> Vec<Line> {
+    [faint(label)].into_iter().chain(cells).collect()
+}
+
 /// The declared table, or for one dtype also what each op uses.
 pub(crate) fn accumulate_tables(dtype: Option<DType>, settings: Settings) -> Result<Document> {
-    let mut document = Document::default();
     let dtypes = dtype.as_ref().map_or(&ROWS[..], std::slice::from_ref);
-    let headings =
-        AccumulateTable::ALL.iter().map(|table| Line::new(Role::Heading, table.device()));
-    let row = |&dtype: &DType| {
-        [faint(dtype.name())]
-            .into_iter()
-            .chain(AccumulateTable::ALL.iter().map(move |&table| declared(Some(table), dtype)))
-            .collect()
-    };
-    document.table(
-        [[faint("declared")].into_iter().chain(headings).collect()]
-            .into_iter()
-            .chain(dtypes.iter().map(row)),
-    );
-    if dtypes
-        .iter()
-        .any(|&dtype| AccumulateTable::ALL.iter().any(|table| narrows(table.get(dtype), dtype)))
-    {
+    let tables = AccumulateTable::ALL;
+    let headings = tables.iter().map(|table| Line::new(Role::Heading, table.device()));
+    let mut rows = vec![row("declared", headings)];
+    for &dtype in dtypes {
+        rows.push(row(dtype.name(), tables.iter().map(|&table| declared(Some(table), dtype))));
+    }
+    let mut document = Document::default();
+    document.table(rows);
+    if dtypes.iter().any(|&dtype| tables.iter().any(|table| narrows(table.get(dtype), dtype))) {
         document.labelled(
             Role::Note,
             "↓ narrower than the data",
@@ -94,8 +89,7 @@ fn used_by_ops(dtype: DType, settings: Settings) -> Result<Document> {
     probe.settings_mut().model = true;
     let columns: Vec<Column> = Device::all().map(Column::from).collect();
     let headings = columns.iter().map(|column| Line::new(Role::Heading, column.to_string()));
-    let mut rows =
-        vec![[faint(format!("used for {dtype}"))].into_iter().chain(headings).collect::<Vec<_>>()];
+    let mut rows = vec![row(&format!("used for {dtype}"), headings)];
     for op in OPS {
         let comparison = probe.compare(&columns, Tolerance::EXACT, |cx| {
             let x = cx.call("ones", args![2, 2, 2, 2; dtype = dtype])?;
@@ -107,9 +101,7 @@ fn used_by_ops(dtype: DType, settings: Settings) -> Result<Document> {
             cx.call(op, args![x, second])
         });
         // An op that tsr lacks for this dtype has no row.
-        rows.extend(comparison.ok().map(|comparison| {
-            [faint(op)].into_iter().chain(comparison.runs().iter().map(used)).collect()
-        }));
+        rows.extend(comparison.ok().map(|comparison| row(op, comparison.runs().iter().map(used))));
     }
     let mut document = Document::default();
     document.table(rows);

@@ -7,7 +7,7 @@ use tsr_engine::{Difference, PieceKind, PrintOptions, Tensor, Tolerance, Tuple};
 use super::drawings;
 use super::tensor::role;
 use crate::document::{Cell, GUTTER, column_widths};
-use crate::{Document, Line, Role};
+use crate::{Document, Line, Role, marks};
 
 /// Narrower columns than this are harder to read than a stack.
 const NARROWEST: usize = 18;
@@ -110,12 +110,9 @@ impl Side {
             .map(|reference| Reference { tensor: reference.snapshot(), marking });
         let content = Content::Values(tensor.snapshot(), reference);
         self.entries.push(Entry { label: format!("{prefix}values"), content });
-        let marked: usize = tensor.mark_counts().iter().map(|(_, count)| count).sum();
+        let marked = marks::count(tensor);
         if marked > 0 {
-            let is_garbage =
-                |(mark, _): &(tsr_engine::Mark, _)| mark.kind == tsr_engine::MarkKind::Garbage;
-            let kind =
-                if tensor.mark_counts().iter().any(is_garbage) { "garbage" } else { "filled" };
+            let kind = if marks::has_garbage(tensor) { "garbage" } else { "filled" };
             self.text(
                 &format!("{prefix}unwritten"),
                 Role::Uninitialized,
@@ -202,7 +199,8 @@ fn stacked(sides: &[Side], Page { room: width, digits }: Page) -> Vec<Vec<Cell>>
     let margin = headings.iter().flatten().map(Line::width).max().unwrap_or(0) + GUTTER;
     let room = width.saturating_sub(margin).max(NARROWEST);
     let body = |side: &Side| {
-        let (mut lines, mut fields) = (Vec::new(), Vec::new());
+        let mut lines = Vec::new();
+        let mut fields = Vec::new();
         for Entry { label, content } in &side.entries {
             let label = Line::new(Role::Faint, format!("{label} "));
             match content {

@@ -4,9 +4,9 @@ use tsr_engine::{Aspect, Comparison, Outcome, Run, Source};
 
 use super::columns::{Marking, Side, arrange};
 use super::tensor::assumption;
-use super::{count, listed, parting, without_device};
+use super::{count, listed, parting};
 use crate::side_by_side::{ColumnResult, SideBySide};
-use crate::{Document, Line, Role, Status};
+use crate::{Document, Line, Role, marks};
 
 /// Longer text in a cell is cut.
 const MOST_CHARACTERS: usize = 600;
@@ -24,11 +24,10 @@ pub(crate) fn comparison(SideBySide { comparison, results }: &SideBySide) -> Doc
 }
 
 /// What it is that the columns agree on.
-fn agreement(comparison: &Comparison) -> &'static str {
+pub(super) fn agreement(comparison: &Comparison) -> &'static str {
     let outcome = &comparison.runs()[0].outcome;
     let tensors = outcome.tensors();
-    let marked: usize =
-        tensors.iter().flat_map(|tensor| tensor.mark_counts()).map(|(_, count)| count).sum();
+    let marked: usize = tensors.iter().copied().map(marks::count).sum();
     match outcome {
         Outcome::Raised { .. } => "every column fails, in the same way",
         _ if comparison.runs()[0].steps.is_empty() => {
@@ -49,7 +48,8 @@ pub(super) fn heading(run: &Run) -> Line {
 }
 
 fn side(comparison: &Comparison, nth: usize, result: &ColumnResult) -> Side {
-    let (run, differences) = (&comparison.runs()[nth], comparison.differences(nth));
+    let run = &comparison.runs()[nth];
+    let differences = comparison.differences(nth);
     let mut side = Side { heading: heading(run), entries: Vec::new() };
     if !result.printed.is_empty() {
         side.text("prints", Role::Plain, cut(result.printed.trim_end()), false);
@@ -58,14 +58,9 @@ fn side(comparison: &Comparison, nth: usize, result: &ColumnResult) -> Side {
         side.text("raises", Role::Plain, "nothing", true);
     }
     let tensors = run.outcome.tensors();
-    let items = result.value.items().map_or(1, |items| items.len());
-    let are_all_tensors = (1..=MOST_TENSORS).contains(&items)
-        && result
-            .value
-            .items()
-            .unwrap_or(vec![result.value.clone()])
-            .iter()
-            .all(|item| item.tensor().is_ok());
+    let items = result.value.items().unwrap_or_else(|| vec![result.value.clone()]);
+    let are_all_tensors =
+        (1..=MOST_TENSORS).contains(&items.len()) && items.iter().all(|item| item.tensor().is_ok());
     let shown = if are_all_tensors { &tensors[..] } else { &[] };
     let references =
         comparison.reference().map(|reference| reference.outcome.tensors()).unwrap_or_default();
@@ -146,8 +141,10 @@ fn cut(text: &str) -> String {
 }
 
 /// The verdict, and everything that limits it.
-fn conclusion(comparison: &Comparison, agreement: &str) -> Document {
-    let (mut document, runs, agree) = (Document::default(), comparison.runs(), comparison.agree());
+pub(super) fn conclusion(comparison: &Comparison, agreement: &str) -> Document {
+    let mut document = Document::default();
+    let runs = comparison.runs();
+    let agree = comparison.agree();
     let unknown = names(runs, |run| run.source() == Source::Unknown);
     match agree {
         Some(true) if runs.len() > 1 => document.prose(Line::new(Role::Agreement, agreement)),
@@ -169,11 +166,8 @@ fn conclusion(comparison: &Comparison, agreement: &str) -> Document {
     }
     document.append(caveats(runs, if agree.is_none() { "no verdict" } else { "note" }));
     let mut assumptions: Vec<_> = Vec::new();
-    for line in runs
-        .iter()
-        .flat_map(|run| run.remarks.assumptions())
-        .map(|(device, citation)| assumption(device, citation))
-    {
+    for (device, citation) in runs.iter().flat_map(|run| run.remarks.assumptions()) {
+        let line = assumption(device, citation);
         if !assumptions.contains(&line) {
             assumptions.push(line);
         }
@@ -202,67 +196,13 @@ pub(super) fn caveats(runs: &[Run], label: &str) -> Document {
             );
         }
     }
-    if runs.iter().any(|run| run.truncated) {
-        let recorded =
-            runs.iter().filter(|run| run.truncated).map(|run| run.steps.len()).min().unwrap_or(0);
+    if let Some(recorded) = runs.iter().filter(|run| run.truncated).map(|run| run.steps.len()).min()
+    {
         document.labelled(
             Role::Note,
             label,
             format!("to save memory, only the first {} were compared", count(recorded, "op")),
         );
-    }
-    document
-}
-
-/// The report on a whole script.
-pub(crate) fn script_verdict(comparison: &Comparison) -> (Document, Status) {
-    let runs = comparison.runs();
-    // A script that fails everywhere may have parted on its way there.
-    let parts =
-        |&nth: &usize| !comparison.differences(nth).is_empty() || comparison.parting(nth).is_some();
-    let differing: Vec<usize> = (0..runs.len()).filter(parts).collect();
-    let mut document =
-        differing.first().and_then(|&nth| parting::table(comparison, nth)).unwrap_or_default();
-    document.append(parting::explain(comparison, differing.iter().copied()));
-    for run in runs {
-        if let Outcome::Unknown(reason) = &run.outcome {
-            document.labelled(Role::Note, "unknown", reason);
-        }
-    }
-
-    let raised = runs.iter().any(|run| matches!(run.outcome, Outcome::Raised { .. }));
-    let headings: Vec<String> = runs.iter().map(|run| heading(run).render(false)).collect();
-    let agreed = format!("{} agree on {}", listed(&headings), count(runs[0].steps.len(), "op"));
-    document.append(conclusion(comparison, if raised { agreement(comparison) } else { &agreed }));
-    let status = match comparison.agree() {
-        _ if raised => Status::Failed,
-        Some(true) => Status::Success,
-        None if runs.iter().all(|run| run.used_device && run.strayed.is_none()) => {
-            Status::Unsupported
-        }
-        _ => Status::Failed,
-    };
-    (document, status)
-}
-
-/// What a script printed: once as far as the columns agree, and then for each of them.
-pub(crate) fn script_output(SideBySide { comparison, results }: &SideBySide) -> Document {
-    let unplaced =
-        |(run, result): (&Run, &ColumnResult)| without_device(&result.printed, run.column.device());
-    let texts: Vec<String> = comparison.runs().iter().zip(results).map(unplaced).collect();
-    let outputs: Vec<Vec<&str>> = texts.iter().map(|text| text.lines().collect()).collect();
-    let is_common = |&at: &usize| outputs.iter().all(|lines| lines.get(at) == outputs[0].get(at));
-    let common = (0..outputs[0].len()).take_while(is_common).count();
-    let mut document = Document::default();
-    outputs[0][..common].iter().for_each(|&line| document.verbatim(line));
-    if outputs.iter().any(|lines| lines.len() > common) {
-        for (run, lines) in comparison.runs().iter().zip(&outputs) {
-            document.verbatim(Line::new(Role::Faint, "── ").then(heading(run)));
-            lines[common..].iter().for_each(|&line| document.verbatim(line));
-        }
-    }
-    if !document.is_empty() {
-        document.blank();
     }
     document
 }

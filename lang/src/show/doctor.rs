@@ -4,8 +4,10 @@ use tsr_engine::{Context, Device, Hardware, args};
 
 use crate::{Document, Line, Role};
 
+/// Reports on the driver, NVRTC and GPUs, after running a test kernel on each GPU.
 pub fn doctor() -> Document {
-    let (hardware, mut document) = (Hardware::probe(), Document::default());
+    let hardware = Hardware::probe();
+    let mut document = Document::default();
     let row = |label: &str, found: Option<String>| {
         vec![
             Line::new(Role::Heading, label),

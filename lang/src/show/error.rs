@@ -29,7 +29,8 @@ pub(crate) fn headline(this: &mut Interpreter, error: &Error) -> (&'static str, 
 }
 
 pub(crate) fn failure(this: &mut Interpreter, error: &Error) -> Document {
-    let (Error(failure), (title, message)) = (error, headline(this, error));
+    let Error(failure) = error;
+    let (title, message) = headline(this, error);
     let mut document = Document::default();
     let position =
         failure.trace.first().map(|span| format!("{}: ", span.position())).unwrap_or_default();

@@ -11,7 +11,7 @@ use super::tensor::arrangement;
 use super::{count, listed};
 use crate::{Document, Line, Role};
 
-/// Longer text is cut, and a longer list of names is.
+/// Longer text is cut.
 const LONGEST_TEXT: usize = 60;
 const MOST_NAMES: usize = 10;
 
@@ -41,7 +41,9 @@ fn briefly(item: &Item) -> String {
 pub(crate) fn inventory(item: &Item) -> Document {
     let headings = ["name", "dtype", "shape", "strides", "format", "min", "max", "NaN", "inf"];
     let mut rows = vec![Vec::from(headings.map(|heading| Line::new(Role::Faint, heading)))];
-    let (mut others, mut elements, mut owners) = (Vec::new(), 0usize, HashMap::new());
+    let mut others = Vec::new();
+    let mut elements = 0usize;
+    let mut owners = HashMap::new();
     for (name, leaf) in item.flatten() {
         let Some(tensor) = leaf.as_tensor() else {
             others.push(vec![label(&name), briefly(leaf).into()]);
@@ -54,7 +56,8 @@ pub(crate) fn inventory(item: &Item) -> Document {
         rows.push([label(&name)].into_iter().chain(facts(tensor)).chain(sharing).collect());
         elements = elements.saturating_add(tensor.numel());
     }
-    let (mut document, tensors) = (Document::default(), rows.len() - 1);
+    let mut document = Document::default();
+    let tensors = rows.len() - 1;
     if tensors > 0 {
         document.grid(
             rows.into_iter().map(|row| row.into_iter().map(|line| vec![line]).collect()).collect(),
@@ -69,7 +72,8 @@ pub(crate) fn inventory(item: &Item) -> Document {
 }
 
 fn facts(tensor: &Tensor) -> Vec<Line> {
-    let (layout, statistics) = (tensor.layout(), Statistics::of(tensor));
+    let layout = tensor.layout();
+    let statistics = Statistics::of(tensor);
     let range = statistics.as_ref().and_then(Statistics::range);
     let (least, greatest) =
         range.map(|(least, greatest)| (roughly(least), roughly(greatest))).unzip();
@@ -150,7 +154,9 @@ pub(crate) fn file_differences(
     let [(first, ours), (second, theirs)] = files.map(|(name, item)| (name, item.flatten()));
     let mut unmatched: HashMap<&str, &Item> =
         theirs.iter().map(|(name, item)| (&**name, *item)).collect();
-    let (mut contrasts, mut restrided, mut opaque) = (Vec::new(), Vec::new(), Vec::new());
+    let mut contrasts = Vec::new();
+    let mut restrided = Vec::new();
+    let mut opaque = Vec::new();
     for (name, a) in &ours {
         let Some(b) = unmatched.remove(&**name) else {
             contrasts.push((name, Contrast::total(format!("only in {first}"))));

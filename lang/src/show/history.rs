@@ -5,7 +5,7 @@ use std::rc::Rc;
 use tsr_engine::{Effect, Event, LastWrite, Summary, Tensor, Trace, Tuple};
 
 use super::difference::number;
-use super::{count, story};
+use super::{count, geometry, story};
 use crate::{Document, Line, Role};
 
 /// Of a longer chain, only the latest ops are shown.
@@ -13,19 +13,10 @@ const MOST_EVENTS: usize = 16;
 /// Of a longer trace, only the first and the last ops are shown.
 const MOST_ROWS: usize = 60;
 
-fn geometry(Summary { dtype, layout, .. }: &Summary) -> Vec<String> {
-    let parts = [
-        Some(format!("{dtype} {}", Tuple(&layout.shape))),
-        (layout.rank() > 0).then(|| format!("strides {}", Tuple(&layout.strides))),
-        (layout.offset > 0).then(|| format!("offset {}", layout.offset)),
-    ];
-    parts.into_iter().flatten().collect()
-}
-
 pub(crate) fn why(tensor: &Tensor) -> Document {
     let mut document = Document::default();
-    let (needed, present) =
-        (tensor.storage_layout().end() * tensor.dtype().size(), tensor.storage().nbytes());
+    let needed = tensor.storage_layout().end() * tensor.dtype().size();
+    let present = tensor.storage().nbytes();
     if needed > present {
         let text = format!(
             "a refused resize_ left a shape that needs {needed} bytes, on a storage of {present}"
@@ -173,13 +164,12 @@ fn row(event: &Event, before: Option<&Event>) -> Vec<Line> {
     if event.effect == Effect::Copied {
         note(Role::Note, "copy".to_owned());
     }
-    hidden_copies(event)
-        .into_iter()
-        .for_each(|copies| note(Role::Note, format!("copies {copies}")));
-    event
-        .format_change()
-        .into_iter()
-        .for_each(|(from, to)| note(Role::Note, format!("{from} → {to}")));
+    if let Some(copies) = hidden_copies(event) {
+        note(Role::Note, format!("copies {copies}"));
+    }
+    if let Some((from, to)) = event.format_change() {
+        note(Role::Note, format!("{from} → {to}"));
+    }
     if let Some(accumulation) = event.remarks.accumulations.last() {
         note(Role::Plain, format!("total in {}", accumulation.dtype));
     }

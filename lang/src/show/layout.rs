@@ -81,7 +81,8 @@ fn storage_map(tensor: &Tensor, document: &mut Document) {
     let mapped = Rc::new((tensor.snapshot(), readers));
     let (written, drawn) = (Rc::clone(&mapped), Rc::clone(&mapped));
     let text = move |width| {
-        let ((tensor, readers), mut map) = (&*written, Document::default());
+        let (tensor, readers) = &*written;
+        let mut map = Document::default();
         match readers.len() <= MOST_CELLS {
             true => cells(&distinct, repeats, &tensor.storage(), width, &mut map),
             false => bar(readers, &tensor.storage(), width, &mut map),
@@ -92,8 +93,8 @@ fn storage_map(tensor: &Tensor, document: &mut Document) {
 
     let readers = &mapped.1;
     let span = if layout.numel() == 0 { &[][..] } else { &readers[layout.offset..layout.end()] };
-    let (gaps, shared) =
-        (span.iter().filter(|&&n| n == 0).count(), span.iter().filter(|&&n| n > 1).count());
+    let gaps = span.iter().filter(|&&n| n == 0).count();
+    let shared = span.iter().filter(|&&n| n > 1).count();
     if gaps > 0 {
         document.labelled(
             Role::Note,

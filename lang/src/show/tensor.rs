@@ -2,7 +2,7 @@
 
 use tsr_engine::{
     Citation, Device, Layout, Mark, MarkKind, MemoryFormat, Piece, PieceKind, Remarks, Settings,
-    Tensor, Tuple,
+    Summary, Tensor, Tuple,
 };
 
 use super::{count, drawings};
@@ -15,7 +15,8 @@ use crate::{Document, Line, Role};
 const MOST_SUMMARIES: usize = 6;
 
 pub(crate) fn value(this: &mut Interpreter, value: &Value) -> Result<Document> {
-    let (mut document, width) = (Document::default(), this.console.width());
+    let mut document = Document::default();
+    let width = this.console.width();
     if let Value::Object(object) = value
         && let Some(own) = object.document()
     {
@@ -72,7 +73,7 @@ pub(crate) fn describe(
     ];
     document.fields(
         label,
-        geometry(tensor)
+        geometry(&tensor.summary())
             .into_iter()
             .chain(parts.into_iter().flatten())
             .map(|part| Line::new(Role::Faint, part))
@@ -82,10 +83,9 @@ pub(crate) fn describe(
 }
 
 /// The dtype and shape, and the strides and offset where there are any.
-pub(crate) fn geometry(tensor: &Tensor) -> Vec<String> {
-    let layout = tensor.layout();
+pub(crate) fn geometry(Summary { dtype, layout, .. }: &Summary) -> Vec<String> {
     let parts = [
-        Some(format!("{} {}", tensor.dtype(), Tuple(&layout.shape))),
+        Some(format!("{dtype} {}", Tuple(&layout.shape))),
         (layout.rank() > 0).then(|| format!("strides {}", Tuple(&layout.strides))),
         (layout.offset > 0).then(|| format!("offset {}", layout.offset)),
     ];
@@ -120,7 +120,7 @@ pub(super) fn arrangement(layout: &Layout) -> String {
     }
 }
 
-pub(super) fn mark_line(mark: &Mark, count: usize) -> Line {
+fn mark_line(mark: &Mark, count: usize) -> Line {
     let (symbol, what) = match (mark.kind, mark.inherited) {
         (MarkKind::Garbage, false) => ("? ", "never written"),
         (MarkKind::Garbage, true) => ("? ", "from memory never written"),

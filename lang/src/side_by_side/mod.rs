@@ -12,17 +12,36 @@ pub(crate) use results::{ColumnResult, NEITHER_TRUE_NOR_FALSE, SideBySide};
 use tsr_engine::{Column, Comparison, Outcome, Recording, Run, Tolerance, Variation};
 
 use crate::error::{Cause, Error, Result};
-use crate::eval::{Checkpoint, Interpreter, Scope};
-use crate::value::{Dict, Instance, Tuple, Value, shared};
+use crate::eval::{Checkpoint, Frame, Interpreter, Scope};
+use crate::value::{Tuple, Value};
+
+/// What leads to every value that some code may change.
+pub(crate) struct Reach {
+    scope: Rc<Scope>,
+    roots: Vec<Value>,
+}
+
+impl Reach {
+    pub(crate) fn of_frame(frame: &Frame) -> Self {
+        Self { scope: Rc::clone(&frame.scope), roots: Vec::new() }
+    }
+
+    pub(crate) fn of_function(this: &Interpreter, function: &Value) -> Self {
+        Self { scope: Rc::clone(&this.globals), roots: vec![function.clone()] }
+    }
+}
+
+/// Code that can be run any number of times.
+pub(crate) type Body<'a> = &'a dyn Fn(&mut Interpreter) -> Result<Value>;
 
 impl Interpreter {
-    /// Runs `body` on each column, and leaves the session as it was. `scope` and `roots` lead to
-    /// everything that it may change.
+    /// Runs `body` on each column, and leaves the session as it was.
     pub(crate) fn side_by_side(
         &mut self,
-        (columns, tolerance): (&[Column], Tolerance),
-        reach: (&Rc<Scope>, Vec<Value>),
-        body: &dyn Fn(&mut Self) -> Result<Value>,
+        columns: &[Column],
+        tolerance: Tolerance,
+        reach: &Reach,
+        body: Body,
     ) -> Result<SideBySide> {
         let plain = Vec::from_iter(columns.iter().map(|column| (column.clone(), None)));
         let (runs, results) = self.run_columns(&plain, reach, body)?.into_iter().unzip();
@@ -39,15 +58,29 @@ impl Interpreter {
         }
     }
 
-    /// As [`Self::side_by_side`], without comparing.
-    pub(crate) fn run_columns(
+    /// Runs `body` on one column, and leaves the session as it was.
+    pub(crate) fn run_alone(
+        &mut self,
+        column: &Column,
+        variation: Option<Variation>,
+        reach: &Reach,
+        body: Body,
+    ) -> Result<(Run, ColumnResult)> {
+        Ok(self.run_columns(&[(column.clone(), variation)], reach, body)?.remove(0))
+    }
+
+    fn checkpoint(&self, Reach { scope, roots }: &Reach) -> Checkpoint {
+        let library = Value::Dict(Rc::clone(&self.library.state));
+        Checkpoint::take(scope, roots.iter().cloned().chain([library]).collect())
+    }
+
+    fn run_columns(
         &mut self,
         columns: &[(Column, Option<Variation>)],
-        (scope, mut roots): (&Rc<Scope>, Vec<Value>),
-        body: &dyn Fn(&mut Self) -> Result<Value>,
+        reach: &Reach,
+        body: Body,
     ) -> Result<Vec<(Run, ColumnResult)>> {
-        roots.push(Value::Dict(Rc::clone(&self.library.state)));
-        let checkpoint = Checkpoint::take(scope, roots);
+        let checkpoint = self.checkpoint(reach);
         let session = (self.cuda_asked, self.devices.clone(), self.tolerance, self.print_options);
         let asks_for_cuda = columns.iter().any(|(column, _)| column.device().is_cuda());
         let run = |(column, variation): &(Column, _)| {
@@ -66,11 +99,10 @@ impl Interpreter {
     /// Runs `body` where the tensors are, and leaves the session as it was.
     pub(crate) fn without_effect<T>(
         &mut self,
-        (scope, mut roots): (&Rc<Scope>, Vec<Value>),
+        reach: &Reach,
         body: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        roots.push(Value::Dict(Rc::clone(&self.library.state)));
-        let checkpoint = Checkpoint::take(scope, roots);
+        let checkpoint = self.checkpoint(reach);
         self.engine.enter_in_place();
         let result = body(self);
         self.engine.leave(Outcome::Value(tsr_engine::Value::None));
@@ -82,7 +114,7 @@ impl Interpreter {
         &mut self,
         column: &Column,
         variation: Option<Variation>,
-        body: &dyn Fn(&mut Self) -> Result<Value>,
+        body: Body,
     ) -> Result<(Run, ColumnResult)> {
         self.engine.open(column.device())?;
         match variation {
@@ -146,17 +178,16 @@ impl Interpreter {
             Value::Tuple(tuple) => {
                 Value::Tuple(Rc::new(Tuple { items: children()?, kind: tuple.kind.clone() }))
             }
-            Value::Dict(_) => Value::Dict(shared(Dict::from_entries(
+            Value::Dict(_) => Value::dict(
                 children()?.chunks(2).map(|entry| (entry[0].clone(), entry[1].clone())),
-            )?)),
+            )?,
             Value::Tensor(tensor) => {
                 self.engine.fetch(tensor)?;
                 self.engine.keep(tensor)?.into()
             }
             Value::Set(_) => Value::set(children()?)?,
             Value::Instance(instance) if let [Value::Dict(attributes)] = &children()?[..] => {
-                let (class, attributes) = (Rc::clone(&instance.class), Rc::clone(attributes));
-                Value::Instance(Rc::new(Instance { class, attributes }))
+                Value::instance(&instance.class, Rc::clone(attributes))
             }
             Value::Iterator(_) => {
                 let items = Value::list(self.collect(value)?);

@@ -50,26 +50,20 @@ impl SideBySide {
         let Some(nth) = nth else {
             let names: Vec<_> = runs.iter().map(|run| run.column.to_string()).collect();
             let hint = format!("the columns are {}", names.join(", "));
-            return Err(Error::raising("KeyError", vec![key.clone()]).with_hint(Some(hint)));
+            return Err(Error::missing_key(key).with_hint(Some(hint)));
         };
+        let (run, result) = (&runs[nth], &self.results[nth]);
+        let raised = result.failure.as_ref().and_then(Error::as_exception);
         Ok(Value::object(ColumnView([
-            ("value", self.results[nth].value.clone()),
-            (
-                "error",
-                self.results[nth]
-                    .failure
-                    .as_ref()
-                    .and_then(Error::as_exception)
-                    .map(Exception::value)
-                    .into(),
-            ),
-            ("accumulate", runs[nth].accumulate().into()),
+            ("value", result.value.clone()),
+            ("error", raised.map(Exception::value).into()),
+            ("accumulate", run.accumulate().into()),
             ("cause", self.comparison.diagnosis(nth).map(|found| found.cause.to_string()).into()),
-            ("source", runs[nth].source().name().into()),
-            ("hardware", runs[nth].hardware().into()),
+            ("source", run.source().name().into()),
+            ("hardware", run.hardware().into()),
             (
                 "on_host",
-                runs[nth].remarks.facts.iter().any(|(label, _)| *label == Remarks::ON_HOST).into(),
+                run.remarks.facts.iter().any(|(label, _)| *label == Remarks::ON_HOST).into(),
             ),
         ])))
     }

@@ -1,3 +1,5 @@
+//! The names that the body of a function binds.
+
 use std::collections::HashSet;
 
 use ruff_python_ast::name::Name;

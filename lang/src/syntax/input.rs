@@ -1,14 +1,12 @@
 //! What a prompt needs to know about code that is still being typed.
 
 use ruff_python_ast::Stmt;
-use ruff_python_ast::token::TokenKind;
 use ruff_python_parser::{InterpolatedStringErrorType, LexicalErrorType, ParseErrorType};
-use ruff_text_size::Ranged;
 
 use super::parse::{checked, excess, parse_leniently};
 use super::paste::{cleaned, is_transcript};
-use crate::{Line, Role};
 
+/// Whether code that is being typed needs, or may take, more lines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Completeness {
     /// More lines would not help. It may still be invalid.
@@ -17,6 +15,7 @@ pub enum Completeness {
     OpenBlock,
     /// A `%%` command that could run. Only an empty line can say that it is over.
     OpenCell,
+    /// It cannot run until a bracket, string or block is finished.
     Incomplete,
 }
 
@@ -25,7 +24,7 @@ pub(crate) fn is_cell_command(code: &str) -> bool {
     code.trim_start().starts_with("%%")
 }
 
-fn is_rust_cell(code: &str) -> bool {
+pub(super) fn is_rust_cell(code: &str) -> bool {
     code.split_whitespace().next() == Some("%%rust")
 }
 
@@ -51,6 +50,7 @@ fn cell_completeness(code: &str) -> Completeness {
     }
 }
 
+/// Judges `code` by its syntax alone, after cleaning it as a paste.
 pub fn completeness(code: &str) -> Completeness {
     if excess(code).is_some() {
         return Completeness::Complete;
@@ -103,46 +103,6 @@ pub fn is_finished(code: &str) -> bool {
     }
 }
 
-/// The same text, with the role of each token.
-pub fn highlight(code: &str) -> Line {
-    if is_rust_cell(code) {
-        let (command, body) = code.split_at(code.find('\n').unwrap_or(code.len()));
-        return Line::new(Role::Command, command).with(Role::Plain, body);
-    }
-    let parsed = parse_leniently(code);
-    let (mut line, mut done) = (Line::default(), 0);
-    for token in parsed.tokens().iter() {
-        let (start, end) = (token.start().to_usize(), token.end().to_usize());
-        let Some((gap, text)) = code.get(done..start).zip(code.get(start..end)) else { continue };
-        line.push(Role::Plain, gap);
-        done = end;
-        match (token.kind(), text.split_once(' ')) {
-            (TokenKind::IpyEscapeCommand, Some((name, rest)))
-                if !rest.starts_with(['%', '!', '?']) =>
-            {
-                line = line.with(Role::Command, name).with(Role::Plain, " ").then(highlight(rest));
-            }
-            (kind, _) => line.push(role(kind), text),
-        }
-    }
-    checked(parsed);
-    line.with(Role::Plain, &code[done..])
-}
-
-fn role(kind: TokenKind) -> Role {
-    match kind {
-        TokenKind::Int | TokenKind::Float | TokenKind::Complex => Role::Number,
-        TokenKind::String
-        | TokenKind::FStringStart
-        | TokenKind::FStringMiddle
-        | TokenKind::FStringEnd => Role::Text,
-        TokenKind::Comment => Role::Faint,
-        TokenKind::IpyEscapeCommand => Role::Command,
-        _ if kind.is_non_soft_keyword() => Role::Keyword,
-        _ => Role::Plain,
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::Completeness::{Complete, Incomplete, OpenBlock, OpenCell};
@@ -177,20 +137,6 @@ mod tests {
         ];
         for (code, expected) in cases {
             assert_eq!(completeness(code), expected, "{code}");
-        }
-    }
-
-    #[test]
-    fn highlighting_keeps_the_text() {
-        for code in [
-            "if x: f'{é!r:>{w}}' # note",
-            "%compare cpu,cuda x.sum(0)",
-            "f('a",
-            "  x?",
-            "\\",
-            "%%rust\nfn f<'a>",
-        ] {
-            assert_eq!(highlight(code).render(false), code);
         }
     }
 }

@@ -1,14 +1,16 @@
 //! Source text, and what can be said about it without running it.
 
 mod bindings;
+mod highlight;
 mod input;
 mod parse;
 mod paste;
 mod source;
 
 pub(crate) use bindings::Bindings;
+pub use highlight::highlight;
 pub(crate) use input::is_cell_command;
-pub use input::{Completeness, completeness, highlight, is_finished};
+pub use input::{Completeness, completeness, is_finished};
 pub use parse::is_valid;
 pub(crate) use parse::{comments, parse};
 pub use paste::is_transcript;

@@ -1,3 +1,5 @@
+//! Source text, and places in it.
+
 use std::fmt;
 use std::ops::Range;
 use std::rc::Rc;
@@ -104,17 +106,20 @@ impl Source {
         (self.slice(0..end).trimmed(), self.slice(end..len))
     }
 
-    fn trimmed(&self) -> Self {
+    pub(crate) fn trimmed(&self) -> Self {
         let end = self.code().trim_end().len();
         self.slice(end - self.code().trim().len()..end)
     }
 }
 
-/// Where a stretch starts. Lines and characters count from 1.
+/// Where a stretch of source starts.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Position {
+    /// The name of the script, or of an input such as `In[3]`.
     pub file: String,
+    /// Counted from 1.
     pub line: usize,
+    /// In characters, counted from 1.
     pub column: usize,
 }
 
@@ -146,7 +151,8 @@ impl Span {
     }
 
     pub(crate) fn position(&self) -> Position {
-        let (file, column) = (self.0.file.name.to_string(), self.excerpt()[0].chars().count() + 1);
+        let file = self.0.file.name.to_string();
+        let column = self.excerpt()[0].chars().count() + 1;
         Position { file, line: self.line(), column }
     }
 
@@ -159,7 +165,8 @@ impl Span {
 
     /// Its first line: the text before it, in it, and after it.
     pub(crate) fn excerpt(&self) -> [&str; 3] {
-        let (text, Range { start, end }) = (&self.0.file.text, self.0.part.clone());
+        let text = &self.0.file.text;
+        let Range { start, end } = self.0.part.clone();
         let line_end = text[start..].find('\n').map_or(text.len(), |len| start + len);
         let end = end.min(line_end);
         [

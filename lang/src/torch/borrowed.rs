@@ -2,10 +2,10 @@
 
 use tsr_engine::{Lendable, Remarks};
 
+use crate::Document;
 use crate::error::{Error, Result};
-use crate::eval::{Arguments, Interpreter};
+use crate::eval::Interpreter;
 use crate::value::{Bound, Native, Object, Value};
-use crate::{Document, Role};
 
 pub(crate) const OWNERS_OF_OPS: [&str; 4] =
     ["torch", "torch.Tensor", "torch.linalg", "torch.nn.functional"];
@@ -37,9 +37,8 @@ impl Object for Borrowed {
 
 fn call(this: &mut Interpreter, args: &Bound) -> Result<Value> {
     let Borrowed { path, receiver } = args["self"].downcast()?;
-    let mut arguments = Arguments::default();
-    arguments.positional.extend(receiver.iter().cloned().chain(args.rest("args").iter().cloned()));
-    arguments.keywords.extend(args.keywords("keywords"));
+    let mut arguments = args.forwarded("args", "keywords");
+    arguments.positional.splice(..0, receiver.clone());
     let result = this.engine.call_pytorch(path, &arguments.to_engine()?);
     this.note_fallback();
     Ok(result?.into())
@@ -70,9 +69,7 @@ impl Interpreter {
         let facts = self.engine.remarks().facts.iter();
         for (label, text) in facts.filter(|(label, _)| *label == Remarks::FALLBACK) {
             if self.findings.fallbacks.insert(text.clone()) {
-                let mut note = Document::default();
-                note.labelled(Role::Note, label, text);
-                self.console.diagnose(&note);
+                self.console.diagnose(&Document::of_note(label, text));
             }
         }
     }

@@ -183,8 +183,9 @@ impl Check {
             }
         };
         let apart = a.values().zip(b.values()).filter(|pair| !is_close(pair)).count();
-        let (all, rtol, atol) =
-            (show::count(a.numel(), "element"), float_repr(rtol), float_repr(atol));
+        let all = show::count(a.numel(), "element");
+        let rtol = float_repr(rtol);
+        let atol = float_repr(atol);
         let verb = if apart == 1 { "is" } else { "are" };
         (apart > 0)
             .then(|| format!("{apart} of {all} {verb} not close, with rtol={rtol} and atol={atol}"))

@@ -1,9 +1,8 @@
 //! `tsr.why`, `tsr.trace` and `tsr.findings`.
 
-use std::rc::Rc;
-
 use crate::error::Result;
-use crate::eval::{Arguments, Interpreter, Scope};
+use crate::eval::{Arguments, Interpreter};
+use crate::side_by_side::{Body, Reach};
 use crate::value::{Bound, Object, Value};
 use crate::{Document, show};
 
@@ -29,17 +28,14 @@ pub(super) fn why(this: &mut Interpreter, args: &Bound) -> Result<Value> {
 }
 
 pub(super) fn trace(this: &mut Interpreter, args: &Bound) -> Result<Value> {
-    let (function, globals) = (super::function(&args["function"])?, Rc::clone(&this.globals));
+    let function = super::function(&args["function"])?;
+    let reach = Reach::of_function(this, function);
     let call = |this: &mut Interpreter| this.call(function, Arguments::default());
-    Ok(Value::object(Report(traced(this, (&globals, vec![function.clone()]), &call)?)))
+    Ok(Value::object(Report(traced(this, &reach, &call)?)))
 }
 
 /// If `body` raises, the ops so far are shown before its error.
-pub(crate) fn traced(
-    this: &mut Interpreter,
-    reach: (&Rc<Scope>, Vec<Value>),
-    body: &dyn Fn(&mut Interpreter) -> Result<Value>,
-) -> Result<Document> {
+pub(crate) fn traced(this: &mut Interpreter, reach: &Reach, body: Body) -> Result<Document> {
     this.engine.start_trace();
     let ended = this.without_effect(reach, body);
     let document = show::trace(&this.engine.finish_trace());

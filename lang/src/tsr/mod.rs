@@ -3,15 +3,14 @@
 mod explain;
 mod raises;
 
-use std::rc::Rc;
-
 pub(crate) use explain::traced;
 use tsr_engine::{AccumulateTable, Column, Difference, Tensor, Tolerance, Tuple};
 
 use crate::error::{Result, exception, raise};
 use crate::eval::{Arguments, Interpreter};
+use crate::side_by_side::Reach;
 use crate::value::{Bound, Module, Native, Value};
-use crate::{Document, Role, files, show};
+use crate::{Document, files, show};
 
 pub(crate) static TSR: Module =
     Module { functions: FUNCTIONS, ..Module::new("tsr", "tsr's commands, as functions.") };
@@ -96,19 +95,20 @@ fn columns(this: &mut Interpreter, args: &Bound) -> Result<Vec<Column>> {
 }
 
 fn sweep(this: &mut Interpreter, args: &Bound) -> Result<Value> {
-    let (function, columns) = (function(&args["function"])?, columns(this, args)?);
+    let function = function(&args["function"])?;
+    let columns = columns(this, args)?;
     let call = |this: &mut Interpreter| this.call(function, Arguments::default());
-    let globals = Rc::clone(&this.globals);
-    this.sweep(columns, (&globals, vec![function.clone()]), &call).map(Value::object)
+
+    this.sweep(columns, &Reach::of_function(this, function), &call).map(Value::object)
 }
 
 fn compare(this: &mut Interpreter, args: &Bound) -> Result<Value> {
     let function = function(&args["function"])?;
     let columns = columns(this, args)?;
     let columns = this.columns_or_default(columns)?;
-    let (tolerance, globals) = (tolerance(this, args)?, Rc::clone(&this.globals));
+    let tolerance = tolerance(this, args)?;
     let call = |this: &mut Interpreter| this.call(function, Arguments::default());
-    this.side_by_side((&columns, tolerance), (&globals, vec![function.clone()]), &call)
+    this.side_by_side(&columns, tolerance, &Reach::of_function(this, function), &call)
         .map(Value::object)
 }
 
@@ -123,8 +123,9 @@ impl Interpreter {
 }
 
 fn assert_same(this: &mut Interpreter, args: &Bound) -> Result<Value> {
-    let (a, b, tolerance) =
-        (tensor(this, &args["a"])?, tensor(this, &args["b"])?, tolerance(this, args)?);
+    let a = tensor(this, &args["a"])?;
+    let b = tensor(this, &args["b"])?;
+    let tolerance = tolerance(this, args)?;
     let difference = Difference::try_between(&a, &b, tolerance)?;
     let message = match &difference {
         None => format!("the shapes differ: {} and {}", Tuple(&a.shape()), Tuple(&b.shape())),
@@ -133,9 +134,8 @@ fn assert_same(this: &mut Interpreter, args: &Bound) -> Result<Value> {
         }
         Some(found) => {
             if found.left_out > 0 && this.captures.is_empty() {
-                let mut note = Document::default();
-                note.labelled(Role::Note, "note", format!("assert_same: {}", show::verdict(found)));
-                this.console.diagnose(&note);
+                let text = format!("assert_same: {}", show::verdict(found));
+                this.console.diagnose(&Document::of_note("note", text));
             }
             return Ok(Value::None);
         }

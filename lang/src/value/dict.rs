@@ -1,3 +1,5 @@
+//! Dicts, and what makes two keys the same.
+
 use std::rc::Rc;
 
 use indexmap::IndexMap;

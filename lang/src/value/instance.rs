@@ -44,7 +44,7 @@ impl Class {
         })
     }
 
-    pub(crate) fn is_builtin(&self) -> bool {
+    pub(super) fn is_builtin(&self) -> bool {
         self.name.contains('.')
     }
 }

@@ -85,6 +85,14 @@ impl Value {
         Self::List(shared(Items(items)))
     }
 
+    pub(crate) fn dict(entries: impl IntoIterator<Item = (Self, Self)>) -> Result<Self> {
+        Ok(Self::Dict(shared(Dict::from_entries(entries)?)))
+    }
+
+    pub(crate) fn instance(class: &Rc<Class>, attributes: Shared<Dict>) -> Self {
+        Self::Instance(Rc::new(Instance { class: Rc::clone(class), attributes }))
+    }
+
     pub(crate) fn object(object: impl Object) -> Self {
         Self::Object(Rc::new(object))
     }

@@ -36,7 +36,8 @@ impl Native {
 
     /// The parameters, and the text of each one's default.
     pub(crate) fn parameters(&self) -> (Vec<Parameter<'static>>, Vec<Option<&'static str>>) {
-        let (mut parameters, mut plain) = (Vec::new(), ParameterKind::Positional);
+        let mut parameters = Vec::new();
+        let mut plain = ParameterKind::Positional;
         for part in self.signature.split(", ").filter(|part| !part.is_empty()) {
             let (head, default) =
                 part.split_once('=').map_or((part, None), |(head, default)| (head, Some(default)));
@@ -78,7 +79,7 @@ fn literal(text: &str) -> Value {
         "..." => Value::Ellipsis,
         "None" | "?" => Value::None,
         "True" | "False" => Value::Bool(text == "True"),
-        _ if text.starts_with('\'') => text.trim_matches('\'').replace("\\n", "\n").into(),
+        _ if text.starts_with('\'') => text.trim_matches('\'').into(),
         _ => text
             .parse()
             .map(Value::Int)
@@ -101,6 +102,11 @@ impl Bound {
     /// The items of a starred parameter.
     pub(crate) fn rest(&self, name: &str) -> Vec<Value> {
         self[name].items().unwrap_or_default()
+    }
+
+    /// What a starred and a doubly starred parameter took, to be passed on.
+    pub(crate) fn forwarded(&self, rest: &str, keywords: &str) -> Arguments {
+        Arguments { positional: self.rest(rest), keywords: self.keywords(keywords) }
     }
 
     /// The entries of a doubly starred parameter.
@@ -142,15 +148,9 @@ impl Module {
     /// Of the part that is written in Rust.
     pub(crate) fn get(&self, interpreter: &Interpreter, name: &str) -> Option<Value> {
         let op = self.ops.and_then(|namespace| Entry::find(namespace, name)).map(Value::Op);
-        op.or_else(|| {
-            self.functions.iter().find(|function| function.name == name).map(Value::Native)
-        })
-        .or_else(|| {
-            (self.values)(interpreter)
-                .into_iter()
-                .find(|(known, _)| *known == name)
-                .map(|(_, value)| value)
-        })
+        let function = || self.functions.iter().find(|function| function.name == name);
+        let value = || (self.values)(interpreter).into_iter().find(|(known, _)| *known == name);
+        op.or_else(|| function().map(Value::Native)).or_else(|| value().map(|(_, value)| value))
     }
 
     pub(crate) fn names(&self, interpreter: &Interpreter) -> Vec<String> {

@@ -1,3 +1,5 @@
+//! Classes that are written in Rust.
+
 use std::any::Any;
 
 use super::{Native, Value};

@@ -74,7 +74,8 @@ impl Interpreter {
             Value::Tuple(tuple) => tuple_repr(tuple, &parts(self)?),
             Value::List(_) => format!("[{}]", parts(self)?.join(", ")),
             Value::Dict(dict) => {
-                let (parts, kind) = (parts(self)?, dict.borrow().kind.clone());
+                let parts = parts(self)?;
+                let kind = dict.borrow().kind.clone();
                 let entries =
                     |between| parts.chunks(2).map(|entry| entry.join(between)).collect::<Vec<_>>();
                 match kind {

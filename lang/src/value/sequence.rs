@@ -1,3 +1,5 @@
+//! Tuples and ranges.
+
 use super::{Value, discard};
 
 pub(crate) struct Tuple {

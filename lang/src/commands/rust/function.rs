@@ -84,7 +84,8 @@ impl Function {
 
     /// Without a position in the cell, it points at the signature.
     fn failure(&self, verb: &str, cause: &str, at: Option<Position>) -> Error {
-        let (code, Signature { name, span, .. }) = (&self.cell.code, &self.signature);
+        let code = &self.cell.code;
+        let Signature { name, span, .. } = &self.signature;
         let span = at.and_then(|position| code.span_at(position)).or_else(|| code.span(span));
         report::failure(&format!("{name} {verb}: {cause}"), span)
     }
@@ -106,8 +107,7 @@ impl Object for Function {
     fn methods(&self) -> &'static [Native] {
         static METHODS: &[Native] =
             &[Native::new("__call__", "self, *args, **kwargs", |this, args| {
-                let (positional, keywords) = (args.rest("args"), args.keywords("kwargs"));
-                args["self"].downcast::<Function>()?.call(this, Arguments { positional, keywords })
+                args["self"].downcast::<Function>()?.call(this, args.forwarded("args", "kwargs"))
             })];
         METHODS
     }

@@ -94,9 +94,7 @@ impl Helper {
                 Event::Stdout(text) => this.print(&text)?,
                 Event::Stderr(text) if !this.captures.is_empty() => this.print(&text)?,
                 Event::Stderr(text) => {
-                    let mut document = Document::default();
-                    document.verbatim(text.trim_end_matches('\n'));
-                    this.console.diagnose(&document);
+                    this.console.diagnose(&Document::of_verbatim(text.trim_end_matches('\n')));
                 }
                 Event::NoToolchain(problem) => {
                     return Err(Error::unsupported("a Rust toolchain to compile the cell with")

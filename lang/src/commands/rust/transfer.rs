@@ -18,7 +18,8 @@ pub(super) fn send(folder: &Path, nth: usize, value: &Value) -> Result<Argument>
         Value::Int(value) => Argument::Int(*value),
         Value::Float(value) => Argument::Float(value.to_bits()),
         Value::Tensor(tensor) => {
-            let (storage, file) = (tensor.storage(), folder.join(format!("argument-{nth}")));
+            let storage = tensor.storage();
+            let file = folder.join(format!("argument-{nth}"));
             fs::write(&file, storage.to_bytes()?).map_err(broken)?;
             fs::write(file.with_extension("marks"), grades(&storage)).map_err(broken)?;
             let Layout { shape, strides, offset } = tensor.storage_layout();

@@ -20,7 +20,8 @@ pub(super) fn values(repr: Document, tensor: &Tensor) -> Document {
     if tensor.rank() == 0 || tensor.numel() == 0 {
         return repr;
     }
-    let (tensor, text) = (tensor.snapshot(), repr.clone());
+    let tensor = tensor.snapshot();
+    let text = repr.clone();
     Document::of_figure(
         move |_| repr.clone(),
         move || {

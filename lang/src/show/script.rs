@@ -1,0 +1,61 @@
+//! A whole script that ran side by side: what it printed, and the verdict.
+
+use tsr_engine::{Comparison, Outcome, Run};
+
+use super::comparison::{agreement, conclusion, heading};
+use super::{count, listed, parting, without_device};
+use crate::side_by_side::{ColumnResult, SideBySide};
+use crate::{Document, Line, Role, Status};
+
+/// The report on a whole script.
+pub(crate) fn script_verdict(comparison: &Comparison) -> (Document, Status) {
+    let runs = comparison.runs();
+    // A script that fails everywhere may have parted on its way there.
+    let parts =
+        |&nth: &usize| !comparison.differences(nth).is_empty() || comparison.parting(nth).is_some();
+    let differing: Vec<usize> = (0..runs.len()).filter(parts).collect();
+    let mut document =
+        differing.first().and_then(|&nth| parting::table(comparison, nth)).unwrap_or_default();
+    document.append(parting::explain(comparison, differing.iter().copied()));
+    for run in runs {
+        if let Outcome::Unknown(reason) = &run.outcome {
+            document.labelled(Role::Note, "unknown", reason);
+        }
+    }
+
+    let raised = runs.iter().any(|run| matches!(run.outcome, Outcome::Raised { .. }));
+    let headings: Vec<String> = runs.iter().map(|run| heading(run).render(false)).collect();
+    let agreed = format!("{} agree on {}", listed(&headings), count(runs[0].steps.len(), "op"));
+    document.append(conclusion(comparison, if raised { agreement(comparison) } else { &agreed }));
+    let status = match comparison.agree() {
+        _ if raised => Status::Failed,
+        Some(true) => Status::Success,
+        None if runs.iter().all(|run| run.used_device && run.strayed.is_none()) => {
+            Status::Unsupported
+        }
+        _ => Status::Failed,
+    };
+    (document, status)
+}
+
+/// What a script printed: once as far as the columns agree, and then for each of them.
+pub(crate) fn script_output(SideBySide { comparison, results }: &SideBySide) -> Document {
+    let unplaced =
+        |(run, result): (&Run, &ColumnResult)| without_device(&result.printed, run.column.device());
+    let texts: Vec<String> = comparison.runs().iter().zip(results).map(unplaced).collect();
+    let outputs: Vec<Vec<&str>> = texts.iter().map(|text| text.lines().collect()).collect();
+    let is_common = |&at: &usize| outputs.iter().all(|lines| lines.get(at) == outputs[0].get(at));
+    let common = (0..outputs[0].len()).take_while(is_common).count();
+    let mut document = Document::default();
+    outputs[0][..common].iter().for_each(|&line| document.verbatim(line));
+    if outputs.iter().any(|lines| lines.len() > common) {
+        for (run, lines) in comparison.runs().iter().zip(&outputs) {
+            document.verbatim(Line::new(Role::Faint, "── ").then(heading(run)));
+            lines[common..].iter().for_each(|&line| document.verbatim(line));
+        }
+    }
+    if !document.is_empty() {
+        document.blank();
+    }
+    document
+}

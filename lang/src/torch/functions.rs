@@ -1,0 +1,118 @@
+//! The functions of `torch` that are not ops: settings, seeds and files.
+
+use tsr_engine::{Device, PrintOptions};
+
+use super::generator;
+use crate::error::{Result, raise};
+use crate::eval::Interpreter;
+use crate::files;
+use crate::value::{Bound, Native, Value};
+
+/// No float has more digits after its point.
+const MOST_DIGITS: usize = 1074;
+
+pub(super) static FUNCTIONS: &[Native] = &[
+    Native::new("manual_seed", "seed", generator::manual_seed)
+        .help("Restarts the random generator, which every device shares."),
+    Native::new("get_rng_state", "", generator::get_state)
+        .help("The generator's state, for set_rng_state."),
+    Native::new("set_rng_state", "new_state", generator::set_state)
+        .help("Puts the generator back."),
+    Native::new("get_default_dtype", "", |this, _| Ok(this.engine.settings().default_dtype.into()))
+        .help("The dtype of new float tensors."),
+    Native::new("set_default_dtype", "d", |this, args| match args["d"] {
+        Value::DType(dtype)
+            if this.engine.settings_mut().set("default_dtype", dtype.name()).is_ok() =>
+        {
+            Ok(Value::None)
+        }
+        _ => Err(args["d"].is_not("a float dtype")),
+    })
+    .help("Sets the dtype of new float tensors."),
+    Native::new("get_default_device", "", |this, _| {
+        Ok(Value::Device(this.engine.default_device().plain()))
+    })
+    .help("The device of new tensors."),
+    Native::new("set_default_device", "device", |this, args| {
+        let name = args.some("device").map_or(Ok("cpu".to_owned()), |device| this.str(device))?;
+        let device = name.parse::<Device>()?.meant_beside(this.engine.default_device());
+        this.engine.set_default_device(device);
+        Ok(Value::None)
+    })
+    .help("Sets the device of new tensors."),
+    Native::new(
+        "set_printoptions",
+        "precision=None, threshold=None, edgeitems=None, linewidth=None, \
+         profile=None, sci_mode=None",
+        set_printoptions,
+    )
+    .help("Sets how tensors are printed."),
+    Native::new("initial_seed", "", |this, _| Ok(Value::Int(this.engine.seed().into())))
+        .help("The last seed."),
+    Native::new(
+        "load",
+        "f, map_location=None, pickle_module=?, *, weights_only=None, mmap=None",
+        files::torch_load,
+    )
+    .help("Reads a file of torch.save. It runs nothing: other objects become placeholders."),
+    Native::new("save", "obj, f, pickle_module=?, pickle_protocol=?", files::torch_save)
+        .help("Writes tensors with their strides and shared storages, in dicts, lists and tuples."),
+    Native::new("is_tensor", "obj", |_, args| Ok(args["obj"].tensor().is_ok().into()))
+        .help("Whether obj is a tensor."),
+    Native::new("is_grad_enabled", "", |this, _| Ok(this.engine.is_grad_enabled().into()))
+        .help("False under no_grad."),
+    Native::new("use_deterministic_algorithms", "mode, *, warn_only=False", |this, args| {
+        this.engine.settings_mut().deterministic = flag(&args["mode"])?;
+        Ok(Value::None)
+    })
+    .help("Fills new memory with NaN, or with an integer type's greatest value."),
+    Native::new("are_deterministic_algorithms_enabled", "", |this, _| {
+        Ok(this.engine.settings().deterministic.into())
+    })
+    .help("Whether deterministic mode is on."),
+    Native::new("set_memory_format_propagation", "enabled", |this, args| {
+        this.engine.settings_mut().memory_format_propagation = flag(&args["enabled"])?;
+        Ok(Value::None)
+    })
+    .help(
+        "False makes copies contiguous, as before PyTorch 1.5. It was \
+         proposed for PyTorch, and exists only in tsr.",
+    ),
+    Native::new("get_memory_format_propagation", "", |this, _| {
+        Ok(this.engine.settings().memory_format_propagation.into())
+    })
+    .help("Whether copies keep their input's format. It exists only in tsr."),
+];
+
+fn set_printoptions(this: &mut Interpreter, args: &Bound) -> Result<Value> {
+    let mut options =
+        if args.some("profile").is_some() { PrintOptions::default() } else { this.print_options };
+    match args.some("profile").map(Value::str).transpose()? {
+        Some("short") => (options.precision, options.edge_items) = (2, 2),
+        Some("full") => options.threshold = usize::MAX,
+        _ => {}
+    }
+    for (name, option) in [
+        ("precision", &mut options.precision),
+        ("threshold", &mut options.threshold),
+        ("edgeitems", &mut options.edge_items),
+        ("linewidth", &mut options.line_width),
+    ] {
+        *option = args
+            .some(name)
+            .map_or(Ok(*option), |given| this.float(given).map(|given| given as usize))?;
+    }
+    if options.precision > MOST_DIGITS {
+        raise!(ValueError, "the precision is at most {MOST_DIGITS}");
+    }
+    options.scientific = args.some("sci_mode").map(|mode| this.truth(mode)).transpose()?;
+    this.print_options = options;
+    Ok(Value::None)
+}
+
+fn flag(value: &Value) -> Result<bool> {
+    match value {
+        Value::Bool(flag) => Ok(*flag),
+        other => Err(other.is_not("a bool")),
+    }
+}
