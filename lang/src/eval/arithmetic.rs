@@ -86,7 +86,7 @@ fn complexes(op: Operator, a: Complex64, b: Complex64) -> Result<Option<Value>> 
         Operator::Sub => a - b,
         Operator::Mult => a * b,
         Operator::Div if b == zero => return Err(by_zero()),
-        Operator::Div => a / b,
+        Operator::Div => quotient(a, b),
         Operator::Pow if a == zero && (b.re < 0.0 || b.im != 0.0) => return Err(by_zero()),
         Operator::Pow if b.im == 0.0 && b.re.fract() == 0.0 && b.re.abs() <= 100.0 => {
             a.powi(b.re as i32)
@@ -95,4 +95,15 @@ fn complexes(op: Operator, a: Complex64, b: Complex64) -> Result<Option<Value>> 
         Operator::Pow => a.powc(b),
         _ => return Ok(None),
     })))
+}
+
+/// Smith's method, as in CPython: squaring the parts of `b` would overflow, and round differently.
+fn quotient(a: Complex64, b: Complex64) -> Complex64 {
+    if b.re.abs() >= b.im.abs() {
+        let ratio = b.im / b.re;
+        Complex64::new(a.re + a.im * ratio, a.im - a.re * ratio) / (b.re + b.im * ratio)
+    } else {
+        let ratio = b.re / b.im;
+        Complex64::new(a.re * ratio + a.im, a.im * ratio - a.re) / (b.re * ratio + b.im)
+    }
 }

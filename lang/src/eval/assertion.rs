@@ -25,7 +25,7 @@ impl Interpreter {
         Err(Error::raising("AssertionError", message).with_details(details.unwrap_or_default()))
     }
 
-    /// Sees through `a == b`, `torch.equal(a, b)` and `a.allclose(b)`, also with `.all()` after them.
+    /// Sees through `a == b`, `torch.equal(a, b)` and `a.allclose(b)`, and an `.all()` after them.
     fn eval_with_sides(&mut self, frame: &Frame, expr: &Expr) -> Result<(Value, Sides)> {
         let evaluated = match expr {
             Expr::Compare(test) if test.ops.len() == 1 => {

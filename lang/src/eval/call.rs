@@ -147,7 +147,7 @@ impl Interpreter {
                 self.call(&method.0, arguments)
             }
             _ => match callee.special_method("__call__") {
-                Some(method) => self.call(&method, arguments),
+                Some(method) => self.nested(|this| this.call(&method, arguments)),
                 None => raise!(TypeError, "a value of type {} cannot be called", callee.class()),
             },
         }

@@ -7,7 +7,7 @@ use ruff_python_ast::{CmpOp, Operator};
 use super::Interpreter;
 use super::operators::is_set_like;
 use crate::error::{Error, Result, raise};
-use crate::value::Value;
+use crate::value::{DictKind, Value};
 
 impl Interpreter {
     pub(crate) fn compare(&mut self, op: CmpOp, left: &Value, right: &Value) -> Result<Value> {
@@ -101,6 +101,10 @@ impl Interpreter {
             }
             (Value::Dict(a), Value::Dict(b)) => {
                 let (a, b) = (a.borrow().clone(), b.borrow().clone());
+                if let (DictKind::Ordered, DictKind::Ordered) = (&a.kind, &b.kind) {
+                    return self
+                        .equal(&Value::list(left.children()), &Value::list(right.children()));
+                }
                 let ours: Vec<_> = a.entries().map(|(_, value)| value.clone()).collect();
                 let theirs: Option<Vec<_>> =
                     a.entries().map(|(key, _)| b.get(key)).collect::<Result<_>>()?;
@@ -114,6 +118,7 @@ impl Interpreter {
             (Value::View(..), Value::View(..)) => {
                 return Err(Error::unsupported("comparing views of dicts"));
             }
+            (Value::Method(a), Value::Method(b)) => a.0.is(&b.0) && a.1.is(&b.1),
             (Value::Range(a), Value::Range(b)) => {
                 (a.len(), a.get(0), a.get(1)) == (b.len(), b.get(0), b.get(1))
             }

@@ -125,7 +125,11 @@ impl Interpreter {
         generator: &mut Generator,
         sent: Result<Value>,
     ) -> Result<Option<Value>> {
-        let Some(points) = generator.points.take() else { return sent.map(|_| None) };
+        let Some(points) = generator.points.take() else {
+            // What it returned is told only once.
+            generator.returned = Value::None;
+            return sent.map(|_| None);
+        };
         let sent = match (points.is_empty(), sent) {
             (false, sent) => Some(sent),
             (true, Ok(Value::None)) => None,

@@ -9,7 +9,7 @@ use super::Interpreter;
 use super::arithmetic::{self, too_large};
 use crate::error::{Error, Result, exception, raise};
 use crate::limits::check_room;
-use crate::value::{Dict, MOST_ITEMS, Part, Tuple, TupleKind, Value, shared};
+use crate::value::{Dict, DictKind, MOST_ITEMS, Part, Tuple, TupleKind, Value, shared};
 
 fn is_operand(value: &Value) -> bool {
     matches!(value, Value::Tensor(_)) || value.as_complex().is_some()
@@ -21,7 +21,7 @@ pub(super) fn is_set_like(value: &Value) -> bool {
 
 impl Interpreter {
     /// What an instance on either side makes of an operator, by its method or the reflected one.
-    pub(super) fn overloaded(
+    pub(crate) fn overloaded(
         &mut self,
         methods: [&str; 2],
         left: &Value,
@@ -88,7 +88,12 @@ impl Interpreter {
                 self.truth(&item)
             }
             _ => match value.special_method("__bool__") {
-                Some(method) => self.call(&method, []).and_then(|answer| self.truth(&answer)),
+                Some(method) => match self.call(&method, [])? {
+                    Value::Bool(answer) => Ok(answer),
+                    other => {
+                        raise!(TypeError, "__bool__ must return a bool, not {}", other.class())
+                    }
+                },
                 None if value.special_method("__len__").is_some() => Ok(self.len(value)? > 0),
                 None => Ok(value.as_complex().is_none_or(|number| number != 0.0.into())),
             },
@@ -193,9 +198,14 @@ impl Interpreter {
             (Operator::Mod, Value::Str(template), _) => {
                 self.percent_format(template, right)?.into()
             }
-            (Operator::BitOr, Value::Dict(a), Value::Dict(b)) => Value::Dict(shared(
-                Dict::from_entries(a.borrow().entries().chain(b.borrow().entries()).cloned())?,
-            )),
+            (Operator::BitOr, Value::Dict(a), Value::Dict(b)) => {
+                let (mut union, b) = (a.borrow().clone(), b.borrow());
+                if matches!(union.kind, DictKind::Plain) {
+                    union.kind = b.kind.clone();
+                }
+                union.extend(b.entries().cloned())?;
+                Value::Dict(shared(union))
+            }
             (Operator::BitOr | Operator::BitAnd | Operator::BitXor | Operator::Sub, _, _)
                 if is_set_like(left) && is_set_like(right) =>
             {
@@ -235,7 +245,8 @@ impl Interpreter {
             }
             (_, Value::Instance(_))
                 if let Some(result) =
-                    self.call_special(left, op.in_place_dunder(), [right.clone()])? =>
+                    self.call_special(left, op.in_place_dunder(), [right.clone()])?
+                    && !matches!(result, Value::NotImplemented) =>
             {
                 return Ok(result);
             }
@@ -245,13 +256,16 @@ impl Interpreter {
                 list.borrow_mut().extend(more);
                 return Ok(left.clone());
             }
+            (Operator::BitOr, Value::Dict(dict)) => {
+                let more = self.pairs(right)?;
+                dict.borrow_mut().extend(more)?;
+                return Ok(left.clone());
+            }
             _ => {}
         }
         match (left, self.binary(op, left, right)?) {
             (Value::List(list), Value::List(result)) => list.swap(&result),
-            (Value::Dict(dict), Value::Dict(result)) | (Value::Set(dict), Value::Set(result)) => {
-                dict.swap(&result)
-            }
+            (Value::Set(set), Value::Set(result)) => set.swap(&result),
             (_, result) => return Ok(result),
         }
         Ok(left.clone())

@@ -52,6 +52,11 @@ impl Scope {
         Rc::clone(self.parent.as_ref().filter(|_| self.is_class).unwrap_or(self))
     }
 
+    /// An empty scope that sees only the globals of this one.
+    pub(crate) fn over_globals(self: &Rc<Self>) -> Rc<Self> {
+        self.parent.as_ref().map_or_else(|| Self::within(self, None), Self::over_globals)
+    }
+
     /// The first argument of the call that this is in.
     pub(super) fn receiver(&self) -> Option<Value> {
         let call = self.chain().find(|scope| scope.bindings.is_some())?;

@@ -29,29 +29,40 @@ impl Interpreter {
             .map_err(|_| exception!(OverflowError, "{int} is too large to be an index"))
     }
 
+    /// A start or a stop of a slice, which may lie any distance outside the sequence.
+    fn slice_bound(&mut self, bound: &Value) -> Result<Option<i64>> {
+        match bound {
+            Value::None => Ok(None),
+            Value::Int(int) => Ok(Some((*int).clamp(i64::MIN.into(), i64::MAX.into()) as i64)),
+            _ => self.index(bound).map(Some),
+        }
+    }
+
+    /// `__index__` may change a list, so the length is taken after it has run.
     fn select(&mut self, sequence: &Value, index: &Value) -> Result<Selection> {
-        let len = self.len(sequence)? as i64;
-        let from_start = |at: i64| if at < 0 { at + len } else { at };
+        let from_start = |at: i64, len: i64| if at < 0 { at + len } else { at };
         let Value::Slice(parts) = index else {
             let at = self.index(index)?;
-            if !(0..len).contains(&from_start(at)) {
+            let len = self.len(sequence)? as i64;
+            if !(0..len).contains(&from_start(at, len)) {
                 raise!(
                     IndexError,
                     "index {at} is out of range for a {} of {len} items",
                     sequence.class()
                 );
             }
-            return Ok(Selection::One(from_start(at) as usize));
+            return Ok(Selection::One(from_start(at, len) as usize));
         };
-        let mut part =
-            |nth: usize| (!parts[nth].is_none()).then(|| self.index(&parts[nth])).transpose();
-        let (start, stop, step) = (part(0)?, part(1)?, part(2)?.unwrap_or(1));
+        let start = self.slice_bound(&parts[0])?;
+        let stop = self.slice_bound(&parts[1])?;
+        let step = if parts[2].is_none() { 1 } else { self.index(&parts[2])? };
+        let len = self.len(sequence)? as i64;
         let (first, last) = match step {
             0 => raise!(ValueError, "the step of a slice cannot be zero"),
             1.. => (0, len),
             _ => (len - 1, -1),
         };
-        let clip = |at: i64| from_start(at).clamp(first.min(last), first.max(last));
+        let clip = |at: i64| from_start(at, len).clamp(first.min(last), first.max(last));
         Ok(Selection::Many(Range {
             start: start.map_or(first, clip),
             stop: stop.map_or(last, clip),

@@ -83,8 +83,8 @@ impl Interpreter {
                 .remove(&name.id)
                 .map(drop)
                 .ok_or_else(|| names::missing_variable(&name.id, &[])),
-            Expr::Tuple(targets) => {
-                targets.iter().try_for_each(|target| self.delete(frame, target))
+            Expr::Tuple(ast::ExprTuple { elts, .. }) | Expr::List(ast::ExprList { elts, .. }) => {
+                elts.iter().try_for_each(|target| self.delete(frame, target))
             }
             _ => match self.slot(frame, target)? {
                 Slot::Item(owner, index) => self.delete_item(&owner, &index),

@@ -59,6 +59,9 @@ static FUNCTIONS: &[Native] = &[
         this.binary(Operator::Pow, &args["base"], &args["exp"])
     }),
     Native::new("divmod", "a, b", |this, args| {
+        if let Some(own) = this.overloaded(["__divmod__", "__rdivmod__"], &args["a"], &args["b"])? {
+            return Ok(own);
+        }
         let parts =
             [Operator::FloorDiv, Operator::Mod].map(|op| this.binary(op, &args["a"], &args["b"]));
         parts.into_iter().collect::<Result<_>>().map(Value::tuple)
@@ -80,6 +83,12 @@ static FUNCTIONS: &[Native] = &[
         sorted(this, &args["iterable"], args).map(Value::list)
     }),
     Native::new("reversed", "sequence", |this, args| {
+        if let Some(own) = this.call_special(&args["sequence"], "__reversed__", [])? {
+            return Ok(own);
+        }
+        if matches!(args["sequence"], Value::Set(_)) {
+            raise!(TypeError, "a set has no order to reverse");
+        }
         this.len(&args["sequence"])?;
         if args["sequence"].tensor().is_ok() {
             return this.op("flip", [args["sequence"].clone(), Value::Int(0)]);
@@ -159,8 +168,14 @@ fn evaluate(this: &mut Interpreter, args: &Bound, wants_value: bool) -> Result<V
         this.caller.take().map_or_else(|| Rc::clone(&this.globals), |caller| caller.scope);
     if args.some("globals").is_some() {
         scope = Rc::default();
-        let given = [args.keywords("globals"), args.keywords("locals")].concat();
-        given.into_iter().for_each(|(name, value)| scope.define(&name, value));
+    } else if args.some("locals").is_some() {
+        scope = scope.over_globals();
+    }
+    for parameter in ["globals", "locals"] {
+        if !matches!(args[parameter], Value::None | Value::Dict(_)) {
+            return Err(args[parameter].is_not("a dict"));
+        }
+        args.keywords(parameter).into_iter().for_each(|(name, value)| scope.define(&name, value));
     }
     let frame = Frame { scope, source: Source::file("<string>", args["source"].str()?) };
     let value = syntax::parse(&frame.source).and_then(|suite| match &suite[..] {
@@ -213,6 +228,10 @@ fn abs(this: &mut Interpreter, args: &Bound) -> Result<Value> {
 }
 
 fn round(this: &mut Interpreter, args: &Bound) -> Result<Value> {
+    let given = Vec::from_iter(args.some("ndigits").cloned());
+    if let Some(own) = this.call_special(&args["number"], "__round__", given)? {
+        return Ok(own);
+    }
     let digits = args.some("ndigits").map(|digits| this.index(digits)).transpose()?;
     let number = &args["number"];
     let number =

@@ -96,10 +96,8 @@ pub(crate) static DICT_METHODS: &[Native] = &[
         found.or(args.given("default").cloned()).ok_or_else(|| Error::missing_key(&args["key"]))
     }),
     Native::new("update", "self, entries='', **keywords", |this, args| {
-        for (key, value) in entries(this, args)? {
-            dict(args)?.borrow_mut().insert(key, value)?;
-        }
-        Ok(Value::None)
+        let entries = entries(this, args)?;
+        Ok(dict(args)?.borrow_mut().extend(entries)?.into())
     }),
     Native::new("popitem", "self, last=?", |_, args| {
         let last = dict(args)?.borrow().entries().last().cloned();
@@ -130,10 +128,12 @@ pub(crate) static SET_METHODS: &[Native] = &[
         let removed = dict(args)?.borrow_mut().remove(&args["member"])?;
         removed.ok_or_else(|| Error::missing_key(&args["member"]))
     }),
-    Native::new("update", "self, iterable", |this, args| {
-        let members = this.collect(&args["iterable"])?;
-        let mut set = dict(args)?.borrow_mut();
-        Ok(members.into_iter().try_for_each(|member| set.insert(member, Value::None))?.into())
+    Native::new("update", "self, *iterables", |this, args| {
+        for iterable in args.rest("iterables") {
+            let entries = this.collect(&iterable)?.into_iter().map(|member| (member, Value::None));
+            dict(args)?.borrow_mut().extend(entries)?;
+        }
+        Ok(Value::None)
     }),
     Native::new("copy", "self", |_, args| Value::set(args["self"].children())),
     Native::new("union", "self, *others", |this, args| combine(this, args, Operator::BitOr)),

@@ -105,6 +105,9 @@ pub(crate) fn construct(
 ) -> Result<Value> {
     match constructor(class) {
         Some(constructor) => constructor.call(this, arguments),
+        None if let Some((keyword, _)) = arguments.keywords.first() => {
+            Err(Error::unsupported(format!("calling `{class}` with `{keyword}=`")))
+        }
         None if is_subclass(class, "BaseException") => Ok(Value::Exception(Rc::new(Exception {
             class,
             args: arguments.positional,
@@ -125,6 +128,9 @@ fn three_bounds(args: &Bound, [start, step]: [Value; 2]) -> Result<[Value; 3]> {
 }
 
 fn int(this: &mut Interpreter, args: &Bound) -> Result<Value> {
+    if !matches!(args["x"], Value::Str(_)) && args["base"].as_int() != Some(10) {
+        raise!(TypeError, "int() takes a base only with a str");
+    }
     if let Some(int) = this.call_special(&args["x"], "__int__", [])? {
         return Ok(int);
     }
@@ -142,10 +148,13 @@ fn parse_int(text: &str, base: i64) -> Result<Value> {
         return Err(Error::unsupported(format!("int() with base {base}")));
     }
     let mut digits = text.trim().replace('_', "").to_lowercase();
-    if let Some((prefix, _)) =
-        [("0b", 2), ("0o", 8), ("0x", 16)].iter().find(|(_, own)| *own == base)
-    {
-        digits = digits.replacen(prefix, "0", 1);
+    let start = usize::from(digits.starts_with(['+', '-']));
+    let has_prefix = |&(prefix, own): &(&str, i64)| {
+        own == base && digits[start..].strip_prefix(prefix).is_some_and(|rest| !rest.is_empty())
+    };
+    if [("0b", 2), ("0o", 8), ("0x", 16)].iter().any(has_prefix) {
+        // The zero stays, so that a sign after the prefix is refused.
+        digits.remove(start + 1);
     }
     match i128::from_str_radix(&digits, base as u32).map_err(|error| *error.kind()) {
         Ok(int) => Ok(Value::Int(int)),
@@ -165,23 +174,27 @@ pub(super) fn float_to_int(float: f64) -> Result<Value> {
 
 /// The pairs in the arguments `entries` and `**keywords`.
 pub(super) fn entries(this: &mut Interpreter, args: &Bound) -> Result<Vec<(Value, Value)>> {
-    let mut entries: Vec<(Value, Value)> = Vec::new();
-    if let Value::Dict(dict) = &args["entries"] {
-        entries.extend(dict.borrow().entries().cloned());
-    } else {
-        for pair in this.collect(&args["entries"])? {
-            let pair: [Value; 2] = this
-                .collect(&pair)?
-                .try_into()
-                .map_err(|_| exception!(ValueError, "an entry must be a pair"))?;
-            entries.push(pair.into());
-        }
-    }
+    let mut entries = this.pairs(&args["entries"])?;
     entries.extend(args.keywords("keywords").into_iter().map(|(name, value)| (name.into(), value)));
     Ok(entries)
 }
 
 impl Interpreter {
+    /// The entries of a dict, or the items of an iterable of pairs.
+    pub(crate) fn pairs(&mut self, source: &Value) -> Result<Vec<(Value, Value)>> {
+        if let Value::Dict(dict) = source {
+            return Ok(dict.borrow().entries().cloned().collect());
+        }
+        let mut pairs = Vec::new();
+        for item in self.collect(source)? {
+            match <[Value; 2]>::try_from(self.collect(&item)?) {
+                Ok(pair) => pairs.push(pair.into()),
+                Err(_) => raise!(ValueError, "an entry must be a pair"),
+            }
+        }
+        Ok(pairs)
+    }
+
     /// The element of a one-element tensor or array, or the number that an instance stands for.
     /// Other values stay as they are.
     pub(crate) fn number(&mut self, value: &Value) -> Result<Value> {

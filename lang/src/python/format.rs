@@ -175,18 +175,33 @@ impl Spec {
     }
 
     fn number(self, negative: bool, prefix: &str, mut digits: String) -> Result<String> {
-        if let Some(separator) = self.grouping {
-            let whole =
-                digits.find(|character: char| !character.is_ascii_digit()).unwrap_or(digits.len());
-            (1..whole)
-                .rev()
-                .filter(|at| (whole - at) % 3 == 0)
-                .for_each(|at| digits.insert(at, separator));
-        }
         let head = format!("{}{prefix}", if negative { "-" } else { self.sign });
         let (fill, align) = if self.zeros { ('0', Align::AfterSign) } else { (' ', Align::Right) };
-        pad(&head, &digits, self.width, self.fill.unwrap_or(fill), self.align.unwrap_or(align))
+        let (fill, align) = (self.fill.unwrap_or(fill), self.align.unwrap_or(align));
+        if let Some(separator) = self.grouping {
+            // Zeros that fill the width are grouped too.
+            let is_filled = fill == '0' && align == Align::AfterSign;
+            let room = if is_filled { self.width.saturating_sub(head.len()) } else { 0 };
+            digits = grouped(&digits, separator, room)?;
+        }
+        pad(&head, &digits, self.width, fill, align)
     }
+}
+
+/// With its whole part in threes, after as many zeros as make it `width` long.
+fn grouped(number: &str, separator: char, width: usize) -> Result<String> {
+    let rest = number.trim_start_matches(|character: char| character.is_ascii_digit());
+    let whole = &number[..number.len() - rest.len()];
+    let room = if whole.is_empty() { 0 } else { width.saturating_sub(rest.len()) };
+    let whole = pad("", whole, room - room.saturating_sub(1) / 4, '0', Align::Right)?;
+    let mut text = String::new();
+    for (at, digit) in whole.char_indices() {
+        if at > 0 && (whole.len() - at) % 3 == 0 {
+            text.push(separator);
+        }
+        text.push(digit);
+    }
+    Ok(text + rest)
 }
 
 fn is_negative(float: f64) -> bool {
@@ -213,7 +228,7 @@ pub(super) fn pad(
     if width > MOST_ITEMS {
         raise!(MemoryError, "a width of {width} is too large");
     }
-    let missing = width.saturating_sub(sign.len() + text.chars().count());
+    let missing = width.saturating_sub(sign.chars().count() + text.chars().count());
     let filler = |count: usize| fill.to_string().repeat(count);
     Ok(match align {
         Align::Left => format!("{sign}{text}{}", filler(missing)),

@@ -46,8 +46,8 @@ static FUNCTIONS: &[Native] = &[
     Native::new("cosh", "x", |this, args| real(this, &args["x"], f64::cosh)),
     Native::new("log1p", "x", |this, args| real(this, &args["x"], f64::ln_1p)),
     Native::new("expm1", "x", |this, args| real(this, &args["x"], f64::exp_m1)),
-    Native::new("radians", "x", |this, args| real(this, &args["x"], f64::to_radians)),
-    Native::new("degrees", "x", |this, args| real(this, &args["x"], f64::to_degrees)),
+    Native::new("radians", "x", |this, args| Ok(this.float(&args["x"])?.to_radians().into())),
+    Native::new("degrees", "x", |this, args| Ok(this.float(&args["x"])?.to_degrees().into())),
     Native::new("atan2", "x, y", |this, args| {
         Ok(this.float(&args["x"])?.atan2(this.float(&args["y"])?).into())
     }),
@@ -59,9 +59,9 @@ static FUNCTIONS: &[Native] = &[
     }),
     Native::new("tanh", "x", |this, args| real(this, &args["x"], f64::tanh)),
     Native::new("fabs", "x", |this, args| real(this, &args["x"], f64::abs)),
-    Native::new("floor", "x", |this, args| whole(this, args, f64::floor)),
-    Native::new("ceil", "x", |this, args| whole(this, args, f64::ceil)),
-    Native::new("trunc", "x", |this, args| whole(this, args, f64::trunc)),
+    Native::new("floor", "x", |this, args| whole(this, args, "__floor__", f64::floor)),
+    Native::new("ceil", "x", |this, args| whole(this, args, "__ceil__", f64::ceil)),
+    Native::new("trunc", "x", |this, args| whole(this, args, "__trunc__", f64::trunc)),
     Native::new("isnan", "x", |this, args| Ok(this.float(&args["x"])?.is_nan().into())),
     Native::new("isinf", "x", |this, args| Ok(this.float(&args["x"])?.is_infinite().into())),
     Native::new("isfinite", "x", |this, args| Ok(this.float(&args["x"])?.is_finite().into())),
@@ -79,18 +79,27 @@ static FUNCTIONS: &[Native] = &[
 /// Python raises where C answers with NaN or an infinity.
 fn real(this: &mut Interpreter, value: &Value, function: fn(f64) -> f64) -> Result<Value> {
     let x = this.float(value)?;
+    let is_pole = x == 0.0 || x == -1.0;
     match function(x) {
-        y if y == f64::INFINITY && x.is_finite() => {
-            raise!(OverflowError, "the result is too large for a float")
-        }
-        y if (y.is_nan() && !x.is_nan()) || y == f64::NEG_INFINITY => {
+        y if (y.is_nan() && !x.is_nan()) || (y.is_infinite() && is_pole) => {
             raise!(ValueError, "{x} is outside this function's domain")
+        }
+        y if y.is_infinite() && x.is_finite() => {
+            raise!(OverflowError, "the result is too large for a float")
         }
         y => Ok(y.into()),
     }
 }
 
-fn whole(this: &mut Interpreter, args: &Bound, round: fn(f64) -> f64) -> Result<Value> {
+fn whole(
+    this: &mut Interpreter,
+    args: &Bound,
+    method: &str,
+    round: fn(f64) -> f64,
+) -> Result<Value> {
+    if let Some(own) = this.call_special(&args["x"], method, [])? {
+        return Ok(own);
+    }
     match args["x"].as_int() {
         Some(int) => Ok(int.into()),
         None => float_to_int(round(this.float(&args["x"])?)),

@@ -20,6 +20,9 @@ pub(super) fn extreme(this: &mut Interpreter, args: &Bound, beats: CmpOp) -> Res
     let candidates = match &args.rest("values")[..] {
         [] => raise!(TypeError, "there must be at least one argument"),
         [iterable] => keyed(this, iterable, args)?,
+        _ if args.given("default").is_some() => {
+            raise!(TypeError, "`default` goes with one iterable, and not with several values")
+        }
         _ => keyed(this, &args["values"], args)?,
     };
     let mut best: Option<(Value, Value)> = None;

@@ -67,21 +67,16 @@ pub(crate) static STR_METHODS: &[Native] = &[
             .ok_or_else(|| exception!(ValueError, "the text is not found"))
     }),
     Native::new("partition", "self, sep", |_, args| {
-        let (text, separator) = (text(args)?, args["sep"].str()?);
+        let (text, separator) = (text(args)?, separator(&args["sep"])?);
         let parts = text.split_once(separator).map_or([text, "", ""], |(a, b)| [a, separator, b]);
         Ok(Value::tuple(parts.map(Value::from).into()))
     }),
     Native::new("rpartition", "self, sep", |_, args| {
-        let (text, separator) = (text(args)?, args["sep"].str()?);
+        let (text, separator) = (text(args)?, separator(&args["sep"])?);
         let parts = text.rsplit_once(separator).map_or(["", "", text], |(a, b)| [a, separator, b]);
         Ok(Value::tuple(parts.map(Value::from).into()))
     }),
-    Native::new("rsplit", "self, sep, maxsplit=-1", |this, args| {
-        let splits = limit(this, &args["maxsplit"])?.saturating_add(1);
-        let parts: Vec<Value> =
-            text(args)?.rsplitn(splits, args["sep"].str()?).map(Value::from).collect();
-        Ok(Value::list(parts.into_iter().rev().collect()))
-    }),
+    Native::new("rsplit", "self, sep=None, maxsplit=-1", split_from_end),
     Native::new("isdigit", "self", |_, args| {
         consists_of(args, |character| character.is_ascii_digit())
     }),
@@ -127,11 +122,17 @@ fn limit(this: &mut Interpreter, count: &Value) -> Result<usize> {
     Ok(usize::try_from(this.index(count)?).unwrap_or(usize::MAX))
 }
 
+fn separator(value: &Value) -> Result<&str> {
+    match value.str()? {
+        "" => raise!(ValueError, "the separator is empty"),
+        separator => Ok(separator),
+    }
+}
+
 fn split(this: &mut Interpreter, args: &Bound) -> Result<Value> {
     let splits = limit(this, &args["maxsplit"])?;
     let mut parts: Vec<&str> = Vec::new();
-    match args.some("sep").map(Value::str).transpose()? {
-        Some("") => raise!(ValueError, "the separator is empty"),
+    match args.some("sep").map(separator).transpose()? {
         Some(separator) => parts.extend(text(args)?.splitn(splits.saturating_add(1), separator)),
         None => {
             let mut rest = text(args)?.trim_start();
@@ -145,6 +146,25 @@ fn split(this: &mut Interpreter, args: &Bound) -> Result<Value> {
         }
     }
     Ok(Value::list(parts.into_iter().map(Value::from).collect()))
+}
+
+fn split_from_end(this: &mut Interpreter, args: &Bound) -> Result<Value> {
+    let splits = limit(this, &args["maxsplit"])?;
+    let mut parts: Vec<&str> = Vec::new();
+    match args.some("sep").map(separator).transpose()? {
+        Some(separator) => parts.extend(text(args)?.rsplitn(splits.saturating_add(1), separator)),
+        None => {
+            let mut rest = text(args)?.trim_end();
+            while let Some((more, word)) =
+                rest.rsplit_once(char::is_whitespace).filter(|_| parts.len() < splits)
+            {
+                parts.push(word);
+                rest = more.trim_end();
+            }
+            parts.extend((!rest.is_empty()).then_some(rest));
+        }
+    }
+    Ok(Value::list(parts.into_iter().rev().map(Value::from).collect()))
 }
 
 fn stripped(args: &Bound) -> Result<impl Fn(char) -> bool> {

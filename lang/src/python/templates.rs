@@ -13,7 +13,7 @@ impl Interpreter {
             _ => vec![operand.clone()],
         };
         let mut values = items.into_iter();
-        let mut is_keyed = false;
+        let mut is_keyed = matches!(operand, Value::Dict(_));
         let (mut result, mut rest) = (String::new(), template);
         while let Some((literal, after)) = rest.split_once('%') {
             result.push_str(literal);
@@ -31,6 +31,7 @@ impl Interpreter {
                     '-' => (spec.align, spec.fill) = (Some(Align::Left), Some(' ')),
                     '#' => spec.alternate = true,
                     '0' => spec.zeros = true,
+                    ' ' if spec.sign == "+" => {}
                     _ => spec.set_sign(flag),
                 }
             }

@@ -37,6 +37,8 @@ enum Key {
     Bits(u64, u64),
     Str(Rc<str>),
     Tuple(Vec<Key>),
+    /// The length, and the first two items.
+    Range(Vec<i128>),
     Class(&'static str),
     Singleton(&'static str),
     Op(Entry),
@@ -68,12 +70,20 @@ impl Key {
             {
                 return Err(Error::unsupported("keys that define `__eq__` or `__hash__`"));
             }
-            Value::List(_) | Value::Dict(_) | Value::Set(_) | Value::Slice(_) => {
+            // These do not ask for their class, which borrows a dict that may be the one being changed.
+            Value::Dict(_) => raise!(TypeError, "a dict cannot be a key"),
+            Value::View(_, Part::Values) => return Err(Error::unsupported("`values()` as a key")),
+            Value::View(..) => raise!(TypeError, "a view of a dict cannot be a key"),
+            Value::List(_) | Value::Set(_) | Value::Slice(_) => {
                 raise!(TypeError, "a {} cannot be a key", value.class())
             }
             Value::Str(text) => Self::Str(Rc::clone(text)),
             Value::Tuple(tuple) => {
                 Self::Tuple(tuple.items.iter().map(Self::of).collect::<Result<_>>()?)
+            }
+            Value::Range(range) => {
+                let parts = [Some(range.len() as i128), range.get(0), range.get(1)];
+                Self::Range(parts.into_iter().flatten().collect())
             }
             Value::Class(class) => Self::Class(class),
             Value::Op(entry) => Self::Op(*entry),
@@ -88,8 +98,15 @@ impl Key {
 impl Dict {
     pub(crate) fn from_entries(entries: impl IntoIterator<Item = (Value, Value)>) -> Result<Self> {
         let mut dict = Self::default();
-        entries.into_iter().try_for_each(|(key, value)| dict.insert(key, value))?;
+        dict.extend(entries)?;
         Ok(dict)
+    }
+
+    pub(crate) fn extend(
+        &mut self,
+        entries: impl IntoIterator<Item = (Value, Value)>,
+    ) -> Result<()> {
+        entries.into_iter().try_for_each(|(key, value)| self.insert(key, value))
     }
 
     pub(crate) fn len(&self) -> usize {

@@ -37,7 +37,11 @@ impl Native {
     /// The parameters, and the text of each one's default.
     pub(crate) fn parameters(&self) -> (Vec<Parameter<'static>>, Vec<Option<&'static str>>) {
         let mut parameters = Vec::new();
-        let mut plain = ParameterKind::Positional;
+        // Beside `**`, any keyword is the caller's own, as in `dict(entries=1)`.
+        let mut plain = match self.signature.contains("**") {
+            true => ParameterKind::PositionalOnly,
+            false => ParameterKind::Positional,
+        };
         for part in self.signature.split(", ").filter(|part| !part.is_empty()) {
             let (head, default) =
                 part.split_once('=').map_or((part, None), |(head, default)| (head, Some(default)));

@@ -27,7 +27,7 @@ impl Interpreter {
             _ if let Some(instance) = &exception.instance => self.str(instance),
             [] => Ok(String::new()),
             [only] if exception.class == "KeyError" => self.repr(only),
-            [only] => self.str(only),
+            [only] => self.nested(|this| this.str(only)),
             all => self.repr(&Value::tuple(all.to_vec())),
         }
     }
