@@ -8,6 +8,9 @@ use tsr_engine::{DType, Device, Entry, MemoryFormat};
 use super::{Value, discard};
 use crate::error::{Error, Result, raise};
 
+/// How deep the tuples of a key may nest, since hashing one recurses.
+const DEEPEST: usize = 10_000;
+
 /// Keeps its keys in the order of insertion.
 #[derive(Clone, Default)]
 pub(crate) struct Dict {
@@ -50,6 +53,10 @@ enum Key {
 
 impl Key {
     fn of(value: &Value) -> Result<Self> {
+        Self::within(value, 0)
+    }
+
+    fn within(value: &Value, depth: usize) -> Result<Self> {
         if let Some(int) = value.as_int() {
             return Ok(Self::Int(int));
         }
@@ -78,8 +85,12 @@ impl Key {
                 raise!(TypeError, "a {} cannot be a key", value.class())
             }
             Value::Str(text) => Self::Str(Rc::clone(text)),
+            Value::Tuple(_) if depth == DEEPEST => {
+                raise!(RecursionError, "this key nests too deeply")
+            }
             Value::Tuple(tuple) => {
-                Self::Tuple(tuple.items.iter().map(Self::of).collect::<Result<_>>()?)
+                let items = tuple.items.iter().map(|item| Self::within(item, depth + 1));
+                Self::Tuple(items.collect::<Result<_>>()?)
             }
             Value::Range(range) => {
                 let parts = [Some(range.len() as i128), range.get(0), range.get(1)];
