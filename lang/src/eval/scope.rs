@@ -1,3 +1,5 @@
+//! Variables, and which scope a name belongs to.
+
 use std::cell::RefCell;
 use std::rc::Rc;
 
@@ -40,13 +42,19 @@ impl Scope {
     }
 
     pub(super) fn of_class(parent: &Rc<Self>) -> Rc<Self> {
-        let (variables, parent) = (RefCell::default(), Some(Rc::clone(parent)));
+        let variables = RefCell::default();
+        let parent = Some(Rc::clone(parent));
         Rc::new(Self { variables, parent, bindings: None, is_class: true })
     }
 
     /// What a function that is defined here closes over.
     pub(super) fn enclosing(self: &Rc<Self>) -> Rc<Self> {
         Rc::clone(self.parent.as_ref().filter(|_| self.is_class).unwrap_or(self))
+    }
+
+    /// An empty scope that sees only the globals of this one.
+    pub(crate) fn over_globals(self: &Rc<Self>) -> Rc<Self> {
+        self.parent.as_ref().map_or_else(|| Self::within(self, None), Self::over_globals)
     }
 
     /// The first argument of the call that this is in.

@@ -12,10 +12,6 @@ enum Selection {
     Many(Range),
 }
 
-fn missing_key(key: &Value) -> Error {
-    Error::raising("KeyError", vec![key.clone()])
-}
-
 impl Interpreter {
     /// An integer, for which a tensor with one integer element may stand.
     pub(crate) fn index(&mut self, value: &Value) -> Result<i64> {
@@ -33,29 +29,40 @@ impl Interpreter {
             .map_err(|_| exception!(OverflowError, "{int} is too large to be an index"))
     }
 
+    /// A start or a stop of a slice, which may lie any distance outside the sequence.
+    fn slice_bound(&mut self, bound: &Value) -> Result<Option<i64>> {
+        match bound {
+            Value::None => Ok(None),
+            Value::Int(int) => Ok(Some((*int).clamp(i64::MIN.into(), i64::MAX.into()) as i64)),
+            _ => self.index(bound).map(Some),
+        }
+    }
+
+    /// `__index__` may change a list, so the length is taken after it has run.
     fn select(&mut self, sequence: &Value, index: &Value) -> Result<Selection> {
-        let len = self.len(sequence)? as i64;
-        let from_start = |at: i64| if at < 0 { at + len } else { at };
+        let from_start = |at: i64, len: i64| if at < 0 { at + len } else { at };
         let Value::Slice(parts) = index else {
             let at = self.index(index)?;
-            if !(0..len).contains(&from_start(at)) {
+            let len = self.len(sequence)? as i64;
+            if !(0..len).contains(&from_start(at, len)) {
                 raise!(
                     IndexError,
                     "index {at} is out of range for a {} of {len} items",
                     sequence.class()
                 );
             }
-            return Ok(Selection::One(from_start(at) as usize));
+            return Ok(Selection::One(from_start(at, len) as usize));
         };
-        let mut part =
-            |nth: usize| (!parts[nth].is_none()).then(|| self.index(&parts[nth])).transpose();
-        let (start, stop, step) = (part(0)?, part(1)?, part(2)?.unwrap_or(1));
+        let start = self.slice_bound(&parts[0])?;
+        let stop = self.slice_bound(&parts[1])?;
+        let step = if parts[2].is_none() { 1 } else { self.index(&parts[2])? };
+        let len = self.len(sequence)? as i64;
         let (first, last) = match step {
             0 => raise!(ValueError, "the step of a slice cannot be zero"),
             1.. => (0, len),
             _ => (len - 1, -1),
         };
-        let clip = |at: i64| from_start(at).clamp(first.min(last), first.max(last));
+        let clip = |at: i64| from_start(at, len).clamp(first.min(last), first.max(last));
         Ok(Selection::Many(Range {
             start: start.map_or(first, clip),
             stop: stop.map_or(last, clip),
@@ -73,7 +80,8 @@ impl Interpreter {
         Ok(match owner {
             Value::Tensor(_) => self.tensor_operator("__getitem__", [owner, index])?,
             Value::Dict(dict) => {
-                let (found, kind) = (dict.borrow().get(index)?, dict.borrow().kind.clone());
+                let found = dict.borrow().get(index)?;
+                let kind = dict.borrow().kind.clone();
                 match (found, kind) {
                     (Some(value), _) => value,
                     (None, DictKind::Defaulting(make)) if !make.is_none() => {
@@ -81,7 +89,7 @@ impl Interpreter {
                         dict.borrow_mut().insert(index.clone(), value.clone())?;
                         value
                     }
-                    (None, _) => return Err(missing_key(index)),
+                    (None, _) => return Err(Error::missing_key(index)),
                 }
             }
             Value::Class("list" | "tuple" | "dict" | "set") => {
@@ -156,7 +164,7 @@ impl Interpreter {
     pub(crate) fn delete_item(&mut self, owner: &Value, index: &Value) -> Result<()> {
         match owner {
             Value::Dict(dict) => {
-                _ = dict.borrow_mut().remove(index)?.ok_or_else(|| missing_key(index))?
+                _ = dict.borrow_mut().remove(index)?.ok_or_else(|| Error::missing_key(index))?
             }
             Value::List(list) => match self.select(owner, index)? {
                 Selection::One(at) => _ = list.borrow_mut().remove(at),

@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use ruff_python_ast::Operator;
 
-use super::builtins::sorted;
 use super::constructors::entries;
+use super::ordering::sorted;
 use crate::error::{Error, Result, exception, raise};
 use crate::eval::Interpreter;
 use crate::value::{Bound, Dict, Native, Part, Shared, Value, shared};
@@ -93,15 +93,11 @@ pub(crate) static DICT_METHODS: &[Native] = &[
     }),
     Native::new("pop", "self, key, default=...", |_, args| {
         let found = dict(args)?.borrow_mut().remove(&args["key"])?;
-        found
-            .or(args.given("default").cloned())
-            .ok_or_else(|| Error::raising("KeyError", vec![args["key"].clone()]))
+        found.or(args.given("default").cloned()).ok_or_else(|| Error::missing_key(&args["key"]))
     }),
     Native::new("update", "self, entries='', **keywords", |this, args| {
-        for (key, value) in entries(this, args)? {
-            dict(args)?.borrow_mut().insert(key, value)?;
-        }
-        Ok(Value::None)
+        let entries = entries(this, args)?;
+        Ok(dict(args)?.borrow_mut().extend(entries)?.into())
     }),
     Native::new("popitem", "self, last=?", |_, args| {
         let last = dict(args)?.borrow().entries().last().cloned();
@@ -130,12 +126,14 @@ pub(crate) static SET_METHODS: &[Native] = &[
     }),
     Native::new("remove", "self, member", |_, args| {
         let removed = dict(args)?.borrow_mut().remove(&args["member"])?;
-        removed.ok_or_else(|| Error::raising("KeyError", vec![args["member"].clone()]))
+        removed.ok_or_else(|| Error::missing_key(&args["member"]))
     }),
-    Native::new("update", "self, iterable", |this, args| {
-        let members = this.collect(&args["iterable"])?;
-        let mut set = dict(args)?.borrow_mut();
-        Ok(members.into_iter().try_for_each(|member| set.insert(member, Value::None))?.into())
+    Native::new("update", "self, *iterables", |this, args| {
+        for iterable in args.rest("iterables") {
+            let entries = this.collect(&iterable)?.into_iter().map(|member| (member, Value::None));
+            dict(args)?.borrow_mut().extend(entries)?;
+        }
+        Ok(Value::None)
     }),
     Native::new("copy", "self", |_, args| Value::set(args["self"].children())),
     Native::new("union", "self, *others", |this, args| combine(this, args, Operator::BitOr)),

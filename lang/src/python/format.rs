@@ -1,9 +1,8 @@
 //! Python's format specifications, such as `>8.3f`.
 
-use tsr_engine::MarkKind;
-
 use crate::error::{Error, Result, exception, raise};
 use crate::eval::Interpreter;
+use crate::marks;
 use crate::value::{MOST_ITEMS, Value, float_repr};
 
 /// Rust's formatting takes no more digits than this.
@@ -40,7 +39,8 @@ pub(super) fn take(text: &mut &str, options: &str) -> Option<char> {
 
 impl Spec {
     fn parse(whole: &str) -> Result<Self> {
-        let (mut spec, mut text) = (Self::default(), whole);
+        let mut spec = Self::default();
+        let mut text = whole;
         if whole.chars().nth(1).is_some_and(|second| "<>^=".contains(second)) {
             spec.fill = take(&mut text, whole);
         }
@@ -50,7 +50,9 @@ impl Spec {
             '^' => Align::Centre,
             _ => Align::AfterSign,
         });
-        take(&mut text, "+- ").into_iter().for_each(|sign| spec.set_sign(sign));
+        if let Some(sign) = take(&mut text, "+- ") {
+            spec.set_sign(sign);
+        }
         spec.alternate = take(&mut text, "#").is_some();
         spec.zeros = take(&mut text, "0").is_some();
         spec.read_sizes(&mut text);
@@ -173,18 +175,33 @@ impl Spec {
     }
 
     fn number(self, negative: bool, prefix: &str, mut digits: String) -> Result<String> {
-        if let Some(separator) = self.grouping {
-            let whole =
-                digits.find(|character: char| !character.is_ascii_digit()).unwrap_or(digits.len());
-            (1..whole)
-                .rev()
-                .filter(|at| (whole - at) % 3 == 0)
-                .for_each(|at| digits.insert(at, separator));
-        }
         let head = format!("{}{prefix}", if negative { "-" } else { self.sign });
         let (fill, align) = if self.zeros { ('0', Align::AfterSign) } else { (' ', Align::Right) };
-        pad(&head, &digits, self.width, self.fill.unwrap_or(fill), self.align.unwrap_or(align))
+        let (fill, align) = (self.fill.unwrap_or(fill), self.align.unwrap_or(align));
+        if let Some(separator) = self.grouping {
+            // Zeros that fill the width are grouped too.
+            let is_filled = fill == '0' && align == Align::AfterSign;
+            let room = if is_filled { self.width.saturating_sub(head.len()) } else { 0 };
+            digits = grouped(&digits, separator, room)?;
+        }
+        pad(&head, &digits, self.width, fill, align)
     }
+}
+
+/// With its whole part in threes, after as many zeros as make it `width` long.
+fn grouped(number: &str, separator: char, width: usize) -> Result<String> {
+    let rest = number.trim_start_matches(|character: char| character.is_ascii_digit());
+    let whole = &number[..number.len() - rest.len()];
+    let room = if whole.is_empty() { 0 } else { width.saturating_sub(rest.len()) };
+    let whole = pad("", whole, room - room.saturating_sub(1) / 4, '0', Align::Right)?;
+    let mut text = String::new();
+    for (at, digit) in whole.char_indices() {
+        if at > 0 && (whole.len() - at) % 3 == 0 {
+            text.push(separator);
+        }
+        text.push(digit);
+    }
+    Ok(text + rest)
 }
 
 fn is_negative(float: f64) -> bool {
@@ -211,7 +228,7 @@ pub(super) fn pad(
     if width > MOST_ITEMS {
         raise!(MemoryError, "a width of {width} is too large");
     }
-    let missing = width.saturating_sub(sign.len() + text.chars().count());
+    let missing = width.saturating_sub(sign.chars().count() + text.chars().count());
     let filler = |count: usize| fill.to_string().repeat(count);
     Ok(match align {
         Align::Left => format!("{sign}{text}{}", filler(missing)),
@@ -231,7 +248,7 @@ impl Interpreter {
             && !tensor.is_parameter()
         {
             let item = self.op("item", [value.clone()])?;
-            if tensor.mark_counts().iter().any(|(mark, _)| mark.kind == MarkKind::Garbage) {
+            if marks::has_garbage(tensor) {
                 return pad("", "?", Spec::parse(spec)?.width, ' ', Align::Right);
             }
             return self.format(&item, spec);
