@@ -85,6 +85,7 @@ pub fn list<T>(len: usize) -> Result<Vec<T>, Fault> {
     let (mut items, bytes) = (Vec::new(), len.saturating_mul(size_of::<T>()));
     budget::check(bytes)?;
     items.try_reserve_exact(len).map_err(|_| Fault::OutOfMemory { bytes })?;
+    prefer_huge_pages(items.spare_capacity_mut());
     Ok(items)
 }
 
@@ -94,22 +95,22 @@ fn allocate(count: usize) -> Option<Vec<u64>> {
     Some(words)
 }
 
+/// They are quicker to get, and much quicker to give back.
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]
-fn prefer_huge_pages(words: &mut [u64]) {
-    const PAGE: usize = (2 << 20) / size_of::<u64>();
-    let skipped = words.as_ptr().align_offset(PAGE * size_of::<u64>()).min(words.len());
-    let pages = words[skipped..].as_chunks_mut::<PAGE>().0;
-    if !pages.is_empty() {
+fn prefer_huge_pages<T>(memory: &mut [T]) {
+    const PAGE: usize = 2 << 20;
+    let start = memory.as_mut_ptr().cast::<u8>();
+    let skipped = start.align_offset(PAGE);
+    let len = size_of_val(memory).saturating_sub(skipped) / PAGE * PAGE;
+    if len > 0 {
         // SAFETY: the range lies in our own allocation, and this advice changes no contents.
-        unsafe {
-            libc::madvise(pages.as_mut_ptr().cast(), size_of_val(pages), libc::MADV_HUGEPAGE)
-        };
+        unsafe { libc::madvise(start.add(skipped).cast(), len, libc::MADV_HUGEPAGE) };
     }
 }
 
 #[cfg(not(target_os = "linux"))]
-fn prefer_huge_pages(_: &mut [u64]) {}
+fn prefer_huge_pages<T>(_: &mut [T]) {}
 
 impl<T> Drop for Block<T> {
     fn drop(&mut self) {

@@ -131,7 +131,12 @@ impl Interpreter {
             (Some(found), Value::Instance(_))
                 if let Some(Descriptor::Property { get, .. }) = found.as_object() =>
             {
-                self.call(get, [receiver.clone()])
+                match self.call(get, [receiver.clone()]) {
+                    Err(error) if error.is("AttributeError") => {
+                        self.call_special(owner, "__getattr__", [name.into()])?.ok_or(error)
+                    }
+                    other => other,
+                }
             }
             (Some(value), _) => Ok(value.clone()),
             (None, _) => match self.call_special(owner, "__getattr__", [name.into()])? {

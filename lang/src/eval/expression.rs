@@ -282,9 +282,20 @@ fn number(literal: &ast::Number) -> Result<Value> {
     Ok(match literal {
         ast::Number::Int(int) => match int.as_u64() {
             Some(small) => Value::Int(small.into()),
-            None => Value::Int(int.to_string().replace('_', "").parse().map_err(|_| too_large())?),
+            None => Value::Int(long_literal(&int.to_string()).ok_or_else(too_large)?),
         },
         ast::Number::Float(float) => Value::Float(*float),
         ast::Number::Complex { real, imag } => Value::Complex(Complex64::new(*real, *imag)),
     })
+}
+
+fn long_literal(written: &str) -> Option<i128> {
+    let text = written.replace('_', "").to_lowercase();
+    let (radix, digits) = match text.split_at(2) {
+        ("0x", digits) => (16, digits),
+        ("0o", digits) => (8, digits),
+        ("0b", digits) => (2, digits),
+        _ => (10, text.as_str()),
+    };
+    i128::from_str_radix(digits, radix).ok()
 }

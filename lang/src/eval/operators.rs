@@ -19,6 +19,21 @@ pub(super) fn is_set_like(value: &Value) -> bool {
     matches!(value, Value::Set(_) | Value::View(_, Part::Keys | Part::Items))
 }
 
+/// The right operand does if its class derives from the left's, and for arithmetic has a
+/// `reflected` method of its own.
+fn goes_first(right: &Value, left: &Value, reflected: &str) -> bool {
+    let (Value::Instance(_), Value::Instance(_)) = (left, right) else { return false };
+    let [base, derived] = [left, right].map(Value::type_of);
+    if !derived.ancestry()[1..].iter().any(|ancestor| ancestor.is(&base)) {
+        return false;
+    }
+    let is_arithmetic = reflected.starts_with("__r");
+    match [base, derived].map(|class| class.inherited(&class.ancestry(), reflected)) {
+        [Some(inherited), Some(own)] if is_arithmetic => !inherited.is(&own),
+        _ => true,
+    }
+}
+
 impl Interpreter {
     /// What an instance on either side makes of an operator, by its method or the reflected one.
     pub(crate) fn overloaded(
@@ -27,7 +42,11 @@ impl Interpreter {
         left: &Value,
         right: &Value,
     ) -> Result<Option<Value>> {
-        for (method, [owner, other]) in methods.into_iter().zip([[left, right], [right, left]]) {
+        let mut attempts = [(methods[0], left, right), (methods[1], right, left)];
+        if goes_first(right, left, methods[1]) {
+            attempts.reverse();
+        }
+        for (method, owner, other) in attempts {
             if matches!(owner, Value::Instance(_))
                 && let Some(result) = self.call_special(owner, method, [other.clone()])?
                 && !matches!(result, Value::NotImplemented)

@@ -5,7 +5,7 @@ use std::f64::consts;
 use ruff_python_ast::Operator;
 
 use super::constructors::float_to_int;
-use crate::error::{Result, raise};
+use crate::error::{Error, Result, raise};
 use crate::eval::Interpreter;
 use crate::value::{Bound, Module, Native, Value};
 
@@ -51,7 +51,10 @@ static FUNCTIONS: &[Native] = &[
     Native::new("atan2", "x, y", |this, args| {
         Ok(this.float(&args["x"])?.atan2(this.float(&args["y"])?).into())
     }),
-    Native::new("hypot", "x, y", |this, args| {
+    Native::new("hypot", "x, y, *more", |this, args| {
+        if !args.rest("more").is_empty() {
+            return Err(Error::unsupported("`math.hypot` of more than two values"));
+        }
         Ok(this.float(&args["x"])?.hypot(this.float(&args["y"])?).into())
     }),
     Native::new("copysign", "x, y", |this, args| {
