@@ -1,8 +1,10 @@
 //! `torch.autocast`: which ops get their float operands in another dtype.
 
+use std::collections::HashMap;
+
 use crate::error::bail;
 use crate::op::Form;
-use crate::{Args, Context, DType, Device, Entry, Result, Value, args};
+use crate::{Args, Context, DType, Device, Entry, Result, Tensor, Value, args};
 
 /// Each list is of names with spaces between them.
 struct Policy {
@@ -39,6 +41,14 @@ const CUDA: Policy = Policy {
     refused: "binary_cross_entropy",
 };
 
+/// The 16-bit copies of weights, which autocast makes only once. So they miss later writes.
+#[derive(Clone, Default)]
+pub(crate) struct WeightCache {
+    is_on: bool,
+    /// By the serial of the weight.
+    copies: HashMap<u64, Tensor>,
+}
+
 /// Where the state of autocast for `device` is kept, if it has any.
 fn slot(device: Device) -> Option<usize> {
     [device.is_host(), device.is_cuda()].iter().position(|&is| is)
@@ -60,6 +70,16 @@ impl Context {
         let Some(slot) = slot(device) else { bail!(Unsupported, "autocast on {}", device.kind()) };
         self.globals.autocast[slot] = dtype;
         Ok(())
+    }
+
+    /// Sets whether autocast keeps its copies of weights, which at first it does not.
+    pub fn set_autocast_caching(&mut self, is_on: bool) {
+        self.globals.lowered_weights.is_on = is_on;
+    }
+
+    /// As `torch.clear_autocast_cache`.
+    pub fn clear_autocast_cache(&mut self) {
+        self.globals.lowered_weights.copies.clear();
     }
 
     /// The arguments that `entry` gets under autocast. In-place and `out=` forms are left alone.
@@ -115,7 +135,7 @@ impl Context {
             Value::Tensor(tensor)
                 if tensor.dtype().is_half() || tensor.dtype() == DType::Float32 =>
             {
-                *tensor = self.tensor("to", args![&*tensor, dtype])?;
+                *tensor = self.converted(tensor, dtype)?;
             }
             Value::List(items) | Value::Tuple(items) => {
                 items.iter_mut().try_for_each(|item| self.convert(item, dtype))?
@@ -123,5 +143,25 @@ impl Context {
             _ => {}
         }
         Ok(())
+    }
+
+    fn converted(&mut self, tensor: &Tensor, dtype: DType) -> Result<Tensor> {
+        let is_weight = tensor.dtype() == DType::Float32
+            && tensor.requires_grad()
+            && tensor.grad_fn().is_none()
+            && tensor.state().base.is_none();
+        if !(self.globals.lowered_weights.is_on && is_weight && dtype.is_half()) {
+            return self.tensor("to", args![tensor, dtype]);
+        }
+        if let Some(copy) = self.globals.lowered_weights.copies.get(&tensor.serial()) {
+            return Ok(copy.clone());
+        }
+        // The copy may serve again after gradients have been turned on.
+        let grad_was_enabled = std::mem::replace(&mut self.globals.grad_enabled, true);
+        let copy = self.tensor("to", args![tensor, dtype]);
+        self.globals.grad_enabled = grad_was_enabled;
+        let copy = copy?;
+        self.globals.lowered_weights.copies.insert(tensor.serial(), copy.clone());
+        Ok(copy)
     }
 }

@@ -4,6 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use crate::autocast::WeightCache;
 use crate::autograd::LastPass;
 use crate::compare::Sandbox;
 use crate::findings::Findings;
@@ -42,6 +43,7 @@ pub(crate) struct Globals {
     pub grad_enabled: bool,
     /// The dtype that autocast lowers to on the CPU and on cuda, where it is on.
     pub autocast: [Option<DType>; 2],
+    pub lowered_weights: WeightCache,
 }
 
 impl Default for Context {
@@ -64,6 +66,7 @@ impl Context {
             generator: Generator::new(0),
             grad_enabled: true,
             autocast: [None; 2],
+            lowered_weights: WeightCache::default(),
         };
         Self {
             globals,

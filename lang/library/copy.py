@@ -14,8 +14,19 @@ def copy(x: Any) -> Any:
         return x
     if hasattr(x, "__copy__"):
         return x.__copy__()
-    vars(twin).update(vars(x))
+    _restore(twin, _state_of(x))
     return twin
+
+
+def _state_of(x: Any) -> Any:
+    return x.__getstate__() if hasattr(x, "__getstate__") else vars(x)
+
+
+def _restore(twin: Any, state: Any) -> None:
+    if hasattr(twin, "__setstate__"):
+        twin.__setstate__(state)
+    else:
+        vars(twin).update(state or {})
 
 
 def _dressed_as(original: torch.Tensor, data: torch.Tensor) -> torch.Tensor:
@@ -52,12 +63,17 @@ def deepcopy(x: Any, memo: dict[Any, Any] | None = None) -> Any:
             memo[id(x)].grad = deepcopy(x.grad, memo)
     elif twin is not None and hasattr(x, "__deepcopy__"):
         memo[id(x)] = x.__deepcopy__(memo)
-    else:
+    elif twin is not None:
         # It is on record before its parts are copied, since they may lead back to it.
-        memo[id(x)] = x.copy() if twin is None else twin
-        _copy_parts(
-            memo[id(x)] if twin is None else vars(twin), x if twin is None else vars(x), memo
-        )
+        memo[id(x)] = twin
+        state = _state_of(x)
+        # As long as the memo knows the state by its address, that must not be used again.
+        memo[id(x), "state"] = state
+        _restore(twin, deepcopy(state, memo))
+    else:
+        memo[id(x)] = x.copy()
+        _copy_parts(memo[id(x)], x, memo)
+
     return memo[id(x)]
 
 

@@ -1,6 +1,6 @@
-//! The backward pass: the nodes from the latest to the earliest, and then the leaves.
+//! The backward pass: the nodes from the latest to the earliest, and each leaf after its last node.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
 use super::explain::LastPass;
@@ -168,6 +168,7 @@ impl<H: Host> Runner<'_, H> {
             self.wanted.push((cx.edge_of(input, "one of the inputs")?.target(), None));
         }
         self.useful = self.pass.inputs.as_ref().map(|_| useful_nodes(&roots, &self.wanted));
+        let last_senders = last_senders(&roots);
         roots.into_iter().try_for_each(|(edge, grad)| self.send(&edge, grad))?;
 
         while let Some((_, (node, grads))) = self.waiting.pop_last() {
@@ -175,9 +176,19 @@ impl<H: Host> Runner<'_, H> {
             cx.place = node.place.clone().or(place.clone());
             cx.module = Some(node.name.get().into());
             self.step(&node, grads)?;
+
+            let cx = self.host.engine();
+            (cx.place, cx.module) = (place.clone(), None);
+            for input in &node.inputs {
+                let (serial, _) = input.edge.target();
+                if last_senders.get(&serial) == Some(&node.serial)
+                    && let Some((leaf, grad)) = self.leaves.remove(&serial)
+                {
+                    self.finish_leaf(&leaf, grad)?;
+                }
+            }
         }
-        let cx = self.host.engine();
-        (cx.place, cx.module) = (place, None);
+        // Those that are roots, or whose last node got no gradient.
         for (leaf, grad) in std::mem::take(&mut self.leaves).into_values() {
             self.finish_leaf(&leaf, grad)?;
         }
@@ -326,9 +337,8 @@ impl<H: Host> Runner<'_, H> {
     }
 }
 
-/// The nodes from which an edge leads to a wanted target, directly or not. One that has no known
-/// inputs may lead anywhere.
-fn useful_nodes(roots: &[(Edge, Tensor)], wanted: &[(Target, Option<Tensor>)]) -> HashSet<u64> {
+/// By their serials.
+fn reachable(roots: &[(Edge, Tensor)]) -> BTreeMap<u64, &Rc<Node>> {
     let mut nodes = BTreeMap::new();
     let mut unseen = Vec::from_iter(roots.iter().map(|(edge, _)| edge));
     while let Some(edge) = unseen.pop() {
@@ -338,9 +348,28 @@ fn useful_nodes(roots: &[(Edge, Tensor)], wanted: &[(Target, Option<Tensor>)]) -
             unseen.extend(node.inputs.iter().map(|input| &input.edge));
         }
     }
+    nodes
+}
+
+/// For each leaf, the last node of the pass that has an edge to it. Both go by their serials.
+fn last_senders(roots: &[(Edge, Tensor)]) -> HashMap<u64, u64> {
+    let mut senders = HashMap::new();
+    for (serial, node) in reachable(roots) {
+        for input in &node.inputs {
+            if let Edge::Leaf(leaf) = &input.edge {
+                senders.entry(leaf.serial()).or_insert(serial);
+            }
+        }
+    }
+    senders
+}
+
+/// The nodes from which an edge leads to a wanted target, directly or not. One that has no known
+/// inputs may lead anywhere.
+fn useful_nodes(roots: &[(Edge, Tensor)], wanted: &[(Target, Option<Tensor>)]) -> HashSet<u64> {
     let wanted: HashSet<Target> = wanted.iter().map(|(target, _)| *target).collect();
     let mut useful = HashSet::new();
-    for (serial, node) in nodes {
+    for (serial, node) in reachable(roots) {
         let mut targets = node.inputs.iter().map(|input| input.edge.target());
         if node.inputs.is_empty()
             || targets.any(|it| wanted.contains(&it) || useful.contains(&it.0))

@@ -24,6 +24,8 @@ pub(super) struct Formula {
     /// Which of them the node stands for, and where that lies in its storage.
     pub output: (usize, Layout),
     pub saved: Vec<Saved>,
+    /// Whether PyTorch saves one more, which it has made of a number.
+    pub saves_number: bool,
 }
 
 /// A tensor that the backward pass needs.
@@ -121,6 +123,16 @@ impl Backward<'_> {
     /// For the work of a single kernel of PyTorch's, which computes 16-bit floats in 32.
     pub(crate) fn wide(&self, term: Term) -> Term {
         if self.dtype().is_half() { term.then("float") } else { term }
+    }
+
+    /// For a `gradient` that changes only in steps with the `operand` of its shape. A second
+    /// derivative is then zero, where it would otherwise be missing.
+    pub(crate) fn stepwise(&self, gradient: Term, operand: Term) -> Term {
+        let everywhere = self.grad().with("new_ones", args![Dims::new(); dtype = DType::Bool]);
+        Term::deferred(move |cx| match cx.is_grad_enabled() {
+            true => everywhere.select(&gradient, &operand).value(cx),
+            false => gradient.value(cx),
+        })
     }
 
     pub(crate) fn unsupported(&self, what: &'static str) -> Term {

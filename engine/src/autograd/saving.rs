@@ -41,9 +41,11 @@ impl Context {
             results: results.iter().copied().cloned().collect(),
             output: (nth, results[nth].storage_layout()),
             saved: Vec::new(),
+            saves_number: false,
         };
         let needs = needs_of(&formula, &tracked.inputs);
 
+        let is_outermost = self.outermost.as_ref().is_some_and(|outer| outer.running.is_empty());
         let mut saved = Vec::new();
         let mut keep = |name, tensor: &Tensor, is_needed: bool, is_shared: bool| {
             if !is_needed {
@@ -72,7 +74,6 @@ impl Context {
             }));
         }
         failure?;
-        let is_outermost = self.outermost.as_ref().is_some_and(|outer| outer.running.is_empty());
         for (at, result) in formula.results.iter_mut().enumerate() {
             *result = keep(
                 "result",
@@ -81,6 +82,15 @@ impl Context {
                 is_outermost,
             )?;
         }
+        if is_outermost {
+            saved.extend(overwritten_operands(call, &needs));
+        }
+        // PyTorch makes a tensor of a factor that is a number, and saves that.
+        formula.saves_number = !self.is_in_backward
+            && (is_outermost
+                || self.outermost.iter().any(|it| it.call.entry.op.name.starts_with("__")))
+            && needs.contains(&Need::Argument("other"))
+            && matches!(call.value("other"), Value::Scalar(_));
         (formula.call, formula.saved) = (Rc::new(call.with_values(values)), saved);
         Ok(Body::Formula(Rc::new(formula)))
     }
@@ -94,6 +104,26 @@ impl Context {
             outer.is_given(&storage) && (outer.running.is_empty() || !is_target)
         })
     }
+}
+
+/// Of an in-place op, PyTorch copies only the input. Another operand that shares its count of
+/// writes is out of date as soon as it is saved.
+fn overwritten_operands(call: &Call, needs: &[Need]) -> Vec<Saved> {
+    let Some(target) = call.target().filter(|_| call.is_in_place()) else { return Vec::new() };
+    let version = target.state().version.clone();
+    let mut operands = call.operands();
+    operands.retain(|(name, operand)| {
+        *name != "input"
+            && needs.contains(&Need::Argument(name))
+            && operand.state().version.is(&version)
+    });
+    let before = (version.clone(), version.stamp().wrapping_sub(1));
+    let saved = |(name, operand): (_, &Tensor)| Saved {
+        name,
+        storage: operand.storage(),
+        version: Some(before.clone()),
+    };
+    operands.into_iter().map(saved).collect()
 }
 
 fn needs_of(formula: &Formula, inputs: &[Input]) -> Vec<Need> {

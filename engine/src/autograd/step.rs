@@ -73,8 +73,7 @@ impl Node {
 
     /// Drops the saved tensors. As in PyTorch, a node that has none can run again.
     pub(super) fn free(&self) {
-        let has_saved =
-            matches!(&*self.body.borrow(), Body::Formula(formula) if !formula.saved.is_empty());
+        let has_saved = matches!(&*self.body.borrow(), Body::Formula(formula) if formula.saves_number || !formula.saved.is_empty());
         if has_saved {
             self.body.replace(Body::Freed);
         }

@@ -188,7 +188,7 @@ impl Parameter {
         match self.kinds[..] {
             [Kind::Tensors] => value.as_tensor().is_some(),
             [Kind::Any] => true,
-            _ => integer(value).is_some(),
+            _ => size(value).is_some(),
         }
     }
 
@@ -280,7 +280,7 @@ impl Kind {
             (Self::Floats, _) => real(value).or_else(|| each(real)),
             (Self::Int, _) => integer(value),
             (Self::Ints, _) => integer(value).or_else(|| each(integer)),
-            (Self::Size, _) => each(integer),
+            (Self::Size, _) => each(size),
             (Self::Device, Value::Str(name)) => Some(Value::Device(name.parse()?)),
             (Self::Device, Value::Scalar(Scalar::Int(index))) => {
                 Some(Value::Device(format!("cuda:{index}").parse()?))
@@ -306,4 +306,12 @@ fn real(value: &Value) -> Option<Value> {
 
 fn integer(value: &Value) -> Option<Value> {
     number(value).filter(|number| matches!(number, Scalar::Int(_))).map(Value::Scalar)
+}
+
+/// Among sizes, a tensor of one integer may have dims.
+fn size(value: &Value) -> Option<Value> {
+    match value {
+        Value::Tensor(tensor) if tensor.numel() == 1 => integer(&tensor.values().next().into()),
+        _ => integer(value),
+    }
 }

@@ -22,6 +22,10 @@ impl Version {
         self.0.shown.get()
     }
 
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
+    }
+
     /// It changes with each write.
     pub(crate) fn stamp(&self) -> u64 {
         self.0.writes.get()
@@ -59,7 +63,7 @@ impl Versions {
         }
         result.each_tensor(&mut |tensor| {
             let version = &tensor.state().version;
-            if version.get() > 0 && self.0.iter().all(|(old, _)| !Rc::ptr_eq(&old.0, &version.0)) {
+            if version.get() > 0 && self.0.iter().all(|(old, _)| !old.is(version)) {
                 version.0.shown.set(0);
             }
         });

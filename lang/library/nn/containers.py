@@ -20,6 +20,20 @@ class _Listing(Module):
     def __setitem__(self, index: int, module: Module) -> None:
         self.add_module(list(self._modules)[index], module)
 
+    def __delitem__(self, index: Any) -> None:
+        kept = list(self)
+        del kept[index]
+        for name in list(self._modules):
+            delattr(self, name)
+        self.extend(kept)
+
+    def __iadd__(self, modules: Iterable[Module]) -> Module:
+        return self.extend(list(modules))
+
+    def __add__(self, other: Iterable[Module]) -> Module:
+        joined = Sequential() if isinstance(self, Sequential) else ModuleList()
+        return joined.extend([*self, *other])
+
     def append(self, module: Module) -> Module:
         self.add_module(str(len(self)), module)
         return self
@@ -42,6 +56,11 @@ class Sequential(_Listing):
         if isinstance(index, slice):
             return type(self)(collections.OrderedDict(list(self._modules.items())[index]))
         return super().__getitem__(index)
+
+    def __mul__(self, count: int) -> Module:
+        if count <= 0:
+            raise ValueError(f"a sequence cannot be repeated {count} times")
+        return Sequential(*list(self) * count)
 
     def forward(self, input: Any) -> Any:
         for module in self:
@@ -89,6 +108,9 @@ class ModuleDict(Module):
 
     def __setitem__(self, name: str, module: Module) -> None:
         self.add_module(name, module)
+
+    def __delitem__(self, name: str) -> None:
+        del self._modules[name], vars(self)[name]
 
     def keys(self) -> Iterable[str]:
         return self._modules.keys()

@@ -68,6 +68,12 @@ class Embedding(_Weighted):
         if padding_idx is not None and not -num_embeddings <= padding_idx < num_embeddings:
             raise AssertionError(f"padding_idx {padding_idx} is not one of {num_embeddings} rows")
         self.num_embeddings, self.embedding_dim = num_embeddings, embedding_dim
+        self.max_norm, self.norm_type, self.scale_grad_by_freq, self.sparse = (
+            None,
+            2.0,
+            False,
+            False,
+        )
         self.padding_idx = None if padding_idx is None else padding_idx % num_embeddings
         self._add_parameter("weight", (num_embeddings, embedding_dim), device=device, dtype=dtype)
         self.reset_parameters()
@@ -78,7 +84,8 @@ class Embedding(_Weighted):
             self.weight.detach()[self.padding_idx] = 0
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        return F.embedding(input, self.weight, self.padding_idx)
+        options = (self.max_norm, self.norm_type, self.scale_grad_by_freq, self.sparse)
+        return F.embedding(input, self.weight, self.padding_idx, *options)
 
     def extra_repr(self) -> str:
         padding = "" if self.padding_idx is None else f", padding_idx={self.padding_idx}"

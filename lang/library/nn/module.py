@@ -31,8 +31,25 @@ class _LoadedKeys:
         return f"_IncompatibleKeys({fields})"
 
 
+_UNHEEDED = ["get_extra_state", "_save_to_state_dict", "_load_from_state_dict"]
+
+
+class _ParameterModule:
+    """`torch.nn.parameter`"""
+
+    Parameter = torch.nn.Parameter
+
+
+parameter = _ParameterModule()
+
+
 def _joined(prefix: str, name: str) -> str:
     return f"{prefix}.{name}" if prefix else name
+
+
+def _refuse(arguments: dict[str, Any]) -> None:
+    for name in arguments:
+        _tsr.unsupported(f"the argument `{name}`")
 
 
 def _distinct(named: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
@@ -49,6 +66,7 @@ class Module:
     _parameters: dict[str, Any]
     _buffers: dict[str, Any]
     _modules: dict[str, Any]
+    get_extra_state = _save_to_state_dict = _load_from_state_dict = None
 
     def __init__(self) -> None:
         """The base of all layers and models."""
@@ -86,22 +104,31 @@ class Module:
                 others.pop(name, None)
         members[name] = vars(self)[name] = value
 
+    def _register(self, members: dict[str, Any], name: str, value: Any, kind: type) -> None:
+        if name not in members and (name in vars(self) or hasattr(Module, name)):
+            raise KeyError(f"there is an attribute `{name}` already")
+        self._enlist(members, name, value, kind)
+
     def register_parameter(self, name: str, param: torch.nn.Parameter | None) -> None:
-        self._enlist(self._parameters, name, param, torch.nn.Parameter)
+        self._register(self._parameters, name, param, torch.nn.Parameter)
 
     def register_buffer(self, name: str, tensor: Any, persistent: bool = True) -> None:
-        self._enlist(self._buffers, name, tensor, torch.Tensor)
+        self._register(self._buffers, name, tensor, torch.Tensor)
         self._unsaved.discard(name) if persistent else self._unsaved.add(name)
 
     def add_module(self, name: str, module: "Module | None") -> None:
-        self._enlist(self._modules, name, module, Module)
+        self._register(self._modules, name, module, Module)
 
     def register_forward_pre_hook(
-        self, hook: Callable[..., Any], *, prepend: bool = False
+        self, hook: Callable[..., Any], *, prepend: bool = False, **others: Any
     ) -> _Hook:
+        _refuse(others)
         return _Hook(self._before, hook, prepend)
 
-    def register_forward_hook(self, hook: Callable[..., Any], *, prepend: bool = False) -> _Hook:
+    def register_forward_hook(
+        self, hook: Callable[..., Any], *, prepend: bool = False, **others: Any
+    ) -> _Hook:
+        _refuse(others)
         return _Hook(self._after, hook, prepend)
 
     def forward(self, *args: Any, **keywords: Any) -> Any:
@@ -137,7 +164,10 @@ class Module:
     def named_children(self) -> Iterator[tuple[str, Any]]:
         return self._members("_modules", "", False)
 
-    def named_parameters(self, prefix: str = "", recurse: bool = True) -> Iterator[tuple[str, Any]]:
+    def named_parameters(
+        self, prefix: str = "", recurse: bool = True, **others: Any
+    ) -> Iterator[tuple[str, Any]]:
+        _refuse(others)
         return self._members("_parameters", prefix, recurse)
 
     def named_buffers(self, prefix: str = "", recurse: bool = True) -> Iterator[tuple[str, Any]]:
@@ -155,17 +185,45 @@ class Module:
     def buffers(self, recurse: bool = True) -> Iterator[torch.Tensor]:
         return (buffer for _, buffer in self.named_buffers("", recurse))
 
-    def state_dict(self, *, keep_vars: bool = False) -> dict[str, torch.Tensor]:
-        return collections.OrderedDict(
-            (_joined(path, name), tensor if keep_vars else tensor.detach())
+    def _check_plain_state(self) -> None:
+        for name in _UNHEEDED:
+            if getattr(self, name) is not None:
+                _tsr.unsupported(f"modules that define `{name}`")
+
+    def state_dict(
+        self, *, destination: Any = None, prefix: str = "", keep_vars: bool = False
+    ) -> dict[str, torch.Tensor]:
+        self._check_plain_state()
+        state = collections.OrderedDict() if destination is None else destination
+        for name, tensor in (self._parameters | self._buffers).items():
+            if tensor is not None and name not in self._unsaved:
+                state[prefix + name] = tensor if keep_vars else tensor.detach()
+        for name, child in self._modules.items():
+            if child is not None:
+                child.state_dict(destination=state, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
+        return state
+
+    def _own_state(self) -> dict[str, torch.Tensor]:
+        """What can be loaded, whatever an override of state_dict says."""
+        for module in self.modules():
+            module._check_plain_state()
+        return {
+            _joined(path, name): tensor.detach()
             for path, owner in self._walk("")
             for name, tensor in (owner._parameters | owner._buffers).items()
             if tensor is not None and name not in owner._unsaved
-        )
+        }
 
-    def load_state_dict(self, state_dict: dict[str, Any], strict: bool = True) -> _LoadedKeys:
-        own = self.state_dict()
+    def load_state_dict(
+        self, state_dict: dict[str, Any], strict: bool = True, assign: bool = False
+    ) -> _LoadedKeys:
+        if assign:
+            _tsr.unsupported("the argument `assign`")
+        own = self._own_state()
         missing = [name for name in own if name not in state_dict]
+        if type(state_dict) is dict:
+            # It has no versions, and so counts as older than these counters.
+            missing = [name for name in missing if not name.endswith("num_batches_tracked")]
         keys = _LoadedKeys(missing, [name for name in state_dict if name not in own])
         problems = [repr(keys)] if strict and any(keys) else []
         for name, tensor in own.items():
@@ -185,6 +243,8 @@ class Module:
         return self
 
     def train(self, mode: bool = True) -> "Module":
+        if not isinstance(mode, bool):
+            raise ValueError(f"the mode is True or False, not {mode!r}")
         self.training = mode
         for child in self.children():
             child.train(mode)
@@ -226,7 +286,7 @@ class Module:
         return self
 
     def _cast(self, dtype: torch.dtype) -> "Module":
-        if any(tensor.is_complex() for tensor in self.state_dict().values()):
+        if any(tensor.is_complex() for tensor in [*self.parameters(), *self.buffers()]):
             _tsr.unsupported("this cast of a module with complex tensors")
         return self.to(dtype)
 

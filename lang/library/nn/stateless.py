@@ -1,6 +1,6 @@
 """Layers that only remember the arguments of a function of `F`."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import _tsr
 import torch
@@ -274,17 +274,21 @@ class Upsample(_Applying):
 
 
 class _Loss(_Applying):
-    """Its options are taken by name only, since PyTorch has deprecated ones between them."""
+    """Only a weight is taken by position, since PyTorch has deprecated options after it."""
 
     _shown = ""
+    _defaults: ClassVar[dict[str, Any]] = {}
 
     def __init__(self, *args: Any, reduction: str = "mean", **options: Any) -> None:
-        if args:
+        if len(args) == 1 and "weight" in self._defaults:
+            options["weight"] = args[0]
+        elif args:
             _tsr.unsupported("the arguments of a loss by position")
+        options = self._defaults | options
         super().__init__(reduction=reduction, **options)
-        for name, option in options.items():
-            if isinstance(option, torch.Tensor):
-                self.register_buffer(name, option)
+        for name in ["weight", "pos_weight"]:
+            if name in options:
+                self._enlist(self._buffers, name, options[name], torch.Tensor)
 
     def forward(self, input: torch.Tensor, target: torch.Tensor) -> Any:  # type: ignore[override]
         return self._apply_to(input, target)
@@ -300,27 +304,34 @@ class L1Loss(_Loss):
 
 class SmoothL1Loss(_Loss):
     _function = "smooth_l1_loss"
+    _defaults: ClassVar = {"beta": 1.0}
 
 
 class HuberLoss(_Loss):
     _function = "huber_loss"
+    _defaults: ClassVar = {"delta": 1.0}
 
 
 class KLDivLoss(_Loss):
     _function = "kl_div"
+    _defaults: ClassVar = {"log_target": False}
 
 
 class NLLLoss(_Loss):
     _function = "nll_loss"
+    _defaults: ClassVar = {"weight": None, "ignore_index": -100}
 
 
 class CrossEntropyLoss(_Loss):
     _function = "cross_entropy"
+    _defaults: ClassVar = {"weight": None, "ignore_index": -100, "label_smoothing": 0.0}
 
 
 class BCELoss(_Loss):
     _function = "binary_cross_entropy"
+    _defaults: ClassVar = {"weight": None}
 
 
 class BCEWithLogitsLoss(_Loss):
     _function = "binary_cross_entropy_with_logits"
+    _defaults: ClassVar = {"weight": None, "pos_weight": None}

@@ -34,6 +34,24 @@ def _tensor_of(data: Any) -> torch.Tensor:
     return torch.stack(_in_common(parts))
 
 
+def _stacked(data: Any, floats: torch.dtype) -> torch.Tensor:
+    if isinstance(data, (list, tuple)):
+        parts = [_stacked(item, floats) for item in data]
+        if any(part.shape != parts[0].shape for part in parts):
+            raise ValueError("the sequences differ in length")
+        return torch.stack(parts) if parts else torch.empty(0, device="cpu")
+    if isinstance(data, ndarray):
+        return data._tensor
+    return torch.tensor(data, dtype=floats if isinstance(data, float) else None, device="cpu")
+
+
+def _as_data(data: Any, has_dtype: bool) -> torch.Tensor:
+    """Nested sequences with arrays among them, under torch's rules for dtypes."""
+    exact = _stacked(data, torch.float64)
+    dtype = exact.dtype if has_dtype else _stacked(data, torch.get_default_dtype()).dtype
+    return exact.to(torch.get_default_device(), dtype, copy=True)
+
+
 def _in_common(tensors: list[torch.Tensor]) -> list[torch.Tensor]:
     common = tensors[0].dtype
     for tensor in tensors:
@@ -105,11 +123,51 @@ def _in_place(operator: Any) -> Callable[..., Any]:
     return apply
 
 
-def _index(index: Any) -> Any:
-    parts = index if isinstance(index, tuple) else (index,)
-    if any(isinstance(part, slice) and (part.step or 1) < 0 for part in parts):
+def _index_part(part: Any) -> Any:
+    """An array of integers or a mask as a tensor, and anything else as it is."""
+    if isinstance(part, slice) and (part.step or 1) < 0:
         _tsr.unsupported("arrays with negative strides")
-    return index
+    if isinstance(part, torch.Tensor) and part.numel() == 1 and part.dtype != torch.bool:
+        return part.item()
+    if not isinstance(part, (list, tuple, range, ndarray, torch.Tensor)):
+        return part
+    tensor = _tensor_of(part)
+    if tensor.is_floating_point() and tensor.numel() > 0:
+        raise IndexError("an index array must hold integers or bools")
+    return tensor if tensor.dtype == torch.bool else tensor.long()
+
+
+def _is_array_index(part: Any) -> bool:
+    return isinstance(part, torch.Tensor) and part.dim() > 0
+
+
+def _index(index: Any) -> tuple[Any, ...]:
+    """Beside an array, NumPy takes an integer for one too."""
+    parts = [_index_part(part) for part in (index if isinstance(index, tuple) else (index,))]
+    if any(map(_is_array_index, parts)):
+        for nth, part in enumerate(parts):
+            if type(part) is int or isinstance(part, torch.Tensor):
+                parts[nth] = torch.atleast_1d(torch.as_tensor(part, device="cpu"))
+    return tuple(parts)
+
+
+def _with_indexed_dims_outermost(result: torch.Tensor, parts: Any, rank: int) -> torch.Tensor:
+    """NumPy lays out the dims that index arrays make first, wherever they then appear."""
+    places = [nth for nth, part in enumerate(parts) if _is_array_index(part)]
+    if not places or places[-1] - places[0] >= len(places):
+        return result
+    masks = [parts[nth].dim() for nth in places if parts[nth].dtype == torch.bool]
+    made = max([1] + [parts[nth].dim() for nth in places if parts[nth].dtype != torch.bool])
+    taken = sum(part is not None and part is not ... for part in parts) + sum(masks) - len(masks)
+    first = sum(rank - taken if part is ... else 1 for part in parts[: places[0]])
+    own, front = list(range(first, first + made)), list(range(made))
+    return result.movedim(own, front).contiguous().movedim(front, own)
+
+
+def _power(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+    if _float_for(b.dtype) != b.dtype and (b < 0).any():
+        raise ValueError("an integer cannot be raised to a negative integer power")
+    return torch.pow(a, b)
 
 
 def _shape(sizes: tuple[Any, ...]) -> Any:
@@ -146,7 +204,8 @@ class ndarray:
         return (self[nth] for nth in range(len(self)))
 
     def __getitem__(self, index: Any) -> Any:
-        return _result(self._tensor[_index(index)])
+        parts = _index(index)
+        return _result(_with_indexed_dims_outermost(self._tensor[parts], parts, self.ndim))
 
     def __setitem__(self, index: Any, value: Any) -> None:
         self._tensor[_index(index)] = _tensor_of(value).to(self._tensor.dtype).clone()
@@ -169,6 +228,12 @@ class ndarray:
 
     def copy(self) -> Any:
         return type(self)._of(self._tensor.clone(memory_format=torch.contiguous_format))
+
+    def __copy__(self) -> Any:
+        return type(self)._of(self._tensor.clone())
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return self.__copy__()
 
     def fill(self, value: Any) -> None:
         self[...] = value
@@ -241,7 +306,7 @@ class ndarray:
     __sub__, __rsub__ = _operator(torch.sub), _operator(torch.sub, True)
     __mul__, __rmul__ = _operator(torch.mul), _operator(torch.mul, True)
     __truediv__, __rtruediv__ = _operator(_divide), _operator(_divide, True)
-    __pow__, __rpow__ = _operator(torch.pow), _operator(torch.pow, True)
+    __pow__, __rpow__ = _operator(_power), _operator(_power, True)
     __floordiv__ = _operator(_by_nonzero(torch.floor_divide))
     __mod__ = _operator(_by_nonzero(torch.remainder))
     __and__, __or__ = _operator(torch.bitwise_and), _operator(torch.bitwise_or)

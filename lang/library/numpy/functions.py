@@ -7,7 +7,7 @@ import _tsr
 import torch
 
 from .arrays import _in_common, _operands, _result, _shape, _tensor_of, ndarray
-from .dtypes import _torch_dtype
+from .dtypes import _float_for, _torch_dtype
 
 pi, e, inf, nan, newaxis = math.pi, math.e, math.inf, math.nan, None
 
@@ -133,6 +133,15 @@ def isfinite(x: Any) -> Any:
 
 def abs_(x: Any) -> Any:
     return abs(asarray(x))
+
+
+def sqrt(x: Any) -> Any:
+    tensor = _tensor_of(x)
+    return _result(tensor.to(_float_for(tensor.dtype)).sqrt())
+
+
+def mean(a: Any, axis: Any = None) -> Any:
+    return asarray(a).mean(axis)
 
 
 def max_(a: Any, axis: Any = None) -> Any:

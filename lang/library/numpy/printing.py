@@ -45,7 +45,8 @@ def _float_writer(values: list[float], kind: torch.dtype) -> Callable[[float], s
 
     def parts(value: float) -> tuple[str, str, str]:
         short = _shortest(value, kind)
-        text = _scientific(short, _PRECISION) if has_exponent else repr(round(short, _PRECISION))
+        rounded = short if round(short, _PRECISION) == short else round(value, _PRECISION)
+        text = _scientific(short, _PRECISION) if has_exponent else repr(rounded)
         digits, _, exponent = text.partition("e")
         whole, _, fraction = digits.partition(".")
         return whole, fraction.rstrip("0"), exponent

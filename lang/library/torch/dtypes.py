@@ -65,6 +65,8 @@ def _legacy(arguments: tuple[Any, ...], dtype: torch.dtype, device: Any) -> torc
         return torch.empty(data, **options)
     if isinstance(data, torch.Tensor):
         _tsr.unsupported("a legacy constructor on a tensor")
+    if type(data).__name__ == "ndarray":
+        return from_numpy(data).to(**options)
     return torch.tensor(data, **options)
 
 
@@ -96,7 +98,7 @@ def from_numpy(ndarray: Any) -> torch.Tensor:
     if type(ndarray).__name__ != "ndarray":
         raise TypeError(f"expected an ndarray, not {type(ndarray).__name__}")
     _tsr.op("fix_size", ndarray._tensor)
-    return ndarray._tensor.detach()
+    return ndarray._tensor.data
 
 
 def _node(name: str | None) -> Any:

@@ -65,6 +65,16 @@ class set_grad_enabled(_Mode):
         return _Mode(self._inside)(function)
 
 
+def _autocast_caching() -> list[bool]:
+    """The default, and then the choice of each autocast that is open."""
+    return _tsr.state.setdefault("autocast caching", [True])
+
+
+def clear_autocast_cache() -> None:
+    """Has autocast convert each weight again. The end of the outermost block does so too."""
+    _tsr.clear_autocast_cache()
+
+
 class autocast(_Mode):
     def __init__(
         self,
@@ -81,6 +91,20 @@ class autocast(_Mode):
         is_usable = device_type != "cpu" or dtype in (torch.float16, torch.bfloat16)
         super().__init__(dtype if enabled and is_usable else None)
         self._kind = device_type
+        self._caches = _autocast_caching()[-1] if cache_enabled is None else cache_enabled
+
+    def __enter__(self) -> None:
+        super().__enter__()
+        _autocast_caching().append(self._caches)
+        _tsr.set_autocast_caching(self._caches)
+
+    def __exit__(self, *exception: object) -> None:
+        super().__exit__()
+        levels = _autocast_caching()
+        levels.pop()
+        _tsr.set_autocast_caching(levels[-1])
+        if len(levels) == 1:
+            clear_autocast_cache()
 
     def _switch(self, value: Any) -> Any:
         before = _tsr.autocast_dtype(self._kind)

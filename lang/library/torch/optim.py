@@ -28,11 +28,26 @@ class Optimizer:
         given = param_group["params"]
         parameters = [given] if isinstance(given, torch.Tensor) else list(given)
         for parameter in parameters:
+            if isinstance(parameter, tuple):
+                _tsr.unsupported("named parameters in an optimizer")
             if not isinstance(parameter, torch.Tensor):
                 raise TypeError(f"only tensors can be optimized, not {type(parameter).__name__}")
             if not (parameter.is_leaf or parameter.retains_grad):
                 raise ValueError("only a leaf can be optimized, and this tensor has a grad_fn")
-        self.param_groups.append({**self.defaults, **param_group, "params": parameters})
+        taken = {id(parameter) for group in self.param_groups for parameter in group["params"]}
+        if any(id(parameter) in taken for parameter in parameters):
+            raise ValueError("a parameter must not be in two groups")
+        self.param_groups.append(
+            {**param_group, **self.defaults, **param_group, "params": parameters}
+        )
+
+    def __repr__(self) -> str:
+        groups = [
+            f"\nParameter Group {nth}\n"
+            + "".join(f"    {name}: {group[name]}\n" for name in sorted(group) if name != "params")
+            for nth, group in enumerate(self.param_groups)
+        ]
+        return f"{type(self).__name__} ({''.join(groups)})"
 
     def _with_gradients(self) -> list[tuple[torch.Tensor, dict[str, Any]]]:
         groups = self.param_groups
@@ -55,13 +70,14 @@ class Optimizer:
         return loss
 
 
-def _check_plain(variants: dict[str, Any]) -> None:
-    """`foreach` only groups the same ops."""
-    for name, value in variants.items():
-        if name not in ("foreach", "fused", "differentiable", "capturable"):
+def _variants(given: dict[str, Any], **defaults: Any) -> dict[str, Any]:
+    """The ways to compute a step. `foreach` only groups the same ops."""
+    for name, value in given.items():
+        if name not in defaults:
             raise TypeError(f"this optimizer has no parameter `{name}`")
         if value and name != "foreach":
             _tsr.unsupported(f"an optimizer with `{name}=True`")
+    return defaults | given
 
 
 class SGD(Optimizer):
@@ -78,12 +94,12 @@ class SGD(Optimizer):
         **variants: Any,
     ) -> None:
         """Steps down the gradient, or down a running total of it."""
-        _check_plain(variants)
+        variants = _variants(variants, foreach=None, differentiable=False, fused=None)
         if nesterov and (momentum <= 0 or dampening != 0):
             raise ValueError("nesterov needs momentum, and no dampening")
         rates = {"lr": lr, "momentum": momentum, "dampening": dampening}
         options = {"weight_decay": weight_decay, "nesterov": nesterov, "maximize": maximize}
-        super().__init__(params, rates | options)
+        super().__init__(params, rates | options | variants)
 
     def _update(self, parameter: torch.Tensor, grad: torch.Tensor, group: dict[str, Any]) -> None:
         if group["weight_decay"]:
@@ -114,13 +130,15 @@ class Adam(Optimizer):
         **variants: Any,
     ) -> None:
         """Steps by the running mean of the gradient, over the root of that of its square."""
-        _check_plain(variants)
+        variants = _variants(
+            variants, foreach=None, capturable=False, differentiable=False, fused=None
+        )
         if not all(0 <= beta < 1 for beta in betas):
             raise ValueError(f"betas must be from 0 up to 1, not {betas}")
         rates = {"lr": lr, "betas": betas, "eps": eps, "weight_decay": weight_decay}
         options = {"amsgrad": amsgrad, "maximize": maximize}
         super().__init__(
-            params, rates | options | {"decoupled_weight_decay": decoupled_weight_decay}
+            params, rates | options | variants | {"decoupled_weight_decay": decoupled_weight_decay}
         )
 
     def _update(self, parameter: torch.Tensor, grad: torch.Tensor, group: dict[str, Any]) -> None:

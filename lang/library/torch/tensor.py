@@ -18,7 +18,8 @@ def numpy(self: torch.Tensor, *, force: bool = False) -> Any:
         raise TypeError(f"a tensor on {self.device} cannot be an array; call cpu() first")
     if self.requires_grad and torch.is_grad_enabled():
         raise RuntimeError("a tensor that requires grad cannot be an array; call detach() first")
-    array = numpy.ndarray._of(self.detach())
+    # Autograd does not notice a write through the array.
+    array = numpy.ndarray._of(self.data)
     _tsr.op("fix_size", self)
     return array
 

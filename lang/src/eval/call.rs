@@ -136,10 +136,13 @@ impl Interpreter {
         match callee {
             Value::Function(function) => self.call_function(function, &function.name, arguments),
             Value::Native(native) => native.call(self, arguments),
-            Value::Op(entry) => match arguments.take_keyword("generator") {
-                Some(generator) => self.call_with_generator(*entry, &arguments, &generator),
-                None => self.call_op(*entry, &arguments),
-            },
+            Value::Op(entry) => {
+                self.stack_arrays(*entry, &mut arguments)?;
+                match arguments.take_keyword("generator") {
+                    Some(generator) => self.call_with_generator(*entry, &arguments, &generator),
+                    None => self.call_op(*entry, &arguments),
+                }
+            }
             Value::Type(class) => self.instantiate(class, arguments),
             Value::Class(class) => python::construct(self, class, arguments),
             Value::Method(method) => {

@@ -25,6 +25,9 @@ impl Interpreter {
             CmpOp::Gt => ("__gt__", "__lt__", Ordering::is_gt),
             CmpOp::GtE => ("__ge__", "__le__", Ordering::is_ge),
         };
+        let numbers = (left.beside(right), right.beside(left));
+        let (left, right) =
+            (numbers.0.as_ref().unwrap_or(left), numbers.1.as_ref().unwrap_or(right));
         if let Some(result) = self.overloaded([method, mirrored], left, right)? {
             return Ok(result);
         }

@@ -186,6 +186,9 @@ impl Interpreter {
         if let Some(result) = arithmetic::numbers(op, left, right)? {
             return Ok(result);
         }
+        let numbers = (left.beside(right), right.beside(left));
+        let (left, right) =
+            (numbers.0.as_ref().unwrap_or(left), numbers.1.as_ref().unwrap_or(right));
         if let Some(result) = self.overloaded([op.dunder(), op.reflected_dunder()], left, right)? {
             return Ok(result);
         }
@@ -258,6 +261,8 @@ impl Interpreter {
         left: &Value,
         right: &Value,
     ) -> Result<Value> {
+        let number = right.beside(left);
+        let right = number.as_ref().unwrap_or(right);
         match (op, left) {
             (_, Value::Tensor(_)) if is_operand(right) && op != Operator::MatMult => {
                 return self.tensor_operator(op.in_place_dunder(), [left, right]);

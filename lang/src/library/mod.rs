@@ -7,6 +7,8 @@ mod support;
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use tsr_engine::Entry;
+
 use crate::error::{Error, Result};
 use crate::eval::{Arguments, Frame, Interpreter, Scope};
 use crate::syntax::{self, Source};
@@ -107,6 +109,23 @@ impl Interpreter {
         let offered = variables.iter().filter(|(name, value)| is_offered(name, value));
         names.extend(offered.map(|(name, _)| name.to_string()));
         names
+    }
+
+    /// Among the data for a new tensor, an array is a sequence, where a tensor would be a number.
+    /// And a NumPy scalar has a dtype, which a Python number does not.
+    pub(crate) fn stack_arrays(&mut self, entry: Entry, arguments: &mut Arguments) -> Result<()> {
+        const MAKERS: [&str; 3] = ["torch.tensor", "torch.as_tensor", "torch.Tensor.new_tensor"];
+        if !self.library.has_loaded(&NUMPY) || !MAKERS.contains(&&*entry.path()) {
+            return Ok(());
+        }
+        let is_dtype = |(name, value): &(String, Value)| name == "dtype" && !value.is_none();
+        let has_dtype = arguments.positional.len() > 1 || arguments.keywords.iter().any(is_dtype);
+        let keywords = arguments.keywords.iter_mut().map(|(_, value)| value);
+        for data in arguments.positional.iter_mut().chain(keywords).filter(|it| it.holds_numpy(0)) {
+            *data =
+                self.call_library(&NUMPY, "_as_data", [data.clone(), Value::Bool(has_dtype)])?;
+        }
+        Ok(())
     }
 
     /// Calls a function of a module, which may be a private one.

@@ -83,6 +83,15 @@ static FUNCTIONS: &[Native] = &[
         let dtype = if let Value::DType(dtype) = args["dtype"] { Some(dtype) } else { None };
         Ok(this.engine.set_autocast_dtype(args["kind"].str()?.parse()?, dtype)?.into())
     }),
+    Native::new("set_autocast_caching", "is_on", |this, args| {
+        let is_on = this.truth(&args["is_on"])?;
+        this.engine.set_autocast_caching(is_on);
+        Ok(Value::None)
+    }),
+    Native::new("clear_autocast_cache", "", |this, _| {
+        this.engine.clear_autocast_cache();
+        Ok(Value::None)
+    }),
     // The element of a 0-dim tensor, or `None` for garbage. Unlike `item`, it is no read.
     Native::new("peek", "tensor", |this, args| {
         let tensor = tsr::tensor(this, &args["tensor"])?;

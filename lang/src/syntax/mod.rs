@@ -3,6 +3,7 @@
 mod bindings;
 mod highlight;
 mod input;
+mod mangle;
 mod parse;
 mod paste;
 mod source;

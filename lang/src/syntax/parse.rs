@@ -68,7 +68,10 @@ pub(crate) fn parse(source: &Source) -> Result<Suite> {
     let parsed = parse_leniently(source.code());
     let parse_error =
         parsed.errors().first().map(|error| (error.error.to_string(), error.location));
-    let (suite, problem) = checked(parsed);
+    let (mut suite, problem) = checked(parsed);
+    if !source.is_library() {
+        super::mangle::mangle(&mut suite);
+    }
     match parse_error.or(problem) {
         Some((message, range)) => Err(Error::syntax(message, source.span(range))),
         None => Ok(suite),

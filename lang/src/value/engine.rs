@@ -20,6 +20,22 @@ impl Value {
         })
     }
 
+    /// Whether it is a NumPy scalar, or a sequence with one or with an array at any depth.
+    pub(crate) fn holds_numpy(&self, depth: usize) -> bool {
+        match self.as_array() {
+            Some((_, is_scalar)) => is_scalar || depth > 0,
+            None if depth == DEEPEST => false,
+            None => self.items().iter().flatten().any(|item| item.holds_numpy(depth + 1)),
+        }
+    }
+
+    /// One of NumPy's scalars counts as a Python number beside a tensor.
+    pub(crate) fn beside(&self, other: &Self) -> Option<Self> {
+        let (Self::Instance(_), Self::Tensor(_)) = (self, other) else { return None };
+        let (tensor, true) = self.as_array()? else { return None };
+        tensor.values().next().map(Self::from)
+    }
+
     /// The tensor behind one of NumPy's arrays, and whether that is a scalar.
     fn as_array(&self) -> Option<(Tensor, bool)> {
         let is_scalar = self.class() == "numpy.generic";

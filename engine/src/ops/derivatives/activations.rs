@@ -20,11 +20,13 @@ pub(in crate::ops) fn sigmoid(d: &Backward) -> Term {
 
 /// Of an op that is flat up to `low` and from `high` on, and has the slope 1 between.
 pub(in crate::ops) fn between(d: &Backward, low: f64, high: f64) -> Term {
-    (d.input().and("gt", low) * d.input().and("lt", high)).select(d.grad(), 0.0)
+    let is_between = d.input().and("gt", low) * d.input().and("lt", high);
+    d.stepwise(is_between.select(d.grad(), 0.0), d.input())
 }
 
 pub(in crate::ops) fn leaky_relu(d: &Backward) -> Term {
-    d.input().and("gt", 0).select(d.grad(), d.grad() * d.arg("negative_slope"))
+    let sloped = d.input().and("gt", 0).select(d.grad(), d.grad() * d.arg("negative_slope"));
+    d.stepwise(sloped, d.input())
 }
 
 pub(in crate::ops) fn prelu(d: &Backward) -> Term {

@@ -110,7 +110,7 @@ pub(in crate::ops) fn max_pool(d: &Backward, rank: usize) -> Term {
     let planes = |term: Term| term.with("flatten", args![d.layout.rank() - rank]);
     let totals =
         planes(d.zero()).with_all("scatter_add", [Term::of(-1), planes(places), planes(d.grad())]);
-    totals.reshape(&d.layout.shape)
+    d.stepwise(totals.reshape(&d.layout.shape), d.input())
 }
 
 /// What each output index of one dim reads.

@@ -46,6 +46,16 @@ fn is_mask(tensor: &Tensor) -> bool {
     matches!(tensor.dtype(), DType::Bool | DType::UInt8)
 }
 
+/// A bound of a slice may be a tensor of one element.
+fn without_dims(cx: &mut Context, bound: &Value) -> Result<Value> {
+    match bound {
+        Value::Tensor(tensor) if tensor.rank() > 0 && tensor.numel() == 1 => {
+            cx.call("squeeze", args![tensor])
+        }
+        _ => Ok(bound.clone()),
+    }
+}
+
 impl Subscript {
     fn apply(cx: &mut Context, call: &Call) -> Result<Self> {
         let input = call.input();
@@ -70,8 +80,9 @@ impl Subscript {
                 Value::Slice(parts) => {
                     let is_whole = parts.iter().all(|part| matches!(part, Value::None));
                     if !is_whole || !matches!(call.value("index"), Value::Tuple(_)) {
-                        view =
-                            cx.tensor("slice", args![view, dim, &parts[0], &parts[1], &parts[2]])?;
+                        let [start, end, step] =
+                            parts.each_ref().map(|part| without_dims(cx, part));
+                        view = cx.tensor("slice", args![view, dim, start?, end?, step?])?;
                     }
                     dim += 1;
                 }
@@ -270,7 +281,10 @@ fn set(cx: &mut Context, call: &Call) -> Result<Value> {
             let mask = cx.call("to", args![mask, call.device])?;
             let mask = cx.call("reshape", args![mask, shape])?;
             let filled = cx.tensor("masked_fill_", args![view, mask, value])?;
-            filled.rename_grad_fn("IndexPutBackward0");
+            filled.rename_grad_fn(match call.value("value") {
+                Value::Tensor(_) => "IndexPutBackward0",
+                _ => "MaskedFillBackward0",
+            });
             filled.into()
         }
         _ => {

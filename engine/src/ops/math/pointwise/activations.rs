@@ -27,7 +27,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .forms(&[Form::Function, FunctionInPlace, Method, InPlace, Functional, FunctionalInPlace])
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn("ReluBackward0")
-        .derivative(|d| d.result().and("le", 0).select(0.0, d.grad()))
+        .derivative(|d| d.stepwise(d.result().and("le", 0).select(0.0, d.grad()), d.result()))
         .help("Replaces negative elements by zero."),
     special("relu6", MAY_OVERWRITE, |call| limit(call, [0.into(), 6.into()]))
         .forms(&[Functional])
