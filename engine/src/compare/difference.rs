@@ -101,8 +101,9 @@ impl Difference {
     fn of_each(a: &Tensor, b: &Tensor, tolerance: Tolerance) -> Self {
         let is_float = |tensor: &Tensor| tensor.dtype().is_float();
         let in_chunks = |first, chunks: [Chunk; 2]| {
-            let [a, b] =
-                chunks.map(|chunk| chunk.initialized().map(|value| value.map(Scalar::Float)));
+            let [a, b] = chunks
+                .each_ref()
+                .map(|chunk| chunk.initialized().map(|value| value.map(Scalar::Float)));
             Tally::of(first, a.zip(b), tolerance)
         };
         let Tally { mut difference, worst } =

@@ -57,6 +57,9 @@ impl Census {
     };
 
     fn of(first: usize, [chunk]: [Chunk; 1]) -> Self {
+        if let Some(count) = chunk.all_unwritten() {
+            return Self { unwritten: Tally { count, first: Some(first) }, ..Self::EMPTY };
+        }
         let mut census = Self::EMPTY;
         for (nth, level) in (first..).zip(chunk.initialized()) {
             match level {
@@ -148,12 +151,18 @@ impl Statistics {
     /// Works on values scaled to [-1, 1] about the middle of the range, so that nothing
     /// overflows and a large mean does not swamp a small spread.
     fn spread(&self) -> Spread {
+        if self.census.least.0 == self.census.greatest.0 && self.census.finite * self.repeats > 1 {
+            return Spread { mean: self.census.least.0, deviation: 0.0, bins: [0; BINS] };
+        }
         let (least, greatest) = (self.census.least.0 / 2.0, self.census.greatest.0 / 2.0);
         let (middle, radius) = (least + greatest, (greatest - least).max(f64::MIN_POSITIVE));
         let scale = radius.recip();
         let (mut sum, mut squares, mut bins) = (0.0, 0.0, [0; BINS]);
         let of_chunk = |_, [chunk]: [Chunk; 1]| {
             let (mut sum, mut squares, mut bins) = (0.0, 0.0, [0u32; BINS]);
+            if chunk.all_unwritten().is_some() {
+                return (sum, squares, bins);
+            }
             for level in chunk.initialized().flatten().filter(|level| level.is_finite()) {
                 let scaled = (level - middle) * scale;
                 (sum, squares) = (sum + scaled, squares + scaled * scaled);

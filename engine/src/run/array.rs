@@ -51,7 +51,8 @@ impl Array {
     pub(crate) fn in_chunks<R: Send>(&self, look: impl Fn(&[f64]) -> R + Sync) -> Result<Vec<R>> {
         let data = self.storage.resolved_contents()?.data;
         let operand = Operand { buffer: Some(&data), dtype: self.dtype(), layout: &self.layout };
-        Ok(cpu::in_float_chunks(&[operand.on_host()?], |_, floats| look(&floats[0])))
+        let dtype = self.dtype();
+        Ok(cpu::in_chunks(&[operand.on_host()?], |_, runs| look(&cpu::as_floats(dtype, runs[0]))))
     }
 
     /// See [`Executor::peak`]. Integers are all finite, and count as 0.

@@ -46,15 +46,15 @@ impl Tensor {
         let inputs = arrays.iter().map(|(buffer, dtype, layout)| {
             Operand { buffer: Some(buffer), dtype: *dtype, layout }.on_host()
         });
-        let are_marked = tensors.map(|tensor| tensor.storage().has_marks());
-        Ok(cpu::in_float_chunks(&inputs.collect::<Result<Vec<_>, _>>()?, |first, floats| {
-            let mut floats = floats.iter().map(Vec::as_slice);
-            let mut next =
-                |is_there: bool| if is_there { floats.next().unwrap_or_default() } else { &[] };
-            look(
-                first,
-                are_marked.map(|is_marked| Chunk { values: next(true), marks: next(is_marked) }),
-            )
+        let kinds = tensors.map(|tensor| (tensor.dtype(), tensor.storage().has_marks()));
+        Ok(cpu::in_chunks(&inputs.collect::<Result<Vec<_>, _>>()?, |first, runs| {
+            let mut runs = runs.iter().copied();
+            let chunks = kinds.map(|(dtype, is_marked)| {
+                let bytes = runs.next().unwrap_or_default();
+                let marks = if is_marked { runs.next() } else { None };
+                Chunk::new(dtype, bytes, marks.unwrap_or_default())
+            });
+            look(first, chunks)
         }))
     }
 
@@ -78,17 +78,33 @@ impl Tensor {
 }
 
 /// Some elements of a tensor.
-#[derive(Clone, Copy)]
 pub(crate) struct Chunk<'a> {
-    values: &'a [f64],
-    /// Empty if the storage has none.
-    marks: &'a [f64],
+    /// Empty if all are uninitialized.
+    values: Vec<f64>,
+    /// Empty if none is.
+    marks: &'a [u8],
 }
 
-impl Chunk<'_> {
+impl<'a> Chunk<'a> {
+    fn new(dtype: DType, bytes: &[u8], marks: &'a [u8]) -> Self {
+        let least = marks.iter().copied().fold(u8::MAX, u8::min);
+        let greatest = marks.iter().copied().fold(0, u8::max);
+        match (least, greatest) {
+            (_, 0) => Self { values: cpu::as_floats(dtype, bytes), marks: &[] },
+            (1.., _) => Self { values: Vec::new(), marks },
+            _ => Self { values: cpu::as_floats(dtype, bytes), marks },
+        }
+    }
+
+    /// The number of its elements, if all are uninitialized.
+    pub(crate) fn all_unwritten(&self) -> Option<usize> {
+        self.values.is_empty().then_some(self.marks.len())
+    }
+
     /// With `None` for each uninitialized element.
-    pub(crate) fn initialized(self) -> impl Iterator<Item = Option<f64>> {
-        let is_sound = move |at: usize| self.marks.get(at).is_none_or(|&code| code == 0.0);
-        self.values.iter().enumerate().map(move |(at, &value)| is_sound(at).then_some(value))
+    pub(crate) fn initialized(&self) -> impl Iterator<Item = Option<f64>> {
+        let is_sound = move |at: usize| self.marks.get(at).is_none_or(|&code| code == 0);
+        let len = self.values.len().max(self.marks.len());
+        (0..len).map(move |at| self.values.get(at).copied().filter(|_| is_sound(at)))
     }
 }

@@ -38,7 +38,7 @@ use std::sync::atomic::AtomicBool;
 pub use index::Scattering;
 pub use normal::draw_normal;
 pub(crate) use peak::peak;
-pub use survey::{in_chunks, in_float_chunks};
+pub use survey::{as_floats, in_chunks};
 pub use twister::Twister;
 
 use crate::element::{with_element, with_type};

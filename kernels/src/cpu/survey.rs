@@ -33,19 +33,11 @@ pub fn in_chunks<R: Send>(inputs: &[Input], look: impl Fn(usize, &[&[u8]]) -> R 
     }
 }
 
-/// As [`in_chunks`], with the elements as floats.
-pub fn in_float_chunks<R: Send>(
-    inputs: &[Input],
-    look: impl Fn(usize, &[Vec<f64>]) -> R + Sync,
-) -> Vec<R> {
-    in_chunks(inputs, |first, runs| {
-        let floats = inputs.iter().zip(runs).map(|(input, run)| {
-            let mut floats = vec![0.0; run.len() / input.dtype.size()];
-            convert((input.dtype, run), (DType::Float64, cast_slice_mut(&mut floats)));
-            floats
-        });
-        look(first, &floats.collect::<Vec<_>>())
-    })
+/// The real parts of a chunk's elements.
+pub fn as_floats(dtype: DType, bytes: &[u8]) -> Vec<f64> {
+    let mut floats = vec![0.0; bytes.len() / dtype.size()];
+    convert((dtype, bytes), (DType::Float64, cast_slice_mut(&mut floats)));
+    floats
 }
 
 /// The elements in `range`: where they are if they lie side by side, and otherwise in `copy`.
