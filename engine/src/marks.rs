@@ -16,6 +16,8 @@ use crate::{DType, Place, Result, Scalar};
 const GARBAGE: u8 = 0x80;
 /// The number of every origin for which the list has no room.
 const UNLISTED: u8 = 0x7f;
+/// The code of garbage whose origin is not known.
+pub(crate) const UNLISTED_GARBAGE: u8 = GARBAGE | UNLISTED;
 
 /// What an element that nobody wrote holds. Garbage wins where the two meet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -138,6 +138,24 @@ fn ctrl_c_stops_a_long_op() {
 }
 
 #[test]
+fn ctrl_c_within_a_write_names_the_tensor() {
+    let mut prompt = Prompt::without_history();
+    prompt.enter("y = torch.ones(10**7)", "");
+    // A try may be stopped between two writes.
+    for _ in 0..20 {
+        prompt.press("print('started'); [y.cos_() for _ in range(10**6)]\r").wait_for("\nstarted");
+        std::thread::sleep(Duration::from_millis(100));
+        if prompt.press(CTRL_C).wait_for("\n>>>").text().contains("partly written") {
+            break;
+        }
+    }
+    crate::assert_has(&prompt.text(), "`input` may hold any mix of old and new elements");
+    crate::assert_has(&prompt.text(), "partly written variables: y");
+    prompt.press("%why y\rprint('end')\r").wait_for("\nend\n>>>");
+    crate::assert_has(&prompt.text(), "is cut short while it writes in place");
+}
+
+#[test]
 fn a_block_is_edited_as_a_whole_and_ends_with_an_empty_line() {
     let mut prompt = Prompt::without_history();
     prompt

@@ -42,6 +42,8 @@ pub enum Effect {
     ReturnedInput,
     /// In place, or to `out=`.
     Wrote,
+    /// As [`Self::Wrote`], but an interrupt or an error cut it short.
+    PartlyWrote,
     /// The tensor itself sees other cells now.
     Restrided,
 }

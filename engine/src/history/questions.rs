@@ -24,7 +24,7 @@ pub enum LastWrite {
     Allocation(Option<Rc<Event>>),
     /// A later op, with the index that the cell has in the tensor that it was given.
     Op(Rc<Event>, Option<Dims>),
-    /// This op wrote too many scattered cells to list, and this one may be among them.
+    /// This op was cut short, or wrote too many scattered cells to list. It may have reached this one.
     Perhaps(Rc<Event>),
     /// None of the writes that the storage still remembers, and it has dropped earlier ones.
     Forgotten,
@@ -88,6 +88,11 @@ impl Tensor {
 
         let chain = Event::behind(waiting, most);
         Chain { is_cut: chain.is_cut || provenance.has_forgotten, ..chain }
+    }
+
+    /// Whether the latest write to its cells was cut short.
+    pub fn is_partly_written(&self) -> bool {
+        self.latest_write().is_some_and(|event| event.effect == Effect::PartlyWrote)
     }
 
     /// Who last wrote the element at `index`, which is in range.

@@ -42,6 +42,7 @@ impl Outermost {
     fn effect(&self, result: &Tensor) -> Effect {
         let storage = result.storage();
         match self.tensors.iter().position(|(_, tensor)| tensor.is(result)) {
+            Some(_) if self.is_cut_short => Effect::PartlyWrote,
             Some(_) if self.writes.iter().any(|(written, _)| written.is(&storage)) => Effect::Wrote,
             Some(nth) if self.found[nth].summary != result.summary() => Effect::Restrided,
             Some(_) => Effect::ReturnedInput,
@@ -132,7 +133,7 @@ impl Context {
 fn attach(result: &Tensor, event: Rc<Event>) {
     match event.effect {
         Effect::ReturnedInput => result.update(|state| state.lineage.returned = Some(event)),
-        Effect::Wrote => {}
+        Effect::Wrote | Effect::PartlyWrote => {}
         effect => {
             if !matches!(effect, Effect::Viewed | Effect::Restrided) {
                 result.storage().provenance().allocated = Some(Rc::clone(&event));

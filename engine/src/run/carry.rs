@@ -7,32 +7,46 @@ use std::rc::Rc;
 
 use tsr_kernels::{
     Buffer, Combine, Domain, Executor, Fault, FloatToInt, Fold, Function, Kernel, Lookup, Lookups,
-    Operand, Order,
+    Operand, Order, Written,
 };
 
 use super::launch::{Held, Runner};
-use crate::marks::Marks;
+use crate::marks::{Marks, UNLISTED_GARBAGE};
 use crate::storage::Contents;
 use crate::{DType, Layout, Scalar};
 
-pub(super) fn marks(
+/// Runs `write` on the target's elements, and then the kernel on its marks. In that order, a write
+/// that is cut short clears no mark.
+pub(super) fn with_marks(
     runner: Runner,
     kernel: &Kernel,
     inputs: &[Held],
-    target: &mut Contents,
-    (dtype, region): (DType, &Layout),
-) -> Result<(), Fault> {
-    if target.marks.is_none() && inputs.iter().any(|input| marks_of(input).is_some()) {
-        target.marks = Some(Marks::clean(runner.executor(), dtype, target.data.byte_len())?);
+    (target, dtype, region): (&mut Contents, DType, &Layout),
+    write: impl FnOnce(&mut Rc<Buffer>) -> Result<Written, Fault>,
+) -> Result<Written, Fault> {
+    let marks = match target.marks.clone() {
+        Some(marks) => marks.fine_enough_for(dtype)?,
+        None if inputs.iter().any(|input| marks_of(input).is_some()) => {
+            Marks::clean(runner.executor(), dtype, target.data.byte_len())?
+        }
+        None => return write(&mut target.data),
+    };
+    let marks = target.marks.insert(marks);
+    let outcome = write(&mut target.data).and_then(|written| {
+        marks.update_as(dtype, |marks| Carrier { runner, marks, region }.carry(kernel, inputs))?;
+        Ok(written)
+    });
+    if outcome.is_err() {
+        let runner = runner.uninterruptible();
+        // A bad index stops this as it stopped the write, whose fault is the one to report.
+        let _ = marks
+            .update_as(dtype, |marks| Carrier { runner, marks, region }.suspect(kernel, inputs));
     }
-    let Some(marks) = target.marks.take() else { return Ok(()) };
-    let marks = target.marks.insert(marks.fine_enough_for(dtype)?);
-    marks.update_as(dtype, |marks| Carrier { runner, marks, region }.carry(kernel, inputs))?;
     // A storage that is wholly written pays nothing.
     if !(Carrier { runner, marks, region }).any_remain()? {
         target.marks = None;
     }
-    Ok(())
+    outcome
 }
 
 fn marks_of<'a>(input: &'a Held) -> Option<&'a Marks> {
@@ -68,7 +82,7 @@ impl Carrier<'_> {
         let flags_of = |nth: usize| flags(codes[nth].as_deref(), inputs[nth].layout);
         let operand =
             |nth: usize| if kernel.controls(nth) { inputs[nth].data() } else { flags_of(nth) };
-        let mut operands: Vec<_> = (0..inputs.len()).map(operand).collect();
+        let operands: Vec<_> = (0..inputs.len()).map(operand).collect();
         // An extreme depends on the losers too.
         let spreading = match kernel {
             Kernel::Scatter { lookups, combine: Combine::Max | Combine::Min } => &raising(lookups),
@@ -80,15 +94,41 @@ impl Carrier<'_> {
         for nth in (0..inputs.len())
             .filter(|&nth| kernel.controls(nth) && marks_of(&inputs[nth]).is_some())
         {
-            if let Kernel::Scatter { lookups, .. } = kernel {
-                operands[0] = flags_of(nth);
-                self.run(&raising(lookups), &operands)?;
+            self.raise(kernel, inputs, flags_of(nth))?;
+        }
+        Ok(())
+    }
+
+    /// Marks each element that an unfinished kernel may have given something uninitialized.
+    fn suspect(&mut self, kernel: &Kernel, inputs: &[Held]) -> Result<(), Fault> {
+        let is_aligned = kernel.can_read_its_output() || matches!(kernel, Kernel::Scatter { .. });
+        for input in inputs {
+            if input.contents.is_some() && marks_of(input).is_none() {
+                continue;
+            }
+            if is_aligned {
+                let codes = self.codes_of(input)?;
+                self.raise(kernel, inputs, flags(codes.as_deref(), input.layout))?;
             } else {
-                let greater = Kernel::Map { function: Function::Maximum, flush_subnormals: false };
-                self.run(&greater, &[flags(None, self.region), flags_of(nth)])?;
+                // Following the marks exactly would take as long as the kernel itself.
+                let code =
+                    Buffer::from_fn(DType::UInt8, 1, |_| Scalar::Int(UNLISTED_GARBAGE.into()))?;
+                let everywhere = Layout::constant(&self.region.shape);
+                self.raise(kernel, inputs, flags(Some(&code), &everywhere))?;
             }
         }
         Ok(())
+    }
+
+    /// Raises the mark of each element that the kernel writes to at least that in `least`.
+    fn raise(&mut self, kernel: &Kernel, inputs: &[Held], least: Operand) -> Result<(), Fault> {
+        if let Kernel::Scatter { lookups, .. } = kernel {
+            let indices = inputs[1..].iter().map(Held::data);
+            let operands: Vec<_> = [least].into_iter().chain(indices).collect();
+            return self.run(&raising(lookups), &operands);
+        }
+        let greater = Kernel::Map { function: Function::Maximum, flush_subnormals: false };
+        self.run(&greater, &[flags(None, self.region), least])
     }
 
     /// An input's marks, numbered as the target's are; `None` if they are the target's own.

@@ -125,7 +125,7 @@ impl Context {
         before.map_or(Ok(()), |before| self.watch_after(&launched, before, written))
     }
 
-    /// Runs it on the marks, and then on the elements.
+    /// Runs it on the elements, and then on the marks.
     fn run(&self, call: &Call, launched: &Launched) -> Result<Written> {
         let &Launched { kernel, dtype, inputs, output: Array { storage, layout }, .. } = launched;
         // Marks that are finer than the elements must be merged first, so they are read from a copy.
@@ -141,14 +141,15 @@ impl Context {
         }
         let runner = Runner { call, interrupt: &self.interrupt };
         let run = |target: &mut Contents| {
-            carry::marks(runner, kernel, &held, target, (storage.dtype(), layout))?;
             let inputs: SmallVec<[_; 3]> = held.iter().map(Held::data).collect();
-            runner.execute(
-                kernel,
-                Domain::Numbers(dtype),
-                &inputs,
-                (&mut target.data, storage.dtype(), layout),
-            )
+            carry::with_marks(runner, kernel, &held, (target, storage.dtype(), layout), |data| {
+                let output = (data, storage.dtype(), layout);
+                let outcome = runner.execute(kernel, Domain::Numbers(dtype), &inputs, output);
+                if let Some(outer) = &self.outermost {
+                    outer.note_outcome(launched, &outcome);
+                }
+                outcome
+            })
         };
         storage.update(|target| {
             storage.apply_flip(target)?;
@@ -175,6 +176,12 @@ pub(super) struct Runner<'a> {
 impl Runner<'_> {
     pub(super) fn executor(self) -> Executor {
         self.call.executor
+    }
+
+    /// For the short work that puts things in order after an interrupt.
+    pub(super) fn uninterruptible(self) -> Self {
+        static NEVER: AtomicBool = AtomicBool::new(false);
+        Self { interrupt: &NEVER, ..self }
     }
 
     /// What a GPU has no kernel for goes through the host, and is put on record.

@@ -5,6 +5,7 @@ mod carry;
 mod foreign;
 mod launch;
 mod outermost;
+mod partial;
 mod placement;
 mod reading;
 mod target;
@@ -106,13 +107,14 @@ impl Context {
             }
             false => remarks.clone(),
         };
-        let judged = result.and_then(|value| {
-            self.judge(&mut outer, &value, rehearsal)?;
-            outer.reasons.splice(..0, call.reasons.take().into_iter().map(|own| (None, own)));
-            self.record(outer, &value, remarks);
-            Ok(value)
-        });
-        (judged, kept)
+        match result.and_then(|value| self.judge(&mut outer, &value, rehearsal).map(|()| value)) {
+            Ok(value) => {
+                outer.reasons.splice(..0, call.reasons.take().into_iter().map(|own| (None, own)));
+                self.record(outer, &value, remarks);
+                (Ok(value), kept)
+            }
+            Err(error) => (Err(self.record_partial_write(outer, remarks, error)), kept),
+        }
     }
 
     fn perform_or_fall_back(&mut self, call: &Call, args: &Args) -> Result<Value> {

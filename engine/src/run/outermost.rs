@@ -1,9 +1,10 @@
 //! What the op that the user called has done so far, through all the ops that it is made of.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use smallvec::SmallVec;
-use tsr_kernels::{Function, Kernel};
+use tsr_kernels::{Fault, Function, Kernel, Written};
 
 use super::array::Launched;
 use crate::findings::Suspicions;
@@ -33,6 +34,10 @@ pub(crate) struct Outermost {
     pub reasons: Vec<(Option<u64>, Reason)>,
     /// The cells of its tensors that kernels have written.
     pub writes: Vec<(Storage, Cells)>,
+    /// Whether one of those kernels got as far as changing a cell.
+    pub has_written: Cell<bool>,
+    /// Whether the op failed after that.
+    pub is_cut_short: bool,
     pub copies: Vec<(WeakStorage, HiddenCopy)>,
     /// Whether a kernel has read one of its tensors.
     pub has_read: bool,
@@ -56,6 +61,8 @@ impl Outermost {
             steps: Vec::new(),
             reasons: Vec::new(),
             writes: Vec::new(),
+            has_written: Cell::new(false),
+            is_cut_short: false,
             copies: Vec::new(),
             has_read: false,
             has_computed: false,
@@ -110,6 +117,21 @@ impl Outermost {
             self.copies.push((output.storage.downgrade(), copy));
         }
         Ok(())
+    }
+
+    /// Looks at how a kernel ended. The other faults come before the first write.
+    pub(super) fn note_outcome(&self, launched: &Launched, outcome: &Result<Written, Fault>) {
+        let may_have_written = matches!(
+            outcome,
+            Ok(_)
+                | Err(Fault::Cancelled
+                    | Fault::DivisionByZero
+                    | Fault::DoesNotFit { .. }
+                    | Fault::Gpu(_))
+        );
+        if may_have_written && !self.writes.is_empty() && self.is_given(&launched.output.storage) {
+            self.has_written.set(true);
+        }
     }
 
     fn written_cells(&self, launched: &Launched) -> Result<Cells> {

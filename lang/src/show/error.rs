@@ -5,6 +5,7 @@ use unicode_width::UnicodeWidthStr;
 use crate::error::{Cause, Error};
 use crate::eval::Interpreter;
 use crate::syntax::Span;
+use crate::value::Value;
 use crate::{Document, Line, Role};
 
 /// Of a longer chain of calls, only the innermost are shown.
@@ -59,12 +60,29 @@ pub(crate) fn failure(this: &mut Interpreter, error: &Error) -> Document {
         vec![Line::new(Role::Faint, format!("  {name}")), summary.to_string().into()]
     }));
     document.append(failure.details.clone());
+    if matches!(failure.cause, Cause::Interrupted) {
+        let names = partly_written(this);
+        if !names.is_empty() {
+            document.labelled(Role::Mismatch, "partly written variables", super::listed(&names));
+        }
+    }
     failure
         .hint
         .iter()
         .flat_map(|hint| hint.lines())
         .for_each(|line| document.labelled(Role::Note, "hint", line));
     document
+}
+
+fn partly_written(this: &Interpreter) -> Vec<String> {
+    let mut names = Vec::new();
+    for (name, value) in this.globals.variables.borrow().iter() {
+        if matches!(value, Value::Tensor(tensor) if tensor.is_partly_written()) {
+            names.push(name.to_string());
+        }
+    }
+    names.sort();
+    names
 }
 
 pub(super) fn excerpt(span: &Span, width: usize, document: &mut Document) {

@@ -63,6 +63,7 @@ fn action(event: &Event, earlier: &[Rc<Event>]) -> String {
         Effect::Copied => format!("copies{}", from("")),
         Effect::ReturnedInput => "returns its input".to_owned(),
         Effect::Wrote => format!("writes in place{}", from(", given")),
+        Effect::PartlyWrote => format!("is cut short while it writes in place{}", from(", given")),
         Effect::Restrided => format!("restrides{}", from("")),
         _ => format!("computes{}", from(" from")),
     }
@@ -104,6 +105,9 @@ fn element(tensor: &Tensor) -> Document {
         }
         (LastWrite::Allocation(Some(event)), _) => format!("{event}, which made the storage"),
         (LastWrite::Allocation(None), _) => "whatever made the storage".to_owned(),
+        (LastWrite::Perhaps(event), _) if event.effect == Effect::PartlyWrote => {
+            format!("perhaps {event}, which was cut short")
+        }
         (LastWrite::Perhaps(event), _) => {
             format!("perhaps {event}, whose cells were too many to list")
         }
@@ -155,6 +159,7 @@ fn row(event: &Event, before: Option<&Event>) -> Vec<Line> {
         Effect::Viewed => "view",
         Effect::ReturnedInput => "returns its input",
         Effect::Wrote | Effect::Restrided => "in place",
+        Effect::PartlyWrote => "in place, cut short",
         _ => "",
     });
     let mut note = |role, text: String| {
