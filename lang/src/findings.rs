@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::eval::Interpreter;
 use crate::syntax::{Source, Span};
 use crate::value::{Dict, Object, Value, shared};
-use crate::{Failure, Status, python, show};
+use crate::{Failure, Position, Status, python, show};
 
 #[derive(Default)]
 pub(crate) struct Findings {
@@ -21,6 +21,8 @@ pub(crate) struct Findings {
     /// The user's code by its name, for a finding of the backward pass.
     pub sources: HashMap<Rc<str>, Source>,
     pub told: Vec<Warning>,
+    /// How many `uninit-read` findings there have been, whether a comment allows them or not.
+    pub uninit_reads: usize,
     /// The notes that have been given on ops which real PyTorch computed.
     pub fallbacks: HashSet<String>,
     /// Those that were denied, and have not yet failed a run.
@@ -33,6 +35,8 @@ pub struct Warning {
     kind: String,
     message: String,
     file: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cell: Option<usize>,
     line: usize,
     column: usize,
     story: indexmap::IndexMap<String, String>,
@@ -66,6 +70,7 @@ impl Interpreter {
         let findings = self.engine.take_findings();
         let spans = std::mem::take(&mut self.findings.waiting);
         for (finding, span) in findings.iter().zip(spans) {
+            self.findings.uninit_reads += usize::from(finding.kind == FindingKind::UninitRead);
             let is_wanted = |span: &Span| !span.lines().any(|line| allows(line, finding.kind));
             let span = self.forward_line(finding, span.as_ref()).or(span);
             if let Some(span) = span.filter(is_wanted) {
@@ -105,6 +110,7 @@ impl Interpreter {
             kind: finding.kind.to_string(),
             message: finding.message.clone(),
             file: position.file.clone(),
+            cell: position.cell,
             line: position.line,
             column: position.column,
             story: story.collect(),
@@ -120,7 +126,7 @@ impl Interpreter {
                 report,
             });
         } else {
-            self.console.diagnose(&report);
+            self.console.warn(&report);
         }
     }
 }
@@ -131,8 +137,8 @@ impl Object for Warning {
     }
 
     fn repr(&self, _: &mut Interpreter) -> Result<String> {
-        let Self { file, line, column, kind, message, .. } = self;
-        Ok(format!("<{file}:{line}:{column}: warning[{kind}]: {message}>"))
+        let Self { file, cell, line, column, kind, message, .. } = self.clone();
+        Ok(format!("<{}: warning[{kind}]: {message}>", Position { file, cell, line, column }))
     }
 
     fn fields(&self) -> Vec<(String, Value)> {

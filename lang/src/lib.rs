@@ -20,6 +20,7 @@ mod library;
 mod limits;
 mod marks;
 mod names;
+mod program;
 mod python;
 mod render;
 mod session;

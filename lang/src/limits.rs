@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 /// The longest script or input.
 pub const MOST_SOURCE_BYTES: usize = 32 << 20;
 
-/// The text of a script. A file without an end is refused.
+/// The text of a script: UTF-8, or UTF-16 after a byte order mark. An endless file is refused.
 pub fn read_source(path: &Path) -> io::Result<String> {
     read_source_from(File::open(path)?)
 }
@@ -20,7 +20,12 @@ pub fn read_source_from(stream: impl Read) -> io::Result<String> {
     if stream.take(MOST_SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes)? > MOST_SOURCE_BYTES {
         return Err(io::Error::other(format!("it is longer than {} MiB", MOST_SOURCE_BYTES >> 20)));
     }
-    io::read_to_string(&bytes[..])
+    let (text, encoding, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
+    let fault = text.find(|character| character == '\0' || (is_damaged && character == '\u{fffd}'));
+    let Some(at) = fault else { return Ok(text.into_owned()) };
+    let (line, encoding) = (text[..at].matches('\n').count() + 1, encoding.name());
+    let message = format!("line {line} is not text in {encoding}; save the file as UTF-8");
+    Err(io::Error::new(io::ErrorKind::InvalidData, message))
 }
 
 /// Fails unless there is room for `count` more values of type `T`.

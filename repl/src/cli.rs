@@ -99,16 +99,16 @@ pub(crate) enum Format {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Run a script
+    /// Run a script or a notebook
     Run {
-        /// A .tsr file, or - for standard input
+        /// A .tsr file, a notebook, or - for standard input
         file: PathBuf,
 
         /// Save the result of each op, for `--devices cpu,@FILE` on any machine
         #[arg(long, value_name = "FILE")]
         record: Option<PathBuf>,
     },
-    /// Run .tsr files as tests, each in a fresh session
+    /// Run .tsr files and notebooks as tests, each in a fresh session
     Test(TestArgs),
     /// List the tensors of a .pt, .pth, .safetensors, .npy or .npz file
     Show { file: PathBuf },

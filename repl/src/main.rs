@@ -4,7 +4,9 @@ mod cli;
 mod config;
 mod editor;
 mod examples;
+mod github;
 mod json;
+mod paths;
 mod piped;
 mod progress;
 mod prompt;
@@ -75,6 +77,11 @@ fn run(cli: &Cli) -> Status {
 }
 
 fn run_session(cli: &Cli, mut terminal: Terminal) -> Status {
+    if let Some(Command::Run { record: Some(path), .. }) = &cli.command
+        && let Err(message) = paths::check_output(path, paths::Output::Recording)
+    {
+        return complain(&message);
+    }
     let streams = streams::Streams::default();
     let console: Box<dyn Console> = match cli.format {
         Format::Text => Box::new(terminal),

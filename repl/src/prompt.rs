@@ -7,6 +7,7 @@ use std::rc::Rc;
 use rustyline::error::ReadlineError;
 use tsr_lang::{Console, Session, Status};
 
+use crate::paths::{self, Output};
 use crate::terminal::{Terminal, warn};
 use crate::{editor, progress};
 
@@ -47,7 +48,9 @@ pub(crate) fn run(session: Session, mut terminal: Terminal) -> rustyline::Result
 /// `TSR_HISTORY` names the file, or is empty for none.
 fn history_file() -> Option<PathBuf> {
     if let Some(path) = std::env::var_os("TSR_HISTORY") {
-        return (!path.is_empty()).then(|| path.into());
+        let path = (!path.is_empty()).then(|| PathBuf::from(path))?;
+        let checked = paths::check_output(&path, Output::History);
+        return checked.inspect_err(|message| warn(message)).ok().map(|()| path);
     }
     let folder = dirs::state_dir().or_else(dirs::data_local_dir)?.join("tsr");
     // If this fails, so does saving, which then says so.

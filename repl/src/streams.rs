@@ -10,6 +10,8 @@ use tsr_lang::{Console, Document, TextStyle};
 pub(crate) struct Captured {
     pub out: String,
     pub err: String,
+    /// They are in `err` too, unless later text has pushed them out.
+    warnings: Vec<String>,
 }
 
 /// Clones share their text.
@@ -26,7 +28,12 @@ impl Streams {
     }
 
     pub(crate) fn take(&self) -> Captured {
-        self.captured.take()
+        let mut captured = self.captured.take();
+        if self.tail.is_some() {
+            captured.warnings.retain(|warning| !captured.err.contains(warning));
+            captured.err.insert_str(0, &captured.warnings.concat());
+        }
+        captured
     }
 
     fn append(&self, stream: &mut String, text: &str) {
@@ -49,6 +56,11 @@ impl Console for Streams {
 
     fn diagnose(&mut self, document: &Document) {
         self.append(&mut self.captured.borrow_mut().err, &document.render(TextStyle::PLAIN));
+    }
+
+    fn warn(&mut self, document: &Document) {
+        self.captured.borrow_mut().warnings.push(document.render(TextStyle::PLAIN));
+        self.diagnose(document);
     }
 
     fn width(&self) -> usize {

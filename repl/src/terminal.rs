@@ -6,7 +6,7 @@ use std::io::{self, IsTerminal};
 use clap::ColorChoice;
 use tsr_lang::{Console, Document, Line, TextStyle};
 
-use crate::progress;
+use crate::{github, progress};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Terminal {
@@ -36,13 +36,14 @@ impl Console for Terminal {
     }
 
     fn show(&mut self, document: &Document) -> io::Result<()> {
-        self.print(&document.render(TextStyle { width: self.width(), color: self.color_out }))
+        let text = document.render(TextStyle { width: self.width(), color: self.color_out });
+        self.print(&github::inert(text))
     }
 
     fn diagnose(&mut self, document: &Document) {
         let text = document.render(TextStyle { width: self.width(), color: self.color_err });
         // There is nowhere left to report that reporting failed.
-        let _ = progress::write_beside(io::stderr(), &text);
+        let _ = progress::write_beside(io::stderr(), &github::inert(text));
     }
 
     fn width(&self) -> usize {
@@ -53,7 +54,8 @@ impl Console for Terminal {
 
 /// A line on standard error. Unlike `eprintln!`, it does not panic if that is closed or full.
 pub(crate) fn say(text: &str) {
-    let _ = progress::write_beside(io::stderr(), &(Line::from(text).render(false) + "\n"));
+    let _ =
+        progress::write_beside(io::stderr(), &github::inert(Line::from(text).render(false) + "\n"));
 }
 
 pub(crate) fn warn(message: &str) {

@@ -1,15 +1,26 @@
-//! `tsr test`, `--bless` and `%save`.
+//! `tsr test` and `%save`.
 
-use serde_json::Value;
+mod bless;
+mod functions;
+mod notebooks;
+mod reports;
 
-use crate::{Scratch, assert_has, converse, finish, root};
+use crate::{Scratch, assert_has, converse, finish};
 
-const STALLS: &str = "torch.ones(5000, 2).half().cumsum(0)[-1, 0].item()\n";
+/// Runs each text as a test, and checks the exit code and a part of the report.
+#[track_caller]
+fn assert_verdicts(cases: &[(&str, &str, i32)]) {
+    for &(text, said, code) in cases {
+        let ended = Scratch::with(&[("a.tsr", text)]).run(&["test"]);
+        assert_has(&ended.out, said);
+        assert_eq!(ended.code, code, "{text}\n{}", ended.out);
+    }
+}
 
 #[test]
 fn each_way_to_end_has_its_outcome_and_exit_code() {
     let cases = [
-        ("1 + 1\n#> 2.0", "1 passed", 0),
+        ("1 + 1\n#> 2", "1 passed", 0),
         ("1 / 0\n#> fails ZeroDivisionError\nassert False", "1 failed as expected", 0),
         ("1 + 1  #> 3", "`2` instead of `3`", 1),
         ("print(1)\n#>", "`1` instead of the end", 1),
@@ -34,6 +45,110 @@ fn each_way_to_end_has_its_outcome_and_exit_code() {
         assert_eq!(ended.code, code, "{text}");
     }
     assert_eq!(Scratch::with(&[("a.py", "")]).run(&["test"]).code, 2);
+}
+
+#[test]
+fn an_expectation_that_would_not_be_checked_is_an_error() {
+    assert_verdicts(&[
+        ("print(3)\n#cpu, cuda> 3", "a.tsr:2:1: SyntaxError: this looks like expected output", 2),
+        ("print(3)  # > 3", "a.tsr:1:11: SyntaxError: this looks like expected output", 2),
+        ("print(3)  # why #> 3", "must start its comment", 2),
+        ("%who  #cpu> x", "goes on the lines below", 2),
+        (">>> 1 + 1\n3", "a.tsr:2:1: SyntaxError: this line of the paste", 2),
+        ("```python\nprint(3)  # 3 > 2\n# print(4)  #> 4\n```", "1 passed", 0),
+    ]);
+    let scratch = Scratch::with(&[("a.tsr", "print(3)\n#cuda:0> 4")]);
+    assert_eq!(scratch.run(&["test", "--device", "cuda"]).code, 1);
+}
+
+#[test]
+fn only_the_tolerance_gives_slack() {
+    assert_verdicts(&[
+        ("print(0.0001)\n#> 0.0002", "`0.0001` instead of `0.0002`", 1),
+        ("torch.tensor([1, 2])\n#> tensor([1., 2.])", "`1` instead of `1.`", 1),
+        ("print('2.9.1')\n#> 2.9.10", "`2.9.1` instead of `2.9.10`", 1),
+        ("%atol 0.001\nprint(0.0001)\n#> 0.0002", "1 passed", 0),
+    ]);
+    let scratch = Scratch::with(&[("a.tsr", "print(0.99999994)\n#> 1.0")]);
+    assert_eq!(scratch.run(&["test"]).code, 1);
+    assert_eq!(scratch.run(&["test", "--rtol", "1e-7"]).code, 0);
+}
+
+#[test]
+fn a_device_that_an_expectation_names_must_be_printed() {
+    for (code, exit_code) in [("torch.ones(1)", 0), ("torch.ones(1).cpu()", 1)] {
+        let text = format!("{code}\n#> tensor([1.], device='cuda:0')");
+        let ended = Scratch::with(&[("a.tsr", &text)]).run(&["test", "--device", "cuda"]);
+        assert_eq!(ended.code, exit_code, "{}", ended.out);
+    }
+}
+
+#[test]
+fn a_file_that_stops_halfway_or_runs_nothing_does_not_pass() {
+    let main = "import sys\nif __name__ == '__main__':\n    main()";
+    assert_verdicts(&[
+        ("import sys\nsys.exit(0)\nassert False", "a.tsr:2:1: EarlyExit", 1),
+        ("for i in [0, 1]:\n    assert i == 0\n    exit()", "EarlyExit", 1),
+        (&format!("def main():\n    exit()\n    assert False\n{main}"), "EarlyExit", 1),
+        (&format!("def main():\n    exit()\n{main}\nassert False"), "EarlyExit", 1),
+        (&format!("def main():\n    assert True\n    sys.exit(0)\n{main}"), "1 passed", 0),
+        ("", "a.tsr has no code that runs", 2),
+        ("# assert False\n'Soon.'\nimport torch\npass", "no code that runs", 2),
+        ("def tset_sum():\n    assert False", "no code that runs", 2),
+    ]);
+}
+
+#[cfg(unix)]
+#[test]
+fn linked_folders_are_searched_once() {
+    let files = [("real/a.TSR", "1 / 0"), ("tests/b.tsr", "x = 1"), ("tests/env/pyvenv.cfg", "")];
+    let scratch = Scratch::with(&files);
+    scratch.write("tests/env/c.ipynb", "");
+    let link = |to, name| std::os::unix::fs::symlink(to, scratch.0.path().join(name)).unwrap();
+    link("../real", "tests/more");
+    link("../real", "tests/again");
+    link(".", "tests/loop");
+    link("../tests", "real/back");
+    link("gone", "tests/weights.pt");
+    assert_has(&scratch.run(&["test", "tests", "real"]).out, "1 passed, 1 failed on");
+    assert_has(&scratch.run(&["test", "tests"]).out, "1 passed, 1 failed on");
+
+    link("gone", "tests/unmounted");
+    let ended = scratch.run(&["test", "tests"]);
+    assert_has(&ended.err, "tests/unmounted");
+    assert_eq!(ended.code, 2);
+}
+
+#[test]
+fn a_file_is_read_in_the_encoding_of_its_byte_order_mark() {
+    let cell = r#"{"cell_type": "code", "source": "print(len('é'))\r\n#> 1"}"#;
+    let notebook = format!("{{\"nbformat\": 4,\r\n\"cells\": [{cell}]}}");
+    for (name, text) in [("a.tsr", "print(len('é'))\r\n#> 1\r\n"), ("a.ipynb", &notebook)] {
+        let (scratch, marked) = (Scratch::with(&[]), format!("\u{feff}{text}"));
+        for bytes in [
+            marked.clone().into_bytes(),
+            marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        ] {
+            scratch.write(name, bytes);
+            assert_has(&scratch.run(&["test"]).out, "1 passed");
+            assert_eq!(scratch.run(&["run", name]).out, "1\n");
+        }
+    }
+    let scratch = Scratch::with(&[]);
+    for (bytes, line) in [(&b"1\n'\xe9'"[..], "line 2"), (b"1\0\n\0", "line 1")] {
+        scratch.write("a.tsr", bytes);
+        assert_has(&scratch.run(&["test"]).out, &format!("{line} is not text in UTF-8"));
+    }
+}
+
+#[test]
+fn a_warning_outlasts_a_flood_and_a_known_bug() {
+    let flood = "import sys\nfor i in range(50): print('x' * 1000, file=sys.stderr)";
+    assert_verdicts(&[
+        (&format!("torch.empty(2).sum()\n{flood}"), "warning[uninit-read]", 0),
+        ("torch.empty(2).sum()\n1 / 0\n#> fails ZeroDivisionError", "warning[uninit-read]", 0),
+    ]);
 }
 
 #[test]
@@ -114,73 +229,6 @@ fn a_denied_finding_fails_unless_its_line_allows_it() {
     assert_eq!(scratch.run(&["test", "--deny", "typo"]).code, 2);
 }
 
-#[track_caller]
-fn assert_blessed(before: &str, devices: &str, after: &str) {
-    let scratch = Scratch::with(&[("a.tsr", before)]);
-    let ended = scratch.run(&["test", "--bless", "--devices", devices]);
-    assert_eq!((ended.code, scratch.read("a.tsr").as_str()), (0, after), "{}", ended.out);
-}
-
-#[test]
-fn blessing_changes_what_fails_and_keeps_the_form_of_the_file() {
-    let before = "größe = 0.1  # é \nif größe:\n\tgröße * 3\n\t#>   0.30\n\tprint('a\\n\\nb')  #> c\n2\n#> 1\n#> 0";
-    let after = "größe = 0.1  # é \nif größe:\n\tgröße * 3\n\t#>   0.30\n\tprint('a\\n\\nb')  #> a\n\t#>\n\t#> b\n2\n#> 2";
-    for mark in ["", "\u{feff}"] {
-        for ending in ["\n", "\r\n", "\r"] {
-            for last in ["", "\n"] {
-                let form = |text| format!("{mark}{text}{last}").replace('\n', ending);
-                assert_blessed(&form(before), "cpu", &form(after));
-            }
-        }
-    }
-}
-
-#[test]
-fn blessing_gives_a_device_that_differs_its_own_expectation() {
-    let cases = [
-        ("#>\n", "cpu,cuda,rocm,mps", "#> 5000.0\n#cuda,rocm> 2048.0\n"),
-        ("#> 5000", "cuda", "#> 5000\n#cuda> 2048.0"),
-        ("#> 2048\n", "cpu,cuda", "#> 5000.0\n#cuda> 2048.0\n"),
-        ("#> 5000\n#cuda,mps> 2048\n", "cpu,cuda,mps", "#> 5000\n#cuda> 2048\n"),
-        ("#> 5000\n#mps> fails RuntimeError", "mps", "#> 5000"),
-        ("#cuda> 1\n#> 5000\n", "cpu,cuda", "#cuda> 2048.0\n#> 5000\n"),
-    ];
-    for (before, devices, after) in cases {
-        assert_blessed(&format!("{STALLS}{before}"), devices, &format!("{STALLS}{after}"));
-    }
-}
-
-#[test]
-fn blessing_does_not_excuse_an_exception() {
-    let text = "assert 1 == 2\n#>\n";
-    let scratch = Scratch::with(&[("a.tsr", text)]);
-    assert_eq!((scratch.run(&["test", "--bless"]).code, scratch.read("a.tsr").as_str()), (1, text));
-}
-
-#[test]
-fn machines_get_json_junit_and_annotations() {
-    let failing = "print('<a>\\x01 100%')\nassert 1 == 2, 'no\\nway'";
-    let scratch = Scratch::with(&[("a.tsr", "1\n#> 1"), ("b,c.tsr", failing)]);
-    let arguments = ["test", "--format", "json", "--junit", "out/junit.xml", "--device", "cuda"];
-    let ended = finish(scratch.command(&arguments).env("GITHUB_ACTIONS", "true"));
-
-    let mut report: Value = serde_json::from_str(&ended.out).unwrap();
-    for result in report["results"].as_array_mut().unwrap() {
-        assert!(result["seconds"].take().is_f64());
-    }
-    let fixture = std::fs::read_to_string(root().join("tests/fixtures/report-v1.json")).unwrap();
-    assert_eq!(report, serde_json::from_str::<Value>(&fixture).unwrap());
-
-    assert_has(
-        &ended.err,
-        "::error file=b%2Cc.tsr,line=2,col=1,title=AssertionError on cuda (model)::",
-    );
-    assert_eq!(ended.err.lines().count(), 1);
-    let junit = scratch.read("out/junit.xml");
-    assert_has(&junit, r#"<testsuite name="cuda (model)" tests="2""#);
-    assert_has(&junit, "&lt;a&gt; 100%");
-}
-
 #[test]
 fn a_saved_session_passes_until_its_behaviour_changes() {
     let scratch = Scratch::with(&[]);
@@ -196,4 +244,12 @@ fn a_saved_session_passes_until_its_behaviour_changes() {
     assert_eq!(ended.code, 0, "{saved}\n{}", ended.out);
     scratch.write("a.tsr", saved.replace("x.t()", "x.t().contiguous()"));
     assert_has(&scratch.run(&["test"]).out, "strides (2, 1)");
+}
+
+#[test]
+fn a_saved_session_holds_no_garbage_and_replaces_no_notebook() {
+    let scratch = Scratch::with(&[("b.ipynb", "{}")]);
+    converse(scratch.command(&[]), "torch.empty(1).item()\n2\n%save a\n%save -f b.ipynb\n");
+    assert_eq!(scratch.read("a.tsr"), "torch.empty(1).item()\n2\n#> 2\n");
+    assert_eq!(scratch.read("b.ipynb"), "{}");
 }

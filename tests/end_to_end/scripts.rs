@@ -28,8 +28,11 @@ fn the_investigations_fit_the_page() {
 
 #[test]
 fn the_examples_and_the_asserting_scripts_pass_as_tests() {
-    let count = files("examples", "tsr").len() + files("tests/asserting", "tsr").len();
-    let ended = finish(&mut tsr(&["test", "examples", "tests/asserting"]));
+    let mut tests = files("examples", "tsr");
+    // The notebook that has no script needs the helper for Rust cells.
+    tests.extend(tests.clone().iter().map(|script| script.with_extension("ipynb")));
+    tests.extend(files("tests/asserting", "tsr"));
+    let (count, ended) = (tests.len(), finish(tsr(&["test"]).args(&tests)));
     assert_eq!(ended.code, 0, "{}", ended.out);
     assert_has(&ended.out, &format!("{count} passed on cpu (native)"));
 }

@@ -7,9 +7,8 @@ use std::time::Instant;
 use super::{bad_usage, code, words};
 use crate::error::{Error, Result, exception};
 use crate::eval::{Frame, Interpreter};
-use crate::syntax::{self, Source};
 use crate::value::Value;
-use crate::{Document, Line, Role, files, show};
+use crate::{Document, Line, Role, files, show, syntax};
 
 /// A longer repr is cut in the list of variables.
 const LONGEST_REPR: usize = 50;
@@ -112,6 +111,9 @@ pub(super) fn write_text(path: &Path, text: &str) -> Result<()> {
 
 pub(super) fn save(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
     let path = new_file(frame, "%save")?;
+    if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ipynb")) {
+        return Err(exception!(ValueError, "%save writes a script, and not a notebook"));
+    }
     write_text(&path, &this.transcript.text())?;
 
     let statements = show::count(this.transcript.statements, "statement");
@@ -129,13 +131,11 @@ pub(super) fn run_file(this: &mut Interpreter, frame: &Frame) -> Result<Document
     let path = &*file.to_string_lossy();
     let text = crate::read_source(&file)
         .map_err(|error| exception!(OSError, "cannot read {path}: {error}"))?;
-    this.engine.forget_findings(path);
-    let script = this.top_frame(Source::file(path, &text));
-    let ended = syntax::parse(&script.source).and_then(|suite| this.exec_block(&script, &suite));
+    let ended = this.read_program(path, &text).and_then(|program| this.exec_program(&program));
     match ended {
         // The script has ended, and the session has not.
         Err(error) if error.status() == crate::Status::Exit(0) => {}
-        other => _ = other.map_err(Error::leaving_function)?,
+        other => other.map_err(Error::leaving_function)?,
     }
     Ok(Document::default())
 }

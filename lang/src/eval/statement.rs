@@ -40,7 +40,7 @@ impl Interpreter {
     }
 
     pub(crate) fn exec(&mut self, frame: &Frame, stmt: &Stmt) -> Result<Flow> {
-        match self.checker.as_ref().and_then(|checker| checker.place_of(frame, stmt)) {
+        match self.checker.as_mut().and_then(|checker| checker.reach(frame, stmt)) {
             Some(place) => self.exec_checked(frame, stmt, place),
             None => self.exec_unchecked(frame, stmt),
         }

@@ -4,6 +4,7 @@ use tsr_engine::Column;
 
 use super::Observation;
 use super::comments::{self, Block, Group};
+use super::notes;
 use super::output::is_layout;
 use crate::syntax::{self, Source};
 
@@ -17,11 +18,13 @@ pub fn bless(text: &str, runs: &[(Column, Vec<Observation>)]) -> Option<String> 
     for (nth, group) in groups.iter().enumerate() {
         let seen = runs.iter().filter_map(|(column, observations)| {
             let observation = observations.iter().find(|observation| observation.group == nth)?;
-            (!observation.varies).then_some((column, observation))
+            let expected = &group.blocks[group.choose(column)?].lines;
+            observation.objection(expected).is_none().then_some((column, observation))
         });
+        let seen: Vec<Seen> = seen.collect();
         let mut revision = Revision::of(group);
-        revision.describe(&seen.collect::<Vec<_>>());
-        revision.apply(&mut lines);
+        revision.describe(&seen);
+        revision.apply(&mut lines, seen.iter().all(|(_, it)| it.output.allows_notes()));
     }
     Some(lines.concat()).filter(|blessed| blessed != text)
 }
@@ -70,10 +73,11 @@ impl<'a> Revision<'a> {
             let on_cpu = users.clone().find(|(column, _)| **column == Column::default());
             let speaker =
                 on_cpu.or_else(|| users.next().filter(|_| lines.concat().trim().is_empty()));
-            if let Some((_, observation)) = speaker.filter(|(_, seen)| !seen.is_described_by(lines))
+            if let Some((column, observation)) =
+                speaker.filter(|(_, seen)| !seen.is_described_by(lines))
             {
                 self.kept[at] =
-                    Some(Claim { columns: Vec::new(), lines: self.wording(observation) });
+                    Some(Claim { columns: Vec::new(), lines: self.wording(column, observation) });
             }
         }
         seen.iter().for_each(|&(column, observation)| self.describe_column(column, observation));
@@ -88,7 +92,7 @@ impl<'a> Revision<'a> {
         if holds(chosen) {
             return;
         }
-        let own = Claim { columns: vec![column.clone()], lines: self.wording(observation) };
+        let own = Claim { columns: vec![column.clone()], lines: self.wording(column, observation) };
         let is_implied = holds(default) || (default.is_none() && own.lines.is_empty());
         let naming = chosen.filter(|&at| self.group.blocks[at].columns.contains(column));
         if let Some(slot) = naming.map(|at| &mut self.kept[at]) {
@@ -107,22 +111,23 @@ impl<'a> Revision<'a> {
     }
 
     /// It states the layout if the statement's expectations did.
-    fn wording(&self, observation: &Observation) -> Vec<String> {
+    fn wording(&self, column: &Column, observation: &Observation) -> Vec<String> {
         let mut stated = self.group.blocks.iter().flat_map(|block| &block.lines);
-        observation.output.lines(stated.any(|line| is_layout(line)))
+        let old = self.group.choose(column).map_or(&[][..], |at| &self.group.blocks[at].lines);
+        observation.output.lines_in_place_of(old, stated.any(|line| is_layout(line)))
     }
 
     /// Each of the file's `lines` stays in its place, but may become several or none.
-    fn apply(&self, lines: &mut [String]) {
+    fn apply(&self, lines: &mut [String], has_notes: bool) {
         let usual_ending = lines.iter().map(|line| ending(line)).find(|ending| !ending.is_empty());
         let separator = format!("{}{}", usual_ending.unwrap_or("\n"), self.group.indent);
         for (block, claim) in self.group.blocks.iter().zip(&self.kept) {
             if *claim != Some(Claim::of(block)) {
-                replace(
-                    lines,
-                    block,
-                    &claim.iter().flat_map(Claim::comments).collect::<Vec<_>>().join(&separator),
-                );
+                let mut comments: Vec<String> = claim.iter().flat_map(Claim::comments).collect();
+                if has_notes && claim.as_ref().is_none_or(|claim| claim.lines != block.lines) {
+                    keep_notes(block, &mut comments);
+                }
+                replace(lines, block, &comments.join(&separator));
             }
         }
         let last = self.group.blocks.last().map_or(0, |block| *block.numbers.end());
@@ -134,6 +139,18 @@ impl<'a> Revision<'a> {
                 .map(|comment| format!("{separator}{comment}"))
                 .collect();
             line.insert_str(line.len() - ending(line).len(), &added);
+        }
+    }
+}
+
+/// Each note stays on its line, or else goes to the last. Without any, it becomes a comment.
+fn keep_notes(block: &Block, comments: &mut Vec<String>) {
+    let last = comments.len().checked_sub(1);
+    for (nth, line) in block.lines.iter().enumerate() {
+        match (notes::split(line).1.trim(), last) {
+            ("", _) => {}
+            (note, Some(last)) => comments[nth.min(last)] += &format!("  {note}"),
+            (note, None) => comments.push(note.to_owned()),
         }
     }
 }

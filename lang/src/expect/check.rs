@@ -1,19 +1,27 @@
 //! Holds statements to their expectations as they run.
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 
+use regex_lite::Regex;
 use ruff_python_ast::Stmt;
-use ruff_text_size::{Ranged, TextRange};
 use serde::{Deserialize, Serialize};
 use tsr_engine::{Column, Tolerance};
 
 use super::comments::{self, Block};
+use super::functions::{self, Definition};
+use super::notes;
 use super::output::{Ending, Output};
 use crate::error::{Cause, Error, Result};
 use crate::eval::{Flow, Frame, Interpreter};
-use crate::syntax::Source;
+use crate::program::{CellKind, Program};
+use crate::syntax::{Source, Span};
 use crate::value::Value;
-use crate::{Document, Line, Role, TestRun, show};
+use crate::{Document, Line, Role, TestRun};
+
+/// An element that nobody wrote, in the repr of a tensor.
+static UNWRITTEN: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"[\[( ]\?[,\])]").expect("the pattern is valid"));
 
 /// Of a longer text, a report shows this many lines.
 const MOST_LINES: usize = 30;
@@ -27,13 +35,41 @@ pub struct Observation {
     /// The tolerance at that point of the file: relative, and absolute.
     tolerance: (f64, f64),
     /// Whether it ran again and gave something else, so that no text can describe it.
-    pub(super) varies: bool,
+    varies: bool,
+    /// Whether the file had read an element that nobody wrote by then.
+    follows_uninit_read: bool,
 }
 
 impl Observation {
     pub(super) fn is_described_by(&self, lines: &[String]) -> bool {
         let (rtol, atol) = self.tolerance;
         self.output.is_described_by(lines, Tolerance { rtol, atol })
+    }
+
+    /// Why it must not take the place of the `expected` lines, if it must not.
+    pub(super) fn objection(&self, expected: &[String]) -> Option<&'static str> {
+        let says_raises = |line: &str| line.trim_start().to_lowercase().starts_with("raise");
+        let (output, stated) = (&self.output, expected.join("\n"));
+        let states_values = !output.claims(expected).concat().trim().is_empty();
+        Some(if self.varies {
+            "the output differs from one round to the next"
+        } else if output.raised.is_none()
+            && stated.lines().any(says_raises)
+            && !output.text.lines().any(says_raises)
+        {
+            "it never removes a `raises`"
+        } else if self.follows_uninit_read {
+            "the output may come from elements that nobody wrote, which the file has read by here"
+        } else if states_values && UNWRITTEN.is_match(&output.text) && !UNWRITTEN.is_match(&stated)
+        {
+            "it puts no `?` in the place of a value"
+        } else if !output.allows_notes() && notes::count(&stated) > notes::count(&output.text) {
+            "the output has a `#`, so a note cannot be told from it"
+        } else if output.text.contains('\0') {
+            "a script cannot hold the NUL character in the output"
+        } else {
+            return None;
+        })
     }
 }
 
@@ -44,32 +80,91 @@ struct Expectation {
     failure: Option<Error>,
 }
 
+#[derive(Default)]
 pub(crate) struct Checker {
-    source: Source,
     /// Those that apply to the column under test, and the place of each statement's among them.
     expectations: Vec<Expectation>,
-    places: HashMap<TextRange, usize>,
+    places: HashMap<Span, usize>,
+    pub(super) definitions: Vec<Definition>,
+    /// Whether each `def` of a test, and the first statement of its body, has run.
+    watched: HashMap<Span, bool>,
+    pub(super) failed_tests: Vec<Error>,
     failed_as_expected: bool,
+    /// Whether a `fails` is ending the file, or the test function that is running.
+    is_at_known_bug: bool,
 }
 
 impl Checker {
-    pub(crate) fn new(source: &Source, suite: &[Stmt], column: &Column) -> Result<Self> {
-        let mut expectations = Vec::new();
-        let mut places = HashMap::new();
+    pub(super) fn new(program: &Program, column: &Column) -> Result<Self> {
+        let mut checker = Self { definitions: functions::definitions(program), ..Self::default() };
+        for definition in &checker.definitions {
+            checker.watched.insert(definition.statement.clone(), false);
+            checker.watched.insert(definition.first_statement.clone(), false);
+        }
+        for cell in &program.cells {
+            let source = &cell.frame.source;
+            if cell.kind == CellKind::Command {
+                comments::refuse_in_command(source)?;
+            } else {
+                refuse_pasted_output(source)?;
+                checker.add_expectations(source, &cell.suite, column)?;
+            }
+        }
+        Ok(checker)
+    }
+
+    fn add_expectations(&mut self, source: &Source, suite: &[Stmt], column: &Column) -> Result<()> {
         for (group, found) in comments::groups(source, suite)?.iter().enumerate() {
             let Some(block) = found.choose(column).map(|at| found.blocks[at].clone()) else {
                 continue;
             };
-            places.insert(found.statement, expectations.len());
-            expectations.push(Expectation { group, block, observation: None, failure: None });
+            self.places.insert(source.span(found.statement), self.expectations.len());
+            self.expectations.push(Expectation { group, block, observation: None, failure: None });
         }
-        Ok(Self { source: source.clone(), expectations, places, failed_as_expected: false })
+        Ok(())
     }
 
-    /// Where the statement's expectation is among all of them, if it has one.
-    pub(crate) fn place_of(&self, frame: &Frame, stmt: &Stmt) -> Option<usize> {
-        self.places.get(&stmt.range()).copied().filter(|_| frame.source.is(&self.source))
+    /// Whether the file has neither expectations nor test functions.
+    pub(super) fn is_empty(&self) -> bool {
+        self.expectations.is_empty() && self.definitions.is_empty()
     }
+
+    pub(crate) fn expects(&self, statement: &Span) -> bool {
+        self.places.contains_key(statement)
+    }
+
+    /// Notes that a statement starts, and gives the place of its expectation if it has one.
+    pub(crate) fn reach(&mut self, frame: &Frame, stmt: &Stmt) -> Option<usize> {
+        let statement = frame.span(stmt);
+        if let Some(has_run) = self.watched.get_mut(&statement) {
+            *has_run = true;
+        }
+        self.places.get(&statement).copied()
+    }
+
+    pub(super) fn has_run(&self, statement: &Span) -> bool {
+        self.watched.get(statement) == Some(&true)
+    }
+
+    pub(super) fn take_known_bug(&mut self) -> bool {
+        std::mem::take(&mut self.is_at_known_bug)
+    }
+
+    pub(super) fn fail_missed_tests(&mut self) {
+        let is_missed =
+            |it: &&Definition| self.has_run(&it.statement) && !self.has_run(&it.first_statement);
+        let missed: Vec<Error> =
+            self.definitions.iter().filter(is_missed).map(Definition::missed).collect();
+        self.failed_tests.extend(missed);
+    }
+}
+
+/// A paste runs without its output, and a test would then pass whatever that says.
+fn refuse_pasted_output(source: &Source) -> Result<()> {
+    let Some(line) = source.first_dropped_line() else { return Ok(()) };
+    let hint = "remove the prompts and the prose, and write output as `#> TEXT`".to_owned();
+    Err(Error::syntax("this line of the paste is no code, and would not be checked", line)
+        .with_hint(Some(hint)))
 }
 
 impl Interpreter {
@@ -86,7 +181,8 @@ impl Interpreter {
             return ended.and(Err(at_statement(Error::unsupported("expectations of over 1 MB"))));
         };
         let expectation = &mut checker.expectations[place];
-        let ending = Ending::of(&expectation.block.lines);
+        let expected = output.claims(&expectation.block.lines);
+        let ending = Ending::of(&expected);
         let flow = match (ended, output.raised.as_ref().zip(ending)) {
             (Ok(Flow::Return(value)), _) if stmt.is_expr_stmt() => {
                 if !matches!(value, Value::None) {
@@ -97,17 +193,15 @@ impl Interpreter {
             (Ok(flow), _) => Ok(flow),
             (Err(_), Some((raised, ending))) if ending.describes(raised) => {
                 checker.failed_as_expected |= ending.is_failure;
+                checker.is_at_known_bug = ending.is_failure;
                 if ending.is_failure { Err(Error::new(Cause::Exit(0))) } else { Ok(Flow::Next) }
             }
             (Err(error), Some(_)) => {
-                let expected = expectation.block.lines.last().cloned().unwrap_or_default();
+                let expected = expected.last().cloned().unwrap_or_default();
                 return Err(error.with_hint(Some(format!("the file expects `{expected}`"))));
             }
             (Err(error), None) => return Err(error),
         };
-        let expected = &expectation.block.lines;
-        let unplaced = |line: &String| show::without_device(line, self.engine.default_device());
-        let expected: Vec<String> = expected.iter().map(unplaced).collect();
         if let Some(departure) = output.departure(&expected, self.tolerance) {
             expectation
                 .failure
@@ -122,26 +216,34 @@ impl Interpreter {
                     output,
                     tolerance,
                     varies: false,
+                    follows_uninit_read: self.findings.uninit_reads > 0,
                 });
             }
         }
         flow
     }
 
-    /// If the file `ran_through`, an expectation that it never reached fails it.
+    /// If the file and its tests `ran_through`, an expectation that was never reached fails it.
     pub(crate) fn conclude_checks(&mut self, ran_through: bool) -> TestRun {
         let Some(checker) = self.checker.take() else { return TestRun::default() };
         let mut run =
             TestRun { failed_as_expected: checker.failed_as_expected, ..TestRun::default() };
+        let is_whole = ran_through && !run.failed_as_expected && checker.failed_tests.is_empty();
         for Expectation { block, observation, failure, .. } in checker.expectations {
-            let is_missed = observation.is_none() && ran_through && !run.failed_as_expected;
-            let missed = is_missed.then(|| {
-                let message = "the statement above did not run, or raised into a handler";
-                Error::exception("NotReached", message).at(|| block.span)
-            });
-            run.failures.extend(failure.or(missed).map(|error| self.failure(&error)));
+            let failure = match (failure, &observation) {
+                (Some(error), Some(seen)) if let Some(reason) = seen.objection(&block.lines) => {
+                    Some(error.with_hint(Some(format!("--bless leaves this as it is: {reason}"))))
+                }
+                (None, None) if is_whole => {
+                    let message = "the statement above did not run, or raised into a handler";
+                    Some(Error::exception("NotReached", message).at(|| block.span))
+                }
+                (failure, _) => failure,
+            };
+            run.failures.extend(failure.map(|error| self.failure(&error)));
             run.observations.extend(observation);
         }
+        run.failures.extend(checker.failed_tests.iter().map(|error| self.failure(error)));
         run
     }
 }

@@ -7,6 +7,7 @@ use ruff_python_ast::statement_visitor::{StatementVisitor, walk_stmt};
 use ruff_text_size::{Ranged, TextRange};
 use tsr_engine::Column;
 
+use super::labels::{hides_expectation, is_near_miss, split};
 use crate::error::{Error, Result};
 use crate::syntax::{self, Source, Span};
 
@@ -33,9 +34,13 @@ impl Group {
     /// The place of the block that applies: one that names the column, its device, or nothing.
     pub(super) fn choose(&self, column: &Column) -> Option<usize> {
         let kind = column.device().kind().parse::<Column>().ok();
+        let numbered = Column::from(column.device().resolved());
         let naming =
             |wanted: &Column| self.blocks.iter().position(|block| block.columns.contains(wanted));
-        naming(column).or_else(|| naming(&kind?)).or_else(|| self.default())
+        naming(column)
+            .or_else(|| naming(&numbered))
+            .or_else(|| naming(&kind?))
+            .or_else(|| self.default())
     }
 
     pub(super) fn default(&self) -> Option<usize> {
@@ -43,20 +48,11 @@ impl Group {
     }
 }
 
-/// The label and the text of a comment such as `#cuda> 2048`.
-fn split(comment: &str) -> Option<(&str, &str)> {
-    let (label, text) = comment.strip_prefix('#')?.split_once('>')?;
-    let is_label = label.is_empty()
-        || (label.starts_with(|first: char| first.is_ascii_lowercase())
-            && label.chars().all(|part| part.is_alphanumeric() || "_,:=[]".contains(part)));
-    is_label.then(|| (label, text.strip_prefix(' ').unwrap_or(text)))
-}
-
 pub(super) fn groups(source: &Source, suite: &[Stmt]) -> Result<Vec<Group>> {
     let mut statements = Statements::default();
     statements.visit_body(suite);
     let is_hiding = |stmt: &&&Stmt| {
-        stmt.is_ipy_escape_command_stmt() && source.code()[stmt.range()].contains(" #> ")
+        stmt.is_ipy_escape_command_stmt() && hides_expectation(&source.code()[stmt.range()])
     };
     if let Some(command) = statements.0.iter().find(is_hiding) {
         let message = "the expected output of a `%` command goes on the lines below it";
@@ -65,8 +61,17 @@ pub(super) fn groups(source: &Source, suite: &[Stmt]) -> Result<Vec<Group>> {
 
     let mut groups: Vec<Group> = Vec::new();
     for comment in syntax::comments(source) {
-        let Some((label, text)) = split(&source.code()[comment]) else { continue };
-        let span = source.span(comment);
+        let (written, span) = (&source.code()[comment], source.span(comment));
+        let Some((label, text)) = split(written) else {
+            let is_after_code = !span.excerpt()[0].trim().is_empty();
+            if is_after_code && hides_expectation(written) {
+                return Err(Error::syntax("expected output must start its comment", span));
+            }
+            if is_near_miss(written) && statements.above(source, comment).is_some() {
+                return Err(near_miss(span));
+            }
+            continue;
+        };
         let Some(statement) = statements.above(source, comment) else {
             return Err(Error::syntax("expected output must follow a statement", span));
         };
@@ -82,6 +87,23 @@ pub(super) fn groups(source: &Source, suite: &[Stmt]) -> Result<Vec<Group>> {
         add(group, label, text, span)?;
     }
     Ok(groups)
+}
+
+fn near_miss(span: Span) -> Error {
+    let hint = "write `#> TEXT` or `#cpu,cuda> TEXT`, in lower case and with no space before the \
+        `>`; if it is only a comment, reword it";
+    Error::syntax("this looks like expected output, and would not be checked", span)
+        .with_hint(Some(hint.to_owned()))
+}
+
+/// The body of a `%%` command does not run statement by statement, so nothing in it is checked.
+pub(super) fn refuse_in_command(source: &Source) -> Result<()> {
+    let lines = source.code().lines().zip(1..);
+    let mut hiding = lines.filter(|(line, _)| hides_expectation(&format!(" {line}")));
+    match hiding.find_map(|(_, number)| source.line(number)) {
+        Some(line) => Err(Error::syntax("a `%%` command cannot have expected output", line)),
+        None => Ok(()),
+    }
 }
 
 fn add(group: &mut Group, label: &str, text: &str, span: Span) -> Result<()> {

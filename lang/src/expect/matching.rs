@@ -5,18 +5,16 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 use tsr_engine::Tolerance;
 
-/// Floats may be this far apart, as a fraction of their size, so that 0.1 serves for a float32.
-const FLOAT_SLACK: f64 = 1e-6;
-/// With this many decimals, the last may have been rounded the other way.
-const ROUNDED_DECIMALS: usize = 4;
-
+/// A quoted word, a version such as `2.9.1`, a number, a dotted name, or any other character.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|\w+|\S").expect("the pattern is valid")
+    let number = r"[-+]?(\d+(\.\d+){2,}|(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)";
+    Regex::new(&format!(r"'[^'\s]*'|{number}|\w+(\.\w+)*|\S")).expect("the pattern is valid")
 });
 
 /// What changes when a line is added to the file, or a session becomes a file.
 static INCIDENTAL: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\sat\s+(In\[\d+\](:\d+)?|\S+:\d+)|\s#\d+,").expect("the pattern is valid")
+    let place = r"In\[\d+\](:\d+)?|(<\w+>|\S+\.[a-zA-Z]\w*(:cell\s+\d+)?):\d+";
+    Regex::new(&format!(r"\sat\s+({place})|\bstorage\s+#\d+,")).expect("the pattern is valid")
 });
 
 fn tokens(text: &str) -> Vec<String> {
@@ -33,29 +31,21 @@ pub(super) fn difference(
     let (expected, actual) = (tokens(expected), tokens(actual));
     let pairs = (0..expected.len().max(actual.len()))
         .map(|nth| [&expected, &actual].map(|tokens| tokens.get(nth).cloned().unwrap_or_default()));
-    pairs.into_iter().find(|[a, b]| a != b && !are_same_number(a, b, tolerance))
+    pairs.into_iter().find(|[a, b]| a != b && !are_same_float(a, b, tolerance))
 }
 
-fn are_same_number(a: &str, b: &str, tolerance: Tolerance) -> bool {
-    if let (Ok(a), Ok(b)) = (a.parse::<i128>(), b.parse::<i128>()) {
-        return a == b;
+fn are_same_float(a: &str, b: &str, tolerance: Tolerance) -> bool {
+    let Some((a, b)) = float(a).zip(float(b)) else { return false };
+    if tolerance.rtol == 0.0 && tolerance.atol == 0.0 {
+        // The sign of a zero counts too.
+        return a.to_bits() == b.to_bits();
     }
-    let (Ok(x), Ok(y)) = (a.parse::<f64>(), b.parse::<f64>()) else { return false };
-    let slack = match x.fract() == 0.0 && y.fract() == 0.0 {
-        true if !a.contains(['e', 'E']) && !b.contains(['e', 'E']) => 0.0,
-        _ => last_digit(a).max(last_digit(b)).max(FLOAT_SLACK * x.abs()),
-    };
-    tolerance.accepts(x.into(), y.into()) || (x - y).abs() <= slack * (1.0 + FLOAT_SLACK)
+    tolerance.accepts(a.into(), b.into())
 }
 
-/// The worth of a number's last digit, or 0 if it has too few decimals to have been rounded.
-fn last_digit(number: &str) -> f64 {
-    let (digits, exponent) = number.split_once(['e', 'E']).unwrap_or((number, "0"));
-    let decimals = digits.split_once('.').map_or(0, |(_, decimals)| decimals.len());
-    // A zero has no size by which to judge an exponent's digit.
-    let is_rounded = decimals >= ROUNDED_DECIMALS && (exponent == "0" || digits.parse() != Ok(0.0));
-    let worth = 10f64.powf(exponent.parse::<f64>().unwrap_or(0.0) - decimals as f64);
-    if is_rounded { worth } else { 0.0 }
+/// An integer is none, and neither is `inf` or `nan`: those must be written as they are printed.
+fn float(token: &str) -> Option<f64> {
+    token.parse().ok().filter(|value: &f64| value.is_finite() && token.contains(['.', 'e', 'E']))
 }
 
 #[cfg(test)]
@@ -67,13 +57,12 @@ mod tests {
     }
 
     #[test]
-    fn spelling_and_rounding_do_not_count() {
+    fn spelling_and_places_do_not_count() {
         for (expected, actual) in [
             ("tensor([1.0, 2.5])", "tensor([1.0000,\n   2.5000])"),
-            ("1e-3 -0.", "0.001 0."),
-            ("0.1", "0.10000000149011612"),
-            ("0.3333", "0.3334"),
-            ("1.2345e+08", "1.2346e+08"),
+            ("1e-3 -0.", "0.001 -0.0000"),
+            ("t at a.ipynb:cell 2:1", "t at <string>:3"),
+            ("storage #1, 2 elements", "storage #4, 2 elements"),
             ("cumsum at In[1], nan", "cumsum at a.tsr:7, nan"),
         ] {
             assert!(same(expected, actual), "{expected} and {actual}");
@@ -87,7 +76,21 @@ mod tests {
             ("16777216.0", "16777218.0"),
             ("9007199254740993", "9007199254740992"),
             ("0.5", "0.54"),
-            ("0.3333", "0.3335"),
+            ("0.3333", "0.3334"),
+            ("0.0002", "0.0001"),
+            ("0.1", "0.10000000149011612"),
+            ("1.0", "0.99999994"),
+            ("1.2345e+08", "1.2346e+08"),
+            ("0.", "-0."),
+            ("1.", "1"),
+            ("1", "1.0"),
+            ("7", "007"),
+            ("2.9.10", "2.9.1"),
+            ("v3.10", "v3.1"),
+            ("'3.10'", "'3.1'"),
+            ("done at 10:30", "done at 11:45"),
+            ("it is at cuda:0", "it is at cuda:1"),
+            ("run #1, ok", "run #2, ok"),
             ("0.0000e+00", "1.0000e-09"),
             ("inf", "-inf"),
             ("float32", "float64"),
@@ -96,6 +99,15 @@ mod tests {
             ("?", "0."),
         ] {
             assert!(!same(expected, actual), "{expected} and {actual}");
+        }
+    }
+
+    #[test]
+    fn a_tolerance_is_for_floats_alone() {
+        let tolerance = Tolerance { rtol: 0.0, atol: 1.0 };
+        assert!(difference("1.5 -0.", "2.5 0.", tolerance).is_none());
+        for (expected, actual) in [("1.5", "2.6"), ("1", "2"), ("1.", "1"), ("2.9.1", "2.9.2")] {
+            assert!(difference(expected, actual, tolerance).is_some(), "{expected} and {actual}");
         }
     }
 }

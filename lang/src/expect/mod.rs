@@ -1,11 +1,15 @@
-//! Expected output in `#>` comments: reading it, checking it, rewriting it, and making it from a
-//! session.
+//! Files as tests: their test functions, and the expected output in their `#>` comments, which is
+//! read, checked, rewritten, or made from a session.
 
 mod bless;
 mod check;
 mod comments;
+mod functions;
+mod labels;
 mod matching;
+mod notes;
 mod output;
+mod run;
 mod transcript;
 
 pub use bless::bless;

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use tsr_engine::{DType, Tolerance};
 
 use super::matching::difference;
+use super::notes;
 use crate::error::{Cause, Error, Result};
 use crate::eval::{Flow, Frame, Interpreter};
 use crate::value::Value;
@@ -14,6 +15,8 @@ use crate::{Document, Line, TextStyle, show};
 pub(super) struct Output {
     /// What it printed, and then the repr of its value.
     pub text: String,
+    /// That text with the `device=` of the device under test, if it had any.
+    placed_text: Option<String>,
     /// For a tensor: the line on its layout that is written into files.
     pub layout: Option<String>,
     /// For a tensor: all that the prompt says below it, of which an expectation may state any.
@@ -60,26 +63,73 @@ impl Output {
         self.departure(lines, tolerance).is_none()
     }
 
+    /// If what it printed or raised has a ` #`, one in its expectation starts no note.
+    pub(super) fn allows_notes(&self) -> bool {
+        notes::count(&self.text) == 0
+            && self.raised.iter().all(|raised| notes::count(&raised.message) == 0)
+    }
+
+    /// The lines of an expectation, without their notes.
+    pub(super) fn claims(&self, lines: &[String]) -> Vec<String> {
+        if !self.allows_notes() {
+            return lines.to_vec();
+        }
+        lines.iter().map(|line| notes::split(line).0.to_owned()).collect()
+    }
+
     /// The first thing that `lines` expect in vain, and what there is instead.
     pub(super) fn departure(&self, lines: &[String], tolerance: Tolerance) -> Option<[String; 2]> {
-        let printed = |lines: &[String]| difference(&lines.join("\n"), &self.text, tolerance);
+        let lines = &self.claims(lines)[..];
+        let printed = |lines: &[String]| {
+            let from = |text: &String| difference(&lines.join("\n"), text, tolerance);
+            from(&self.text).filter(|_| self.placed_text.iter().all(|text| from(text).is_some()))
+        };
         if let Some(raised) = &self.raised {
             return match Ending::of(lines).filter(|ending| ending.describes(raised)) {
                 Some(_) => printed(&lines[..lines.len() - 1]),
                 None => Some([String::new(), raised.classes[0].clone()]),
             };
         }
-        let layout =
-            lines.iter().rposition(|line| is_layout(line)).filter(|_| self.layout.is_some());
-        let (text, stated) = lines.split_at(layout.unwrap_or(lines.len()));
-        let is_fact = |stated: &&str| {
-            self.facts.iter().any(|fact| difference(stated, fact, Tolerance::EXACT).is_none())
-        };
+        let (text, stated) = self.split_at_layout(lines);
         printed(text).or_else(|| {
             let untrue =
-                stated.iter().flat_map(|line| fields(line)).find(|field| !is_fact(field))?;
+                stated.iter().flat_map(|line| fields(line)).find(|field| !self.is_fact(field))?;
             Some([untrue.to_owned(), self.layout.clone()?])
         })
+    }
+
+    /// The lines on what it printed, and those that state facts of a tensor.
+    fn split_at_layout<'a>(&self, lines: &'a [String]) -> (&'a [String], &'a [String]) {
+        let layout =
+            lines.iter().rposition(|line| is_layout(line)).filter(|_| self.layout.is_some());
+        lines.split_at(layout.unwrap_or(lines.len()))
+    }
+
+    fn is_fact(&self, stated: &str) -> bool {
+        self.facts.iter().any(|fact| difference(stated, fact, Tolerance::EXACT).is_none())
+    }
+
+    /// Lines that describe it, and that check as much as the `old` ones did.
+    pub(super) fn lines_in_place_of(&self, old: &[String], with_layout: bool) -> Vec<String> {
+        let (old, mut lines) = (self.claims(old), self.lines(with_layout));
+        if self.raised.is_some() {
+            // Only an exception that was expected is observed, so its line still holds.
+            lines.pop();
+            lines.extend(old.last().cloned());
+        } else if let Some((layout, line)) =
+            self.layout.as_ref().filter(|_| with_layout).zip(lines.last_mut())
+        {
+            let is_extra = |field: &&str| {
+                !is_layout(field) && !field.starts_with("strides ") && !field.starts_with("offset ")
+            };
+            let stated = self.split_at_layout(&old).1.iter().flat_map(|line| fields(line));
+            let mut extras: Vec<&str> = stated.filter(is_extra).collect();
+            if !extras.iter().all(|field| self.is_fact(field)) {
+                extras = self.facts.iter().map(String::as_str).filter(is_extra).collect();
+            }
+            *line = [&[layout.as_str()], &extras[..]].concat().join("  ");
+        }
+        lines
     }
 
     /// The lines that would describe it.
@@ -115,9 +165,13 @@ impl Interpreter {
             _ => this.exec_unchecked(frame, stmt),
         });
         output.raised = ended.as_ref().err().and_then(|error| self.describe_error(error));
-        let device = self.engine.default_device();
-        let text = printed.map(|printed| show::without_device(&(printed + &output.text), device));
-        (ended, text.map(|text| Output { text, ..output }))
+        self.tell_findings();
+        let output = printed.map(|printed| {
+            let placed = printed + &output.text;
+            let text = show::without_device(&placed, self.engine.default_device());
+            Output { placed_text: (placed != text).then_some(placed), text, ..output }
+        });
+        (ended, output)
     }
 
     fn describe_value(&mut self, value: &Value, output: &mut Output) -> Result<()> {

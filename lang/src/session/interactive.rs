@@ -1,7 +1,6 @@
 //! Inputs at a prompt, and cells of a notebook.
 
 use ruff_python_ast::Stmt;
-use ruff_text_size::Ranged;
 
 use super::{Failure, Session, Status};
 use crate::error::Result;
@@ -9,7 +8,7 @@ use crate::eval::{Frame, Interpreter};
 use crate::side_by_side::{Body, Reach};
 use crate::syntax::{self, Source};
 use crate::value::Value;
-use crate::{Document, Line, Role, commands, show};
+use crate::{Document, Line, Role, commands, program, show};
 
 impl Session {
     /// Runs what was typed at a prompt, and shows the value of each bare expression.
@@ -58,10 +57,9 @@ impl Session {
                 return commands::run_cell(&mut session.interpreter, &frame).map(|()| None);
             }
             let suite = syntax::parse(&frame.source)?;
-            for (nth, stmt) in (1..).zip(&suite) {
+            for stmt in &suite {
                 session.note_assumptions();
-                let rest = &frame.source.code()[stmt.end().to_usize()..];
-                let shown = nth == suite.len() && !rest.trim_start().starts_with(';');
+                let shown = program::is_shown(&frame.source, &suite, stmt);
                 result = session.run_statement(&frame, stmt, shown)?;
             }
             Ok((!result.is_empty()).then(|| render(&result)))
@@ -71,8 +69,11 @@ impl Session {
             Some(value) => self.interpreter.globals.define("_", value),
             None => _ = self.interpreter.globals.remove("_"),
         }
-        let offence = std::mem::take(&mut self.interpreter.findings.offences).into_iter().next();
-        ended.and_then(|result| offence.map_or(Ok(result), Err))
+        // A cell has one error, so the other denied findings are shown beside it.
+        let mut offences = std::mem::take(&mut self.interpreter.findings.offences).into_iter();
+        let ended = ended.and_then(|result| offences.next().map_or(Ok(result), Err));
+        offences.for_each(|offence| self.interpreter.console.warn(&offence.report));
+        ended
     }
 
     fn remember(&mut self, text: &str) -> Frame {
@@ -84,32 +85,43 @@ impl Session {
     /// Describes the value of an expression that is to be `shown`.
     fn run_statement(&mut self, frame: &Frame, stmt: &Stmt, shown: bool) -> Result<Document> {
         let this = &mut self.interpreter;
-        let compared = match stmt {
-            _ if this.devices.is_empty() => None,
-            Stmt::IpyEscapeCommand(_) => None,
-            Stmt::Expr(stmt) => {
-                this.preview(frame, &|this| this.eval(frame, &stmt.value), shown)?
-            }
-            Stmt::Assign(stmt) => {
-                this.preview(frame, &|this| this.eval(frame, &stmt.value), false)?
-            }
-            _ => this.preview(frame, &|this| this.exec(frame, stmt).map(|_| Value::None), false)?,
-        };
-        compared.iter().try_for_each(|table| this.show(table))?;
-        let shown = shown && stmt.is_expr_stmt();
-        if compared.is_some() && !shown {
-            let device = this.engine.default_device();
-            let note = format!("the session goes on with the result on {device}");
-            this.show(&Document::of_prose(Line::new(Role::Faint, note)))?;
-        }
-        let value = this.exec_transcribed(frame, stmt, shown)?;
+        let is_compared = this.compare_statement(frame, stmt, shown)?;
+        let value = this.exec_transcribed(frame, stmt, shown && stmt.is_expr_stmt())?;
         this.tell_findings();
         let document = this.result(value)?;
-        Ok(if compared.is_none() { document } else { Document::default() })
+        Ok(if is_compared { Document::default() } else { document })
     }
 }
 
 impl Interpreter {
+    /// Shows how a statement that is about to run fares on the `%devices`, and says whether it did.
+    pub(crate) fn compare_statement(
+        &mut self,
+        frame: &Frame,
+        stmt: &Stmt,
+        shown: bool,
+    ) -> Result<bool> {
+        let compared = match stmt {
+            _ if self.devices.is_empty() => None,
+            Stmt::IpyEscapeCommand(_) => None,
+            Stmt::Expr(stmt) => {
+                self.preview(frame, &|this| this.eval(frame, &stmt.value), shown)?
+            }
+            Stmt::Assign(stmt) => {
+                self.preview(frame, &|this| this.eval(frame, &stmt.value), false)?
+            }
+            _ => self.preview(frame, &|this| this.exec(frame, stmt).map(|_| Value::None), false)?,
+        };
+        let Some(table) = compared else { return Ok(false) };
+        self.show(&table)?;
+        if !(shown && stmt.is_expr_stmt()) {
+            let device = self.engine.default_device();
+            let note = format!("the session goes on with the result on {device}");
+            self.show(&Document::of_prose(Line::new(Role::Faint, note)))?;
+        }
+        Ok(true)
+    }
+
     /// Keeps a value as `_`, and describes it with what the ops behind it decided.
     pub(crate) fn result(&mut self, value: Value) -> Result<Document> {
         if value.is_none() {

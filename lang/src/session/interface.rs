@@ -17,6 +17,11 @@ pub trait Console {
     /// An error or a note.
     fn diagnose(&mut self, document: &Document);
 
+    /// A finding or an assumption. Each is given once, so no limit on output may drop it.
+    fn warn(&mut self, document: &Document) {
+        self.diagnose(document);
+    }
+
     /// How many characters fit on a line.
     fn width(&self) -> usize;
 }

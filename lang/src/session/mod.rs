@@ -112,7 +112,7 @@ impl Session {
                 self.noted.push((device, citation));
                 self.interpreter
                     .console
-                    .diagnose(&Document::of_prose(show::assumption(device, citation)));
+                    .warn(&Document::of_prose(show::assumption(device, citation)));
             }
         }
     }

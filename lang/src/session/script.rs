@@ -2,15 +2,14 @@
 
 use std::path::Path;
 
-use ruff_python_ast::Stmt;
 use tsr_engine::{Column, Comparison, Outcome, Recording};
 
 use super::{Failure, Session, Status};
 use crate::error::{Cause, Error, Result};
-use crate::eval::{Frame, Interpreter};
-use crate::expect::{Checker, Observation};
+use crate::eval::Interpreter;
+use crate::expect::Observation;
+use crate::program::Program;
 use crate::side_by_side::Reach;
-use crate::syntax::{self, Source};
 use crate::value::Value;
 use crate::{Document, Line, Role, Warning, files, show};
 
@@ -28,29 +27,22 @@ pub struct TestRun {
 }
 
 impl Session {
-    /// Runs a script: side by side if the session has devices to compare, else once.
+    /// Runs a script or a notebook: side by side if the session has devices to compare, else once.
     pub fn run_script(&mut self, name: &str, text: &str) -> Status {
-        let frame = self.interpreter.top_frame(Source::file(name, text));
         self.interpreter.transcript.ran_script(name, text);
         self.reported(|session| {
-            let suite = syntax::parse(&frame.source)?;
+            let program = session.interpreter.read_program(name, text)?;
             if session.interpreter.devices.is_empty() {
-                return session.interpreter.exec_block(&frame, &suite).map(|_| Status::Success);
+                return session.interpreter.exec_program(&program).map(|()| Status::Success);
             }
-            session.compare_script(&frame, &suite)
+            session.compare_script(&program)
         })
     }
 
-    /// Runs a script, and holds it to the `#>` comments that apply to `column`.
+    /// Runs a file and its test functions, held to the `#>` comments that apply to `column`.
     pub fn run_test(mut self, name: &str, text: &str, column: &Column) -> TestRun {
-        let frame = self.interpreter.top_frame(Source::file(name, text));
-        let ended = self.guarded(|session| {
-            let this = &mut session.interpreter;
-            let suite = syntax::parse(&frame.source)?;
-            this.checker = Some(Checker::new(&frame.source, &suite, column)?);
-            this.exec_block(&frame, &suite)
-        });
-        let ending = ended.err().filter(|failure| failure.status != Status::Exit(0));
+        let ending =
+            self.guarded(|session| session.interpreter.exec_test(name, text, column)).err();
         let mut run = self.interpreter.conclude_checks(ending.is_none());
         run.failures.append(&mut self.interpreter.findings.offences);
         run.failures.extend(ending);
@@ -76,12 +68,12 @@ impl Session {
         column: &Column,
         path: &Path,
     ) -> Status {
-        let frame = self.interpreter.top_frame(Source::file(name, text));
         self.reported(|session| {
             let this = &mut session.interpreter;
-            let suite = syntax::parse(&frame.source)?;
-            let run = |this: &mut Interpreter| this.exec_column(&frame, &suite);
-            let (run, result) = this.run_alone(column, None, &Reach::of_frame(&frame), &run)?;
+            let program = this.read_program(name, text)?;
+            let run = |this: &mut Interpreter| this.exec_column(&program);
+            let (run, result) =
+                this.run_alone(column, None, &Reach::of_frame(&program.frame), &run)?;
             this.print(&result.printed)?;
             let ops = show::count(run.steps.len(), "op");
             let cut = if run.truncated { "only the first " } else { "" };
@@ -100,13 +92,13 @@ impl Session {
         })
     }
 
-    fn compare_script(&mut self, frame: &Frame, suite: &[Stmt]) -> Result<Status> {
+    fn compare_script(&mut self, program: &Program) -> Result<Status> {
         let this = &mut self.interpreter;
-        let run = |this: &mut Interpreter| this.exec_column(frame, suite);
+        let run = |this: &mut Interpreter| this.exec_column(program);
         let compared = this.side_by_side(
             &this.devices.clone(),
             this.tolerance,
-            &Reach::of_frame(frame),
+            &Reach::of_frame(&program.frame),
             &run,
         )?;
         let comparison: &Comparison = &compared.comparison;
@@ -136,10 +128,10 @@ impl Session {
 
 impl Interpreter {
     /// A script that exits with 0 has ended, and the other columns have not.
-    fn exec_column(&mut self, frame: &Frame, suite: &[Stmt]) -> Result<Value> {
-        match self.exec_block(frame, suite) {
+    fn exec_column(&mut self, program: &Program) -> Result<Value> {
+        match self.exec_program(program) {
             Err(error) if matches!(error.0.cause, Cause::Exit(0)) => Ok(Value::None),
-            ended => ended.map(|_| Value::None),
+            ended => ended.map(|()| Value::None),
         }
     }
 }

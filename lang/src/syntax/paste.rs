@@ -48,6 +48,16 @@ pub(super) fn cleaned(text: String) -> String {
     blocks.into_iter().map(block_text).collect::<Vec<_>>().join("\n")
 }
 
+/// The number of the first line that had output or prose, and that [`cleaned`] has emptied.
+pub(super) fn first_dropped_line(paste: &str, code: &str) -> Option<usize> {
+    let is_dropped = |(before, after): (&str, &str)| {
+        after.is_empty()
+            && !(before.trim().is_empty() || before.trim_start().starts_with("```"))
+            && [&PROMPT, &CONTINUATION].iter().all(|prompt| !prompt.is_match(before))
+    };
+    paste.split('\n').zip(code.split('\n')).position(is_dropped).map(|nth| nth + 1)
+}
+
 /// Splits the lines after each fence, and empties all that are outside the blocks of code. If a
 /// block is labelled as Python, those without a label are taken to be output.
 fn fenced<'a, 'b>(lines: &'a mut [&'b str]) -> Vec<&'a mut [&'b str]> {

@@ -1,6 +1,7 @@
 //! Source text, and places in it.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -16,6 +17,10 @@ pub(crate) struct Source {
 
 struct File {
     name: Rc<str>,
+    /// For a cell of a notebook: the name of the notebook, and the number of the cell.
+    cell: Option<(String, usize)>,
+    /// The first line of a paste that was left out as output or prose.
+    first_dropped_line: Option<usize>,
     text: String,
     line_starts: Vec<usize>,
     /// Whether places in it name their line. A one-line input at the prompt does without.
@@ -25,13 +30,42 @@ struct File {
 /// Stands for the name of every file of tsr's own modules.
 const LIBRARY: &str = "<tsr>";
 
+impl File {
+    fn new(name: &str, text: &str) -> Self {
+        // Python reads every kind of line ending as "\n", in string literals too.
+        let written = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        let (text, first_dropped_line) = if name == LIBRARY {
+            (written, None)
+        } else {
+            let text = super::paste::cleaned(written.clone());
+            let dropped = super::paste::first_dropped_line(&written, &text);
+            (text, dropped)
+        };
+        let line_starts =
+            [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        Self {
+            name: name.into(),
+            cell: None,
+            first_dropped_line,
+            text,
+            line_starts,
+            numbered: true,
+        }
+    }
+}
+
 impl Source {
     pub(crate) fn file(name: &str, text: &str) -> Self {
-        Self::new(name, text, true)
+        Self::of(File::new(name, text))
+    }
+
+    pub(crate) fn cell(notebook: &str, number: usize, text: &str) -> Self {
+        let file = File::new(&format!("{notebook}:cell {number}"), text);
+        Self::of(File { cell: Some((notebook.to_owned(), number)), ..file })
     }
 
     pub(crate) fn library(text: &str) -> Self {
-        Self::new(LIBRARY, text, true)
+        Self::file(LIBRARY, text)
     }
 
     /// Places in it are of no use to the user, who is shown the line that led there.
@@ -40,19 +74,15 @@ impl Source {
     }
 
     pub(crate) fn input(name: &str, text: &str) -> Self {
-        Self::new(name, text, text.trim_end().contains('\n'))
+        Self::of(File { numbered: text.trim_end().contains('\n'), ..File::new(name, text) })
     }
 
-    fn new(name: &str, text: &str, numbered: bool) -> Self {
-        // Python reads every kind of line ending as "\n", in string literals too.
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-        let text = if name == LIBRARY { text } else { super::paste::cleaned(text) };
-        let line_starts =
-            [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        Self {
-            part: 0..text.len(),
-            file: Rc::new(File { name: name.into(), text, line_starts, numbered }),
-        }
+    fn of(file: File) -> Self {
+        Self { part: 0..file.text.len(), file: Rc::new(file) }
+    }
+
+    pub(crate) fn first_dropped_line(&self) -> Option<Span> {
+        self.line(self.file.first_dropped_line?)
     }
 
     pub(crate) fn code(&self) -> &str {
@@ -117,6 +147,8 @@ impl Source {
 pub struct Position {
     /// The name of the script, or of an input such as `In[3]`.
     pub file: String,
+    /// In a notebook, the place of the cell among those of every type, counted from 1.
+    pub cell: Option<usize>,
     /// Counted from 1.
     pub line: usize,
     /// In characters, counted from 1.
@@ -125,7 +157,8 @@ pub struct Position {
 
 impl fmt::Display for Position {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}:{}", self.file, self.line, self.column)
+        let cell = self.cell.map(|number| format!(":cell {number}")).unwrap_or_default();
+        write!(f, "{}{cell}:{}:{}", self.file, self.line, self.column)
     }
 }
 
@@ -133,7 +166,29 @@ impl fmt::Display for Position {
 #[derive(Clone)]
 pub(crate) struct Span(Source);
 
+/// Spans are equal if they are one place, and not if they only have the same text.
+impl PartialEq for Span {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.is(&other.0)
+    }
+}
+
+impl Eq for Span {}
+
+impl Hash for Span {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (Rc::as_ptr(&self.0.file), self.0.part.start).hash(state);
+    }
+}
+
 impl Span {
+    pub(crate) fn contains(&self, other: &Self) -> bool {
+        let (outer, inner) = (&self.0.part, &other.0.part);
+        Rc::ptr_eq(&self.0.file, &other.0.file)
+            && outer.start <= inner.start
+            && inner.end <= outer.end
+    }
+
     pub(crate) fn is_in_library(&self) -> bool {
         self.0.is_library()
     }
@@ -151,9 +206,12 @@ impl Span {
     }
 
     pub(crate) fn position(&self) -> Position {
-        let file = self.0.file.name.to_string();
+        let (file, cell) = match &self.0.file.cell {
+            Some((notebook, number)) => (notebook.clone(), Some(*number)),
+            None => (self.0.file.name.to_string(), None),
+        };
         let column = self.excerpt()[0].chars().count() + 1;
-        Position { file, line: self.line(), column }
+        Position { file, cell, line: self.line(), column }
     }
 
     /// The whole lines that it touches.

@@ -23,8 +23,9 @@ use tsr_engine::Column;
 use tsr_lang::{Options, Status};
 
 use crate::cli::Format;
-use crate::terminal::Terminal;
-use crate::{complain, interrupt_on_ctrl_c};
+use crate::paths::{self, Output};
+use crate::terminal::{Terminal, warn};
+use crate::{complain, github, interrupt_on_ctrl_c};
 
 pub(crate) fn run(
     args: &TestArgs,
@@ -35,6 +36,11 @@ pub(crate) fn run(
     if args.worker {
         return worker::serve(options, args.timeout())
             .map_or(Status::Crashed, |()| Status::Success);
+    }
+    if let Some(path) = &args.junit
+        && let Err(message) = paths::check_output(path, Output::Junit)
+    {
+        return complain(&message);
     }
     let files = match args.files() {
         Ok(files) => files,
@@ -53,9 +59,10 @@ pub(crate) fn run(
         &options.devices
     };
 
-    let mut results = Results { cases: run_files(&pool, &files, columns), ..Results::default() };
+    let cases = run_cases(&pool, cases_of(&files, columns));
+    let mut results = Results { cases, ..Results::default() };
     if args.bless && !interrupt.load(Ordering::Relaxed) {
-        bless(&pool, columns, &mut results);
+        bless(&pool, &mut results);
     }
     results.not_run = files.len() * columns.len() - results.cases.len();
     results.time = start.elapsed();
@@ -65,8 +72,8 @@ pub(crate) fn run(
 }
 
 /// In the order of the files, and for each in that of the columns.
-fn run_files(pool: &Pool, files: &[PathBuf], columns: &[Column]) -> Vec<(Case, Outcome)> {
-    let cases_of = |path: &PathBuf| {
+fn cases_of(files: &[PathBuf], columns: &[Column]) -> Vec<Case> {
+    let of_file = |path: &PathBuf| {
         let (path, text) = (path.clone(), tsr_lang::read_source(path));
         let text = text.map(Arc::from).map_err(|error| error.to_string());
         columns.iter().map(move |column| Case {
@@ -75,7 +82,10 @@ fn run_files(pool: &Pool, files: &[PathBuf], columns: &[Column]) -> Vec<(Case, O
             column: column.clone(),
         })
     };
-    let cases: Vec<Case> = files.iter().flat_map(cases_of).collect();
+    files.iter().flat_map(of_file).collect()
+}
+
+fn run_cases(pool: &Pool, cases: Vec<Case>) -> Vec<(Case, Outcome)> {
     let mut outcomes: Vec<Option<Outcome>> = cases.iter().map(|_| None).collect();
 
     // It draws only on a terminal.
@@ -96,31 +106,59 @@ fn run_files(pool: &Pool, files: &[PathBuf], columns: &[Column]) -> Vec<(Case, O
     cases.into_iter().zip(outcomes).filter_map(|(case, outcome)| Some((case, outcome?))).collect()
 }
 
-/// Rewrites the files whose expectations fail, and runs those again.
-fn bless(pool: &Pool, columns: &[Column], results: &mut Results) {
-    for runs in results.cases.chunk_by(|(a, _), (b, _)| a.path == b.path) {
-        let Case { path, text: Ok(text), .. } = &runs[0].0 else { continue };
-        let observed =
-            |(case, outcome): &(Case, Outcome)| (case.column.clone(), outcome.observations.clone());
-        let Some(blessed) = tsr_lang::bless(text, &runs.iter().map(observed).collect::<Vec<_>>())
-        else {
-            continue;
-        };
-        match replace(path, text, &blessed) {
-            Ok(()) => results.blessed.push(path.clone()),
-            Err(error) => crate::warn(&format!("cannot bless {}: {error}", path.display())),
+/// Rewrites each file whose expectations fail, once a second run has borne out the new ones.
+fn bless(pool: &Pool, results: &mut Results) {
+    let mut drafts = Vec::new();
+    for runs in by_file(&results.cases) {
+        let mut problems = runs.iter().flat_map(|(_, outcome)| &outcome.problems);
+        if problems.any(|problem| problem.kind == "OutputMismatch" && problem.cell.is_some()) {
+            warn(&format!("cannot bless {}: it is a notebook", runs[0].0.file()));
+        } else if let Some(text) = revised(runs).map(Arc::<str>::from) {
+            let draft = |(case, _): &(Case, _)| Case { text: Ok(text.clone()), ..case.clone() };
+            drafts.extend(runs.iter().map(draft));
         }
     }
+    let mut trials = run_cases(pool, drafts);
+    if pool.interrupt.load(Ordering::Relaxed) {
+        return;
+    }
+    for runs in by_file(&trials) {
+        let draft = &runs[0].0;
+        let old = results.cases.iter().find(|(case, _)| case.path == draft.path);
+        let (Some((Case { text: Ok(old), .. }, _)), Ok(new)) = (old, &draft.text) else { continue };
+        let written = match revised(runs) {
+            Some(_) => Err(io::Error::other("its output changes from run to run")),
+            None => replace(&draft.path, old, new),
+        };
+        match written {
+            Ok(()) => results.blessed.push(draft.path.clone()),
+            Err(error) => warn(&format!("cannot bless {}: {error}", draft.file())),
+        }
+    }
+    trials.retain(|(case, _)| results.blessed.contains(&case.path));
     results.cases.retain(|(case, _)| !results.blessed.contains(&case.path));
-    results.cases.extend(run_files(pool, &results.blessed, columns));
+    results.cases.extend(trials);
     results.cases.sort_by(|(a, _), (b, _)| a.path.cmp(&b.path));
 }
 
+fn by_file(cases: &[(Case, Outcome)]) -> impl Iterator<Item = &[(Case, Outcome)]> {
+    cases.chunk_by(|(a, _), (b, _)| a.path == b.path)
+}
+
+/// The text of a file with expectations that describe its `runs`, if that takes any change.
+fn revised(runs: &[(Case, Outcome)]) -> Option<String> {
+    let observed =
+        |(case, outcome): &(Case, Outcome)| (case.column.clone(), outcome.observations.clone());
+    tsr_lang::bless(runs[0].0.text.as_ref().ok()?, &Vec::from_iter(runs.iter().map(observed)))
+}
+
 fn replace(path: &Path, old: &str, new: &str) -> io::Result<()> {
-    if fs::read_to_string(path)? != old {
+    let stored = String::from_utf8(fs::read(path)?)
+        .map_err(|_| io::Error::other("it would have to be saved as UTF-8 first"))?;
+    let Some(byte_order_mark @ ("" | "\u{feff}")) = stored.strip_suffix(old) else {
         return Err(io::Error::other("it changed while it ran"));
-    }
-    tsr_files::write_atomically(path, |file| file.write_all(new.as_bytes()))
+    };
+    tsr_files::write_atomically(path, |file| write!(file, "{byte_order_mark}{new}"))
 }
 
 fn write_reports(
@@ -129,16 +167,13 @@ fn write_reports(
     results: &Results,
     terminal: Terminal,
 ) -> Result<(), String> {
-    let is_on_github = std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true");
-    let annotations = if is_on_github { report::annotations(results) } else { String::new() };
+    let annotations =
+        if github::is_reading() { report::annotations(results) } else { String::new() };
     let report = match format {
-        Format::Text if is_on_github => {
-            report::without_commands(&report::text(results, terminal.color_out)) + &annotations
-        }
-        Format::Text => report::text(results, terminal.color_out),
+        Format::Text => github::inert(report::text(results, terminal.color_out)) + &annotations,
         Format::Json => {
             let _ = io::stderr().write_all(annotations.as_bytes());
-            report::json(results)
+            github::inert_json(report::json(results))
         }
     };
     // A reader that has gone must not change the verdict.

@@ -10,6 +10,7 @@ use serde_json::json;
 use tsr_lang::Status;
 
 use super::result::{Case, Outcome, Problem, Verdict};
+use crate::github;
 
 /// It changes only if a reader of the earlier version would misread the report.
 const JSON_VERSION: u32 = 1;
@@ -46,7 +47,7 @@ fn styled(text: &str, verdict: Verdict, color: bool) -> String {
 
 pub(super) fn text(results: &Results, color: bool) -> String {
     let is_news = |(_, outcome): &&(Case, Outcome)| {
-        outcome.verdict != Verdict::Passed || outcome.notes.contains(": warning[")
+        outcome.verdict != Verdict::Passed || !outcome.findings.is_empty()
     };
     let accounts = results.cases.iter().filter(is_news);
     let mut text: String = accounts.map(|(case, outcome)| account(case, outcome, color)).collect();
@@ -72,7 +73,7 @@ pub(super) fn text(results: &Results, color: bool) -> String {
 fn account(case: &Case, outcome: &Outcome, color: bool) -> String {
     let verdict = styled(outcome.verdict.name(), outcome.verdict, color);
     let mut text = format!("{} on {}: {verdict}\n", case.file(), case.device());
-    if outcome.verdict != Verdict::FailedAsExpected {
+    if outcome.verdict != Verdict::FailedAsExpected || !outcome.findings.is_empty() {
         text += &outcome.notes;
     }
     for problem in &outcome.problems {
@@ -93,14 +94,18 @@ fn account(case: &Case, outcome: &Outcome, color: bool) -> String {
 
 pub(super) fn json(results: &Results) -> String {
     let problem = |problem: &Problem| {
-        json!({
+        let mut fields = json!({
             "kind": problem.kind,
             "message": problem.message,
             "file": problem.file,
             "line": problem.place.map(|(line, _)| line),
             "column": problem.place.map(|(_, column)| column),
             "report": problem.report,
-        })
+        });
+        if let Some(cell) = problem.cell {
+            fields["cell"] = cell.into();
+        }
+        fields
     };
     let case = |(case, outcome): &(Case, Outcome)| {
         json!({
@@ -140,12 +145,13 @@ pub(super) fn junit(results: &Results) -> Report {
         status.set_message(outcome.verdict.name());
         if let Some(first) = outcome.problems.first() {
             let reports: String = outcome.problems.iter().map(|problem| &*problem.report).collect();
-            status.set_type(&*first.kind).set_message(&*first.message).set_description(reports);
+            status.set_type(xml(&first.kind)).set_message(xml(&first.message));
+            status.set_description(xml(&reports));
         }
-        let mut test = TestCase::new(case.file(), status);
+        let mut test = TestCase::new(xml(&case.file()), status);
         test.set_classname(case.column.to_string()).set_time(outcome.time);
-        if !outcome.verdict.is_good() {
-            test.set_system_out(&*outcome.printed).set_system_err(&*outcome.notes);
+        if !outcome.verdict.is_good() || !outcome.findings.is_empty() {
+            test.set_system_out(xml(&outcome.printed)).set_system_err(xml(&outcome.notes));
         }
         suites
             .entry(case.device())
@@ -157,27 +163,18 @@ pub(super) fn junit(results: &Results) -> Report {
     report
 }
 
-/// GitHub obeys a line of the log that starts with `::`, and a test's text could.
-pub(super) fn without_commands(text: &str) -> String {
-    let defused = |line: &str| {
-        let lead = if line.trim_start().starts_with("::") { "│ " } else { "" };
-        format!("{lead}{line}")
-    };
-    text.split_inclusive(['\n', '\r']).map(defused).collect()
+/// XML has no way to write these two characters. quick-junit removes the others that it forbids.
+fn xml(text: &str) -> String {
+    text.replace('\u{fffe}', "\\ufffe").replace('\u{ffff}', "\\uffff")
 }
 
 pub(super) fn annotations(results: &Results) -> String {
-    let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
-    let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
     let mut text = String::new();
     for (case, outcome) in &results.cases {
-        for Problem { kind, file, place, report, .. } in &outcome.problems {
-            let place = place
-                .map(|(line, column)| format!(",line={line},col={column}"))
-                .unwrap_or_default();
-            let (file, title) = (property(file), property(&format!("{kind} on {}", case.device())));
-            text +=
-                &format!("::error file={file}{place},title={title}::{}\n", data(report.trim_end()));
+        for Problem { kind, file, cell, place, report, .. } in &outcome.problems {
+            // The line of a cell is no line of the notebook's file.
+            let place = place.filter(|_| cell.is_none());
+            text += &github::error(file, place, &format!("{kind} on {}", case.device()), report);
         }
     }
     text

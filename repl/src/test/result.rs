@@ -105,7 +105,8 @@ pub(super) struct Problem {
     pub kind: String,
     pub message: String,
     pub file: String,
-    /// The line and the column.
+    pub cell: Option<usize>,
+    /// The line and the column, which in a notebook are those within the cell.
     pub place: Option<(usize, usize)>,
     pub report: String,
     pub coloured_report: String,
@@ -116,8 +117,15 @@ impl Outcome {
     pub(super) fn without_run(case: &Case, verdict: Verdict, kind: &str, message: String) -> Self {
         let (file, kind) = (case.file(), kind.to_owned());
         let report = format!("{file}: {kind}: {message}\n");
-        let problem =
-            Problem { kind, message, file, place: None, coloured_report: report.clone(), report };
+        let problem = Problem {
+            kind,
+            message,
+            file,
+            cell: None,
+            place: None,
+            coloured_report: report.clone(),
+            report,
+        };
         Self { verdict, problems: vec![problem], ..Self::default() }
     }
 }

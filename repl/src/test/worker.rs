@@ -92,6 +92,7 @@ fn problem(failure: &Failure, file: &str) -> Problem {
         kind: kind.to_owned(),
         message: message.to_owned(),
         file: failure.position.as_ref().map_or(file, |position| &position.file).to_owned(),
+        cell: failure.position.as_ref().and_then(|position| position.cell),
         place: failure.position.as_ref().map(|position| (position.line, position.column)),
         report: report(false),
         coloured_report: report(true),
