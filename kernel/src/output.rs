@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::io;
+use std::mem::take;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use tsr_lang::{Console, Document};
 
 use crate::media;
 
-/// How much one cell may print, and how many results it may show. More would stall a browser.
+/// How much one cell may print to each stream, and how many results it may show. More would stall a browser.
 const MOST_PRINTED: usize = 1_000_000;
 const MOST_DISPLAYS: usize = 200;
 /// How much is kept of the end of what was not sent.
@@ -70,9 +71,17 @@ pub(crate) struct Screen(Rc<RefCell<Option<CellOutput>>>);
 struct CellOutput {
     outbox: Outbox,
     request: Arc<JupyterMessage>,
-    /// The bytes printed and the results shown, whether they were sent or not.
-    printed: usize,
+    out: Stream,
+    err: Stream,
+    /// The results shown, whether they were sent or not.
     displays: usize,
+}
+
+/// Each stream has its own limit, so that a flood on one hides nothing on the other.
+#[derive(Default)]
+struct Stream {
+    /// The bytes printed, whether they were sent or not.
+    printed: usize,
     /// The end of the text that was not sent, and how many bytes came before that.
     tail: String,
     dropped: usize,
@@ -83,21 +92,24 @@ impl Screen {
         self.0.replace(Some(CellOutput {
             outbox: outbox.clone(),
             request: Arc::new(request.clone()),
-            printed: 0,
+            out: Stream::default(),
+            err: Stream::default(),
             displays: 0,
-            tail: String::new(),
-            dropped: 0,
         }));
     }
 
     /// Says what was left out.
     pub(crate) fn close(&self) {
         let Some(mut cell) = self.0.take() else { return };
-        cell.trim_tail();
-        if cell.dropped > 0 {
-            cell.send(Stdio::Stderr, format!("\n[{} bytes of output left out]\n", cell.dropped));
+        let streams = [(Stdio::Stdout, take(&mut cell.out)), (Stdio::Stderr, take(&mut cell.err))];
+        for (name, mut stream) in streams {
+            stream.trim_tail();
+            if stream.dropped > 0 {
+                let note = format!("\n[{} bytes of output left out]\n", stream.dropped);
+                cell.send(Stdio::Stderr, note);
+            }
+            cell.send(name, stream.tail);
         }
-        cell.send(Stdio::Stdout, cell.tail.clone());
         if let Some(unsent @ 1..) = cell.displays.checked_sub(MOST_DISPLAYS) {
             cell.send(Stdio::Stderr, format!("[{unsent} more results left out]\n"));
         }
@@ -115,16 +127,19 @@ impl CellOutput {
             let _ = self.outbox.0.send(Outgoing::Text { request, stream });
         }
     }
+}
 
-    fn print(&mut self, name: Stdio, text: &str) {
+impl Stream {
+    /// Gives the part of `text` that is to be sent now.
+    fn admit(&mut self, text: &str) -> String {
         let room = MOST_PRINTED.saturating_sub(self.printed);
         let (sent, held) = text.split_at(text.floor_char_boundary(room));
         self.printed += text.len();
-        self.send(name, sent.to_owned());
         self.tail.push_str(held);
         if self.tail.len() > 2 * KEPT_TAIL {
             self.trim_tail();
         }
+        sent.to_owned()
     }
 
     fn trim_tail(&mut self) {
@@ -136,7 +151,10 @@ impl CellOutput {
 
 impl Console for Screen {
     fn print(&mut self, text: &str) -> io::Result<()> {
-        self.with_cell(|cell| cell.print(Stdio::Stdout, text));
+        self.with_cell(|cell| {
+            let sent = cell.out.admit(text);
+            cell.send(Stdio::Stdout, sent);
+        });
         Ok(())
     }
 
@@ -151,10 +169,72 @@ impl Console for Screen {
     }
 
     fn diagnose(&mut self, document: &Document) {
-        self.with_cell(|cell| cell.print(Stdio::Stderr, &(media::text(document, true) + "\n")));
+        self.with_cell(|cell| {
+            let sent = cell.err.admit(&(media::text(document, true) + "\n"));
+            cell.send(Stdio::Stderr, sent);
+        });
+    }
+
+    fn warn(&mut self, document: &Document) {
+        self.with_cell(|cell| cell.send(Stdio::Stderr, media::text(document, true) + "\n"));
     }
 
     fn width(&self) -> usize {
         media::WIDTH
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicBool;
+
+    use jupyter_protocol::KernelInfoRequest;
+    use tokio::sync::mpsc::unbounded_channel;
+    use tsr_lang::{Options, Session};
+
+    use super::*;
+
+    /// What a cell sends to its standard error.
+    fn errors_of(code: &str, options: &Options) -> String {
+        let (screen, (sender, mut sent)) = (Screen::default(), unbounded_channel());
+        let interrupt = Arc::new(AtomicBool::new(false));
+        let mut session = Session::new(options, Box::new(screen.clone()), interrupt);
+        screen.open(&Outbox(sender), &KernelInfoRequest {}.into());
+        let _ = session.run_cell(code, true, media::of);
+        screen.close();
+        let mut errors = String::new();
+        while let Ok(message) = sent.try_recv() {
+            if let Outgoing::Text { stream: StreamContent { name: Stdio::Stderr, text }, .. } =
+                message
+            {
+                errors += &text;
+            }
+        }
+        errors
+    }
+
+    #[test]
+    fn a_flood_of_prints_hides_no_warning() {
+        let flood = |file| format!("for i in range(120): print('x' * 10_000, file=sys.{file})");
+        for (file, warning, said) in [
+            ("stdout", "torch.empty(2).sum()", "uninit-read"),
+            ("stderr", "torch.empty(2).sum()", "uninit-read"),
+            ("stdout", "warnings.warn('take care')", "take care"),
+        ] {
+            let code = format!("import sys, warnings\n{0}\n{warning}\n{0}", flood(file));
+            let errors = errors_of(&code, &Options::default());
+            assert!(errors.contains(said) && errors.contains("bytes of output left out"), "{code}");
+        }
+    }
+
+    #[test]
+    fn a_denied_finding_is_told_when_something_else_fails_the_cell() {
+        let options = Options {
+            denied: ["uninit-read", "nonfinite"].map(|kind| kind.parse().unwrap()).to_vec(),
+            ..Options::default()
+        };
+        for code in ["torch.empty(2).sum()\n1 / 0", "torch.ones(1) / 0\ntorch.empty(2).sum()"] {
+            assert!(errors_of(code, &options).contains("uninit-read"), "{code}");
+        }
     }
 }

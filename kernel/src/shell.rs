@@ -13,7 +13,7 @@ use jupyter_protocol::{
     JupyterMessageContent as Content, KernelInfoReply, LanguageInfo, MediaType, ReplyError,
     ReplyStatus, Status as Activity, Transient,
 };
-use tsr_lang::{Options, Session, Status};
+use tsr_lang::{Options, Session};
 
 use crate::output::{Outbox, Screen};
 use crate::server::shutdown_reply;
@@ -100,7 +100,7 @@ impl Shell {
         let ended = self.session.run_cell(&cell.code, remembered, media::of);
         self.screen.close();
         match ended {
-            Err(failure) if failure.status != Status::Exit(0) => {
+            Err(failure) => {
                 if cell.stop_on_error && !cell.silent {
                     self.behind_error = rest_of_burst(queue);
                 }
