@@ -1,5 +1,7 @@
 //! The CUDA path, from cudarc down to the `.cu` sources, against the stand-in driver.
 
+mod setup;
+
 use std::process::Command;
 
 use crate::{BINARY, Ended, assert_has, clean_command, converse, finish, root, tsr};
@@ -82,9 +84,7 @@ fn tensors_stay_on_the_gpu_and_empty_ones_launch_nothing() {
     // Whether marks remain takes one byte to tell.
     let marked = trace("x = torch.empty(500, 2); x[:10] = 1; (x + 1).cumsum(0)");
     assert!(
-        marked
-            .lines()
-            .all(|line| line.ends_with("launch") || line.ends_with("download of 1 bytes")),
+        marked.lines().all(|line| line.contains("launch") || line.ends_with("download of 1 bytes")),
         "{marked}"
     );
 }
@@ -161,7 +161,7 @@ fn kernels_are_cached_and_a_damaged_one_is_compiled_again() {
 fn doctor_and_require_tell_whether_cuda_is_real() {
     let healthy = finish(&mut emulated(&[], &["doctor"]));
     assert_eq!(healthy.code, 0);
-    assert_has(&healthy.out, "emulated GPU, sm_90, 8 GiB; a test kernel ran");
+    assert_has(&healthy.out, "emulated GPU, sm_90, 8 GiB; the test kernels ran");
 
     assert_has(&finish(&mut tsr(&["doctor"])).out, "for a real cuda: ");
     assert_eq!(finish(&mut tsr(&["--require", "cuda", "-c", "print(1)"])).code, 4);

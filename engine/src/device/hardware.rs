@@ -12,22 +12,24 @@ impl Device {
     /// The GPUs that this kind of device could run on. Only `cuda` loads the driver to find out.
     fn gpus(self, settings: Settings) -> &'static [Gpu] {
         let is_ours = self.kind() == "cuda" && !self.is_measured() && !settings.model;
-        if is_ours { Installation::get().usable() } else { &[] }
+        if is_ours { &Installation::get().gpus } else { &[] }
     }
 
+    /// A GPU that cannot be used leaves its device a model.
     pub(crate) fn gpu(self, settings: Settings) -> Option<&'static Gpu> {
-        self.gpus(settings).get(usize::from(self.index().unwrap_or(0)))
+        let gpu = self.gpus(settings).get(usize::from(self.index().unwrap_or(0)));
+        gpu.filter(|gpu| gpu.is_usable())
     }
 
     pub(crate) fn executor(self, settings: Settings) -> Result<Executor> {
-        let (count, gpu) = (self.gpus(settings).len(), self.gpu(settings));
+        let gpus = self.gpus(settings);
         ensure!(
-            count == 0 || gpu.is_some(),
+            usize::from(self.index().unwrap_or(0)) < gpus.len() || !gpus.iter().any(Gpu::is_usable),
             Runtime,
             "there is no {self}: the GPUs go up to cuda:{}",
-            count - 1
+            gpus.len() - 1
         );
-        Ok(gpu.map_or(Executor::Cpu, Executor::Gpu))
+        Ok(self.gpu(settings).map_or(Executor::Cpu, Executor::Gpu))
     }
 
     /// Who computes its results on this machine. For `cuda`, asking may load the driver.
@@ -56,11 +58,12 @@ pub struct Hardware {
     pub driver: Option<(u32, u32)>,
     /// Why the driver lists no GPU, if it said.
     pub problem: Option<String>,
-    /// In the driver's order. They are usable only with NVRTC.
+    /// In the driver's order.
     pub gpus: Vec<GpuSummary>,
-    /// The major and minor version of NVRTC; `None` if it was not found.
+    /// The major and minor version of the NVRTC that the first usable GPU has, or else of the
+    /// first that was found.
     pub nvrtc: Option<(u32, u32)>,
-    /// Where NVRTC was found, unless the system's loader found it.
+    /// Where that NVRTC was found, unless the system's loader found it.
     pub nvrtc_folder: Option<PathBuf>,
 }
 
@@ -76,17 +79,29 @@ pub struct GpuSummary {
     pub bytes: usize,
     /// The memory's peak bandwidth in bytes a second; 0 if the driver does not tell.
     pub bandwidth: usize,
+    /// Whether the driver lets this process use it.
+    pub opens: bool,
+    /// The version and place of the NVRTC that compiles for it; `None` if it cannot be used.
+    pub compiler: Option<String>,
+    /// Why it cannot be used, or else why another NVRTC was passed over.
+    pub obstacles: Vec<String>,
 }
 
 impl Hardware {
-    /// Loads the driver and NVRTC, as far as they exist.
+    /// Loads the driver and NVRTC as far as they exist, and opens every GPU.
     pub fn probe() -> Self {
-        let (installation, nvrtc) = (Installation::get(), Nvrtc::get());
+        let installation = Installation::get();
+        let chosen = installation.gpus.iter().find_map(|gpu| gpu.setup().nvrtc.as_ref());
+        let first = if chosen.is_none() { Nvrtc::all().next() } else { None };
+        let nvrtc = chosen.or(first.as_ref());
         let summary = |gpu: &Gpu| GpuSummary {
             name: gpu.name.clone(),
             architecture: gpu.architecture,
             bytes: gpu.bytes,
             bandwidth: gpu.bandwidth,
+            opens: gpu.synchronize().is_ok(),
+            compiler: gpu.setup().nvrtc.as_ref().map(Nvrtc::to_string),
+            obstacles: gpu.setup().obstacles.clone(),
         };
         Self {
             driver: installation.driver,

@@ -16,8 +16,7 @@ fn hash(value: impl Hash) -> u64 {
     hasher.finish()
 }
 
-pub(super) fn cached(source: &str, architecture: u32) -> Result<Vec<u8>, Fault> {
-    let nvrtc = Nvrtc::get().ok_or_else(|| Fault::Gpu("NVRTC was not found".to_owned()))?;
+pub(super) fn cached(nvrtc: &Nvrtc, source: &str, architecture: u32) -> Result<Vec<u8>, Fault> {
     let name = format!(
         "sm_{architecture}-{:016x}",
         hash((source, nvrtc.version, env!("CARGO_PKG_VERSION")))

@@ -8,7 +8,7 @@ use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 use cudarc::driver::result::{self, DriverError};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 
-use super::{Nvrtc, compile};
+use super::{Nvrtc, Setup, compile};
 use crate::Fault;
 
 /// What this machine has of CUDA.
@@ -36,6 +36,7 @@ pub struct Gpu {
     /// Handles are kept as addresses. They belong to the process, and any thread may use them.
     context: OnceLock<Result<usize, Fault>>,
     functions: Mutex<HashMap<String, usize>>,
+    setup: OnceLock<Setup>,
 }
 
 impl From<DriverError> for Fault {
@@ -68,11 +69,6 @@ impl Installation {
             (0..result::device::get_count()?).map(Gpu::describe).collect::<Result<_, _>>()?;
         Ok(())
     }
-
-    /// The GPUs that kernels can be compiled for and run on.
-    pub fn usable(&self) -> &[Gpu] {
-        if !self.gpus.is_empty() && Nvrtc::get().is_some() { &self.gpus } else { &[] }
-    }
 }
 
 impl Gpu {
@@ -103,11 +99,22 @@ impl Gpu {
             device,
             context: OnceLock::new(),
             functions: Mutex::default(),
+            setup: OnceLock::new(),
         })
     }
 
+    /// Opens the GPU and chooses its NVRTC, on the first call.
+    pub fn setup(&self) -> &Setup {
+        self.setup.get_or_init(|| Setup::of(self))
+    }
+
+    /// Whether kernels can be compiled for it and run on it.
+    pub fn is_usable(&self) -> bool {
+        self.setup().nvrtc.is_some()
+    }
+
     /// Directs this thread's calls to this GPU.
-    fn enter(&self) -> Result<(), Fault> {
+    pub(super) fn enter(&self) -> Result<(), Fault> {
         // SAFETY: the device is valid. Its context is never released, so it stays valid too.
         let retain =
             || Ok(unsafe { result::primary_ctx::retain(self.device) }?.expose_provenance());
@@ -127,16 +134,24 @@ impl Gpu {
         if let Some(&known) = functions.get(source) {
             return Ok(std::ptr::with_exposed_provenance_mut(known));
         }
-        let image = compile::cached(source, self.architecture)?;
+        let Setup { nvrtc, obstacles } = self.setup();
+        let nvrtc = nvrtc.as_ref().ok_or_else(|| Fault::Gpu(obstacles.join("; ")))?;
+        let function = self.load(nvrtc, source)?;
+        functions.insert(source.to_owned(), function.expose_provenance());
+        Ok(function)
+    }
+
+    /// Compiles the kernel in `source`, and hands it to the GPU that this thread has entered.
+    pub(super) fn load(&self, nvrtc: &Nvrtc, source: &str) -> Result<sys::CUfunction, Fault> {
+        let target = nvrtc.target_for(self.architecture).unwrap_or(self.architecture);
+        let image = compile::cached(nvrtc, source, target)?;
         // SAFETY: the image is NVRTC's whole output. The module is never unloaded.
-        let function = unsafe {
+        Ok(unsafe {
             result::module::get_function(
                 result::module::load_data(image.as_ptr().cast())?,
                 c"kernel".into(),
             )
-        }?;
-        functions.insert(source.to_owned(), function.expose_provenance());
-        Ok(function)
+        }?)
     }
 
     /// Runs the kernel in `source` on `blocks` blocks of `threads` threads.

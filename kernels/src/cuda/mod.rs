@@ -13,9 +13,12 @@ mod map;
 mod nvrtc;
 mod reduce;
 mod scan;
+mod search;
+mod setup;
 mod window;
 
 pub(crate) use driver::Memory;
 pub use driver::{Gpu, Installation};
 pub(crate) use families::run;
 pub use nvrtc::Nvrtc;
+pub use setup::Setup;

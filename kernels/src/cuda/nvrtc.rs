@@ -1,26 +1,16 @@
-//! Finding NVRTC, and calling it.
+//! Calling one NVRTC. cudarc would load whichever the system's loader finds first, and a machine
+//! often has several, so the library is opened here.
 #![allow(unsafe_code)]
 
-use std::env;
-use std::ffi::{CStr, CString};
-use std::path::PathBuf;
-use std::sync::LazyLock;
+use std::ffi::{CStr, CString, c_char, c_int};
+use std::path::{Path, PathBuf};
+use std::ptr::{null, null_mut};
 
-use cudarc::nvrtc::result::{self, NvrtcError};
-use cudarc::nvrtc::sys;
+use cudarc::nvrtc::sys::{nvrtcProgram as Program, nvrtcResult as Status};
 use libloading::Library;
 
+use super::search::matching;
 use crate::Fault;
-
-/// Folders that may hold NVRTC: the variable that names each root, and a pattern below it.
-const PLACES: [(&str, &str); 6] = [
-    ("VIRTUAL_ENV", "lib/python3*/site-packages/nvidia/*/lib"),
-    ("CONDA_PREFIX", "lib/python3*/site-packages/nvidia/*/lib"),
-    ("CONDA_PREFIX", "lib"),
-    ("CUDA_HOME", "lib64"),
-    ("CUDA_PATH", "lib64"),
-    ("HOME", ".local/lib/python3*/site-packages/nvidia/*/lib"),
-];
 
 /// NVIDIA's compiler for CUDA at run time.
 #[derive(Debug)]
@@ -28,106 +18,139 @@ pub struct Nvrtc {
     pub version: (u32, u32),
     /// `None` if the system's loader found it.
     pub folder: Option<PathBuf>,
-    /// cudarc loads by name, and so finds these for as long as they stay loaded.
-    _libraries: Vec<Library>,
+    /// The compute capabilities that it compiles for, from the oldest.
+    pub architectures: Vec<u32>,
+    library: Library,
+    /// NVRTC loads these by name, and pip keeps them off the loader's path.
+    _builtins: Vec<Library>,
+}
+
+/// Calls a function of NVRTC's, and returns its failure. Each argument has its type in `nvrtc.h`.
+macro_rules! call {
+    ($library:expr, $name:ident($($argument:expr => $type:ty),+)) => {
+        match $library.get::<unsafe extern "C" fn($($type),+) -> Status>(stringify!($name)) {
+            Ok(function) => match function($($argument),+) {
+                Status::NVRTC_SUCCESS => Ok(()),
+                code => Err(Fault::Gpu(format!("NVRTC reported {code:?}"))),
+            },
+            Err(_) => Err(Fault::Gpu(format!("NVRTC lacks {}", stringify!($name)))),
+        }
+    };
 }
 
 impl Nvrtc {
-    /// Searches on the first call.
-    pub fn get() -> Option<&'static Self> {
-        static FOUND: LazyLock<Option<Nvrtc>> = LazyLock::new(|| {
-            let by_loader = || Nvrtc::loaded(None, Vec::new());
-            let in_folder =
-                |folder| Nvrtc::loaded(Some(PathBuf::clone(&folder)), load_from(&folder));
-            let chosen = env::var_os("TSR_NVRTC").map(PathBuf::from);
-            chosen.and_then(in_folder).or_else(by_loader).or_else(|| folders().find_map(in_folder))
-        });
-        FOUND.as_ref()
+    /// A bare name is left to the system's loader.
+    pub fn open(path: &Path) -> Option<Self> {
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+        // SAFETY: loading NVRTC runs only its initializers.
+        let load = |path: &Path| unsafe { Library::new(path) }.ok();
+        let builtins = folder.into_iter().flat_map(|it| matching(it, "libnvrtc-builtins.so.*"));
+        let builtins = builtins.filter_map(|path| load(&path)).collect();
+        let library = load(path)?;
+
+        let (mut major, mut minor, mut count) = (0, 0, 0);
+        // SAFETY: the calls write integers, and the list has the length that NVRTC asks for.
+        let architectures = unsafe {
+            call!(library, nvrtcVersion(&raw mut major => *mut c_int, &raw mut minor => *mut c_int))
+                .ok()?;
+            call!(library, nvrtcGetNumSupportedArchs(&raw mut count => *mut c_int)).ok()?;
+            let mut listed = vec![0; count as usize];
+            call!(library, nvrtcGetSupportedArchs(listed.as_mut_ptr() => *mut u32)).ok()?;
+            listed
+        };
+        Some(Self {
+            version: (major as u32, minor as u32),
+            folder: folder.map(Path::to_owned),
+            architectures,
+            library,
+            _builtins: builtins,
+        })
     }
 
-    fn loaded(folder: Option<PathBuf>, libraries: Vec<Library>) -> Option<Self> {
-        let (mut major, mut minor) = (0, 0);
-        // SAFETY: loading NVRTC runs only its initializers, and the call writes two integers.
-        let is_usable = unsafe {
-            sys::is_culib_present()
-                && sys::nvrtcVersion(&raw mut major, &raw mut minor).result().is_ok()
-        };
-        let folder = folder.filter(|_| !libraries.is_empty());
-        is_usable.then(|| Self {
-            version: (major as u32, minor as u32),
-            folder,
-            _libraries: libraries,
-        })
+    /// What to compile for, so that a GPU of `architecture` runs it. Machine code also runs on
+    /// the later GPUs of its own generation.
+    pub(super) fn target_for(&self, architecture: u32) -> Option<u32> {
+        let runs = |target: &u32| target / 10 == architecture / 10 && *target <= architecture;
+        self.architectures.iter().copied().filter(runs).max()
     }
 
     /// Machine code for the GPUs of one architecture.
     pub fn compile(&self, source: &str, architecture: u32) -> Result<Vec<u8>, Fault> {
-        let failure = |NvrtcError(code)| Fault::Gpu(format!("NVRTC reported {code:?}"));
-        let source = CString::new(source).map_err(|error| Fault::Gpu(error.to_string()))?;
-        // Fused multiply-adds would round otherwise than the plan says.
+        let text = |text: &str| CString::new(text).map_err(|error| Fault::Gpu(error.to_string()));
+        let (source, target) = (text(source)?, text(&format!("-arch=sm_{architecture}"))?);
         let options = [
-            format!("--gpu-architecture=sm_{architecture}"),
-            "--std=c++17".into(),
-            "--fmad=false".into(),
+            target.as_ptr(),
+            c"--std=c++17".as_ptr(),
+            // Fused multiply-adds would round otherwise than the plan says.
+            c"--fmad=false".as_ptr(),
+            // Before 13.2, NVRTC takes a generic lambda for host code without this.
+            c"-default-device".as_ptr(),
         ];
-        let program = result::create_program(&source, Some(c"kernel.cu")).map_err(failure)?;
-        // SAFETY: the program is alive until the last call, and `source` outlives it.
+        let mut program = null_mut();
+        // SAFETY: the program is alive until the last call, and the strings outlive it.
         unsafe {
-            let image = match result::compile_program(program, &options) {
-                Ok(()) => image_of(program).map_err(failure),
-                Err(NvrtcError(code)) => {
-                    let log = result::get_program_log(program).unwrap_or_default();
-                    let log =
-                        CStr::from_bytes_until_nul(bytemuck::cast_slice(&log)).unwrap_or_default();
-                    Err(Fault::Gpu(format!(
-                        "NVRTC reported {code:?} for sm_{architecture}: {}",
-                        log.to_string_lossy()
-                    )))
+            call!(self.library, nvrtcCreateProgram(
+                &raw mut program => *mut Program,
+                source.as_ptr() => *const c_char,
+                c"kernel.cu".as_ptr() => *const c_char,
+                0 => c_int,
+                null() => *const *const c_char,
+                null() => *const *const c_char
+            ))?;
+            let compiled = call!(self.library, nvrtcCompileProgram(
+                program => Program,
+                options.len() as c_int => c_int,
+                options.as_ptr() => *const *const c_char
+            ));
+            let image = match compiled {
+                Ok(()) => self.image_of(program),
+                Err(fault) => {
+                    let log = self.log_of(program).unwrap_or_default();
+                    Err(Fault::Gpu(format!("{fault} for sm_{architecture}: {log}")))
                 }
             };
-            result::destroy_program(program).map_err(failure)?;
+            call!(self.library, nvrtcDestroyProgram(&raw mut program => *mut Program))?;
             image
         }
     }
-}
 
-/// # Safety
-///
-/// `program` must be alive, and compiled.
-unsafe fn image_of(program: sys::nvrtcProgram) -> Result<Vec<u8>, NvrtcError> {
-    let mut len = 0;
-    // SAFETY: the caller's promise, and the buffer has the length that NVRTC asks for.
-    unsafe {
-        sys::nvrtcGetCUBINSize(program, &raw mut len).result()?;
-        let mut image = vec![0u8; len];
-        sys::nvrtcGetCUBIN(program, image.as_mut_ptr().cast()).result()?;
-        Ok(image)
+    /// # Safety
+    ///
+    /// `program` must be alive, and compiled.
+    unsafe fn image_of(&self, program: Program) -> Result<Vec<u8>, Fault> {
+        let mut len = 0;
+        // SAFETY: the caller's promise, and the buffer has the length that NVRTC asks for.
+        unsafe {
+            call!(self.library, nvrtcGetCUBINSize(program => Program, &raw mut len => *mut usize))?;
+            let mut image = vec![0; len];
+            call!(self.library, nvrtcGetCUBIN(program => Program, image.as_mut_ptr() => *mut u8))?;
+            Ok(image)
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `program` must be alive.
+    unsafe fn log_of(&self, program: Program) -> Result<String, Fault> {
+        let (library, mut len) = (&self.library, 0);
+        // SAFETY: the caller's promise, and the buffer has the length that NVRTC asks for.
+        let log = unsafe {
+            call!(library, nvrtcGetProgramLogSize(program => Program, &raw mut len => *mut usize))?;
+            let mut log = vec![0; len];
+            call!(library, nvrtcGetProgramLog(program => Program, log.as_mut_ptr() => *mut u8))?;
+            log
+        };
+        Ok(CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy().into_owned())
     }
 }
 
-fn matching(root: &std::path::Path, pattern: &str) -> impl Iterator<Item = PathBuf> + use<> {
-    let pattern = format!("{}/{pattern}", glob::Pattern::escape(&root.to_string_lossy()));
-    glob::glob(&pattern).into_iter().flatten().flatten()
-}
-
-fn folders() -> impl Iterator<Item = PathBuf> {
-    let named = PLACES
-        .iter()
-        .filter_map(|(variable, pattern)| Some(matching(env::var_os(variable)?.as_ref(), pattern)));
-    // The packages of any Python on the path, whether or not its environment is active.
-    let programs: Vec<PathBuf> = env::split_paths(&env::var_os("PATH").unwrap_or_default())
-        .filter(|folder| folder.is_absolute())
-        .collect();
-    let packages = programs
-        .into_iter()
-        .flat_map(|folder| matching(&folder, "../lib/python3*/*-packages/nvidia/*/lib"));
-    named.flatten().chain(packages).chain([PathBuf::from("/usr/local/cuda/lib64")])
-}
-
-/// NVRTC and the builtins that it loads by name, which pip keeps off the loader's path.
-fn load_from(folder: &std::path::Path) -> Vec<Library> {
-    let paths =
-        matching(folder, "libnvrtc-builtins.so.*").chain(matching(folder, "libnvrtc.so.1[0-9]"));
-    // SAFETY: loading NVRTC runs only its initializers.
-    paths.filter_map(|path| unsafe { Library::new(path) }.ok()).collect()
+/// As in "NVRTC 12.4 on the library path".
+impl std::fmt::Display for Nvrtc {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (major, minor) = self.version;
+        match &self.folder {
+            Some(folder) => write!(f, "NVRTC {major}.{minor} in {}", folder.display()),
+            None => write!(f, "NVRTC {major}.{minor} on the library path"),
+        }
+    }
 }

@@ -1,10 +1,10 @@
 //! `tsr doctor`: what this machine has, and what each device means on it.
 
-use tsr_engine::{Context, Device, Hardware, args};
+use tsr_engine::{Context, Device, GpuSummary, Hardware, args};
 
 use crate::{Document, Line, Role};
 
-/// Reports on the driver, NVRTC and GPUs, after running a test kernel on each GPU.
+/// Reports on the driver, NVRTC and GPUs, after running test kernels on each GPU.
 pub fn doctor() -> Document {
     let hardware = Hardware::probe();
     let mut document = Document::default();
@@ -22,26 +22,24 @@ pub fn doctor() -> Document {
         row("driver", hardware.driver.map(|(major, minor)| format!("for CUDA {major}.{minor}"))),
         row("NVRTC", hardware.nvrtc.map(|(major, minor)| format!("{major}.{minor}, {place}"))),
     ];
-    let trials: Vec<_> =
-        (0..hardware.gpus.len()).map(|index| hardware.nvrtc.map(|_| trial(index))).collect();
-    for (index, (gpu, trial)) in hardware.gpus.iter().zip(&trials).enumerate() {
-        let verdict = match trial {
-            Some(Ok(())) => "; a test kernel ran".to_owned(),
-            Some(Err(why)) => format!("; a test kernel failed: {why}"),
-            None => String::new(),
+    let mut unfit = Vec::new();
+    for (index, gpu) in hardware.gpus.iter().enumerate() {
+        let trial = gpu.compiler.as_ref().map(|_| trial(index));
+        let verdict = match &trial {
+            Some(Ok(())) => "the test kernels ran".to_owned(),
+            Some(Err(why)) => format!("a test kernel failed: {why}"),
+            None => format!("it cannot be used, so cuda:{index} is the model"),
         };
-        let gibibytes = gpu.bytes as f64 / f64::from(1 << 30);
-        let speed = match gpu.bandwidth / 1_000_000_000 {
-            0 => String::new(),
-            peak => format!(" at {peak} GB/s"),
-        };
-        rows.push(row(
-            &format!("cuda:{index}"),
-            Some(format!(
-                "{}, sm_{}, {gibibytes:.0} GiB{speed}{verdict}",
-                gpu.name, gpu.architecture
-            )),
-        ));
+        rows.push(row(&format!("cuda:{index}"), Some(format!("{}; {verdict}", describe(gpu)))));
+        for obstacle in &gpu.obstacles {
+            rows.push(row("", Some(obstacle.clone())));
+        }
+        if let Some(compiler) = &gpu.compiler {
+            rows.push(row("", Some(format!("{compiler} compiles for it"))));
+        }
+        if trial != Some(Ok(())) {
+            unfit.push(gpu);
+        }
     }
     if hardware.gpus.is_empty() {
         rows.push(row("GPU", hardware.problem.as_ref().map(|problem| format!("none: {problem}"))));
@@ -50,11 +48,19 @@ pub fn doctor() -> Document {
     document.blank();
     document.append(devices(Context::new().settings()));
 
-    let has_failed = trials.iter().any(|trial| matches!(trial, Some(Err(_))));
-    remedies(&hardware, has_failed)
-        .into_iter()
-        .for_each(|remedy| document.labelled(Role::Note, "for a real cuda", remedy));
+    for remedy in remedies(&hardware, &unfit) {
+        document.labelled(Role::Note, "for a real cuda", remedy);
+    }
     document
+}
+
+fn describe(gpu: &GpuSummary) -> String {
+    let gibibytes = gpu.bytes as f64 / f64::from(1 << 30);
+    let speed = match gpu.bandwidth / 1_000_000_000 {
+        0 => String::new(),
+        peak => format!(" at {peak} GB/s"),
+    };
+    format!("{}, sm_{}, {gibibytes:.0} GiB{speed}", gpu.name, gpu.architecture)
 }
 
 /// What each name of a device stands for.
@@ -80,39 +86,51 @@ pub(crate) fn devices(settings: tsr_engine::Settings) -> Document {
     document
 }
 
-/// Compiles and runs kernels, which is the only proof that driver, NVRTC and GPU fit together.
+/// Runs what a first session would, which is the only proof that driver, NVRTC and GPU fit together.
 fn trial(index: usize) -> Result<(), String> {
-    let sum = || {
-        let cx = &mut Context::new();
-        let numbers = cx.call("arange", args![100; device = format!("cuda:{index}").as_str()])?;
-        let sum = cx.call("sum", args![numbers])?;
-        cx.call("item", args![sum])
-    };
-    match sum().map_err(|error| error.to_string())?.as_scalar() {
-        Some(sum) if sum.to_i64() == (0..100).sum::<i64>() => Ok(()),
-        _ => Err("its result is wrong".to_owned()),
-    }
+    let total = first_session(&format!("cuda:{index}")).map_err(|error| error.to_string())?;
+    // Each of the 4 rows is the running total of 4 quarters.
+    if total == Some(10.0) { Ok(()) } else { Err("its result is wrong".to_owned()) }
 }
 
-fn remedies(hardware: &Hardware, has_failed: bool) -> Vec<String> {
+/// Floats go through every kind of kernel whose threads work together, and are searched for NaN.
+fn first_session(device: &str) -> tsr_engine::Result<Option<f64>> {
+    let cx = &mut Context::new();
+    let ones = cx.call("ones", args![4, 4; device = device])?;
+    let twos = cx.call("add", args![&ones, 1])?;
+    let eights = cx.call("matmul", args![twos, ones])?;
+    let quarters = cx.call("softmax", args![eights, 1])?;
+    let running = cx.call("cumsum", args![quarters, 1])?;
+    let total = cx.call("sum", args![running])?;
+    Ok(cx.call("item", args![total])?.as_scalar().map(|total| total.to_f64()))
+}
+
+fn remedies(hardware: &Hardware, unfit: &[&GpuSummary]) -> Vec<String> {
     let mut remedies = Vec::new();
     match hardware.driver {
         None => {
             remedies.push("install NVIDIA's driver, on a machine with an NVIDIA GPU".to_owned())
         }
+        Some((..12, _)) => remedies.push("install a driver for CUDA 12 or later".to_owned()),
         Some(_) if hardware.gpus.is_empty() => remedies.push(
             "see that nvidia-smi lists a GPU, and that CUDA_VISIBLE_DEVICES does not hide it"
                 .to_owned(),
         ),
         Some(_) => {}
     }
-    if hardware.nvrtc.is_none() || has_failed {
+    let (closed, unsuited): (Vec<&GpuSummary>, Vec<_>) = unfit.iter().partition(|gpu| !gpu.opens);
+    if !closed.is_empty() {
+        remedies.push("see in nvidia-smi that no other process holds or fills the GPU".to_owned());
+    }
+    if unsuited.iter().any(|gpu| gpu.architecture < 50) {
+        remedies.push("use a GPU of the Maxwell generation (sm_50) or later".to_owned());
+    } else if hardware.nvrtc.is_none() || !unsuited.is_empty() {
         let is_older = hardware.driver.is_some_and(|(major, _)| major < 13)
-            || hardware.gpus.iter().any(|gpu| gpu.architecture < 75);
+            || unsuited.iter().any(|gpu| gpu.architecture < 75);
         let package = if is_older { "nvidia-cuda-nvrtc-cu12" } else { "nvidia-cuda-nvrtc" };
         remedies.push(format!(
-            "`pip install {package}` in the active environment, or set TSR_NVRTC to \
-             the folder of an NVRTC that suits the driver"
+            "`pip install --upgrade {package}` in the active environment, or set TSR_NVRTC to \
+             the folder of an NVRTC that suits the driver and the GPU"
         ));
     }
     remedies

@@ -13,17 +13,22 @@
 
 thread_local int current_device = -1;
 
+const char* setting(const char* name, const char* otherwise) {
+    const char* value = std::getenv(name);
+    return value && *value ? value : otherwise;
+}
+
 namespace {
 
 constexpr int DEVICES = 2;
 
-const char* setting(const char* name, const char* otherwise = "") {
-    const char* value = std::getenv(name);
-    return value ? value : otherwise;
-}
+int driver_version() { return std::atoi(setting("EMULATE_DRIVER", "13")); }
 
-void trace(const char* event) {
-    if (*setting("EMULATE_TRACE")) std::fprintf(stderr, "emulated GPU: %s\n", event);
+// Only the first GPU poses as another.
+int architecture(int device) { return device == 0 ? std::atoi(setting("EMULATE_ARCHITECTURE", "90")) : 90; }
+
+void trace(const std::string& event) {
+    if (*setting("EMULATE_TRACE")) std::fprintf(stderr, "emulated GPU: %s\n", event.c_str());
 }
 
 // Tests plant faults with EMULATE_REPLACE and EMULATE_WITH.
@@ -59,8 +64,13 @@ Result within(const char* address, size_t size) {
 
 extern "C" {
 
-int cuDriverGetVersion(int* version) { return *version = 13000, SUCCESS; }
-int cuInit(unsigned) { return *setting("CUDA_VISIBLE_DEVICES", "all") ? SUCCESS : NO_DEVICE; }
+int cuDriverGetVersion(int* version) { return *version = 1000 * driver_version(), SUCCESS; }
+
+int cuInit(unsigned) {
+    const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+    return visible && !*visible ? NO_DEVICE : SUCCESS;
+}
+
 int cuDeviceGetCount(int* count) { return *count = DEVICES, SUCCESS; }
 int cuDeviceGet(int* device, int ordinal) { return *device = ordinal, ordinal < DEVICES ? SUCCESS : INVALID_DEVICE; }
 int cuDeviceGetName(char* name, int len, int) { return std::snprintf(name, len, "emulated GPU"), SUCCESS; }
@@ -71,15 +81,19 @@ int cuDeviceGetAttribute(int* value, int attribute, int device) {
     switch (attribute) {
         case MULTIPROCESSORS: return *value = 132, SUCCESS;
         case THREADS_PER_MULTIPROCESSOR: return *value = 2048, SUCCESS;
-        case MAJOR: return *value = 9, SUCCESS;
-        case MINOR: return *value = 0, SUCCESS;
+        case MAJOR: return *value = architecture(device) / 10, SUCCESS;
+        case MINOR: return *value = architecture(device) % 10, SUCCESS;
         // So that both ways to allocate are tested.
         case MEMORY_POOLS: return *value = device == 0, SUCCESS;
         default: return INVALID_VALUE;
     }
 }
 
-int cuDevicePrimaryCtxRetain(size_t* context, int device) { return *context = device + 1, SUCCESS; }
+int cuDevicePrimaryCtxRetain(size_t* context, int device) {
+    if (device == 0 && *setting("EMULATE_BUSY")) return DEVICE_UNAVAILABLE;
+    return *context = device + 1, SUCCESS;
+}
+
 int cuCtxSetCurrent(size_t context) { return current_device = int(context) - 1, SUCCESS; }
 int cuCtxSynchronize() { return SUCCESS; }
 
@@ -104,7 +118,7 @@ int cuMemcpyHtoD_v2(char* to, const void* from, size_t size) {
 }
 
 int cuMemcpyDtoH_v2(void* to, const char* from, size_t size) {
-    trace(("download of " + std::to_string(size) + " bytes").c_str());
+    trace("download of " + std::to_string(size) + " bytes");
     if (Result bad = within(from, size)) return bad;
     return std::memcpy(to, from, size), SUCCESS;
 }
@@ -115,7 +129,10 @@ int cuMemcpyDtoD_v2(char* to, const char* from, size_t size) {
 }
 
 int cuModuleLoadData(Kernel** module, const char* image) {
-    std::string source = planted(image);
+    int version, target, own = architecture(current_device);
+    if (std::sscanf(image, "NVRTC %d for sm_%d", &version, &target) != 2 || version > driver_version()) return INVALID_IMAGE;
+    if (target / 10 != own / 10 || target > own) return NO_BINARY_FOR_GPU;
+    std::string source = planted(std::strchr(image, '\n') + 1);
     void* library = dlopen(build(source).c_str(), RTLD_NOW);
     if (!library) return std::fprintf(stderr, "emulated GPU: %s\n", dlerror()), INVALID_IMAGE;
     bool cooperative = source.find("__syncthreads") != source.npos || source.find("__shfl") != source.npos;
@@ -127,10 +144,12 @@ int cuModuleGetFunction(Kernel** function, Kernel* module, const char*) { return
 
 int cuLaunchKernel(Kernel* kernel, unsigned blocks, unsigned grid_y, unsigned grid_z, unsigned threads,
                    unsigned block_y, unsigned block_z, unsigned shared_bytes, void*, void** parameters, void**) {
-    trace("launch");
     if (grid_y * grid_z * block_y * block_z != 1 || shared_bytes > 0) return INVALID_VALUE;
     // Fewer blocks show whether a kernel covers work that is too large for one grid.
     if (unsigned most = std::atoi(setting("EMULATE_MOST_BLOCKS")); most > 0 && blocks > most) blocks = most;
-    return run(*kernel, blocks, threads, parameters);
+    size_t before = accesses;
+    Result result = run(*kernel, blocks, threads, parameters);
+    trace("launch with " + std::to_string(accesses - before) + " accesses, in one block at most " + std::to_string(busiest_block));
+    return result;
 }
 }

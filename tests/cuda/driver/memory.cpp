@@ -5,10 +5,13 @@
 
 #include <sys/mman.h>
 
+#include <csignal>
 #include <cstring>
 #include <map>
 
 #include "emulator.h"
+
+size_t accesses = 0;
 
 namespace {
 
@@ -21,10 +24,13 @@ char* const arena = (char*)mmap(nullptr, RANGE, PROT_READ | PROT_WRITE, MAP_PRIV
 size_t used = GAP, live = 0;
 std::map<const char*, Allocation> allocations;
 
+const size_t interrupt_at = std::stoull(setting("EMULATE_INTERRUPT_AT", "0"));
+
 void check(const char* address, size_t size) {
     // The stack, shared memory and parameters lie elsewhere.
     if (address < arena || address >= arena + RANGE) return;
     if (!is_allocated(address, size, current_device)) fail(ILLEGAL_ADDRESS, "an access out of bounds");
+    if (++accesses == interrupt_at) std::raise(SIGINT);
 }
 
 }  // namespace

@@ -7,7 +7,6 @@ extern "C" unsigned emulated_shuffle(unsigned mask, unsigned value, int flip);
 
 #define __device__
 #define __global__
-#define __grid_constant__
 #define __launch_bounds__(threads)
 // One block runs at a time.
 #define __shared__ static

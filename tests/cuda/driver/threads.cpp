@@ -14,6 +14,7 @@ struct Index { unsigned x, y, z; };
 extern "C" {
 Index threadIdx, blockIdx, blockDim, gridDim;
 }
+size_t busiest_block;
 
 namespace {
 
@@ -36,6 +37,11 @@ const Kernel* running;
 void** arguments;
 Result outcome;
 
+const bool backwards = *setting("EMULATE_BACKWARDS");
+
+// Which of `count` blocks or threads has the `turn`th turn.
+unsigned whose(unsigned turn, unsigned count) { return backwards ? count - 1 - turn : turn; }
+
 void report(Result result, const std::string& why) {
     std::fprintf(stderr, "emulated GPU: %s, in block %u\n", why.c_str(), blockIdx.x);
     outcome = result;
@@ -49,8 +55,11 @@ void wait(State state) {
 
 // Threads that never wait share one fiber.
 void thread_main() {
-    do running->entry(arguments);
-    while (!running->cooperative && ++threadIdx.x < blockDim.x);
+    if (running->cooperative) running->entry(arguments);
+    for (unsigned turn = 0; !running->cooperative && turn < blockDim.x; turn++) {
+        threadIdx.x = whose(turn, blockDim.x);
+        running->entry(arguments);
+    }
     fibers[running->cooperative ? threadIdx.x : 0].state = ENDED;
 }
 
@@ -89,8 +98,8 @@ void run_block() {
         fiber.state = READY;
     }
     do {
-        for (unsigned nth = 0; nth < count && outcome == SUCCESS; nth++) {
-            threadIdx.x = nth;
+        for (unsigned turn = 0; turn < count && outcome == SUCCESS; turn++) {
+            unsigned nth = threadIdx.x = whose(turn, count);
             if (fibers[nth].state == READY) swapcontext(&scheduler, &fibers[nth].context);
         }
     } while (outcome == SUCCESS && release(count));
@@ -108,7 +117,13 @@ Result run(const Kernel& kernel, unsigned blocks, unsigned threads, void** param
     if (blocks == 0 || blocks > 0x7fffffff || threads == 0 || threads > MOST_THREADS) return INVALID_VALUE;
     running = &kernel, arguments = parameters, outcome = SUCCESS;
     gridDim = {blocks, 1, 1}, blockDim = {threads, 1, 1};
-    for (blockIdx.x = 0; blockIdx.x < blocks && outcome == SUCCESS; blockIdx.x++) run_block();
+    busiest_block = 0;
+    for (unsigned turn = 0; turn < blocks && outcome == SUCCESS; turn++) {
+        size_t before = accesses;
+        blockIdx.x = whose(turn, blocks);
+        run_block();
+        busiest_block = std::max(busiest_block, accesses - before);
+    }
     return outcome;
 }
 

@@ -53,9 +53,16 @@ struct Job {
     }
 };
 
+// It spares each thread a copy of the parameters, and GPUs before Volta do not have it.
+#if __CUDA_ARCH__ >= 700
+#define SHARED_BY_GRID __grid_constant__
+#else
+#define SHARED_BY_GRID
+#endif
+
 #define KERNEL                                          \
     extern "C" __global__ void __launch_bounds__(1024)  \
-        kernel(const __grid_constant__ Job job, const __grid_constant__ Params p)
+        kernel(const SHARED_BY_GRID Job job, const SHARED_BY_GRID Params p)
 
 // Shares `count` items out among all threads of the grid, neighbours to neighbours.
 #define FOR_EACH(nth, count)                                                     \
