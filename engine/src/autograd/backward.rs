@@ -275,6 +275,9 @@ impl<H: Host> Runner<'_, H> {
             return Ok(());
         }
         node.check()?;
+        if self.host.engine().settings().deterministic {
+            grads.iter().flatten().try_for_each(|grad| node.check_deterministic(grad))?;
+        }
 
         let body = node.body.borrow().clone();
         let mut custom = match body {

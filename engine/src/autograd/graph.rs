@@ -61,6 +61,8 @@ pub(crate) struct Node {
     /// The op that the user's code called.
     pub(super) op: Option<Entry>,
     pub(super) place: Option<Place>,
+    /// See [`Op::atomic_backward`](crate::op::Op::atomic_backward).
+    pub(super) is_atomic: Cell<bool>,
     pub(super) inputs: Vec<Input>,
     pub(super) outputs: Vec<Summary>,
     pub(super) body: RefCell<Body>,
@@ -100,6 +102,7 @@ impl Node {
             serial: Tensor::take_serial(),
             op: None,
             place: None,
+            is_atomic: Cell::new(false),
             inputs,
             outputs,
             body: RefCell::new(body),

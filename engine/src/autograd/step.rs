@@ -29,6 +29,16 @@ impl Node {
         Err(error.telling("forward", self.op.map(|_| self.forward())))
     }
 
+    /// Refuses a kernel that would add atomically on the device of `grad`.
+    pub(super) fn check_deterministic(&self, grad: &Tensor) -> Result<()> {
+        let device = grad.device();
+        if !self.is_atomic.get() || device.rules().atomic_adds.value != Some(true) {
+            return Ok(());
+        }
+        let error = error!(Runtime, "{self:?} has no deterministic kernel on {}", device.kind());
+        Err(error.telling("forward", Some(self.forward())))
+    }
+
     fn check_saved(&self, formula: &Formula) -> Result<()> {
         let is_changed = |(version, stamp): &(crate::run::Version, u64)| version.stamp() != *stamp;
         let Some(saved) =

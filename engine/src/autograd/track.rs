@@ -120,6 +120,8 @@ impl Context {
                     let is_stored = computed.is_some_and(|computed| !computed.is(result));
                     let is_rebased = is_written && !is_stored && result.state().base.is_some();
                     node.name.set(own.filter(|_| !is_rebased).unwrap_or(node.name.get()));
+                    node.is_atomic
+                        .update(|is_atomic| is_atomic || (call.entry.op.atomic_backward)(call));
                     if is_split && own.is_some() {
                         result.update(|state| {
                             state.standing.restriction =
@@ -137,6 +139,7 @@ impl Context {
                 }
                 (None, _) => continue,
             };
+            node.is_atomic.set((call.entry.op.atomic_backward)(call));
             let node = self.located(node);
             match restriding_node(node.name.get()).filter(|_| is_written) {
                 None if is_written => result.rewrite_history(node, 0, tracked.base.clone())?,

@@ -3,6 +3,7 @@
 mod accumulate;
 mod backends;
 mod column;
+mod dtype_support;
 mod hardware;
 pub(crate) mod rules;
 mod settings;

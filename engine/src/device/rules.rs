@@ -87,6 +87,7 @@ pub(crate) struct Rules {
     pub new_memory: Rule<NewMemory>,
     pub resizing: Rule<Resizing>,
     pub float64: Rule<Verdict>,
+    pub dtypes: Rule<DTypeLists>,
     /// Whether the device's generator is the one that tsr draws from.
     pub host_generator: Rule<bool>,
     /// Whether elementwise ops take CPU tensors that have dims.
@@ -109,6 +110,9 @@ pub(crate) struct Rules {
     pub two_pass_variance: Rule<bool>,
     pub tf32: Rule<Tf32>,
 
+    /// Whether division, square roots and fused multiply-adds are correctly rounded, and functions
+    /// such as `exp` follow C on NaN, infinities and zeros.
+    pub ieee_math: Rule<bool>,
     /// Whether `arange` rounds the first element of each vector, and counts on from that.
     pub arange_in_vectors: Rule<bool>,
     pub half_scalars: Rule<HalfScalars>,
@@ -122,10 +126,7 @@ pub(crate) struct Rules {
     pub max_skips_nan: Rule<bool>,
     pub bad_index: Rule<BadIndex>,
 
-    pub integer_matmul: Rule<Verdict>,
     pub bool_matmul: Rule<Verdict>,
-    pub integer_convolution: Rule<Verdict>,
-    pub integer_pooling: Rule<Verdict>,
     pub integer_resampling: Rule<Verdict>,
     pub convolver: Rule<Convolver>,
     pub no_out_channels: Rule<Verdict>,
@@ -141,8 +142,6 @@ pub(crate) struct Rules {
     pub group_norm_keeps_format: Rule<bool>,
     /// For batch_norm of contiguous float32 images.
     pub image_statistics: Rule<Accumulator>,
-    pub half_avg_pool3d: Rule<Verdict>,
-    pub integer_histc: Rule<Verdict>,
     /// A class that does not exist, or a probability outside [0, 1].
     pub bad_loss_input: Rule<BadIndex>,
     /// Whether index_add and scatter_add round a 16-bit total at every step.
@@ -169,10 +168,10 @@ impl Rules {
             reduction_order, scan_order, mean_by_reciprocal, two_pass_variance, tf32,
             half_scalars, divides_by_reciprocal, quotient_by_zero, remainder_by_zero,
             quotient_through_float, float_to_int, flushed, max_skips_nan, bad_index,
-            integer_matmul, bool_matmul, integer_convolution, integer_pooling, integer_resampling,
+            dtypes, ieee_math, bool_matmul, integer_resampling,
             convolver, no_out_channels, empty_transposed_output, nearest, nearest_exact,
             edge_pad_keeps_format, shuffle_keeps_format, group_norm_keeps_format, image_statistics,
-            half_avg_pool3d, integer_histc, bad_loss_input, atomic_adds, sort_ties,
+            bad_loss_input, atomic_adds, sort_ties,
             topk_ties_in_order, bilinear_uses_scale, arange_in_vectors
         }
     }
@@ -183,6 +182,17 @@ pub(crate) enum Verdict {
     Works,
     /// With the rule's words as the message.
     Raises(ErrorKind),
+}
+
+/// Which dtypes each op takes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum DTypeLists {
+    /// Those of its record.
+    Host,
+    /// Those that OpInfo lists for this backend.
+    OpInfo(&'static str),
+    /// OpInfo has no list. These ops were seen to take integers, on which backends differ.
+    Observed(&'static [&'static str]),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

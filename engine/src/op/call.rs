@@ -137,7 +137,7 @@ impl Call {
         promotion.result
     }
 
-    /// Refuses a dtype that the op's record does not list.
+    /// Refuses a dtype that the op's record does not list, unless the device adds it.
     pub(crate) fn check_dtype(&self, dtype: DType) -> Result<()> {
         let name = self.entry;
         ensure!(
@@ -146,7 +146,7 @@ impl Call {
             "{name} of {dtype}, which it can only store and convert"
         );
         let listed = name.op.dtypes.contains(dtype) && dtype != DType::BComplex32;
-        ensure!(listed, NotImplemented, "{name} does not take {dtype}");
+        ensure!(listed || self.device_adds(dtype), NotImplemented, "{name} does not take {dtype}");
         ensure!(dtype != DType::Complex32, Unsupported, "{name} of complex32");
         Ok(())
     }

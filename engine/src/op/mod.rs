@@ -89,11 +89,15 @@ pub(crate) struct Op {
     /// Other names, including the special methods behind Python's operators.
     pub aliases: &'static [&'static str],
     pub dtypes: DTypes,
+    /// The op of PyTorch's OpInfo whose dtypes by backend it has.
+    pub opinfo: &'static str,
     pub host_operands: HostOperands,
     /// The name of its autograd node. A composite without one keeps that of its last op.
     pub grad_fn: Option<&'static str>,
     /// A composite without one is differentiated through the ops that it calls.
     pub derivative: Option<Derivative>,
+    /// Whether its backward kernel on a GPU adds atomically, and has no deterministic form.
+    pub atomic_backward: fn(&Call) -> bool,
     /// The operand of which it takes only the shape, and which gets no gradient.
     pub template: Option<&'static str>,
     /// Whether it writes through expanded or overlapping views, where other ops refuse.
@@ -118,9 +122,11 @@ impl Op {
             forms: &[Form::Function, Form::Method],
             aliases: &[],
             dtypes: DTypes::ALL,
+            opinfo: name,
             host_operands: HostOperands::None,
             grad_fn: None,
             derivative: None,
+            atomic_backward: |_| false,
             template: None,
             tolerates_overlap: false,
             reads: Reads::Any,
@@ -170,6 +176,11 @@ impl Op {
         self
     }
 
+    pub(crate) const fn opinfo(mut self, name: &'static str) -> Self {
+        self.opinfo = name;
+        self
+    }
+
     pub(crate) const fn host_operands(mut self, allowed: HostOperands) -> Self {
         self.host_operands = allowed;
         self
@@ -182,6 +193,11 @@ impl Op {
 
     pub(crate) const fn derivative(mut self, derivative: Derivative) -> Self {
         self.derivative = Some(derivative);
+        self
+    }
+
+    pub(crate) const fn atomic_backward(mut self, is_atomic: fn(&Call) -> bool) -> Self {
+        self.atomic_backward = is_atomic;
         self
     }
 

@@ -171,13 +171,14 @@ impl Context {
 
     fn perform(&mut self, call: &Call) -> Result<Value> {
         placement::check(call)?;
+        call.check_device_takes()?;
         let tracked = self.start_tracking(call)?;
         let earlier_writes = self.outermost.as_ref().map_or(0, |outer| outer.writes.len());
         let was_within = self.is_within_derivative;
         self.is_within_derivative |= call.entry.op.derivative.is_some();
         let ended = self.run_body(call);
         self.is_within_derivative = was_within;
-        let (result, computed) = ended?;
+        let (result, computed) = ended.map_err(|error| call.unless_device_takes(error))?;
         // A CPU tensor that a GPU has read must not go on taking room there.
         if !matches!(call.executor, Executor::Cpu) {
             let on_host =

@@ -13,6 +13,11 @@ pub(super) const RULES: Rules = Rules {
     new_memory: assumed(CPU.new_memory),
     resizing: assumed(CPU.resizing),
     float64: assumed(CPU.float64),
+    dtypes: rule(
+        DTypeLists::Observed(&[]),
+        Assumed,
+        "an op takes the dtypes that it takes on both the CPU and cuda",
+    ),
     host_generator: rule(
         false,
         Assumed,
@@ -36,6 +41,7 @@ pub(super) const RULES: Rules = Rules {
     two_pass_variance: rule(false, Assumed, "var and std use Welford's method"),
     tf32: assumed(CPU.tf32),
 
+    ieee_math: unknown("how division and functions round, and what they make of NaN and inf"),
     arange_in_vectors: rule(false, Assumed, "arange computes each element from its own index"),
     half_scalars: assumed(CPU.half_scalars),
     divides_by_reciprocal: assumed(CPU.divides_by_reciprocal),
@@ -47,10 +53,7 @@ pub(super) const RULES: Rules = Rules {
     max_skips_nan: assumed(CPU.max_skips_nan),
     bad_index: unknown("what an index out of range does"),
 
-    integer_matmul: unknown("whether integer matrix products work"),
     bool_matmul: unknown("whether matrix products of bool tensors work"),
-    integer_convolution: unknown("whether integer convolution works"),
-    integer_pooling: unknown("whether integer pooling works"),
     integer_resampling: unknown("whether interpolate takes integers"),
     convolver: rule(Convolver::Cudnn, Assumed, "convolutions keep channels_last"),
     no_out_channels: unknown("what a transposed convolution does with out_channels=0"),
@@ -63,8 +66,6 @@ pub(super) const RULES: Rules = Rules {
     shuffle_keeps_format: assumed(CPU.shuffle_keeps_format),
     group_norm_keeps_format: assumed(CPU.group_norm_keeps_format),
     image_statistics: rule(AtLeastFloat32, Assumed, "batch_norm accumulates in at least float32"),
-    half_avg_pool3d: unknown("whether avg_pool3d takes 16-bit floats"),
-    integer_histc: unknown("whether histc takes integers"),
     bad_loss_input: unknown("what a loss does with a bad class or probability"),
     atomic_adds: assumed(CPU.atomic_adds),
     sort_ties: assumed(CPU.sort_ties),

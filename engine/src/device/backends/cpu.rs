@@ -22,6 +22,7 @@ pub(super) const RULES: Rules = Rules {
         "resize_ rereads the storage in storage order, and never shrinks it",
     ),
     float64: rule(Works, RAN, "float64 and complex128 work"),
+    dtypes: rule(DTypeLists::Host, RAN, "each op takes the dtypes that it has kernels for"),
     host_generator: rule(true, RAN, "random numbers come from a Mersenne Twister"),
     host_operands: rule(
         false,
@@ -61,6 +62,7 @@ pub(super) const RULES: Rules = Rules {
     ),
     tf32: rule(Tf32::Absent, RAN, "float32 products use every bit of their factors"),
 
+    ieee_math: rule(true, RAN, "division and sqrt are correctly rounded, and functions follow C"),
     arange_in_vectors: rule(
         true,
         RAN,
@@ -88,17 +90,12 @@ pub(super) const RULES: Rules = Rules {
     shuffle_keeps_format: rule(true, RAN, "pixel_shuffle keeps channels_last"),
     group_norm_keeps_format: rule(true, RAN, "group_norm keeps channels_last"),
     image_statistics: rule(Float64, RAN, "batch_norm totals contiguous float32 images in float64"),
-    half_avg_pool3d: rule(Raises(NotImplemented), RAN, "avg_pool3d does not take 16-bit floats"),
-    integer_histc: rule(Raises(NotImplemented), RAN, "histc does not take integers"),
     bad_loss_input: rule(BadIndex::Raises, RAN, "a loss raises on a bad class or probability"),
     atomic_adds: rule(false, RAN, "scatter_add, and index_add of rows, total in at least float32"),
     sort_ties: rule((16, usize::MAX), RAN, "sort keeps equal keys in order up to 16 elements"),
     topk_ties_in_order: rule(false, RAN, "topk takes equal values as a partial sort leaves them"),
 
-    integer_matmul: rule(Works, RAN, "integer matrix products work, and wrap"),
     bool_matmul: rule(Raises(NotImplemented), RAN, "there is no matrix product of bool tensors"),
-    integer_convolution: rule(Works, RAN, "integer convolution works"),
-    integer_pooling: rule(Works, RAN, "integer pooling works"),
     integer_resampling: rule(Raises(NotImplemented), RAN, "interpolate takes floats or uint8"),
     convolver: rule(Convolver::Host, RAN, "convolutions keep channels_last"),
     no_out_channels: rule(

@@ -15,7 +15,7 @@ const MOMENTS: Evidence = Read("native/cuda/ReduceMomentKernel.cu, 2.6");
 const SCANS: Evidence = Read("native/cuda/ScanUtils.cuh, 2.16");
 const UPSAMPLE: Evidence = Read("native/cuda/UpSample.cuh, 2.16");
 const METAS: Evidence = Read("pytorch torch/_meta_registrations.py, 2.16");
-const DTYPES: Evidence =
+pub(super) const DTYPES: Evidence =
     Read("pytorch torch/testing/_internal/common_methods_invocations.py, 2.16");
 
 pub(super) const RULES: Rules = Rules {
@@ -38,6 +38,11 @@ pub(super) const RULES: Rules = Rules {
         "resize_ rereads the storage in storage order, and never shrinks it",
     ),
     float64: rule(Works, DTYPES, "float64 and complex128 work"),
+    dtypes: rule(
+        DTypeLists::OpInfo("cuda"),
+        DTYPES,
+        "each op takes the dtypes that PyTorch's OpInfo lists for cuda",
+    ),
 
     sum: rule(
         AtLeastFloat32,
@@ -94,6 +99,11 @@ pub(super) const RULES: Rules = Rules {
         "TF32 is allowed by default in convolutions, and not in matrix products",
     ),
 
+    ieee_math: rule(
+        true,
+        Read("pytorch c10/cuda/CUDAMathCompat.h, 2.16"),
+        "division and sqrt are correctly rounded, and functions follow C",
+    ),
     half_scalars: rule(
         HalfScalars::OnHost,
         Read("pytorch torchgen/dest/ufunc.py, 2.6"),
@@ -137,18 +147,7 @@ pub(super) const RULES: Rules = Rules {
          a later call; the GPU is then unusable until the process restarts",
     ),
 
-    integer_matmul: rule(
-        Raises(NotImplemented),
-        DTYPES,
-        "there is no matrix product of integer tensors",
-    ),
     bool_matmul: rule(Raises(NotImplemented), DTYPES, "there is no matrix product of bool tensors"),
-    integer_convolution: rule(
-        Raises(NotImplemented),
-        DTYPES,
-        "there is no convolution of integer tensors",
-    ),
-    integer_pooling: rule(Raises(NotImplemented), DTYPES, "there is no pooling of integer tensors"),
     convolver: rule(
         Convolver::Cudnn,
         Read("native/ConvUtils.h, 2.6"),
@@ -192,8 +191,6 @@ pub(super) const RULES: Rules = Rules {
         Read("native/cuda/Normalization.cuh, 2.16"),
         "batch_norm accumulates in at least float32; what cuDNN does is not known",
     ),
-    half_avg_pool3d: rule(Works, DTYPES, "avg_pool3d takes 16-bit floats"),
-    integer_histc: rule(Works, DTYPES, "histc takes integers"),
     bad_loss_input: rule(
         BadIndex::Fatal,
         Read("native/cuda/Loss.cu, 2.6"),

@@ -3,6 +3,7 @@
 use tsr_kernels::FloatToInt;
 
 use super::common;
+use super::cuda::DTYPES;
 use crate::DType;
 use crate::ErrorKind::{Runtime, Type};
 use crate::device::rules::Accumulator::AtLeastFloat32;
@@ -26,6 +27,11 @@ pub(super) const RULES: Rules = Rules {
         Read("mps/EmptyTensor.cpp, 2.6"),
         "there are no float64 or complex128 tensors",
     ),
+    dtypes: rule(
+        DTypeLists::OpInfo("mps"),
+        DTYPES,
+        "each op takes the dtypes that PyTorch's OpInfo lists for mps",
+    ),
 
     sum: rule(
         AtLeastFloat32,
@@ -45,11 +51,6 @@ pub(super) const RULES: Rules = Rules {
         "subnormal float32 and bfloat16 numbers count as zero",
     ),
 
-    integer_convolution: rule(
-        Raises(Runtime),
-        Read("native/mps/operations/Convolution.mm, 2.6"),
-        "convolutions take only floats",
-    ),
     no_out_channels: rule(
         Raises(Runtime),
         Reported("pytorch#142859 (January 2025)"),

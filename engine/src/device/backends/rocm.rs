@@ -3,7 +3,7 @@
 use tsr_kernels::ByZero;
 
 use super::common;
-use super::cuda::RULES as CUDA;
+use super::cuda::{DTYPES, RULES as CUDA};
 use crate::ErrorKind::Runtime;
 use crate::device::rules::Evidence::{Read, Reported};
 use crate::device::rules::Verdict::{Raises, Works};
@@ -13,6 +13,11 @@ pub(super) const RULES: Rules = Rules {
     name: "rocm",
     description: "an AMD GPU with 64 threads in a warp, from PyTorch's source",
 
+    dtypes: rule(
+        DTypeLists::OpInfo("rocm"),
+        DTYPES,
+        "each op takes the dtypes that PyTorch's OpInfo lists for rocm",
+    ),
     matmul: assumed(CUDA.matmul),
     convolution: assumed(CUDA.convolution),
     reduction_order: rule(
@@ -26,6 +31,7 @@ pub(super) const RULES: Rules = Rules {
         "only gfx94x and gfx95x have TF32, so the model uses it only if it is set",
     ),
 
+    ieee_math: common::RULES.ieee_math,
     half_scalars: assumed(CUDA.half_scalars),
     divides_by_reciprocal: assumed(CUDA.divides_by_reciprocal),
     remainder_by_zero: rule(
@@ -40,10 +46,7 @@ pub(super) const RULES: Rules = Rules {
         "an index out of range aborts the process, by default without a message",
     ),
 
-    integer_matmul: assumed(CUDA.integer_matmul),
     bool_matmul: assumed(CUDA.bool_matmul),
-    integer_convolution: assumed(CUDA.integer_convolution),
-    integer_pooling: assumed(CUDA.integer_pooling),
     convolver: rule(
         Convolver::AlwaysContiguous,
         Read("native/ConvUtils.h, 2.16"),
@@ -64,8 +67,6 @@ pub(super) const RULES: Rules = Rules {
     shuffle_keeps_format: assumed(CUDA.shuffle_keeps_format),
     group_norm_keeps_format: assumed(CUDA.group_norm_keeps_format),
     image_statistics: assumed(CUDA.image_statistics),
-    half_avg_pool3d: assumed(CUDA.half_avg_pool3d),
-    integer_histc: assumed(CUDA.integer_histc),
     bad_loss_input: assumed(CUDA.bad_loss_input),
     atomic_adds: assumed(CUDA.atomic_adds),
     sort_ties: assumed(CUDA.sort_ties),

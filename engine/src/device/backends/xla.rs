@@ -28,6 +28,13 @@ pub(super) const RULES: Rules = Rules {
         "resize_ keeps logical order and appends zeros, and cannot grow what is viewed",
     ),
     float64: rule(Works, RAN, "float64 and complex128 work"),
+    dtypes: rule(
+        DTypeLists::Observed(&[
+            "matmul", "mm", "bmm", "mv", "dot", "vdot", "addmm", "addmv", "baddbmm", "addbmm",
+        ]),
+        RAN,
+        "integer matrix products work",
+    ),
     host_operands: rule(true, RAN, "elementwise ops take CPU tensors of any shape"),
 
     sum: rule(Own, RAN, "sum and mean accumulate in the tensor's own dtype"),
@@ -87,7 +94,6 @@ pub(super) const RULES: Rules = Rules {
         "a read out of range is clamped, and a write dropped",
     ),
 
-    integer_matmul: rule(Works, RAN, "integer matrix products work"),
     bool_matmul: rule(Works, RAN, "matrix products of bool tensors work"),
     integer_resampling: rule(Works, RAN, "interpolate takes integers"),
     convolver: rule(Convolver::AlwaysContiguous, RAN, "convolutions give contiguous results"),

@@ -128,7 +128,7 @@ fn histc(cx: &mut Context, call: &Call) -> Result<Value> {
     check_ordered(call, dtype)?;
     call.check_out_is(dtype)?;
     if dtype.is_integral() {
-        call.verdict(|rules| &rules.integer_histc)?;
+        ensure!(call.device_adds(dtype), NotImplemented, "histc does not take {dtype}");
     } else {
         call.check_deterministic()?;
     }

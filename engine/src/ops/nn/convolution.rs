@@ -50,6 +50,7 @@ pub(super) static OPS: &[Op] = &[
         convolution,
     ))
     .forms(&[Function])
+    .opinfo("conv2d")
     .help("A convolution or its transpose, in as many dims as weight has."),
 ];
 
@@ -254,7 +255,6 @@ impl<'a> Problem<'a> {
     fn check_device(&self, dtype: DType) -> Result<Convolver> {
         let call = self.call;
         if dtype.is_integral() {
-            call.verdict(|rules| &rules.integer_convolution)?;
             let has_kernel = dtype == DType::Int64
                 || !(self.transposed || self.slides.iter().any(|slide| slide.dilation > 1));
             ensure!(has_kernel, NotImplemented, "this convolution does not take {dtype}");

@@ -17,6 +17,7 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[Functional])
     .dtypes(DTypes::FLOATS)
     .grad_fn("GridSampler2DBackward0")
+    .atomic_backward(|_| true)
     .help("Interpolates input at the points of grid, which are (x, y) or (x, y, z)."),
     Op::composite(
         "affine_grid",

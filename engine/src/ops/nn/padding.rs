@@ -20,6 +20,12 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[Functional])
     .grad_fn("ConstantPadNdBackward0")
     .derivative(views::pad)
+    .atomic_backward(|call| match call.get("mode") {
+        "reflect" => true,
+        // If the mode is on already, PyTorch pads by indexing.
+        "replicate" => !call.settings.deterministic,
+        _ => false,
+    })
     .help("Extends or crops the last dims. pad has (before, after) for each, from the last."),
     Op::composite(
         "constant_pad_nd",

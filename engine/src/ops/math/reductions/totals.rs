@@ -134,6 +134,13 @@ fn nansum(call: &Call) -> Result<Plan> {
             F::ReplaceNonFinite { nan: 0.0, positive: f64::INFINITY, negative: f64::NEG_INFINITY };
         let numbers = Compute::temporary(input.dtype, strides::preserved(&input.layout));
         input = numbers.map(zeroing, dtypes::opmath(input.dtype), vec![input])?.into();
+    } else if input.dtype.is_complex() {
+        // A number with one NaN part is left out whole.
+        let (dtype, layout) = (input.dtype, strides::preserved(&input.layout));
+        let is_nan = Compute::temporary(DType::Bool, layout.clone());
+        let is_nan = is_nan.map(F::IsNan, dtype, vec![call.input().into()])?;
+        let choices = vec![is_nan.into(), Operand::scalar(Scalar::Int(0), dtype), input];
+        input = Compute::temporary(dtype, layout).map(F::Select, dtype, choices)?.into();
     }
     let dtype = total_dtype(call)?;
     total(call, input.converted(dtype), Fold::Sum, dtype, |rules| &rules.sum)

@@ -29,6 +29,7 @@ pub(super) static OPS: &[Op] = &[Op::planned(
 .forms(&[Functional])
 .grad_fn("UpsampleBackward0")
 .derivative(|d| windows::resampling(d, backward_kernel))
+.atomic_backward(has_atomic_backward)
 .help(
     "Resamples the dims after (N, C). round_with_scale_factor, which PyTorch \
      lacks, rounds the size instead of flooring it.",
@@ -166,6 +167,19 @@ fn interpolate(call: &Call) -> Result<Plan> {
     let precision = dtypes::opmath(dtype);
     let kernel = Kernel::Blend(filter.taps(call, &axes, precision)?);
     Ok(result.launch(kernel, precision, vec![input.into()]).into())
+}
+
+fn has_atomic_backward(call: &Call) -> bool {
+    match call.get("mode") {
+        _ if call.get("antialias") => true,
+        "linear" => true,
+        "area" => {
+            !call.optional::<Vec<i64>>("size").is_some_and(|size| size.iter().all(|&to| to == 1))
+        }
+        // If the mode is on already, PyTorch resamples by indexing.
+        "bicubic" | "trilinear" => !call.settings.deterministic,
+        _ => false,
+    }
 }
 
 /// The resampling that the gradient is the transpose of.

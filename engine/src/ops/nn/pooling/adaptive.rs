@@ -17,6 +17,7 @@ const fn averaging<const RANK: usize>(name: &'static str, grad_fn: &'static str)
         .forms(&[Functional])
         .grad_fn(grad_fn)
         .derivative(|d| windows::adaptive_average(d, RANK))
+        .atomic_backward(|call| !is_mean(call, RANK))
         .help("The averages of as many windows as output_size asks for.")
 }
 
@@ -26,6 +27,7 @@ const fn maximizing<const RANK: usize>(name: &'static str, grad_fn: &'static str
         .forms(&[Functional])
         .grad_fn(grad_fn)
         .derivative(|d| windows::max_pool(d, RANK))
+        .atomic_backward(|_| RANK < 3)
         .help("The maxima of as many windows as output_size asks for.")
 }
 
@@ -94,10 +96,16 @@ pub(in crate::ops::nn) fn averages(call: &Call, sizes: &[usize]) -> Result<Compu
     pool.compute(Pooling::Average { count_padding: false, divisor: None })
 }
 
+/// With a single window, PyTorch calls `mean` and none of the pooling kernels.
+fn is_mean(call: &Call, rank: usize) -> bool {
+    let sizes = output_sizes(call, rank, ErrorKind::Value);
+    sizes.is_ok_and(|sizes| sizes.iter().all(|&size| size == 1))
+}
+
 fn avg_pool(cx: &mut Context, call: &Call, rank: usize) -> Result<Value> {
     let input = call.input();
     let sizes = output_sizes(call, rank, ErrorKind::Value)?;
-    if sizes.iter().any(|&size| size != 1) {
+    if !is_mean(call, rank) {
         return Ok(cx.evaluate(call, &averages(call, &sizes)?)?.into());
     }
     ensure!(rank > 1 || matches!(input.rank(), 2 | 3), Value, "the input must have 2 or 3 dims");

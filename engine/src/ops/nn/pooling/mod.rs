@@ -32,6 +32,7 @@ const fn max<const RANK: usize>(name: &'static str, grad_fn: &'static str) -> Op
 
 const fn max_with_indices<const RANK: usize>(name: &'static str, grad_fn: &'static str) -> Op {
     Op::composite(name, MAX, |cx, call| max_pool(cx, call, RANK, true))
+        .opinfo(["max_pool1d", "max_pool2d", "max_pool3d"][RANK - 1])
         .forms(&[Functional])
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn(grad_fn)
@@ -45,6 +46,7 @@ const fn average<const RANK: usize>(name: &'static str, grad_fn: &'static str) -
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn(grad_fn)
         .derivative(|d| windows::resampling(d, windows::kernel_of))
+        .atomic_backward(|_| RANK == 3)
         .help("The average of each window.")
 }
 
@@ -139,12 +141,6 @@ fn usual_format(input: &Tensor, rank: usize) -> MemoryFormat {
     }
 }
 
-fn check_dtype(call: &Call) -> Result<()> {
-    let dtype = call.input().dtype();
-    call.check_dtype(dtype)?;
-    if dtype.is_integral() { call.verdict(|rules| &rules.integer_pooling) } else { Ok(()) }
-}
-
 fn max_pool(cx: &mut Context, call: &Call, rank: usize, with_indices: bool) -> Result<Value> {
     let (input, dtype) = (call.input(), call.input().dtype());
     // Where nothing needs the indices, one dim has a loop of its own.
@@ -158,7 +154,7 @@ fn max_pool(cx: &mut Context, call: &Call, rank: usize, with_indices: bool) -> R
     if rank == 3 && input.rank() == 4 {
         pool.layout = unbatched_volume(&input.layout(), &pool.layout.shape)?;
     }
-    check_dtype(call)?;
+    call.check_dtype(dtype)?;
     ensure!(dtype.is_float() || !is_lean, NotImplemented, "max_pool1d does not take {dtype}");
     ensure!(
         (dtype.is_float() && !with_indices) || !pool.has_blind_window(),
@@ -192,12 +188,13 @@ fn avg_pool(call: &Call, rank: usize) -> Result<Plan> {
     ensure!(fits, Runtime, "in 3 dims the window must fit in the input without its padding");
 
     let dtype = input.dtype();
-    if rank == 3 && dtype.is_half() {
-        call.verdict(|rules| &rules.half_avg_pool3d)?;
-    }
-    let has_kernel = !dtype.is_integral() || dtype == DType::Int64;
+    let has_kernel = if dtype.is_half() {
+        rank < 3 || call.device_adds(dtype)
+    } else {
+        !dtype.is_integral() || dtype == DType::Int64
+    };
     ensure!(has_kernel, NotImplemented, "{} does not take {dtype}", call.entry);
-    check_dtype(call)?;
+    call.check_dtype(dtype)?;
     let count_padding = call.get("count_include_pad");
     Ok(pool.compute(Pooling::Average { count_padding, divisor })?.into())
 }

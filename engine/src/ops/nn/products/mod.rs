@@ -52,6 +52,7 @@ pub(super) static OPS: &[Op] = &[
     Op::planned("linear_with_bias", &["input: Tensor, other: Tensor, bias: Tensor"], |call| {
         Ok(product(call, call.input(), call.get("other"), call.optional("bias"))?.into())
     })
+    .opinfo("addmm")
     .grad_fn("AddmmBackward0")
     .derivative(|d| products::product(d, ["input", "other"])),
     Op::composite("linear", &["input: Tensor, weight: Tensor, bias: Tensor = None"], linear)
@@ -125,11 +126,8 @@ fn product(call: &Call, left: &Tensor, right: &Tensor, bias: Option<&Tensor>) ->
     }
     call.check_dtype(dtype)?;
     call.check_out_is(dtype)?;
-    match dtype {
-        _ if left.numel() == 0 || right.numel() == 0 => {}
-        DType::Bool => call.verdict(|rules| &rules.bool_matmul)?,
-        _ if dtype.is_integral() => call.verdict(|rules| &rules.integer_matmul)?,
-        _ => {}
+    if dtype == DType::Bool && left.numel() > 0 && right.numel() > 0 {
+        call.verdict(|rules| &rules.bool_matmul)?;
     }
 
     let batched = |rows, columns| [&batch[..], &[rows, columns]].concat();
