@@ -47,6 +47,8 @@ mod storage;
 mod tensor;
 mod value;
 
+#[doc(hidden)]
+pub use autograd::GraphRef;
 pub use autograd::{Callback, Host, Pass};
 pub use compare::{
     Arrangement, Aspect, Callee, Case, Cause, Comparison, Diagnosis, Difference, Mismatch, Outcome,
@@ -60,7 +62,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use findings::{Finding, FindingKind};
 pub use history::{Chain, Effect, Event, HiddenCopy, LastWrite, Operand, Trace};
 pub use layout::{MemoryFormat, Tuple};
-pub use limits::{check_memory, poll_memory, set_memory_limit};
+pub use limits::{check_memory, poll_memory, set_garbage_collector, set_memory_limit};
 pub use marks::{Mark, MarkKind, Origin};
 pub use measured::{FALLBACK_HINT, Lendable, WorkerConfig};
 pub use op::{Args, Entry, Namespace};

@@ -15,6 +15,12 @@ pub fn set_memory_limit(bytes: usize) {
     budget::set_limit(bytes);
 }
 
+/// Sets what frees the host's garbage when memory grows or runs out.
+#[doc(hidden)]
+pub fn set_garbage_collector(collect: budget::Collector) {
+    budget::set_collector(collect);
+}
+
 /// Fails unless `bytes` more would be within the limit.
 #[doc(hidden)]
 pub fn check_memory(bytes: usize) -> Result<()> {

@@ -5,8 +5,8 @@
 use std::cell::Cell;
 use std::fs;
 use std::path::Path;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{LazyLock, OnceLock};
 use std::time::{Duration, Instant};
 
 use crate::Fault;
@@ -16,18 +16,55 @@ const NOTICEABLE: usize = 4 << 20;
 /// What may be used on top after a refusal, so that the user can still look around and delete.
 const GRACE: usize = 16 << 20;
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
+/// Garbage is not worth looking for in less memory than this, unless the limit is near.
+const FIRST_COLLECTION: usize = 128 << 20;
 
+static COLLECTOR: OnceLock<Collector> = OnceLock::new();
 static LIMIT: LazyLock<AtomicUsize> = LazyLock::new(|| default_limit().into());
 
 thread_local! {
     static POLLS: Cell<u8> = const { Cell::new(0) };
     static LAST_LOOK: Cell<Option<Instant>> = const { Cell::new(None) };
     static TOLERATED: Cell<usize> = const { Cell::new(0) };
+    /// What was still needed after the last collection.
+    static LIVE: Cell<usize> = const { Cell::new(0) };
 }
 
 /// Sets the limit of the whole process.
 pub fn set_limit(bytes: usize) {
     LIMIT.store(bytes, Ordering::Relaxed);
+}
+
+/// Frees the calling thread's garbage, and says whether that was all. Some can only be freed a
+/// little later. It may be called within any allocation.
+pub type Collector = fn() -> bool;
+
+/// Sets the collector of the whole process.
+pub fn set_collector(collect: Collector) {
+    COLLECTOR.get_or_init(|| collect);
+}
+
+pub(crate) fn collect_garbage() -> bool {
+    COLLECTOR.get().is_none_or(|collect| collect())
+}
+
+/// How much is in use, when `bytes` more are about to be. If that has doubled, or has come half
+/// of the way to the limit, all that can be freed is freed first.
+fn used_after_collection(bytes: usize, limit: usize) -> usize {
+    let (before, live) = (used(), LIVE.get());
+    let due = live.saturating_mul(2).max(FIRST_COLLECTION).min(live.midpoint(limit));
+    if before.saturating_add(bytes) <= due.max(live.saturating_add(NOTICEABLE)).min(limit) {
+        return before;
+    }
+    let is_complete = collect_garbage();
+    crate::memory::release_spare();
+    crate::memory::trim_heap();
+    let after = used();
+    if is_complete {
+        let wanted = after.saturating_add(bytes);
+        LIVE.set(if wanted <= limit { wanted } else { after });
+    }
+    after
 }
 
 /// Whether there is room for `bytes` more.
@@ -36,12 +73,9 @@ pub fn check(bytes: usize) -> Result<(), Fault> {
         return Ok(());
     }
     let limit = LIMIT.load(Ordering::Relaxed);
-    let fits = || used().saturating_add(bytes) <= limit;
-    if !fits() {
-        crate::memory::release_spare();
-        if !fits() {
-            return Err(Fault::OverBudget { bytes, used: used(), limit });
-        }
+    let used = used_after_collection(bytes, limit);
+    if used.saturating_add(bytes) > limit {
+        return Err(Fault::OverBudget { bytes, used, limit });
     }
     Ok(())
 }
@@ -62,13 +96,11 @@ fn look() -> Result<(), Fault> {
         return Ok(());
     }
     let limit = LIMIT.load(Ordering::Relaxed);
-    if used() <= limit {
+    let allowed = limit.max(TOLERATED.get());
+    let used = used_after_collection(0, allowed);
+    if used <= limit {
         TOLERATED.set(0);
-        return Ok(());
-    }
-    crate::memory::release_spare();
-    let used = used();
-    if used > limit.max(TOLERATED.get()) {
+    } else if used > allowed {
         TOLERATED.set(used + GRACE);
         return Err(Fault::BudgetSpent { limit });
     }

@@ -26,6 +26,17 @@ pub fn release_spare() {
     spare().clear();
 }
 
+/// Gives free pages within the heap back to the system. Until then they count as used.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[allow(unsafe_code)]
+pub(crate) fn trim_heap() {
+    // SAFETY: it takes no pointer, and touches only memory that has been freed.
+    unsafe { libc::malloc_trim(0) };
+}
+
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+pub(crate) fn trim_heap() {}
+
 /// A spare block of this size. If there is none, as much is freed, so that keeping blocks never
 /// raises the peak.
 fn reuse(len: usize) -> Option<Vec<u64>> {

@@ -54,9 +54,11 @@ def deepcopy(x: Any, memo: dict[Any, Any] | None = None) -> Any:
     if type(x) is tuple:
         return tuple(deepcopy(item, memo) for item in x)
     if twin is None and not isinstance(x, (list, dict, set, torch.Tensor)):
-        return x
+        return _tsr.rebound(x, lambda receiver: deepcopy(receiver, memo)) if callable(x) else x
     if id(x) in memo:
         return memo[id(x)]
+    # As long as the memo knows a value by its address, that must not be used again.
+    memo[id(x), "original"] = x
     if isinstance(x, torch.Tensor):
         memo[id(x)] = _deep_tensor(x, memo)
         if not isinstance(x, torch.nn.Parameter):
@@ -66,10 +68,7 @@ def deepcopy(x: Any, memo: dict[Any, Any] | None = None) -> Any:
     elif twin is not None:
         # It is on record before its parts are copied, since they may lead back to it.
         memo[id(x)] = twin
-        state = _state_of(x)
-        # As long as the memo knows the state by its address, that must not be used again.
-        memo[id(x), "state"] = state
-        _restore(twin, deepcopy(state, memo))
+        _restore(twin, deepcopy(_state_of(x), memo))
     else:
         memo[id(x)] = x.copy()
         _copy_parts(memo[id(x)], x, memo)

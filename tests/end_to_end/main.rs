@@ -9,6 +9,8 @@ mod fuzzed;
 mod kernel;
 #[cfg(target_os = "linux")]
 mod limits;
+#[cfg(target_os = "linux")]
+mod memory;
 mod piped;
 mod recordings;
 mod runner;

@@ -163,6 +163,15 @@ impl Tensor {
         self.0.state.borrow()
     }
 
+    /// Gives nothing while the state is being changed.
+    pub(crate) fn try_state(&self) -> Option<Ref<'_, State>> {
+        self.0.state.try_borrow().ok()
+    }
+
+    pub(crate) fn reference_count(&self) -> usize {
+        Rc::strong_count(&self.0)
+    }
+
     pub(crate) fn update(&self, change: impl FnOnce(&mut State)) {
         change(&mut self.0.state.borrow_mut());
     }

@@ -99,7 +99,7 @@ def _attach(ctx: FunctionCtx, arguments: tuple[Any, ...], results: list[Any]) ->
 
 
 class _Backward:
-    """The node's callback. A closure would keep the results alive."""
+    """The node's callback."""
 
     def __init__(self, ctx: FunctionCtx, count: int, tracked: list[int], constants: Any) -> None:
         self._ctx, self._count, self._tracked, self._constants = ctx, count, tracked, constants

@@ -75,6 +75,8 @@ class ModuleList(_Listing):
         self.extend([] if modules is None else modules)
 
     def __getitem__(self, index: Any) -> Any:
+        if type(index) is int and str(index) in self._modules:
+            return self._modules[str(index)]
         found = super().__getitem__(index)
         return type(self)(found) if isinstance(index, slice) else found
 

@@ -37,9 +37,10 @@ impl Value {
         if matches!(self, Self::Instance(_)) {
             return self.inherited(&self.type_of().ancestry(), name);
         }
-        self.methods()
-            .find(|method| method.name == name)
-            .map(|method| Self::method(Self::Native(method), self))
+        self.methods().find(|method| method.name == name).map(|method| {
+            let receiver = if method.is_class_method() { &self.type_of() } else { self };
+            Self::method(Self::Native(method), receiver)
+        })
     }
 
     /// Where it keeps the attributes that can be assigned.
@@ -82,7 +83,11 @@ impl Value {
             Self::Instance(instance) => {
                 vec![("__dict__", Self::Dict(Rc::clone(&instance.attributes)))]
             }
-            Self::Method(method) => return method.0.fields(),
+            Self::Method(method) => {
+                let mut fields = method.0.fields();
+                fields.push(("__self__".to_owned(), method.1.clone()));
+                return fields;
+            }
             Self::Module(module) => vec![("__name__", module.name.into())],
             Self::Function(function) => vec![
                 ("__name__", function.name.as_str().into()),
@@ -180,7 +185,10 @@ impl Interpreter {
             Value::Class("torch.Tensor") => op().map(Value::Op),
             Value::Class(class) => {
                 let mut methods = lineage(class).flat_map(methods_of).chain(OBJECT_METHODS);
-                methods.find(|method| method.name == name).map(Value::Native)
+                methods.find(|method| method.name == name).map(|method| {
+                    let function = Value::Native(method);
+                    if method.is_class_method() { Value::method(function, owner) } else { function }
+                })
             }
             Value::Type(_) => owner.inherited(&owner.ancestry(), name),
             _ if let Some(ancestors) = owner.as_object::<Super>() => ancestors.find(name),

@@ -2,11 +2,13 @@
 
 use std::rc::Rc;
 
-use ruff_python_ast as ast;
+use ruff_python_ast::{self as ast, name::Name};
 
+use super::scope::ScopeKind;
 use super::{Arguments, Frame, Interpreter, Scope};
 use crate::error::{Error, Result, exception, raise};
-use crate::value::{Class, Dict, Native, Object, Shared, Value, is_subclass};
+use crate::syntax::Names;
+use crate::value::{Class, Dict, Native, Object, Shared, Tracer, Value, is_subclass};
 
 /// Special methods that tsr would never call.
 const UNHEEDED: [&str; 11] = [
@@ -38,8 +40,10 @@ impl Interpreter {
         bases.iter().try_for_each(check_base)?;
 
         // Methods find their class here, for `super()`.
-        let cell = Scope::within(&frame.scope.enclosing(), None);
-        let body = Frame { scope: Scope::of_class(&cell), source: frame.source.clone() };
+        let own_class = Names::from_iter([Name::new_static("__class__")]);
+        let cell = Scope::within(frame.scope.outside_class(), ScopeKind::Open, own_class);
+        let scope = Scope::within(&cell, ScopeKind::Class, Names::default());
+        let body = Frame { scope, source: frame.source.clone() };
         self.exec_block(&body, &stmt.body)?;
         let variables = body.scope.variables.take();
         if let Some(name) = UNHEEDED.iter().find(|name| variables.contains_key(**name)) {
@@ -154,6 +158,10 @@ impl Object for Super {
 
     fn repr(&self, _: &mut Interpreter) -> Result<String> {
         Ok("<super>".to_owned())
+    }
+
+    fn trace(&self, tracer: &mut Tracer) {
+        tracer.values(self.classes.iter().chain([&self.receiver]));
     }
 }
 

@@ -2,12 +2,12 @@
 
 use std::cmp::Ordering;
 
-use ruff_python_ast::{CmpOp, Operator};
+use ruff_python_ast::CmpOp;
 
 use super::Interpreter;
-use super::operators::is_set_like;
+use super::sets::is_set_like;
 use crate::error::{Error, Result, raise};
-use crate::value::{DictKind, Value};
+use crate::value::{DictKind, Part, Value};
 
 impl Interpreter {
     pub(crate) fn compare(&mut self, op: CmpOp, left: &Value, right: &Value) -> Result<Value> {
@@ -37,16 +37,10 @@ impl Interpreter {
             return Ok(Value::Bool(!self.truth(&equal)?));
         }
         let order = match (left, right) {
-            _ if is_set_like(left) && is_set_like(right) => {
-                let [fewer, more] = [[right, left], [left, right]].map(|[a, b]| {
-                    self.combine_sets(Operator::Sub, a, b).and_then(|rest| self.truth(&rest))
-                });
-                match (fewer?, more?) {
-                    (true, true) if op == CmpOp::NotEq => Some(Ordering::Less),
-                    (true, true) => None,
-                    (fewer, more) => Some(more.cmp(&fewer)),
-                }
-            }
+            _ if is_set_like(left) && is_set_like(right) => match self.order_sets(left, right)? {
+                None if op == CmpOp::NotEq => return Ok(Value::Bool(true)),
+                order => order,
+            },
             (Value::Tensor(_), Value::Tensor(_)) => {
                 return self.tensor_operator(method, [left, right]);
             }
@@ -59,7 +53,7 @@ impl Interpreter {
             _ if matches!(op, CmpOp::Eq | CmpOp::NotEq) => {
                 return Ok(Value::Bool(self.equal(left, right)? == (op == CmpOp::Eq)));
             }
-            (Value::Str(a), Value::Str(b)) => Some(a.cmp(b)),
+            (Value::Str(a), Value::Str(b)) => Some(str::cmp(a, b)),
             (Value::List(_), Value::List(_)) | (Value::Tuple(_), Value::Tuple(_)) => {
                 let (a, b) = (left.children(), right.children());
                 match self.first_difference(&a, &b)? {
@@ -96,6 +90,11 @@ impl Interpreter {
 
     fn equal(&mut self, left: &Value, right: &Value) -> Result<bool> {
         Ok(match (left, right) {
+            (Value::List(_), Value::List(_)) | (Value::Dict(_), Value::Dict(_))
+                if self.len(left)? != self.len(right)? =>
+            {
+                false
+            }
             (Value::List(_), Value::List(_))
             | (Value::Tuple(_), Value::Tuple(_))
             | (Value::Slice(_), Value::Slice(_)) => {
@@ -112,10 +111,8 @@ impl Interpreter {
                 let theirs: Option<Vec<_>> =
                     a.entries().map(|(key, _)| b.get(key)).collect::<Result<_>>()?;
                 match theirs {
-                    Some(theirs) if a.len() == b.len() => {
-                        self.first_difference(&ours, &theirs)?.is_none()
-                    }
-                    _ => false,
+                    Some(theirs) => self.first_difference(&ours, &theirs)?.is_none(),
+                    None => false,
                 }
             }
             (Value::View(..), Value::View(..)) => {
@@ -138,7 +135,9 @@ impl Interpreter {
     fn contains(&mut self, container: &Value, item: &Value) -> Result<bool> {
         match (container, item) {
             (Value::Str(text), _) => Ok(text.contains(item.str()?)),
-            (Value::Dict(dict) | Value::Set(dict), _) => Ok(dict.borrow().get(item)?.is_some()),
+            (Value::Dict(dict) | Value::Set(dict) | Value::View(dict, Part::Keys), _) => {
+                Ok(dict.borrow().get(item)?.is_some())
+            }
             _ if let Some(answer) =
                 self.call_special(container, "__contains__", [item.clone()])? =>
             {

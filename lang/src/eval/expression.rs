@@ -17,8 +17,8 @@ use crate::value::Value;
 
 impl Interpreter {
     pub(crate) fn eval(&mut self, frame: &Frame, expr: &Expr) -> Result<Value> {
-        self.nested(|this| this.eval_here(frame, expr))
-            .map_err(|error| error.at(|| frame.span(expr)))
+        let result = self.nested(|this| this.eval_here(frame, expr));
+        self.cleaned_up(result).map_err(|error| error.at(|| frame.span(expr)))
     }
 
     pub(super) fn eval_optional(&mut self, frame: &Frame, expr: Option<&Expr>) -> Result<Value> {
@@ -101,7 +101,7 @@ impl Interpreter {
             Expr::Named(named) => {
                 let value = self.eval(frame, &named.value)?;
                 if let Expr::Name(name) = &*named.target {
-                    frame.scope.outside_comprehensions().assign(&name.id, value.clone());
+                    frame.scope.assign_named(&name.id, value.clone());
                 }
                 Ok(value)
             }
@@ -129,7 +129,7 @@ impl Interpreter {
                 Value::dict(entries)
             }
             Expr::Generator(generator) => {
-                let loops = Loops::start(self, frame, &generator.generators)?;
+                let loops = Loops::of_generator(self, frame, generator)?;
                 Ok(Iter::Generator(Rc::new(generator.clone()), loops).into())
             }
             Expr::Set(set) => self.eval_items(frame, &set.elts).and_then(Value::set),

@@ -5,11 +5,12 @@ use std::rc::Rc;
 use ruff_python_ast::{AnyParameterRef, Expr, Parameters, Stmt};
 
 use super::generator::Generator;
+use super::scope::{Closure, ScopeKind};
 use super::statement::Flow;
-use super::{Arguments, Frame, Interpreter, Iter, Parameter, ParameterKind, Scope, bind};
+use super::{Arguments, Frame, Interpreter, Iter, Parameter, ParameterKind, bind};
 use crate::error::{Error, Result, raise};
-use crate::syntax::Bindings;
-use crate::value::{Dict, Shared, Value};
+use crate::syntax::{Bindings, Source};
+use crate::value::{Dict, Shared, Trace, Tracer, Value};
 
 /// Python's default limit.
 const MOST_CALLS: usize = 1000;
@@ -20,9 +21,17 @@ pub(crate) struct Function {
     pub defaults: Vec<Option<Value>>,
     pub(super) body: Vec<Stmt>,
     pub attributes: Shared<Dict>,
-    bindings: Rc<Bindings>,
-    /// Where it was defined.
-    pub home: Frame,
+    pub(super) bindings: Rc<Bindings>,
+    closure: Closure,
+    source: Source,
+}
+
+impl Trace for Function {
+    fn trace(&self, tracer: &mut Tracer) {
+        tracer.values(self.defaults.iter().flatten());
+        tracer.reference(&self.attributes);
+        self.closure.trace(tracer);
+    }
 }
 
 impl Function {
@@ -33,7 +42,7 @@ impl Function {
     /// Which of tsr's own layers the ops of a call belong to, if that changes with the call.
     fn layer_of(&self, arguments: &Arguments) -> Option<Option<Rc<str>>> {
         match arguments.positional.first() {
-            _ if !self.home.source.is_library() => Some(None),
+            _ if !self.source.is_library() => Some(None),
             Some(layer) if self.name == "forward" => {
                 Some(layer.class().rsplit('.').next().map(Rc::from))
             }
@@ -72,10 +81,16 @@ impl Interpreter {
         };
         let defaults = declared.iter().map(default).collect::<Result<_>>()?;
 
-        let mut bindings = Bindings::of(&body);
-        bindings.assigned.extend(declared.iter().map(|parameter| parameter.name().id.clone()));
-
-        let home = Frame { scope: frame.scope.enclosing(), source: frame.source.clone() };
+        let bindings = Bindings::of_function(declared, &body);
+        let locals = bindings.locals();
+        let is_own = |(nth, parameter): (usize, AnyParameterRef)| {
+            locals.get_index(nth) == Some(&parameter.name().id)
+        };
+        if !declared.iter().enumerate().all(is_own) {
+            let message = "a parameter is repeated, or declared `global` or `nonlocal`";
+            return Err(Error::syntax(message, frame.span(declared)));
+        }
+        let closure = frame.scope.closure(locals, bindings.free());
         Ok(Value::Function(Rc::new(Function {
             name: name.to_owned(),
             parameters,
@@ -83,7 +98,8 @@ impl Interpreter {
             body,
             attributes: Shared::default(),
             bindings: Rc::new(bindings),
-            home,
+            closure,
+            source: frame.source.clone(),
         })))
     }
 
@@ -100,13 +116,8 @@ impl Interpreter {
         let module = function.layer_of(&arguments);
         let parameters = function.parameters();
         let values = bind(name, &parameters, arguments, |nth| function.defaults[nth].clone())?;
-        let scope = Scope::within(&function.home.scope, Some(Rc::clone(&function.bindings)));
-        parameters
-            .iter()
-            .zip(values)
-            .for_each(|(parameter, value)| scope.define(parameter.name, value));
-
-        let frame = Frame { scope, source: function.home.source.clone() };
+        let scope = function.closure.enter(ScopeKind::Call(Rc::clone(&function.bindings)), values);
+        let frame = Frame { scope, source: function.source.clone() };
         if function.bindings.yields {
             return Ok(Iter::Suspended(Generator::new(function, frame)).into());
         }

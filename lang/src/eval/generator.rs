@@ -9,7 +9,7 @@ use ruff_python_ast::{Expr, Stmt};
 
 use super::{Flow, Frame, Function, Interpreter, Iter};
 use crate::error::{Error, Result, raise};
-use crate::value::{Bound, Native, Shared, Value};
+use crate::value::{Bound, Native, Shared, Trace, Tracer, Value};
 
 /// Where one statement was.
 #[derive(Clone)]
@@ -33,29 +33,46 @@ pub(super) struct Resumption {
 #[derive(Clone)]
 pub(crate) struct Generator {
     function: Rc<Function>,
-    pub(super) frame: Frame,
-    /// `None` once it has ended.
-    points: Option<Vec<Point>>,
+    /// The locals, and where it has paused. It has neither once it has ended.
+    paused: Option<(Frame, Vec<Point>)>,
     returned: Value,
 }
 
 impl Generator {
     pub(super) fn new(function: &Rc<Function>, frame: Frame) -> Self {
-        Self {
-            function: Rc::clone(function),
-            frame,
-            points: Some(Vec::new()),
-            returned: Value::None,
-        }
+        let paused = Some((frame, Vec::new()));
+        Self { function: Rc::clone(function), paused, returned: Value::None }
     }
 
-    pub(super) fn children(&self) -> Vec<Value> {
-        let held = |point: &Point| match point {
-            Point::Iterating(iterator) => Some(Value::Iterator(Rc::clone(iterator))),
-            Point::Within(exit) => Some(exit.clone()),
-            _ => None,
-        };
-        self.points.iter().flatten().filter_map(held).collect()
+    pub(super) fn name(&self) -> &str {
+        &self.function.name
+    }
+
+    /// Whether closing it may run any of its code.
+    pub(super) fn needs_closing(&self) -> bool {
+        let has_started = self.paused.as_ref().is_some_and(|(_, points)| !points.is_empty());
+        has_started && self.function.bindings.has_handlers
+    }
+}
+
+impl Trace for Generator {
+    fn trace(&self, tracer: &mut Tracer) {
+        tracer.reference(&self.function);
+        self.returned.trace(tracer);
+        let Some((frame, points)) = &self.paused else { return };
+        tracer.reference(&frame.scope);
+        for point in points {
+            match point {
+                Point::At(_) => {}
+                Point::Iterating(iterator) => tracer.reference(iterator),
+                Point::Handling(_, error) => {
+                    if let Some(exception) = error.as_exception() {
+                        tracer.reference(exception);
+                    }
+                }
+                Point::Within(exit) => exit.trace(tracer),
+            }
+        }
     }
 }
 
@@ -106,7 +123,14 @@ impl Interpreter {
                         .eval(frame, &expr.value)
                         .and_then(|iterable| self.iterator(&iterable))?,
                 };
-                if let Some(item) = self.send(&inner, sent.unwrap_or(Ok(Value::None)))? {
+                let sent = sent.unwrap_or(Ok(Value::None));
+                if let Err(exit) = &sent
+                    && exit.is("GeneratorExit")
+                {
+                    self.close(&inner)?;
+                    return Err(exit.clone());
+                }
+                if let Some(item) = self.send(&inner, sent)? {
                     return self.noting(Ok(Flow::Yield(item)), || Point::Iterating(inner));
                 }
                 returned(&inner)
@@ -125,7 +149,7 @@ impl Interpreter {
         generator: &mut Generator,
         sent: Result<Value>,
     ) -> Result<Option<Value>> {
-        let Some(points) = generator.points.take() else {
+        let Some((frame, points)) = generator.paused.take() else {
             // What it returned is told only once.
             generator.returned = Value::None;
             return sent.map(|_| None);
@@ -134,16 +158,17 @@ impl Interpreter {
             (false, sent) => Some(sent),
             (true, Ok(Value::None)) => None,
             (true, Ok(_)) => {
+                generator.paused = Some((frame, points));
                 raise!(TypeError, "a generator that has not started can only be sent None")
             }
             (true, Err(thrown)) => return Err(thrown),
         };
         self.resumption = Resumption { points, sent };
-        let flow = self.exec_block(&generator.frame, &generator.function.body);
+        let flow = self.exec_block(&frame, &generator.function.body);
         let points = std::mem::take(&mut self.resumption).points;
         match flow.map_err(Error::leaving_function) {
             Ok(Flow::Yield(item)) => {
-                generator.points = Some(points);
+                generator.paused = Some((frame, points));
                 return Ok(Some(item));
             }
             Ok(Flow::Return(value)) => generator.returned = value,
@@ -153,6 +178,15 @@ impl Interpreter {
             other => _ = other?,
         }
         Ok(None)
+    }
+
+    /// Ends a generator, by raising `GeneratorExit` where it has paused.
+    pub(super) fn close(&mut self, iterator: &Shared<Iter>) -> Result<()> {
+        match self.send(iterator, Err(Error::raising("GeneratorExit", Vec::new()))) {
+            Ok(Some(_)) => raise!(RuntimeError, "a generator ignored GeneratorExit"),
+            Err(error) if !error.is("GeneratorExit") => Err(error),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -169,6 +203,10 @@ pub(crate) static GENERATOR_METHODS: &[Native] = &[
     Native::new("throw", "self, exception", |this, args| {
         let thrown = this.as_error(&args["exception"])?;
         next(this, args, Err(thrown))
+    }),
+    Native::new("close", "self", |this, args| {
+        let iterator = this.iterator(&args["self"])?;
+        Ok(this.close(&iterator)?.into())
     }),
 ];
 

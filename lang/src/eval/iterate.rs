@@ -1,23 +1,34 @@
 //! Iterators. They are data, and not closures, so that a comparison can rewind them.
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use ruff_python_ast::{Comprehension, ExprGenerator};
 
+use super::cleanup::close_later;
 use super::generator::Generator;
+use super::scope::ScopeKind;
 use super::{Frame, Interpreter, Scope};
 use crate::error::{Error, Result, raise};
-use crate::value::{Dict, MOST_ITEMS, Part, Shared, Value, shared};
+use crate::syntax::Bindings;
+use crate::value::{Contents, Dict, Epoch, MOST_ITEMS, Part, Shared, Trace, Tracer, Value, shared};
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) enum Iter {
+    #[default]
+    Ended,
+    /// It stands in for an iterator while that works out its next item.
+    Running,
     /// A list, tuple or range, and the next index.
     Indexed(Value, usize),
+    /// A list, tuple or range, and how many of its items are left.
+    Reversed(Value, usize),
     /// `len` is the length that the dict must keep.
     Entries {
         dict: Shared<Dict>,
         part: Part,
-        next: usize,
+        positions: Range<usize>,
+        is_reversed: bool,
         len: usize,
     },
     Enumerate(Shared<Iter>, i128),
@@ -41,30 +52,47 @@ impl Iter {
         Self::Indexed(Value::tuple(items), 0)
     }
 
-    /// The variables that it keeps between its items.
-    pub(super) fn frame(&self) -> Option<&Frame> {
-        match self {
-            Self::Generator(_, loops) => Some(&loops.frame),
-            Self::Suspended(generator) => Some(&generator.frame),
-            _ => None,
-        }
+    fn entries(dict: &Shared<Dict>, part: Part, is_reversed: bool) -> Self {
+        let (positions, len) = (dict.borrow().positions(), dict.borrow().len());
+        Self::Entries { dict: Rc::clone(dict), part, positions, is_reversed, len }
+    }
+}
+
+impl Contents for Iter {
+    /// The others never come to hold anything new.
+    fn can_close_cycle(&self) -> bool {
+        matches!(self, Self::Generator(..) | Self::Suspended(_))
     }
 
-    pub(crate) fn children(&self) -> Vec<Value> {
-        let wrap =
-            |iterators: &[Shared<Iter>]| iterators.iter().cloned().map(Value::Iterator).collect();
+    fn abandon(&mut self, epoch: Epoch) -> bool {
+        let needs_closing = matches!(self, Self::Suspended(it) if it.needs_closing());
+        if needs_closing && let Self::Suspended(generator) = std::mem::take(self) {
+            close_later(epoch, generator);
+        }
+        needs_closing
+    }
+}
+
+impl Trace for Iter {
+    fn trace(&self, tracer: &mut Tracer) {
         match self {
-            Self::Indexed(value, _) | Self::Stepping(value) | Self::Subscripting(value, _) => {
-                vec![value.clone()]
-            }
-            Self::Suspended(generator) => generator.children(),
-            Self::Entries { dict, .. } => vec![Value::Dict(Rc::clone(dict))],
-            Self::Enumerate(source, _) => vec![Value::Iterator(Rc::clone(source))],
+            Self::Ended | Self::Running => {}
+            Self::Indexed(value, _)
+            | Self::Reversed(value, _)
+            | Self::Stepping(value)
+            | Self::Subscripting(value, _) => value.trace(tracer),
+            Self::Suspended(generator) => generator.trace(tracer),
+            Self::Entries { dict, .. } => tracer.reference(dict),
+            Self::Enumerate(source, _) => tracer.reference(source),
             Self::Map(function, source) | Self::Filter(function, source) => {
-                vec![function.clone(), Value::Iterator(Rc::clone(source))]
+                function.trace(tracer);
+                tracer.reference(source);
             }
-            Self::Zip { sources, .. } => wrap(sources),
-            Self::Generator(_, loops) => wrap(&loops.open),
+            Self::Zip { sources, .. } => sources.iter().for_each(|it| tracer.reference(it)),
+            Self::Generator(_, loops) => {
+                tracer.reference(&loops.frame.scope);
+                loops.open.iter().for_each(|it| tracer.reference(it));
+            }
         }
     }
 }
@@ -82,12 +110,34 @@ impl Loops {
         frame: &Frame,
         clauses: &[Comprehension],
     ) -> Result<Self> {
+        let targets = Bindings::targets(clauses);
+        let scope = Scope::within(&frame.scope, ScopeKind::Comprehension, targets);
+        Self::start_in(scope, interpreter, frame, clauses)
+    }
+
+    /// A generator expression may outlive its frame, and keeps only the variables that it names.
+    pub(super) fn of_generator(
+        interpreter: &mut Interpreter,
+        frame: &Frame,
+        code: &ExprGenerator,
+    ) -> Result<Self> {
+        let (targets, mentioned) = (Bindings::targets(&code.generators), Bindings::mentioned(code));
+        let closure = frame.scope.closure(targets, mentioned.iter());
+        let scope = closure.enter(ScopeKind::Comprehension, Vec::new());
+        Self::start_in(scope, interpreter, frame, &code.generators)
+    }
+
+    fn start_in(
+        scope: Rc<Scope>,
+        interpreter: &mut Interpreter,
+        frame: &Frame,
+        clauses: &[Comprehension],
+    ) -> Result<Self> {
         if clauses.iter().any(|clause| clause.is_async) {
             return Err(Error::unsupported("`async`"));
         }
         let first = interpreter.eval(frame, &clauses[0].iter)?;
-        let frame =
-            Frame { scope: Scope::within(&frame.scope, None), source: frame.source.clone() };
+        let frame = Frame { scope, source: frame.source.clone() };
         Ok(Self { frame, open: vec![interpreter.iterator(&first)?] })
     }
 
@@ -125,13 +175,8 @@ impl Interpreter {
             Value::Str(text) => {
                 Iter::over(text.chars().map(|character| character.to_string().into()).collect())
             }
-            Value::Dict(dict) => return self.iterator(&Value::View(Rc::clone(dict), Part::Keys)),
-            Value::View(dict, part) => Iter::Entries {
-                dict: Rc::clone(dict),
-                part: *part,
-                next: 0,
-                len: dict.borrow().len(),
-            },
+            Value::Dict(dict) => Iter::entries(dict, Part::Keys, false),
+            Value::View(dict, part) => Iter::entries(dict, *part, false),
             Value::Tensor(_) => {
                 self.len(value)?;
                 Iter::Indexed(self.op("unbind", [value.clone()])?, 0)
@@ -147,6 +192,19 @@ impl Interpreter {
             }
             _ => raise!(TypeError, "a value of type {} cannot be iterated", value.class()),
         }))
+    }
+
+    /// For a sequence, a dict or one of its views.
+    pub(crate) fn reversed(&mut self, value: &Value) -> Result<Iter> {
+        let len = self.len(value)?;
+        Ok(match value {
+            Value::List(_) | Value::Tuple(_) | Value::Range(_) => {
+                Iter::Reversed(value.clone(), len)
+            }
+            Value::Dict(dict) => Iter::entries(dict, Part::Keys, true),
+            Value::View(dict, part) => Iter::entries(dict, *part, true),
+            _ => Iter::over(self.collect(value)?.into_iter().rev().collect()),
+        })
     }
 
     pub(crate) fn collect(&mut self, iterable: &Value) -> Result<Vec<Value>> {
@@ -169,9 +227,17 @@ impl Interpreter {
     ) -> Result<Option<Value>> {
         self.check_interrupt()?;
         // The user's code may run meanwhile and look at the iterator, so it is not kept borrowed.
-        let mut state = iterator.replace(Iter::Indexed(Value::None, 0));
+        let mut state = iterator.replace(Iter::Running);
         let item = self.nested(|this| this.step(&mut state, sent));
-        iterator.replace(state);
+        // An iterator that has ended stays so, and lets go of what it went through.
+        let has_ended = match state {
+            Iter::Generator(..) => !matches!(item, Ok(Some(_))),
+            Iter::Indexed(..) | Iter::Reversed(..) | Iter::Entries { .. } => {
+                matches!(item, Ok(None))
+            }
+            _ => false,
+        };
+        iterator.replace(if has_ended { Iter::Ended } else { state });
         item
     }
 
@@ -181,7 +247,9 @@ impl Interpreter {
         };
         match state {
             Iter::Suspended(generator) => self.resume(generator, sent),
+            Iter::Running => raise!(ValueError, "this iterator is already running"),
             _ if sent.is_err() => sent.map(Some),
+            Iter::Ended => Ok(None),
             Iter::Stepping(iterator) => {
                 ending_at("StopIteration", self.call_special(iterator, "__next__", []))
             }
@@ -190,18 +258,23 @@ impl Interpreter {
                 ending_at("IndexError", self.call_special(sequence, "__getitem__", [index.into()]))
             }
             Iter::Indexed(sequence, next) => {
-                let item = match sequence {
-                    Value::List(list) => list.borrow().get(*next).cloned(),
-                    Value::Tuple(tuple) => tuple.items.get(*next).cloned(),
-                    Value::Range(range) => range.get(*next).map(Value::Int),
-                    _ => raise!(ValueError, "this iterator is already running"),
-                };
-                *next += usize::from(item.is_some());
-                Ok(item)
-            }
-            Iter::Entries { dict, part, next, len } if dict.borrow().len() == *len => {
                 *next += 1;
-                Ok(dict.borrow().part(*part, *next - 1))
+                Ok(sequence.nth_item(*next - 1))
+            }
+            Iter::Reversed(_, 0) => Ok(None),
+            Iter::Reversed(sequence, left) => {
+                *left -= 1;
+                Ok(sequence.nth_item(*left))
+            }
+            Iter::Entries { dict, part, positions, is_reversed, len }
+                if dict.borrow().len() == *len =>
+            {
+                let entry = |position| dict.borrow().part(*part, position);
+                Ok(if *is_reversed {
+                    positions.rev().find_map(entry)
+                } else {
+                    positions.find_map(entry)
+                })
             }
             Iter::Entries { .. } => {
                 raise!(RuntimeError, "the dict changed its size while it was iterated")

@@ -6,6 +6,7 @@ mod attribute;
 mod call;
 mod checkpoint;
 mod class;
+mod cleanup;
 mod comparison;
 mod exceptions;
 mod expression;
@@ -16,6 +17,7 @@ mod iterate;
 mod operators;
 mod output;
 mod scope;
+mod sets;
 mod statement;
 mod subscript;
 mod target;
@@ -28,6 +30,8 @@ pub(crate) use arithmetic::too_large;
 pub(crate) use call::{Arguments, Parameter, ParameterKind, bind};
 pub(crate) use checkpoint::Checkpoint;
 pub(crate) use class::{OBJECT_METHODS, Super};
+use cleanup::FinalCollection;
+pub(crate) use cleanup::GC_DISABLED;
 pub(crate) use function::Function;
 pub(crate) use generator::GENERATOR_METHODS;
 use generator::Resumption;
@@ -43,6 +47,7 @@ use crate::expect::{Checker, Transcript};
 use crate::findings::Findings;
 use crate::library::Library;
 use crate::syntax::{Source, Span};
+use crate::value::collector;
 use crate::{Console, limits};
 
 /// How deep evaluation may nest, which bounds the use of the Rust stack.
@@ -84,6 +89,8 @@ pub(crate) struct Interpreter {
     handling: Vec<Error>,
     depth: usize,
     calls: usize,
+    /// It must stay the last field.
+    _final_collection: FinalCollection,
 }
 
 /// The code that is running, and the variables that it sees.
@@ -106,6 +113,7 @@ impl Frame {
 
 impl Interpreter {
     pub(crate) fn new(console: Box<dyn Console>, interrupt: Arc<AtomicBool>) -> Self {
+        tsr_engine::set_garbage_collector(|| collector::collect().is_complete);
         Self {
             engine: Context::with_interrupt(Arc::clone(&interrupt)),
             globals: Rc::default(),
@@ -131,6 +139,7 @@ impl Interpreter {
             handling: Vec::new(),
             depth: 0,
             calls: 0,
+            _final_collection: FinalCollection,
         }
     }
 
@@ -177,10 +186,12 @@ impl Interpreter {
 
     /// Tells the engine which line the next ops belong to.
     fn locate(&mut self, frame: &Frame, node: &impl Ranged) {
-        if frame.source.is_library() {
-            return;
+        if !frame.source.is_library() {
+            self.locate_at(frame.span(node));
         }
-        let span = frame.span(node);
+    }
+
+    fn locate_at(&mut self, span: Span) {
         let place = span.place();
         self.running_line.store(place.line.unwrap_or(0), Ordering::Relaxed);
         self.engine.set_place(place);
@@ -188,7 +199,7 @@ impl Interpreter {
     }
 }
 
-/// Functions and the scope that they were defined in hold each other, and would never be freed.
+/// Functions and the globals hold each other, at times through an object that cannot be traced.
 impl Drop for Interpreter {
     fn drop(&mut self) {
         self.globals.variables.take();

@@ -7,16 +7,13 @@ use tsr_engine::{Entry, Namespace};
 
 use super::Interpreter;
 use super::arithmetic::{self, too_large};
+use super::sets::is_set_like;
 use crate::error::{Error, Result, exception, raise};
 use crate::limits::check_room;
-use crate::value::{Dict, DictKind, MOST_ITEMS, Part, Tuple, TupleKind, Value, shared};
+use crate::value::{DictKind, MOST_ITEMS, Tuple, TupleKind, Value, shared};
 
 fn is_operand(value: &Value) -> bool {
     matches!(value, Value::Tensor(_)) || value.as_complex().is_some()
-}
-
-pub(super) fn is_set_like(value: &Value) -> bool {
-    matches!(value, Value::Set(_) | Value::View(_, Part::Keys | Part::Items))
 }
 
 /// The right operand does if its class derives from the left's, and for arithmetic has a
@@ -55,31 +52,6 @@ impl Interpreter {
             }
         }
         Ok(None)
-    }
-
-    /// `|`, `&`, `^` or `-` of any two iterables.
-    pub(crate) fn combine_sets(
-        &mut self,
-        op: Operator,
-        left: &Value,
-        right: &Value,
-    ) -> Result<Value> {
-        let (ours, theirs) = (self.collect(left)?, self.collect(right)?);
-        let mut kept = Vec::new();
-        for (members, others, is_left) in [(&ours, &theirs, true), (&theirs, &ours, false)] {
-            let others =
-                Dict::from_entries(others.iter().map(|member| (member.clone(), Value::None)))?;
-            for member in members {
-                let keeps = match (op, others.get(member)?.is_some()) {
-                    (Operator::BitAnd, is_shared) => is_shared,
-                    (Operator::BitXor, is_shared) => !is_shared,
-                    (Operator::Sub, is_shared) => is_left && !is_shared,
-                    _ => true,
-                };
-                kept.extend(keeps.then(|| member.clone()));
-            }
-        }
-        Value::set(kept)
     }
 
     pub(crate) fn truth(&mut self, value: &Value) -> Result<bool> {
@@ -121,7 +93,7 @@ impl Interpreter {
 
     pub(crate) fn len(&mut self, value: &Value) -> Result<usize> {
         Ok(match value {
-            Value::Str(text) => text.chars().count(),
+            Value::Str(text) => text.char_count(),
             Value::Tuple(tuple) => tuple.items.len(),
             Value::List(list) => list.borrow().len(),
             Value::Dict(dict) | Value::Set(dict) | Value::View(dict, _) => dict.borrow().len(),
@@ -204,9 +176,9 @@ impl Interpreter {
             (_, _, Value::Tensor(_)) if is_operand(left) && op != Operator::MatMult => {
                 self.tensor_operator(op.reflected_dunder(), [right, left])?
             }
-            (Operator::Add, Value::Str(a), Value::Str(b)) => format!("{a}{b}").into(),
+            (Operator::Add, Value::Str(a), Value::Str(b)) => Value::Str(a.concat(b)),
             (Operator::Add, Value::List(a), Value::List(b)) => {
-                Value::list([&a.borrow()[..], &b.borrow()[..]].concat())
+                Value::list(a.borrow().iter().chain(b.borrow().iter()).cloned().collect())
             }
             (Operator::Add, Value::Tuple(a), Value::Tuple(b)) => {
                 let like = if b.kind == TupleKind::Size { right } else { left };
@@ -285,11 +257,17 @@ impl Interpreter {
                 dict.borrow_mut().extend(more)?;
                 return Ok(left.clone());
             }
+            (Operator::BitOr | Operator::BitXor | Operator::Sub, Value::Set(set))
+                if is_set_like(right) =>
+            {
+                self.update_set(op, set, right)?;
+                return Ok(left.clone());
+            }
             _ => {}
         }
         match (left, self.binary(op, left, right)?) {
-            (Value::List(list), Value::List(result)) => list.swap(&result),
-            (Value::Set(set), Value::Set(result)) => set.swap(&result),
+            (Value::List(list), Value::List(result)) => _ = list.replace(result.take()),
+            (Value::Set(set), Value::Set(result)) => _ = set.replace(result.take()),
             (_, result) => return Ok(result),
         }
         Ok(left.clone())
@@ -314,9 +292,9 @@ impl Value {
     /// What it takes to build a string, list or tuple as long as this one.
     fn item_bytes(&self) -> usize {
         match self {
-            // A string is copied once more when it is finished.
+            // The buffer of a string may double as it grows.
             Self::Str(text) => 2 * text.len(),
-            Self::List(list) => size_of_val(&list.borrow()[..]),
+            Self::List(list) => list.borrow().len() * size_of::<Self>(),
             Self::Tuple(tuple) => size_of_val(&tuple.items[..]),
             _ => 0,
         }

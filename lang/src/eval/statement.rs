@@ -49,6 +49,7 @@ impl Interpreter {
     pub(crate) fn exec_unchecked(&mut self, frame: &Frame, stmt: &Stmt) -> Result<Flow> {
         let result =
             self.check_interrupt().and_then(|()| self.nested(|this| this.exec_here(frame, stmt)));
+        let result = self.cleaned_up(result);
         if self.engine.pending_findings() > 0 && !frame.source.is_library() {
             self.tell_findings();
         }

@@ -71,12 +71,6 @@ impl Interpreter {
     }
 
     pub(crate) fn item(&mut self, owner: &Value, index: &Value) -> Result<Value> {
-        let pick = |items: &[Value], selection| match selection {
-            Selection::One(at) => items[at].clone(),
-            Selection::Many(range) => {
-                owner.with_items(range.indices().map(|at| items[at].clone()).collect())
-            }
-        };
         Ok(match owner {
             Value::Tensor(_) => self.tensor_operator("__getitem__", [owner, index])?,
             Value::Dict(dict) => {
@@ -95,20 +89,19 @@ impl Interpreter {
             Value::Class("list" | "tuple" | "dict" | "set") => {
                 return Err(Error::unsupported("generic types outside annotations"));
             }
-            Value::Tuple(tuple) => pick(&tuple.items, self.select(owner, index)?),
-            Value::List(list) => {
-                let selection = self.select(owner, index)?;
-                pick(&list.borrow(), selection)
-            }
-            Value::Str(text) => {
-                let characters: Vec<char> = text.chars().collect();
-                match self.select(owner, index)? {
-                    Selection::One(at) => characters[at].to_string().into(),
-                    Selection::Many(range) => {
-                        range.indices().map(|at| characters[at]).collect::<String>().into()
-                    }
+            Value::Tuple(_) | Value::List(_) => match self.select(owner, index)? {
+                Selection::One(at) => owner.nth_item(at).into(),
+                Selection::Many(range) => {
+                    owner.with_items(range.indices().filter_map(|at| owner.nth_item(at)).collect())
                 }
-            }
+            },
+            Value::Str(text) => match self.select(owner, index)? {
+                Selection::One(at) => text.slice(at..at + 1).into(),
+                Selection::Many(range @ Range { step: 1, .. }) => text.slice(range.span()).into(),
+                Selection::Many(range) => {
+                    range.indices().map(|at| text.slice(at..at + 1)).collect::<String>().into()
+                }
+            },
             Value::Range(range) => match self.select(owner, index)? {
                 Selection::One(at) => range.get(at).into(),
                 Selection::Many(part) => {
@@ -148,8 +141,8 @@ impl Interpreter {
             if matches!(index, Value::Slice(_)) { self.collect(&value)? } else { Vec::new() };
         match self.select(owner, index)? {
             Selection::One(at) => list.borrow_mut()[at] = value,
-            Selection::Many(Range { start, stop, step: 1 }) => {
-                _ = list.borrow_mut().splice(start as usize..stop.max(start) as usize, items)
+            Selection::Many(range @ Range { step: 1, .. }) => {
+                list.borrow_mut().splice(range.span(), items)
             }
             Selection::Many(range) if range.len() == items.len() => {
                 range.indices().zip(items).for_each(|(at, item)| list.borrow_mut()[at] = item);
@@ -168,6 +161,9 @@ impl Interpreter {
             }
             Value::List(list) => match self.select(owner, index)? {
                 Selection::One(at) => _ = list.borrow_mut().remove(at),
+                Selection::Many(range @ Range { step: 1, .. }) => {
+                    list.borrow_mut().splice(range.span(), Vec::new())
+                }
                 Selection::Many(range) => {
                     let mut indices = 0..;
                     list.borrow_mut()

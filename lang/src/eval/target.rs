@@ -24,7 +24,19 @@ impl Interpreter {
     }
 
     fn unpack(&mut self, frame: &Frame, targets: &[Expr], value: &Value) -> Result<()> {
-        let mut items = self.collect(value)?;
+        let is_open = targets.iter().any(Expr::is_starred_expr);
+        let mut items = match value {
+            // One item too many is enough to tell, and an iterator may have no end.
+            Value::Iterator(iterator) if !is_open => {
+                let items = std::iter::from_fn(|| self.next(iterator).transpose());
+                let items = items.take(targets.len() + 1).collect::<Result<Vec<_>>>()?;
+                if items.len() > targets.len() {
+                    raise!(ValueError, "there are too many values for {} targets", targets.len());
+                }
+                items
+            }
+            _ => self.collect(value)?,
+        };
         let (given, wanted) = (items.len(), targets.len());
         match targets.iter().position(Expr::is_starred_expr) {
             Some(star) if given + 1 >= wanted => {

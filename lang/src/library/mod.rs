@@ -46,6 +46,7 @@ pub(crate) fn top_level(name: &str, in_library: bool) -> Option<&'static Module>
         &tsr::TSR,
         &NUMPY,
         &python::COLLECTIONS,
+        &python::GC,
         &python::MATH,
         &python::SYS,
         &python::TIME,
@@ -58,20 +59,13 @@ pub(crate) fn top_level(name: &str, in_library: bool) -> Option<&'static Module>
 #[derive(Default)]
 pub(crate) struct Library {
     scopes: HashMap<&'static str, Rc<Scope>>,
-    /// All that the modules ever change, so that a comparison can put it back.
+    /// All that the modules ever change.
     pub state: Shared<Dict>,
 }
 
 impl Library {
     pub(crate) fn has_loaded(&self, module: &Module) -> bool {
         self.scopes.contains_key(module.name)
-    }
-}
-
-/// Its functions and its variables hold each other.
-impl Drop for Library {
-    fn drop(&mut self) {
-        self.scopes.values().for_each(|scope| drop(scope.variables.take()));
     }
 }
 

@@ -34,6 +34,14 @@ static FUNCTIONS: &[Native] = &[
         let Value::Instance(instance) = &args["value"] else { return Ok(Value::None) };
         Ok(Value::instance(&instance.class, Rc::default()))
     }),
+    // A method that is written in Python, bound to what `copy` makes of its receiver. Any other
+    // value stays as it is.
+    Native::new("rebound", "value, copy", |this, args| match &args["value"] {
+        Value::Method(method) if matches!(method.0, Value::Function(_)) => {
+            Ok(Value::method(method.0.clone(), &this.call(&args["copy"], [method.1.clone()])?))
+        }
+        other => Ok(other.clone()),
+    }),
     Native::new("new_class", "name", |_, args| {
         Ok(Value::Type(Class::new(args["name"].str()?, Vec::new(), Default::default())?.into()))
     }),

@@ -89,11 +89,11 @@ static FUNCTIONS: &[Native] = &[
         if matches!(args["sequence"], Value::Set(_)) {
             raise!(TypeError, "a set has no order to reverse");
         }
-        this.len(&args["sequence"])?;
         if args["sequence"].tensor().is_ok() {
+            this.len(&args["sequence"])?;
             return this.op("flip", [args["sequence"].clone(), Value::Int(0)]);
         }
-        Ok(Iter::over(this.collect(&args["sequence"])?.into_iter().rev().collect()).into())
+        Ok(this.reversed(&args["sequence"])?.into())
     }),
     Native::new("iter", "iterable, sentinel=?", |this, args| {
         this.iterator(&args["iterable"]).map(Value::Iterator)

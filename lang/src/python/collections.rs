@@ -8,7 +8,7 @@ use super::constructors::entries;
 use super::ordering::sorted;
 use crate::error::{Error, Result, exception, raise};
 use crate::eval::Interpreter;
-use crate::value::{Bound, Dict, Native, Part, Shared, Value, shared};
+use crate::value::{Bound, Dict, Items, Native, Part, Shared, Value, shared};
 
 const INDEX: Native = Native::new("index", "self, value, start=?, stop=?", |this, args| {
     Ok(position(this, args)?.into())
@@ -28,7 +28,7 @@ pub(crate) static LIST_METHODS: &[Native] = &[
     INDEX,
     COUNT,
     Native::new("append", "self, item", |_, args| {
-        change(args, |list| list.push(args["item"].clone()))
+        change(args, |list| list.push_back(args["item"].clone()))
     }),
     Native::new("extend", "self, iterable", |this, args| {
         let more = this.collect(&args["iterable"])?;
@@ -56,22 +56,22 @@ pub(crate) static LIST_METHODS: &[Native] = &[
     }),
     Native::new("sort", "self, *, key=None, reverse=False", |this, args| {
         let items = sorted(this, &args["self"], args)?;
-        change(args, |list| *list = items)
+        change(args, |list| *list = items.into())
     }),
-    Native::new("reverse", "self", |_, args| change(args, |list| list.reverse())),
-    Native::new("clear", "self", |_, args| change(args, Vec::clear)),
+    Native::new("reverse", "self", |_, args| change(args, |list| list.make_contiguous().reverse())),
+    Native::new("clear", "self", |_, args| change(args, |list| list.clear())),
     Native::new("copy", "self", |_, args| Ok(Value::list(args["self"].children()))),
 ];
 
-fn change(args: &Bound, change: impl FnOnce(&mut Vec<Value>)) -> Result<Value> {
+fn change(args: &Bound, change: impl FnOnce(&mut Items)) -> Result<Value> {
     let Value::List(list) = &args["self"] else { return Err(args["self"].is_not("a list")) };
     change(&mut list.borrow_mut());
     Ok(Value::None)
 }
 
 fn position(this: &mut Interpreter, args: &Bound) -> Result<usize> {
-    for (at, item) in args["self"].children().iter().enumerate() {
-        if this.same(item, &args["value"])? {
+    for (at, item) in (0..).map_while(|at| args["self"].nth_item(at)).enumerate() {
+        if this.same(&item, &args["value"])? {
             return Ok(at);
         }
     }
@@ -82,6 +82,13 @@ pub(crate) static DICT_METHODS: &[Native] = &[
     Native::new("keys", "self", |_, args| view(args, Part::Keys)),
     Native::new("values", "self", |_, args| view(args, Part::Values)),
     Native::new("items", "self", |_, args| view(args, Part::Items)),
+    Native::new("fromkeys", "cls, iterable, value=None", |this, args| {
+        let made = this.call(&args["cls"], [])?;
+        let Value::Dict(dict) = &made else { return Err(made.is_not("a dict")) };
+        let keys = this.collect(&args["iterable"])?;
+        dict.borrow_mut().extend(keys.into_iter().map(|key| (key, args["value"].clone())))?;
+        Ok(made)
+    }),
     Native::new("get", "self, key, default=None", |_, args| {
         Ok(dict(args)?.borrow().get(&args["key"])?.unwrap_or(args["default"].clone()))
     }),
@@ -100,7 +107,7 @@ pub(crate) static DICT_METHODS: &[Native] = &[
         Ok(dict(args)?.borrow_mut().extend(entries)?.into())
     }),
     Native::new("popitem", "self, last=?", |_, args| {
-        let last = dict(args)?.borrow().entries().last().cloned();
+        let last = dict(args)?.borrow().entries().next_back().cloned();
         let (key, value) = last.ok_or_else(|| exception!(KeyError, "the dict is empty"))?;
         dict(args)?.borrow_mut().remove(&key)?;
         Ok(Value::tuple(vec![key, value]))
@@ -151,8 +158,11 @@ pub(crate) static SET_METHODS: &[Native] = &[
 ];
 
 fn combine(this: &mut Interpreter, args: &Bound, op: Operator) -> Result<Value> {
-    let copy = Value::set(args["self"].children())?;
-    args.rest("others").iter().try_fold(copy, |set, other| this.combine_sets(op, &set, other))
+    let others = args.rest("others");
+    if others.is_empty() {
+        return Value::set(args["self"].children());
+    }
+    others.iter().try_fold(args["self"].clone(), |set, other| this.combine_sets(op, &set, other))
 }
 
 fn dict(args: &Bound) -> Result<&Shared<Dict>> {

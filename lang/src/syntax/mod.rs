@@ -8,7 +8,7 @@ mod parse;
 mod paste;
 mod source;
 
-pub(crate) use bindings::Bindings;
+pub(crate) use bindings::{Bindings, Names};
 pub use highlight::highlight;
 pub(crate) use input::is_cell_command;
 pub use input::{Completeness, completeness, is_finished};

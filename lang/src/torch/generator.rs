@@ -36,7 +36,7 @@ pub(super) fn construct(this: &mut Interpreter, args: &Bound) -> Result<Value> {
     const DEFAULT_SEED: u64 = 67_280_421_310_721;
     this.str(&args["device"])?.parse::<tsr_engine::Device>()?;
     let state = Value::object(State(tsr_engine::Generator::new(DEFAULT_SEED)));
-    Ok(Value::object(Generator(Some(shared(Items(vec![state]))))))
+    Ok(Value::object(Generator(Some(shared(vec![state].into())))))
 }
 
 fn seeded(this: &mut Interpreter, args: &Bound) -> Result<tsr_engine::Generator> {

@@ -1,17 +1,15 @@
 //! `with tsr.raises(…)`.
 
-use std::cell::RefCell;
-
 use regex_lite::Regex;
 
 use crate::error::{Result, exception, raise};
 use crate::eval::Interpreter;
-use crate::value::{Bound, Native, Object, Value};
+use crate::value::{Bound, Native, Object, Shared, Tracer, Value};
 
 struct Raises {
     expected: Value,
     pattern: Option<Regex>,
-    caught: RefCell<Value>,
+    caught: Shared<Option<Value>>,
 }
 
 pub(super) fn raises(_: &mut Interpreter, args: &Bound) -> Result<Value> {
@@ -22,7 +20,7 @@ pub(super) fn raises(_: &mut Interpreter, args: &Bound) -> Result<Value> {
         Regex::new(pattern.str()?).map_err(|error| exception!(ValueError, "bad pattern: {error}"))
     };
     let pattern = args.some("match").map(compile).transpose()?;
-    Ok(Value::object(Raises { expected, pattern, caught: Value::None.into() }))
+    Ok(Value::object(Raises { expected, pattern, caught: Shared::default() }))
 }
 
 fn exit(this: &mut Interpreter, args: &Bound) -> Result<Value> {
@@ -37,7 +35,8 @@ fn exit(this: &mut Interpreter, args: &Bound) -> Result<Value> {
     if let Some(pattern) = pattern.as_ref().filter(|pattern| !pattern.is_match(&message)) {
         raise!(AssertionError, "`{pattern}` is not found in the {}: {message}", raised.class());
     }
-    caught.replace(args["value"].clone());
+    caught.replace(Some(raised.clone()));
+    caught.suspect_cycle();
     Ok(true.into())
 }
 
@@ -59,6 +58,11 @@ impl Object for Raises {
     }
 
     fn fields(&self) -> Vec<(String, Value)> {
-        vec![("value".to_owned(), self.caught.borrow().clone())]
+        vec![("value".to_owned(), self.caught.borrow().clone().into())]
+    }
+
+    fn trace(&self, tracer: &mut Tracer) {
+        tracer.values([&self.expected]);
+        tracer.reference(&self.caught);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{DictKind, Part, TupleKind, Value};
+use super::{DictKind, Part, Trace, Tracer, TupleKind, Value};
 
 pub(crate) struct Exception {
     pub class: &'static str,
@@ -18,10 +18,17 @@ impl Exception {
     }
 }
 
+impl Trace for Exception {
+    fn trace(&self, tracer: &mut Tracer) {
+        tracer.values(self.args.iter().chain(&self.instance));
+    }
+}
+
 /// Each class of exception, and its parent.
 const EXCEPTIONS: &[(&str, &str)] = &[
     ("BaseException", "object"),
     ("KeyboardInterrupt", "BaseException"),
+    ("GeneratorExit", "BaseException"),
     ("Exception", "BaseException"),
     ("ArithmeticError", "Exception"),
     ("OverflowError", "ArithmeticError"),

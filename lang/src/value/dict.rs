@@ -1,11 +1,11 @@
 //! Dicts, and what makes two keys the same.
 
-use std::rc::Rc;
+use std::ops::Range;
 
 use indexmap::IndexMap;
 use tsr_engine::{DType, Device, Entry, MemoryFormat};
 
-use super::{Value, discard};
+use super::{Contents, Text, Trace, Tracer, Value, discard};
 use crate::error::{Error, Result, raise};
 
 /// How deep the tuples of a key may nest, since hashing one recurses.
@@ -14,13 +14,28 @@ const DEEPEST: usize = 10_000;
 /// Keeps its keys in the order of insertion.
 #[derive(Clone, Default)]
 pub(crate) struct Dict {
-    map: IndexMap<Key, (Value, Value)>,
+    /// A removed entry leaves a gap, so that the others need not move. The last is never a gap.
+    map: IndexMap<Key, Option<(Value, Value)>, foldhash::fast::RandomState>,
+    gaps: usize,
+    /// The position of the first entry.
+    first: usize,
     pub kind: DictKind,
 }
 
 impl Drop for Dict {
     fn drop(&mut self) {
         discard(std::mem::take(&mut self.map));
+    }
+}
+
+impl Contents for Dict {}
+
+impl Trace for Dict {
+    fn trace(&self, tracer: &mut Tracer) {
+        self.entries().for_each(|entry| entry.trace(tracer));
+        if let DictKind::Defaulting(factory) = &self.kind {
+            factory.trace(tracer);
+        }
     }
 }
 
@@ -38,7 +53,7 @@ pub(crate) enum DictKind {
 enum Key {
     Int(i128),
     Bits(u64, u64),
-    Str(Rc<str>),
+    Str(Text),
     Tuple(Vec<Key>),
     /// The length, and the first two items.
     Range(Vec<i128>),
@@ -49,6 +64,8 @@ enum Key {
     Device(Device),
     MemoryFormat(MemoryFormat),
     Identity(usize),
+    /// No value is this key. It holds its own position, which no other gap has.
+    Gap(usize),
 }
 
 impl Key {
@@ -84,7 +101,7 @@ impl Key {
             Value::List(_) | Value::Set(_) | Value::Slice(_) => {
                 raise!(TypeError, "a {} cannot be a key", value.class())
             }
-            Value::Str(text) => Self::Str(Rc::clone(text)),
+            Value::Str(text) => Self::Str(text.clone()),
             Value::Tuple(_) if depth == DEEPEST => {
                 raise!(RecursionError, "this key nests too deeply")
             }
@@ -121,25 +138,30 @@ impl Dict {
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.map.len()
+        self.map.len() - self.gaps
     }
 
     pub(crate) fn get(&self, key: &Value) -> Result<Option<Value>> {
-        Ok(self.map.get(&Key::of(key)?).map(|(_, value)| value.clone()))
+        Ok(self.find(&Key::of(key)?))
+    }
+
+    fn find(&self, key: &Key) -> Option<Value> {
+        self.map.get(key)?.as_ref().map(|(_, value)| value.clone())
     }
 
     pub(crate) fn insert(&mut self, key: Value, value: Value) -> Result<()> {
-        self.map.entry(Key::of(&key)?).or_insert((key, Value::None)).1 = value;
+        self.map.entry(Key::of(&key)?).or_default().get_or_insert((key, Value::None)).1 = value;
         Ok(())
     }
 
     /// For a dict of attributes.
     pub(crate) fn named(&self, name: &str) -> Option<Value> {
-        self.map.get(&Key::Str(name.into())).map(|(_, value)| value.clone())
+        self.find(&Key::Str(name.into()))
     }
 
     pub(crate) fn set_named(&mut self, name: &str, value: Value) {
-        self.map.insert(Key::Str(name.into()), (name.into(), value));
+        let name = Text::from(name);
+        self.map.insert(Key::Str(name.clone()), Some((Value::Str(name), value)));
     }
 
     pub(crate) fn names(&self) -> impl Iterator<Item = String> {
@@ -147,16 +169,42 @@ impl Dict {
     }
 
     pub(crate) fn remove(&mut self, key: &Value) -> Result<Option<Value>> {
-        Ok(self.map.shift_remove(&Key::of(key)?).map(|(_, value)| value))
+        let Some((at, _, entry)) = self.map.get_full_mut(&Key::of(key)?) else { return Ok(None) };
+        let removed = entry.take();
+        let replaced = self.map.replace_index(at, Key::Gap(at));
+        debug_assert!(replaced.is_ok());
+        self.gaps += 1;
+        self.trim_gaps();
+        Ok(removed.map(|(_, value)| value))
     }
 
-    pub(crate) fn entries(&self) -> impl Iterator<Item = &(Value, Value)> {
-        self.map.values()
+    fn trim_gaps(&mut self) {
+        while let Some((_, None)) = self.map.last() {
+            self.map.pop();
+            self.gaps -= 1;
+        }
+        if self.gaps >= self.len() {
+            self.map.retain(|_, entry| entry.is_some());
+            self.map.shrink_to(2 * self.map.len());
+            (self.gaps, self.first) = (0, 0);
+        }
+        while let Some((_, None)) = self.map.get_index(self.first) {
+            self.first += 1;
+        }
     }
 
-    /// A part of the `nth` entry.
-    pub(crate) fn part(&self, part: Part, nth: usize) -> Option<Value> {
-        let (_, (key, value)) = self.map.get_index(nth)?;
+    pub(crate) fn entries(&self) -> impl DoubleEndedIterator<Item = &(Value, Value)> {
+        self.map[self.first..].values().flatten()
+    }
+
+    /// Where the entries lie, among gaps. They stay there until one is removed.
+    pub(crate) fn positions(&self) -> Range<usize> {
+        self.first..self.map.len()
+    }
+
+    /// A part of the entry at `position`, unless that is a gap.
+    pub(crate) fn part(&self, part: Part, position: usize) -> Option<Value> {
+        let (key, value) = self.map.get_index(position)?.1.as_ref()?;
         Some(match part {
             Part::Keys => key.clone(),
             Part::Values => value.clone(),

@@ -2,9 +2,6 @@
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
-use std::ops::{Deref, DerefMut};
-
-use super::Value;
 
 const DEEPEST: usize = 200;
 
@@ -29,27 +26,4 @@ pub(crate) fn discard(contents: impl Any) {
         drop(next);
     }
     DEPTH.set(depth);
-}
-
-/// What a list holds.
-pub(crate) struct Items(pub Vec<Value>);
-
-impl Deref for Items {
-    type Target = Vec<Value>;
-
-    fn deref(&self) -> &Vec<Value> {
-        &self.0
-    }
-}
-
-impl DerefMut for Items {
-    fn deref_mut(&mut self) -> &mut Vec<Value> {
-        &mut self.0
-    }
-}
-
-impl Drop for Items {
-    fn drop(&mut self) {
-        discard(std::mem::take(&mut self.0));
-    }
 }

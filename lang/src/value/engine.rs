@@ -53,12 +53,9 @@ impl Value {
         if depth > DEEPEST {
             raise!(ValueError, "the sequences nest more than {DEEPEST} deep");
         }
-        let mut all = |items: &[Self]| {
+        let mut all = |items: &mut dyn Iterator<Item = &Self>| {
             crate::limits::poll_memory()?;
-            items
-                .iter()
-                .map(|item| item.to_engine_with(depth + 1, foreign))
-                .collect::<Result<Vec<_>>>()
+            items.map(|item| item.to_engine_with(depth + 1, foreign)).collect::<Result<Vec<_>>>()
         };
         Ok(match self {
             Self::None => EngineValue::None,
@@ -70,17 +67,17 @@ impl Value {
             Self::Float(value) => (*value).into(),
             Self::Complex(value) => Scalar::Complex(*value).into(),
             Self::Str(text) => (&**text).into(),
-            Self::Tuple(tuple) => EngineValue::Tuple(all(&tuple.items)?),
-            Self::List(list) => EngineValue::List(all(&list.borrow())?),
+            Self::Tuple(tuple) => EngineValue::Tuple(all(&mut tuple.items.iter())?),
+            Self::List(list) => EngineValue::List(all(&mut list.borrow().iter())?),
             Self::Range(range) if range.len() > MOST_ITEMS => {
                 raise!(MemoryError, "this range is too long to list")
             }
             Self::Range(range) => EngineValue::List(
                 (0..range.len()).filter_map(|nth| Some((range.get(nth)? as i64).into())).collect(),
             ),
-            Self::Slice(parts) => {
-                EngineValue::Slice(all(&parts[..])?.try_into().expect("a slice has three parts"))
-            }
+            Self::Slice(parts) => EngineValue::Slice(
+                all(&mut parts.iter())?.try_into().expect("a slice has three parts"),
+            ),
             Self::Tensor(tensor) => tensor.into(),
             Self::Class("bool") => DType::Bool.into(),
             Self::Class("int") => DType::Int64.into(),

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use super::{Dict, Native, Object, Shared, Value, shared};
+use super::{Dict, Native, Object, Shared, Trace, Tracer, Value, shared};
 use crate::error::{Result, raise};
 use crate::eval::Interpreter;
 
@@ -20,6 +20,20 @@ pub(crate) struct Class {
 pub(crate) struct Instance {
     pub class: Rc<Class>,
     pub attributes: Shared<Dict>,
+}
+
+impl Trace for Class {
+    fn trace(&self, tracer: &mut Tracer) {
+        tracer.values(self.bases.iter().chain(&self.ancestors));
+        tracer.reference(&self.attributes);
+    }
+}
+
+impl Trace for Instance {
+    fn trace(&self, tracer: &mut Tracer) {
+        tracer.reference(&self.class);
+        tracer.reference(&self.attributes);
+    }
 }
 
 /// Keeps each distinct name for good, so that all classes have names of one type.
@@ -149,6 +163,13 @@ impl Object for Descriptor {
 
     fn repr(&self, _: &mut Interpreter) -> Result<String> {
         Ok(format!("<{} object>", self.class()))
+    }
+
+    fn trace(&self, tracer: &mut Tracer) {
+        match self {
+            Self::Static(function) | Self::OfClass(function) => function.trace(tracer),
+            Self::Property { get, set } => tracer.values([get, set]),
+        }
     }
 
     fn methods(&self) -> &'static [Native] {

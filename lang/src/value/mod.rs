@@ -1,27 +1,34 @@
 //! Python's values.
 
 mod class;
+pub(crate) mod collector;
 mod dict;
 mod discard;
 mod engine;
 mod instance;
+mod journal;
+mod mutable;
 mod native;
 mod object;
 mod repr;
 mod sequence;
 mod set;
+mod text;
 
-use std::cell::RefCell;
 use std::rc::Rc;
 
 pub(crate) use class::{Exception, exception_classes, is_subclass, lineage};
+pub(crate) use collector::{Trace, Tracer};
 pub(crate) use dict::{Dict, DictKind, Part};
-pub(crate) use discard::{Items, discard};
+pub(crate) use discard::discard;
 pub(crate) use instance::{Class, Descriptor, Instance};
+pub(crate) use journal::{Epoch, Journal};
+pub(crate) use mutable::{Contents, Shared, shared};
 pub(crate) use native::{Bound, Module, Native};
 pub(crate) use object::Object;
 pub(crate) use repr::float_repr;
-pub(crate) use sequence::{Range, Tuple, TupleKind};
+pub(crate) use sequence::{Items, Range, Tuple, TupleKind};
+use text::Text;
 use tsr_engine::{Complex64, DType, Device, Entry, MemoryFormat, Tensor};
 
 use crate::error::{Error, Result, exception};
@@ -29,12 +36,6 @@ use crate::eval::{Function, Iter};
 
 /// The longest list or string that one operation builds. Longer ones would exhaust memory.
 pub(crate) const MOST_ITEMS: usize = 100_000_000;
-
-pub(crate) type Shared<T> = Rc<RefCell<T>>;
-
-pub(crate) fn shared<T>(value: T) -> Shared<T> {
-    Rc::new(RefCell::new(value))
-}
 
 #[derive(Clone)]
 pub(crate) enum Value {
@@ -46,7 +47,7 @@ pub(crate) enum Value {
     Int(i128),
     Float(f64),
     Complex(Complex64),
-    Str(Rc<str>),
+    Str(Text),
     Tuple(Rc<Tuple>),
     List(Shared<Items>),
     Dict(Shared<Dict>),
@@ -82,7 +83,7 @@ impl Value {
     }
 
     pub(crate) fn list(items: Vec<Self>) -> Self {
-        Self::List(shared(Items(items)))
+        Self::List(shared(items.into()))
     }
 
     pub(crate) fn dict(entries: impl IntoIterator<Item = (Self, Self)>) -> Result<Self> {
@@ -134,7 +135,17 @@ impl Value {
     pub(crate) fn items(&self) -> Option<Vec<Self>> {
         match self {
             Self::Tuple(tuple) => Some(tuple.items.clone()),
-            Self::List(list) => Some(list.borrow().clone()),
+            Self::List(list) => Some(list.borrow().iter().cloned().collect()),
+            _ => None,
+        }
+    }
+
+    /// The `nth` item of a list, a tuple or a range.
+    pub(crate) fn nth_item(&self, nth: usize) -> Option<Self> {
+        match self {
+            Self::List(list) => list.borrow().get(nth).cloned(),
+            Self::Tuple(tuple) => tuple.items.get(nth).cloned(),
+            Self::Range(range) => range.get(nth).map(Self::Int),
             _ => None,
         }
     }
@@ -215,7 +226,6 @@ impl Value {
                 .collect(),
             Self::Instance(instance) => vec![Self::Dict(Rc::clone(&instance.attributes))],
             Self::Slice(parts) => parts.to_vec(),
-            Self::Iterator(iterator) => iterator.borrow().children(),
             Self::Exception(exception) => exception.args.clone(),
             Self::Function(function) => {
                 let defaults = function.defaults.iter().flatten().cloned();

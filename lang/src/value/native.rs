@@ -34,6 +34,10 @@ impl Native {
         self
     }
 
+    pub(crate) fn is_class_method(&self) -> bool {
+        self.signature.starts_with("cls,")
+    }
+
     /// The parameters, and the text of each one's default.
     pub(crate) fn parameters(&self) -> (Vec<Parameter<'static>>, Vec<Option<&'static str>>) {
         let mut parameters = Vec::new();

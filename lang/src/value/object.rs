@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use super::{Native, Value};
+use super::{Native, Tracer, Value};
 use crate::Document;
 use crate::error::Result;
 use crate::eval::Interpreter;
@@ -27,10 +27,13 @@ pub(crate) trait Object: Any {
         Vec::new()
     }
 
-    /// The values that it holds, which a comparison has to protect.
+    /// The values that it holds, by which a comparison judges it.
     fn children(&self) -> Vec<Value> {
         Vec::new()
     }
+
+    /// See [`Trace::trace`](super::Trace::trace). Without it, a cycle through the object stays.
+    fn trace(&self, _: &mut Tracer) {}
 }
 
 impl Value {

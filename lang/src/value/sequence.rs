@@ -1,6 +1,64 @@
-//! Tuples and ranges.
+//! Lists, tuples and ranges.
 
-use super::{Value, discard};
+use std::collections::VecDeque;
+use std::ops::{Deref, DerefMut};
+
+use super::{Contents, Trace, Tracer, Value, discard};
+
+/// What a list holds. Both of its ends are cheap to change, so it can serve as a queue.
+#[derive(Clone, Default)]
+pub(crate) struct Items(VecDeque<Value>);
+
+impl From<Vec<Value>> for Items {
+    fn from(items: Vec<Value>) -> Self {
+        Self(items.into())
+    }
+}
+
+impl Deref for Items {
+    type Target = VecDeque<Value>;
+
+    fn deref(&self) -> &VecDeque<Value> {
+        &self.0
+    }
+}
+
+impl DerefMut for Items {
+    fn deref_mut(&mut self) -> &mut VecDeque<Value> {
+        &mut self.0
+    }
+}
+
+impl Items {
+    /// Replaces a stretch, and moves only the items between it and the nearer end.
+    pub(crate) fn splice(&mut self, stretch: std::ops::Range<usize>, items: Vec<Value>) {
+        if stretch.len() == items.len() {
+            self.range_mut(stretch).zip(items).for_each(|(old, new)| *old = new);
+            return;
+        }
+        let start = stretch.start;
+        self.drain(stretch);
+        self.rotate_left(start);
+        for item in items.into_iter().rev() {
+            self.push_front(item);
+        }
+        self.rotate_right(start);
+    }
+}
+
+impl Drop for Items {
+    fn drop(&mut self) {
+        discard(std::mem::take(&mut self.0));
+    }
+}
+
+impl Contents for Items {}
+
+impl Trace for Items {
+    fn trace(&self, tracer: &mut Tracer) {
+        tracer.values(&self.0);
+    }
+}
 
 pub(crate) struct Tuple {
     pub items: Vec<Value>,
@@ -10,6 +68,12 @@ pub(crate) struct Tuple {
 impl Drop for Tuple {
     fn drop(&mut self) {
         discard(std::mem::take(&mut self.items));
+    }
+}
+
+impl Trace for Tuple {
+    fn trace(&self, tracer: &mut Tracer) {
+        tracer.values(&self.items);
     }
 }
 
@@ -46,6 +110,11 @@ impl Range {
     pub(crate) fn contains(self, value: i128) -> bool {
         let nth = value.saturating_sub(self.start.into()) / i128::from(self.step);
         usize::try_from(nth).ok().and_then(|nth| self.get(nth)) == Some(value)
+    }
+
+    /// For a range of valid indices whose step is 1.
+    pub(crate) fn span(self) -> std::ops::Range<usize> {
+        self.start as usize..self.stop.max(self.start) as usize
     }
 
     /// For a range of valid indices.
