@@ -233,8 +233,20 @@ pub(crate) enum Accumulator {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Reducing {
     Cascade,
-    Blocks { warp: usize, neighbours: bool },
+    Blocks { warp: usize, neighbours: bool, split: &'static Split },
     Halving,
+}
+
+/// How a long reduction is shared among the blocks of a GPU.
+#[derive(PartialEq, Eq)]
+pub(crate) struct Split {
+    /// More blocks are taken only while each thread keeps this many elements.
+    pub min_per_thread: usize,
+    /// A reduction that is split at all gets at least this many blocks.
+    pub min_blocks: usize,
+    /// The threads that the assumed GPU keeps busy. A GPU at hand counts instead, for its model too.
+    pub resident_threads: usize,
+    pub assumed: Citation,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

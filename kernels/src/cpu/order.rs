@@ -15,8 +15,8 @@ pub(super) struct Folder<'a, S, Step, Merge> {
 }
 
 impl<S: Copy + Send + Sync, Step: Sync, Merge: Fn(S, S) -> S + Sync> Folder<'_, S, Step, Merge> {
-    /// Folds `row`, the `number`th of its array.
-    pub(super) fn fold<N: Copy + Sync>(&self, order: Order, number: usize, row: &[N]) -> S
+    /// Folds `row`, which begins at the position `first` in its buffer.
+    pub(super) fn fold<N: Copy + Sync>(&self, order: Order, first: usize, row: &[N]) -> S
     where
         Step: Fn(S, N) -> S,
     {
@@ -37,7 +37,7 @@ impl<S: Copy + Send + Sync, Step: Sync, Merge: Fn(S, S) -> S + Sync> Folder<'_, 
                 let width = len.min(1024);
                 self.halve(&mut self.halved_to(row, 0, (width, width, len)), 1)[0]
             }
-            Order::Block(block) => self.fold_on_gpu(&block, number, row),
+            Order::Block(block) => self.fold_on_gpu(&block, first, row),
         }
     }
 
@@ -97,7 +97,7 @@ impl<S: Copy + Send + Sync, Step: Sync, Merge: Fn(S, S) -> S + Sync> Folder<'_, 
         }
     }
 
-    fn fold_on_gpu<N: Copy + Sync>(&self, block: &Block, number: usize, row: &[N]) -> S
+    fn fold_on_gpu<N: Copy + Sync>(&self, block: &Block, first: usize, row: &[N]) -> S
     where
         Step: Fn(S, N) -> S,
     {
@@ -105,7 +105,7 @@ impl<S: Copy + Send + Sync, Step: Sync, Merge: Fn(S, S) -> S + Sync> Folder<'_, 
         let one_block = |nth: usize| {
             self.watch.poll();
             let ids = nth * threads..(nth + 1) * threads;
-            self.merge_threads(block, ids.map(|id| self.fold_thread(block, number, row, id)))
+            self.merge_threads(block, ids.map(|id| self.fold_thread(block, first, row, id)))
         };
         if block.blocks == 1 {
             return one_block(0);
@@ -117,21 +117,23 @@ impl<S: Copy + Send + Sync, Step: Sync, Merge: Fn(S, S) -> S + Sync> Folder<'_, 
         };
         let share =
             |id| partials.iter().copied().skip(id).step_by(threads).fold(self.start, &self.merge);
-        self.merge_threads(block, (0..threads).map(share))
+        // This time the height comes first, and then the width.
+        let mut totals: Vec<S> = (0..threads).map(share).collect();
+        self.merge_line(block, self.halve(&mut totals, block.width))
     }
 
-    fn fold_thread<N: Copy>(&self, block: &Block, number: usize, row: &[N], id: usize) -> S
+    fn fold_thread<N: Copy>(&self, block: &Block, first: usize, row: &[N], id: usize) -> S
     where
         Step: Fn(S, N) -> S,
     {
         let threads = block.width * block.height * block.blocks;
-        let Some((misalignment, spacing)) = block.vectors else {
+        if !block.vectorized {
             let mine = row.iter().copied().skip(id).step_by(threads);
             return self.merge_in_turn(&self.deal(mine, block.totals));
-        };
+        }
         // Before the first aligned address and after the last whole vector, threads take one each.
         let width = block.totals;
-        let shift = (misalignment + number * spacing) % width;
+        let shift = first % width;
         let (head, rest) = row.split_at((width - shift) % width);
         let vectors = rest.chunks_exact(width);
         let tail = vectors.remainder();
@@ -154,12 +156,15 @@ impl<S: Copy + Send + Sync, Step: Sync, Merge: Fn(S, S) -> S + Sync> Folder<'_, 
     /// Merges a block's threads across its width, and then across its height.
     fn merge_threads(&self, block: &Block, totals: impl Iterator<Item = S>) -> S {
         let mut totals: Vec<S> = totals.collect();
-        let across = |line: &mut [S]| match self.halve(line, block.warp) {
-            warp if block.neighbours => self.merge_neighbours(warp),
-            warp => self.halve(warp, 1)[0],
-        };
-        let mut lines: Vec<S> = totals.chunks_mut(block.width).map(across).collect();
+        let mut lines: Vec<S> =
+            totals.chunks_mut(block.width).map(|line| self.merge_line(block, line)).collect();
         self.halve(&mut lines, 1)[0]
+    }
+
+    /// Merges the threads across a block's width.
+    fn merge_line(&self, block: &Block, line: &mut [S]) -> S {
+        let warp = self.halve(line, block.warp);
+        if block.neighbours { self.merge_neighbours(warp) } else { self.halve(warp, 1)[0] }
     }
 }
 

@@ -11,8 +11,8 @@ pub(super) fn reduce<N: Number>(fold: Fold, order: Order, job: Job) -> Result<()
     let (watch, len) = (job.watch, job.inputs[0].layout.numel() / job.output.layout.numel());
     let count = N::constant(len as f64);
     let finish = |sum: N| match fold {
-        Fold::Mean { by_reciprocal: false } => sum.div(count),
-        Fold::Mean { by_reciprocal: true } => sum.mul(N::constant(1.0).div(count)),
+        Fold::Mean { factor: None } => sum.div(count),
+        Fold::Mean { factor: Some(factor) } => sum.mul(N::constant(factor)),
         _ => sum,
     };
     match (fold, order) {
@@ -27,7 +27,12 @@ pub(super) fn reduce<N: Number>(fold: Fold, order: Order, job: Job) -> Result<()
         _ => {}
     }
     let values = dense::read::<N>(job.inputs[0], watch)?;
-    let row = |number: usize| Row { values: &values[number * len..][..len], number, order, watch };
+    let layout = job.inputs[0].layout;
+    let row = |number: usize| {
+        let is_vectorized = matches!(order, Order::Block(block) if block.vectorized);
+        let first = if is_vectorized { layout.position(&layout.index_of(number * len)) } else { 0 };
+        Row { values: &values[number * len..][..len], first, order, watch }
+    };
     match fold {
         Fold::Sum | Fold::Mean { .. } => each(job, len, |n| finish(row(n).sum_of(|value| value))),
         Fold::Product => each(job, len, |n| row(n).fold(N::constant(1.0), N::mul, N::mul)),
@@ -42,13 +47,14 @@ pub(super) fn reduce<N: Number>(fold: Fold, order: Order, job: Job) -> Result<()
         Fold::Variance { correction, root } => {
             let centre =
                 job.inputs.get(1).map(|&input| dense::read::<N>(input, watch)).transpose()?;
-            let freedom = N::constant((len as f64 - correction).max(0.0));
             each(job, len, |n| {
-                let squares = match &centre {
-                    Some(centre) => row(n).squares_around(centre[0]),
-                    None => row(n).moments().squares,
+                let (squares, weight) = if let Some(centre) = &centre {
+                    (row(n).squares_around(centre[0]), count)
+                } else {
+                    let moments = row(n).moments();
+                    (moments.squares, moments.weight)
                 };
-                let variance = squares.div(freedom);
+                let variance = squares.div(weight.sub(N::constant(correction)).max(N::zeroed()));
                 if root { variance.through(f64::sqrt) } else { variance }
             })
         }
@@ -79,7 +85,8 @@ fn count_truths(fold: Fold, len: usize, job: Job) -> Result<(), Fault> {
 
 struct Row<'a, N> {
     values: &'a [N],
-    number: usize,
+    /// Its position in the buffer, if the order depends on that.
+    first: usize,
     order: Order,
     watch: Watch<'a>,
 }
@@ -91,7 +98,7 @@ impl<N: Number> Row<'_, N> {
         step: impl Fn(S, N) -> S + Sync,
         merge: impl Fn(S, S) -> S + Sync,
     ) -> S {
-        Folder { start, step, merge, watch: self.watch }.fold(self.order, self.number, self.values)
+        Folder { start, step, merge, watch: self.watch }.fold(self.order, self.first, self.values)
     }
 
     fn sum_of(&self, term: impl Fn(N) -> N + Sync) -> N {
@@ -149,7 +156,11 @@ impl<N: Number> Row<'_, N> {
                 self.sum_of(|value| N::from_scalar(Scalar::Bool(value.to_scalar().is_nonzero())))
             }
             1.0 => self.sum_of(size),
-            2.0 => self.sum_of(|value| value.mul(value)).through(f64::sqrt),
+            2.0 => {
+                let fused = self.is_fused();
+                let step = |total, value| add_product(total, value, value, fused);
+                self.fold(N::zeroed(), step, N::add).through(f64::sqrt)
+            }
             f64::INFINITY => sizes.fold(N::zeroed(), N::max),
             f64::NEG_INFINITY => {
                 let negate = |value: N| value.through(|x| -x);
@@ -165,40 +176,52 @@ impl<N: Number> Row<'_, N> {
         self.sum_of(|value| value.sub(centre).mul(value.sub(centre)))
     }
 
-    fn moments(&self) -> Moments<N> {
-        let start = Moments { count: 0, mean: N::zeroed(), squares: N::zeroed() };
-        self.fold(start, Moments::with, Moments::merge)
+    fn is_fused(&self) -> bool {
+        matches!(self.order, Order::Block(_))
     }
+
+    fn moments(&self) -> Moments<N> {
+        let (zero, fused) = (N::zeroed(), self.is_fused());
+        let start = Moments { count: 0, weight: zero, mean: zero, squares: zero };
+        self.fold(start, |moments, value| moments.with(value, fused), |a, b| a.merge(b, fused))
+    }
+}
+
+#[inline(always)]
+fn add_product<N: Number>(total: N, a: N, b: N, fused: bool) -> N {
+    if fused { total.add_product(a, b) } else { total.add(a.mul(b)) }
 }
 
 #[derive(Clone, Copy)]
 struct Moments<N> {
     count: usize,
+    /// The count as the arithmetic has it, which each merge rounds.
+    weight: N,
     mean: N,
     /// The sum of the squared deviations from the mean.
     squares: N,
 }
 
 impl<N: Number> Moments<N> {
-    fn with(self, value: N) -> Self {
+    fn with(self, value: N, fused: bool) -> Self {
         let count = self.count + 1;
-        let deviation = value.sub(self.mean);
-        let mean = self.mean.add(deviation.div(N::constant(count as f64)));
-        Self { count, mean, squares: self.squares.add(deviation.mul(value.sub(mean))) }
+        let (weight, deviation) = (N::constant(count as f64), value.sub(self.mean));
+        let mean = self.mean.add(deviation.div(weight));
+        let squares = add_product(self.squares, deviation, value.sub(mean), fused);
+        Self { count, weight, mean, squares }
     }
 
-    fn merge(self, other: Self) -> Self {
+    fn merge(self, other: Self, fused: bool) -> Self {
         if self.count == 0 || other.count == 0 {
             return if self.count == 0 { other } else { self };
         }
-        let count = self.count + other.count;
-        let gap = other.mean.sub(self.mean);
-        let share = N::constant(other.count as f64).div(N::constant(count as f64));
-        let between = gap.mul(gap).mul(N::constant(self.count as f64)).mul(share);
+        let (weight, gap) = (self.weight.add(other.weight), other.mean.sub(self.mean));
+        let (share, between) = (other.weight.div(weight), gap.mul(gap).mul(self.weight));
         Self {
-            count,
-            mean: self.mean.add(gap.mul(share)),
-            squares: self.squares.add(other.squares).add(between),
+            count: self.count + other.count,
+            weight,
+            mean: add_product(self.mean, gap, share, fused),
+            squares: add_product(self.squares.add(other.squares), between, share, fused),
         }
     }
 }

@@ -13,7 +13,7 @@ pub(super) fn reduce(mut job: Job, fold: Fold, order: Order) -> Result<(), Fault
     let (name, argument) = match fold {
         _ if job.number().is_none() => ("Sum<N>".to_owned(), 0.0),
         Fold::Sum => ("Sum<N>".to_owned(), 0.0),
-        Fold::Mean { by_reciprocal } => (format!("Mean<N, {by_reciprocal}>"), 0.0),
+        Fold::Mean { factor: Some(factor) } => ("Mean<N>".to_owned(), factor),
         Fold::Product => ("Product<N>".to_owned(), 0.0),
         Fold::Extreme { greatest, skip_nan: false } => {
             (format!("Extreme<N, {greatest}, false>"), 0.0)
@@ -48,10 +48,9 @@ pub(super) fn reduce(mut job: Job, fold: Fold, order: Order) -> Result<(), Fault
     job.inputs.truncate(1);
     job.inputs.push(Array::of(&partials, DType::UInt8, job.gpu)?);
 
-    let (misalignment, spacing) = block.vectors.unwrap_or_default();
     let pass = |merges_blocks: bool| {
         let shape = [len, block.width, block.height, slots, block.blocks];
-        let loading = [block.vectors.is_some().into(), misalignment, spacing];
+        let loading = [block.vectorized.into(), job.inputs[0].layout.offset];
         job.launch(&Launch {
             files: &[
                 include_str!("cu/warp.cu"),
@@ -78,5 +77,5 @@ fn any_order(input: &Array, outputs: usize, len: usize) -> Block {
     let is_along_rows = input.dims()[0].1 <= 1 || outputs == 1;
     let (width, height) = if is_along_rows { (threads, 1) } else { (1, threads.min(8)) };
     let blocks = (len / (width * height * 64)).clamp(1, (1024 / outputs).max(1));
-    Block { width, height, blocks, warp: WARP, totals: 4, vectors: None, neighbours: false }
+    Block { width, height, blocks, warp: WARP, totals: 4, vectorized: false, neighbours: false }
 }

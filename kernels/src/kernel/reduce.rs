@@ -4,9 +4,9 @@
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fold {
     Sum,
-    /// The sum divided by the count, or multiplied by the count's rounded reciprocal.
+    /// The sum times `factor`; without one, the sum divided by the count.
     Mean {
-        by_reciprocal: bool,
+        factor: Option<f64>,
     },
     Product,
     Extreme {
@@ -38,6 +38,7 @@ pub enum Order {
     Halving,
     /// For sums only: other folds run sequentially.
     Cascade(Cascade),
+    /// As a GPU does it, which also fuses the multiply-adds of norms and variances.
     Block(Block),
 }
 
@@ -65,9 +66,9 @@ pub struct Block {
     pub warp: usize,
     /// Totals that each thread keeps.
     pub totals: usize,
-    /// If threads load `totals` consecutive elements at once: how far the first row starts
-    /// past an aligned address, and the distance between rows, both in elements.
-    pub vectors: Option<(usize, usize)>,
+    /// Whether threads load `totals` consecutive elements at once, from each position in the
+    /// buffer that is a multiple of that.
+    pub vectorized: bool,
     /// Whether a warp adds neighbours, rather than its second half onto its first.
     pub neighbours: bool,
 }

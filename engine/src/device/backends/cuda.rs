@@ -18,6 +18,16 @@ const METAS: Evidence = Read("pytorch torch/_meta_registrations.py, 2.16");
 pub(super) const DTYPES: Evidence =
     Read("pytorch torch/testing/_internal/common_methods_invocations.py, 2.16");
 
+static SPLIT: Split = Split {
+    min_per_thread: 16,
+    min_blocks: 2,
+    resident_threads: 132 * 2048,
+    assumed: assumption(
+        "a reduction this long is split over blocks as on a GPU with 132 \
+         multiprocessors; others add in another order",
+    ),
+};
+
 pub(super) const RULES: Rules = Rules {
     name: "cuda",
     description: "an NVIDIA GPU (Ampere or later) with cuDNN, from PyTorch's source",
@@ -78,7 +88,7 @@ pub(super) const RULES: Rules = Rules {
         "average pooling accumulates in at least float32",
     ),
     reduction_order: rule(
-        Reducing::Blocks { warp: 32, neighbours: false },
+        Reducing::Blocks { warp: 32, neighbours: false, split: &SPLIT },
         Read("native/cuda/Reduce.cuh, 2.16"),
         "a block of threads shares each sum, and adds its second half onto its first",
     ),
@@ -90,7 +100,7 @@ pub(super) const RULES: Rules = Rules {
     mean_by_reciprocal: rule(
         true,
         MOMENTS,
-        "mean multiplies the sum by the rounded reciprocal of the count",
+        "mean multiplies the sum by the rounded ratio of results to elements",
     ),
     two_pass_variance: rule(false, MOMENTS, "var and std use Welford's method"),
     tf32: rule(

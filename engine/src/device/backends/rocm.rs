@@ -9,6 +9,16 @@ use crate::device::rules::Evidence::{Read, Reported};
 use crate::device::rules::Verdict::{Raises, Works};
 use crate::device::rules::*;
 
+static SPLIT: Split = Split {
+    min_per_thread: 128,
+    min_blocks: 64,
+    resident_threads: 304 * 2048,
+    assumed: assumption(
+        "a reduction this long is split over blocks as on a GPU with 304 \
+         compute units; others add in another order",
+    ),
+};
+
 pub(super) const RULES: Rules = Rules {
     name: "rocm",
     description: "an AMD GPU with 64 threads in a warp, from PyTorch's source",
@@ -21,9 +31,15 @@ pub(super) const RULES: Rules = Rules {
     matmul: assumed(CUDA.matmul),
     convolution: assumed(CUDA.convolution),
     reduction_order: rule(
-        Reducing::Blocks { warp: 64, neighbours: true },
+        Reducing::Blocks { warp: 64, neighbours: true, split: &SPLIT },
         Read("native/cuda/Reduce.cuh, 2.16"),
         "a block of threads shares each sum, and within a warp adds neighbours",
+    ),
+    scan_order: rule(
+        Scanning::Blocks,
+        Read("native/cuda/ScanUtils.cuh, 2.16"),
+        "running totals use a tree along the last dim, and go from left to right \
+         along others; gfx950 and gfx1250 have other trees, which are not modelled",
     ),
     tf32: rule(
         Tf32::ByDefault { convolution: false, matmul: false },

@@ -126,8 +126,7 @@ fn scan(call: &Call, running: Running) -> Result<Plan> {
 /// A GPU block of 512 threads takes roughly the proportions of the matrix.
 fn threads_per_row(rows: usize, len: usize) -> usize {
     let bits = |count: usize| count.next_power_of_two().ilog2();
-    // PyTorch subtracts unsigned numbers here, so very many short rows get the most threads.
-    1 << ((9 + bits(len)).wrapping_sub(bits(rows)) / 2).clamp(4, 9)
+    1 << ((9 + bits(len)).saturating_sub(bits(rows)) / 2).clamp(4, 9)
 }
 
 fn running_extreme(cx: &mut Context, call: &Call, greatest: bool) -> Result<Value> {

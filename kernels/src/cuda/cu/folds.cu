@@ -5,10 +5,11 @@ struct Params {
     // The threads that share an output, the outputs that share a block, and the blocks that
     // share an output.
     i64 width, height, slots, blocks;
-    i64 vectorized, misalignment, spacing;
+    // `offset` is the position of the input in its buffer, which is aligned.
+    i64 vectorized, offset;
     // With several blocks to an output, a first launch leaves their states in `in[1]`.
     i64 merges_blocks;
-    // The p of a norm, or the correction of a variance.
+    // The factor of a mean, the p of a norm, or the correction of a variance.
     double argument;
 };
 
@@ -20,11 +21,8 @@ template <class T> struct Sum {
     static DEVICE T finish(T total, const Params&) { return total; }
 };
 
-template <class T, bool BY_RECIPROCAL> struct Mean : Sum<T> {
-    static DEVICE T finish(T total, const Params& p) {
-        T count = constant<T>(p.len);
-        return BY_RECIPROCAL ? total * (constant<T>(1) / count) : total / count;
-    }
+template <class T> struct Mean : Sum<T> {
+    static DEVICE T finish(T total, const Params& p) { return total * constant<T>(p.argument); }
 };
 
 template <class T> struct Product : Sum<T> {
@@ -61,7 +59,7 @@ template <class T> struct Norm {
     static DEVICE T start(const Params& p) { return constant<T>(is_extreme(p) && p.argument < 0 ? -p.argument : 0); }
 
     static DEVICE T step(T total, T x, i64, const Params& p) {
-        if (p.argument == 2) return total + x * x;
+        if (p.argument == 2) return add_product(total, x, x);
         auto term = [&](auto y) -> decltype(y) {
             if (p.argument == 0) return y != 0;
             return p.argument == 1 || is_extreme(p) ? fabs(y) : pow(fabs(y), decltype(y)(p.argument));
@@ -81,24 +79,25 @@ template <class T> struct Norm {
 
 // Welford's method.
 template <class T, bool ROOT> struct Variance {
-    struct State { i64 count; T mean, squares; };
+    // `weight` is the count as the arithmetic has it, which each merge rounds.
+    struct State { i64 count; T weight, mean, squares; };
 
     static DEVICE State start(const Params&) { return {}; }
 
     static DEVICE State step(State s, T x, i64, const Params&) {
-        T deviation = x - s.mean, mean = s.mean + deviation / constant<T>(s.count + 1);
-        return {s.count + 1, mean, s.squares + deviation * (x - mean)};
+        T weight = constant<T>(s.count + 1), deviation = x - s.mean, mean = s.mean + deviation / weight;
+        return {s.count + 1, weight, mean, add_product(s.squares, deviation, x - mean)};
     }
 
     static DEVICE State merge(State a, State b, const Params&) {
         if (a.count == 0 || b.count == 0) return a.count == 0 ? b : a;
-        T gap = b.mean - a.mean, share = constant<T>(b.count) / constant<T>(a.count + b.count);
-        T between = gap * gap * constant<T>(a.count) * share;
-        return {a.count + b.count, a.mean + gap * share, a.squares + b.squares + between};
+        T weight = a.weight + b.weight, gap = b.mean - a.mean, share = b.weight / weight;
+        T squares = add_product(a.squares + b.squares, gap * gap * a.weight, share);
+        return {a.count + b.count, weight, add_product(a.mean, gap, share), squares};
     }
 
     static DEVICE T finish(State s, const Params& p) {
-        T variance = s.squares / constant<T>(p.len > p.argument ? p.len - p.argument : 0);
+        T variance = s.squares / maximum(s.weight - constant<T>(p.argument), constant<T>(0));
         return ROOT ? through(variance, [](auto y) { return sqrt(y); }) : variance;
     }
 };

@@ -13,7 +13,7 @@ DEVICE State fold_thread(const Job& job, const Params& p, i64 output, i64 id) {
     if (p.vectorized) {
         // Before the first aligned address and after the last whole vector, threads take one each.
         const In0* row = &job.in[0].at<In0>(first);
-        i64 shift = (p.misalignment + output * p.spacing) % TOTALS, head = (TOTALS - shift) % TOTALS;
+        i64 shift = (p.offset + job.in[0].position(first)) % TOTALS, head = (TOTALS - shift) % TOTALS;
         i64 vectors = (p.len - head) / TOTALS, tail = head + vectors * TOTALS;
         if (id >= shift && id - shift < head) take(0, row[id - shift], id - shift);
         for (i64 vector = id; vector < vectors; vector += threads) {
@@ -66,10 +66,12 @@ KERNEL {
             state = fold_thread(job, p, output, id);
         }
 
+        // The blocks' states are merged across the height first, and the threads' own across it last.
+        if (p.merges_blocks) state = halve_threads(state, y, height, 1, width * slots, p);
         state = halve_threads(state, x, width, WARP, 1, p);
         auto merge = [&](State a, State b) { return Fold::merge(a, b, p); };
         state = halve_lanes(state, width < WARP ? width : WARP, merge);
-        state = halve_threads(state, y, height, 1, width * slots, p);
+        if (!p.merges_blocks) state = halve_threads(state, y, height, 1, width * slots, p);
 
         if (output >= job.count || x > 0 || y > 0) continue;
         if (blocks > 1) partials[output * blocks + block] = state;

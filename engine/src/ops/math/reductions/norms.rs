@@ -2,12 +2,11 @@
 
 use tsr_kernels::{Fold, Function as F};
 
-use super::reduction::Reduction;
-use super::{FORMS, input_in};
+use super::FORMS;
+use super::reduction::{Reduction, layout_of_terms, widened};
 use crate::dtypes::{self, DTypes};
 use crate::error::{bail, ensure};
 use crate::layout::shape::wrap_dims;
-use crate::layout::strides;
 use crate::op::Form::{Linalg, Out};
 use crate::op::plan::{Compute, Plan};
 use crate::op::{Call, HostOperands, Op};
@@ -79,13 +78,13 @@ fn vector_norm(call: &Call, p: f64) -> Result<Plan> {
         && dtypes::promote(dtype, call.input().dtype()) == dtype;
     ensure!(widens, Runtime, "the norm of {} cannot be taken in {dtype}", call.input().dtype());
 
-    let (mut input, real) = (input_in(call, dtype), dtype.to_real());
+    let (mut input, real) = (widened(call, call.input().into(), dtype), dtype.to_real());
     call.check_out_is(real)?;
     if dtype.is_complex() {
-        let sizes = Compute::temporary(real, strides::preserved(&input.layout));
+        let sizes = Compute::temporary(real, layout_of_terms(call, &input.layout));
         input = sizes.map(F::Abs, dtype, vec![input])?.into();
     }
-    let reduction = Reduction::new(call, input)?;
+    let reduction = Reduction::new(call, input)?.loading(dtype);
     ensure!(
         reduction.row_len() > 0 || (p >= 0.0 && p.is_finite()),
         Runtime,

@@ -3,10 +3,10 @@
 use smallvec::SmallVec;
 use tsr_kernels::{Block, Cascade, Fold, Order};
 
-use crate::device::rules::{Reducing, assumption};
+use crate::device::rules::{Reducing, Split};
 use crate::op::Call;
 use crate::ops::VECTOR_BYTES;
-use crate::{Citation, DType, Layout, Settings, dtypes};
+use crate::{DType, Layout, Settings, dtypes};
 
 #[derive(Clone, Copy)]
 pub(super) struct Dim {
@@ -41,7 +41,14 @@ fn count(dims: &[Dim]) -> usize {
     dims.iter().map(|dim| dim.size).product()
 }
 
-pub(super) fn choose(call: &Call, reducing: Reducing, fold: Fold, geometry: &Geometry) -> Order {
+/// A GPU's kernel shapes its loads and blocks for elements of the dtype `loaded`.
+pub(super) fn choose(
+    call: &Call,
+    reducing: Reducing,
+    fold: Fold,
+    geometry: &Geometry,
+    loaded: DType,
+) -> Order {
     match (reducing, fold) {
         _ if geometry.folded.is_empty() => Order::Sequential,
         (Reducing::Cascade, Fold::Sum | Fold::Mean { .. }) => Order::Cascade(cascade(geometry)),
@@ -51,8 +58,8 @@ pub(super) fn choose(call: &Call, reducing: Reducing, fold: Fold, geometry: &Geo
             Order::Lanes(VECTOR_BYTES / dtypes::opmath(geometry.dtype).size())
         }
         (Reducing::Cascade, _) | (Reducing::Halving, Fold::Product) => Order::Sequential,
-        (Reducing::Blocks { warp, neighbours }, _) => {
-            Order::Block(Block { neighbours, ..block(call, fold, geometry, warp) })
+        (Reducing::Blocks { warp, neighbours, split }, _) => {
+            Order::Block(Block { neighbours, ..block(call, fold, geometry, loaded, warp, split) })
         }
         (Reducing::Halving, _) => Order::Halving,
     }
@@ -76,22 +83,21 @@ fn cascade(geometry: &Geometry) -> Cascade {
     }
 }
 
-static SPLIT: Citation = assumption(
-    "a reduction this long is split over blocks as on a GPU with 132 \
-     multiprocessors; others add in another order",
-);
-
-/// The threads that 132 multiprocessors keep busy. A GPU at hand counts instead, for its model too.
-const RESIDENT_THREADS: usize = 132 * 2048;
-
-fn block(call: &Call, fold: Fold, geometry: &Geometry, warp: usize) -> Block {
+fn block(
+    call: &Call,
+    fold: Fold,
+    geometry: &Geometry,
+    loaded: DType,
+    warp: usize,
+    split: &'static Split,
+) -> Block {
     let (inputs, outputs) = (count(&geometry.folded), count(&geometry.kept));
     let (fastest, fastest_kept) = (geometry.dim(0), geometry.kept.first());
     let is_inner = fastest_kept.is_none_or(|kept| fastest.stride < kept.stride);
     let vectorized = is_inner && geometry.folded.len() == 1 && fastest.stride == 1 && inputs >= 128;
     let totals = match fold {
         Fold::Variance { .. } | Fold::RunningMean => 2,
-        Fold::Sum | Fold::Mean { .. } if vectorized && geometry.dtype.is_half() => 8,
+        Fold::Sum | Fold::Mean { .. } if vectorized && loaded.is_half() => 8,
         _ => 4,
     };
     let per_thread = if is_inner { 1 } else { outputs_per_thread(geometry) };
@@ -100,7 +106,7 @@ fn block(call: &Call, fold: Fold, geometry: &Geometry, warp: usize) -> Block {
         false => (outputs / per_thread, inputs),
     };
 
-    let threads = if geometry.dtype == DType::Complex128 { 256 } else { 512 } / per_thread;
+    let threads = if loaded == DType::Complex128 { 256 } else { 512 } / per_thread;
     let power_of_two = |count: usize| 1 << count.min(threads).ilog2();
     let block_height = power_of_two(down).min(threads / power_of_two(across).min(warp));
     let block_width: usize = power_of_two(across).min(threads / block_height);
@@ -111,18 +117,21 @@ fn block(call: &Call, fold: Fold, geometry: &Geometry, warp: usize) -> Block {
     let load = inputs.div_ceil(width * height);
     let grid = (outputs / per_thread).div_ceil(block_width * block_height / (width * height));
     let gpu = call.device.gpu(Settings { model: false, ..call.settings });
-    let resident_threads =
-        gpu.map_or(RESIDENT_THREADS, |gpu| gpu.multiprocessors * gpu.threads_per_multiprocessor);
+    let resident_threads = gpu
+        .map_or(split.resident_threads, |gpu| gpu.multiprocessors * gpu.threads_per_multiprocessor);
     let resident = resident_threads / (block_width * block_height);
     let mut blocks = 1;
     if rows_share && load >= 256 && grid <= resident {
         if gpu.is_none() {
-            call.cite(&SPLIT);
+            call.cite(&split.assumed);
         }
-        blocks = resident.div_ceil(grid).clamp(load.div_ceil(256), load.div_ceil(16));
+        blocks =
+            resident.div_ceil(grid).clamp(load.div_ceil(256), load.div_ceil(split.min_per_thread));
     }
-    let vectors = vectorized.then(|| (geometry.offset, fastest_kept.map_or(0, |kept| kept.stride)));
-    Block { width, height, blocks, warp, totals, vectors, neighbours: false }
+    if blocks > 1 {
+        blocks = blocks.max(split.min_blocks);
+    }
+    Block { width, height, blocks, warp, totals, vectorized, neighbours: false }
 }
 
 /// Threads take neighbouring outputs together where every access stays aligned.

@@ -9,13 +9,40 @@ use crate::layout::shape::wrap_dims;
 use crate::layout::strides;
 use crate::op::Call;
 use crate::op::plan::{Compute, Operand};
-use crate::{DType, Dims, Result};
+use crate::{DType, Dims, Layout, Result};
+
+fn is_on_gpu(call: &Call) -> bool {
+    matches!(call.device.rules().reduction_order.value, Some(Reducing::Blocks { .. }))
+}
+
+/// `input`, for a fold in `dtype`. A GPU widens 16-bit floats to float32 as it loads them, so
+/// there they keep their layout.
+pub(super) fn widened(call: &Call, input: Operand, dtype: DType) -> Operand {
+    let is_loaded_wide = match dtype {
+        DType::Int64 => input.dtype.is_integral(),
+        DType::Float32 => input.dtype.is_half() && is_on_gpu(call),
+        _ => false,
+    };
+    if is_loaded_wide { input } else { input.converted(dtype) }
+}
+
+/// The layout for terms that are computed from each element before the fold. A GPU computes them
+/// as it loads, so there the gaps and the alignment of the input decide the order.
+pub(super) fn layout_of_terms(call: &Call, input: &Layout) -> Layout {
+    const LONGEST_VECTOR: usize = 8;
+    if is_on_gpu(call) && input.is_spaced() {
+        Layout { offset: input.offset % LONGEST_VECTOR, ..input.clone() }
+    } else {
+        strides::preserved(input)
+    }
+}
 
 pub(super) struct Reduction<'a> {
     call: &'a Call,
     input: Operand,
     kept: Dims,
     folded: Dims,
+    loaded: DType,
 }
 
 impl<'a> Reduction<'a> {
@@ -25,12 +52,17 @@ impl<'a> Reduction<'a> {
         ensure!(rank <= 64, Runtime, "a reduction takes at most 64 dims, not {rank}");
         let named = wrap_dims(&call.optional::<Vec<i64>>("dim").unwrap_or_default(), rank)?;
         let (folded, kept) = (0..rank).partition(|dim| named.is_empty() || named.contains(dim));
-        Ok(Self { call, input, kept, folded })
+        Ok(Self { call, loaded: input.dtype, input, kept, folded })
     }
 
     /// Each element is a row of its own.
     pub(super) fn over_no_dims(self) -> Self {
         Self { kept: (0..self.input.layout.rank()).collect(), folded: Dims::new(), ..self }
+    }
+
+    /// A GPU's kernel for this fold shapes its loads and blocks as for elements of `dtype`.
+    pub(super) fn loading(self, dtype: DType) -> Self {
+        Self { loaded: dtype, ..self }
     }
 
     pub(super) fn outputs(&self) -> usize {
@@ -65,7 +97,7 @@ impl<'a> Reduction<'a> {
             self.input = self.input.converted(DType::Float32);
             geometry = self.sort_by_memory();
         }
-        let order = order::choose(self.call, reducing, fold, &geometry);
+        let order = order::choose(self.call, reducing, fold, &geometry, self.loaded);
         Ok(self.finish(Kernel::Reduce { fold, order }, accumulator, result))
     }
 

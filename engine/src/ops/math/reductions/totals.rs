@@ -2,12 +2,11 @@
 
 use tsr_kernels::{FloatToInt, Fold, Function as F, Kernel};
 
-use super::reduction::Reduction;
+use super::reduction::{Reduction, layout_of_terms, widened};
 use super::{FORMS, OVER_DIMS, input_in, total_dtype};
 use crate::device::rules::{Accumulator, Pick};
 use crate::dtypes::{self, DTypes};
 use crate::error::ensure;
-use crate::layout::strides;
 use crate::op::plan::{Compute, Operand, Plan};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::reductions;
@@ -102,7 +101,7 @@ fn total(
 fn sum(call: &Call) -> Result<Plan> {
     name_grad_fn_over_dims(call, "SumBackward1");
     let dtype = total_dtype(call)?;
-    total(call, input_in(call, dtype), Fold::Sum, dtype, |rules| &rules.sum)
+    total(call, widened(call, call.input().into(), dtype), Fold::Sum, dtype, |rules| &rules.sum)
 }
 
 fn mean(call: &Call) -> Result<Plan> {
@@ -114,16 +113,25 @@ fn mean(call: &Call) -> Result<Plan> {
 
 pub(super) fn average(call: &Call, dtype: DType) -> Result<Compute> {
     let accumulator = call.accumulator(dtype, |rules| &rules.sum)?;
-    let fold = Fold::Mean {
-        by_reciprocal: dtype.is_complex() || call.rule(|rules| &rules.mean_by_reciprocal)?,
+    let reduction = Reduction::new(call, widened(call, call.input().into(), dtype))?;
+    let ratio = |above: usize, below: usize| match accumulator.to_real() {
+        DType::Float64 => above as f64 / below as f64,
+        _ => f64::from(above as f32 / below as f32),
     };
-    Reduction::new(call, input_in(call, dtype))?.accumulate(fold, accumulator, dtype)
+    let factor = if call.rule(|rules| &rules.mean_by_reciprocal)? {
+        Some(ratio(reduction.outputs(), call.input().numel()))
+    } else {
+        dtype.is_complex().then(|| ratio(1, reduction.row_len()))
+    };
+    reduction.accumulate(Fold::Mean { factor }, accumulator, dtype)
 }
 
 fn prod(call: &Call) -> Result<Plan> {
     name_grad_fn_over_dims(call, "ProdBackward1");
     let dtype = total_dtype(call)?;
-    total(call, input_in(call, dtype), Fold::Product, dtype, |rules| &rules.product)
+    total(call, widened(call, call.input().into(), dtype), Fold::Product, dtype, |rules| {
+        &rules.product
+    })
 }
 
 fn nansum(call: &Call) -> Result<Plan> {
@@ -132,18 +140,21 @@ fn nansum(call: &Call) -> Result<Plan> {
     if input.dtype.is_float() {
         let zeroing =
             F::ReplaceNonFinite { nan: 0.0, positive: f64::INFINITY, negative: f64::NEG_INFINITY };
-        let numbers = Compute::temporary(input.dtype, strides::preserved(&input.layout));
+        let numbers = Compute::temporary(input.dtype, layout_of_terms(call, &input.layout));
         input = numbers.map(zeroing, dtypes::opmath(input.dtype), vec![input])?.into();
     } else if input.dtype.is_complex() {
         // A number with one NaN part is left out whole.
-        let (dtype, layout) = (input.dtype, strides::preserved(&input.layout));
+        let (dtype, layout) = (input.dtype, layout_of_terms(call, &input.layout));
         let is_nan = Compute::temporary(DType::Bool, layout.clone());
         let is_nan = is_nan.map(F::IsNan, dtype, vec![call.input().into()])?;
         let choices = vec![is_nan.into(), Operand::scalar(Scalar::Int(0), dtype), input];
         input = Compute::temporary(dtype, layout).map(F::Select, dtype, choices)?.into();
     }
     let dtype = total_dtype(call)?;
-    total(call, input.converted(dtype), Fold::Sum, dtype, |rules| &rules.sum)
+    let accumulator = call.accumulator(dtype, |rules| &rules.sum)?;
+    // Unlike sum, it loads no more 16-bit floats at a time than 32-bit ones.
+    let terms = Reduction::new(call, widened(call, input, dtype))?.loading(dtypes::opmath(dtype));
+    Ok(terms.accumulate(Fold::Sum, accumulator, dtype)?.into())
 }
 
 fn nanmean(cx: &mut Context, call: &Call) -> Result<Value> {
