@@ -32,6 +32,19 @@ def hang(x):
     open(os.environ["PIDS"] + ".hanging", "w").close()
     time.sleep(600)
 
+def fail(*arguments, **keywords):
+    raise RuntimeError("CUDA error: device-side assert triggered")
+
+# As on a GPU, the op returns, and whatever touches the device after it fails.
+def trip_assert(x):
+    torch.Tensor.cpu = fail
+    return x + 1
+
+def trip_assert_at_once(x):
+    torch.ones = torch.neg = fail
+    fail()
+
+torch.exp, torch.log = trip_assert, trip_assert_at_once
 torch.flip, torch.cos, torch.tan = flip, noisy, hang
 torch.sin = lambda x: os.kill(os.getpid(), signal.SIGFPE)
 """

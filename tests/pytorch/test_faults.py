@@ -61,6 +61,24 @@ def test_the_session_outlives_noise_a_crash_and_a_hang(faulty):
     wait_until(lambda: all(map(is_gone, workers(faulty))))
 
 
+def test_a_worker_whose_device_is_broken_is_replaced(faulty):
+    typed = (
+        "x = torch.ones(2, device='torch:cpu')\n"
+        "torch.exp(x)\n"
+        "print(torch.neg(x))\n"
+        "torch.log(x)\n"
+        "print(torch.neg(x) * 2)\n"
+        "x[[5]]\n"
+        "print(x * 3)\n"
+    )
+    output = faulty(typed=typed)[1]
+    assert output.count("RuntimeError: CUDA error: device-side assert triggered") == 2, output
+    assert "tensor([-1., -1.])" in output and "tensor([-2., -2.])" in output, output
+    assert "IndexError" in output and output.endswith("tensor([3., 3.])"), output
+    # An ordinary error costs no worker.
+    assert len(workers(faulty)) == 3
+
+
 def test_ctrl_c_ends_one_column(faulty):
     session = faulty.start()
     session.stdin.write("x = torch.ones(1)\n%compare torch:cpu,cpu torch.tan(x)\nprint(x)\n")

@@ -88,6 +88,8 @@ pub(super) enum Reply {
     Started,
     Answer(Result<String, Raised>),
     Ended(Ended),
+    /// The op failed, and has left its device unusable in that process.
+    Broken(Raised),
 }
 
 /// The blobs of its frame are the `changed` storages, and then the elements of the `aliases`.

@@ -275,6 +275,28 @@ def run(request: Json, blobs: list[bytes]) -> tuple[Json, list[bytes]]:
     return call.reply(outcome, [key for key, old in versions.items() if kept[key]._version != old])
 
 
+def works(device: str) -> bool:
+    try:
+        torch.ones(1, device=device).cpu()
+    except Exception:
+        return False
+    return True
+
+
+def run_and_check(request: Json, blobs: list[bytes]) -> tuple[Json, list[bytes]]:
+    """After a device-side assert, every later op in this process would fail too."""
+    try:
+        reply, contents = run(request, blobs)
+        outcome = reply["Ended"]["outcome"]
+    except Exception as error:
+        outcome = raised(error)
+        reply, contents = {"Answer": outcome}, []
+    devices = {request["device"], *(tensor["device"] for tensor in request["tensors"])}
+    if "Err" in outcome and not all(map(works, devices)):
+        return {"Broken": outcome["Err"]}, []
+    return reply, contents
+
+
 def hardware(name: str) -> str:
     device, version = torch.device(name), f"PyTorch {torch.__version__}"
     if device.type == "xla":
@@ -308,7 +330,7 @@ def serve() -> None:
         ((verb, content),) = frame[0].items()
         try:
             if verb == "Run":
-                write_frame(replies, *run(content, frame[1]))
+                write_frame(replies, *run_and_check(content, frame[1]))
             elif verb == "Threads":
                 torch.set_num_threads(content)
                 write_frame(replies, {"Answer": {"Ok": ""}}, [])

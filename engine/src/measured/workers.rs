@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::frame::Frame;
 use super::process::{Process, Silence};
-use super::wire::{Reply, Request};
+use super::wire::{self, Reply, Request};
 use crate::error::{bail, error};
 use crate::names::intern;
 use crate::{Device, Error, Result};
@@ -164,7 +164,8 @@ impl Worker {
         self.exchange(state, Some(request), limit, interrupt)
     }
 
-    /// A worker that gives no proper reply is ended, so that none can come late.
+    /// A worker that gives no proper reply is ended, so that none can come late. So is one whose
+    /// device is broken, which only a new process mends.
     fn exchange(
         self,
         state: &mut State,
@@ -180,6 +181,11 @@ impl Worker {
         let received = process.receive(limit, interrupt);
         let silence =
             match received.map(|frame| (serde_json::from_slice(&frame.header), frame.blobs)) {
+                Ok((Ok(Reply::Broken(raised)), _)) => {
+                    process.end();
+                    let hint = "that left the device unusable, so the next op starts a new worker";
+                    return Err(wire::raised(raised).with_hint(hint));
+                }
                 Ok((Ok(reply), blobs)) => {
                     state.process = Some(process);
                     return Ok((reply, blobs));
