@@ -79,7 +79,8 @@ impl Executor {
             let buffer = &mut self.room(dtype, 1)?;
             let wide = if operand.dtype == dtype { dtype } else { DType::Float32 };
             let output = &mut Target { buffer, dtype, layout };
-            match cuda::run(gpu, &kernel, Domain::Numbers(wide), &[operand], output) {
+            let never = &AtomicBool::new(false);
+            match cuda::run(gpu, &kernel, Domain::Numbers(wide), &[operand], output, never) {
                 Err(Fault::NoKernel(_)) => {}
                 ran => return ran.and(buffer.fetch()).map(bytemuck::pod_read_unaligned),
             }
@@ -99,7 +100,7 @@ impl Executor {
         match self {
             _ if output.layout.numel() == 0 => Ok(Written::Finite),
             Self::Gpu(gpu) => {
-                cuda::run(gpu, kernel, domain, inputs, output).map(|()| Written::Unknown)
+                cuda::run(gpu, kernel, domain, inputs, output, cancel).map(|()| Written::Unknown)
             }
             Self::Cpu => {
                 let mut on_host = SmallVec::<[cpu::Input; 3]>::new();

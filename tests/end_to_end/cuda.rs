@@ -1,5 +1,6 @@
 //! The CUDA path, from cudarc down to the `.cu` sources, against the stand-in driver.
 
+mod measured;
 mod setup;
 
 use std::process::Command;
@@ -26,19 +27,63 @@ fn run(settings: &[(&str, &str)], code: &str) -> Ended {
 #[test]
 fn every_family_of_kernels_agrees_with_the_model() {
     let kept = std::env::var("KEEP_KERNEL_SOURCES").unwrap_or_default();
-    for setting in [("EMULATE_KEEP_SOURCES", kept.as_str()), ("EMULATE_MOST_BLOCKS", "1")] {
+    let backwards = [("EMULATE_BACKWARDS", "1"), ("EMULATE_KEEP_SOURCES", kept.as_str())];
+    for settings in [&backwards[..], &[("EMULATE_MOST_BLOCKS", "1")]] {
         for script in ["kernels", "math", "structure", "nn"] {
             let script = format!("tests/cuda/{script}.tsr");
-            let ended = finish(&mut emulated(&[setting], &["run", &script]));
-            assert_eq!(ended.code, 0, "{script}, {setting:?}: {}", ended.err);
+            let ended = finish(&mut emulated(settings, &["run", &script]));
+            assert_eq!(ended.code, 0, "{script}, {settings:?}: {}", ended.err);
         }
     }
 }
 
 #[test]
 fn the_kernels_give_what_the_rules_work_out_to() {
-    let ended = finish(&mut emulated_on("cpu", &[], &["run", "tests/asserting/gpu_models.tsr"]));
-    assert_eq!(ended.code, 0, "{}", ended.err);
+    for script in ["tests/asserting/gpu_models.tsr", "tests/asserting/gpu_orders.tsr"] {
+        let ended = finish(&mut emulated_on("cpu", &[], &["run", script]));
+        assert_eq!(ended.code, 0, "{}", ended.err);
+    }
+}
+
+/// For each launch of `code`: its accesses to memory, and those of its busiest block.
+fn launches(settings: &[(&str, &str)], code: &str) -> (Ended, Vec<(usize, usize)>) {
+    let settings = [settings, &[("EMULATE_TRACE", "1")]].concat();
+    let ended = finish(&mut emulated_on("cpu[findings=False]", &settings, &["-c", code]));
+    let counts = |line: &str| {
+        let mut numbers = line.split(' ').filter_map(|word| word.parse().ok());
+        numbers.next().zip(numbers.next())
+    };
+    let launches = ended.err.lines().filter(|line| line.contains("launch")).filter_map(counts);
+    let launches = launches.collect();
+    (ended, launches)
+}
+
+#[test]
+fn many_blocks_share_one_long_row() {
+    const LEN: usize = 1 << 15;
+    let inputs = format!("x, i = torch.rand({LEN}).cuda(), torch.randint(9999, ({LEN},)).cuda()");
+    for op in ["x.cumsum(0)", "i.cumsum(0)", "x.cummax(0)", "x.index_add(0, i, x)"] {
+        let (ended, launches) = launches(&[], &format!("{inputs}; y = {op}"));
+        assert_eq!(ended.code, 0, "{}", ended.err);
+        let busiest = launches.iter().map(|launch| launch.1).max().unwrap();
+        assert!(busiest < LEN, "{op}: {launches:?}");
+    }
+}
+
+#[test]
+fn ctrl_c_reaches_work_that_is_serial_by_nature() {
+    // The whole of it would read and write each of the elements.
+    let code = "y = torch.ones(1, device='cuda').expand(2**16, 2).cumsum(0)";
+    let (ended, scans) = launches(&[("EMULATE_INTERRUPT_AT", "1000")], code);
+    assert_has(&ended.err, "KeyboardInterrupt");
+    assert!(scans.iter().map(|launch| launch.0).sum::<usize>() < 1 << 17, "{scans:?}");
+
+    // The whole of it would have one thread read and write the total for each value.
+    let code = "x, i = torch.zeros(1, device='cuda'), torch.tensor([0], device='cuda')\n\
+        x.index_add_(0, i.expand(2**19), x.new_ones(1).expand(2**19))";
+    let (ended, scatters) = launches(&[("EMULATE_INTERRUPT_AT", "1000000")], code);
+    assert_has(&ended.err, "KeyboardInterrupt");
+    assert!(scatters.iter().map(|launch| launch.1).sum::<usize>() < 2 << 19, "{scatters:?}");
 }
 
 #[test]

@@ -1,9 +1,12 @@
 //! Which source each [`Kernel`] runs, and with which parameters.
 
+use std::sync::atomic::AtomicBool;
+
 use super::index::{gather, scatter};
 use super::job::{Array, Job};
 use super::map::{copy, function_map, ramp};
-use super::scan::{scan, softmax, sort, standardize};
+use super::rows::{softmax, sort, standardize};
+use super::scan::scan;
 use super::window::{blend, convolve, matmul, pick, pool};
 use super::{Gpu, reduce};
 use crate::{Buffer, DType, Domain, Fault, Kernel, Layout, Operand, Target};
@@ -15,6 +18,7 @@ pub(crate) fn run(
     domain: Domain,
     inputs: &[Operand],
     output: &mut Target,
+    cancel: &AtomicBool,
 ) -> Result<(), Fault> {
     let array = |buffer: &Buffer, dtype: DType, layout: &Layout| {
         assert!(
@@ -38,6 +42,7 @@ pub(crate) fn run(
         .map(|input| array(input.buffer.unwrap_or(output.buffer), input.dtype, input.layout));
     let job = Job {
         gpu,
+        cancel,
         domain,
         inputs: inputs.collect::<Result<_, _>>()?,
         output: array(output.buffer, output.dtype, output.layout)?,

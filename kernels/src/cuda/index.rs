@@ -1,51 +1,108 @@
-//! Gathers and scatters.
+//! Gathers and scatters. Where indices repeat, values arrive in the host's order, so no run differs
+//! from another, and marks follow the values that they belong to.
 
-use super::job::{Job, Launch};
-use crate::{Combine, Dims, Fault, Lookups};
+use super::job::{Array, Job, Launch, THREADS};
+use crate::{Combine, DType, Dims, Domain, Fault, Lookups};
 
-/// In the order of the actions in `index.cu`.
+/// One thread takes up to this many values that might meet. More are sorted by where they go.
+const LONGEST_RUN: usize = 1024;
+/// How many values are sorted at a time. They may all go to one element, and so to one thread.
+const BATCH: usize = 1 << 18;
+
 #[derive(Clone, Copy)]
-enum Action {
+enum Action<'a> {
     Gather,
     Check,
-    Scatter,
+    /// Each thread takes `run` consecutive values.
+    Scatter {
+        run: usize,
+    },
+    MakeKeys(Batch<'a>),
+    ScatterByKeys(Batch<'a>),
+}
+
+/// The values from `first` on, and room for a key for each.
+#[derive(Clone, Copy)]
+struct Batch<'a> {
+    first: usize,
+    keys: &'a Array,
 }
 
 pub(super) fn gather(job: &Job, lookups: &Lookups) -> Result<(), Fault> {
-    launch(job, lookups, Action::Gather, 1, None)
+    launch(job, lookups, Action::Gather, None)
 }
 
 pub(super) fn scatter(job: &Job, lookups: &Lookups, combine: Combine) -> Result<(), Fault> {
-    // Checking first leaves the tensor whole if an index is bad.
-    launch(job, lookups, Action::Check, 1, None)?;
     let combined = match combine {
-        Combine::Replace => return launch(job, lookups, Action::Scatter, 1, None),
-        Combine::Add => "a + b",
-        Combine::Multiply => "a * b",
-        Combine::Max => "maximum(a, b)",
-        Combine::Min => "minimum(a, b)",
+        Combine::Replace => None,
+        Combine::Add => Some("a + b"),
+        Combine::Multiply => Some("a * b"),
+        Combine::Max => Some("maximum(a, b)"),
+        Combine::Min => Some("minimum(a, b)"),
     };
-    // Only values along dims of stride 0 can meet. One thread takes them all, in the host's order.
+    // Checking first leaves the tensor whole if an index is bad.
+    launch(job, lookups, Action::Check, combined)?;
+
+    // Only values along dims of stride 0 can meet, so those dims go last.
     let origins = &job.output.layout;
     let (meeting, apart): (Dims, Dims) =
         (0..origins.rank()).partition(|&dim| origins.strides[dim] == 0);
-    let run = origins.select_dims(meeting.clone()).numel();
+    let (count, run) = (origins.numel(), origins.select_dims(meeting.clone()).numel());
     let mut job = job.clone();
     job.select_dims(apart.iter().chain(&meeting).copied());
-    launch(&job, lookups, Action::Scatter, run, Some(combined))
+    if run <= LONGEST_RUN {
+        return launch(&job, lookups, Action::Scatter { run }, combined);
+    }
+
+    let (_buffer, keys) = job.scratch(DType::Int64, &[count.next_power_of_two().min(BATCH)])?;
+    for first in (0..count).step_by(BATCH) {
+        if first > 0 {
+            job.allow_interrupt()?;
+        }
+        let batch = Batch { first, keys: &keys };
+        launch(&job, lookups, Action::MakeKeys(batch), combined)?;
+        sort(&job, &keys)?;
+        launch(&job, lookups, Action::ScatterByKeys(batch), combined)?;
+    }
+    Ok(())
 }
 
-/// Each thread takes `run` consecutive elements.
+/// The number of keys is a power of two.
+fn sort(job: &Job, keys: &Array) -> Result<(), Fault> {
+    let (len, domain) = (keys.row_len(), Domain::Numbers(DType::Int64));
+    let job = Job { domain, inputs: Vec::new(), output: keys.clone(), ..*job };
+    for level in 1..=len.ilog2() {
+        for step in (0..level).rev() {
+            job.launch(&Launch {
+                files: &[include_str!("cu/bitonic.cu")],
+                params: vec![1 << level, 1 << step],
+                grid: Some(((len / 2).div_ceil(THREADS), THREADS)),
+                ..Launch::default()
+            })?;
+        }
+    }
+    Ok(())
+}
+
 fn launch(
     job: &Job,
     lookups: &Lookups,
     action: Action,
-    run: usize,
     combined: Option<&str>,
 ) -> Result<(), Fault> {
     if lookups.lenient {
         return Err(Fault::NoKernel("clamping indices"));
     }
+    // `index.cu` numbers the actions so.
+    let (number, run, batch) = match action {
+        Action::Gather => (0, 1, None),
+        Action::Check => (1, 1, None),
+        Action::Scatter { run } => (2, run, None),
+        Action::MakeKeys(batch) => (3, 1, Some(batch)),
+        Action::ScatterByKeys(batch) => (4, 1, Some(batch)),
+    };
+    let threads = batch.map_or(job.output.layout.numel() / run, |batch| batch.keys.row_len());
+    let (keys, first) = batch.map_or((0, 0), |batch| (batch.keys.start() as usize, batch.first));
     let dims = lookups
         .dims
         .iter()
@@ -54,11 +111,12 @@ fn launch(
     job.launch(&Launch {
         files: &[include_str!("cu/index.cu")],
         defines: combined.iter().map(|&text| ("COMBINED", text.to_owned())).collect(),
-        params: [action as usize, run, lookups.wrap.into(), lookups.dims.len()]
+        params: [number, run, keys, first, threads, lookups.wrap.into(), lookups.dims.len()]
             .into_iter()
             .chain(dims)
             .collect(),
-        faults: Some(&lookups.dims),
-        ..Launch::default()
+        grid: Some((threads.div_ceil(THREADS), THREADS)),
+        // The other actions come after a check.
+        faults: matches!(action, Action::Gather | Action::Check).then_some(&lookups.dims),
     })
 }

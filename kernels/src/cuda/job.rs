@@ -1,6 +1,7 @@
 //! One launch: the source for its types, and its arguments as `job.cu` lays them out.
 
 use std::fmt::Write;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{Gpu, Memory};
 use crate::{Buffer, DType, Domain, Fault, Layout, Lookup, Scalar};
@@ -32,6 +33,10 @@ impl Array {
         })
     }
 
+    pub(super) fn row_len(&self) -> usize {
+        self.layout.shape.last().copied().unwrap_or(1)
+    }
+
     pub(super) fn start(&self) -> u64 {
         self.address + (self.layout.offset * self.dtype.size()) as u64
     }
@@ -60,8 +65,9 @@ impl Array {
 }
 
 #[derive(Clone)]
-pub(super) struct Job {
+pub(super) struct Job<'a> {
     pub gpu: &'static Gpu,
+    pub cancel: &'a AtomicBool,
     pub domain: Domain,
     pub inputs: Vec<Array>,
     pub output: Array,
@@ -101,7 +107,7 @@ pub(super) fn type_name(dtype: DType) -> &'static str {
     }
 }
 
-impl Job {
+impl Job<'_> {
     /// The type of intermediate results; `None` for flags.
     pub(super) fn number(&self) -> Option<DType> {
         match self.domain {
@@ -124,6 +130,20 @@ impl Job {
         let table = Buffer::from_fn(dtype, values.len(), |at| values[at])?;
         self.inputs.push(Array::of(&table, dtype, self.gpu)?);
         Ok(table)
+    }
+
+    /// Room for a kernel's own use. The buffer must outlive the launches.
+    pub(super) fn scratch(&self, dtype: DType, shape: &[usize]) -> Result<(Buffer, Array), Fault> {
+        let layout = Layout::contiguous(shape);
+        let buffer = Buffer::unspecified_on(self.gpu, layout.numel() * dtype.size())?;
+        let array = Array { address: buffer.address_on(self.gpu)?, dtype, layout };
+        Ok((buffer, array))
+    }
+
+    /// A launch cannot be stopped, so long serial work is cut into several, with this between them.
+    pub(super) fn allow_interrupt(&self) -> Result<(), Fault> {
+        self.gpu.synchronize()?;
+        if self.cancel.load(Ordering::Relaxed) { Err(Fault::Cancelled) } else { Ok(()) }
     }
 
     fn source(&self, launch: &Launch) -> String {

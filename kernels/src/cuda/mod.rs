@@ -12,6 +12,7 @@ mod job;
 mod map;
 mod nvrtc;
 mod reduce;
+mod rows;
 mod scan;
 mod search;
 mod setup;

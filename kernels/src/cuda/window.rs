@@ -1,7 +1,6 @@
 //! Matrix products, sliding windows and resampling.
 
 use super::job::{Array, Job, Launch, MOST_DIMS};
-use super::scan::row_len;
 use crate::{Buffer, Convolution, DType, Fault, Layout, Pooling, Scalar, Slide, Tap};
 
 pub(super) fn matmul(job: &Job, tf32: bool) -> Result<(), Fault> {
@@ -11,7 +10,7 @@ pub(super) fn matmul(job: &Job, tf32: bool) -> Result<(), Fault> {
     let batches = job.output.layout.numel() / (rows * columns);
     job.launch(&Launch {
         files: &[include_str!("cu/matmul.cu")],
-        params: vec![rows, columns, row_len(&job.inputs[0]), tf32.into()],
+        params: vec![rows, columns, job.inputs[0].row_len(), tf32.into()],
         grid: Some((batches * rows.div_ceil(TILE) * columns.div_ceil(TILE), TILE * TILE)),
         ..Launch::default()
     })
