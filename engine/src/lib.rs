@@ -72,6 +72,6 @@ pub use remarks::{Accumulation, Remarks};
 pub use storage::Storage;
 pub use tensor::{Summary, Tensor};
 #[doc(hidden)]
-pub use tsr_kernels::Lender;
+pub use tsr_kernels::Loader;
 pub use tsr_kernels::{Category, Complex64, DType, Dims, Layout, Scalar};
 pub use value::Value;

@@ -2,7 +2,7 @@ use std::cell::{Cell, OnceCell, RefCell, RefMut};
 use std::rc::{Rc, Weak};
 use std::sync::atomic::AtomicBool;
 
-use tsr_kernels::{Buffer, Executor, Lender};
+use tsr_kernels::{Buffer, Executor, Loader};
 
 use crate::error::ensure;
 use crate::history::Provenance;
@@ -76,8 +76,8 @@ impl Storage {
 
     /// For `tsr-files`; no part of the stable interface.
     #[doc(hidden)]
-    pub fn lent(dtype: DType, numel: usize, lender: Box<dyn Lender>) -> Self {
-        Self::new(dtype, Buffer::lent(lender, numel * dtype.size()))
+    pub fn deferred(dtype: DType, numel: usize, loader: Box<dyn Loader>) -> Self {
+        Self::new(dtype, Buffer::deferred(loader, numel * dtype.size()))
     }
 
     pub(crate) fn new(dtype: DType, data: Buffer) -> Self {
@@ -203,7 +203,9 @@ impl Storage {
         self.shared.address.get()
     }
 
-    pub(crate) fn identity(&self) -> usize {
+    /// For `tsr-files`; no part of the stable interface.
+    #[doc(hidden)]
+    pub fn identity(&self) -> usize {
         Rc::as_ptr(&self.shared).addr()
     }
 
@@ -282,7 +284,8 @@ impl Storage {
     }
 
     /// Makes sure that the host can read the elements and their marks.
-    pub(crate) fn fetch(&self) -> Result<()> {
+    #[doc(hidden)]
+    pub fn fetch(&self) -> Result<()> {
         let Contents { data, marks } = &*self.shared.contents.borrow();
         data.fetch()?;
         Ok(marks.iter().try_for_each(|marks| marks.codes.fetch().map(drop))?)

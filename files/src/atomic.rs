@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
+use crate::system;
+
 /// Writes beside `path` and then renames, so that no reader and no crash sees half a file. An
 /// existing file keeps its permissions, and a link to it stays a link.
 pub fn write_atomically<E: From<io::Error>>(
@@ -20,13 +22,25 @@ pub fn write_atomically<E: From<io::Error>>(
         return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is read-only").into());
     }
     let folder = path.parent().unwrap_or(&path);
-    let draft = tempfile::Builder::new().make_in(folder, |name| File::create_new(name))?;
-    if let Some(existing) = existing {
-        draft.as_file().set_permissions(existing.permissions())?;
-    }
-    write_all(draft.as_file(), write)?;
-    draft.as_file().sync_all()?;
-    Ok(draft.persist(&path).map(drop).map_err(io::Error::from)?)
+    let fill = |file: &File| {
+        if let Some(existing) = existing {
+            file.set_permissions(existing.permissions())?;
+        }
+        write_all(file, write)?;
+        Ok::<_, E>(file.sync_all()?)
+    };
+    let mut names = tempfile::Builder::new();
+    names.prefix("tsr-").suffix(".partial");
+    // A process that is killed leaves nothing of a file without a name.
+    let draft = if let Some(file) = system::create_unnamed(folder) {
+        fill(&file)?;
+        names.make_in(folder, |name| system::give_name(&file, name))?.into_temp_path()
+    } else {
+        let draft = names.make_in(folder, |name| File::create_new(name))?;
+        fill(draft.as_file())?;
+        draft.into_temp_path()
+    };
+    Ok(draft.persist(&path).map_err(io::Error::from)?)
 }
 
 fn write_all<E: From<io::Error>>(

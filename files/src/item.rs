@@ -1,8 +1,6 @@
 //! What a file holds.
 
-use std::collections::HashSet;
-
-use tsr_engine::{Context, Device, Scalar, Tensor, Value, args};
+use tsr_engine::{Context, Device, Layout, Storage, Tensor, Value, args};
 
 use crate::{Result, invalid};
 
@@ -11,6 +9,8 @@ use crate::{Result, invalid};
 pub enum Item {
     /// A tensor, a number, a str, a dtype, a device, a size or `None`.
     Leaf(Value),
+    /// Data that tsr does not interpret, in a tensor of uint8.
+    Bytes(Tensor),
     Tuple(Vec<Item>),
     List(Vec<Item>),
     Dict(Vec<(Item, Item)>),
@@ -19,6 +19,17 @@ pub enum Item {
         name: String,
         state: Box<Item>,
     },
+    /// A value, and something that the file stores with it but that loading leaves out.
+    WithExtra(Box<Item>, Box<Extra>),
+}
+
+/// Such as a file's metadata, or a tensor's attributes.
+#[derive(Clone, Debug)]
+pub struct Extra {
+    pub label: &'static str,
+    pub item: Item,
+    /// Whether a library adds it unasked, so that a faithful copy of the file may lack it.
+    pub is_bookkeeping: bool,
 }
 
 impl<T: Into<Value>> From<T> for Item {
@@ -37,69 +48,86 @@ impl Item {
         Self::placeholder(name, Self::Tuple(Vec::new()))
     }
 
-    /// `None` also for a container of tensors.
-    pub fn as_tensor(&self) -> Option<&Tensor> {
-        if let Self::Leaf(value) = self { value.as_tensor() } else { None }
+    pub(crate) fn bytes(storage: Storage) -> Result<Self> {
+        flat(storage).map(Self::Bytes)
     }
 
-    /// Each leaf and placeholder, named by the keys that lead to it, as `model.layers.0.weight`.
-    /// The names are distinct, and safe to print. The item itself has the empty name.
-    pub fn flatten(&self) -> Vec<(String, &Self)> {
-        let (mut found, mut taken) = (Vec::new(), HashSet::new());
-        self.collect(String::new(), &mut found);
-        for (nth, (name, _)) in found.iter_mut().enumerate() {
-            while !taken.insert(name.clone()) {
-                name.push_str(&format!("#{nth}"));
+    /// Adds an [`Extra`], unless that would be an empty container.
+    pub(crate) fn with(self, label: &'static str, item: Self) -> Self {
+        if item.is_empty() {
+            return self;
+        }
+        Self::WithExtra(Box::new(self), Box::new(Extra { label, item, is_bookkeeping: false }))
+    }
+
+    pub(crate) fn with_bookkeeping(self, label: &'static str, item: Self) -> Self {
+        Self::WithExtra(Box::new(self), Box::new(Extra { label, item, is_bookkeeping: true }))
+    }
+
+    /// Whether it is a container without items.
+    pub fn is_empty(&self) -> bool {
+        match self {
+            Self::Tuple(items) | Self::List(items) => items.is_empty(),
+            Self::Dict(entries) => entries.is_empty(),
+            _ => false,
+        }
+    }
+
+    /// `None` also for a container of tensors.
+    pub fn as_tensor(&self) -> Option<&Tensor> {
+        match self {
+            Self::Leaf(value) => value.as_tensor(),
+            Self::WithExtra(item, _) => item.as_tensor(),
+            _ => None,
+        }
+    }
+
+    /// Every tensor in it, with those that hold [`Self::Bytes`].
+    pub fn tensors(&self) -> Vec<&Tensor> {
+        let (mut found, mut waiting) = (Vec::new(), vec![self]);
+        while let Some(item) = waiting.pop() {
+            match item {
+                Self::Leaf(value) => found.extend(value.as_tensor()),
+                Self::Bytes(tensor) => found.push(tensor),
+                Self::Tuple(items) | Self::List(items) => waiting.extend(items),
+                Self::Dict(entries) => {
+                    waiting.extend(entries.iter().flat_map(|(key, value)| [key, value]));
+                }
+                Self::Placeholder { state, .. } => waiting.push(state),
+                Self::WithExtra(item, extra) => waiting.extend([&**item, &extra.item]),
             }
         }
         found
     }
 
-    fn collect<'a>(&'a self, name: String, found: &mut Vec<(String, &'a Self)>) {
-        let within = |key: String| if name.is_empty() { key } else { format!("{name}.{key}") };
-        match self {
-            Self::Leaf(_) => found.push((name, self)),
-            Self::Tuple(items) | Self::List(items) => {
-                items
-                    .iter()
-                    .enumerate()
-                    .for_each(|(nth, item)| item.collect(within(nth.to_string()), found));
-            }
-            Self::Dict(entries) => {
-                entries.iter().for_each(|(key, item)| item.collect(within(key.as_key()), found));
-            }
-            Self::Placeholder { state, .. } => {
-                found.push((name.clone(), self));
-                let mut inner = Vec::new();
-                state.collect(name, &mut inner);
-                found.extend(inner.into_iter().filter(|(_, item)| item.as_tensor().is_some()));
-            }
-        }
-    }
-
-    fn as_key(&self) -> String {
-        match self {
-            Self::Leaf(Value::Str(text)) | Self::Placeholder { name: text, .. } => printable(text),
-            Self::Leaf(Value::Scalar(Scalar::Int(number))) => number.to_string(),
-            Self::Leaf(Value::Scalar(number)) => number.to_f64().to_string(),
-            Self::Tuple(items) => items.iter().map(Self::as_key).collect::<Vec<_>>().join(","),
-            _ => "?".to_owned(),
-        }
+    /// Reads the elements of every tensor in it from their file, unless that has been done.
+    pub fn fetch(&self) -> tsr_engine::Result<()> {
+        self.tensors().into_iter().try_for_each(|tensor| tensor.storage().fetch())
     }
 
     /// For the formats that hold nothing but named tensors.
-    pub(crate) fn named_tensors(&self, format: &str) -> Result<Vec<(String, &Tensor)>> {
+    pub(crate) fn named_tensors(&self, format: &str) -> Result<Vec<(String, Tensor)>> {
         if !matches!(self, Self::Dict(_)) {
             return Err(invalid(format!("a {format} file holds a dict of tensors")));
         }
         let mut tensors = Vec::new();
-        for (name, item) in self.flatten() {
-            let refusal =
-                || invalid(format!("a {format} file holds only tensors, and `{name}` is none"));
-            tensors.push((name.clone(), item.as_tensor().ok_or_else(refusal)?));
+        for entry in self.flatten().into_iter().filter(|entry| !entry.item.is_empty()) {
+            let Self::Leaf(Value::Tensor(tensor)) = entry.item else {
+                let name = entry.name;
+                return Err(invalid(format!(
+                    "a {format} file holds only tensors, and `{name}` is none"
+                )));
+            };
+            tensors.push((entry.name, tensor));
         }
         Ok(tensors)
     }
+}
+
+/// All of a storage, on the CPU.
+pub(crate) fn flat(storage: Storage) -> Result<Tensor> {
+    let layout = Layout::contiguous(&[storage.numel()]);
+    Ok(Tensor::from_storage(storage, layout, Device::CPU)?)
 }
 
 /// With escapes in place of control characters.

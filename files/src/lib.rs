@@ -7,20 +7,24 @@
 
 mod archive;
 mod atomic;
-mod contents;
+mod entry;
 mod item;
 mod numpy;
+mod part;
+mod read;
 mod safetensors;
+mod source;
+mod system;
 mod torch;
 
 use std::io;
 use std::path::Path;
 
-use archive::Archive;
 pub use atomic::write_atomically;
-use contents::Part;
-pub use item::Item;
-use tsr_engine::{Context, Device};
+pub use entry::Entry;
+pub use item::{Extra, Item};
+pub use read::{Contents, Placement, Tether, load, open};
+use tsr_engine::Context;
 
 /// With the errors of reading and writing.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -36,6 +40,9 @@ pub enum Error {
     /// Names what tsr lacks.
     #[error("{0}")]
     Unsupported(String),
+    /// A tensor's elements could not be read. The message names the file.
+    #[error(transparent)]
+    Unreadable(tsr_engine::Error),
     #[error(transparent)]
     Engine(#[from] tsr_engine::Error),
 }
@@ -63,30 +70,6 @@ impl Format {
             "npz" => Some(Self::Npz),
             _ => None,
         }
-    }
-}
-
-/// Gives the device for a tensor that was saved from the named one.
-pub type Placement<'a> = &'a dyn Fn(&str) -> tsr_engine::Result<Device>;
-
-/// The first bytes decide the format, since PyTorch's files go by many extensions.
-pub fn load(cx: &mut Context, path: &Path, place: Placement) -> Result<Item> {
-    let file = Part::open(path)?;
-    match file.raw() {
-        [] => Err(invalid("it is empty")),
-        [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => {
-            numpy::read_array(&file, place("cpu")?).map(Item::from)
-        }
-        [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => match Archive::open(&file)? {
-            archive if torch::is_torch(&archive) => torch::read_archive(cx, &archive, place),
-            archive => numpy::read_archive(&archive, place("cpu")?),
-        },
-        [_, _, _, _, 0, 0, 0, 0, b'{', ..] => safetensors::read(&file, place("cpu")?),
-        [0x80, 2..=5, ..] => torch::read_stream(cx, &file, place),
-        text if text.starts_with(b"version https://git-lfs") => {
-            Err(invalid("it is a Git LFS pointer; `git lfs pull` fetches the file itself"))
-        }
-        _ => Err(invalid("it does not start as a .pt, .safetensors, .npy or .npz file does")),
     }
 }
 

@@ -6,8 +6,8 @@ use npyz::{Endianness, NpyHeader, Order};
 use tsr_engine::{Context, DType, Device, Dims, Layout, Tensor, Tuple};
 
 use crate::archive::{self, Archive};
-use crate::contents::Part;
 use crate::item::{printable, row_major_bytes};
+use crate::part::Part;
 use crate::{Error, Item, Result, invalid};
 
 const MAGIC: &[u8] = b"\x93NUMPY";
@@ -31,6 +31,15 @@ const CODES: [(&str, DType); 14] = [
     ("c16", DType::Complex128),
 ];
 
+/// `code` is as `f4`, without the byte order.
+pub(crate) fn dtype_of(code: &str) -> Option<DType> {
+    CODES.iter().find(|(known, _)| *known == code).map(|&(_, dtype)| dtype)
+}
+
+pub(crate) fn layout(shape: &[usize], is_fortran: bool) -> Layout {
+    if is_fortran { Layout::dense(shape, 0..shape.len()) } else { Layout::contiguous(shape) }
+}
+
 /// Where the elements start.
 fn header_len(head: &[u8]) -> Result<usize> {
     let len = match head.strip_prefix(MAGIC) {
@@ -46,7 +55,8 @@ fn header_len(head: &[u8]) -> Result<usize> {
     }
 }
 
-pub(crate) fn read_array(file: &Part, device: Device) -> Result<Tensor> {
+/// Also gives how many of the file's bytes it takes.
+pub(crate) fn read_array(file: &Part, device: Device) -> Result<(Tensor, usize)> {
     let head = file.head(LONGEST_HEADER)?;
     let head = &head[..header_len(&head)?];
     // Only a record has more than one list or tuple, and parsing nested ones can take for ever.
@@ -60,18 +70,17 @@ pub(crate) fn read_array(file: &Part, device: Device) -> Result<Tensor> {
         return Err(Error::Unsupported("arrays of records".to_owned()));
     };
     let code = kind.to_string();
-    let known = CODES.iter().find(|(known, _)| *known == &code[1..]);
-    let &(_, dtype) =
-        known.ok_or_else(|| Error::Unsupported(format!("arrays of the type {code}")))?;
+    let dtype = dtype_of(&code[1..])
+        .ok_or_else(|| Error::Unsupported(format!("arrays of the type {code}")))?;
 
     let shape: Dims = header.shape().iter().map(|&size| size as usize).collect();
     let numel = shape.iter().fold(1, |product: usize, &size| product.saturating_mul(size));
     let storage = file.storage(head.len(), dtype, numel, kind.endianness() == Endianness::Big)?;
-    let layout = match header.order() {
-        Order::C => Layout::contiguous(&shape),
-        Order::Fortran => Layout::dense(&shape, 0..shape.len()),
-    };
-    Ok(Tensor::from_storage(storage, layout, device)?)
+    let len = head.len() + storage.nbytes();
+    Ok((
+        Tensor::from_storage(storage, layout(&shape, header.order() == Order::Fortran), device)?,
+        len,
+    ))
 }
 
 pub(crate) fn read_archive(archive: &Archive, device: Device) -> Result<Item> {
@@ -81,10 +90,15 @@ pub(crate) fn read_archive(archive: &Archive, device: Device) -> Result<Item> {
                 "it is a zip archive, but neither PyTorch's nor NumPy's: it holds {member:?}"
             )));
         };
-        let item = match read_array(archive.member(member)?, device) {
-            Err(Error::Unsupported(what)) => Item::bare(&format!("numpy.ndarray ({what})")),
+        let part = archive.member(member)?;
+        let item = match read_array(part, device) {
+            Ok((tensor, len)) if len == part.len() => tensor.into(),
+            Ok((tensor, _)) => Item::from(tensor).with("whole member", part.to_item()?),
+            Err(Error::Unsupported(what)) => {
+                Item::placeholder(&format!("numpy.ndarray ({what})"), part.to_item()?)
+            }
             Err(Error::Invalid(cause)) => return Err(invalid(format!("in {member:?}, {cause}"))),
-            other => other?.into(),
+            Err(other) => return Err(other),
         };
         Ok((name.into(), item))
     };
@@ -122,6 +136,6 @@ pub(crate) fn write_array(cx: &mut Context, item: &Item, mut file: impl Write) -
 }
 
 pub(crate) fn write_archive(cx: &mut Context, item: &Item, file: impl Write + Seek) -> Result<()> {
-    let member = |(name, tensor)| Ok((format!("{name}.npy"), encode(cx, tensor)?));
+    let member = |(name, tensor)| Ok((format!("{name}.npy"), encode(cx, &tensor)?));
     archive::write(file, item.named_tensors(".npz")?.into_iter().map(member))
 }

@@ -1,14 +1,14 @@
 //! `.safetensors`.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::Write;
 
-use safetensors::tensor::TensorView;
-use safetensors::{Dtype, SafeTensorError, SafeTensors};
-use tsr_engine::{Context, DType, Device, Layout, Tensor};
+use safetensors::tensor::{Metadata, TensorView};
+use safetensors::{Dtype, SafeTensorError};
+use tsr_engine::{Context, DType, Device, Dims, Layout, Tensor};
 
-use crate::contents::Part;
 use crate::item::{printable, row_major_bytes};
+use crate::part::Part;
 use crate::{Error, Item, Result, invalid};
 
 const DTYPES: [(Dtype, DType); 16] = [
@@ -30,40 +30,58 @@ const DTYPES: [(Dtype, DType); 16] = [
     (Dtype::C64, DType::Complex64),
 ];
 
+/// The format's own limit.
+const MAX_HEADER_LEN: usize = 100_000_000;
+/// The key of the metadata that names the framework which wrote the file.
+const FORMAT: &str = "format";
+
 fn explain(error: SafeTensorError) -> Error {
-    invalid(match error {
-        SafeTensorError::InvalidHeaderLength | SafeTensorError::HeaderTooLarge => {
-            "its header claims more bytes than there are, or than the format allows".to_owned()
-        }
-        SafeTensorError::MetadataIncompleteBuffer => {
-            "it is cut short, or has bytes beyond its last tensor".to_owned()
-        }
-        other => format!("its header is damaged: {}", printable(&other.to_string())),
-    })
+    invalid(error.to_string())
+}
+
+/// Also gives where the elements start.
+fn read_header(file: &Part) -> Result<(Metadata, usize)> {
+    let len = file.head(8)?.iter().rfold(0, |len, &byte| len << 8 | usize::from(byte));
+    if len > MAX_HEADER_LEN || 8 + len > file.len() {
+        return Err(invalid(
+            "its header claims more bytes than there are, or than the format allows",
+        ));
+    }
+    let header: Metadata =
+        serde_json::from_slice(&file.slice(8..8 + len)?.read()?).map_err(|error| {
+            invalid(format!("its header is damaged: {}", printable(&error.to_string())))
+        })?;
+    if header.data_len() != file.len() - 8 - len {
+        return Err(invalid("it is cut short, or has bytes beyond its last tensor"));
+    }
+    Ok((header, 8 + len))
 }
 
 pub(crate) fn read(file: &Part, device: Device) -> Result<Item> {
-    let (header_len, metadata) = SafeTensors::read_metadata(file.raw()).map_err(explain)?;
-    let mut tensors = Vec::from_iter(metadata.tensors());
+    let (header, data_start) = read_header(file)?;
+    let mut tensors = Vec::from_iter(header.tensors());
     tensors.sort_by(|(a, _), (b, _)| a.cmp(b));
     let mut entries = Vec::new();
     for (name, info) in tensors {
+        let (start, end) = info.data_offsets;
+        let data = file.slice(data_start + start..data_start + end)?;
         let item = match DTYPES.iter().find(|(theirs, _)| *theirs == info.dtype) {
             Some(&(_, dtype)) => {
-                let (start, end) = info.data_offsets;
-                let storage = file.storage(
-                    8 + header_len + start,
-                    dtype,
-                    (end - start) / dtype.size(),
-                    false,
-                )?;
+                let storage = data.storage(0, dtype, data.len() / dtype.size(), false)?;
                 Tensor::from_storage(storage, Layout::contiguous(&info.shape), device)?.into()
             }
-            None => Item::bare(&format!("tensor of {}", info.dtype)),
+            None => Item::placeholder(&format!("tensor of {}", info.dtype), data.to_item()?)
+                .with("shape", Dims::from_slice(&info.shape).into()),
         };
         entries.push((name.as_str().into(), item));
     }
-    Ok(Item::Dict(entries))
+    let mut item = Item::Dict(entries);
+    let mut metadata = BTreeMap::from_iter(header.metadata().clone().unwrap_or_default());
+    if let Some(format) = metadata.remove(FORMAT) {
+        item = item.with_bookkeeping("framework", format.as_str().into());
+    }
+    let metadata = metadata.iter().map(|(key, text)| (key.as_str().into(), text.as_str().into()));
+    Ok(item.with("metadata", Item::Dict(metadata.collect())))
 }
 
 pub(crate) fn write(cx: &mut Context, item: &Item, mut file: impl Write) -> Result<()> {
@@ -81,6 +99,6 @@ pub(crate) fn write(cx: &mut Context, item: &Item, mut file: impl Write) -> Resu
             .push((name, TensorView::new(dtype, tensor.shape().to_vec(), bytes).map_err(explain)?));
     }
     // The transformers library refuses a file that does not say this.
-    let metadata = HashMap::from([("format".to_owned(), "pt".to_owned())]);
+    let metadata = HashMap::from([(FORMAT.to_owned(), "pt".to_owned())]);
     Ok(file.write_all(&safetensors::serialize(views, Some(metadata)).map_err(explain)?)?)
 }

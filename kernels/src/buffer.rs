@@ -8,28 +8,20 @@ use crate::element::{Element, with_element};
 use crate::memory::Block;
 use crate::{DType, Fault, Scalar};
 
-/// Owns bytes that a buffer reads where they are, such as those of a mapped file. A write goes to
-/// a copy. Errors are messages for the user.
-pub trait Lender: fmt::Debug {
-    /// Always the same ones, aligned for their elements.
-    fn bytes(&self) -> Result<&[u8], String>;
-
-    /// Fails if the bytes can no longer be trusted. It may be slow.
-    fn check(&self) -> Result<(), String>;
-}
-
-#[derive(Debug)]
-enum Host {
-    Own(Block<u8>),
-    Lent(Box<dyn Lender>),
+/// Has the bytes of a buffer that nobody has read yet, as a file does.
+pub trait Loader: fmt::Debug {
+    /// Fills all of `bytes`. An error is a message for the user.
+    fn read_into(&self, bytes: &mut [u8]) -> Result<(), String>;
 }
 
 /// Memory for elements of any dtype: on the host, on a GPU, or the same on both. It is copied
 /// when the other side first reads it, and a write on one side drops the other's copy.
 #[derive(Debug)]
 pub struct Buffer {
-    host: OnceCell<Host>,
+    host: OnceCell<Block<u8>>,
     gpu: RefCell<Option<Memory>>,
+    /// It is dropped once it has given the bytes.
+    loader: RefCell<Option<Box<dyn Loader>>>,
     byte_len: usize,
 }
 
@@ -44,12 +36,18 @@ impl Buffer {
         Block::unspecified(len.saturating_mul(dtype.size())).map(Self::on_host)
     }
 
-    fn on_host(bytes: Block<u8>) -> Self {
-        Self { byte_len: bytes.len(), host: Host::Own(bytes).into(), gpu: RefCell::default() }
+    fn nowhere(byte_len: usize) -> Self {
+        Self { host: OnceCell::new(), gpu: None.into(), loader: None.into(), byte_len }
     }
 
-    pub fn lent(lender: Box<dyn Lender>, byte_len: usize) -> Self {
-        Self { host: Host::Lent(lender).into(), gpu: RefCell::default(), byte_len }
+    fn on_host(bytes: Block<u8>) -> Self {
+        let nowhere = Self::nowhere(bytes.len());
+        Self { host: bytes.into(), ..nowhere }
+    }
+
+    /// It takes no memory until it is first read.
+    pub fn deferred(loader: Box<dyn Loader>, byte_len: usize) -> Self {
+        Self { loader: Some(loader).into(), ..Self::nowhere(byte_len) }
     }
 
     pub(crate) fn zeroed_on(gpu: &'static Gpu, byte_len: usize) -> Result<Self, Fault> {
@@ -61,7 +59,7 @@ impl Buffer {
     }
 
     fn on_gpu(memory: Memory, byte_len: usize) -> Self {
-        Self { host: OnceCell::new(), gpu: Some(memory).into(), byte_len }
+        Self { gpu: Some(memory).into(), ..Self::nowhere(byte_len) }
     }
 
     pub fn byte_len(&self) -> usize {
@@ -138,44 +136,30 @@ impl Buffer {
 
     /// The bytes, copied to the host if they are not there.
     pub fn fetch(&self) -> Result<&[u8], Fault> {
-        if let Some(Host::Lent(lender)) = self.host.get() {
-            lender.check().map_err(Fault::Unreadable)?;
+        if let Some(bytes) = self.host.get() {
+            return Ok(bytes);
         }
-        self.host_bytes()
-    }
-
-    fn host_bytes(&self) -> Result<&[u8], Fault> {
-        match self.host.get() {
-            Some(Host::Own(bytes)) => Ok(bytes),
-            Some(Host::Lent(lender)) => lender.bytes().map_err(Fault::Unreadable),
-            None => {
-                let mut bytes = Block::zeroed(self.byte_len)?;
-                if let Some(memory) = &*self.gpu.borrow() {
-                    memory.download(&mut bytes)?;
-                }
-                self.host.get_or_init(|| Host::Own(bytes));
-                self.host_bytes()
-            }
+        let mut bytes = Block::unspecified(self.byte_len)?;
+        if let Some(memory) = &*self.gpu.borrow() {
+            memory.download(&mut bytes)?;
+        } else if let Some(loader) = &*self.loader.borrow() {
+            loader.read_into(&mut bytes).map_err(Fault::Unreadable)?;
         }
+        self.loader.take();
+        Ok(self.host.get_or_init(|| bytes))
     }
 
     /// Panics if the bytes are on a GPU or in a file that fails. [`Self::fetch`] first to get an
     /// error instead.
     pub fn bytes(&self) -> &[u8] {
-        self.host_bytes().unwrap_or_else(|fault| panic!("{fault}"))
+        self.fetch().unwrap_or_else(|fault| panic!("{fault}"))
     }
 
     /// The bytes, in the host's own memory and nowhere else.
     pub(crate) fn fetch_mut(&mut self) -> Result<&mut [u8], Fault> {
-        if matches!(self.host.get(), Some(Host::Lent(_))) {
-            *self = self.grown(DType::UInt8, self.byte_len)?;
-        }
         self.fetch()?;
         self.gpu.take();
-        match self.host.get_mut() {
-            Some(Host::Own(bytes)) => Ok(bytes),
-            _ => unreachable!("the bytes were just fetched"),
-        }
+        Ok(self.host.get_mut().expect("the bytes were just fetched"))
     }
 
     /// Panics as [`Self::bytes`] does.

@@ -23,7 +23,7 @@ pub mod memory;
 #[warn(missing_docs)]
 mod scalar;
 
-pub use buffer::{Buffer, Lender};
+pub use buffer::{Buffer, Loader};
 pub use dtype::{Category, DType};
 pub use executor::{Executor, Operand, Target, Written};
 pub use kernel::*;

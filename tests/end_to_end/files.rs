@@ -1,6 +1,10 @@
 //! Saving, `--load`, `tsr show` and `tsr diff`. Loading is in `tests/asserting/files.tsr`.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::{Seek, SeekFrom, Write};
+use std::path::Path;
+
+use tsr_engine::{Context, Tensor};
 
 use crate::{Scratch, assert_has, root};
 
@@ -32,21 +36,187 @@ fn a_save_that_fails_leaves_the_old_file_and_nothing_else() {
     );
 }
 
+#[cfg(target_os = "linux")]
 #[test]
-fn a_mapped_file_is_never_written_and_its_change_is_noticed() {
-    let scratch = Scratch::with(&[]);
-    let code = "torch.save([torch.zeros(9_000_000), torch.zeros(1)], 'a.pt')\n\
-        x, y = torch.load('a.pt'); y += 1; assert torch.load('a.pt')[1] == 0\n\
-        torch.save(0, 'a.pt'); assert x[-1] == 0\n\
-        torch.save([x, y], 'a.pt')";
-    assert_eq!(scratch.run(&["-c", code]).code, 0);
+fn a_save_has_no_file_that_a_kill_could_leave_behind() {
+    let scratch = Scratch::with(&[("a.pt", "old")]);
+    tsr_files::write_atomically(&scratch.0.path().join("a.pt"), |file| {
+        file.write_all(b"new")?;
+        file.flush()?;
+        assert_eq!(scratch.0.path().read_dir()?.count(), 1);
+        assert_eq!(scratch.read("a.pt"), "old");
+        std::io::Result::Ok(())
+    })
+    .unwrap();
+    assert_eq!(scratch.read("a.pt"), "new");
+    assert_eq!(scratch.0.path().read_dir().unwrap().count(), 1);
+}
 
-    let path = scratch.0.path().join("a.pt");
-    let mut cx = tsr_engine::Context::new();
-    let item = tsr_files::load(&mut cx, &path, &|saved| saved.parse()).unwrap();
+/// Too much for loading to read it all at once.
+const HUGE: u64 = 300 << 20;
+
+/// A sparse `.safetensors` file with `bulk` zeros and then `x`, which holds a 7.
+fn write_bulky(path: &Path, bulk: u64) {
+    let tensor = |start: u64, len: u64| {
+        format!(r#"{{"dtype":"U8","shape":[{len}],"data_offsets":[{start},{}]}}"#, start + len)
+    };
+    let header = format!(r#"{{"bulk":{},"x":{}}}"#, tensor(0, bulk), tensor(bulk, 1));
+    let mut file = File::create(path).unwrap();
+    file.write_all(&[&(header.len() as u64).to_le_bytes(), header.as_bytes()].concat()).unwrap();
+    file.seek(SeekFrom::Current(bulk as i64)).unwrap();
+    file.write_all(&[7]).unwrap();
+}
+
+fn load_x(path: &Path) -> (Tensor, Option<tsr_files::Tether>) {
+    let contents = tsr_files::load(&mut Context::new(), path, &|saved| saved.parse()).unwrap();
+    let x = contents.item.flatten().into_iter().find(|entry| entry.name == "x").unwrap();
+    (x.item.as_tensor().unwrap().clone(), contents.tether)
+}
+
+fn overwrite_with_the_old_time(path: &Path) {
+    let mut file = File::options().write(true).open(path).unwrap();
+    let modified = file.metadata().unwrap().modified().unwrap();
+    file.seek(SeekFrom::End(-1)).unwrap();
+    file.write_all(&[8]).unwrap();
+    file.set_modified(modified).unwrap();
+}
+
+#[test]
+fn a_loaded_tensor_keeps_its_values_whatever_becomes_of_its_file() {
+    let changes: [fn(&Path); 4] = [
+        |path| File::open(path).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap(),
+        overwrite_with_the_old_time,
+        |path| fs::write(path, "short").unwrap(),
+        |path| fs::remove_file(path).unwrap(),
+    ];
+    let scratch = Scratch::with(&[]);
+    let path = scratch.0.path().join("a.safetensors");
+    // A file that is open for writing cannot be leased.
+    for (bulk, is_open) in [(1 << 20, false), (HUGE, false), (HUGE, true)] {
+        for change in changes {
+            write_bulky(&path, bulk);
+            let _writer = is_open.then(|| File::options().write(true).open(&path).unwrap());
+            let (x, tether) = load_x(&path);
+            assert!(tether.is_some() || !is_open);
+            if let Some(tether) = tether {
+                tether.cut();
+            }
+            change(&path);
+            assert_eq!(x.storage().to_bytes().unwrap(), [7], "{bulk} {is_open}");
+        }
+    }
+}
+
+#[test]
+fn a_file_that_changes_before_it_could_be_read_gives_an_error() {
+    let scratch = Scratch::with(&[]);
+    let path = scratch.0.path().join("a.safetensors");
+    write_bulky(&path, HUGE);
+    let _writer = File::options().write(true).open(&path).unwrap();
+    let (x, tether) = load_x(&path);
     fs::write(&path, "short").unwrap();
-    let error = cx.fetch(item.flatten()[0].1.as_tensor().unwrap()).unwrap_err();
-    assert_has(&error.to_string(), "has changed since this tensor was loaded");
+    tether.unwrap().cut();
+    assert_has(&x.storage().to_bytes().unwrap_err().to_string(), "it changed before");
+}
+
+#[test]
+fn a_session_lets_go_of_a_file_that_it_cannot_lease_when_the_statement_ends() {
+    let scratch = Scratch::with(&[]);
+    let path = scratch.0.path().join("a.safetensors");
+    write_bulky(&path, 64 << 30);
+    let _writer = File::options().write(true).open(&path).unwrap();
+    // Replacing the file changes the status of the old one, which would make a late read fail.
+    let code =
+        "x = tsr.load('a.safetensors')['x']\ntorch.save(0, 'a.safetensors')\nprint(x.item())";
+    assert_eq!(scratch.run(&["-c", code]).out, "7\n");
+}
+
+#[test]
+fn one_tensor_of_a_huge_file_is_read_alone() {
+    let scratch = Scratch::with(&[]);
+    write_bulky(&scratch.0.path().join("a.safetensors"), 64 << 30);
+    let code = "saved = tsr.load('a.safetensors')\nprint(saved['x'].item())\nprint(saved['bulk'])";
+    let ended = scratch.run(&["--max-memory", "200M", "-c", code]);
+    assert_eq!(ended.out, "7\n");
+    assert_has(&ended.err, "RuntimeError: cannot allocate 68719476736 bytes");
+}
+
+#[test]
+fn show_and_diff_hold_one_tensor_at_a_time() {
+    let scratch = Scratch::with(&[]);
+    scratch.run(&["-c", "torch.save([torch.zeros(1 << 20).double() for _ in range(12)], 'a.pt')"]);
+    assert_has(&scratch.run(&["--max-memory", "64M", "show", "a.pt"]).out, "12 tensors");
+    assert_eq!(scratch.run(&["--max-memory", "64M", "diff", "a.pt", "a.pt"]).code, 0);
+}
+
+#[test]
+fn damage_to_a_large_member_of_an_archive_is_found() {
+    let scratch = Scratch::with(&[]);
+    for name in ["a.npz", "a.pt"] {
+        scratch.run(&["-c", &format!("tsr.save({{'x': torch.zeros(9_000_000)}}, {name:?})")]);
+        let mut file = File::options().write(true).open(scratch.0.path().join(name)).unwrap();
+        file.seek(SeekFrom::Start(35_000_000)).unwrap();
+        file.write_all(&[1]).unwrap();
+        let load = format!("tsr.load({name:?}); print('loaded')");
+        for arguments in [&["-c", &load][..], &["show", name], &["diff", name, name]] {
+            let ended = scratch.run(arguments);
+            assert_has(&ended.err, &format!("cannot load {name}: it is corrupt"));
+            assert!(ended.code != 0 && ended.out.is_empty());
+        }
+    }
+}
+
+#[test]
+fn diff_tells_each_pair_apart_and_no_file_from_itself() {
+    let (scratch, mut pairs) = (Scratch::with(&[]), 0);
+    for entry in fs::read_dir(sample("pairs")).unwrap() {
+        let name = entry.unwrap().file_name().into_string().unwrap();
+        let path = |name: &str| sample(&format!("pairs/{name}"));
+        assert_eq!(scratch.run(&["diff", &path(&name), &path(&name)]).code, 0, "{name}");
+        if name.contains("_a.") {
+            let ended = scratch.run(&["diff", &path(&name), &path(&name.replace("_a.", "_b."))]);
+            assert_eq!(ended.code, 1, "{name}");
+            pairs += 1;
+        }
+    }
+    assert_eq!(pairs, 12);
+}
+
+#[test]
+fn diff_sees_a_change_in_whatever_a_pickle_stores() {
+    let scratch = Scratch::with(&[]);
+    for stem in ["objects", "protocol5"] {
+        let [a, b] = ["a", "b"].map(|side| sample(&format!("pairs/{stem}_{side}.pt")));
+        let keys = scratch.run(&["-c", &format!("print(*torch.load({a:?}))")]).out;
+        let report = scratch.run(&["diff", &a, &b]).out;
+        let named = Vec::from_iter(report.lines().filter_map(|line| line.split(['.', ' ']).next()));
+        assert_eq!(keys.split_whitespace().count(), 39);
+        for key in keys.split_whitespace() {
+            assert!(named.contains(&key), "{key} is missing from:\n{report}");
+        }
+    }
+}
+
+#[test]
+fn a_tolerance_covers_floats_and_no_counts_or_bytes() {
+    let [a, b] = ["a", "b"].map(|side| sample(&format!("pairs/objects_{side}.pt")));
+    let report = Scratch::with(&[]).run(&["diff", &a, &b, "--atol", "1000"]).out;
+    let is_named = |name| report.lines().any(|line| line.split(' ').next() == Some(name));
+    assert!(!is_named("array.data") && !is_named("namespace.lr"), "{report}");
+    assert!(is_named("bytes") && is_named("set.1"), "{report}");
+}
+
+#[test]
+fn what_follows_the_last_object_counts_too() {
+    let scratch = Scratch::with(&[]);
+    for name in ["fortran.npy", "checkpoint.pt", "legacy.pth"] {
+        let original = fs::read(sample(name)).unwrap();
+        scratch.write("a", [&original, &b"step 1"[..]].concat());
+        scratch.write("b", [&original, &b"step 2"[..]].concat());
+        assert_has(&scratch.run(&["diff", "a", "b"]).out, "a difference in 1 of 6 bytes");
+        scratch.write("b", [&original, &original[..original.len() - 30]].concat());
+        assert_has(&scratch.run(&["diff", &sample(name), "b"]).err, "cut short");
+    }
 }
 
 #[test]
@@ -128,8 +298,7 @@ fn no_changed_byte_makes_a_reader_panic() {
             bytes[at] ^= [0xff, 0x01, 0x10][at % 3];
             scratch.write("changed", bytes);
             let path = scratch.0.path().join("changed");
-            let loaded =
-                tsr_files::load(&mut tsr_engine::Context::new(), &path, &|saved| saved.parse());
+            let loaded = tsr_files::load(&mut Context::new(), &path, &|saved| saved.parse());
             refused += usize::from(loaded.is_err());
         }
     }

@@ -1,6 +1,9 @@
 //! Reads a pickle as the graph of what it asks for. Nothing is looked up, built or called.
 
 use std::collections::HashMap;
+use std::io::{self, BufRead, Read};
+
+use tsr_engine::Dims;
 
 use super::opcode::*;
 use crate::{Error, Result, invalid};
@@ -13,13 +16,17 @@ pub(super) enum Kind {
     None,
     Bool(bool),
     Int(i128),
+    /// An integer beyond those, as it is stored.
+    HugeInt(Vec<u8>),
     Float(f64),
     Str(String),
+    /// Also a str that is not UTF-8.
+    Bytes(Vec<u8>),
     Tuple,
     List,
     Dict,
-    /// A builtin value that has no use here, by its class.
-    Other(&'static str),
+    /// A set or a frozenset, by its class.
+    Set(&'static str),
     /// A dotted name.
     Global(String),
     /// Something that the file keeps outside the pickle, by the value that identifies it.
@@ -27,6 +34,7 @@ pub(super) enum Kind {
     Call {
         callee: Id,
         arguments: Id,
+        keywords: Option<Id>,
     },
 }
 
@@ -42,20 +50,30 @@ pub(super) struct Node {
 pub(super) struct Pickle {
     pub nodes: Vec<Node>,
     pub root: Id,
+    /// What the root does not lead to, though it may have changed something that the root does.
+    pub dropped: Vec<Id>,
 }
 
 impl Pickle {
     /// Takes one pickle off the front of `bytes`.
-    pub(super) fn read(bytes: &mut &[u8]) -> Result<Self> {
-        let mut machine = Machine { rest: bytes, ..Machine::default() };
+    pub(super) fn read(bytes: &mut dyn BufRead) -> Result<Self> {
+        let mut machine = Machine {
+            rest: bytes,
+            nodes: Vec::new(),
+            stack: Vec::new(),
+            marks: Vec::new(),
+            memo: HashMap::new(),
+            dropped: Vec::new(),
+        };
         loop {
             match machine.take::<1>()? {
                 [STOP] => break,
                 [opcode] => machine.step(opcode)?,
             }
         }
-        *bytes = machine.rest;
-        Ok(Self { root: machine.pop()?, nodes: machine.nodes })
+        let root = machine.pop()?;
+        machine.dropped.append(&mut machine.stack);
+        Ok(Self { root, nodes: machine.nodes, dropped: machine.dropped })
     }
 
     pub(super) fn str(&self, id: Id) -> Option<&str> {
@@ -70,6 +88,29 @@ impl Pickle {
         if let Kind::Int(number) = self.nodes[id].kind { number.try_into().ok() } else { None }
     }
 
+    pub(super) fn counts(&self, id: Id) -> Option<Dims> {
+        self.nodes[id].items.iter().map(|&item| self.count(item)).collect()
+    }
+
+    /// What a node for bytes holds, in any of the forms that Python has given them.
+    pub(super) fn bytes(&self, id: Id) -> Option<Vec<u8>> {
+        match &self.nodes[id].kind {
+            Kind::Bytes(bytes) => Some(bytes.clone()),
+            // Python 2 had one type for both.
+            Kind::Str(text) => Some(text.clone().into_bytes()),
+            &Kind::Call { callee, arguments, .. } => {
+                match (self.global(callee)?, &self.nodes[arguments].items[..]) {
+                    ("__builtin__.bytes" | "builtins.bytes", []) => Some(Vec::new()),
+                    ("_codecs.encode", &[text, codec]) if self.str(codec)? == "latin1" => {
+                        self.str(text)?.chars().map(|character| character.try_into().ok()).collect()
+                    }
+                    _ => None,
+                }
+            }
+            _ => None,
+        }
+    }
+
     /// Whether the dict has `True` under `key`.
     pub(super) fn has_flag(&self, dict: Id, key: &str) -> bool {
         let (entries, _) = self.nodes[dict].entries.as_chunks();
@@ -81,21 +122,25 @@ impl Pickle {
     }
 }
 
-#[derive(Default)]
 struct Machine<'a> {
-    rest: &'a [u8],
+    rest: &'a mut dyn BufRead,
     nodes: Vec<Node>,
     stack: Vec<Id>,
     /// The heights of the stack at which sequences start.
     marks: Vec<usize>,
     memo: HashMap<usize, Id>,
+    dropped: Vec<Id>,
 }
 
 fn damaged(cause: &str) -> Error {
     invalid(format!("its pickle is damaged: {cause}"))
 }
 
-impl<'a> Machine<'a> {
+fn cut_short() -> Error {
+    invalid("its pickle is cut short")
+}
+
+impl Machine<'_> {
     fn step(&mut self, opcode: u8) -> Result<()> {
         if let Some(kind) = self.atom(opcode)? {
             return self.push(kind, Vec::new());
@@ -104,8 +149,8 @@ impl<'a> Machine<'a> {
             PROTO => _ = self.take::<1>()?,
             FRAME => _ = self.take::<8>()?,
             MARK => self.marks.push(self.stack.len()),
-            POP => _ = self.pop()?,
-            POP_MARK => _ = self.pop_marked()?,
+            POP => self.pop().map(|id| self.dropped.push(id))?,
+            POP_MARK => self.pop_marked().map(|ids| self.dropped.extend(ids))?,
             DUP => self.stack.push(self.top()?),
             BINPUT | LONG_BINPUT | MEMOIZE => self.remember(opcode)?,
             BINGET | LONG_BINGET => self.recall(opcode)?,
@@ -114,14 +159,15 @@ impl<'a> Machine<'a> {
                 .pop_some(usize::from(opcode - TUPLE1 + 1))
                 .and_then(|items| self.push(Kind::Tuple, items))?,
             FROZENSET => {
-                self.pop_marked().and_then(|items| self.push(Kind::Other("frozenset"), items))?
+                self.pop_marked().and_then(|items| self.push(Kind::Set("frozenset"), items))?
             }
             APPEND | APPENDS | ADDITEMS | SETITEM | SETITEMS | BUILD => self.fill(opcode)?,
             BINPERSID => self.pop().and_then(|key| self.push(Kind::Persistent(key), Vec::new()))?,
             REDUCE | NEWOBJ | NEWOBJ_EX => {
                 // The last has keywords too.
                 let parts = self.pop_some(if opcode == NEWOBJ_EX { 3 } else { 2 })?;
-                self.push(Kind::Call { callee: parts[0], arguments: parts[1] }, Vec::new())?;
+                let (callee, arguments, keywords) = (parts[0], parts[1], parts.get(2).copied());
+                self.push(Kind::Call { callee, arguments, keywords }, Vec::new())?;
             }
             _ => return Err(damaged(&format!("{opcode:#04x} is no opcode of a binary pickle"))),
         }
@@ -130,7 +176,9 @@ impl<'a> Machine<'a> {
 
     /// The value that an opcode makes from the bytes after it, if it is one of those.
     fn atom(&mut self, opcode: u8) -> Result<Option<Kind>> {
-        let text = |bytes: &[u8]| Kind::Str(String::from_utf8_lossy(bytes).into_owned());
+        let text = |bytes| {
+            String::from_utf8(bytes).map_or_else(|error| Kind::Bytes(error.into_bytes()), Kind::Str)
+        };
         Ok(Some(match opcode {
             NONE => Kind::None,
             NEWTRUE | NEWFALSE => Kind::Bool(opcode == NEWTRUE),
@@ -143,13 +191,13 @@ impl<'a> Machine<'a> {
             SHORT_BINSTRING | SHORT_BINUNICODE => text(self.counted(1)?),
             BINSTRING | BINUNICODE => text(self.counted(4)?),
             BINUNICODE8 => text(self.counted(8)?),
-            SHORT_BINBYTES => self.counted(1).map(|_| Kind::Other("bytes"))?,
-            BINBYTES => self.counted(4).map(|_| Kind::Other("bytes"))?,
-            BINBYTES8 | BYTEARRAY8 => self.counted(8).map(|_| Kind::Other("bytes"))?,
+            SHORT_BINBYTES => Kind::Bytes(self.counted(1)?),
+            BINBYTES => Kind::Bytes(self.counted(4)?),
+            BINBYTES8 | BYTEARRAY8 => Kind::Bytes(self.counted(8)?),
             EMPTY_TUPLE => Kind::Tuple,
             EMPTY_LIST => Kind::List,
             EMPTY_DICT => Kind::Dict,
-            EMPTY_SET => Kind::Other("set"),
+            EMPTY_SET => Kind::Set("set"),
             GLOBAL => Kind::Global(format!("{}.{}", self.line()?, self.line()?)),
             STACK_GLOBAL => {
                 match self.pop_some(2)?.iter().map(|&id| &self.nodes[id].kind).collect::<Vec<_>>()[..]
@@ -173,7 +221,7 @@ impl<'a> Machine<'a> {
         };
         let top = self.top()?;
         match (opcode, &mut self.nodes[top]) {
-            (BUILD, node) => node.state = Some(parts[0]),
+            (BUILD, node) => self.dropped.extend(node.state.replace(parts[0])),
             (SETITEM | SETITEMS, _) if parts.len() % 2 == 1 => {
                 return Err(damaged("a key has no value"));
             }
@@ -225,13 +273,19 @@ impl<'a> Machine<'a> {
         Ok(self.stack.split_off(start.ok_or_else(|| damaged("a sequence has no start"))?))
     }
 
-    fn bytes(&mut self, len: usize) -> Result<&'a [u8]> {
-        self.rest.split_off(..len).ok_or_else(|| invalid("its pickle is cut short"))
+    /// The list grows only as the bytes arrive, so a false `len` costs nothing.
+    fn bytes(&mut self, len: usize) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        (&mut self.rest).take(len as u64).read_to_end(&mut bytes)?;
+        if bytes.len() == len { Ok(bytes) } else { Err(cut_short()) }
     }
 
     fn take<const N: usize>(&mut self) -> Result<[u8; N]> {
-        let bytes = self.bytes(N)?;
-        Ok(std::array::from_fn(|at| bytes[at]))
+        let mut bytes = [0; N];
+        match self.rest.read_exact(&mut bytes) {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Err(cut_short()),
+            outcome => Ok(outcome.map(|()| bytes)?),
+        }
     }
 
     fn unsigned(&mut self, width: usize) -> Result<usize> {
@@ -239,20 +293,21 @@ impl<'a> Machine<'a> {
     }
 
     /// Bytes that follow their number, which takes `width` bytes.
-    fn counted(&mut self, width: usize) -> Result<&'a [u8]> {
+    fn counted(&mut self, width: usize) -> Result<Vec<u8>> {
         self.unsigned(width).and_then(|len| self.bytes(len))
     }
 
     fn line(&mut self) -> Result<String> {
-        let len = self.rest.iter().position(|&byte| byte == b'\n').unwrap_or(self.rest.len());
-        Ok(String::from_utf8_lossy(&self.bytes(len + 1)?[..len]).into_owned())
+        let mut line = Vec::new();
+        self.rest.read_until(b'\n', &mut line)?;
+        Ok(String::from_utf8_lossy(line.strip_suffix(b"\n").ok_or_else(cut_short)?).into_owned())
     }
 }
 
 /// A little-endian number in two's complement.
-fn long(bytes: &[u8]) -> Kind {
+fn long(bytes: Vec<u8>) -> Kind {
     if bytes.len() > size_of::<i128>() {
-        return Kind::Other("int");
+        return Kind::HugeInt(bytes);
     }
     let sign = -i128::from(bytes.last().is_some_and(|&top| top >= 0x80));
     Kind::Int(bytes.iter().rfold(sign, |number, &byte| number << 8 | i128::from(byte)))

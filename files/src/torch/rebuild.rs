@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use tsr_engine::{
-    Complex64, Context, DType, Device, Dims, Layout, Scalar, Storage, Tensor, Value, args,
-};
+use tsr_engine::{Complex64, Context, DType, Device, Layout, Scalar, Storage, Tensor, Value, args};
 
 use super::STORAGE_CLASSES;
+use super::arrays::Array;
 use super::pickle::{Id, Kind, Node, Pickle};
+use crate::item::flat;
 use crate::{Item, Placement, Result, invalid};
 
 const DEEPEST: usize = 200;
@@ -36,12 +36,14 @@ pub(super) fn rebuild(
         open: Vec::new(),
         budget: MOST_REPEATS + weights.sum::<usize>(),
     };
-    builder.item(pickle.root)
+    let root = builder.item(pickle.root)?;
+    Ok(root.with("side effects", Item::List(builder.items(&pickle.dropped)?)))
 }
 
 fn weight(node: &Node) -> usize {
     match &node.kind {
         Kind::Str(text) | Kind::Global(text) => 1 + text.len(),
+        Kind::HugeInt(bytes) => bytes.len(),
         _ => 1 + node.items.len(),
     }
 }
@@ -86,7 +88,7 @@ struct Builder<'a> {
     place: Placement<'a>,
     storages: Storages<'a>,
     loaded: HashMap<(&'a str, DType), Storage>,
-    /// So that a tensor that was saved twice is one tensor again.
+    /// The tensor that each node has made, so that one that was saved twice is one tensor again.
     tensors: HashMap<Id, Tensor>,
     /// The nodes that are being built.
     open: Vec<Id>,
@@ -100,17 +102,27 @@ impl<'a> Builder<'a> {
         if self.open.len() == DEEPEST {
             return Err(invalid(format!("its pickle nests more than {DEEPEST} deep")));
         }
-        if self.open.contains(&id) {
-            return Ok(Item::bare("cycle"));
-        }
-        if let Some(tensor) = self.tensors.get(&id) {
-            return Ok(tensor.into());
+        if let Some(levels) = self.open.iter().rev().position(|&open| open == id) {
+            return Ok(Item::bare("cycle").with("levels up", (levels + 1).into()));
         }
         self.open.push(id);
-        let item = self.build(&self.pickle.nodes[id])?;
+        let item = self.build(id)?;
         self.open.pop();
-        self.tensors.extend(item.as_tensor().map(|tensor| (id, tensor.clone())));
         Ok(item)
+    }
+
+    /// The tensor of a node, which `make` is asked for only once.
+    fn shared(
+        &mut self,
+        id: Id,
+        make: impl FnOnce(&mut Self) -> Result<Option<Tensor>>,
+    ) -> Result<Option<Tensor>> {
+        if !self.tensors.contains_key(&id)
+            && let Some(tensor) = make(self)?
+        {
+            self.tensors.insert(id, tensor);
+        }
+        Ok(self.tensors.get(&id).cloned())
     }
 
     fn items(&mut self, ids: &[Id]) -> Result<Vec<Item>> {
@@ -122,44 +134,121 @@ impl<'a> Builder<'a> {
         entries.as_chunks().0.iter().map(entry).collect::<Result<_>>().map(Item::Dict)
     }
 
-    fn build(&mut self, node: &'a Node) -> Result<Item> {
-        Ok(match &node.kind {
+    fn build(&mut self, id: Id) -> Result<Item> {
+        let node = &self.pickle.nodes[id];
+        let item = match &node.kind {
             Kind::None => Item::Leaf(Value::None),
             Kind::Bool(flag) => (*flag).into(),
-            Kind::Int(number) => {
-                Scalar::integer(*number).map_or_else(|| Item::bare("int"), Item::from)
+            Kind::Int(number) => match Scalar::integer(*number) {
+                Some(number) => number.into(),
+                None => Item::placeholder("int", number.to_string().as_str().into()),
+            },
+            Kind::HugeInt(bytes) => {
+                Item::placeholder("int", Item::bytes(Storage::from_bytes(DType::UInt8, bytes)?)?)
             }
             Kind::Float(number) => (*number).into(),
             Kind::Str(text) => text.as_str().into(),
+            Kind::Bytes(_) => self.bytes(id)?.expect("the node holds bytes"),
             Kind::Tuple => Item::Tuple(self.items(&node.items)?),
             Kind::List => Item::List(self.items(&node.items)?),
             Kind::Dict => self.dict(&node.entries)?,
-            Kind::Other(class) => Item::placeholder(class, Item::List(self.items(&node.items)?)),
+            Kind::Set(class) => self.set(class, &node.items)?,
             Kind::Global(name) => dtype_named(name).map_or_else(|| Item::bare(name), Item::from),
-            Kind::Persistent(_) => Item::bare("torch.Storage"),
-            &Kind::Call { callee, arguments } => {
-                let name = self.pickle.global(callee).unwrap_or("object");
-                match self.allowed(name, &self.pickle.nodes[arguments].items, node)? {
-                    Some(item) => item,
-                    None => Item::placeholder(name, self.state(node, arguments)?),
-                }
+            &Kind::Persistent(key) => self.persistent(id, key)?,
+            &Kind::Call { callee, arguments, keywords } => {
+                let call = self.call(id, callee, arguments)?;
+                return self.with(call, "keywords", keywords);
             }
+        };
+        self.with_attributes(item, node.state)
+    }
+
+    fn with(&mut self, item: Item, label: &'static str, extra: Option<Id>) -> Result<Item> {
+        Ok(match extra {
+            Some(extra) => item.with(label, self.item(extra)?),
+            None => item,
         })
     }
 
-    /// The most telling of the ways in which an object can carry data.
-    fn state(&mut self, node: &Node, arguments: Id) -> Result<Item> {
-        match node.state {
-            _ if !node.entries.is_empty() => self.dict(&node.entries),
-            _ if !node.items.is_empty() => self.items(&node.items).map(Item::List),
-            state => self.item(state.unwrap_or(arguments)),
+    fn with_attributes(&mut self, item: Item, state: Option<Id>) -> Result<Item> {
+        let Some(state) = state else { return Ok(item) };
+        match self.pickle.nodes[state].entries[..] {
+            // `state_dict` gives each of its results this.
+            [key, versions] if self.pickle.str(key) == Some("_metadata") => {
+                Ok(item.with_bookkeeping("module versions", self.item(versions)?))
+            }
+            _ => self.with(item, "attributes", Some(state)),
         }
     }
 
-    fn allowed(&mut self, callee: &str, arguments: &[Id], node: &Node) -> Result<Option<Item>> {
+    /// `None` if the node stands for something else.
+    fn bytes(&mut self, id: Id) -> Result<Option<Item>> {
+        let make = |this: &mut Self| match this.pickle.bytes(id) {
+            Some(bytes) => flat(Storage::from_bytes(DType::UInt8, &bytes)?).map(Some),
+            None => Ok(None),
+        };
+        Ok(self.shared(id, make)?.map(Item::Bytes))
+    }
+
+    /// The order in which Python saves the items changes from run to run.
+    fn set(&mut self, class: &str, ids: &[Id]) -> Result<Item> {
+        let mut items = self.items(ids)?;
+        items.sort_by_cached_key(Item::literal);
+        Ok(Item::placeholder(class, Item::List(items)))
+    }
+
+    /// A storage that is no part of a tensor that tsr builds, or another object kept elsewhere.
+    fn persistent(&mut self, id: Id, key: Id) -> Result<Item> {
+        let Some(reference) = Reference::at(self.pickle, id) else {
+            return Ok(Item::placeholder("persistent id", self.item(key)?));
+        };
+        let elements = match reference.dtype() {
+            Some(dtype) => flat(self.storage(&reference, dtype)?)?.into(),
+            None => Item::bytes(self.storage(&reference, DType::UInt8)?)?,
+        };
+        Ok(Item::placeholder(&format!("torch.{}", reference.class), elements))
+    }
+
+    fn call(&mut self, id: Id, callee: Id, arguments: Id) -> Result<Item> {
+        let (pickle, node) = (self.pickle, &self.pickle.nodes[id]);
+        let Some(name) = pickle.global(callee) else {
+            let object = self.object("object", node, arguments)?;
+            return self.with(object, "made by", Some(callee));
+        };
+        let listed = &pickle.nodes[arguments].items;
+        if let Some(array) = Array::of(pickle, name, listed, node)
+            && let Some(tensor) = self.shared(id, |_| array.to_tensor(pickle))?
+        {
+            return Ok(Item::placeholder(&array.class(), tensor.into()));
+        }
+        match self.allowed(id, name, listed)? {
+            Some(item) => self.with_attributes(item, node.state),
+            None => self.object(name, node, arguments),
+        }
+    }
+
+    /// A placeholder. Its state is the most telling of the ways in which an object can carry data,
+    /// and the others are extras.
+    fn object(&mut self, class: &str, node: &Node, arguments: Id) -> Result<Item> {
+        let mut parts = vec![
+            ("entries", self.dict(&node.entries)?),
+            ("items", Item::List(self.items(&node.items)?)),
+        ];
+        if let Some(state) = node.state {
+            parts.push(("attributes", self.item(state)?));
+        }
+        parts.push(("arguments", self.item(arguments)?));
+        let mut parts = parts.into_iter().filter(|(_, part)| !part.is_empty());
+        let state = parts.next().map_or(Item::Dict(Vec::new()), |(_, state)| state);
+        Ok(parts.fold(Item::placeholder(class, state), |object, (label, part)| {
+            object.with(label, part)
+        }))
+    }
+
+    fn allowed(&mut self, id: Id, callee: &str, arguments: &[Id]) -> Result<Option<Item>> {
         let pickle = self.pickle;
         Ok(match (callee.trim_start_matches("torch._utils."), arguments) {
-            ("collections.OrderedDict", []) => Some(self.dict(&node.entries)?),
+            ("collections.OrderedDict", []) => Some(self.dict(&pickle.nodes[id].entries)?),
             // As Python 2 wrote it.
             ("collections.OrderedDict", &[pairs]) => {
                 let pairs = pickle.nodes[pairs]
@@ -169,29 +258,44 @@ impl<'a> Builder<'a> {
                 let pairs: Option<Vec<[Id; 2]>> = pairs.map(Option::<&_>::copied).collect();
                 pairs.map(|pairs| self.dict(pairs.as_flattened())).transpose()?
             }
-            ("_rebuild_tensor" | "_rebuild_tensor_v2" | "_rebuild_tensor_v3", _) => {
-                self.tensor(arguments, callee.ends_with("v3"))?.map(Item::from)
-            }
+            ("_rebuild_tensor" | "_rebuild_tensor_v2" | "_rebuild_tensor_v3", _) => self
+                .shared(id, |this| this.tensor(arguments, callee.ends_with("v3")))?
+                .map(Item::from),
             (
                 "_rebuild_parameter" | "_rebuild_parameter_with_state",
-                &[data, requires_grad, ..],
-            ) => {
-                let data = self.item(data)?;
-                let wrap =
-                    |data| self.cx.call("parameter", args![data, pickle.is_true(requires_grad)]);
-                data.as_tensor().map(wrap).transpose()?.map(Item::from)
-            }
-            // A plain tensor with attributes of its own.
-            ("torch._tensor._rebuild_from_type_v2", &[function, class, inner, _])
-                if pickle.global(class) == Some("torch.Tensor") =>
+                &[data, requires_grad, ref rest @ ..],
+            ) => match self.shared(id, |this| this.parameter(data, requires_grad))? {
+                Some(parameter) => {
+                    Some(self.with_attributes(parameter.into(), rest.get(1).copied())?)
+                }
+                None => None,
+            },
+            // A subclass, or a plain tensor with attributes of its own.
+            (
+                "torch._tensor._rebuild_from_type_v2" | "torch._tensor._rebuild_from_type",
+                &[function, class, inner, state],
+            ) if let (Some(function), Some(class)) =
+                (pickle.global(function), pickle.global(class))
+                && function.starts_with("torch._utils.") =>
             {
-                let function =
-                    pickle.global(function).filter(|name| name.starts_with("torch._utils."));
-                self.allowed(function.unwrap_or_default(), &pickle.nodes[inner].items, node)?
+                let data = match self.allowed(id, function, &pickle.nodes[inner].items)? {
+                    Some(tensor) => tensor,
+                    None => Item::placeholder(function, self.item(inner)?),
+                };
+                let tensor =
+                    if class == "torch.Tensor" { data } else { Item::placeholder(class, data) };
+                Some(self.with_attributes(tensor, Some(state))?)
+            }
+            ("_codecs.encode" | "__builtin__.bytes" | "builtins.bytes", _) => self.bytes(id)?,
+            ("__builtin__.set" | "builtins.set", &[items]) => {
+                Some(self.set("set", &pickle.nodes[items].items)?)
+            }
+            ("__builtin__.frozenset" | "builtins.frozenset", &[items]) => {
+                Some(self.set("frozenset", &pickle.nodes[items].items)?)
             }
             // From a device without storages, such as xla.
             ("_rebuild_device_tensor_from_cpu_tensor", &[data, ..]) => Some(self.item(data)?),
-            ("torch.Size", &[sizes]) => self.counts(sizes).map(Item::from),
+            ("torch.Size", &[sizes]) => pickle.counts(sizes).map(Item::from),
             ("torch.device", &[kind, ref index @ ..]) => {
                 let index = index
                     .first()
@@ -213,8 +317,19 @@ impl<'a> Builder<'a> {
         })
     }
 
-    fn counts(&self, id: Id) -> Option<Dims> {
-        self.pickle.nodes[id].items.iter().map(|&item| self.pickle.count(item)).collect()
+    /// `None` unless `data` is a plain tensor.
+    fn parameter(&mut self, data: Id, requires_grad: Id) -> Result<Option<Tensor>> {
+        let Item::Leaf(Value::Tensor(data)) = self.item(data)? else { return Ok(None) };
+        Ok(Some(self.cx.tensor("parameter", args![data, self.pickle.is_true(requires_grad)])?))
+    }
+
+    fn storage(&mut self, reference: &Reference<'a>, dtype: DType) -> Result<Storage> {
+        if let Some(storage) = self.loaded.get(&(reference.key, dtype)) {
+            return Ok(storage.clone());
+        }
+        let storage = (self.storages)(reference.key, dtype, reference.byte_len() / dtype.size())?;
+        self.loaded.insert((reference.key, dtype), storage.clone());
+        Ok(storage)
     }
 
     /// `None` if tsr lacks its dtype.
@@ -225,8 +340,8 @@ impl<'a> Builder<'a> {
         };
         let reference = Reference::at(pickle, storage).ok_or_else(damaged)?;
         let layout = Layout {
-            shape: self.counts(shape).ok_or_else(damaged)?,
-            strides: self.counts(strides).ok_or_else(damaged)?,
+            shape: pickle.counts(shape).ok_or_else(damaged)?,
+            strides: pickle.counts(strides).ok_or_else(damaged)?,
             offset: pickle.count(offset).ok_or_else(damaged)?,
         };
         let named = rest.get(2).and_then(|&dtype| dtype_named(pickle.global(dtype)?));
@@ -234,11 +349,7 @@ impl<'a> Builder<'a> {
             return Ok(None);
         };
 
-        let mut storage = match self.loaded.get(&(reference.key, dtype)) {
-            Some(storage) => storage.clone(),
-            None => (self.storages)(reference.key, dtype, reference.byte_len() / dtype.size())?,
-        };
-        self.loaded.insert((reference.key, dtype), storage.clone());
+        let mut storage = self.storage(&reference, dtype)?;
         // PyTorch conjugates and negates lazily, by a flag on the view.
         let flags = rest.get(2 + usize::from(names_dtype));
         let [conjugated, negated] =

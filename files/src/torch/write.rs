@@ -59,6 +59,8 @@ impl Pickler {
                     &[SETITEMS],
                 )?;
             }
+            Item::WithExtra(item, _) => self.item(item)?,
+            Item::Bytes(_) => return Err(Error::Unsupported("saving bytes".to_owned())),
             Item::Placeholder { name, .. } => {
                 return Err(Error::Unsupported(format!("saving a {name}")));
             }

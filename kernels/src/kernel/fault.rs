@@ -22,7 +22,7 @@ pub enum Fault {
     /// Names what the GPU's kernels lack.
     #[error("no CUDA kernel for {0}")]
     NoKernel(&'static str),
-    /// Why lent bytes cannot be read.
+    /// Why a [`Loader`](crate::Loader) could not give a buffer's bytes.
     #[error("{0}")]
     Unreadable(String),
     /// An error of the driver or of NVRTC.

@@ -41,6 +41,7 @@ use ruff_text_size::Ranged;
 pub(crate) use scope::Scope;
 pub(crate) use statement::Flow;
 use tsr_engine::{Case, Column, Context, PrintOptions, Tolerance};
+use tsr_files::Tether;
 
 use crate::error::{Cause, Error, Result, raise};
 use crate::expect::{Checker, Transcript};
@@ -77,6 +78,8 @@ pub(crate) struct Interpreter {
     pub located: Option<Span>,
     pub running_line: Arc<AtomicUsize>,
     pub findings: Findings,
+    /// The files that the running statement has loaded, and that tensors may still depend on.
+    pub tethers: Vec<Tether>,
     /// The `#>` comments of the file under test.
     pub checker: Option<Checker>,
     pub transcript: Transcript,
@@ -130,6 +133,7 @@ impl Interpreter {
             located: None,
             running_line: Arc::default(),
             findings: Findings::default(),
+            tethers: Vec::new(),
             checker: None,
             transcript: Transcript::default(),
             library: Library::default(),

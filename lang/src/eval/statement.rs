@@ -50,6 +50,9 @@ impl Interpreter {
         let result =
             self.check_interrupt().and_then(|()| self.nested(|this| this.exec_here(frame, stmt)));
         let result = self.cleaned_up(result);
+        if !self.tethers.is_empty() && !frame.source.is_library() {
+            self.cut_tethers();
+        }
         if self.engine.pending_findings() > 0 && !frame.source.is_library() {
             self.tell_findings();
         }

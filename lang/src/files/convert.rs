@@ -11,6 +11,10 @@ pub(super) fn to_value(item: Item) -> Result<Value> {
     let all = |items: Vec<Item>| items.into_iter().map(to_value).collect::<Result<_>>();
     Ok(match item {
         Item::Leaf(value) => value.into(),
+        Item::WithExtra(item, _) => to_value(*item)?,
+        Item::Bytes(bytes) => {
+            Value::object(Placeholder { name: "bytes".to_owned(), state: bytes.into() })
+        }
         Item::Tuple(items) => Value::tuple(all(items)?),
         Item::List(items) => Value::list(all(items)?),
         Item::Dict(entries) => {

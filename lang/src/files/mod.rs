@@ -6,9 +6,10 @@ mod survey;
 use std::io;
 use std::path::Path;
 
+pub(crate) use survey::Listing;
 pub use survey::{diff_files, show_file};
 use tsr_engine::{Device, ErrorKind};
-use tsr_files::{Format, Item, Placement};
+use tsr_files::{Contents, Entry, Format, Placement, Tether};
 
 use crate::error::{Error, Result, raise};
 use crate::eval::Interpreter;
@@ -22,6 +23,7 @@ fn explain(error: tsr_files::Error, verb: &str, path: &Path) -> Error {
     let message = format!("cannot {verb} {}: {error}", path.display());
     match error {
         tsr_files::Error::Unsupported(what) => Error::unsupported(what),
+        tsr_files::Error::Unreadable(error) => error.into(),
         tsr_files::Error::Engine(error) if error.kind().python_class().is_none() => error.into(),
         tsr_files::Error::Io(cause) if cause.kind() == io::ErrorKind::NotFound => {
             Error::exception("FileNotFoundError", message)
@@ -31,8 +33,18 @@ fn explain(error: tsr_files::Error, verb: &str, path: &Path) -> Error {
     }
 }
 
-fn read(this: &mut Interpreter, path: &Path, place: Placement) -> Result<Item> {
-    tsr_files::load(&mut this.engine, path, place).map_err(|error| explain(error, "load", path))
+fn read(this: &mut Interpreter, path: &Path, place: Placement) -> Result<Contents> {
+    let loaded = tsr_files::load(&mut this.engine, path, place);
+    let mut contents = loaded.map_err(|error| explain(error, "load", path))?;
+    this.tethers.extend(contents.tether.take());
+    Ok(contents)
+}
+
+impl Interpreter {
+    /// It waits for the end of a statement, so that `tsr.load(path)[name]` reads only one tensor.
+    pub(crate) fn cut_tethers(&mut self) {
+        self.tethers.drain(..).for_each(Tether::cut);
+    }
 }
 
 fn device(this: &mut Interpreter, value: &Value) -> Result<Device> {
@@ -46,7 +58,7 @@ fn device(this: &mut Interpreter, value: &Value) -> Result<Device> {
 pub(crate) fn load(this: &mut Interpreter, args: &Bound) -> Result<Value> {
     let asked = args.some("device").map(|asked| device(this, asked)).transpose()?;
     let device = asked.unwrap_or(this.engine.default_device());
-    convert::to_value(read(this, Path::new(args["path"].str()?), &|_| Ok(device))?)
+    convert::to_value(read(this, Path::new(args["path"].str()?), &|_| Ok(device))?.item)
 }
 
 /// `torch.load`
@@ -73,7 +85,12 @@ pub(crate) fn torch_load(this: &mut Interpreter, args: &Bound) -> Result<Value> 
             tsr_engine::Error::new(ErrorKind::Unsupported, what)
         })
     };
-    convert::to_value(read(this, Path::new(args["f"].str()?), &place)?)
+    let Contents { item, count, .. } = read(this, Path::new(args["f"].str()?), &place)?;
+    if count > 1 {
+        let what = format!("torch.load of a file to which {count} objects were saved");
+        return Err(Error::unsupported(what).with_hint(Some("tsr.load lists them all".to_owned())));
+    }
+    convert::to_value(item)
 }
 
 /// `tsr.save`
@@ -94,9 +111,7 @@ fn write(this: &mut Interpreter, value: &Value, path: &Path, format: Format) -> 
     let item = convert::to_item(this, value)?;
     tsr_files::save(&mut this.engine, &item, path, format)
         .map_err(|error| explain(error, "save", path))?;
-    let leaves = item.flatten();
-    let tensors = leaves.iter().filter_map(|(_, leaf)| leaf.as_tensor());
-    if let marked @ 1.. = tensors.map(marks::count).sum() {
+    if let marked @ 1.. = item.tensors().into_iter().map(marks::count).sum() {
         let elements = show::count(marked, "element");
         let text = format!("nobody wrote {elements} of these, and the file cannot say so");
         this.console.diagnose(&Document::of_note("note", text));
@@ -107,10 +122,10 @@ fn write(this: &mut Interpreter, value: &Value, path: &Path, format: Format) -> 
 /// Binds each tensor of a file to its name, and a container as a whole to the file's.
 pub(crate) fn bind(this: &mut Interpreter, path: &Path) -> Result<Document> {
     let device = this.engine.default_device();
-    let item = read(this, path, &|_| Ok(device))?;
+    let item = read(this, path, &|_| Ok(device))?.item;
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     let mut rows = Vec::new();
-    for (name, leaf) in item.flatten() {
+    for Entry { name, item: leaf, .. } in item.flatten() {
         let Some(tensor) = leaf.as_tensor() else { continue };
         let name = free_name(this, if name.is_empty() { &stem } else { &name });
         this.globals.define(&name, tensor.clone().into());

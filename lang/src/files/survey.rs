@@ -1,53 +1,67 @@
-//! `tsr show` and `tsr diff`.
+//! `tsr show` and `tsr diff`. They read one tensor after another, and drop each when it is done.
 
 use std::path::Path;
 
 use tsr_engine::{Context, Device, Tolerance};
-use tsr_files::Item;
+use tsr_files::{Entry, Error};
 
 use crate::{Console, Document, Line, Role, Status, show};
 
-/// Every tensor is on the CPU, and ready to be read.
-fn open(path: &Path, console: &mut dyn Console) -> Result<Item, Status> {
-    let mut cx = Context::new();
-    let loaded = tsr_files::load(&mut cx, path, &|_| Ok(Device::CPU)).and_then(|item| {
-        item.flatten()
-            .iter()
-            .filter_map(|(_, leaf)| leaf.as_tensor())
-            .try_for_each(|tensor| cx.fetch(tensor))?;
-        Ok(item)
-    });
-    loaded.map_err(|error| {
-        let (status, lead) = match error {
-            tsr_files::Error::Unsupported(_) => (Status::Unsupported, "tsr does not have "),
-            _ => (Status::BadInput, ""),
-        };
-        let report = Document::of_verbatim(
-            Line::new(Role::Error, "tsr: ")
-                .with(Role::Plain, format!("cannot load {}: {lead}{error}", path.display())),
-        );
-        console.diagnose(&report);
-        status
-    })
+/// A file's name, and what it holds.
+pub(crate) struct Listing {
+    pub name: String,
+    pub entries: Vec<Entry>,
+    /// Whether the format keeps Python's containers and the types of keys.
+    pub is_pickled: bool,
+}
+
+fn complain(message: String, status: Status, console: &mut dyn Console) -> Status {
+    console.diagnose(&Document::of_verbatim(
+        Line::new(Role::Error, "tsr: ").with(Role::Plain, message),
+    ));
+    status
+}
+
+/// Every tensor is on the CPU.
+fn open(path: &Path, console: &mut dyn Console) -> Result<Listing, Status> {
+    let name = path.display().to_string();
+    match tsr_files::open(&mut Context::new(), path, &|_| Ok(Device::CPU)) {
+        Ok(contents) => {
+            Ok(Listing { name, entries: contents.item.flatten(), is_pickled: contents.is_pickled })
+        }
+        Err(Error::Unsupported(what)) => {
+            let message = format!("cannot load {name}: tsr does not have {what}");
+            Err(complain(message, Status::Unsupported, console))
+        }
+        Err(error) => {
+            Err(complain(format!("cannot load {name}: {error}"), Status::BadInput, console))
+        }
+    }
 }
 
 /// Lists the layout and the range of each tensor in a file.
 pub fn show_file(path: &Path, console: &mut dyn Console) -> Status {
-    match open(path, console) {
-        Ok(item) => {
-            console.show(&show::inventory(&item)).map_or(Status::Failed, |()| Status::Success)
-        }
+    match open(path, console).map(|file| show::inventory(file.entries)) {
+        Ok(Ok(document)) => console.show(&document).map_or(Status::Failed, |()| Status::Success),
+        Ok(Err(error)) => complain(error.to_string(), Status::BadInput, console),
         Err(status) => status,
     }
 }
 
 /// Shows where two files of tensors differ, and fails if they do.
 pub fn diff_files(paths: [&Path; 2], tolerance: Tolerance, console: &mut dyn Console) -> Status {
-    let (a, b) = match paths.map(|path| open(path, console)) {
-        [Ok(a), Ok(b)] => (a, b),
+    let files = match paths.map(|path| open(path, console)) {
+        [Ok(a), Ok(b)] => [a, b],
         [Err(status), _] | [_, Err(status)] => return status,
     };
-    let names = paths.map(|path| path.display().to_string());
-    let (document, agree) = show::file_differences([(&names[0], &a), (&names[1], &b)], tolerance);
-    if console.show(&document).is_ok() && agree { Status::Success } else { Status::Failed }
+    match show::file_differences(files, tolerance) {
+        Ok((document, agree)) => {
+            if console.show(&document).is_ok() && agree {
+                Status::Success
+            } else {
+                Status::Failed
+            }
+        }
+        Err(error) => complain(error.to_string(), Status::BadInput, console),
+    }
 }

@@ -1,0 +1,155 @@
+//! Reading all that a file holds, whatever its format.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::{Arc, Weak};
+
+use tsr_engine::{Context, Device};
+
+use crate::archive::Archive;
+use crate::part::Part;
+use crate::source::Source;
+use crate::{Error, Item, Result, invalid, numpy, safetensors, torch};
+
+/// If a file's tensors take no more than this, loading reads them all.
+const MAX_EAGER_BYTES: usize = 256 << 20;
+
+/// Gives the device for a tensor that was saved from the named one.
+pub type Placement<'a> = &'a dyn Fn(&str) -> tsr_engine::Result<Device>;
+
+/// What a file holds.
+#[derive(Debug)]
+pub struct Contents {
+    /// A list, if several objects were saved to the file one after another.
+    pub item: Item,
+    /// How many objects there are.
+    pub count: usize,
+    /// Whether the format keeps Python's containers and the types of keys.
+    pub is_pickled: bool,
+    /// It is there while tensors depend on a file that other programs are free to change.
+    pub tether: Option<Tether>,
+}
+
+/// Ties the tensors that have not been read yet to their file. If the file changes meanwhile, using
+/// them is an error.
+#[derive(Debug)]
+pub struct Tether(Weak<Source>);
+
+impl Tether {
+    /// Copies the bytes of those that are still alive, if there is memory for them.
+    pub fn cut(self) {
+        if let Some(source) = self.0.upgrade() {
+            source.detach();
+        }
+    }
+}
+
+/// Reads a file's structure. Each storage is read when it is first used.
+pub fn open(cx: &mut Context, path: &Path, place: Placement) -> Result<Contents> {
+    let file = Part::open(path)?;
+    let mut reader = Reader {
+        cx,
+        file: &file,
+        place,
+        objects: Vec::new(),
+        unknown: Vec::new(),
+        is_pickled: false,
+    };
+    reader.read(0..file.len())?;
+    let Reader { mut objects, unknown, is_pickled, .. } = reader;
+    let count = objects.len();
+    let item = match count {
+        0 => return Err(invalid("it is empty")),
+        1 => objects.remove(0),
+        _ => Item::List(objects),
+    };
+    let tether = Some(Tether(Arc::downgrade(file.source())));
+    Ok(Contents { item: item.with("other bytes", Item::List(unknown)), count, is_pickled, tether })
+}
+
+/// As [`open`], for tensors that must keep their values whatever becomes of the file. The caller
+/// cuts the [`Tether`], if one is left, once it has dropped the tensors that it does not need.
+pub fn load(cx: &mut Context, path: &Path, place: Placement) -> Result<Contents> {
+    let mut contents = open(cx, path, place)?;
+    let (mut bytes, mut counted) = (0usize, HashSet::new());
+    for storage in contents.item.tensors().into_iter().map(|tensor| tensor.storage()) {
+        if counted.insert(storage.identity()) {
+            bytes = bytes.saturating_add(storage.nbytes());
+        }
+    }
+    if bytes <= MAX_EAGER_BYTES && tsr_engine::check_memory(bytes).is_ok() {
+        contents.item.fetch().map_err(Error::Unreadable)?;
+    }
+    contents.tether.take_if(|tether| tether.0.upgrade().is_none_or(|source| source.lease()));
+    Ok(contents)
+}
+
+struct Reader<'a> {
+    cx: &'a mut Context,
+    file: &'a Part,
+    place: Placement<'a>,
+    objects: Vec<Item>,
+    /// What lies between the objects, or after the last.
+    unknown: Vec<Item>,
+    is_pickled: bool,
+}
+
+impl Reader<'_> {
+    /// The first bytes decide each object's format, since PyTorch's files go by many extensions.
+    fn read(&mut self, mut range: Range<usize>) -> Result<()> {
+        while !range.is_empty() {
+            let rest = self.file.slice(range.clone())?;
+            let (item, len) = match &rest.head(32)?[..] {
+                [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => {
+                    let (tensor, len) = numpy::read_array(&rest, (self.place)("cpu")?)?;
+                    (tensor.into(), len)
+                }
+                [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => {
+                    return self.read_archives(range);
+                }
+                [_, _, _, _, 0, 0, 0, 0, b'{', ..] => {
+                    (safetensors::read(&rest, (self.place)("cpu")?)?, rest.len())
+                }
+                head if torch::starts_stream(head) => {
+                    self.is_pickled = true;
+                    torch::read_stream(self.cx, &rest, self.place)?
+                }
+                _ if range.start > 0 => {
+                    self.unknown.push(rest.to_item()?);
+                    return Ok(());
+                }
+                head => return Err(unknown_format(head)),
+            };
+            self.objects.push(item);
+            range.start += len;
+        }
+        Ok(())
+    }
+
+    fn read_archives(&mut self, range: Range<usize>) -> Result<()> {
+        let mut end_of_last = range.start;
+        for archive in Archive::all_in(self.file, range.clone())? {
+            self.read(end_of_last..archive.range.start)?;
+            let item = if torch::is_torch(&archive) {
+                self.is_pickled = true;
+                torch::read_archive(self.cx, &archive, self.place)?
+            } else {
+                numpy::read_archive(&archive, (self.place)("cpu")?)?
+            };
+            self.objects.push(item);
+            end_of_last = archive.range.end;
+        }
+        self.read(end_of_last..range.end)
+    }
+}
+
+fn unknown_format(head: &[u8]) -> Error {
+    invalid(match head {
+        [0x80, 2..=5, ..] => "it is a pickle, but not one that torch.save wrote",
+        _ if head.starts_with(b"version https://git-lfs") => {
+            "it is a Git LFS pointer; `git lfs pull` fetches the file itself"
+        }
+        _ => "it does not start as a .pt, .safetensors, .npy or .npz file does",
+    })
+}
