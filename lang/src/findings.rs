@@ -21,8 +21,6 @@ pub(crate) struct Findings {
     /// The user's code by its name, for a finding of the backward pass.
     pub sources: HashMap<Rc<str>, Source>,
     pub told: Vec<Warning>,
-    /// How many `uninit-read` findings there have been, whether a comment allows them or not.
-    pub uninit_reads: usize,
     /// The notes that have been given on ops which real PyTorch computed.
     pub fallbacks: HashSet<String>,
     /// Those that were denied, and have not yet failed a run.
@@ -70,7 +68,6 @@ impl Interpreter {
         let findings = self.engine.take_findings();
         let spans = std::mem::take(&mut self.findings.waiting);
         for (finding, span) in findings.iter().zip(spans) {
-            self.findings.uninit_reads += usize::from(finding.kind == FindingKind::UninitRead);
             let is_wanted = |span: &Span| !span.lines().any(|line| allows(line, finding.kind));
             let span = self.forward_line(finding, span.as_ref()).or(span);
             if let Some(span) = span.filter(is_wanted) {

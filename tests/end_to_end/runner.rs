@@ -53,6 +53,12 @@ fn an_expectation_that_would_not_be_checked_is_an_error() {
         ("print(3)\n#cpu, cuda> 3", "a.tsr:2:1: SyntaxError: this looks like expected output", 2),
         ("print(3)  # > 3", "a.tsr:1:11: SyntaxError: this looks like expected output", 2),
         ("print(3)  # why #> 3", "must start its comment", 2),
+        ("print(3)\n#cpu:0> 4", "`3` instead of `4`", 1),
+        (
+            "if True:\n    assert (1 == 2, 'why')",
+            "a.tsr:2:12: SyntaxError: a tuple is always true",
+            2,
+        ),
         ("%who  #cpu> x", "goes on the lines below", 2),
         (">>> 1 + 1\n3", "a.tsr:2:1: SyntaxError: this line of the paste", 2),
         ("```python\nprint(3)  # 3 > 2\n# print(4)  #> 4\n```", "1 passed", 0),

@@ -232,6 +232,15 @@ fn a_history_that_cannot_be_written_costs_only_the_history() {
 }
 
 #[test]
+fn a_script_is_not_taken_for_the_history() {
+    let scratch = crate::Scratch::with(&[("a.tsr", "x = 1\n")]);
+    let mut prompt = Prompt::open(&scratch.0.path().join("a.tsr"));
+    prompt.enter("6 * 7", "42");
+    crate::assert_has(&prompt.text(), "will not write a history");
+    assert_eq!(scratch.read("a.tsr"), "x = 1\n");
+}
+
+#[test]
 fn long_work_shows_progress_and_clears_it() {
     let mut prompt = Prompt::without_history();
     prompt.press("while True: pass").press(ENTER).press(ENTER).wait_for("Ctrl-C stops it");

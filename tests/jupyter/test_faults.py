@@ -79,5 +79,6 @@ def test_a_panic_in_an_op_costs_one_cell(kernel, code):
     assert (reply["ename"], reply["evalue"]) == ("a bug in tsr", "a planted fault")
 
 
-def test_exit_ends_the_cell_only(kernel):
-    assert kernel.run("import sys; sys.exit(3)").reply["ename"] == "SystemExit"
+@pytest.mark.parametrize("code", [0, 3])
+def test_exit_ends_the_cell_only(kernel, code):
+    assert kernel.run(f"import sys; sys.exit({code})").reply["ename"] == "SystemExit"

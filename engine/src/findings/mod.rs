@@ -120,6 +120,7 @@ pub(crate) struct Findings {
     reported_backward: HashSet<Place>,
     /// The allocations whose unwritten elements have been reported, while those live.
     blamed: Vec<Weak<Origin>>,
+    garbage_reads: usize,
     fates: nonfinite::Fates,
     /// How many comparisons are under way while findings count. It is 0, except in a probe.
     depth: usize,
@@ -145,6 +146,12 @@ impl Context {
     /// How many findings wait to be taken.
     pub fn pending_findings(&self) -> usize {
         self.findings.pending.len()
+    }
+
+    /// How often garbage has become a number or a shape, where no mark can follow it. It counts in
+    /// the columns of a comparison too, and with findings off.
+    pub fn garbage_reads(&self) -> usize {
+        self.findings.garbage_reads
     }
 
     /// Lets the lines of a source be reported again, as when a file is run anew.

@@ -72,8 +72,14 @@ impl Context {
 
     /// For an op that lets every element of `tensor` decide something.
     pub(crate) fn watch_read(&mut self, tensor: &Tensor) {
+        if !tensor.storage().has_marks() {
+            return;
+        }
+        let counts = tensor.mark_counts();
+        let has_garbage = counts.iter().any(|(mark, _)| mark.kind == MarkKind::Garbage);
+        self.findings.garbage_reads += usize::from(has_garbage);
         if self.is_watching() && self.findings.could_blame(&tensor.storage()) {
-            for (mark, count) in tensor.mark_counts() {
+            for (mark, count) in counts {
                 let read = self.read(&tensor.into(), &mark, Some(count));
                 read.into_iter().for_each(|read| self.blame(read));
             }

@@ -17,7 +17,7 @@ use crate::eval::{Flow, Frame, Interpreter};
 use crate::program::{CellKind, Program};
 use crate::syntax::{Source, Span};
 use crate::value::Value;
-use crate::{Document, Line, Role, TestRun};
+use crate::{Document, Line, Role, Status, TestRun};
 
 /// An element that nobody wrote, in the repr of a tensor.
 static UNWRITTEN: LazyLock<Regex> =
@@ -36,8 +36,8 @@ pub struct Observation {
     tolerance: (f64, f64),
     /// Whether it ran again and gave something else, so that no text can describe it.
     varies: bool,
-    /// Whether the file had read an element that nobody wrote by then.
-    follows_uninit_read: bool,
+    /// Whether garbage had become a Python value by then.
+    follows_garbage: bool,
 }
 
 impl Observation {
@@ -58,7 +58,7 @@ impl Observation {
             && !output.text.lines().any(says_raises)
         {
             "it never removes a `raises`"
-        } else if self.follows_uninit_read {
+        } else if self.follows_garbage {
             "the output may come from elements that nobody wrote, which the file has read by here"
         } else if states_values && UNWRITTEN.is_match(&output.text) && !UNWRITTEN.is_match(&stated)
         {
@@ -74,6 +74,7 @@ impl Observation {
 }
 
 struct Expectation {
+    statement: Span,
     group: usize,
     block: Block,
     observation: Option<Observation>,
@@ -89,7 +90,8 @@ pub(crate) struct Checker {
     /// Whether each `def` of a test, and the first statement of its body, has run.
     watched: HashMap<Span, bool>,
     pub(super) failed_tests: Vec<Error>,
-    failed_as_expected: bool,
+    /// The cells and the test functions that a `fails` has kept from running to their end.
+    cut_short: Vec<Span>,
     /// Whether a `fails` is ending the file, or the test function that is running.
     is_at_known_bug: bool,
 }
@@ -118,8 +120,15 @@ impl Checker {
             let Some(block) = found.choose(column).map(|at| found.blocks[at].clone()) else {
                 continue;
             };
-            self.places.insert(source.span(found.statement), self.expectations.len());
-            self.expectations.push(Expectation { group, block, observation: None, failure: None });
+            let statement = source.span(found.statement);
+            self.places.insert(statement.clone(), self.expectations.len());
+            self.expectations.push(Expectation {
+                statement,
+                group,
+                block,
+                observation: None,
+                failure: None,
+            });
         }
         Ok(())
     }
@@ -146,8 +155,19 @@ impl Checker {
         self.watched.get(statement) == Some(&true)
     }
 
-    pub(super) fn take_known_bug(&mut self) -> bool {
-        std::mem::take(&mut self.is_at_known_bug)
+    /// Whether a `fails` has just ended `code`, whose other expectations are then excused.
+    pub(super) fn take_known_bug(
+        &mut self,
+        ended: &Result<()>,
+        code: impl IntoIterator<Item = Span>,
+    ) -> bool {
+        // `%run` and a comparison go on after it, and what fails later is no known bug.
+        let fails_otherwise = ended.as_ref().is_err_and(|error| error.status() != Status::Exit(0));
+        let is_known = std::mem::take(&mut self.is_at_known_bug) && !fails_otherwise;
+        if is_known {
+            self.cut_short.extend(code);
+        }
+        is_known
     }
 
     pub(super) fn fail_missed_tests(&mut self) {
@@ -192,7 +212,6 @@ impl Interpreter {
             }
             (Ok(flow), _) => Ok(flow),
             (Err(_), Some((raised, ending))) if ending.describes(raised) => {
-                checker.failed_as_expected |= ending.is_failure;
                 checker.is_at_known_bug = ending.is_failure;
                 if ending.is_failure { Err(Error::new(Cause::Exit(0))) } else { Ok(Flow::Next) }
             }
@@ -216,7 +235,7 @@ impl Interpreter {
                     output,
                     tolerance,
                     varies: false,
-                    follows_uninit_read: self.findings.uninit_reads > 0,
+                    follows_garbage: self.engine.garbage_reads() > 0,
                 });
             }
         }
@@ -226,15 +245,17 @@ impl Interpreter {
     /// If the file and its tests `ran_through`, an expectation that was never reached fails it.
     pub(crate) fn conclude_checks(&mut self, ran_through: bool) -> TestRun {
         let Some(checker) = self.checker.take() else { return TestRun::default() };
-        let mut run =
-            TestRun { failed_as_expected: checker.failed_as_expected, ..TestRun::default() };
-        let is_whole = ran_through && !run.failed_as_expected && checker.failed_tests.is_empty();
-        for Expectation { block, observation, failure, .. } in checker.expectations {
+        let failed_as_expected = !checker.cut_short.is_empty();
+        let mut run = TestRun { failed_as_expected, ..TestRun::default() };
+        let is_whole = ran_through && checker.failed_tests.is_empty();
+        let is_due =
+            |span: &Span| is_whole && !checker.cut_short.iter().any(|it| it.contains(span));
+        for Expectation { statement, block, observation, failure, .. } in checker.expectations {
             let failure = match (failure, &observation) {
                 (Some(error), Some(seen)) if let Some(reason) = seen.objection(&block.lines) => {
                     Some(error.with_hint(Some(format!("--bless leaves this as it is: {reason}"))))
                 }
-                (None, None) if is_whole => {
+                (None, None) if is_due(&statement) => {
                     let message = "the statement above did not run, or raised into a handler";
                     Some(Error::exception("NotReached", message).at(|| block.span))
                 }

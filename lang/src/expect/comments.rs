@@ -34,11 +34,15 @@ impl Group {
     /// The place of the block that applies: one that names the column, its device, or nothing.
     pub(super) fn choose(&self, column: &Column) -> Option<usize> {
         let kind = column.device().kind().parse::<Column>().ok();
-        let numbered = Column::from(column.device().resolved());
         let naming =
             |wanted: &Column| self.blocks.iter().position(|block| block.columns.contains(wanted));
+        // `cuda` and `cuda:0` are one device.
+        let is_alias = |named: &Column| {
+            *named == named.device().into()
+                && named.device().resolved() == column.device().resolved()
+        };
         naming(column)
-            .or_else(|| naming(&numbered))
+            .or_else(|| self.blocks.iter().position(|block| block.columns.iter().any(is_alias)))
             .or_else(|| naming(&kind?))
             .or_else(|| self.default())
     }
@@ -49,8 +53,7 @@ impl Group {
 }
 
 pub(super) fn groups(source: &Source, suite: &[Stmt]) -> Result<Vec<Group>> {
-    let mut statements = Statements::default();
-    statements.visit_body(suite);
+    let statements = Statements::of(suite);
     let is_hiding = |stmt: &&&Stmt| {
         stmt.is_ipy_escape_command_stmt() && hides_expectation(&source.code()[stmt.range()])
     };
@@ -141,7 +144,7 @@ fn indent(span: &Span) -> &str {
 
 /// Every statement in the order of the source, so that an outer one precedes those within it.
 #[derive(Default)]
-struct Statements<'a>(Vec<&'a Stmt>);
+pub(super) struct Statements<'a>(pub Vec<&'a Stmt>);
 
 impl<'a> StatementVisitor<'a> for Statements<'a> {
     fn visit_stmt(&mut self, stmt: &'a Stmt) {
@@ -150,7 +153,13 @@ impl<'a> StatementVisitor<'a> for Statements<'a> {
     }
 }
 
-impl Statements<'_> {
+impl<'a> Statements<'a> {
+    pub(super) fn of(suite: &'a [Stmt]) -> Self {
+        let mut statements = Self::default();
+        statements.visit_body(suite);
+        statements
+    }
+
     /// Several statements can end before a comment. Its indentation says which is meant.
     fn above(&self, source: &Source, comment: TextRange) -> Option<TextRange> {
         let before = &self.0[..self.0.partition_point(|stmt| stmt.start() < comment.start())];

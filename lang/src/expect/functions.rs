@@ -137,8 +137,9 @@ impl<'a> StatementVisitor<'a> for Finder<'a> {
 pub(super) struct Test {
     name: String,
     function: Value,
-    /// A lambda has none, nor has a function that another one made.
+    /// A lambda has no `def` of its name, nor has a function that another one made.
     name_span: Option<Span>,
+    pub definition: Option<Span>,
 }
 
 fn needs_arguments(function: &Function) -> bool {
@@ -167,6 +168,7 @@ impl Checker {
             name: name.to_owned(),
             function: value.clone(),
             name_span: definition.map(|definition| definition.name_span.clone()),
+            definition: definition.map(|definition| definition.statement.clone()),
         })
     }
 }

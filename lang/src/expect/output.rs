@@ -2,7 +2,7 @@
 
 use ruff_python_ast::Stmt;
 use serde::{Deserialize, Serialize};
-use tsr_engine::{DType, Tolerance};
+use tsr_engine::{DType, Device, Tolerance};
 
 use super::matching::difference;
 use super::notes;
@@ -119,14 +119,12 @@ impl Output {
         } else if let Some((layout, line)) =
             self.layout.as_ref().filter(|_| with_layout).zip(lines.last_mut())
         {
-            let is_extra = |field: &&str| {
-                !is_layout(field) && !field.starts_with("strides ") && !field.starts_with("offset ")
-            };
             let stated = self.split_at_layout(&old).1.iter().flat_map(|line| fields(line));
-            let mut extras: Vec<&str> = stated.filter(is_extra).collect();
-            if !extras.iter().all(|field| self.is_fact(field)) {
-                extras = self.facts.iter().map(String::as_str).filter(is_extra).collect();
-            }
+            let topics: Vec<Topic> = stated.map(Topic::of).collect();
+            let mut extras: Vec<&str> = self.facts.iter().map(String::as_str).collect();
+            extras.retain(|fact| {
+                Topic::of(fact) != Topic::Geometry && topics.contains(&Topic::of(fact))
+            });
             *line = [&[layout.as_str()], &extras[..]].concat().join("  ");
         }
         lines
@@ -140,6 +138,29 @@ impl Output {
         lines.extend(self.layout.clone().filter(|_| with_layout));
         lines.extend(self.raised.as_ref().map(|raised| format!("raises {}", raised.classes[0])));
         lines
+    }
+}
+
+/// What one of the facts under a tensor is about.
+#[derive(PartialEq)]
+enum Topic {
+    Geometry,
+    Arrangement,
+    Device,
+    Storage,
+    Marks,
+}
+
+impl Topic {
+    fn of(fact: &str) -> Self {
+        match fact.split(' ').next().unwrap_or_default() {
+            _ if is_layout(fact) => Self::Geometry,
+            "strides" | "offset" => Self::Geometry,
+            "storage" => Self::Storage,
+            _ if fact.contains("never written") => Self::Marks,
+            word if word.parse::<Device>().is_ok() => Self::Device,
+            _ => Self::Arrangement,
+        }
     }
 }
 
@@ -165,7 +186,6 @@ impl Interpreter {
             _ => this.exec_unchecked(frame, stmt),
         });
         output.raised = ended.as_ref().err().and_then(|error| self.describe_error(error));
-        self.tell_findings();
         let output = printed.map(|printed| {
             let placed = printed + &output.text;
             let text = show::without_device(&placed, self.engine.default_device());

@@ -1,14 +1,14 @@
 //! Runs a file as a test, and fails one that ends without having checked what it holds.
 
-use ruff_python_ast::statement_visitor::{StatementVisitor, walk_stmt};
 use ruff_python_ast::{ExceptHandler, Stmt};
 use tsr_engine::Column;
 
 use super::Checker;
+use super::comments::Statements;
 use crate::Status;
 use crate::error::{Cause, Error, Result, exception};
 use crate::eval::{Frame, Interpreter};
-use crate::program::{CellKind, Program};
+use crate::program::{Cell, CellKind, Program};
 use crate::syntax::Span;
 
 impl Interpreter {
@@ -20,16 +20,22 @@ impl Interpreter {
             let message = format!("{name} has no code that runs, and no `def test…`");
             return Err(Error::new(Cause::BadFile(message)));
         }
+        program.cells.iter().try_for_each(refuse_asserted_tuple)?;
         let ended = self.exec_program(&program);
-        if self.checker.as_mut().is_some_and(Checker::take_known_bug) {
-            return Ok(());
+        let whole_file = || program.cells.iter().map(|cell| cell.frame.source.whole());
+        if !self
+            .checker
+            .as_mut()
+            .is_some_and(|checker| checker.take_known_bug(&ended, whole_file()))
+        {
+            check_exit(&program, ended)?;
         }
-        check_exit(&program, ended)?;
 
         for test in self.due_tests() {
             let ended = self.call_test(&test);
             let Some(checker) = self.checker.as_mut() else { break };
-            if !checker.take_known_bug()
+            let code = test.definition.map_or_else(|| whole_file().collect(), |def| vec![def]);
+            if !checker.take_known_bug(&ended, code)
                 && let Err(error) = check_exit(&program, ended)
             {
                 if error.status() == Status::Interrupted {
@@ -52,6 +58,18 @@ fn runs_nothing(program: &Program) -> bool {
         _ => false,
     };
     program.cells.iter().all(|it| it.kind != CellKind::Command && it.suite.iter().all(is_inert))
+}
+
+/// `assert (a == b, "why")` asserts a tuple, which is always true.
+fn refuse_asserted_tuple(cell: &Cell) -> Result<()> {
+    let statements = Statements::of(&cell.suite);
+    let mut asserted =
+        statements.0.iter().filter_map(|stmt| stmt.as_assert_stmt()?.test.as_tuple_expr());
+    match asserted.find(|tuple| !tuple.is_empty()) {
+        Some(tuple) => Err(Error::syntax("a tuple is always true", cell.frame.span(tuple))
+            .with_hint(Some("remove the parentheses".to_owned()))),
+        None => Ok(()),
+    }
 }
 
 /// `sys.exit(0)` is a success only where no code follows it, nor any of the calls that led to it.
@@ -77,7 +95,11 @@ fn last_statements(program: &Program) -> Vec<Span> {
         program.cells.iter().rposition(|it| it.kind == CellKind::Command || !it.suite.is_empty());
     for (nth, cell) in program.cells.iter().enumerate() {
         let mut finder = LastStatements { frame: &cell.frame, found: &mut found };
-        finder.visit_body(&cell.suite);
+        for function in
+            Statements::of(&cell.suite).0.iter().filter_map(|it| it.as_function_def_stmt())
+        {
+            finder.add_end_of(&function.body);
+        }
         if Some(nth) == last_cell {
             finder.add_end_of(&cell.suite);
         }
@@ -110,14 +132,5 @@ impl LastStatements<'_> {
             }
             _ => {}
         }
-    }
-}
-
-impl StatementVisitor<'_> for LastStatements<'_> {
-    fn visit_stmt(&mut self, stmt: &Stmt) {
-        if let Stmt::FunctionDef(function) = stmt {
-            self.add_end_of(&function.body);
-        }
-        walk_stmt(self, stmt);
     }
 }

@@ -61,12 +61,9 @@ impl Interpreter {
         stmt: &Stmt,
         shown: bool,
     ) -> Result<Value> {
-        let reads = self.findings.uninit_reads;
+        let reads = self.engine.garbage_reads();
         let (ended, output) = self.observe(frame, stmt, shown);
-        // A tensor shows its garbage as `?`, but a Python number does not.
-        let output = output.filter(|output| {
-            self.findings.uninit_reads == reads || output.layout.is_some() || ended.is_err()
-        });
+        let output = output.filter(|_| self.engine.garbage_reads() == reads || ended.is_err());
         let code = &frame.source.code()[stmt.range()];
         let command = code.split_whitespace().next().filter(|_| stmt.is_ipy_escape_command_stmt());
         let is_aside = command.is_some_and(|name| ASIDES.contains(&name) || !name.starts_with('%'));

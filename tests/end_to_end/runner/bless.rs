@@ -60,6 +60,11 @@ fn blessing_keeps_notes_stated_facts_and_the_line_on_an_exception() {
             "torch.ones(1)\n#> tensor([0.])\n#> float32 (1,)  contiguous",
             "torch.ones(1)\n#> tensor([1.])\n#> float32 (1,)  strides (1,)  contiguous",
         ),
+        (
+            "torch.ones(2, 2).t()[:1]\n#> tensor([[1., 1.]])\n#> float32 (1, 2)  contiguous",
+            "torch.ones(2, 2).t()[:1]\n#> tensor([[1., 1.]])\n#> float32 (1, 2)  strides (1, 2)  gapped",
+        ),
+        ("torch.empty(2).sum()\n2\n#> 1", "torch.empty(2).sum()\n2\n#> 2"),
         ("torch.empty(1)\n#>", "torch.empty(1)\n#> tensor([?])"),
         (
             &format!("{raising}#> 0\n#> raises ArithmeticError: zero"),
@@ -81,6 +86,8 @@ fn blessing_leaves_what_it_cannot_vouch_for_and_says_why() {
         ("1\n#> Raises a ValueError", "never removes a `raises`"),
         ("torch.empty(2).tolist()\n#>", "elements that nobody wrote"),
         ("v = torch.empty(1).item()  # tsr: allow all\nprint(v)\n#>", "elements that nobody wrote"),
+        ("%compare cpu,cuda torch.empty(1).item()\n#>", "elements that nobody wrote"),
+        ("%set findings=False\ntorch.empty(3).nonzero().shape\n#>", "elements that nobody wrote"),
         ("torch.empty(1)\n#> tensor([0.])", "no `?` in the place of a value"),
         ("for i in [1, 2]:\n    i\n    #>", "from one round to the next"),
         ("import time\ntime.time()\n#>", "changes from run to run"),

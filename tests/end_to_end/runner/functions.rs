@@ -17,6 +17,19 @@ fn each_test_function_runs_whatever_became_of_the_others() {
 }
 
 #[test]
+fn a_known_bug_excuses_only_the_code_that_it_ends() {
+    let bug = "def test_a():\n    1 / 0\n    #> fails ZeroDivisionError\n    2\n    #> 2\n";
+    assert_verdicts(&[
+        (bug, "1 failed as expected", 0),
+        (&format!("{bug}def test_b():\n    if False:\n        1\n        #> 1"), "NotReached", 1),
+        ("def test_a():\n    [][0]\n1 / 0\n#> fails ZeroDivisionError", "IndexError", 1),
+    ]);
+    let scratch =
+        Scratch::with(&[("a.tsr", &format!("{bug}%run b.py\n[][0]")), ("b.py", "test_a()")]);
+    assert_has(&scratch.run(&["test"]).out, "IndexError");
+}
+
+#[test]
 fn a_test_that_the_file_calls_is_not_called_again() {
     assert_verdicts(&[
         (
