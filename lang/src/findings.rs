@@ -34,7 +34,7 @@ pub struct Warning {
     message: String,
     file: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    cell: Option<usize>,
+    cell: Option<u32>,
     line: usize,
     column: usize,
     story: indexmap::IndexMap<String, String>,
@@ -106,7 +106,7 @@ impl Interpreter {
         self.findings.told.push(Warning {
             kind: finding.kind.to_string(),
             message: finding.message.clone(),
-            file: position.file.clone(),
+            file: position.file.to_string(),
             cell: position.cell,
             line: position.line,
             column: position.column,
@@ -135,7 +135,10 @@ impl Object for Warning {
 
     fn repr(&self, _: &mut Interpreter) -> Result<String> {
         let Self { file, cell, line, column, kind, message, .. } = self.clone();
-        Ok(format!("<{}: warning[{kind}]: {message}>", Position { file, cell, line, column }))
+        Ok(format!(
+            "<{}: warning[{kind}]: {message}>",
+            Position { file: file.into(), cell, line, column }
+        ))
     }
 
     fn fields(&self) -> Vec<(String, Value)> {

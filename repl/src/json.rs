@@ -15,7 +15,7 @@ pub(crate) fn report(session: &Session, status: Status, captured: &Captured) -> 
         let mut fields = json!({
             "kind": failure.name,
             "message": failure.message,
-            "file": position.map(|position| &position.file),
+            "file": position.map(|position| &*position.file),
             "line": position.map(|position| position.line),
             "column": position.map(|position| position.column),
         });

@@ -45,7 +45,7 @@ struct CellMetadata {
 
 pub(super) struct CodeCell {
     /// Its place among the cells of every type, from 1.
-    pub number: usize,
+    pub number: u32,
     pub code: String,
     pub may_raise: bool,
 }

@@ -18,7 +18,7 @@ pub(crate) struct Source {
 struct File {
     name: Rc<str>,
     /// For a cell of a notebook: the name of the notebook, and the number of the cell.
-    cell: Option<(String, usize)>,
+    cell: Option<(Rc<str>, u32)>,
     /// The first line of a paste that was left out as output or prose.
     first_dropped_line: Option<usize>,
     text: String,
@@ -59,9 +59,9 @@ impl Source {
         Self::of(File::new(name, text))
     }
 
-    pub(crate) fn cell(notebook: &str, number: usize, text: &str) -> Self {
+    pub(crate) fn cell(notebook: &str, number: u32, text: &str) -> Self {
         let file = File::new(&format!("{notebook}:cell {number}"), text);
-        Self::of(File { cell: Some((notebook.to_owned(), number)), ..file })
+        Self::of(File { cell: Some((notebook.into(), number)), ..file })
     }
 
     pub(crate) fn library(text: &str) -> Self {
@@ -146,9 +146,9 @@ impl Source {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Position {
     /// The name of the script, or of an input such as `In[3]`.
-    pub file: String,
+    pub file: Rc<str>,
     /// In a notebook, the place of the cell among those of every type, counted from 1.
-    pub cell: Option<usize>,
+    pub cell: Option<u32>,
     /// Counted from 1.
     pub line: usize,
     /// In characters, counted from 1.
@@ -207,8 +207,8 @@ impl Span {
 
     pub(crate) fn position(&self) -> Position {
         let (file, cell) = match &self.0.file.cell {
-            Some((notebook, number)) => (notebook.clone(), Some(*number)),
-            None => (self.0.file.name.to_string(), None),
+            Some((notebook, number)) => (Rc::clone(notebook), Some(*number)),
+            None => (Rc::clone(&self.0.file.name), None),
         };
         let column = self.excerpt()[0].chars().count() + 1;
         Position { file, cell, line: self.line(), column }

@@ -105,7 +105,7 @@ pub(super) struct Problem {
     pub kind: String,
     pub message: String,
     pub file: String,
-    pub cell: Option<usize>,
+    pub cell: Option<u32>,
     /// The line and the column, which in a notebook are those within the cell.
     pub place: Option<(usize, usize)>,
     pub report: String,
