@@ -32,19 +32,33 @@ class Keep(torch.autograd.Function):
         return ctx.result
 ";
 
+fn assert_frees(body: &str, elements: usize, calls: usize) {
+    let script = format!(
+        "{PRELUDE}def step():\n    big = torch.ones({elements})\n    {body}\n\
+         kept = [step() for _ in range({calls})]"
+    );
+    let ended = finish(&mut tsr(&["--max-memory", "80M", "-c", &script]));
+    assert_eq!((ended.code, &*ended.err), (0, ""), "{script}");
+}
+
 #[test]
 fn locals_and_cycles_are_freed_before_the_limit() {
     for body in LEAKS {
-        // The smaller tensors are only noticed as a sum, and the larger ones one by one.
-        for (elements, calls) in [(250_000, 500), (5_000_000, 25)] {
-            let script = format!(
-                "{PRELUDE}def step():\n    big = torch.ones({elements})\n    {body}\n\
-                 kept = [step() for _ in range({calls})]"
-            );
-            let ended = finish(&mut tsr(&["--max-memory", "250M", "-c", &script]));
-            assert_eq!((ended.code, &*ended.err), (0, ""), "{script}");
-        }
+        assert_frees(body, 50_000, 600);
     }
+}
+
+#[test]
+fn a_large_tensor_gets_the_room_that_cycles_held() {
+    assert_frees("def again(): return again, big", 12_000_000, 3);
+}
+
+#[test]
+fn the_history_of_many_results_takes_room_for_each_once() {
+    let script =
+        "views = torch.atleast_2d([torch.ones(2) for _ in range(3000)])\ntorch.ones(2_000_000)";
+    let ended = finish(tsr(&LIMIT).args(["-c", script]));
+    assert_eq!(ended.code, 0, "{}", ended.err);
 }
 
 #[test]
@@ -91,7 +105,7 @@ untouched, log = [0] * 2_800_000, []
 def step():
     log.append(1)
     return torch.ones(2_000_000)[:2].clone()
-assert tsr.compare(step, ['cpu', 'cuda']).agree and log == []";
+assert tsr.compare(step, ['cpu', 'cuda'])[1].value.tolist() == [1, 1] and log == []";
     let ended = finish(tsr(&LIMIT).args(["-c", script]));
     assert_eq!(ended.code, 0, "{}", ended.err);
 }

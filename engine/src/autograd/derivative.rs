@@ -3,7 +3,7 @@
 //! A derivative only builds a [`Term`]. It is called once in the forward pass, where that term is
 //! dropped, to learn which tensors it needs. So exactly those are saved.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
 use crate::error::bail;
@@ -26,6 +26,8 @@ pub(super) struct Formula {
     pub saved: Vec<Saved>,
     /// Whether PyTorch saves one more, which it has made of a number.
     pub saves_number: bool,
+    /// See [`Backward::offset_in_list`].
+    pub offsets: OnceCell<Vec<usize>>,
 }
 
 /// A tensor that the backward pass needs.
@@ -113,6 +115,20 @@ impl Backward<'_> {
 
     pub(crate) fn dim(&self) -> usize {
         self.wrap(self.call().get("dim"))
+    }
+
+    /// The total size along `dim` of the tensors before the operand in its list. An empty one
+    /// counts as 0. The totals are worked out once for the whole list.
+    pub(crate) fn offset_in_list(&self, dim: usize) -> usize {
+        let offsets = self.formula.offsets.get_or_init(|| {
+            let (mut offsets, mut end) = (Vec::new(), 0);
+            for tensor in self.call().get::<Vec<&Tensor>>(self.wrt) {
+                offsets.push(end);
+                end += if tensor.numel() > 0 { tensor.shape()[dim] } else { 0 };
+            }
+            offsets
+        });
+        offsets[self.nth]
     }
 
     /// That of the result.

@@ -1,6 +1,6 @@
 //! What a node keeps of the forward pass: the tensors that its derivative reads, and no others.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
 use super::derivative::{Backward, Derivative, Formula, Need, Saved};
@@ -42,6 +42,7 @@ impl Context {
             output: (nth, results[nth].storage_layout()),
             saved: Vec::new(),
             saves_number: false,
+            offsets: OnceCell::new(),
         };
         let needs = needs_of(&formula, &tracked.inputs);
 

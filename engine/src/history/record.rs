@@ -9,6 +9,9 @@ use crate::layout::cells::Cells;
 use crate::run::Outermost;
 use crate::{Context, Remarks, Tensor, Value};
 
+/// Up to this many results of one op each list all of its operands.
+const MAX_SHARED: usize = 16;
+
 impl Operand {
     pub(crate) fn of(name: &'static str, tensor: &Tensor) -> Self {
         let lineage = tensor.state().lineage.clone();
@@ -113,11 +116,16 @@ impl Context {
         attach(first, Rc::clone(&event));
         if results.len() > 1 {
             // Otherwise each part of a tensor that is split many times would copy a long list.
-            let shared = Event { steps: Vec::new(), ..Event::clone(&event) };
-            for (result, &effect) in results.iter().zip(&effects).skip(1) {
+            let shared = Event { steps: Vec::new(), operands: Vec::new(), ..Event::clone(&event) };
+            // So would each of many results that stand for one operand each, as in `atleast_2d`.
+            let is_one_to_one = results.len() == event.operands.len() && results.len() > MAX_SHARED;
+            for (nth, (result, &effect)) in results.iter().zip(&effects).enumerate().skip(1) {
+                let operands =
+                    if is_one_to_one { &event.operands[nth..=nth] } else { &event.operands[..] };
+                let (summary, operands) = (result.summary(), operands.to_vec());
                 attach(
                     result,
-                    Rc::new(Event { result: result.summary(), effect, ..shared.clone() }),
+                    Rc::new(Event { result: summary, effect, operands, ..shared.clone() }),
                 );
             }
         }

@@ -1,6 +1,7 @@
 //! What the op that the user called has done so far, through all the ops that it is made of.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use smallvec::SmallVec;
@@ -17,11 +18,15 @@ use crate::{Entry, Result, Storage, Tensor, Value};
 /// A write to some of a view's cells lists them for the history, up to this many.
 const MOST_LISTED: usize = 256;
 const MOST_STEPS: usize = 64;
+/// More tensors than this, as `cat` may have, are looked up through an index.
+const MAX_SEARCHED: usize = 16;
 
 pub(crate) struct Outermost {
     pub call: Rc<Call>,
     /// Its operands, and what it was given as `out`.
     pub tensors: Vec<(&'static str, Tensor)>,
+    /// If they are many: for each storage, the first of them that lay in it at the start.
+    first_in_storage: BTreeMap<usize, usize>,
     /// Each of them as it was.
     pub found: Vec<Operand>,
     /// Tensors with a lower serial were there before it.
@@ -52,7 +57,14 @@ impl Outermost {
         for (parameter, value) in call.signature.parameters.iter().zip(&call.values) {
             value.each_tensor(&mut |tensor| tensors.push((parameter.name, tensor.clone())));
         }
+        let mut first_in_storage = BTreeMap::new();
+        if tensors.len() > MAX_SEARCHED {
+            for (nth, (_, tensor)) in tensors.iter().enumerate() {
+                first_in_storage.entry(tensor.storage().identity()).or_insert(nth);
+            }
+        }
         Self {
+            first_in_storage,
             found: tensors.iter().map(|(name, tensor)| Operand::of(name, tensor)).collect(),
             call,
             tensors,
@@ -72,7 +84,13 @@ impl Outermost {
 
     /// The first of its tensors that lies in `storage`.
     pub(crate) fn given(&self, storage: &Storage) -> Option<&(&'static str, Tensor)> {
-        self.tensors.iter().find(|(_, tensor)| tensor.state().is_on(storage))
+        let is_there = |(_, tensor): &&(_, Tensor)| tensor.state().is_on(storage);
+        if self.first_in_storage.is_empty() {
+            return self.tensors.iter().find(is_there);
+        }
+        let indexed = self.first_in_storage.get(&storage.identity()).map(|&nth| &self.tensors[nth]);
+        // Only `out`, which comes last, can have moved to another storage since.
+        indexed.into_iter().chain(self.tensors.last()).find(is_there)
     }
 
     pub(crate) fn is_given(&self, storage: &Storage) -> bool {

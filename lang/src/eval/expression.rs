@@ -198,9 +198,11 @@ impl Interpreter {
                 Some(name) => vec![(name.as_str().into(), self.eval(frame, &keyword.value)?)],
                 None => self.eval_entries(frame, &keyword.value)?,
             };
+            // The keys of one dict differ already.
+            let known = arguments.keywords.len();
             for (name, value) in entries {
                 let name = name.str()?;
-                if arguments.keywords.iter().any(|(earlier, _)| earlier == name) {
+                if arguments.keywords[..known].iter().any(|(earlier, _)| earlier == name) {
                     raise!(TypeError, "the keyword `{name}` is given twice");
                 }
                 arguments.keywords.push((name.to_owned(), value));

@@ -1,8 +1,9 @@
 //! Dicts, and what makes two keys the same.
 
+use std::hash::Hash;
 use std::ops::Range;
 
-use indexmap::IndexMap;
+use indexmap::{Equivalent, IndexMap};
 use tsr_engine::{DType, Device, Entry, MemoryFormat};
 
 use super::{Contents, Text, Trace, Tracer, Value, discard};
@@ -50,10 +51,10 @@ pub(crate) enum DictKind {
 
 /// Equal for values that Python takes as one key, such as `1`, `1.0` and `True`.
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Key {
+enum Key<S = Text> {
     Int(i128),
     Bits(u64, u64),
-    Str(Text),
+    Str(S),
     Tuple(Vec<Key>),
     /// The length, and the first two items.
     Range(Vec<i128>),
@@ -66,6 +67,13 @@ enum Key {
     Identity(usize),
     /// No value is this key. It holds its own position, which no other gap has.
     Gap(usize),
+}
+
+/// An attribute is looked up by its name, without a copy of that.
+impl Equivalent<Key> for Key<&str> {
+    fn equivalent(&self, key: &Key) -> bool {
+        matches!((self, key), (Self::Str(name), Key::Str(text)) if **name == **text)
+    }
 }
 
 impl Key {
@@ -145,7 +153,7 @@ impl Dict {
         Ok(self.find(&Key::of(key)?))
     }
 
-    fn find(&self, key: &Key) -> Option<Value> {
+    fn find(&self, key: &(impl Equivalent<Key> + Hash)) -> Option<Value> {
         self.map.get(key)?.as_ref().map(|(_, value)| value.clone())
     }
 
@@ -156,7 +164,7 @@ impl Dict {
 
     /// For a dict of attributes.
     pub(crate) fn named(&self, name: &str) -> Option<Value> {
-        self.find(&Key::Str(name.into()))
+        self.find(&Key::Str(name))
     }
 
     pub(crate) fn set_named(&mut self, name: &str, value: Value) {

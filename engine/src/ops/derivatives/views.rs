@@ -2,7 +2,7 @@
 
 use crate::autograd::{Backward, restrided};
 use crate::op::term::Term;
-use crate::{DType, Dims, Tensor, args};
+use crate::{DType, Dims, args};
 
 pub(in crate::ops) fn reshape(d: &Backward) -> Term {
     d.grad().reshape(&d.layout.shape)
@@ -54,11 +54,8 @@ pub(in crate::ops) fn cat(d: &Backward) -> Term {
     if d.layout.numel() == 0 {
         return d.zero();
     }
-    let tensors: Vec<&Tensor> = d.call().get("tensors");
     let dim = d.dim();
-    let earlier = tensors[..d.nth].iter().filter(|tensor| tensor.numel() > 0);
-    let start: usize = earlier.map(|tensor| tensor.shape()[dim]).sum();
-    d.grad().with("narrow", args![dim, start, d.layout.shape[dim]])
+    d.grad().with("narrow", args![dim, d.offset_in_list(dim), d.layout.shape[dim]])
 }
 
 pub(in crate::ops) fn pad(d: &Backward) -> Term {
