@@ -196,12 +196,16 @@ impl Memory {
     pub(crate) fn allocate(gpu: &'static Gpu, len: usize) -> Result<Self, Fault> {
         gpu.enter()?;
         // SAFETY: any bytes are valid elements. The driver refuses a size of 0.
-        let allocated = unsafe {
+        let allocate = || unsafe {
             match gpu.has_memory_pools {
                 true => result::malloc_async(result::stream::null(), len.max(1)),
                 false => result::malloc_sync(len.max(1)),
             }
         };
+        let allocated = allocate().or_else(|_| {
+            crate::budget::collect_garbage();
+            allocate()
+        });
         match allocated {
             Err(DriverError(CUresult::CUDA_ERROR_OUT_OF_MEMORY)) => Err(Fault::Gpu(format!(
                 "CUDA out of memory: cannot allocate {len} bytes on the {}",
