@@ -15,6 +15,7 @@ use std::fmt;
 use std::rc::Weak;
 use std::str::FromStr;
 
+pub(crate) use nonfinite::Taint;
 pub(crate) use precision::{MOST_ULPS, spacing};
 pub(crate) use watch::Suspicions;
 
@@ -199,7 +200,8 @@ impl Context {
 
     /// What comes of the NaN or inf in `tensor` is no news.
     pub(crate) fn count_as_explained(&mut self, tensor: &Tensor) {
-        tensor.storage().provenance().nonfinite = Some(self.findings.fates.next_number());
+        let taint = Taint::new(self.findings.fates.next_number(), tensor);
+        tensor.storage().provenance().nonfinite = Some(taint);
     }
 
     /// The op that the user's code called, and the layer that it is part of.

@@ -16,6 +16,7 @@ pub use questions::{Chain, LastWrite};
 pub(crate) use reasons::Reason;
 use smallvec::SmallVec;
 
+use crate::findings::Taint;
 use crate::layout::cells::Cells;
 use crate::{Context, DType, Entry, Place, Remarks, Summary};
 
@@ -164,8 +165,8 @@ pub(crate) struct Provenance {
     /// The latest comes last.
     writes: Option<Rc<VecDeque<Write>>>,
     has_forgotten: bool,
-    /// The number of the finding that explains its NaN or infinite elements.
-    pub nonfinite: Option<usize>,
+    /// What explains its NaN or infinite elements.
+    pub nonfinite: Option<Taint>,
 }
 
 #[derive(Clone, Debug)]

@@ -31,6 +31,10 @@ impl Fates {
         self.open.push(Fate { number, nth, through: Vec::new(), masked: None });
     }
 
+    pub(super) fn is_open(&self, number: usize) -> bool {
+        self.open.iter().any(|fate| fate.number == number)
+    }
+
     pub(super) fn follow(
         &mut self,
         number: usize,

@@ -3,9 +3,12 @@
 mod fate;
 mod levels;
 mod story;
+mod taint;
 
 pub(super) use fate::Fates;
 use levels::{INFINITE, NAN, inherited_levels, level_of, levels};
+use taint::Regions;
+pub(crate) use taint::Taint;
 use tsr_kernels::{Combine, Fold, Function, Kernel, Pooling};
 
 use super::watch::Before;
@@ -13,7 +16,7 @@ use super::{Finding, FindingKind, words};
 use crate::op::Body;
 use crate::run::{Array, Launched, Outermost};
 use crate::storage::WeakStorage;
-use crate::{Context, Dims, Result, Tensor};
+use crate::{Context, Dims, Result, Storage, Tensor};
 
 /// Whether the kernel can give a level that none of its inputs has.
 pub(super) fn is_possible(Launched { kernel, inputs, output, .. }: &Launched) -> bool {
@@ -98,8 +101,32 @@ impl Context {
         }
         let executor = outer.call.executor;
         let level = |tensor: &Tensor| Array::from(tensor).peak(executor).map(level_of);
-        let levels = results.iter().map(|result| level(result)).collect::<Result<Vec<_>>>()?;
-        let worst = levels.iter().copied().max().unwrap_or(0);
+        // An operand's storage may be far larger than what the op did to it. Only a finding that
+        // is still to be told is worth looking at all that a result sees of it.
+        let is_told = births.iter().any(|birth| birth.finding.is_some())
+            || earlier.is_some_and(|number| self.findings.fates.is_open(number));
+        let (mut worst, mut changed) = (0, Vec::new());
+        for &result in results {
+            let storage = result.storage();
+            if !outer.is_given(&storage) {
+                let own = level(result)?;
+                worst = worst.max(own);
+                if own > 0 {
+                    changed.push((storage, Some(Regions::of(result))));
+                }
+                continue;
+            }
+            if is_told {
+                worst = worst.max(level(result)?);
+            }
+            if outer.writes.iter().any(|(to, _)| to.is(&storage)) {
+                let regions = regions_after_write(outer, &storage)?;
+                if regions.is_some() && !is_told {
+                    worst = NAN;
+                }
+                changed.push((storage, regions));
+            }
+        }
 
         // The steps of a composite may make and mask what the result then has from its operands.
         let mut given = 0;
@@ -119,11 +146,8 @@ impl Context {
             }
             (None, None) => return Ok(()),
         };
-        for (result, level) in results.iter().zip(levels) {
-            let storage = result.storage();
-            if level > 0 || (result.numel() == storage.numel() && result.layout().is_spaced()) {
-                storage.provenance().nonfinite = (level > 0).then_some(number);
-            }
+        for (storage, regions) in changed {
+            storage.provenance().nonfinite = regions.map(|regions| Taint { number, regions });
         }
         Ok(())
     }
@@ -167,5 +191,16 @@ impl Context {
 
 /// The number of the finding that explains the NaN or inf in an operand.
 fn explained_by(outer: &Outermost) -> Option<usize> {
-    outer.tensors.iter().filter_map(|(_, tensor)| tensor.storage().provenance().nonfinite).max()
+    let number = |tensor: &Tensor| Some(tensor.storage().provenance().nonfinite.as_ref()?.number);
+    outer.tensors.iter().filter_map(|(_, tensor)| number(tensor)).max()
+}
+
+/// Where a storage that the op has written holds NaN or inf, unless it holds none any more.
+fn regions_after_write(outer: &Outermost, storage: &Storage) -> Result<Option<Regions>> {
+    let known = storage.provenance().nonfinite.clone();
+    let mut regions = known.map(|taint| taint.regions).unwrap_or_default();
+    for (written, cells) in outer.writes.iter().filter(|(to, _)| to.is(storage)) {
+        regions.add(written, cells);
+    }
+    Ok(regions.has_nonfinite(storage, outer.call.executor)?.then_some(regions))
 }
