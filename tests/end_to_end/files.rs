@@ -6,7 +6,7 @@ use std::path::Path;
 
 use tsr_engine::{Context, Tensor};
 
-use crate::{Scratch, assert_has, root};
+use crate::{Scratch, assert_has, converse, root};
 
 fn sample(name: &str) -> String {
     root().join("tests/files").join(name).display().to_string()
@@ -123,12 +123,16 @@ fn a_file_that_changes_before_it_could_be_read_gives_an_error() {
 fn a_session_lets_go_of_a_file_that_it_cannot_lease_when_the_statement_ends() {
     let scratch = Scratch::with(&[]);
     let path = scratch.0.path().join("a.safetensors");
-    write_bulky(&path, 64 << 30);
-    let _writer = File::options().write(true).open(&path).unwrap();
     // Replacing the file changes the status of the old one, which would make a late read fail.
-    let code =
-        "x = tsr.load('a.safetensors')['x']\ntorch.save(0, 'a.safetensors')\nprint(x.item())";
-    assert_eq!(scratch.run(&["-c", code]).out, "7\n");
+    let code = "kept = []\n\
+        kept.append(tsr.load('a.safetensors')['x'])\n\
+        torch.save(0, 'a.safetensors')\n\
+        print(kept[0].item())\n";
+    for (arguments, input) in [(&["-c", code][..], ""), (&[], code)] {
+        write_bulky(&path, 64 << 30);
+        let _writer = File::options().write(true).open(&path).unwrap();
+        assert_eq!(converse(scratch.command(arguments), input), (0, "7\n".to_owned()));
+    }
 }
 
 #[test]

@@ -181,6 +181,7 @@ impl Interpreter {
         let (ended, printed) = self.tapped(|this| match stmt {
             Stmt::Expr(stmt) if shown => {
                 let value = this.eval(frame, &stmt.value)?;
+                this.cut_tethers();
                 this.describe_value(&value, &mut output).map(|()| Flow::Return(value))
             }
             _ => this.exec_unchecked(frame, stmt),

@@ -123,6 +123,7 @@ fn write(this: &mut Interpreter, value: &Value, path: &Path, format: Format) -> 
 pub(crate) fn bind(this: &mut Interpreter, path: &Path) -> Result<Document> {
     let device = this.engine.default_device();
     let item = read(this, path, &|_| Ok(device))?.item;
+    this.cut_tethers();
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     let mut rows = Vec::new();
     for Entry { name, item: leaf, .. } in item.flatten() {

@@ -99,6 +99,7 @@ impl Interpreter {
             return self.exec(frame, stmt).map(drop);
         };
         let value = self.eval(frame, &expression.value)?;
+        self.cut_tethers();
         self.tell_findings();
         let document = self.result(value.clone())?;
         match value {
