@@ -17,7 +17,8 @@ pub(crate) static GC: Module = Module {
             this.library.state.borrow_mut().remove(&GC_DISABLED.into()).map(|_| Value::None)
         }),
         Native::new("disable", "", |this, _| {
-            Ok(this.library.state.borrow_mut().set_named(GC_DISABLED, true.into()).into())
+            this.library.state.borrow_mut().set_named(GC_DISABLED, true.into());
+            Ok(Value::None)
         }),
         Native::new("isenabled", "", |this, _| {
             Ok(this.library.state.borrow().named(GC_DISABLED).is_none().into())
