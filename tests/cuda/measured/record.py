@@ -110,7 +110,7 @@ def measure(case: Case, device: str, scope: dict[str, Any]) -> list[Any]:
         result = compute(*arguments)
         # This waits for a device-side assert.
         torch.ones(1).cpu()
-    except (RuntimeError, ValueError, TypeError, IndexError, AssertionError) as error:
+    except Exception as error:  # noqa: BLE001
         return list(scope["describe_error"](error))
     leaves = list(scope["describe"](result))
     if generator_state(device) == before:
