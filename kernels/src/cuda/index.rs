@@ -2,7 +2,7 @@
 //! from another, and marks follow the values that they belong to.
 
 use super::job::{Array, Job, Launch, THREADS};
-use crate::{Combine, DType, Dims, Domain, Fault, Lookups};
+use crate::{Combine, DType, Dims, Domain, Fault, Layout, Lookups};
 
 /// One thread takes up to this many values that might meet. More are sorted by where they go.
 const LONGEST_RUN: usize = 1024;
@@ -43,10 +43,13 @@ pub(super) fn scatter(job: &Job, lookups: &Lookups, combine: Combine) -> Result<
     // Checking first leaves the tensor whole if an index is bad.
     launch(job, lookups, Action::Check, combined)?;
 
-    // Only values along dims of stride 0 can meet, so those dims go last.
+    // Unless the target overlaps itself, only values along dims of stride 0 can meet. Those go last.
     let origins = &job.output.layout;
+    let indexed = lookups.dims.iter().map(|dim| (dim.size, dim.stride));
+    let reached = origins.dims().chain(indexed).filter(|&(_, stride)| stride > 0);
+    let overlaps = !Layout::from_dims(reached, 0).is_spaced();
     let (meeting, apart): (Dims, Dims) =
-        (0..origins.rank()).partition(|&dim| origins.strides[dim] == 0);
+        (0..origins.rank()).partition(|&dim| overlaps || origins.strides[dim] == 0);
     let (count, run) = (origins.numel(), origins.select_dims(meeting.clone()).numel());
     let mut job = job.clone();
     job.select_dims(apart.iter().chain(&meeting).copied());
