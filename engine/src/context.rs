@@ -39,11 +39,23 @@ pub struct Context {
 pub(crate) struct Globals {
     pub settings: Settings,
     pub default_device: Device,
+    /// In a column that runs code as it was written: the device that plays every accelerator.
+    pub accelerator: Option<Device>,
     pub generator: Generator,
     pub grad_enabled: bool,
     /// The dtype that autocast lowers to on the CPU and on cuda, where it is on.
     pub autocast: [Option<DType>; 2],
     pub lowered_weights: WeightCache,
+}
+
+impl Globals {
+    /// Where the code's ops and tensors on `device` really are.
+    pub(crate) fn placed(&self, device: Device) -> Device {
+        match self.accelerator {
+            Some(column) if !device.is_host() => device.played_by(column),
+            _ => device,
+        }
+    }
 }
 
 impl Default for Context {
@@ -63,6 +75,7 @@ impl Context {
         let globals = Globals {
             settings: Settings::default(),
             default_device: Device::CPU,
+            accelerator: None,
             generator: Generator::new(0),
             grad_enabled: true,
             autocast: [None; 2],
@@ -153,6 +166,12 @@ impl Context {
     /// Gives [`Self::remarks`], and starts them anew.
     pub fn take_remarks(&mut self) -> Remarks {
         std::mem::take(&mut self.remarks)
+    }
+
+    /// A number that grows whenever a tensor is made.
+    #[doc(hidden)]
+    pub fn tensors_made(&self) -> u64 {
+        crate::Tensor::next_serial()
     }
 
     /// Large buffers are kept for the next ops. This gives them back, as before a pause.

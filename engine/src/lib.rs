@@ -45,14 +45,16 @@ mod remarks;
 mod run;
 mod storage;
 mod tensor;
+mod uncertainty;
 mod value;
 
 #[doc(hidden)]
 pub use autograd::GraphRef;
 pub use autograd::{Callback, Host, Pass};
 pub use compare::{
-    Arrangement, Aspect, Callee, Case, Cause, Comparison, Diagnosis, Difference, Mismatch, Outcome,
-    Parting, Recording, Run, Step, Tolerance, Variation,
+    Arrangement, Aspect, Callee, Case, Cause, Comparison, Diagnosis, Difference, Estimate,
+    Mismatch, Outcome, Parting, Recording, Run, SideEffect, SideEffectKind, Step, Tolerance,
+    Variation,
 };
 pub use context::{Context, Place};
 pub use device::{
@@ -74,4 +76,5 @@ pub use tensor::{Summary, Tensor};
 #[doc(hidden)]
 pub use tsr_kernels::Loader;
 pub use tsr_kernels::{Category, Complex64, DType, Dims, Layout, Scalar};
+pub use uncertainty::{Trial, Uncertainty, UncertaintyKind};
 pub use value::Value;

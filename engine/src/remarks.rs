@@ -57,6 +57,7 @@ impl Remarks {
     }
 
     pub(crate) fn cite(&mut self, device: Device, citation: &'static Citation) {
+        let device = device.followed();
         if !self.citations.contains(&(device, citation)) {
             self.citations.push((device, citation));
         }

@@ -43,7 +43,7 @@ impl Writer<'_> {
             lines.push(format!(
                 "c = tsr.compare(lambda: {call}, {columns}, rtol={rtol}, atol={atol})"
             ));
-            lines.push("assert c.agree, c".to_owned());
+            lines.push("assert c.agree is not False, c".to_owned());
             return lines;
         }
         lines.insert(0, format!("%device {second}"));

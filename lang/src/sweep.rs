@@ -1,12 +1,13 @@
 //! One expression on the same values in other layouts and dtypes, and on several devices.
 
 use tsr_engine::{
-    Arrangement, Aspect, Column, Comparison, DType, Outcome, Run, Tolerance, Variation,
+    Arrangement, Aspect, Column, Comparison, DType, Outcome, Run, Tolerance, UncertaintyKind,
+    Variation,
 };
 
 use crate::error::Result;
 use crate::eval::Interpreter;
-use crate::side_by_side::{Body, NEITHER_TRUE_NOR_FALSE, Reach, is_typo};
+use crate::side_by_side::{Body, Mode, NEITHER_TRUE_NOR_FALSE, Subject, is_typo};
 use crate::value::{Dict, Native, Object, Value, shared};
 use crate::{Document, show};
 
@@ -30,6 +31,10 @@ pub(crate) enum Verdict {
     Agree,
     /// Within rounding.
     Close,
+    /// Equal here, but a library may add in another order on this layout or device.
+    Open,
+    /// NaN or inf, where the dtypes as given have none.
+    Overflow,
     Unknown,
     /// As the reference does.
     RaiseAlike,
@@ -43,6 +48,8 @@ impl Verdict {
             Self::Skipped => "-",
             Self::Agree => "agree",
             Self::Close => "close",
+            Self::Open => "open",
+            Self::Overflow => "overflow",
             Self::Unknown => "unknown",
             Self::RaiseAlike | Self::Raise => "raise",
             Self::Differ => "differ",
@@ -69,19 +76,92 @@ pub(crate) struct Sweep {
 
 struct Sweeper<'a> {
     this: &'a mut Interpreter,
-    reach: &'a Reach,
-    body: Body<'a>,
+    subject: &'a Subject<'a>,
+    /// How many elements are NaN or infinite with the dtypes as given.
+    nonfinite: usize,
+}
+
+/// A run, and how to make it again.
+#[derive(Clone)]
+struct Varied {
+    run: Run,
+    variation: Variation,
 }
 
 impl Sweeper<'_> {
-    fn run(&mut self, column: &Column, variation: Variation) -> Result<Run> {
-        let (run, result) = self.this.run_alone(column, Some(variation), self.reach, self.body)?;
-        result.failure.filter(is_typo).map_or(Ok(run), Err)
+    fn run(&mut self, column: &Column, variation: Variation) -> Result<Varied> {
+        let (run, result) = self.this.run_column(self.subject, column, Mode::Varied(variation))?;
+        result.failure.filter(is_typo).map_or(Ok(Varied { run, variation }), Err)
+    }
+
+    fn judge(&mut self, sides: [Varied; 2]) -> Result<(Verdict, Comparison)> {
+        let tolerance = self.this.tolerance;
+        let runs = Vec::from_iter(sides.iter().map(|side| side.run.clone()));
+        let strict = Comparison::estimated(runs, tolerance, |nth, trial| {
+            let Varied { run, variation } = &sides[nth];
+            self.this.run_trial(self.subject, &run.column, Mode::Varied(*variation), trial)
+        })?;
+        let [reference, run] = [0, 1].map(|nth| &strict.runs()[nth]);
+        let rounding = Tolerance { atol: tolerance.atol.max(rounding(reference)), ..tolerance };
+        let loose = Comparison::new(strict.runs().to_vec(), rounding);
+
+        let differs = |comparison: &Comparison| {
+            comparison.differences(1).iter().any(|&it| it != Aspect::Layout)
+        };
+        let in_doubt = || (0..2).filter(|&nth| strict.is_in_doubt(nth));
+        let is_unknown = strict.runs().iter().any(|run| matches!(run.outcome, Outcome::Unknown(_)));
+        let is_unbounded = in_doubt().any(|nth| strict.spread(nth).is_none());
+        let mut open = in_doubt().flat_map(|nth| strict.uncertainties(nth));
+        // Repeated inputs are other numbers, which may overflow in any dtype.
+        let is_comparable = sides[1].variation.arrangement != Arrangement::Broadcast;
+        let verdict = if is_unknown {
+            Verdict::Unknown
+        } else if run.has_raised() {
+            if differs(&strict) { Verdict::Raise } else { Verdict::RaiseAlike }
+        } else if differs(&loose) {
+            Verdict::Differ
+        } else if is_comparable
+            && sides[1].variation.dtype.is_some()
+            && nonfinite(run) > self.nonfinite
+        {
+            Verdict::Overflow
+        } else if is_unbounded || !reference.is_conclusive() || !run.is_conclusive() {
+            Verdict::Unknown
+        } else if open
+            .any(|it| matches!(it.kind, UncertaintyKind::Order | UncertaintyKind::RunToRun))
+        {
+            Verdict::Open
+        } else if differs(&strict) || in_doubt().next().is_some() {
+            Verdict::Close
+        } else {
+            Verdict::Agree
+        };
+        Ok((verdict, if verdict >= Verdict::Raise { loose } else { strict }))
+    }
+
+    fn sweep(&mut self, columns: &[Column]) -> Result<Sweep> {
+        let plain = |dtype| Variation { arrangement: Arrangement::Contiguous, only: None, dtype };
+        let runs = columns.iter().map(|column| Ok(self.run(column, plain(None))?.run));
+        let runs = runs.collect::<Result<Vec<_>>>()?;
+        self.nonfinite = nonfinite(&runs[0]);
+        let others = FLOATS
+            .into_iter()
+            .filter(|&dtype| runs[0].input_floats.iter().any(|&own| own != dtype));
+        let mut cells = Vec::new();
+        for dtype in [None].into_iter().chain(others.map(Some)) {
+            let reference = self.run(&columns[0], plain(dtype))?;
+            for column in columns {
+                for arrangement in ARRANGEMENTS {
+                    cells.push(self.cell(&reference, column, arrangement, dtype)?);
+                }
+            }
+        }
+        Ok(Sweep { cells, runs })
     }
 
     fn cell(
         &mut self,
-        reference: &Run,
+        reference: &Varied,
         column: &Column,
         arrangement: Arrangement,
         dtype: Option<DType>,
@@ -93,51 +173,45 @@ impl Sweeper<'_> {
             verdict: Verdict::Skipped,
             comparison: None,
         };
-        let inputs = reference.inputs.0;
+        let inputs = reference.run.inputs.0;
         let is_plain = arrangement == Arrangement::Contiguous;
         let singles =
             if is_plain || !(2..=MOST_SINGLED_OUT).contains(&inputs) { 0 } else { inputs };
         for only in [None].into_iter().chain((0..singles).map(Some)) {
             let variation = Variation { arrangement, only, dtype };
-            let run = self.run(column, variation)?;
-            if run.inputs.1 == 0 && !is_plain {
+            let varied = self.run(column, variation)?;
+            if varied.run.inputs.1 == 0 && !is_plain {
                 continue;
             }
             let reference = match arrangement {
                 Arrangement::Broadcast => self.run(
-                    &reference.column,
+                    &reference.run.column,
                     Variation { arrangement: Arrangement::Repeated, ..variation },
                 )?,
                 _ => reference.clone(),
             };
-            let (verdict, comparison) = judge(reference, run, self.this.tolerance);
+            let (verdict, comparison) = self.judge([reference, varied])?;
             if verdict > cell.verdict {
                 (cell.verdict, cell.comparison) =
-                    (verdict, (verdict >= Verdict::Unknown).then_some(comparison));
+                    (verdict, (verdict >= Verdict::Open).then_some(comparison));
             }
         }
         Ok(cell)
     }
 }
 
-fn judge(reference: Run, run: Run, tolerance: Tolerance) -> (Verdict, Comparison) {
-    let differs =
-        |comparison: &Comparison| comparison.differences(1).iter().any(|&it| it != Aspect::Layout);
-    let rounding = Tolerance { atol: tolerance.atol.max(rounding(&reference)), ..tolerance };
-    let is_unknown =
-        [&reference, &run].iter().any(|run| matches!(run.outcome, Outcome::Unknown(_)));
-    let raises = matches!(run.outcome, Outcome::Raised { .. });
-    let strict = Comparison::new(vec![reference, run], tolerance);
-    let loose = Comparison::new(strict.runs().to_vec(), rounding);
-    let verdict = match (differs(&strict), differs(&loose)) {
-        _ if is_unknown => Verdict::Unknown,
-        (false, _) if raises => Verdict::RaiseAlike,
-        _ if raises => Verdict::Raise,
-        (false, _) => Verdict::Agree,
-        (true, false) => Verdict::Close,
-        (true, true) => Verdict::Differ,
+/// How many initialized elements of the results and the gradients are NaN or infinite.
+fn nonfinite(run: &Run) -> usize {
+    let tensors =
+        run.outcome.tensors().into_iter().chain(run.effects.iter().map(|effect| &effect.tensor));
+    let in_tensors = tensors
+        .filter(|tensor| tensor.check_visit().is_ok())
+        .flat_map(|it| it.initialized_values());
+    let number = match &run.outcome {
+        Outcome::Value(value) => value.as_scalar(),
+        _ => None,
     };
-    (verdict, loose)
+    in_tensors.chain([number]).flatten().filter(|value| !value.to_complex().is_finite()).count()
 }
 
 /// A layout changes the order of additions. That may move a result by a few steps of its dtype,
@@ -159,36 +233,36 @@ fn rounding(run: &Run) -> f64 {
             .map(|value| value.to_complex().norm());
         steps * sizes.filter(|size| size.is_finite()).fold(0.0, f64::max)
     };
-    run.outcome.tensors().into_iter().map(of).fold(0.0, f64::max)
+    let effects = run.effects.iter().map(|effect| &effect.tensor);
+    run.outcome.tensors().into_iter().chain(effects).map(of).fold(0.0, f64::max)
 }
 
 impl Interpreter {
-    pub(crate) fn sweep(&mut self, named: Vec<Column>, reach: &Reach, body: Body) -> Result<Sweep> {
+    pub(crate) fn sweep(&mut self, named: Vec<Column>, body: Body) -> Result<Sweep> {
         let columns =
             self.columns_or_default(named).unwrap_or(vec![self.engine.default_device().into()]);
-        let mut sweeper = Sweeper { this: self, reach, body };
-        let mut cells = Vec::new();
-        let plain = |dtype| Variation { arrangement: Arrangement::Contiguous, only: None, dtype };
-        let runs = columns.iter().map(|column| sweeper.run(column, plain(None)));
-        let runs = runs.collect::<Result<Vec<_>>>()?;
-        let others = FLOATS
-            .into_iter()
-            .filter(|&dtype| runs[0].input_floats.iter().any(|&own| own != dtype));
-        for dtype in [None].into_iter().chain(others.map(Some)) {
-            let reference = sweeper.run(&columns[0], plain(dtype))?;
-            for column in &columns {
-                for arrangement in ARRANGEMENTS {
-                    cells.push(sweeper.cell(&reference, column, arrangement, dtype)?);
-                }
-            }
-        }
-        let sweep = Sweep { cells, runs };
+        let sweep = self.comparing(&columns, body, |this, subject| {
+            Sweeper { this, subject, nonfinite: 0 }.sweep(&columns)
+        })?;
         sweep.worst().iter().for_each(|(_, comparison)| self.remember_difference(comparison));
         Ok(sweep)
     }
 }
 
 impl Sweep {
+    /// `None` if no cell differs, but one could not be cleared, or there was nothing to vary.
+    pub(crate) fn agree(&self) -> Option<bool> {
+        if self.worst().is_some() {
+            return Some(false);
+        }
+        // That an op lacks another dtype says nothing against the dtypes as given.
+        let is_clear = |cell: &Cell| match cell.verdict {
+            Verdict::RaiseAlike => cell.dtype.is_some(),
+            verdict => verdict <= Verdict::Close,
+        };
+        (self.runs[0].inputs.0 > 0 && self.cells.iter().all(is_clear)).then_some(true)
+    }
+
     /// The first of the cells that leave the reference in the gravest way.
     pub(crate) fn worst(&self) -> Option<(&Cell, &Comparison)> {
         let leaving = self.cells.iter().rev().filter(|cell| cell.verdict >= Verdict::Raise);
@@ -225,8 +299,9 @@ impl Object for Sweep {
             (Value::tuple(key), cell.verdict.name().into())
         };
         let cells = Dict::from_entries(self.cells.iter().map(entry)).unwrap_or_default();
-        let is_open = self.cells.iter().any(|cell| cell.verdict == Verdict::Unknown);
-        let agree = if self.worst().is_some() { Some(false) } else { (!is_open).then_some(true) };
-        vec![("agree".to_owned(), agree.into()), ("cells".to_owned(), Value::Dict(shared(cells)))]
+        vec![
+            ("agree".to_owned(), self.agree().into()),
+            ("cells".to_owned(), Value::Dict(shared(cells))),
+        ]
     }
 }

@@ -18,6 +18,7 @@ mod rust;
 mod scripts;
 #[cfg(unix)]
 mod terminal;
+mod verdicts;
 
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};

@@ -149,6 +149,9 @@ impl Context {
                 .tensor(if self.is_grad_enabled() { "add" } else { "add_" }, args![known, grad])?,
         };
         tensor.update(|state| state.standing.gradient = Some(total));
+        if let Some(sandbox) = self.sandboxes.last_mut() {
+            sandbox.effects.note_gradient(tensor);
+        }
         Ok(())
     }
 }
@@ -293,7 +296,11 @@ impl<H: Host> Runner<'_, H> {
                 (Some(given), _) => given[input.slot.1].take(),
                 (None, Some(grad)) if is_useful => {
                     let at_node = |error: Error| error.telling("forward", Some(node.forward()));
-                    Some(node.term(input, grad).tensor(cx).map_err(at_node)?)
+                    let term = node.term(input, grad);
+                    Some(
+                        cx.as_derivative(node.is_atomic.get(), |cx| term.tensor(cx))
+                            .map_err(at_node)?,
+                    )
                 }
                 (None, _) => None,
             };

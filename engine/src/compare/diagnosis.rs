@@ -3,10 +3,11 @@
 use std::fmt;
 
 use super::replay::{contiguous, unchanged};
-use super::{Aspect, Comparison, Outcome, Parting, Replay, Run, Step};
+use super::{Aspect, Comparison, Outcome, Parting, Replay, Run, Step, Tolerance};
 use crate::findings::{MOST_ULPS, spacing};
+use crate::op::Reads;
 use crate::ops::nn::TF32;
-use crate::{Context, DType, Device, FindingKind, Result, Tensor, Value, args};
+use crate::{Context, DType, Device, Evidence, FindingKind, Result, Scalar, Tensor, Value, args};
 
 /// Why one op gives different results in two columns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +27,8 @@ pub enum Cause {
     UndefinedBehaviour,
     /// The process of real PyTorch died or hung.
     Crash,
+    /// The devices follow different rules for the op, which its two steps cite.
+    Rule,
     /// None of the other causes fits.
     Unexplained,
 }
@@ -40,6 +43,7 @@ impl fmt::Display for Cause {
             Self::Validation => "validation",
             Self::UndefinedBehaviour => "undefined behaviour",
             Self::Crash => "crash",
+            Self::Rule => "rule",
             Self::Unexplained => "unexplained",
         })
     }
@@ -152,9 +156,14 @@ impl Context {
         } else if found.contains(&FindingKind::Precision) {
             Cause::Accumulator
         } else if call.tensors().iter().any(|operand| !operand.layout().is_contiguous())
-            && !differ(&here, &self.replay(there, from, &run.column, contiguous)?.outcome)
+            && !differ(
+                &self.replay(call, from, &reference.column, contiguous)?.outcome,
+                &self.replay(there, from, &run.column, contiguous)?.outcome,
+            )
         {
             Cause::Layout
+        } else if follow_different_rules(ours, theirs) {
+            Cause::Rule
         } else {
             Cause::Unexplained
         };
@@ -192,17 +201,50 @@ fn float_results(
 }
 
 fn is_rounding(diagnosis: &Diagnosis, call: &Replay, steps: [&Step; 2]) -> bool {
-    let (Some([result, _, exact]), Some(errors)) = (&diagnosis.results, diagnosis.errors()) else {
-        return false;
+    let Some([ours, theirs, exact]) = &diagnosis.results else { return false };
+    let size = |value: Option<Scalar>| {
+        value.map(|value| value.to_f64().abs()).filter(|size| size.is_finite())
     };
-    // A total is rounded at the size of its terms, however small it ends up.
+    // A total is rounded at the size of its terms, however small it ends up. Garbage is no term.
     let accumulates = steps.iter().any(|step| !step.remarks.accumulations.is_empty());
-    let terms = call.tensors().into_iter().filter(|it| accumulates && it.dtype().is_float());
-    let values = terms.chain([exact]).flat_map(Tensor::values).map(|value| value.to_f64().abs());
-    let size = values.filter(|size| size.is_finite()).fold(0.0, f64::max);
+    let terms =
+        call.tensors().into_iter().chain([exact]).filter(|it| accumulates && it.dtype().is_float());
+    let of_terms = terms.flat_map(Tensor::initialized_values).filter_map(size).fold(0.0, f64::max);
+    // So is an elementwise result, at the size of the operands' elements that it comes from.
+    let aligned = call
+        .tensors()
+        .into_iter()
+        .filter(|it| it.dtype().is_float() && it.shape() == exact.shape());
+    let mut operands = Vec::from_iter(
+        aligned.filter(|_| call.entry.op.reads == Reads::Aligned).map(Tensor::initialized_values),
+    );
+
     let mut rules = steps.iter().flat_map(|step| &step.remarks.citations);
-    let dtype = if rules.any(|(_, rule)| **rule == TF32) { DType::Float16 } else { result.dtype() };
-    errors.iter().all(|&error| error <= MOST_ULPS * spacing(size, dtype))
+    let dtype = if rules.any(|(_, rule)| **rule == TF32) { DType::Float16 } else { ours.dtype() };
+    let results = ours.initialized_values().zip(theirs.initialized_values());
+    results.zip(exact.initialized_values()).all(|((ours, theirs), exact)| {
+        let sizes = operands.iter_mut().filter_map(|operand| size(operand.next().flatten()));
+        let size = sizes.chain(size(exact)).fold(of_terms, f64::max);
+        let rounding = Tolerance { rtol: 0.0, atol: MOST_ULPS * spacing(size, dtype) };
+        [ours, theirs]
+            .into_iter()
+            .flatten()
+            .all(|result| exact.is_none_or(|exact| rounding.accepts(result, exact)))
+    })
+}
+
+/// Whether one step cites a rule on record that the other does not.
+fn follow_different_rules(ours: &Step, theirs: &Step) -> bool {
+    let has_own_rule = |step: &Step, other: &Step| {
+        step.remarks.citations.iter().any(|(_, rule)| {
+            let is_shared =
+                other.remarks.citations.iter().any(|(_, theirs)| theirs.says == rule.says);
+            rule.evidence != Evidence::Assumed && !is_shared
+        })
+    };
+    // Real PyTorch cites nothing, and a difference from it is no rule of tsr's.
+    let both_cite = [ours, theirs].iter().all(|step| !step.remarks.citations.is_empty());
+    both_cite && (has_own_rule(ours, theirs) || has_own_rule(theirs, ours))
 }
 
 fn divides_integers_by_zero(step: &Step, call: &Replay) -> bool {

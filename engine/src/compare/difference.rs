@@ -27,7 +27,7 @@ fn larger_size(a: Scalar, b: Scalar) -> f64 {
 }
 
 /// Infinite if a part is NaN on one side only.
-fn distance(a: Scalar, b: Scalar) -> f64 {
+pub(super) fn distance(a: Scalar, b: Scalar) -> f64 {
     // A float cannot hold every integer, so whole numbers are subtracted as integers.
     let whole = |value: Scalar| match value {
         Scalar::Int(int) => Some(i128::from(int)),

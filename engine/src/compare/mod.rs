@@ -3,173 +3,29 @@
 mod case;
 mod diagnosis;
 mod difference;
+mod effects;
+mod estimate;
 mod outcome;
+mod prints;
 mod recording;
 mod replay;
+mod run;
 mod sandbox;
 mod variation;
-
-use std::fmt;
-use std::rc::Rc;
 
 pub use case::Case;
 pub use diagnosis::{Cause, Diagnosis};
 pub use difference::{Difference, Mismatch, Tolerance};
+pub use effects::{SideEffect, SideEffectKind};
+pub use estimate::Estimate;
 pub use outcome::{Aspect, Outcome};
 pub use recording::Recording;
 pub(crate) use replay::Replay;
+pub use run::{Callee, Run, Step};
 pub(crate) use sandbox::{Sandbox, Site};
 pub use variation::{Arrangement, Variation};
 
-use crate::{
-    Column, Context, DType, Device, Entry, ErrorKind, Place, Remarks, Result, Settings, Source,
-    Value, limits,
-};
-
-/// What a step called.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Callee {
-    /// An op of the engine's table.
-    Op(Entry),
-    /// A function outside the engine, by its name. See [`Context::record_foreign`].
-    Foreign(Rc<str>),
-}
-
-impl Callee {
-    /// The same for every form of an op.
-    fn name(&self) -> &str {
-        match self {
-            Self::Op(entry) => entry.op.name,
-            Self::Foreign(name) => name,
-        }
-    }
-}
-
-impl fmt::Display for Callee {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Op(entry) => entry.fmt(f),
-            Self::Foreign(name) => name.fmt(f),
-        }
-    }
-}
-
-/// One op that the user's code called.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Step {
-    /// The op or the foreign function.
-    pub op: Callee,
-    /// `None` unless [`Context::set_place`] had named one.
-    pub place: Option<Place>,
-    /// Its result as it was then, or its error.
-    pub outcome: Outcome,
-    /// The accumulators and the rules that this step used.
-    pub remarks: Remarks,
-    replay: Option<Replay>,
-}
-
-impl Step {
-    /// Whether the two called one op, from one line. A recorded file may have had another name.
-    pub fn is_same_call(&self, other: &Self) -> bool {
-        let line = |step: &Self| step.place.as_ref().map(|place| place.line);
-        self.op.name() == other.op.name() && line(self) == line(other)
-    }
-}
-
-/// What happened in one column.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Run {
-    /// The device, and its changes to the settings.
-    pub column: Column,
-    /// The settings that it started with.
-    pub settings: Settings,
-    /// How the code as a whole ended.
-    pub outcome: Outcome,
-    /// The ops that the code called, in order, without those that they are made of.
-    pub steps: Vec<Step>,
-    /// Whether later steps were dropped to save memory.
-    pub truncated: bool,
-    /// Those of all its ops, merged.
-    pub remarks: Remarks,
-    /// Whether anything was on the column's device.
-    pub used_device: bool,
-    /// The first op that the code made compute on another device, and that device.
-    pub strayed: Option<(Entry, Device)>,
-    /// How many inputs a [`Variation`] met, and how many of them it changed.
-    pub inputs: (usize, usize),
-    /// The float dtypes that those inputs had.
-    pub input_floats: Vec<DType>,
-    /// Where its results came from, if they were recorded.
-    recorded: Option<(Source, String)>,
-}
-
-impl Run {
-    fn new(column: Column, settings: Settings) -> Self {
-        Self {
-            column,
-            settings,
-            outcome: Outcome::Value(Value::None),
-            steps: Vec::new(),
-            truncated: false,
-            remarks: Remarks::default(),
-            used_device: false,
-            strayed: None,
-            inputs: (0, 0),
-            input_floats: Vec::new(),
-            recorded: None,
-        }
-    }
-
-    /// Where its outcome came from; for a recording, where it did at the time.
-    pub fn source(&self) -> Source {
-        match self.outcome {
-            Outcome::Unknown(_) => Source::Unknown,
-            _ if let Some((source, _)) = self.recorded => source,
-            _ => self.column.device().source(self.settings),
-        }
-    }
-
-    /// See [`Device::hardware`]. For a recording, it also names the device.
-    pub fn hardware(&self) -> Option<&str> {
-        let recorded = self.recorded.as_ref().map(|(_, hardware)| hardware.as_str());
-        recorded.or_else(|| self.column.device().hardware(self.settings))
-    }
-
-    /// The dtype of the last accumulation.
-    pub fn accumulate(&self) -> Option<DType> {
-        self.remarks.accumulations.last().map(|accumulation| accumulation.dtype)
-    }
-
-    /// Whether this column says anything about its device.
-    pub fn is_conclusive(&self) -> bool {
-        let is_lost = self.truncated && self.has_no_result();
-        self.used_device
-            && self.strayed.is_none()
-            && self.source() != Source::Unknown
-            && !is_lost
-            && !self.is_garbage()
-    }
-
-    /// Whether there are elements, and all were computed from ones that nobody wrote.
-    pub fn is_garbage(&self) -> bool {
-        let tensors = self.outcome.tensors();
-        let inherited = tensors
-            .iter()
-            .flat_map(|tensor| tensor.mark_counts())
-            .filter(|(mark, _)| mark.inherited);
-        let marked: usize = inherited.map(|(_, count)| count).sum();
-        let all: usize = tensors.iter().map(|tensor| tensor.numel()).sum();
-        all > 0 && marked == all
-    }
-
-    /// Code without a result, such as a script, is judged by what each of its ops gave.
-    pub fn has_no_result(&self) -> bool {
-        matches!(self.outcome, Outcome::Value(Value::None))
-    }
-}
+use crate::{Column, Context, ErrorKind, Result, Source, Trial, Value, limits};
 
 /// The first step at which a column leaves the reference column.
 #[derive(Clone, Copy, Debug)]
@@ -198,20 +54,18 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    /// Holds each run against the reference. [`Context::diagnose`] adds the causes.
+    /// Holds each run against the reference. [`Self::estimated`] also weighs their uncertainties, and
+    /// [`Context::diagnose`] adds the causes.
     pub fn new(runs: Vec<Run>, tolerance: Tolerance) -> Self {
         let mut comparison =
             Self { runs, tolerance, differences: Vec::new(), diagnoses: Vec::new() };
-        let differences = |(nth, run): (usize, &Run)| match comparison.reference() {
-            Some(reference) if reference.has_no_result() && run.has_no_result() => Vec::from_iter(
-                comparison.parting(nth).map(|parting| parting.aspect.unwrap_or(Aspect::Outcome)),
-            ),
+        let differences = |run: &Run| match comparison.reference() {
             Some(reference) if run.source() != Source::Unknown && !std::ptr::eq(run, reference) => {
-                reference.outcome.differences_between([reference, run], &run.outcome, tolerance)
+                reference.differences(run, tolerance)
             }
             _ => Vec::new(),
         };
-        comparison.differences = comparison.runs.iter().enumerate().map(differences).collect();
+        comparison.differences = comparison.runs.iter().map(differences).collect();
         comparison
     }
 
@@ -240,78 +94,64 @@ impl Comparison {
         self.diagnoses.get(nth)?.as_ref()
     }
 
-    /// Whether the outcomes agree. `None` if none differs, but a column is not conclusive.
+    /// Whether the columns agree on everything that the code did. `None` if none differs, but a
+    /// column is not conclusive or is in doubt, or the code failed in all.
     pub fn agree(&self) -> Option<bool> {
         if self.differences.iter().any(|aspects| !aspects.is_empty()) {
             return Some(false);
         }
-        self.runs.iter().all(Run::is_conclusive).then_some(true)
+        let is_sure = |(nth, run): (usize, &Run)| {
+            run.is_conclusive() && !run.has_raised() && !self.is_in_doubt(nth)
+        };
+        self.runs.iter().enumerate().all(is_sure).then_some(true)
     }
 
-    /// Where the `nth` column first leaves the reference. Strides that differ without
-    /// consequence must not hide a wrong value, so they count only if nothing graver follows.
+    /// Where the `nth` column first leaves the reference.
     pub fn parting(&self, nth: usize) -> Option<Parting<'_>> {
         let (reference, run) = (self.reference()?, &self.runs[nth]);
         if std::ptr::eq(reference, run) {
             return None;
         }
-        let mut in_layout = None;
-        for after in 0..reference.steps.len().max(run.steps.len()) {
-            let (reference_step, step) = (reference.steps.get(after), run.steps.get(after));
-            let parting = |aspect| Some(Parting { run, after, reference_step, step, aspect });
-            match (reference_step, step) {
-                (_, Some(Step { outcome: Outcome::Unknown(_), .. })) => break,
-                (None, _) | (_, None) if reference.truncated || run.truncated => break,
-                (Some(ours), Some(theirs)) if ours.is_same_call(theirs) => {
-                    let runs = [reference, run];
-                    let aspects =
-                        ours.outcome.differences_between(runs, &theirs.outcome, self.tolerance);
-                    match aspects.first() {
-                        // What a query answers follows from an earlier layout, if one differed.
-                        Some(Aspect::Values)
-                            if !theirs.outcome.has_tensor() && in_layout.is_some() => {}
-                        Some(Aspect::Layout) => {
-                            in_layout = in_layout.or(parting(Some(Aspect::Layout)))
-                        }
-                        Some(&aspect) => return parting(Some(aspect)),
-                        None => {}
-                    }
-                }
-                _ => return in_layout.or(parting(None)),
-            }
-        }
-        in_layout
+        let (after, aspect) = reference.divergence(run, self.tolerance)?;
+        let (reference_step, step) = (reference.steps.get(after), run.steps.get(after));
+        Some(Parting { run, after, reference_step, step, aspect })
     }
 }
 
 impl Context {
-    /// Calls `body` once for each column, as between [`Self::enter`] and [`Self::leave`].
+    /// Calls `body` for each column, as between [`Self::enter`] and [`Self::leave`], and again for
+    /// each trial that the column's uncertainties need.
     pub fn compare(
         &mut self,
         columns: &[Column],
         tolerance: Tolerance,
         mut body: impl FnMut(&mut Self) -> Result<Value>,
     ) -> Result<Comparison> {
-        let mut runs = Vec::new();
-        for column in columns {
-            self.enter(column);
-            let result = body(self).and_then(|value| {
+        let mut run = |cx: &mut Self, column: &Column, trial: Option<&Trial>| {
+            cx.enter(column);
+            if let Some(trial) = trial {
+                cx.start_trial(trial);
+            }
+            let result = body(cx).and_then(|value| {
                 for tensor in value.tensors() {
-                    self.touch(tensor)?;
+                    cx.touch(tensor)?;
                     limits::check_comparable(tensor)?;
                 }
                 Ok(value)
             });
-            runs.extend(self.leave(Outcome::of(&result)));
-            if let Err(error) = result
-                && matches!(
-                    error.kind(),
+            let run = cx.leave(Outcome::of(&result)).expect("the column was entered above");
+            let is_fatal = |kind| {
+                matches!(
+                    kind,
                     ErrorKind::Unsupported | ErrorKind::Interrupted | ErrorKind::Unavailable
                 )
-            {
-                return Err(error);
-            }
-        }
-        self.diagnose(Comparison::new(runs, tolerance))
+            };
+            result.err().filter(|error| is_fatal(error.kind())).map_or(Ok(run), Err)
+        };
+        let runs = columns.iter().map(|column| run(self, column, None)).collect::<Result<_>>()?;
+        let comparison = Comparison::estimated(runs, tolerance, |nth, trial| {
+            run(self, &columns[nth], Some(trial))
+        })?;
+        self.diagnose(comparison)
     }
 }

@@ -1,5 +1,5 @@
-use super::{Difference, Run, Tolerance};
-use crate::{ErrorKind, Result, Source, Tensor, Value};
+use super::{Difference, Run, Tolerance, difference};
+use crate::{Category, ErrorKind, Result, Source, Tensor, Value};
 
 /// How an op or a whole column ended.
 #[derive(Clone, Debug)]
@@ -30,6 +30,10 @@ pub enum Aspect {
     DType,
     /// Elements or other values differ, or an element is initialized on one side only.
     Values,
+    /// Gradients differ, or other tensors that outlast the code.
+    SideEffects,
+    /// The code printed other text.
+    Prints,
     /// Two tensors report different strides.
     Layout,
 }
@@ -66,6 +70,14 @@ impl Outcome {
         !self.tensors().is_empty()
     }
 
+    /// Whether there are elements, and all were computed from ones that nobody wrote.
+    pub(super) fn is_garbage(&self) -> bool {
+        let tensors = self.tensors();
+        let counts = tensors.iter().flat_map(|tensor| tensor.mark_counts());
+        let marked: usize = counts.filter(|(mark, _)| mark.inherited).map(|(_, count)| count).sum();
+        marked > 0 && marked == tensors.iter().map(|tensor| tensor.numel()).sum::<usize>()
+    }
+
     /// Whether the process of real PyTorch died or hung.
     pub fn is_crash(&self) -> bool {
         matches!(self, Self::Raised { class, .. } if Some(&**class) == ErrorKind::Worker.python_class())
@@ -100,6 +112,50 @@ impl Outcome {
         aspects.sort();
         aspects.dedup();
         aspects
+    }
+
+    /// The greatest distance between two of their numbers; infinite if anything else differs.
+    pub(super) fn distance(&self, other: &Self) -> f64 {
+        match (self, other) {
+            (Self::Value(a), Self::Value(b)) => distance(a, b),
+            _ if self.differences(other, Tolerance::EXACT).is_empty() => 0.0,
+            _ => f64::INFINITY,
+        }
+    }
+
+    /// Whether a zero of one has the other sign in the other, which no tolerance tells apart.
+    pub(super) fn has_other_zeros(&self, other: &Self) -> bool {
+        let differ = |(a, b): (&Tensor, &Tensor)| {
+            let mut pairs = a.values().zip(b.values()).map(|(a, b)| (a.to_f64(), b.to_f64()));
+            a.dtype().is_float()
+                && a.check_visit().is_ok()
+                && pairs.any(|(a, b)| a == b && a.to_bits() != b.to_bits())
+        };
+        self.tensors().into_iter().zip(other.tensors()).any(differ)
+    }
+}
+
+fn distance(a: &Value, b: &Value) -> f64 {
+    match (a, b, a.items().zip(b.items())) {
+        (Value::Tensor(a), Value::Tensor(b), _) => {
+            match Difference::between(a, b, Tolerance::EXACT) {
+                Some(difference) if difference.one_sided == 0 => {
+                    difference.worst.map_or(0.0, |worst| worst.absolute)
+                }
+                _ => f64::INFINITY,
+            }
+        }
+        (Value::Scalar(a), Value::Scalar(b), _) if a.category() != Category::Bool => {
+            difference::distance(*a, *b)
+        }
+        (.., Some((a, b))) if a.len() == b.len() => {
+            a.iter().zip(&b).map(|(a, b)| distance(a, b)).fold(0.0, f64::max)
+        }
+        _ => {
+            let mut aspects = Vec::new();
+            compare(a, b, Tolerance::EXACT, &mut aspects);
+            if aspects.is_empty() { 0.0 } else { f64::INFINITY }
+        }
     }
 }
 

@@ -14,7 +14,8 @@ use crate::error::{ensure, error};
 use crate::measured::frame::Frame;
 use crate::measured::wire::{View, Wire};
 use crate::{
-    Column, DType, Mark, MarkKind, Place, Remarks, Result, Settings, Source, Storage, Tensor,
+    Column, DType, Mark, MarkKind, Place, Result, Settings, Source, Storage, Tensor, Uncertainty,
+    UncertaintyKind,
 };
 
 const FORMAT: &str = "tsr recording";
@@ -49,6 +50,9 @@ struct Header {
     outcome: Ending,
     steps: Vec<(String, Option<Line>, Ending)>,
     tensors: Vec<View>,
+    /// Each op whose result a model or tsr's own kernels gave, and what is not known of it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    uncertainties: Vec<(String, String)>,
 }
 
 /// A file, and a line of it.
@@ -123,10 +127,15 @@ impl Recording {
             source: run.column.device().source(run.settings).name().to_owned(),
             hardware: run.hardware().map(str::to_owned),
             printed: self.printed.clone(),
-            is_conclusive: run.used_device && run.strayed.is_none(),
+            is_conclusive: run.used_device && run.strayed.is_none() && run.fallback().is_none(),
             truncated: run.truncated,
             outcome: tensors.ending(&run.outcome)?,
             tensors: tensors.views,
+            uncertainties: run
+                .uncertainties
+                .iter()
+                .map(|it| (it.to_string(), it.what.clone()))
+                .collect(),
         };
         let mut blobs = Vec::new();
         for storage in tensors.storages {
@@ -174,20 +183,25 @@ impl Recording {
         let tensors = header.tensors.iter().map(tensor).collect::<Result<Vec<_>>>()?;
 
         let step = |(op, place, ending): (String, Option<Line>, Ending)| {
-            Ok(Step {
-                op: Callee::Foreign(op.into()),
-                place: place.map(|(source, line)| Place { source: source.into(), line }),
-                outcome: ending.into_outcome(&tensors)?,
-                remarks: Remarks::default(),
-                replay: None,
-            })
+            let place = place.map(|(source, line)| Place { source: source.into(), line });
+            let step = Step::new(Callee::Foreign(op.into()), place, ending.into_outcome(&tensors)?);
+            // The file does not say which results are final, and the other columns do.
+            Ok(Step { is_used: true, ..step })
         };
         let mut sources = [Source::Measured, Source::Native, Source::Model].into_iter();
         let source = sources
             .find(|it| it.name() == header.source)
             .ok_or_else(|| damaged(&"it has no source"))?;
         let hardware = header.hardware.map(|hardware| format!(", {hardware}")).unwrap_or_default();
+        // A recording cannot run any trials, so none of its uncertainties has a bound.
+        let uncertainty = |(op, what): (String, String)| Uncertainty {
+            op: op.into(),
+            place: None,
+            kind: UncertaintyKind::Unspecified,
+            what,
+        };
         let run = Run {
+            uncertainties: header.uncertainties.into_iter().map(uncertainty).collect(),
             outcome: header.outcome.into_outcome(&tensors)?,
             steps: header.steps.into_iter().map(step).collect::<Result<_>>()?,
             truncated: header.truncated,

@@ -15,6 +15,8 @@ pub(crate) struct Replay {
     /// Safe from later writes, and aliased among each other as they were.
     pub(super) args: Rc<Args>,
     pub(super) settings: Settings,
+    /// See [`Context::enter_as_written`].
+    pub(super) is_as_written: bool,
 }
 
 impl Replay {
@@ -30,7 +32,8 @@ impl Replay {
             Tensor::from_state(tensor.state().on_duplicate(copy))
         };
         let args = args.map(&mut |value| value.as_tensor().map(|tensor| frozen(tensor).into()));
-        Self { entry, args: Rc::new(args), settings: globals.settings }
+        let is_as_written = globals.accelerator.is_some();
+        Self { entry, args: Rc::new(args), settings: globals.settings, is_as_written }
     }
 
     pub(super) fn tensors(&self) -> Vec<&Tensor> {
@@ -53,7 +56,12 @@ impl Replay {
 
     /// The same call, kept off any GPU and away from real PyTorch.
     pub(crate) fn on_model(self) -> Self {
-        Self { settings: Settings { model: true, fallback: false, ..self.settings }, ..self }
+        let settings = Settings { model: true, fallback: false, ..self.settings };
+        Self { settings, is_as_written: false, ..self }
+    }
+
+    pub(crate) fn with_findings(self) -> Self {
+        Self { settings: Settings { findings: true, ..self.settings }, ..self }
     }
 
     /// These arguments, under the settings of another call.
@@ -74,12 +82,23 @@ impl Context {
         column: &Column,
         change: Change,
     ) -> Result<Run> {
-        self.enter(column);
+        if replay.is_as_written {
+            self.enter_as_written(column);
+        } else {
+            self.enter(column);
+        }
+        // One op has no later ones to discard what is unknown, and nothing asks for an estimate.
+        if let Some(entered) = self.sandboxes.last_mut() {
+            entered.uncertainties = None;
+        }
         self.globals.settings = replay.settings;
         self.set_grad_enabled(false);
         let mut failure = None;
         let args = replay.args.map(&mut |value| match value {
-            Value::Device(device) if device.meant_beside(from).resolved() == from.resolved() => {
+            Value::Device(device)
+                if !replay.is_as_written
+                    && device.meant_beside(from).resolved() == from.resolved() =>
+            {
                 Some(column.device().into())
             }
             _ => change(self, value).unwrap_or_else(|error| failure.replace(error).and(None)),

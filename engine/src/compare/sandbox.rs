@@ -3,11 +3,16 @@
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
+use super::effects::Effects;
 use super::{Callee, Outcome, Replay, Run, Step, Variation};
 use crate::context::Globals;
 use crate::storage::WeakStorage;
 use crate::tensor::{State, check_dtype};
-use crate::{Column, Context, Device, Entry, Place, Remarks, Result, Tensor, Value, limits};
+use crate::uncertainty::Uncertainties;
+use crate::{
+    Args, Column, Context, Device, Entry, Place, Remarks, Result, Tensor, UncertaintyKind, Value,
+    limits,
+};
 
 /// A column remembers its ops' results until it has this many of them, or they take this much.
 const MOST_STEPS: usize = 200_000;
@@ -17,6 +22,19 @@ const MOST_BYTES: usize = 2 << 30;
 pub(crate) struct Site {
     pub device: Device,
     pub computed: bool,
+    /// Whether it was refused for tensors on different devices.
+    pub is_mismatched: bool,
+}
+
+/// Where a column's tensors are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Placement {
+    /// All on the column's device.
+    Moved,
+    /// Where the code puts them, and the column's device plays every accelerator.
+    AsWritten,
+    /// Where they were, with no steps kept.
+    InPlace,
 }
 
 pub(crate) struct Sandbox {
@@ -35,9 +53,17 @@ pub(crate) struct Sandbox {
     computed: bool,
     /// Whether a foreign function stood in for that device, on the host.
     stood_in: bool,
-    /// Whether tensors stay on their own devices.
-    is_in_place: bool,
+    placement: Placement,
     variation: Option<Variation>,
+    /// The step that gave each tensor, by its serial, until a later one takes it.
+    unused: HashMap<u64, usize>,
+    /// The serial of the first tensor that the current op can have made.
+    op_serial: u64,
+    /// [`Context::garbage_reads`] at the start.
+    garbage_reads: usize,
+    pub effects: Effects,
+    /// `None` where the code runs only to be looked at.
+    pub uncertainties: Option<Uncertainties>,
 }
 
 impl Sandbox {
@@ -46,15 +72,34 @@ impl Sandbox {
     }
 
     pub(crate) fn keeps_steps(&self) -> bool {
-        !self.is_in_place && !self.run.truncated
+        self.placement != Placement::InPlace && !self.run.truncated
+    }
+
+    /// Whether what happens on `device` says something about the column's.
+    fn is_own(&self, device: Device) -> bool {
+        match self.placement {
+            Placement::AsWritten => {
+                !device.is_host() || device == self.device() && device.is_measured()
+            }
+            Placement::Moved | Placement::InPlace => device == self.device(),
+        }
+    }
+
+    fn home_of(&self, tensor: &Tensor) -> Device {
+        match (self.placement, tensor.device()) {
+            (Placement::Moved, _) => self.device(),
+            (Placement::AsWritten, device) if device.is_host() => host_beside(self.device()),
+            (Placement::AsWritten, device) => device.played_by(self.device()),
+            (Placement::InPlace, device) => device,
+        }
     }
 
     fn borrow(&mut self, tensor: &Tensor) -> Result<()> {
-        let device = if self.is_in_place { tensor.device() } else { self.device() };
         if tensor.serial() >= self.first_serial || self.borrowed.contains_key(&tensor.serial()) {
             return Ok(());
         }
-        self.run.used_device = true;
+        let device = self.home_of(tensor);
+        self.run.used_device |= self.is_own(device);
         check_dtype(tensor.dtype(), device)?;
         let original = tensor.storage();
         let known = self.copies.get(&original.identity()).and_then(WeakStorage::upgrade);
@@ -65,17 +110,27 @@ impl Sandbox {
         let mut state = before.on_duplicate(copy);
         state.device = device;
         state.created_by.take_if(|_| before.device != device);
-        // A view of a whole storage arrives on another device as a tensor in its own right.
-        if before.device != device && tensor.numel() == original.numel() {
-            state.viewed_by = None;
-        }
-        // On its own device, its other views still count, although they stay behind.
-        if before.device == device && original.other_users() > 2 {
+        // Its other views still count, although they stay behind.
+        if original.other_users() > 2 {
             state.viewed_by.get_or_insert("alias");
         }
         tensor.update(|current| *current = state);
         self.borrowed.insert(tensor.serial(), (tensor.clone(), before));
-        self.vary(tensor)
+        self.vary(tensor)?;
+        self.effects.note_borrowed(tensor);
+        Ok(())
+    }
+
+    pub(crate) fn start_op(&mut self, args: &Args) {
+        self.op_serial = Tensor::next_serial();
+        if let Some(uncertainties) = &mut self.uncertainties {
+            uncertainties.start_op();
+        }
+        for tensor in args.tensors() {
+            if let Some(step) = self.unused.remove(&tensor.serial()) {
+                self.run.steps[step].is_used = true;
+            }
+        }
     }
 
     /// For an input of the column's code: an older tensor, or one that it makes from nothing.
@@ -99,19 +154,29 @@ impl Sandbox {
         result: &Result<Value>,
         remarks: Remarks,
     ) {
-        match site {
-            Some(Site { device, computed }) if device == self.device() => {
+        if let Some(Site { device, computed, is_mismatched }) = site {
+            self.run.mixes_devices |= is_mismatched;
+            if self.is_own(device) {
                 self.run.used_device = true;
                 self.computed |= computed;
+            } else if computed && self.placement != Placement::AsWritten {
+                self.run.strayed.get_or_insert((op, device));
             }
-            Some(Site { device, computed: true }) => {
-                _ = self.run.strayed.get_or_insert((op, device))
-            }
-            _ => {}
+            self.run.names_accelerator |=
+                !device.is_host() && device.kind() != self.device().kind();
         }
         self.run.remarks.merge(&remarks);
-        if !op.op.names_device {
-            self.add_step((Callee::Op(op), replay), place, || Outcome::of(result), remarks);
+        let results = result.as_ref().map(Value::tensors).unwrap_or_default();
+        for tensor in results.iter().filter(|tensor| tensor.serial() >= self.op_serial) {
+            self.effects.note_made(tensor, place.clone());
+        }
+        if op.op.names_device {
+            return;
+        }
+        let number = self.run.steps.len();
+        self.add_step((Callee::Op(op), replay), place, || Outcome::of(result), remarks);
+        if self.run.steps.len() > number {
+            self.unused.extend(results.iter().map(|tensor| (tensor.serial(), number)));
         }
     }
 
@@ -123,7 +188,7 @@ impl Sandbox {
         outcome: &Outcome,
         remarks: Remarks,
     ) {
-        self.run.used_device |= device == self.device();
+        self.run.used_device |= self.is_own(device);
         self.stood_in |= remarks.facts.iter().any(|(label, _)| *label == Remarks::ON_HOST);
         self.run.remarks.merge(&remarks);
         self.add_step((Callee::Foreign(name.into()), None), place, || outcome.snapshot(), remarks);
@@ -151,8 +216,15 @@ impl Sandbox {
                 self.retained_bytes += data.byte_len();
             }
         }
-        self.run.steps.push(Step { op, place, outcome, remarks, replay });
+        let mut found = self.uncertainties.iter().flat_map(|uncertainties| &uncertainties.found);
+        let met_unknown = found.any(|uncertainty| uncertainty.kind == UncertaintyKind::Unknown);
+        self.run.steps.push(Step { remarks, replay, met_unknown, ..Step::new(op, place, outcome) });
     }
+}
+
+/// The CPU of whoever runs `device`: tsr, or a worker with real PyTorch.
+fn host_beside(device: Device) -> Device {
+    Device::CPU.meant_beside(device)
 }
 
 impl Context {
@@ -162,6 +234,7 @@ impl Context {
     pub fn enter(&mut self, column: &Column) {
         let outer_globals = self.globals.clone();
         self.globals.settings = column.settings(self.globals.settings);
+        self.globals.accelerator = None;
         self.set_default_device(column.device());
         let run = Run::new(column.clone(), self.globals.settings);
         self.sandboxes.push(Sandbox {
@@ -174,17 +247,35 @@ impl Context {
             retained_bytes: 0,
             computed: false,
             stood_in: false,
-            is_in_place: false,
+            placement: Placement::Moved,
             variation: None,
+            unused: HashMap::new(),
+            op_serial: 0,
+            garbage_reads: self.garbage_reads(),
+            effects: Effects::default(),
+            uncertainties: Some(Uncertainties::default()),
         });
+    }
+
+    /// As [`Self::enter`], for code that names its own devices. The default device is the CPU, and
+    /// every accelerator keeps its name but follows the rules of the column's device.
+    pub fn enter_as_written(&mut self, column: &Column) {
+        self.enter(column);
+        self.set_default_device(host_beside(column.device()));
+        self.globals.accelerator = Some(column.device());
+        if let Some(entered) = self.sandboxes.last_mut() {
+            entered.placement = Placement::AsWritten;
+        }
     }
 
     /// As [`Self::enter`], but every tensor stays on its device, and no steps are kept. It is for
     /// looking at what some code would do, without changing anything.
     pub fn enter_in_place(&mut self) {
+        let accelerator = self.globals.accelerator;
         self.enter(&self.default_device().into());
+        self.globals.accelerator = accelerator;
         if let Some(entered) = self.sandboxes.last_mut() {
-            entered.is_in_place = true;
+            (entered.placement, entered.uncertainties) = (Placement::InPlace, None);
         }
     }
 
@@ -202,14 +293,19 @@ impl Context {
     }
 
     pub(crate) fn is_comparing(&self) -> bool {
-        self.sandboxes.last().is_some_and(|sandbox| !sandbox.is_in_place)
+        self.sandboxes.last().is_some_and(|sandbox| sandbox.placement != Placement::InPlace)
     }
 
     /// Ends the innermost column, if there is one, and puts everything back as it was.
     pub fn leave(&mut self, outcome: Outcome) -> Option<Run> {
-        let Sandbox { mut run, outer_globals, borrowed, computed, stood_in, .. } =
-            self.sandboxes.pop()?;
+        let sandbox = self.sandboxes.pop()?;
+        let Sandbox { mut run, outer_globals, borrowed, computed, stood_in, .. } = sandbox;
         run.outcome = outcome.snapshot();
+        run.read_garbage = self.garbage_reads() > sandbox.garbage_reads;
+        run.effects = sandbox.effects.finish(sandbox.first_serial);
+        if let Some(Uncertainties { found, layouts, .. }) = sandbox.uncertainties {
+            (run.uncertainties, run.layouts) = (found, layouts);
+        }
         // Holding the operands of work that the host did is no evidence about a device.
         run.used_device &= computed || !stood_in;
         for (tensor, before) in borrowed.into_values() {
@@ -223,6 +319,13 @@ impl Context {
     /// looking at a tensor in any other way.
     pub fn touch(&mut self, tensor: &Tensor) -> Result<()> {
         self.sandboxes.iter_mut().try_for_each(|sandbox| sandbox.borrow(tensor))
+    }
+
+    /// Makes a tensor that the column under way saves in a file one of its side effects.
+    pub fn note_saved(&mut self, tensor: &Tensor) {
+        if let Some(sandbox) = self.sandboxes.last_mut() {
+            sandbox.effects.note_saved(tensor);
+        }
     }
 
     /// `tensor` as the innermost column sees it, in a form that outlives the column.

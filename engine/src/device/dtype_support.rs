@@ -84,7 +84,7 @@ impl Call {
 
     /// The dtype that OpInfo goes by. Without elements, PyTorch returns before it picks a kernel.
     fn dispatched_dtype(&self) -> Option<DType> {
-        if self.device.is_host() || self.has_operand(|operand| operand.numel() == 0) {
+        if self.device.has_host_rules() || self.has_operand(|operand| operand.numel() == 0) {
             return None;
         }
         let first = self.operands().first().map(|(_, operand)| operand.dtype());
@@ -94,7 +94,7 @@ impl Call {
     /// Refuses a dtype that the CPU takes and the device does not.
     pub(crate) fn check_device_takes(&self) -> Result<()> {
         let Some(dtype) = self.dispatched_dtype() else { return Ok(()) };
-        let (op, device) = (self.entry.op.opinfo, self.device);
+        let (op, device) = (self.entry.op.opinfo, self.device.followed());
         match self.dtype_support(dtype) {
             Some(Support::Refused) => {
                 bail!(NotImplemented, "on {}, {op} does not take {dtype}", device.kind())

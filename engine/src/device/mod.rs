@@ -9,6 +9,7 @@ pub(crate) mod rules;
 mod settings;
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
 pub use accumulate::AccumulateTable;
@@ -49,13 +50,30 @@ impl Source {
 }
 
 /// Where a tensor lives, parsed from a name such as `cpu`, `cuda:1` or `torch:mps`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Device {
-    /// The place of its rules in [`backends::ALL`].
+    /// The place of its name in [`backends::ALL`].
     backend: usize,
+    /// The place of its rules there, if another backend plays it in a comparison. The code that
+    /// runs on it cannot tell, so this has no part in equality.
+    played_by: Option<u8>,
     index: Option<u8>,
     /// Whose it is, if it is a device of real PyTorch.
     worker: Option<Worker>,
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        (self.backend, self.index, self.worker) == (other.backend, other.index, other.worker)
+    }
+}
+
+impl Eq for Device {}
+
+impl Hash for Device {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.backend, self.index, self.worker).hash(state);
+    }
 }
 
 /// Devices that PyTorch has and tsr does not.
@@ -66,7 +84,7 @@ const MEASURABLE: [&str; 4] = ["cpu", "cuda", "mps", "xla"];
 
 impl Device {
     /// tsr's own `cpu`, which is the default.
-    pub const CPU: Self = Self { backend: 0, index: None, worker: None };
+    pub const CPU: Self = Self { backend: 0, played_by: None, index: None, worker: None };
 
     /// One of each kind that tsr has rules for, without an index. The CPU comes first.
     pub fn all() -> impl Iterator<Item = Self> {
@@ -75,7 +93,7 @@ impl Device {
 
     /// The name without the index.
     pub fn kind(self) -> &'static str {
-        self.rules().name
+        backends::ALL[self.backend].name
     }
 
     /// Whether real PyTorch runs it, as for `torch:cuda`.
@@ -149,16 +167,36 @@ impl Device {
     }
 
     pub(crate) fn rules(self) -> &'static Rules {
-        backends::ALL[self.backend]
+        backends::ALL[self.followed().backend]
+    }
+
+    /// This name, with the rules and the hardware of `column`. Real PyTorch takes no other name.
+    pub(crate) fn played_by(self, column: Self) -> Self {
+        if column.is_measured() {
+            return column.resolved();
+        }
+        Self { played_by: Some(column.backend as u8), worker: None, ..self }
+    }
+
+    /// The device whose rules it follows: itself, unless another plays it.
+    pub(crate) fn followed(self) -> Self {
+        match self.played_by.map(usize::from) {
+            Some(backend) if backend != self.backend => Self { backend, ..Self::CPU }.resolved(),
+            _ => self,
+        }
+    }
+
+    pub(crate) fn has_host_rules(self) -> bool {
+        self.followed().is_host()
     }
 
     /// `what` completes "it is not known …".
     pub(crate) fn unknown(self, what: &str) -> Error {
-        error!(Unknown, "on {}, it is not known {what}", self.kind())
+        error!(Unknown, "on {}, it is not known {what}", self.rules().name)
     }
 
     pub(crate) fn refusal(self, kind: ErrorKind, citation: &Citation) -> Error {
-        Error::new(kind, format!("on {}, {}", self.kind(), citation.says))
+        Error::new(kind, format!("on {}, {}", self.rules().name, citation.says))
     }
 }
 

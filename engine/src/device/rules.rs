@@ -131,6 +131,16 @@ pub(crate) struct Rules {
     pub convolver: Rule<Convolver>,
     pub no_out_channels: Rule<Verdict>,
     pub empty_transposed_output: Rule<Verdict>,
+    /// For average pooling with `divisor_override`, of windows that padding or the edge cuts short.
+    pub cut_window_divisor: Rule<Verdict>,
+    /// For `addmm` and its kin with `beta=0`, of an input that has NaN or inf.
+    pub ignored_nonfinite: Rule<Verdict>,
+    /// For `torch.norm` of complex numbers, or with an infinite `p`.
+    pub unusual_norm: Rule<Verdict>,
+    /// For `amax` and `amin` without `dim`.
+    pub extreme_of_all: Rule<Verdict>,
+    /// Whether layer, batch and instance norms round `eps` to float32, even for float64 data.
+    pub float32_eps: Rule<bool>,
     pub nearest: Rule<Nearest>,
     pub nearest_exact: Rule<Nearest>,
     /// Whether bilinear resampling places its samples by `scale_factor`, and not by the sizes.
@@ -168,7 +178,8 @@ impl Rules {
             reduction_order, scan_order, mean_by_reciprocal, two_pass_variance, tf32,
             half_scalars, divides_by_reciprocal, quotient_by_zero, remainder_by_zero,
             quotient_through_float, float_to_int, flushed, max_skips_nan, bad_index,
-            dtypes, ieee_math, bool_matmul, integer_resampling,
+            unusual_norm, extreme_of_all, float32_eps,
+            dtypes, ieee_math, ignored_nonfinite, cut_window_divisor, bool_matmul, integer_resampling,
             convolver, no_out_channels, empty_transposed_output, nearest, nearest_exact,
             edge_pad_keeps_format, shuffle_keeps_format, group_norm_keeps_format, image_statistics,
             bad_loss_input, atomic_adds, sort_ties,

@@ -26,6 +26,8 @@ pub(crate) struct Call {
     pub executor: Executor,
     pub settings: Settings,
     pub grad_enabled: bool,
+    /// Whether the user's code called it, and not another op or a derivative.
+    pub is_direct: bool,
     pub grad_fn: Cell<Option<&'static str>>,
     pub remarks: Rc<RefCell<Remarks>>,
     pub reasons: RefCell<Vec<Reason>>,
@@ -200,7 +202,7 @@ impl Call {
 
     /// For behaviour that was seen on the CPU, and is assumed for every other device.
     pub(crate) fn cite_off_host(&self, assumption: &'static Citation) {
-        if !self.device.is_host() {
+        if !self.device.has_host_rules() {
             self.cite(assumption);
         }
     }
@@ -208,7 +210,7 @@ impl Call {
     /// For an op that adds floats atomically on some devices, and has no other way to.
     pub(crate) fn check_deterministic(&self) -> Result<()> {
         let varies = self.settings.deterministic && self.rule(|rules| &rules.atomic_adds)?;
-        let (op, device) = (self.entry, self.device.kind());
+        let (op, device) = (self.entry, self.device.rules().name);
         ensure!(!varies, Runtime, "{op} of floats has no deterministic kernel on {device}");
         Ok(())
     }

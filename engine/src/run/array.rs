@@ -1,8 +1,9 @@
 //! A kernel with its arrays, as those see it who only look on.
 
+use std::rc::Rc;
 use std::sync::atomic::AtomicBool;
 
-use tsr_kernels::{Domain, Executor, Fault, Kernel, Operand, Target, cpu};
+use tsr_kernels::{Buffer, Domain, Executor, Fault, Kernel, Operand, Target, cpu};
 
 use crate::{DType, Layout, Result, Scalar, Storage, Tensor};
 
@@ -70,29 +71,91 @@ impl Array {
 
     /// The output of a kernel that no op has asked for: it carries no marks, and is not watched.
     pub(crate) fn computed(
-        (executor, kernel, domain): (Executor, &Kernel, Domain),
+        job: (Executor, &Kernel, Domain),
         inputs: &[Self],
         (dtype, shape): (DType, &[usize]),
         interrupt: &AtomicBool,
     ) -> Result<Self> {
+        let buffer = Self::compute(job, inputs, (dtype, shape), interrupt)?;
+        Ok(Self { storage: Storage::new(dtype, buffer), layout: Layout::contiguous(shape) })
+    }
+
+    /// The contiguous elements of [`Self::computed`].
+    pub(crate) fn compute(
+        job: (Executor, &Kernel, Domain),
+        inputs: &[Self],
+        (dtype, shape): (DType, &[usize]),
+        interrupt: &AtomicBool,
+    ) -> Result<Buffer> {
+        let layout = &Layout::contiguous(shape);
+        let mut buffer = job.0.zeroed(dtype, layout.numel())?;
+        Self::run_unwatched(
+            job,
+            inputs,
+            &mut Target { buffer: &mut buffer, dtype, layout },
+            interrupt,
+        )?;
+        Ok(buffer)
+    }
+
+    /// Runs a kernel that no op has asked for on these elements, and leaves their marks.
+    pub(crate) fn update(
+        &self,
+        kernel: &Kernel,
+        domain: DType,
+        inputs: &[Self],
+        interrupt: &AtomicBool,
+    ) -> Result<()> {
+        let job = (Executor::Cpu, kernel, Domain::Numbers(domain));
+        self.change_buffer(|buffer| {
+            let target = &mut Target { buffer, dtype: self.dtype(), layout: &self.layout };
+            Self::run_unwatched(job, inputs, target, interrupt)
+        })
+    }
+
+    /// Gives some elements, by their row-major numbers, other values. Their marks stay.
+    pub(crate) fn set(&self, values: &[(usize, Scalar)]) -> Result<()> {
+        self.change_buffer(|buffer| {
+            buffer.fetch()?;
+            for &(nth, value) in values {
+                let cell = self.layout.position(&self.layout.index_of(nth));
+                buffer.fill_range(self.dtype(), cell..cell + 1, |_| value);
+            }
+            Ok(())
+        })
+    }
+
+    fn change_buffer(&self, change: impl FnOnce(&mut Buffer) -> Result<()>) -> Result<()> {
+        self.storage.update(|contents| {
+            self.storage.apply_flip(contents)?;
+            if Rc::strong_count(&contents.data) > 1 {
+                contents.data = Rc::new(contents.data.try_clone()?);
+            }
+            let changed = change(Rc::get_mut(&mut contents.data).expect("it is not shared"));
+            self.storage.apply_flip(contents).and(changed)
+        })
+    }
+
+    fn run_unwatched(
+        (executor, kernel, domain): (Executor, &Kernel, Domain),
+        inputs: &[Self],
+        target: &mut Target,
+        interrupt: &AtomicBool,
+    ) -> Result<()> {
         let held = inputs.iter().map(|input| Ok(input.storage.resolved_contents()?.data));
         let held = held.collect::<Result<Vec<_>>>()?;
-        let operands = inputs.iter().zip(&held).map(|(input, data)| Operand {
+        let operands = Vec::from_iter(inputs.iter().zip(&held).map(|(input, data)| Operand {
             buffer: Some(data),
             dtype: input.dtype(),
             layout: &input.layout,
-        });
-        let (operands, layout) = (Vec::from_iter(operands), Layout::contiguous(shape));
-        let mut buffer = executor.zeroed(dtype, layout.numel())?;
-        let mut run = |executor: Executor| {
-            let target = &mut Target { buffer: &mut buffer, dtype, layout: &layout };
-            executor.run(kernel, domain, &operands, target, interrupt)
-        };
+        }));
+        let mut run =
+            |executor: Executor| executor.run(kernel, domain, &operands, target, interrupt);
         match run(executor) {
             Err(_) if !matches!(executor, Executor::Cpu) => run(Executor::Cpu)?,
             ran => ran?,
         };
-        Ok(Self { storage: Storage::new(dtype, buffer), layout })
+        Ok(())
     }
 }
 

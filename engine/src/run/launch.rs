@@ -121,12 +121,16 @@ impl Context {
             Launched { kernel, executor: call.executor, dtype, inputs, output, interrupt };
         self.outermost.iter_mut().try_for_each(|outer| outer.note(&launched))?;
         let before = self.watch_before(&launched)?;
-        let written = self.run(call, &launched)?;
+        let written = if self.uncertainties().is_some() {
+            self.run_uncertain(call, &launched)?
+        } else {
+            self.run(call, &launched)?
+        };
         before.map_or(Ok(()), |before| self.watch_after(&launched, before, written))
     }
 
     /// Runs it on the elements, and then on the marks.
-    fn run(&self, call: &Call, launched: &Launched) -> Result<Written> {
+    pub(crate) fn run(&self, call: &Call, launched: &Launched) -> Result<Written> {
         let &Launched { kernel, dtype, inputs, output: Array { storage, layout }, .. } = launched;
         // Marks that are finer than the elements must be merged first, so they are read from a copy.
         let is_plain = !storage.is_flipped() && !storage.has_partial_marks();
@@ -211,7 +215,7 @@ impl Runner<'_> {
 fn explain(call: &Call, fault: &Fault) -> Error {
     let (device, rules) = (call.device, call.device.rules());
     match (fault, rules.bad_index.value) {
-        (Fault::DivisionByZero | Fault::DoesNotFit { .. }, _) if !device.is_host() => {
+        (Fault::DivisionByZero | Fault::DoesNotFit { .. }, _) if !device.has_host_rules() => {
             device.unknown(&format!("what happens when {fault}"))
         }
         (Fault::IndexOutOfRange { .. }, None) => {

@@ -62,12 +62,23 @@ impl Context {
             return self.invoke_outermost(&bound?, &args).0;
         };
         let replay = sandbox.keeps_steps().then(|| Replay::of(entry, &args, &self.globals));
+        if let Some(sandbox) = self.sandboxes.last_mut() {
+            sandbox.start_op(&args);
+        }
         let is_creation =
             bound.as_ref().is_ok_and(|call| call.operands().is_empty() && call.target().is_none());
         let (site, result, remarks) = match bound {
             Ok(call) => {
+                let overlaps = self.has_uncertain_overlap(&call, &args)?;
                 let (result, remarks) = self.invoke_outermost(&call, &args);
-                let site = Site { device: call.device, computed: computed(&call, &result) };
+                if overlaps && result.is_ok() {
+                    self.note_overlap(&call)?;
+                }
+                let site = Site {
+                    device: call.device,
+                    computed: computed(&call, &result),
+                    is_mismatched: result.is_err() && placement::check(&call).is_err(),
+                };
                 (Some(site), result, remarks)
             }
             Err(error) => (None, Err(error), Remarks::default()),
@@ -160,12 +171,13 @@ impl Context {
             executor: Executor::Cpu,
             settings: self.globals.settings,
             grad_enabled: self.globals.grad_enabled,
+            is_direct: self.outermost.is_none() && !self.is_in_backward,
             grad_fn: Cell::new(entry.op.grad_fn),
             remarks: Rc::clone(&self.fresh_remarks),
             reasons: RefCell::default(),
         };
-        call.device = placement::device_of(&call);
-        call.executor = call.device.executor(call.settings)?;
+        call.device = self.globals.placed(placement::device_of(&call));
+        call.executor = call.device.followed().executor(call.settings)?;
         Ok(call)
     }
 

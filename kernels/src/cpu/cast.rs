@@ -1,7 +1,7 @@
-//! Copies, and the ways in which hardware turns a float into an integer.
+//! Copies, which may turn floats into integers as some hardware does.
 
 use super::{Job, dense, elementwise};
-use crate::{Category, DType, Fault, FloatToInt};
+use crate::{Category, Fault, FloatToInt};
 
 pub(super) fn copy(job: Job, rule: FloatToInt) -> Result<(), Fault> {
     const CHUNK: usize = 4096;
@@ -14,27 +14,8 @@ pub(super) fn copy(job: Job, rule: FloatToInt) -> Result<(), Fault> {
     // On one thread, so that the fault is always that of the first bad value.
     dense::write_rows(job, (CHUNK, 0), &|number, integers: &mut [i64]| {
         for (integer, &value) in integers.iter_mut().zip(&values[number * CHUNK..]) {
-            *integer = truncate(value, from, to, rule)?;
+            *integer = rule.truncate(value, from, to)?;
         }
         Ok(())
     })
-}
-
-fn truncate(value: f64, from: DType, to: DType, rule: FloatToInt) -> Result<i64, Fault> {
-    let (least, greatest) = to.integer_range().ok_or(Fault::WrongDomain(to))?;
-    let fits = value.trunc() >= least as f64 && value < greatest as f64 + 1.0;
-    let saturated = (value as i64).clamp(least, greatest);
-    let wide_register = matches!(to, DType::Int64 | DType::UInt8);
-    match rule {
-        _ if fits => Ok(saturated),
-        FloatToInt::Saturate => Ok(saturated),
-        FloatToInt::SaturateFinite if value.is_finite() => Ok(saturated),
-        FloatToInt::Nvidia if wide_register && value.is_nan() => {
-            Err(Fault::DoesNotFit { value, dtype: to })
-        }
-        FloatToInt::Nvidia if wide_register => Ok(value as i64),
-        FloatToInt::Nvidia if from == DType::Float64 && value.is_nan() => Ok(i32::MIN.into()),
-        FloatToInt::Nvidia => Ok((value as i32).into()),
-        _ => Err(Fault::DoesNotFit { value, dtype: to }),
-    }
 }

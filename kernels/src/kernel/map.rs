@@ -1,6 +1,6 @@
 //! Elementwise functions and conversions.
 
-use crate::DType;
+use crate::{DType, Fault};
 
 /// What a float becomes when an integer type cannot hold it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +15,28 @@ pub enum FloatToInt {
     /// As `Saturate`, but NaN and the infinities are faults.
     SaturateFinite,
     Fault,
+}
+
+impl FloatToInt {
+    /// The integer that `value` becomes, by any rule but `X86`.
+    pub fn truncate(self, value: f64, from: DType, to: DType) -> Result<i64, Fault> {
+        let (least, greatest) = to.integer_range().ok_or(Fault::WrongDomain(to))?;
+        let fits = value.trunc() >= least as f64 && value < greatest as f64 + 1.0;
+        let saturated = (value as i64).clamp(least, greatest);
+        let wide_register = matches!(to, DType::Int64 | DType::UInt8);
+        match self {
+            _ if fits => Ok(saturated),
+            Self::Saturate => Ok(saturated),
+            Self::SaturateFinite if value.is_finite() => Ok(saturated),
+            Self::Nvidia if wide_register && value.is_nan() => {
+                Err(Fault::DoesNotFit { value, dtype: to })
+            }
+            Self::Nvidia if wide_register => Ok(value as i64),
+            Self::Nvidia if from == DType::Float64 && value.is_nan() => Ok(i32::MIN.into()),
+            Self::Nvidia => Ok((value as i32).into()),
+            _ => Err(Fault::DoesNotFit { value, dtype: to }),
+        }
+    }
 }
 
 /// An elementwise function. Tests give 0 or 1.

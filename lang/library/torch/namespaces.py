@@ -75,10 +75,6 @@ class _Flags(_Namespace):
             super().__setattr__(name, value)
 
 
-def _is_mps_in_use() -> bool:
-    return torch.get_default_device().type == "mps"
-
-
 _REDUCTIONS = {f"allow_{kind}_reduced_precision_reduction": True for kind in ["fp16", "bf16"]}
 
 ops = _Namespace("torch.ops", aten=_Aten("torch.ops.aten"))
@@ -96,7 +92,9 @@ backends = _Namespace(
         enabled=True,
         is_available=torch.cuda.is_available,
     ),
-    mps=_Namespace("torch.backends.mps", is_available=_is_mps_in_use, is_built=_is_mps_in_use),
+    mps=_Namespace(
+        "torch.backends.mps", is_available=torch.mps.is_available, is_built=torch.mps.is_available
+    ),
 )
 
 

@@ -8,7 +8,6 @@ use super::workspace::{new_file, write_text};
 use crate::error::{Result, raise};
 use crate::eval::{Frame, Interpreter};
 use crate::export::{Dialect, script};
-use crate::side_by_side::Reach;
 use crate::syntax::{self, Source};
 use crate::value::Value;
 use crate::{Document, Role, show};
@@ -34,7 +33,7 @@ pub(super) fn export(this: &mut Interpreter, frame: &Frame) -> Result<Document> 
             let Some([first, _]) = this.engine.try_case(&case)? else { continue };
             let Some(text) = script(&case, &first, dialect) else { continue };
             if fails(this, &case, &text)? {
-                write_text(&path, &text)?;
+                write_text(this, &path, &text)?;
                 return Ok(summary(&case, &text, &path.display().to_string()));
             }
         }
@@ -50,7 +49,7 @@ fn fails(this: &mut Interpreter, case: &Case, text: &str) -> Result<bool> {
     let suite = syntax::parse(&frame.source)?;
     let kept = this.last_difference.take();
     let body = |this: &mut Interpreter| this.exec_block(&frame, &suite).map(|_| Value::None);
-    let ended = this.run_alone(&case.columns[1], None, &Reach::of_frame(&frame), &body);
+    let ended = this.run_alone(&case.columns[1], &body);
     this.last_difference = kept;
     Ok(match &ended?.0.outcome {
         Outcome::Raised { class, .. } => {

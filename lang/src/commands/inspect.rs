@@ -7,7 +7,6 @@ use super::settings::parse_columns;
 use super::{bad_usage, code, words};
 use crate::error::Result;
 use crate::eval::{Frame, Interpreter};
-use crate::side_by_side::Reach;
 use crate::value::Value;
 use crate::{Document, show, syntax, torch, tsr};
 
@@ -46,7 +45,7 @@ pub(super) fn compare(this: &mut Interpreter, frame: &Frame) -> Result<Document>
 pub(super) fn sweep(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
     let (list, body) = split_columns(frame, starts_with_columns(frame.source.code()));
     let columns = if words(&list).is_empty() { Vec::new() } else { parse_columns(&list)? };
-    Ok(show::sweep(&this.sweep(columns, &Reach::of_frame(&body), &code(&body)?)?))
+    Ok(show::sweep(&this.sweep(columns, &code(&body)?)?))
 }
 
 pub(super) fn compare_cell(this: &mut Interpreter, list: &Frame, body: &Frame) -> Result<Document> {
@@ -56,8 +55,7 @@ pub(super) fn compare_cell(this: &mut Interpreter, list: &Frame, body: &Frame) -
             error.with_hint(Some("the devices come first: %compare cpu,cuda EXPR".to_owned()))
         })?,
     };
-    let compared =
-        this.side_by_side(&columns, this.tolerance, &Reach::of_frame(body), &code(body)?)?;
+    let compared = this.side_by_side(&columns, this.tolerance, &code(body)?)?;
     Ok(show::comparison(&compared))
 }
 
@@ -71,7 +69,7 @@ pub(super) fn layout(this: &mut Interpreter, frame: &Frame) -> Result<Document> 
 pub(super) fn why(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
     let run = code(frame)?;
     let suite = syntax::parse(&frame.source)?;
-    this.without_effect(&Reach::of_frame(frame), |this| {
+    this.without_effect(|this| {
         let value = run(this)?;
         match suite.last().and_then(|last| last.as_expr_stmt()?.value.as_attribute_expr()) {
             Some(access) if value.is_none() && access.attr.as_str() == "grad" => {
@@ -85,7 +83,7 @@ pub(super) fn why(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
 }
 
 pub(super) fn trace(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
-    tsr::traced(this, &Reach::of_frame(frame), &code(frame)?)
+    tsr::traced(this, &code(frame)?)
 }
 
 /// The session's other variables on the storage of `tensor`, and the items of its lists that are.
@@ -111,8 +109,7 @@ pub(super) fn acc(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
     let columns = this
         .columns_or_default(Vec::new())
         .unwrap_or_else(|_| Device::all().map(Column::from).collect());
-    let compared =
-        this.side_by_side(&columns, this.tolerance, &Reach::of_frame(frame), &code(frame)?)?;
+    let compared = this.side_by_side(&columns, this.tolerance, &code(frame)?)?;
     match &compared.results[0] {
         result if let Value::DType(dtype) = result.value => {
             show::accumulate_tables(Some(dtype), this.engine.settings())

@@ -5,7 +5,6 @@ use tsr_engine::{Column, ErrorKind};
 use super::{bad_usage, words};
 use crate::error::{Error, Result};
 use crate::eval::{Frame, Interpreter};
-use crate::side_by_side::asks_for_cuda;
 use crate::value::float_repr;
 use crate::{Document, Line, Role, show};
 
@@ -20,20 +19,14 @@ impl Interpreter {
     pub(crate) fn use_device(&mut self, column: &Column) {
         *self.engine.settings_mut() = column.settings(self.engine.settings());
         self.engine.set_default_device(column.device());
-        self.use_devices(self.devices.clone());
-    }
-
-    pub(crate) fn use_devices(&mut self, columns: Vec<Column>) {
-        self.cuda_asked = asks_for_cuda(&columns) || self.engine.default_device().is_cuda();
-        self.devices = columns;
     }
 }
 
 pub(super) fn devices(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
     match words(frame) {
         "" => return Ok(list_devices(this)),
-        "off" => this.use_devices(Vec::new()),
-        _ => this.use_devices(parse_columns(frame)?),
+        "off" => this.devices.clear(),
+        _ => this.devices = parse_columns(frame)?,
     }
     Ok(Document::default())
 }

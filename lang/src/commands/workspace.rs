@@ -104,8 +104,9 @@ pub(super) fn new_file(frame: &Frame, command: &str) -> Result<PathBuf> {
     Ok(path)
 }
 
-pub(super) fn write_text(path: &Path, text: &str) -> Result<()> {
-    tsr_files::write_atomically(path, |file| file.write_all(text.as_bytes()))
+pub(super) fn write_text(this: &mut Interpreter, path: &Path, text: &str) -> Result<()> {
+    this.path_to_write(path)
+        .and_then(|path| tsr_files::write_atomically(&path, |file| file.write_all(text.as_bytes())))
         .map_err(|error| exception!(OSError, "cannot write {}: {error}", path.display()))
 }
 
@@ -114,7 +115,8 @@ pub(super) fn save(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
     if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ipynb")) {
         return Err(exception!(ValueError, "%save writes a script, and not a notebook"));
     }
-    write_text(&path, &this.transcript.text())?;
+    let text = this.transcript.text();
+    write_text(this, &path, &text)?;
 
     let statements = show::count(this.transcript.statements, "statement");
     let command = format!("tsr test {}", quoted(&path));

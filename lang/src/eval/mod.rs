@@ -4,7 +4,6 @@ mod arithmetic;
 mod assertion;
 mod attribute;
 mod call;
-mod checkpoint;
 mod class;
 mod cleanup;
 mod comparison;
@@ -28,7 +27,6 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 pub(crate) use arithmetic::too_large;
 pub(crate) use call::{Arguments, Parameter, ParameterKind, bind};
-pub(crate) use checkpoint::Checkpoint;
 pub(crate) use class::{OBJECT_METHODS, Super};
 use cleanup::FinalCollection;
 pub(crate) use cleanup::GC_DISABLED;
@@ -47,6 +45,7 @@ use crate::error::{Cause, Error, Result, raise};
 use crate::expect::{Checker, Transcript};
 use crate::findings::Findings;
 use crate::library::Library;
+use crate::side_by_side::Columns;
 use crate::syntax::{Source, Span};
 use crate::value::collector;
 use crate::{Console, limits};
@@ -62,8 +61,7 @@ pub(crate) struct Interpreter {
     pub tolerance: Tolerance,
     /// What may show the last difference between columns by itself, for `%export`.
     pub last_difference: Option<Vec<Case>>,
-    /// Whether `cuda` is among the devices that the user asked for.
-    pub cuda_asked: bool,
+    pub columns: Columns,
     /// The inputs typed so far.
     pub history: Vec<String>,
     /// How many storages have been shown, and so have a number.
@@ -123,7 +121,7 @@ impl Interpreter {
             devices: Vec::new(),
             tolerance: Tolerance::EXACT,
             last_difference: None,
-            cuda_asked: false,
+            columns: Columns::default(),
             history: Vec::new(),
             storages_shown: 0,
             console,
@@ -151,6 +149,7 @@ impl Interpreter {
     pub(crate) fn recover(&mut self) {
         self.engine.recover();
         self.captures.clear();
+        self.columns = Columns::default();
         self.taps.clear();
         self.resumption = Resumption::default();
         self.handling.clear();

@@ -15,6 +15,13 @@ pub(crate) const CLOSED_PIPE: u8 = 141;
 
 impl Interpreter {
     pub(crate) fn print(&mut self, text: &str) -> Result<()> {
+        if let Some(printed) = self.columns.printed.last_mut() {
+            printed.push_str(text);
+        }
+        self.write(text)
+    }
+
+    fn write(&mut self, text: &str) -> Result<()> {
         self.feed_taps(|| text.to_owned());
         match self.captures.last_mut() {
             Some(capture) => capture.push_str(text),
@@ -28,7 +35,7 @@ impl Interpreter {
             return Ok(());
         }
         if !self.captures.is_empty() {
-            return self.print(&self.plain_text(document));
+            return self.write(&self.plain_text(document));
         }
         self.feed_taps(|| document.render(TextStyle::PLAIN));
         self.console.show(document).map_err(output_error)

@@ -34,7 +34,8 @@ fn explain(error: tsr_files::Error, verb: &str, path: &Path) -> Error {
 }
 
 fn read(this: &mut Interpreter, path: &Path, place: Placement) -> Result<Contents> {
-    let loaded = tsr_files::load(&mut this.engine, path, place);
+    let source = this.path_to_read(path);
+    let loaded = tsr_files::load(&mut this.engine, &source, place);
     let mut contents = loaded.map_err(|error| explain(error, "load", path))?;
     this.tethers.extend(contents.tether.take());
     Ok(contents)
@@ -109,9 +110,16 @@ pub(crate) fn torch_save(this: &mut Interpreter, args: &Bound) -> Result<Value> 
 
 fn write(this: &mut Interpreter, value: &Value, path: &Path, format: Format) -> Result<Value> {
     let item = convert::to_item(this, value)?;
-    tsr_files::save(&mut this.engine, &item, path, format)
+    let target = this.path_to_write(path).map_err(tsr_files::Error::Io);
+    target
+        .and_then(|target| tsr_files::save(&mut this.engine, &item, &target, format))
         .map_err(|error| explain(error, "save", path))?;
-    if let marked @ 1.. = item.tensors().into_iter().map(marks::count).sum() {
+    for tensor in item.tensors() {
+        this.engine.note_saved(tensor);
+    }
+    if let marked @ 1.. = item.tensors().into_iter().map(marks::count).sum()
+        && this.captures.is_empty()
+    {
         let elements = show::count(marked, "element");
         let text = format!("nobody wrote {elements} of these, and the file cannot say so");
         this.console.diagnose(&Document::of_note("note", text));

@@ -12,8 +12,6 @@ use crate::syntax::{self, Source};
 use crate::value::Value;
 
 pub(crate) struct Program {
-    /// It has the variables that the cells share. A notebook's has no source.
-    pub frame: Frame,
     /// A script is one cell.
     pub cells: Vec<Cell>,
 }
@@ -45,7 +43,7 @@ impl Interpreter {
     pub(crate) fn read_program(&mut self, name: &str, text: &str) -> Result<Program> {
         if !notebook::is_notebook(name, text) {
             let script = self.read_cell(Source::file(name, text), CellKind::Script)?;
-            return Ok(Program { frame: script.frame.clone(), cells: vec![script] });
+            return Ok(Program { cells: vec![script] });
         }
         let stored = notebook::code_cells(text)
             .map_err(|cause| Error::new(Cause::BadFile(format!("cannot read {name}: {cause}"))))?;
@@ -56,7 +54,7 @@ impl Interpreter {
             let cell = self.read_cell(Source::cell(name, number, &code), kind)?;
             cells.push(Cell { may_raise, ..cell });
         }
-        Ok(Program { frame: self.top_frame(Source::file(name, "")), cells })
+        Ok(Program { cells })
     }
 
     fn read_cell(&mut self, source: Source, kind: CellKind) -> Result<Cell> {

@@ -5,7 +5,7 @@ use ruff_python_ast::Stmt;
 use super::{Failure, Session, Status};
 use crate::error::Result;
 use crate::eval::{Frame, Interpreter};
-use crate::side_by_side::{Body, Reach};
+use crate::side_by_side::Body;
 use crate::syntax::{self, Source};
 use crate::value::Value;
 use crate::{Document, Line, Role, commands, program, show};
@@ -104,13 +104,9 @@ impl Interpreter {
         let compared = match stmt {
             _ if self.devices.is_empty() => None,
             Stmt::IpyEscapeCommand(_) => None,
-            Stmt::Expr(stmt) => {
-                self.preview(frame, &|this| this.eval(frame, &stmt.value), shown)?
-            }
-            Stmt::Assign(stmt) => {
-                self.preview(frame, &|this| this.eval(frame, &stmt.value), false)?
-            }
-            _ => self.preview(frame, &|this| this.exec(frame, stmt).map(|_| Value::None), false)?,
+            Stmt::Expr(stmt) => self.preview(&|this| this.eval(frame, &stmt.value), shown)?,
+            Stmt::Assign(stmt) => self.preview(&|this| this.eval(frame, &stmt.value), false)?,
+            _ => self.preview(&|this| this.exec(frame, stmt).map(|_| Value::None), false)?,
         };
         let Some(table) = compared else { return Ok(false) };
         self.show(&table)?;
@@ -135,17 +131,15 @@ impl Interpreter {
 
     /// The table of code that is about to run for real, if tensors take part in it. An
     /// agreement is shown only if `always`.
-    fn preview(&mut self, frame: &Frame, body: Body, always: bool) -> Result<Option<Document>> {
-        let compared = self.side_by_side(
-            &self.devices.clone(),
-            self.tolerance,
-            &Reach::of_frame(frame),
-            body,
-        )?;
+    fn preview(&mut self, body: Body, always: bool) -> Result<Option<Document>> {
+        let compared = self.side_by_side(&self.devices.clone(), self.tolerance, body)?;
         let has_tensors =
             compared.comparison.runs().iter().any(|run| run.used_device || !run.steps.is_empty());
         let has_result = always && compared.results.iter().any(|result| !result.value.is_none());
-        let is_news = has_result || compared.comparison.agree() != Some(true);
+        // An error that every column raises is about to be shown once, by the real run.
+        let is_same =
+            compared.comparison.agree() != Some(false) && compared.common_failure().is_some();
+        let is_news = has_result || !(is_same || compared.comparison.agree() == Some(true));
         Ok((has_tensors && is_news).then(|| show::comparison(&compared)))
     }
 }

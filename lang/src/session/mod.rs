@@ -36,7 +36,7 @@ impl Session {
         interpreter.engine.manual_seed(options.seed);
         interpreter.engine.settings_mut().fallback = options.fallback;
         interpreter.tolerance = options.tolerance;
-        interpreter.use_devices(options.devices.clone());
+        interpreter.devices.clone_from(&options.devices);
         interpreter.use_device(&options.device);
         interpreter.findings.denied.clone_from(&options.denied);
         interpreter.transcript.start_with(options);

@@ -9,7 +9,6 @@ use crate::error::{Cause, Error, Result};
 use crate::eval::Interpreter;
 use crate::expect::Observation;
 use crate::program::Program;
-use crate::side_by_side::Reach;
 use crate::value::Value;
 use crate::{Document, Line, Role, Warning, files, show};
 
@@ -30,13 +29,15 @@ impl Session {
     /// Runs a script or a notebook: side by side if the session has devices to compare, else once.
     pub fn run_script(&mut self, name: &str, text: &str) -> Status {
         self.interpreter.transcript.ran_script(name, text);
-        self.reported(|session| {
+        let status = self.reported(|session| {
             let program = session.interpreter.read_program(name, text)?;
             if session.interpreter.devices.is_empty() {
                 return session.interpreter.exec_program(&program).map(|()| Status::Success);
             }
             session.compare_script(&program)
-        })
+        });
+        self.interpreter.hint_at_guard();
+        status
     }
 
     /// Runs a file and its test functions, held to the `#>` comments that apply to `column`.
@@ -72,8 +73,7 @@ impl Session {
             let this = &mut session.interpreter;
             let program = this.read_program(name, text)?;
             let run = |this: &mut Interpreter| this.exec_column(&program);
-            let (run, result) =
-                this.run_alone(column, None, &Reach::of_frame(&program.frame), &run)?;
+            let (run, result) = this.run_alone(column, &run)?;
             this.print(&result.printed)?;
             let ops = show::count(run.steps.len(), "op");
             let cut = if run.truncated { "only the first " } else { "" };
@@ -95,12 +95,7 @@ impl Session {
     fn compare_script(&mut self, program: &Program) -> Result<Status> {
         let this = &mut self.interpreter;
         let run = |this: &mut Interpreter| this.exec_column(program);
-        let compared = this.side_by_side(
-            &this.devices.clone(),
-            this.tolerance,
-            &Reach::of_frame(&program.frame),
-            &run,
-        )?;
+        let compared = this.side_by_side(&this.devices.clone(), this.tolerance, &run)?;
         let comparison: &Comparison = &compared.comparison;
         this.show(&show::script_output(&compared))?;
         let mut reports: Vec<(Vec<String>, Document)> = Vec::new();
@@ -120,7 +115,7 @@ impl Session {
             )));
             this.console.diagnose(&report);
         }
-        let (verdict, status) = show::script_verdict(comparison);
+        let (verdict, status) = show::script_verdict(&compared);
         this.show(&verdict)?;
         Ok(status)
     }

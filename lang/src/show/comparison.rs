@@ -1,10 +1,10 @@
 //! The table of a comparison, and the verdict below it.
 
-use tsr_engine::{Aspect, Comparison, Outcome, Run, Source};
+use tsr_engine::{Aspect, Comparison, Outcome, Run, SideEffectKind, Source};
 
 use super::columns::{Marking, Side, arrange};
 use super::tensor::assumption;
-use super::{count, listed, parting};
+use super::{count, listed, parting, uncertainty};
 use crate::side_by_side::{ColumnResult, SideBySide};
 use crate::{Document, Line, Role, marks};
 
@@ -13,13 +13,17 @@ const MOST_CHARACTERS: usize = 600;
 /// A result with more tensors than this is shown by its repr.
 const MOST_TENSORS: usize = 4;
 
-pub(crate) fn comparison(SideBySide { comparison, results }: &SideBySide) -> Document {
+/// How many of the side effects that differ are shown.
+const MOST_EFFECTS: usize = 2;
+
+pub(crate) fn comparison(compared: &SideBySide) -> Document {
+    let SideBySide { comparison, results, .. } = compared;
     let sides: Vec<Side> =
         results.iter().enumerate().map(|(nth, result)| side(comparison, nth, result)).collect();
     let mut document = arrange(sides);
     let differing = (0..results.len()).filter(|&nth| !comparison.differences(nth).is_empty());
     document.append(parting::explain(comparison, differing));
-    document.append(conclusion(comparison, agreement(comparison)));
+    document.append(conclusion(compared, agreement(comparison)));
     document
 }
 
@@ -29,16 +33,21 @@ pub(super) fn agreement(comparison: &Comparison) -> &'static str {
     let tensors = outcome.tensors();
     let marked: usize = tensors.iter().copied().map(marks::count).sum();
     match outcome {
-        Outcome::Raised { .. } => "every column fails, in the same way",
         _ if comparison.runs()[0].steps.is_empty() => {
             "no op ran: each column holds a copy of the session's value"
         }
+        _ if marked == 0 && has_spread(comparison) => "the columns agree within the tolerance",
         _ if marked == 0 => "the columns agree",
         _ if marked < tensors.iter().map(|tensor| tensor.numel()).sum() => {
             "the columns agree on every initialized element"
         }
         _ => "the columns agree on the layout; no element is initialized",
     }
+}
+
+fn has_spread(comparison: &Comparison) -> bool {
+    let mut estimates = comparison.runs().iter().filter_map(|run| run.estimate.as_ref());
+    estimates.any(|estimate| estimate.spread > 0.0)
 }
 
 pub(super) fn heading(run: &Run) -> Line {
@@ -52,7 +61,12 @@ fn side(comparison: &Comparison, nth: usize, result: &ColumnResult) -> Side {
     let differences = comparison.differences(nth);
     let mut side = Side { heading: heading(run), entries: Vec::new() };
     if !result.printed.is_empty() {
-        side.text("prints", Role::Plain, cut(result.printed.trim_end()), false);
+        side.text(
+            "prints",
+            Role::Plain,
+            cut(result.printed.trim_end()),
+            differences.contains(&Aspect::Prints),
+        );
     }
     if differences.contains(&Aspect::Outcome) && matches!(run.outcome, Outcome::Value(_)) {
         side.text("raises", Role::Plain, "nothing", true);
@@ -106,12 +120,56 @@ fn side(comparison: &Comparison, nth: usize, result: &ColumnResult) -> Side {
                 "value",
                 Role::Plain,
                 cut(&result.repr),
-                !differences.is_empty() && !run.has_no_result(),
+                differences.iter().any(is_in_result) && !run.has_no_result(),
             );
         }
         _ => {}
     }
+    side_effects(&mut side, comparison, run);
     side
+}
+
+fn is_in_result(aspect: &Aspect) -> bool {
+    !matches!(aspect, Aspect::SideEffects | Aspect::Prints)
+}
+
+pub(super) fn effect_label(kind: SideEffectKind) -> &'static str {
+    match kind {
+        SideEffectKind::Gradient => "gradient",
+        SideEffectKind::Saved => "saved",
+        SideEffectKind::Kept => "kept",
+        _ => "written",
+    }
+}
+
+/// Adds the side effects that differ from the reference's. Those of the reference are the ones
+/// that the first such column has.
+fn side_effects(side: &mut Side, comparison: &Comparison, run: &Run) {
+    let Some(reference) = comparison.reference() else { return };
+    let is_reference = std::ptr::eq(reference, run);
+    let differing = comparison.runs().iter().enumerate().filter(|&(nth, _)| {
+        // Where the result itself differs, it tells the story.
+        comparison.differences(nth).first() == Some(&Aspect::SideEffects)
+            || run.has_no_result() && comparison.differences(nth).contains(&Aspect::SideEffects)
+    });
+    let Some(other) =
+        differing.map(|(_, other)| other).find(|&other| is_reference || std::ptr::eq(other, run))
+    else {
+        return;
+    };
+    let pairs = reference.differing_effects(other, comparison.tolerance());
+    for (nth, [ours, theirs]) in pairs.iter().take(MOST_EFFECTS).enumerate() {
+        let label = effect_label(ours.kind);
+        let prefix =
+            if pairs.len() > 1 { format!("{label} {} ", nth + 1) } else { format!("{label} ") };
+        let tensor = if is_reference { &ours.tensor } else { &theirs.tensor };
+        side.values(
+            &prefix,
+            tensor,
+            Some(&ours.tensor),
+            Marking::of_columns(comparison.tolerance()),
+        );
+    }
 }
 
 pub(super) fn decisions(side: &mut Side, remarks: &tsr_engine::Remarks) {
@@ -141,8 +199,9 @@ fn cut(text: &str) -> String {
 }
 
 /// The verdict, and everything that limits it.
-pub(super) fn conclusion(comparison: &Comparison, agreement: &str) -> Document {
+pub(super) fn conclusion(compared: &SideBySide, agreement: &str) -> Document {
     let mut document = Document::default();
+    let comparison = &compared.comparison;
     let runs = comparison.runs();
     let agree = comparison.agree();
     let unknown = names(runs, |run| run.source() == Source::Unknown);
@@ -155,16 +214,33 @@ pub(super) fn conclusion(comparison: &Comparison, agreement: &str) -> Document {
                 format!("the outcome on {} is unknown", listed(&unknown)),
             );
         }
+        None if runs.iter().all(Run::has_raised) => {
+            document.labelled(Role::Note, "no verdict", "every column fails, in the same way");
+        }
         None if runs.iter().any(Run::is_garbage) => {
             document.labelled(
                 Role::Note,
                 "no verdict",
-                "every element comes from memory that nobody wrote",
+                "every element of a result comes from memory that nobody wrote",
+            );
+        }
+        None if runs.iter().any(|run| run.read_garbage) => {
+            document.labelled(
+                Role::Note,
+                "no verdict",
+                "the code reads elements that nobody wrote",
             );
         }
         _ => {}
     }
-    document.append(caveats(runs, if agree.is_none() { "no verdict" } else { "note" }));
+    let label = if agree.is_none() { "no verdict" } else { "note" };
+    document.append(caveats(runs, label));
+    document.append(uncertainty::doubts(comparison, label));
+    if compared.is_as_written {
+        let text = "the code chooses its own devices, so it ran as written, with each column in \
+                    the place of any accelerator";
+        document.labelled(Role::Note, "note", text);
+    }
     let mut assumptions: Vec<_> = Vec::new();
     for (device, citation) in runs.iter().flat_map(|run| run.remarks.assumptions()) {
         let line = assumption(device, citation);
@@ -194,6 +270,12 @@ pub(super) fn caveats(runs: &[Run], label: &str) -> Document {
                 label,
                 format!("in the column {}, the code ran {op} on {device}", run.column),
             );
+        }
+    }
+    for run in runs {
+        if let Some(fallback) = run.fallback() {
+            let text = format!("in the column {}, {fallback}", run.column);
+            document.labelled(Role::Note, label, text);
         }
     }
     if let Some(recorded) = runs.iter().filter(|run| run.truncated).map(|run| run.steps.len()).min()

@@ -11,9 +11,10 @@ fn in_words(cause: Cause) -> &'static str {
             "on equal inputs the op agrees; it magnifies differences within the tolerance"
         }
         Cause::Rounding => "on equal inputs, both are within rounding of the float64 result",
-        Cause::Accumulator => "it differs on equal inputs too, by how it keeps its total",
+        Cause::Accumulator => "it differs on equal inputs too, by how it accumulates",
         Cause::Layout => "it comes from strides, and not from arithmetic",
         Cause::Validation => "given equal inputs, the devices check them differently",
+        Cause::Rule => "it differs on equal inputs too, by the rules above",
         Cause::Crash => "the process of real PyTorch did not finish this op",
         Cause::UndefinedBehaviour => "PyTorch promises no result for these inputs",
         _ => "it differs on equal inputs too, and by more than rounding",

@@ -16,6 +16,7 @@ mod parting;
 mod script;
 mod sweep;
 mod tensor;
+mod uncertainty;
 
 pub(crate) use accumulate::{accumulate_tables, accumulations};
 pub(crate) use comparison::comparison;

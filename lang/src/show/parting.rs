@@ -6,7 +6,7 @@ use tsr_engine::{
 };
 
 use super::columns::{Marking, Side, arrange};
-use super::comparison::heading;
+use super::comparison::{effect_label, heading};
 use super::diagnosis::diagnosis;
 use super::difference::{differing, worst};
 use super::listed;
@@ -81,6 +81,15 @@ fn story(comparison: &Comparison, reference: &Run, nth: usize) -> String {
         }
         None => {
             let aspect = comparison.differences(nth).first().copied().unwrap_or(Aspect::Values);
+            if aspect == Aspect::Prints {
+                return "what the code prints".to_owned();
+            }
+            if aspect == Aspect::SideEffects
+                && let Some([ours, _]) =
+                    reference.differing_effects(run, comparison.tolerance()).first()
+            {
+                return format!("a {} tensor", effect_label(ours.kind));
+            }
             format!(
                 "the result, {}",
                 contrast(comparison, aspect, &reference.outcome, &run.outcome)

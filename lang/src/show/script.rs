@@ -1,14 +1,15 @@
 //! A whole script that ran side by side: what it printed, and the verdict.
 
-use tsr_engine::{Comparison, Outcome, Run};
+use tsr_engine::{Outcome, Run};
 
-use super::comparison::{agreement, conclusion, heading};
+use super::comparison::{conclusion, heading};
 use super::{count, listed, parting, without_device};
 use crate::side_by_side::{ColumnResult, SideBySide};
 use crate::{Document, Line, Role, Status};
 
 /// The report on a whole script.
-pub(crate) fn script_verdict(comparison: &Comparison) -> (Document, Status) {
+pub(crate) fn script_verdict(compared: &SideBySide) -> (Document, Status) {
+    let comparison = &compared.comparison;
     let runs = comparison.runs();
     // A script that fails everywhere may have parted on its way there.
     let parts =
@@ -23,10 +24,10 @@ pub(crate) fn script_verdict(comparison: &Comparison) -> (Document, Status) {
         }
     }
 
-    let raised = runs.iter().any(|run| matches!(run.outcome, Outcome::Raised { .. }));
+    let raised = runs.iter().any(Run::has_raised);
     let headings: Vec<String> = runs.iter().map(|run| heading(run).render(false)).collect();
     let agreed = format!("{} agree on {}", listed(&headings), count(runs[0].steps.len(), "op"));
-    document.append(conclusion(comparison, if raised { agreement(comparison) } else { &agreed }));
+    document.append(conclusion(compared, &agreed));
     let status = match comparison.agree() {
         _ if raised => Status::Failed,
         Some(true) => Status::Success,
@@ -39,7 +40,7 @@ pub(crate) fn script_verdict(comparison: &Comparison) -> (Document, Status) {
 }
 
 /// What a script printed: once as far as the columns agree, and then for each of them.
-pub(crate) fn script_output(SideBySide { comparison, results }: &SideBySide) -> Document {
+pub(crate) fn script_output(SideBySide { comparison, results, .. }: &SideBySide) -> Document {
     let unplaced =
         |(run, result): (&Run, &ColumnResult)| without_device(&result.printed, run.column.device());
     let texts: Vec<String> = comparison.runs().iter().zip(results).map(unplaced).collect();

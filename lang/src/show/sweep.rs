@@ -1,9 +1,9 @@
 //! The matrix of a sweep, and its gravest cell.
 
-use tsr_engine::Outcome;
+use tsr_engine::{Outcome, Run};
 
-use super::comparison::heading;
-use super::parting;
+use super::comparison::{caveats, heading};
+use super::{listed, parting, uncertainty};
 use crate::sweep::{ARRANGEMENTS, Cell, Sweep, Verdict};
 use crate::{Document, Line, Role};
 
@@ -66,14 +66,55 @@ pub(crate) fn sweep(sweep: &Sweep) -> Document {
             document
                 .prose(Line::new(Role::Faint, "%export FILE writes a small script that shows it"));
         }
-        None if sweep.runs[0].inputs.0 == 0 => {
-            document.labelled(Role::Note, "note", "the code has no tensor to vary")
+        None if sweep.agree().is_some() => {
+            document.prose(Line::new(Role::Agreement, all_clear(sweep)))
         }
-        None if sweep.cells.iter().any(|cell| cell.verdict == Verdict::Unknown) => {}
-        None => document.prose(Line::new(
-            Role::Agreement,
-            "beyond rounding, no result depends on the layout or the device",
-        )),
+        None => document.append(no_verdict(sweep)),
+    }
+    let overflows = sweep.cells.iter().filter(|cell| cell.verdict == Verdict::Overflow);
+    let mut dtypes = Vec::from_iter(overflows.map(|cell| dtype_name(cell).to_owned()));
+    dtypes.dedup();
+    if !dtypes.is_empty() {
+        let text =
+            format!("in {}, the code gives NaN or inf where it has none as given", listed(&dtypes));
+        document.labelled(Role::Mismatch, "overflow", text);
+    }
+    document
+}
+
+/// It names only the devices that ran.
+fn all_clear(sweep: &Sweep) -> String {
+    let columns = Vec::from_iter(sweep.runs.iter().map(|run| run.column.to_string()));
+    match &columns[..] {
+        [only] => format!("beyond rounding, no result on {only} depends on the layout"),
+        _ => format!("beyond rounding, {} agree in every layout", listed(&columns)),
+    }
+}
+
+/// The first cell of each kind that could not be cleared.
+fn no_verdict(sweep: &Sweep) -> Document {
+    let mut document = Document::default();
+    if sweep.runs[0].inputs.0 == 0 {
+        document.labelled(Role::Note, "no verdict", "the code has no tensor to vary");
+    } else if sweep.runs.iter().all(Run::has_raised) {
+        document.labelled(Role::Note, "no verdict", "the code fails as given");
+    } else if sweep.runs.iter().any(Run::is_garbage) {
+        document.labelled(
+            Role::Note,
+            "no verdict",
+            "every element comes from memory that nobody wrote",
+        );
+    }
+    document.append(caveats(&sweep.runs, "no verdict"));
+    for verdict in [Verdict::Unknown, Verdict::Open] {
+        if let Some(cell) = sweep.cells.iter().find(|cell| cell.verdict == verdict)
+            && let Some(comparison) = &cell.comparison
+        {
+            document.append(uncertainty::doubts(
+                comparison,
+                &format!("no verdict for {}", place(cell)),
+            ));
+        }
     }
     document
 }
@@ -83,7 +124,9 @@ fn verdict(verdict: Verdict) -> Line {
         Verdict::Differ | Verdict::Raise => {
             Line::new(Role::Mismatch, format!("{} ≠", verdict.name()))
         }
-        Verdict::Unknown | Verdict::RaiseAlike => Line::new(Role::Note, verdict.name()),
+        Verdict::Open | Verdict::Overflow | Verdict::Unknown | Verdict::RaiseAlike => {
+            Line::new(Role::Note, verdict.name())
+        }
         Verdict::Skipped => Line::new(Role::Faint, verdict.name()),
         Verdict::Agree | Verdict::Close => verdict.name().into(),
     }

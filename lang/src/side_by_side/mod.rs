@@ -1,38 +1,56 @@
 //! Evaluating code once for each column.
 
+mod ending;
+mod guards;
 mod results;
+mod scratch;
 
 use std::fmt::Display;
 use std::fs::File;
-use std::io::BufReader;
-use std::path::Path;
-use std::rc::Rc;
+use std::io::{self, BufReader};
+use std::path::{Path, PathBuf};
 
+pub(crate) use guards::Accelerator;
 pub(crate) use results::{ColumnResult, NEITHER_TRUE_NOR_FALSE, SideBySide};
-use tsr_engine::{Column, Comparison, Outcome, Recording, Run, Tolerance, Variation};
+use scratch::Scratch;
+use tsr_engine::{
+    Column, Comparison, Outcome, Recording, Run, Source, Tolerance, Trial, Variation,
+};
 
 use crate::error::{Cause, Error, Result};
-use crate::eval::{Checkpoint, Frame, Interpreter, Scope};
-use crate::value::{Tuple, Value};
-
-/// What leads to every value that some code may change.
-pub(crate) struct Reach {
-    scope: Rc<Scope>,
-    roots: Vec<Value>,
-}
-
-impl Reach {
-    pub(crate) fn of_frame(frame: &Frame) -> Self {
-        Self { scope: Rc::clone(&frame.scope), roots: Vec::new() }
-    }
-
-    pub(crate) fn of_function(this: &Interpreter, function: &Value) -> Self {
-        Self { scope: Rc::clone(&this.globals), roots: vec![function.clone()] }
-    }
-}
+use crate::eval::Interpreter;
+use crate::value::{Journal, Value};
 
 /// Code that can be run any number of times.
 pub(crate) type Body<'a> = &'a dyn Fn(&mut Interpreter) -> Result<Value>;
+
+/// What the interpreter keeps for the columns under way.
+#[derive(Default)]
+pub(crate) struct Columns {
+    /// Those of all comparisons that are running.
+    asked: Vec<Column>,
+    refusal: Option<guards::Refusal>,
+    /// What each running column's own code has printed, without tsr's reports on the column.
+    pub printed: Vec<String>,
+    /// One for each run whose writes to files must not last.
+    scratches: Vec<Scratch>,
+}
+
+/// How a column's code is run.
+#[derive(Clone, Copy)]
+pub(crate) enum Mode {
+    /// With all tensors on the column's device.
+    Moved,
+    /// With the tensors where the code puts them.
+    AsWritten,
+    Varied(Variation),
+}
+
+/// Code to compare, and the session to put back after each run of it.
+pub(crate) struct Subject<'a> {
+    body: Body<'a>,
+    journal: Journal,
+}
 
 impl Interpreter {
     /// Runs `body` on each column, and leaves the session as it was.
@@ -40,173 +58,176 @@ impl Interpreter {
         &mut self,
         columns: &[Column],
         tolerance: Tolerance,
-        reach: &Reach,
         body: Body,
     ) -> Result<SideBySide> {
-        let plain = Vec::from_iter(columns.iter().map(|column| (column.clone(), None)));
-        let (runs, results) = self.run_columns(&plain, reach, body)?.into_iter().unzip();
-        let comparison = self.engine.diagnose(Comparison::new(runs, tolerance))?;
-        self.remember_difference(&comparison);
-        let compared = SideBySide { comparison, results };
+        let compared = self.comparing(columns, body, |this, subject| {
+            let (mode, ran) = this.run_columns(subject, columns)?;
+            let (runs, mut results): (Vec<_>, Vec<_>) = ran.into_iter().unzip();
+            let comparison = Comparison::estimated(runs, tolerance, |nth, trial| {
+                this.run_trial(subject, &columns[nth], mode, trial)
+            })?;
+            for (run, result) in comparison.runs().iter().zip(&mut results) {
+                if run.source() == Source::Unknown {
+                    result.forget();
+                }
+            }
+            let comparison = this.engine.diagnose(comparison)?;
+            Ok(SideBySide { comparison, results, is_as_written: matches!(mode, Mode::AsWritten) })
+        })?;
+        self.remember_difference(&compared.comparison);
         compared.common_failure().filter(is_typo).map_or(Ok(compared), Err)
     }
 
-    /// Keeps what `%export` needs, if the columns part.
+    /// Keeps what `%export` needs, if the columns differ.
     pub(crate) fn remember_difference(&mut self, comparison: &Comparison) {
         if comparison.agree() == Some(false) {
             self.last_difference = Some(comparison.cases());
         }
     }
 
-    /// Runs `body` on one column, and leaves the session as it was.
-    pub(crate) fn run_alone(
-        &mut self,
-        column: &Column,
-        variation: Option<Variation>,
-        reach: &Reach,
-        body: Body,
-    ) -> Result<(Run, ColumnResult)> {
-        Ok(self.run_columns(&[(column.clone(), variation)], reach, body)?.remove(0))
-    }
-
-    fn checkpoint(&self, Reach { scope, roots }: &Reach) -> Checkpoint {
-        let library = Value::Dict(Rc::clone(&self.library.state));
-        Checkpoint::take(scope, roots.iter().cloned().chain([library]).collect())
-    }
-
-    fn run_columns(
-        &mut self,
-        columns: &[(Column, Option<Variation>)],
-        reach: &Reach,
-        body: Body,
-    ) -> Result<Vec<(Run, ColumnResult)>> {
-        let checkpoint = self.checkpoint(reach);
-        let session = (self.cuda_asked, self.devices.clone(), self.tolerance, self.print_options);
-        let asks_for_cuda = columns.iter().any(|(column, _)| column.device().is_cuda());
-        let run = |(column, variation): &(Column, _)| {
-            if let Some(path) = column.recording() {
-                return recorded(path, column);
+    /// Runs `body` on one column, and leaves the session as it was. Only its files last.
+    pub(crate) fn run_alone(&mut self, column: &Column, body: Body) -> Result<(Run, ColumnResult)> {
+        self.comparing(std::slice::from_ref(column), body, |this, subject| {
+            let (mut run, mut result) = this.run_in_session(subject, column, Mode::Moved, None)?;
+            run.settle_unknowns(|trial| this.run_trial(subject, column, Mode::Moved, trial))?;
+            if run.source() == Source::Unknown {
+                result.forget();
             }
-            self.cuda_asked |= asks_for_cuda;
-            let result = self.run_column(column, *variation, body);
-            checkpoint.restore();
-            (self.cuda_asked, self.devices, self.tolerance, self.print_options) = session.clone();
-            result
-        };
-        columns.iter().map(run).collect()
+            Ok((run, result))
+        })
+    }
+
+    /// Lets `compare` run `body` on these columns as often as it needs.
+    pub(crate) fn comparing<T>(
+        &mut self,
+        columns: &[Column],
+        body: Body,
+        compare: impl FnOnce(&mut Self, &Subject) -> Result<T>,
+    ) -> Result<T> {
+        let subject = Subject { body, journal: Journal::open() };
+        let outer = self.columns.asked.len();
+        self.columns.asked.extend_from_slice(columns);
+        let result = compare(self, &subject);
+        self.columns.asked.truncate(outer);
+        result
     }
 
     /// Runs `body` where the tensors are, and leaves the session as it was.
     pub(crate) fn without_effect<T>(
         &mut self,
-        reach: &Reach,
         body: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        let checkpoint = self.checkpoint(reach);
+        let journal = Journal::open();
         self.engine.enter_in_place();
-        let result = body(self);
+        let result = self.with_scratch(body);
         self.engine.leave(Outcome::Value(tsr_engine::Value::None));
-        checkpoint.restore();
+        journal.undo();
         result
     }
 
-    fn run_column(
+    /// Where a write to `path` goes: elsewhere, while code runs only to be compared or looked at.
+    pub(crate) fn path_to_write(&mut self, path: &Path) -> io::Result<PathBuf> {
+        self.columns
+            .scratches
+            .last_mut()
+            .map_or(Ok(path.to_owned()), |scratch| scratch.place_for(path))
+    }
+
+    /// Where `path` is read from, so that such code finds what it has written.
+    pub(crate) fn path_to_read(&self, path: &Path) -> PathBuf {
+        let mut scratches = self.columns.scratches.iter().rev();
+        scratches.find_map(|scratch| scratch.find(path)).unwrap_or(path).to_owned()
+    }
+
+    fn with_scratch<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
+        self.columns.scratches.push(Scratch::default());
+        let result = run(self);
+        self.columns.scratches.pop();
+        result
+    }
+
+    /// Code that turns out to name its own devices is run again, as it was written.
+    fn run_columns(
         &mut self,
+        subject: &Subject,
+        columns: &[Column],
+    ) -> Result<(Mode, Vec<(Run, ColumnResult)>)> {
+        let mut run_all = |mode| {
+            let run = |column| self.run_column(subject, column, mode);
+            columns.iter().map(run).collect::<Result<Vec<_>>>()
+        };
+        let moved = run_all(Mode::Moved)?;
+        let has = |test: fn(&Run) -> bool| moved.iter().any(|(run, _)| test(run));
+        // A script that keeps tensors on the CPU must not fail for a default device that it never set.
+        let is_upset = has(Run::has_no_result) && has(|run| run.mixes_devices);
+        // Only in a column of another kind does it show that the code names an accelerator.
+        let is_alike =
+            columns.iter().all(|column| column.device().kind() == columns[0].device().kind());
+        let may_name = is_alike && has(|run| run.mixes_devices || run.strayed.is_some());
+        if columns.len() > 1 && (is_upset || may_name || has(|run| run.names_accelerator)) {
+            let written = run_all(Mode::AsWritten)?;
+            if is_upset || written.iter().any(|(run, _)| run.used_device) {
+                return Ok((Mode::AsWritten, written));
+            }
+        }
+        Ok((Mode::Moved, moved))
+    }
+
+    pub(crate) fn run_column(
+        &mut self,
+        subject: &Subject,
         column: &Column,
-        variation: Option<Variation>,
-        body: Body,
+        mode: Mode,
+    ) -> Result<(Run, ColumnResult)> {
+        match column.recording() {
+            Some(path) => recorded(path, column),
+            None => self.with_scratch(|this| this.run_in_session(subject, column, mode, None)),
+        }
+    }
+
+    pub(crate) fn run_trial(
+        &mut self,
+        subject: &Subject,
+        column: &Column,
+        mode: Mode,
+        trial: &Trial,
+    ) -> Result<Run> {
+        let ran = self.with_scratch(|this| this.run_in_session(subject, column, mode, Some(trial)));
+        ran.map(|(run, _)| run)
+    }
+
+    fn run_in_session(
+        &mut self,
+        subject: &Subject,
+        column: &Column,
+        mode: Mode,
+        trial: Option<&Trial>,
     ) -> Result<(Run, ColumnResult)> {
         self.engine.open(column.device())?;
-        match variation {
-            Some(variation) => self.engine.enter_varied(column, variation),
-            None => self.engine.enter(column),
+        let session =
+            (self.devices.clone(), self.tolerance, self.print_options, self.storages_shown);
+        match mode {
+            Mode::Moved => self.engine.enter(column),
+            Mode::AsWritten => self.engine.enter_as_written(column),
+            Mode::Varied(variation) => self.engine.enter_varied(column, variation),
+        }
+        if let Some(trial) = trial {
+            self.engine.start_trial(trial);
         }
         self.captures.push(String::new());
-        let ended = body(self).and_then(|value| self.detached(&value));
-        let printed = self.captures.pop().unwrap_or_default();
-        let described = self.describe_ending(ended, printed);
+        self.columns.printed.push(String::new());
+        let ended = (subject.body)(self).and_then(|value| self.detached(&value));
+        let printed = self.columns.printed.pop();
+        let shown = self.captures.pop().unwrap_or_default();
+        let described = self.describe_ending(ended, shown);
         let outcome = described
             .as_ref()
             .map_or(Outcome::Value(tsr_engine::Value::None), |(outcome, _)| outcome.clone());
-        let run = self.engine.leave(outcome).expect("the column was entered above");
+        let mut run = self.engine.leave(outcome).expect("the column was entered above");
+        run.printed = printed;
+        subject.journal.undo();
+        (self.devices, self.tolerance, self.print_options, self.storages_shown) = session;
         Ok((run, described?.1))
-    }
-
-    /// An exception is a result like any other. A gap of tsr's ends the whole comparison.
-    fn describe_ending(
-        &mut self,
-        ended: Result<Value>,
-        printed: String,
-    ) -> Result<(Outcome, ColumnResult)> {
-        let mut result =
-            ColumnResult { value: Value::None, failure: None, repr: String::new(), printed };
-        let outcome = match ended {
-            Ok(value) => {
-                result.repr =
-                    if value.tensor().is_ok() { String::new() } else { self.repr(&value)? };
-                result.value = value;
-                Outcome::Value(self.comparable(&result.value)?)
-            }
-            Err(error) => match &error.0.cause {
-                Cause::Exception(exception) => {
-                    result.failure = Some(error.clone());
-                    Outcome::Raised {
-                        class: exception.class.to_owned(),
-                        message: self.message(exception)?,
-                    }
-                }
-                Cause::Unknown(reason) => Outcome::Unknown(reason.clone()),
-                _ => return Err(error),
-            },
-        };
-        Ok((outcome, result))
-    }
-
-    /// A copy that keeps its contents when the column's changes are undone.
-    fn detached(&mut self, value: &Value) -> Result<Value> {
-        let mut children = || {
-            self.nested(|this| {
-                value
-                    .children()
-                    .iter()
-                    .map(|child| this.detached(child))
-                    .collect::<Result<Vec<_>>>()
-            })
-        };
-        Ok(match value {
-            Value::List(_) => Value::list(children()?),
-            Value::Tuple(tuple) => {
-                Value::Tuple(Rc::new(Tuple { items: children()?, kind: tuple.kind.clone() }))
-            }
-            Value::Dict(_) => Value::dict(
-                children()?.chunks(2).map(|entry| (entry[0].clone(), entry[1].clone())),
-            )?,
-            Value::Tensor(tensor) => {
-                self.engine.fetch(tensor)?;
-                self.engine.keep(tensor)?.into()
-            }
-            Value::Set(_) => Value::set(children()?)?,
-            Value::Instance(instance) if let [Value::Dict(attributes)] = &children()?[..] => {
-                Value::instance(&instance.class, Rc::clone(attributes))
-            }
-            Value::Iterator(_) => {
-                let items = Value::list(self.collect(value)?);
-                self.detached(&items)?
-            }
-            _ => value.clone(),
-        })
-    }
-
-    /// Containers are compared by what they hold, and other objects also by their repr.
-    fn comparable(&mut self, value: &Value) -> Result<tsr_engine::Value> {
-        value.to_engine_with(0, &mut |other| {
-            let held = if matches!(other, Value::Type(_)) { Vec::new() } else { other.children() };
-            let mut parts = vec![self.nested(|this| this.comparable(&Value::list(held)))?];
-            if !matches!(other, Value::Dict(_)) {
-                parts.push(tsr_engine::Value::Other(self.repr(other)?));
-            }
-            Ok(parts.into())
-        })
     }
 }
 
@@ -225,8 +246,4 @@ fn recorded(path: &Path, column: &Column) -> Result<(Run, ColumnResult)> {
     let Recording { run, printed } =
         Recording::read(&mut BufReader::new(file), column).map_err(|cause| unreadable(&cause))?;
     Ok((run, ColumnResult { value: Value::None, failure: None, repr: "None".to_owned(), printed }))
-}
-
-pub(crate) fn asks_for_cuda(columns: &[Column]) -> bool {
-    columns.iter().any(|column| column.device().is_cuda())
 }

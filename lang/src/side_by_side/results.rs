@@ -4,13 +4,15 @@ use tsr_engine::{Column, Comparison, Remarks};
 
 use crate::error::{Error, Result, raise};
 use crate::eval::Interpreter;
-use crate::value::{Exception, Native, Object, Value};
+use crate::value::{Exception, Native, Object, Tracer, Value};
 use crate::{Document, show};
 
 /// A comparison, with each column's result as the language sees it.
 pub(crate) struct SideBySide {
     pub comparison: Comparison,
     pub results: Vec<ColumnResult>,
+    /// Whether the code named its own devices, which each column then played.
+    pub is_as_written: bool,
 }
 
 pub(crate) struct ColumnResult {
@@ -20,6 +22,14 @@ pub(crate) struct ColumnResult {
     /// The repr of a value that is not a tensor, taken before anything could change it.
     pub repr: String,
     pub printed: String,
+}
+
+impl ColumnResult {
+    /// For a column whose result has turned out to rest on values that its model made up.
+    pub(super) fn forget(&mut self) {
+        *self =
+            Self { value: Value::None, failure: None, repr: String::new(), printed: String::new() };
+    }
 }
 
 /// Otherwise `assert tsr.compare(…)` could never fail.
@@ -54,11 +64,15 @@ impl SideBySide {
         };
         let (run, result) = (&runs[nth], &self.results[nth]);
         let raised = result.failure.as_ref().and_then(Error::as_exception);
+        let uncertainties = self.comparison.uncertainties(nth).iter();
+        let uncertain = uncertainties.map(|it| format!("{it}: {}", it.what).into());
         Ok(Value::object(ColumnView([
             ("value", result.value.clone()),
             ("error", raised.map(Exception::value).into()),
             ("accumulate", run.accumulate().into()),
             ("cause", self.comparison.diagnosis(nth).map(|found| found.cause.to_string()).into()),
+            ("estimate", self.comparison.spread(nth).into()),
+            ("uncertain", Value::list(uncertain.collect::<Vec<_>>())),
             ("source", run.source().name().into()),
             ("hardware", run.hardware().into()),
             (
@@ -99,10 +113,14 @@ impl Object for SideBySide {
     fn children(&self) -> Vec<Value> {
         self.results.iter().map(|result| result.value.clone()).collect()
     }
+
+    fn trace(&self, tracer: &mut Tracer) {
+        tracer.values(self.results.iter().map(|result| &result.value));
+    }
 }
 
 /// What `comparison["cpu"]` gives.
-struct ColumnView([(&'static str, Value); 7]);
+struct ColumnView([(&'static str, Value); 9]);
 
 impl Object for ColumnView {
     fn class(&self) -> &'static str {
@@ -116,5 +134,9 @@ impl Object for ColumnView {
 
     fn fields(&self) -> Vec<(String, Value)> {
         self.0.iter().map(|(name, value)| ((*name).to_owned(), value.clone())).collect()
+    }
+
+    fn trace(&self, tracer: &mut Tracer) {
+        tracer.values(self.0.iter().map(|(_, value)| value));
     }
 }

@@ -4,14 +4,18 @@ use tsr_engine::{Device, Source};
 
 use crate::error::Result;
 use crate::eval::Interpreter;
+use crate::side_by_side::Accelerator;
 use crate::value::{Bound, Module, Native, Value};
 
 pub(super) static CUDA: Module =
     Module { functions: FUNCTIONS, ..Module::new("torch.cuda", "The cuda device.") };
 
 static FUNCTIONS: &[Native] = &[
-    Native::new("is_available", "", |this, _| Ok((device_count(this)? > 0).into()))
-        .help("Whether there is a GPU, or cuda is among the devices asked for."),
+    Native::new("is_available", "", |this, _| {
+        let is_available = device_count(this)? > 0;
+        Ok(this.answer_guard(Accelerator::Cuda, is_available).into())
+    })
+    .help("Whether there is a GPU, or cuda is among the devices asked for."),
     Native::new("device_count", "", |this, _| Ok(device_count(this)?.into()))
         .help("The number of GPUs; 1 for the model."),
     Native::new("current_device", "", |_, _| Ok(Value::Int(0))).help("The GPU that 'cuda' means."),
@@ -41,15 +45,16 @@ fn seed(this: &mut Interpreter, args: &Bound) -> Result<Value> {
 
 fn device_count(this: &Interpreter) -> Result<usize> {
     let default = this.engine.default_device();
+    let is_asked_for = this.is_asked_for(Accelerator::Cuda);
     if default.is_measured() {
         let opens = |index: &u8| {
             let device = format!("cuda:{index}").parse::<Device>();
             device.and_then(|device| this.engine.open(device.meant_beside(default))).is_ok()
         };
-        return Ok((0..=u8::MAX).take_while(opens).count());
+        return Ok((0..=u8::MAX).take_while(opens).count().max(is_asked_for.into()));
     }
     let devices: Vec<Device> =
         (0..=u8::MAX).map(|index| format!("cuda:{index}").parse()).collect::<Result<_, _>>()?;
     let is_real = |device: &&Device| device.source(this.engine.settings()) == Source::Native;
-    Ok(devices.iter().take_while(is_real).count().max(this.cuda_asked.into()))
+    Ok(devices.iter().take_while(is_real).count().max(is_asked_for.into()))
 }

@@ -5,6 +5,7 @@ mod classes;
 mod cuda;
 mod functions;
 mod generator;
+mod mps;
 mod storage;
 mod testing;
 
@@ -126,6 +127,7 @@ fn values(_: &Interpreter) -> Vec<(&'static str, Value)> {
         ("autograd", Value::Module(&AUTOGRAD)),
         ("optim", Value::Module(&OPTIM)),
         ("cuda", Value::Module(&cuda::CUDA)),
+        ("mps", Value::Module(&mps::MPS)),
         ("testing", Value::Module(&testing::TESTING)),
         ("linalg", Value::Module(&LINALG)),
         ("Generator", Value::Class("torch.Generator")),

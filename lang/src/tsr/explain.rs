@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::eval::{Arguments, Interpreter};
-use crate::side_by_side::{Body, Reach};
+use crate::side_by_side::Body;
 use crate::value::{Bound, Object, Value};
 use crate::{Document, show};
 
@@ -29,15 +29,14 @@ pub(super) fn why(this: &mut Interpreter, args: &Bound) -> Result<Value> {
 
 pub(super) fn trace(this: &mut Interpreter, args: &Bound) -> Result<Value> {
     let function = super::function(&args["function"])?;
-    let reach = Reach::of_function(this, function);
     let call = |this: &mut Interpreter| this.call(function, Arguments::default());
-    Ok(Value::object(Report(traced(this, &reach, &call)?)))
+    Ok(Value::object(Report(traced(this, &call)?)))
 }
 
 /// If `body` raises, the ops so far are shown before its error.
-pub(crate) fn traced(this: &mut Interpreter, reach: &Reach, body: Body) -> Result<Document> {
+pub(crate) fn traced(this: &mut Interpreter, body: Body) -> Result<Document> {
     this.engine.start_trace();
-    let ended = this.without_effect(reach, body);
+    let ended = this.without_effect(body);
     let document = show::trace(&this.engine.finish_trace());
     if ended.is_err() {
         this.show(&document)?;

@@ -8,7 +8,6 @@ use tsr_engine::{AccumulateTable, Column, Difference, Tensor, Tolerance, Tuple};
 
 use crate::error::{Result, exception, raise};
 use crate::eval::{Arguments, Interpreter};
-use crate::side_by_side::Reach;
 use crate::value::{Bound, Module, Native, Value};
 use crate::{Document, files, show};
 
@@ -19,7 +18,7 @@ static FUNCTIONS: &[Native] = &[
     Native::new("compare", "function, *devices, rtol=None, atol=None", compare).help(
         "Calls function on each device, and leaves the session as it was. \
          The result has .agree, and for each device [name].value, .error, \
-         .accumulate, .cause, .source, .hardware and .on_host.",
+         .accumulate, .cause, .estimate, .uncertain, .source, .hardware and .on_host.",
     ),
     Native::new("assert_same", "a, b, *, rtol=None, atol=None", assert_same).help(
         "Fails unless the shapes and the initialized elements are the same. It \
@@ -99,7 +98,7 @@ fn sweep(this: &mut Interpreter, args: &Bound) -> Result<Value> {
     let columns = columns(this, args)?;
     let call = |this: &mut Interpreter| this.call(function, Arguments::default());
 
-    this.sweep(columns, &Reach::of_function(this, function), &call).map(Value::object)
+    this.sweep(columns, &call).map(Value::object)
 }
 
 fn compare(this: &mut Interpreter, args: &Bound) -> Result<Value> {
@@ -108,8 +107,7 @@ fn compare(this: &mut Interpreter, args: &Bound) -> Result<Value> {
     let columns = this.columns_or_default(columns)?;
     let tolerance = tolerance(this, args)?;
     let call = |this: &mut Interpreter| this.call(function, Arguments::default());
-    this.side_by_side(&columns, tolerance, &Reach::of_function(this, function), &call)
-        .map(Value::object)
+    this.side_by_side(&columns, tolerance, &call).map(Value::object)
 }
 
 impl Interpreter {

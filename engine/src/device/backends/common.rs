@@ -58,6 +58,12 @@ pub(super) const RULES: Rules = Rules {
     convolver: rule(Convolver::Cudnn, Assumed, "convolutions keep channels_last"),
     no_out_channels: unknown("what a transposed convolution does with out_channels=0"),
     empty_transposed_output: unknown("what a transposed convolution does when its output is empty"),
+    cut_window_divisor: assumed(CPU.cut_window_divisor),
+    // torch_xla lets them through in baddbmm.
+    ignored_nonfinite: unknown("whether NaN and inf in the input are ignored with beta=0"),
+    unusual_norm: assumed(CPU.unusual_norm),
+    extreme_of_all: assumed(CPU.extreme_of_all),
+    float32_eps: assumed(CPU.float32_eps),
     nearest: unknown("which source index nearest resampling reads"),
     nearest_exact: unknown("which source index nearest-exact resampling reads"),
     bilinear_uses_scale: assumed(CPU.bilinear_uses_scale),

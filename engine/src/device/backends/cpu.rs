@@ -108,6 +108,11 @@ pub(super) const RULES: Rules = Rules {
         RAN,
         "a transposed convolution refuses an empty output, unless oneDNN runs it",
     ),
+    cut_window_divisor: rule(Works, RAN, "divisor_override divides the sum of every window"),
+    ignored_nonfinite: rule(Works, RAN, "with beta=0, NaN and inf in the input are ignored"),
+    unusual_norm: rule(Works, RAN, "norm takes complex numbers, and an infinite p"),
+    extreme_of_all: rule(Works, RAN, "amax and amin without dim reduce every dim"),
+    float32_eps: rule(false, RAN, "the eps of a norm layer is as precise as its arithmetic"),
     nearest: rule(
         Nearest::Host,
         RAN,

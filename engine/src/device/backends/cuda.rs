@@ -173,6 +173,11 @@ pub(super) const RULES: Rules = Rules {
         Reported("pytorch#88647"),
         "a transposed convolution may have an empty output",
     ),
+    ignored_nonfinite: rule(
+        Works,
+        Read("pytorch torch/_torch_docs.py, 2.16"),
+        "with beta=0, NaN and inf in the input are ignored",
+    ),
     nearest: rule(
         Nearest::Gpu,
         UPSAMPLE,

@@ -104,6 +104,13 @@ pub(super) const RULES: Rules = Rules {
          with SIGFPE; no exception is raised",
     ),
     empty_transposed_output: rule(Works, RAN, "a transposed convolution may have an empty output"),
+    // It was seen to scale their averages up to whole windows, which the CPU does not.
+    cut_window_divisor: unknown("what divisor_override does to windows that are cut short"),
+    // Version 2.9 gives 1 for an infinite p, and misses the size of complex numbers.
+    unusual_norm: unknown("what norm gives for complex numbers or an infinite p"),
+    // Version 2.9 reduces nothing.
+    extreme_of_all: unknown("what amax and amin give without dim"),
+    float32_eps: rule(true, RAN, "layer, batch and instance norms round eps to float32"),
     nearest: rule(
         Nearest::SizesIn2d,
         RAN,

@@ -136,7 +136,7 @@ fn order(cx: &mut Context, rows: &Rows) -> Result<Tensor> {
     arrange(cx, rows, descending, method, strides::preserved(&input.layout()))
 }
 
-static HOST_TIES: Citation =
+pub(crate) static HOST_TIES: Citation =
     assumption("where the order of equal keys is not promised, it is the CPU's");
 
 fn unstable_method(rows: &Rows) -> Result<Sorting> {

@@ -139,9 +139,13 @@ fn contiguous_update(call: &Call, combine: Combine, widens: bool) -> Result<Upda
 fn accumulator(call: &Call, widens: bool) -> Result<DType> {
     let dtype = call.input().dtype();
     call.check_dtype(dtype)?;
+    // Only index_put sorts its indices on a GPU, and so needs no atomic adds.
+    let is_atomic = !dtype.is_integral()
+        && call.optional::<bool>("accumulate").is_none()
+        && call.rule(|rules| &rules.atomic_adds)?;
     let accumulator = match call.settings.accumulate {
         Some(chosen) if dtype.is_float() => chosen,
-        _ if widens && dtype.is_half() && call.rule(|rules| &rules.atomic_adds)? => dtype,
+        _ if dtype.is_half() && is_atomic => dtype,
         _ if widens => dtypes::opmath(dtype),
         _ => dtype,
     };

@@ -85,6 +85,9 @@ fn extreme(call: &Call, greatest: bool, index: bool) -> Result<Plan> {
     let dtype = call.input().dtype();
     if index {
         check_ordered(call, dtype)?;
+    } else if call.is_direct && call.optional::<Vec<i64>>("dim").is_none_or(|dims| dims.is_empty())
+    {
+        call.verdict(|rules| &rules.extreme_of_all)?;
     }
     let reduction = Reduction::new(call, call.input().into())?;
     if reduction.row_len() == 0 {

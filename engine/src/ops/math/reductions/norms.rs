@@ -59,6 +59,9 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
 ];
 
 fn norm(call: &Call) -> Result<Plan> {
+    if call.input().dtype().is_complex() || call.optional("p").is_some_and(f64::is_infinite) {
+        call.verdict(|rules| &rules.unusual_norm)?;
+    }
     match call.optional("p") {
         None => vector_norm(call, call.optional("p").unwrap_or(2.0)),
         Some("fro") => {

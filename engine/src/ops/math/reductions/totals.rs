@@ -4,7 +4,7 @@ use tsr_kernels::{FloatToInt, Fold, Function as F, Kernel};
 
 use super::reduction::{Reduction, layout_of_terms, widened};
 use super::{FORMS, OVER_DIMS, input_in, total_dtype};
-use crate::device::rules::{Accumulator, Pick};
+use crate::device::rules::{Accumulator, Pick, Reducing};
 use crate::dtypes::{self, DTypes};
 use crate::error::ensure;
 use crate::op::plan::{Compute, Operand, Plan};
@@ -184,7 +184,12 @@ fn trace(call: &Call) -> Result<Plan> {
         Layout::from_dims([(len, stride)], matrix.offset)
     });
     let dtype = total_dtype(call)?;
-    total(call, diagonal, Fold::Sum, dtype, |rules| &rules.trace)
+    if dtype.is_integral() || call.rule(|rules| &rules.reduction_order)? != Reducing::Cascade {
+        return total(call, diagonal, Fold::Sum, dtype, |rules| &rules.trace);
+    }
+    // The CPU has a plain loop for it, where other devices call `sum`.
+    let accumulator = call.accumulator(dtype, |rules| &rules.trace)?;
+    Ok(Reduction::new(call, diagonal)?.in_index_order(Fold::Sum, accumulator, dtype).into())
 }
 
 fn quantify(call: &Call, fold: Fold) -> Result<Plan> {

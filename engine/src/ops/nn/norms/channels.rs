@@ -109,7 +109,10 @@ fn standardized(cx: &mut Context, call: &Call, dims: Option<Dims>, wide: DType) 
     // Only the statistics are taken in a dtype wider than that of arithmetic.
     let narrow = dtypes::opmath(call.input().dtype());
     let centred = Term::of(call.input()).to(narrow) - moments.mean.to(narrow);
-    Ok(scaled_and_shifted(call, &(centred * moments.inverse_deviation(call.get("eps")).to(narrow))))
+    Ok(scaled_and_shifted(
+        call,
+        &(centred * moments.inverse_deviation(super::eps(call)).to(narrow)),
+    ))
 }
 
 /// Moves a running statistic towards the average over the samples of `seen`.
@@ -124,7 +127,7 @@ fn track(cx: &mut Context, call: &Call, name: &str, seen: &Term) -> Result<()> {
 fn batch_norm(cx: &mut Context, call: &Call) -> Result<Value> {
     let (input, layout, dtype) = (call.input(), call.input().layout(), call.input().dtype());
     let training: bool = call.get("training");
-    let eps: f64 = call.get("eps");
+    let eps = super::eps(call);
     let dims: Dims = (0..input.rank()).filter(|&dim| dim != 1).collect();
     if call.entry.form == Functional {
         let is_single = training && input.rank() > 0 && count_over(input, &dims) == 1;

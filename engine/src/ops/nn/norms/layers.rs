@@ -69,7 +69,7 @@ fn layer_norm(cx: &mut Context, call: &Call) -> Result<Value> {
     let shape = input.shape();
     let dtype = if call.operands().len() > 1 { wide } else { input.dtype() };
     let rows = Term::of(input).with("flatten", args![dims[0]]);
-    let mut result = rows.with("standardize", args![call.value("eps"), wide, dtype]);
+    let mut result = rows.with("standardize", args![super::eps(call), wide, dtype]);
     if dims.len() > 1 {
         result = result.with("_unsafe_view", args![shape]);
     }
@@ -90,7 +90,7 @@ fn native_layer_norm(cx: &mut Context, call: &Call) -> Result<Value> {
     let mut results = vec![cx.call("layer_norm", arguments)?];
     let values = Term::of(call.input()).then("detach").to(working_dtype(call)?);
     let moments = Moments::of(&values, normalized_dims(call)?);
-    for statistic in [&moments.mean, &moments.inverse_deviation(call.get("eps"))] {
+    for statistic in [&moments.mean, &moments.inverse_deviation(super::eps(call))] {
         results.push(statistic.to(parameter_dtype(call)?).value(cx)?);
     }
     Ok(Value::Tuple(results))

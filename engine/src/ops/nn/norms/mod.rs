@@ -42,6 +42,17 @@ fn parameter_dtype(call: &Call) -> Result<DType> {
     Ok(shared)
 }
 
+/// The argument `eps`, as the device takes it.
+fn eps(call: &Call) -> f64 {
+    let eps: f64 = call.get("eps");
+    let is_double = call.input().dtype() == DType::Float64;
+    if is_double && call.consult(|rules| &rules.float32_eps) == Some(true) {
+        f64::from(eps as f32)
+    } else {
+        eps
+    }
+}
+
 /// Checks the dtypes, and gives the one to work in.
 fn working_dtype(call: &Call) -> Result<DType> {
     parameter_dtype(call)?;

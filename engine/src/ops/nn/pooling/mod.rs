@@ -195,6 +195,10 @@ fn avg_pool(call: &Call, rank: usize) -> Result<Plan> {
     };
     ensure!(has_kernel, NotImplemented, "{} does not take {dtype}", call.entry);
     call.check_dtype(dtype)?;
-    let count_padding = call.get("count_include_pad");
+    let count_padding: bool = call.get("count_include_pad");
+    let is_padded = pool.slides.iter().any(|slide| slide.padding > 0);
+    if divisor.is_some() && (call.get("ceil_mode") || (is_padded && !count_padding)) {
+        call.verdict(|rules| &rules.cut_window_divisor)?;
+    }
     Ok(pool.compute(Pooling::Average { count_padding, divisor })?.into())
 }

@@ -61,6 +61,13 @@ fn of_ranks(cx: &mut Context, call: &Call, names: [&str; 2], ranks: [usize; 2]) 
     check_ranks(call, factors, ranks)?;
     let (alpha, beta) = (call.get("alpha"), call.get("beta"));
     let compute = scaled_sum(call, call.input(), factors, alpha, beta)?;
+    let is_special = |value: Scalar| !value.to_complex().is_finite();
+    if !beta.is_nonzero()
+        && call.consult(|rules| &rules.ignored_nonfinite).is_none()
+        && cx.initialized_elements(call.input())?.any(is_special)
+    {
+        call.verdict(|rules| &rules.ignored_nonfinite)?;
+    }
 
     // PyTorch starts by copying the addend to `out`, even if that erases a factor.
     if let Some(out) = call.optional::<&Tensor>("out")

@@ -1,0 +1,259 @@
+//! The record of one column: how its code ended, and each op that it called.
+
+use std::fmt;
+use std::rc::Rc;
+
+use super::{Aspect, Estimate, Outcome, Replay, SideEffect, Tolerance};
+use crate::{Column, DType, Device, Entry, Place, Remarks, Settings, Source, Uncertainty, Value};
+
+/// What a step called.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Callee {
+    /// An op of the engine's table.
+    Op(Entry),
+    /// A function outside the engine, by its name. See [`Context::record_foreign`].
+    Foreign(Rc<str>),
+}
+
+impl Callee {
+    /// The same for every form of an op.
+    pub(super) fn name(&self) -> &str {
+        match self {
+            Self::Op(entry) => entry.op.name,
+            Self::Foreign(name) => name,
+        }
+    }
+}
+
+impl fmt::Display for Callee {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Op(entry) => entry.fmt(f),
+            Self::Foreign(name) => name.fmt(f),
+        }
+    }
+}
+
+/// One op that the user's code called.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Step {
+    /// The op or the foreign function.
+    pub op: Callee,
+    /// `None` unless [`Context::set_place`] had named one.
+    pub place: Option<Place>,
+    /// Its result as it was then, or its error.
+    pub outcome: Outcome,
+    /// The accumulators and the rules that this step used.
+    pub remarks: Remarks,
+    pub(super) replay: Option<Replay>,
+    /// Whether a later op took its result.
+    pub(super) is_used: bool,
+    /// Whether the model had no value for some element, here or before.
+    pub(super) met_unknown: bool,
+}
+
+impl Step {
+    pub(super) fn new(op: Callee, place: Option<Place>, outcome: Outcome) -> Self {
+        let remarks = Remarks::default();
+        Self { op, place, outcome, remarks, replay: None, is_used: false, met_unknown: false }
+    }
+
+    /// Whether the two called one op, from one line. A recorded file may have had another name.
+    pub fn is_same_call(&self, other: &Self) -> bool {
+        let line = |step: &Self| step.place.as_ref().map(|place| place.line);
+        self.op.name() == other.op.name() && line(self) == line(other)
+    }
+}
+
+/// What happened in one column.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Run {
+    /// The device, and its changes to the settings.
+    pub column: Column,
+    /// The settings that it started with.
+    pub settings: Settings,
+    /// How the code as a whole ended.
+    pub outcome: Outcome,
+    /// The ops that the code called, in order, without those that they are made of.
+    pub steps: Vec<Step>,
+    /// Whether later steps were dropped to save memory.
+    pub truncated: bool,
+    /// Those of all its ops, merged.
+    pub remarks: Remarks,
+    /// Whether anything was on the column's device.
+    pub used_device: bool,
+    /// The first op that the code made compute on another device, and that device.
+    pub strayed: Option<(Entry, Device)>,
+    /// How many inputs a [`Variation`] met, and how many of them it changed.
+    pub inputs: (usize, usize),
+    /// The float dtypes that those inputs had.
+    pub input_floats: Vec<DType>,
+    /// Whether the code put a tensor on an accelerator of another kind than the column's.
+    pub names_accelerator: bool,
+    /// Whether an op was refused for tensors on different devices.
+    pub mixes_devices: bool,
+    /// Whether garbage became a number or a shape, which is then equal in all columns by chance.
+    pub read_garbage: bool,
+    /// What the code printed, if whoever ran it has said so.
+    pub printed: Option<String>,
+    /// The tensors that outlast the code.
+    pub effects: Vec<SideEffect>,
+    /// What is not known of the real device's results, op by op.
+    pub uncertainties: Vec<Uncertainty>,
+    /// How much that can matter, once [`Comparison::estimated`](super::Comparison::estimated) has
+    /// tried.
+    pub estimate: Option<Estimate>,
+    /// A hash of the layouts that its uncertain kernels met.
+    pub(super) layouts: u64,
+    /// Where its results came from, if they were recorded.
+    pub(super) recorded: Option<(Source, String)>,
+}
+
+impl Run {
+    pub(super) fn new(column: Column, settings: Settings) -> Self {
+        Self {
+            column,
+            settings,
+            outcome: Outcome::Value(Value::None),
+            steps: Vec::new(),
+            truncated: false,
+            remarks: Remarks::default(),
+            used_device: false,
+            strayed: None,
+            inputs: (0, 0),
+            input_floats: Vec::new(),
+            names_accelerator: false,
+            mixes_devices: false,
+            read_garbage: false,
+            printed: None,
+            effects: Vec::new(),
+            uncertainties: Vec::new(),
+            estimate: None,
+            layouts: 0,
+            recorded: None,
+        }
+    }
+
+    /// Where its outcome came from; for a recording, where it did at the time.
+    pub fn source(&self) -> Source {
+        match self.outcome {
+            Outcome::Unknown(_) => Source::Unknown,
+            _ if let Some((source, _)) = self.recorded => source,
+            _ => self.column.device().source(self.settings),
+        }
+    }
+
+    /// See [`Device::hardware`]. For a recording, it also names the device.
+    pub fn hardware(&self) -> Option<&str> {
+        let recorded = self.recorded.as_ref().map(|(_, hardware)| hardware.as_str());
+        recorded.or_else(|| self.column.device().hardware(self.settings))
+    }
+
+    /// The dtype of the last accumulation.
+    pub fn accumulate(&self) -> Option<DType> {
+        self.remarks.accumulations.last().map(|accumulation| accumulation.dtype)
+    }
+
+    /// Whether this column says anything about its device.
+    pub fn is_conclusive(&self) -> bool {
+        let is_lost = self.truncated && self.has_no_result();
+        self.used_device
+            && self.strayed.is_none()
+            && self.source() != Source::Unknown
+            && !is_lost
+            && !self.is_garbage()
+            && !self.read_garbage
+            && self.fallback().is_none()
+    }
+
+    /// What PyTorch's CPU computed in place of the column's device, by the setting `fallback`.
+    pub fn fallback(&self) -> Option<&str> {
+        let fact = self.remarks.facts.iter().find(|(label, _)| *label == Remarks::FALLBACK);
+        fact.filter(|_| !self.column.device().is_host()).map(|(_, text)| text.as_str())
+    }
+
+    /// Whether the code ended in an exception.
+    pub fn has_raised(&self) -> bool {
+        matches!(self.outcome, Outcome::Raised { .. })
+    }
+
+    /// Whether all elements of the result were computed from ones that nobody wrote. For code
+    /// without a result, that is any result that no later op took.
+    pub fn is_garbage(&self) -> bool {
+        let mut unused = self.steps.iter().filter(|step| !step.is_used);
+        self.outcome.is_garbage()
+            || (self.has_no_result() && unused.any(|step| step.outcome.is_garbage()))
+    }
+
+    /// Code without a result, such as a script, is judged by what each of its ops gave.
+    pub fn has_no_result(&self) -> bool {
+        matches!(self.outcome, Outcome::Value(Value::None))
+    }
+}
+
+/// Where the steps of two runs first differ: after how many, and how, if they call the same op.
+pub(super) type Divergence = (usize, Option<Aspect>);
+
+impl Run {
+    /// How `other` differs from this run, gravest first.
+    pub(super) fn differences(&self, other: &Self, tolerance: Tolerance) -> Vec<Aspect> {
+        let mut aspects = if self.has_no_result() && other.has_no_result() {
+            let divergence = self.divergence(other, tolerance);
+            Vec::from_iter(divergence.map(|(_, aspect)| aspect.unwrap_or(Aspect::Outcome)))
+        } else {
+            self.outcome.differences_between([self, other], &other.outcome, tolerance)
+        };
+        // Code that has failed in one column has left undone whatever came after.
+        if !aspects.contains(&Aspect::Outcome) {
+            if !self.differing_effects(other, tolerance).is_empty() {
+                aspects.push(Aspect::SideEffects);
+            }
+            if self.print_distance(other, tolerance) > 0.0 {
+                aspects.push(Aspect::Prints);
+            }
+        }
+        aspects.sort();
+        aspects
+    }
+
+    /// The side effects of this run and of `other` that differ in more than their strides.
+    pub fn differing_effects(&self, other: &Self, tolerance: Tolerance) -> Vec<[SideEffect; 2]> {
+        let mut pairs = self.paired_effects(other);
+        pairs.retain(|[ours, theirs]| {
+            let aspects = ours.outcome().differences(&theirs.outcome(), tolerance);
+            aspects.iter().any(|&aspect| aspect != Aspect::Layout)
+        });
+        pairs
+    }
+
+    /// Strides that differ without consequence must not hide a wrong value, so they count only if
+    /// nothing graver follows.
+    pub(super) fn divergence(&self, other: &Self, tolerance: Tolerance) -> Option<Divergence> {
+        let mut in_layout = None;
+        for after in 0..self.steps.len().max(other.steps.len()) {
+            match (self.steps.get(after), other.steps.get(after)) {
+                (_, Some(Step { outcome: Outcome::Unknown(_), .. })) => break,
+                (None, _) | (_, None) if self.truncated || other.truncated => break,
+                (Some(ours), Some(theirs)) if ours.is_same_call(theirs) => {
+                    let aspects =
+                        ours.outcome.differences_between([self, other], &theirs.outcome, tolerance);
+                    match aspects.first() {
+                        // What a query answers follows from an earlier layout, if one differed.
+                        Some(Aspect::Values)
+                            if !theirs.outcome.has_tensor() && in_layout.is_some() => {}
+                        Some(Aspect::Layout) => {
+                            in_layout = in_layout.or(Some((after, Some(Aspect::Layout))))
+                        }
+                        Some(&aspect) => return Some((after, Some(aspect))),
+                        None => {}
+                    }
+                }
+                _ => return in_layout.or(Some((after, None))),
+            }
+        }
+        in_layout
+    }
+}

@@ -1,0 +1,177 @@
+//! What tsr does not know of a device's kernels, and trials that show how much it matters.
+//!
+//! While a column of a comparison runs, each kernel that may give other bits on the real device is
+//! put on record. The code then runs again, with the results of those kernels moved as far as the
+//! device's might lie, as in stochastic arithmetic. `compare/estimate.rs` measures the effect.
+
+mod elements;
+mod exactness;
+mod knowledge;
+mod launch;
+mod overlap;
+mod races;
+mod rounding;
+mod unknown;
+mod unspecified;
+
+use std::fmt;
+use std::hash::{BuildHasher, Hash};
+use std::rc::Rc;
+
+use foldhash::quality::FixedState;
+
+use crate::{Context, Place};
+
+/// How little is known of an op's result, from the mildest to the gravest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum UncertaintyKind {
+    /// The last bits of a function, or of the steps of a formula.
+    LastBits,
+    /// The order of additions, which a library may choose by shapes and strides.
+    Order,
+    /// The device itself varies between runs.
+    RunToRun,
+    /// Kernels tend to differ on these inputs, and no rule says what this one does.
+    Unspecified,
+    /// The model has no value at all for some elements.
+    Unknown,
+}
+
+impl UncertaintyKind {
+    /// Whether trials can tell how far the results may move, and not only whether they do.
+    pub fn is_bounded(self) -> bool {
+        self <= Self::RunToRun
+    }
+}
+
+/// One thing that tsr does not know of one op on a device.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Uncertainty {
+    /// The op that the code called, or the autograd node that ran.
+    pub op: Rc<str>,
+    /// The line that called it.
+    pub place: Option<Place>,
+    /// How grave it is.
+    pub kind: UncertaintyKind,
+    /// What is not known, such as `the order of additions`.
+    pub what: String,
+}
+
+impl Uncertainty {
+    fn is_like(&self, other: &Self) -> bool {
+        (&self.op, &self.place, self.kind) == (&other.op, &other.place, other.kind)
+    }
+}
+
+/// The op and its place.
+impl fmt::Display for Uncertainty {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.op)?;
+        self.place.as_ref().map_or(Ok(()), |place| write!(f, " at {place}"))
+    }
+}
+
+/// Another run of a column, in which some uncertain results are changed.
+#[derive(Clone, Debug)]
+pub struct Trial {
+    number: usize,
+    /// The uncertainties of the first run that this one plays out.
+    varied: Rc<[Uncertainty]>,
+}
+
+impl Trial {
+    /// The first two move all results one way, and the others at random.
+    const COUNT: usize = 4;
+
+    pub(crate) fn all(varied: Vec<Uncertainty>) -> impl Iterator<Item = Self> {
+        let count = if varied.is_empty() { 0 } else { Self::COUNT };
+        let varied: Rc<[_]> = varied.into();
+        (0..count).map(move |number| Self { number, varied: Rc::clone(&varied) })
+    }
+
+    /// The same trial, of one uncertainty alone.
+    pub(crate) fn only(&self, uncertainty: &Uncertainty) -> Self {
+        Self { number: self.number, varied: [uncertainty.clone()].into() }
+    }
+}
+
+/// The uncertainties of the column under way.
+#[derive(Default)]
+pub(crate) struct Uncertainties {
+    pub found: Vec<Uncertainty>,
+    /// A hash of the layouts that uncertain kernels met. One library gives the same bits twice
+    /// only if these are the same.
+    pub layouts: u64,
+    trial: Option<Trial>,
+    /// How many kernels of the current op have rounded.
+    roundings: usize,
+    /// Whether the current ops together stand for one backward kernel of PyTorch's.
+    is_in_derivative: bool,
+    /// Whether that kernel adds atomically on a GPU.
+    is_atomic: bool,
+    /// How many atomic kernels have run, so that no two get the same order.
+    races: usize,
+}
+
+impl Uncertainties {
+    pub(crate) fn start_op(&mut self) {
+        if !self.is_in_derivative {
+            self.roundings = 0;
+        }
+    }
+
+    fn is_noted(&self, uncertainty: &Uncertainty) -> bool {
+        self.found.iter().any(|known| known.is_like(uncertainty))
+    }
+
+    fn note(&mut self, uncertainty: Uncertainty) {
+        if !self.is_noted(&uncertainty) {
+            self.found.push(uncertainty);
+        }
+    }
+
+    /// The number of the trial under way, if it plays out this uncertainty.
+    fn trial_of(&self, uncertainty: &Uncertainty) -> Option<usize> {
+        let trial = self.trial.as_ref()?;
+        trial.varied.iter().any(|varied| varied.is_like(uncertainty)).then_some(trial.number)
+    }
+}
+
+fn hash(value: impl Hash) -> u64 {
+    FixedState::default().hash_one(value)
+}
+
+impl Context {
+    /// Makes the column that has just been entered one of the trials of its first run.
+    pub fn start_trial(&mut self, trial: &Trial) {
+        if let Some(uncertainties) = self.uncertainties() {
+            uncertainties.trial = Some(trial.clone());
+        }
+    }
+
+    /// `None` outside a comparison.
+    pub(crate) fn uncertainties(&mut self) -> Option<&mut Uncertainties> {
+        self.sandboxes.last_mut()?.uncertainties.as_mut()
+    }
+
+    /// Runs the ops of a derivative's formula, which PyTorch may have in one kernel.
+    pub(crate) fn as_derivative<T>(
+        &mut self,
+        is_atomic: bool,
+        run: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let enter = |cx: &mut Self, is_in_derivative| {
+            if let Some(uncertainties) = cx.uncertainties() {
+                uncertainties.is_in_derivative = is_in_derivative;
+                uncertainties.is_atomic = is_in_derivative && is_atomic;
+                uncertainties.roundings = 0;
+            }
+        };
+        enter(self, true);
+        let result = run(self);
+        enter(self, false);
+        result
+    }
+}

@@ -1,0 +1,203 @@
+//! The inputs on which kernels tend to differ: NaN, infinities, signed zeros, totals that may
+//! overflow on their way, and equal keys.
+
+use tsr_kernels::{Domain, Executor, Function, Kernel, Sorting};
+
+use super::elements::{Wide, any, widest};
+use super::exactness::partial_sums;
+use super::knowledge::{assumes_nan_order, compares, has_ieee_math};
+use crate::op::Call;
+use crate::run::{Array, Launched};
+use crate::{DType, Result, Scalar};
+
+/// The results of a kernel that another may well give otherwise.
+pub(super) struct Unspecified {
+    /// Completes "it is not known …".
+    pub what: String,
+    /// Their numbers, in row-major order.
+    elements: Vec<usize>,
+    other: Other,
+}
+
+/// What else those results may be.
+enum Other {
+    Anything,
+    OtherZero,
+    /// The elements of these arrays, in turn.
+    OneOf([Array; 2]),
+}
+
+fn is_negative_zero(number: f64) -> bool {
+    number == 0.0 && number.is_sign_negative()
+}
+
+fn is_finite(value: Scalar) -> bool {
+    value.to_complex().is_finite()
+}
+
+fn numbers_where(array: &Array, test: impl Fn(Scalar) -> bool) -> Vec<usize> {
+    array.values().enumerate().filter(|&(_, value)| test(value)).map(|(nth, _)| nth).collect()
+}
+
+/// A value that a device might give instead of `value`, in the trial of this number.
+pub(super) fn substitute(value: Scalar, dtype: DType, trial: usize) -> Scalar {
+    match dtype.integer_range() {
+        _ if dtype == DType::Bool => (!value.is_nonzero()).into(),
+        Some((least, greatest)) => {
+            let extreme = if value.to_i64() == greatest { least } else { greatest };
+            Scalar::Int([0, 1, -1, extreme][trial % 4])
+        }
+        None => Scalar::Float([0.0, 1.0, f64::NAN, f64::INFINITY][trial % 4]),
+    }
+}
+
+impl Unspecified {
+    fn new(what: impl Into<String>, elements: Vec<usize>, other: Other) -> Option<Self> {
+        (!elements.is_empty()).then(|| Self { what: what.into(), elements, other })
+    }
+
+    /// `is_open` says that the real kernel's code is not known.
+    pub(super) fn of(
+        call: &Call,
+        launched: &Launched,
+        is_open: bool,
+        accumulator: DType,
+    ) -> Result<Option<Self>> {
+        let has_floats = launched.inputs.first().is_some_and(|input| !input.dtype().is_integral());
+        if has_floats
+            && compares(launched.kernel)
+            && let Some(found) = Self::of_comparing(call, launched)?
+        {
+            return Ok(Some(found));
+        }
+        match *launched.kernel {
+            Kernel::Sort { descending, .. } => Self::of_ties(call, launched, descending),
+            Kernel::Map { function, .. } if has_floats => {
+                let is_in_c =
+                    !matches!(function, Function::Activation(_) | Function::Lerp | Function::Logit)
+                        && !launched.dtype.is_complex();
+                if is_in_c && has_ieee_math(call) {
+                    return Ok(None);
+                }
+                Self::of_function(launched, function, is_open)
+            }
+            _ if has_floats && is_open => Self::of_total(launched, accumulator),
+            _ => Ok(None),
+        }
+    }
+
+    fn of_comparing(call: &Call, launched: &Launched) -> Result<Option<Self>> {
+        let Launched { inputs, output, .. } = launched;
+        let is_among = |test: fn(f64) -> bool| {
+            inputs
+                .iter()
+                .try_fold(false, |found, input| Ok::<_, crate::Error>(found || any(input, test)?))
+        };
+        if assumes_nan_order(call) && is_among(f64::is_nan)? {
+            let mut elements = numbers_where(output, |value| value.to_f64().is_nan());
+            if elements.is_empty() {
+                elements.extend(0..output.layout.numel());
+            }
+            return Ok(Self::new("how it treats NaN", elements, Other::Anything));
+        }
+        if output.dtype().is_float() && is_among(is_negative_zero)? {
+            let zeros = numbers_where(output, |value| !value.is_nonzero());
+            return Ok(Self::new("how it treats -0.0", zeros, Other::OtherZero));
+        }
+        Ok(None)
+    }
+
+    fn of_function(launched: &Launched, function: Function, is_open: bool) -> Result<Option<Self>> {
+        let reads_sign = matches!(
+            function,
+            Function::Atan2 | Function::Angle | Function::SignBit | Function::CopySign
+        );
+        let (mut first, mut elements) = (None, Vec::new());
+        for input in launched.inputs {
+            let has_special = (is_open && !input.peak(launched.executor)?.is_finite())
+                || (reads_sign && any(input, is_negative_zero)?);
+            if has_special {
+                elements.extend(numbers_where(input, |value| {
+                    (is_open && !is_finite(value))
+                        || (reads_sign && is_negative_zero(value.to_f64()))
+                }));
+                first = first.or(elements.first().map(|&nth| input.nth(nth)));
+            }
+        }
+        if is_open && !launched.output.peak(launched.executor)?.is_finite() {
+            elements.extend(numbers_where(launched.output, |value| !is_finite(value)));
+            first = first.or(elements.first().map(|&nth| launched.inputs[0].nth(nth)));
+        }
+        let what = first.map(|value| format!("how it treats {}", crate::print::number(value)));
+        Ok(what.and_then(|what| Self::new(what, elements, Other::Anything)))
+    }
+
+    fn of_total(launched: &Launched, accumulator: DType) -> Result<Option<Self>> {
+        const OVERFLOW: &str = "whether an intermediate result overflows";
+        let Launched { kernel, inputs, output, interrupt, .. } = launched;
+        if !output.peak(launched.executor)?.is_finite() {
+            let special = inputs.iter().flat_map(Array::values).find(|&value| !is_finite(value));
+            let what = special.map_or(OVERFLOW.to_owned(), |value| {
+                format!("how it treats {}", crate::print::number(value))
+            });
+            let elements = numbers_where(output, |value| !is_finite(value));
+            return Ok(Self::new(what, elements, Other::Anything));
+        }
+        let largest = accumulator.to_real().float_max().unwrap_or(f64::MAX);
+        if partial_sums(launched)?.is_none_or(|sums| sums.peak <= largest) {
+            return Ok(None);
+        }
+        let sizes = inputs.iter().map(|input| Wide::mapped(input, interrupt, f64::abs));
+        let sizes = sizes.collect::<Result<Vec<_>>>()?;
+        let kernel = match kernel {
+            Kernel::Reduce { order, .. } => {
+                &Kernel::Reduce { fold: tsr_kernels::Fold::Sum, order: *order }
+            }
+            other => *other,
+        };
+        let wide = widest(launched.dtype);
+        let totals = Wide::computed(kernel, wide, &sizes, (wide, &output.layout.shape), interrupt)?;
+        let elements = numbers_where(&totals.into_array(), |total| total.to_f64().abs() > largest);
+        Ok(Self::new(OVERFLOW, elements, Other::Anything))
+    }
+
+    /// Equal keys may come in their own order or in the reverse, among others.
+    fn of_ties(call: &Call, launched: &Launched, descending: bool) -> Result<Option<Self>> {
+        let rules = call.device.rules();
+        let on_ties = [
+            &crate::ops::math::HOST_TIES,
+            &rules.sort_ties.citation,
+            &rules.topk_ties_in_order.citation,
+        ];
+        if !call.remarks.borrow().assumptions().any(|(_, cited)| on_ties.contains(&cited)) {
+            return Ok(None);
+        }
+        let Launched { inputs: [keys], output, interrupt, .. } = launched else { return Ok(None) };
+        let Some((&len, leading)) = keys.layout.shape.split_last() else { return Ok(None) };
+        let compute = |kernel: &Kernel, input: &Array, result| {
+            let job = (Executor::Cpu, kernel, Domain::Numbers(launched.dtype));
+            Array::computed(job, std::slice::from_ref(input), result, interrupt)
+        };
+        let stable = Kernel::Sort { descending, method: Sorting::Stable };
+        let places = (DType::Int64, &output.layout.shape[..]);
+        let mut flip = vec![None; leading.len()];
+        flip.push(Some((0..len).rev().collect()));
+        let flipped = compute(&Kernel::Pick(flip), keys, (keys.dtype(), &keys.layout.shape))?;
+        let from_end = compute(&stable, &flipped, places)?;
+        let reverse = Wide::mapped(&from_end, interrupt, |place| len as f64 - 1.0 - place)?;
+        let forward = compute(&stable, keys, places)?;
+        let has_ties =
+            forward.values().zip(reverse.values()).any(|(a, b)| a.to_i64() != b.to_i64());
+        let elements = Vec::from_iter(0..if has_ties { output.layout.numel() } else { 0 });
+        Ok(Self::new("the order of equal keys", elements, Other::OneOf([reverse, forward])))
+    }
+
+    pub(super) fn vary(&self, output: &Array, trial: usize) -> Result<()> {
+        let other = |&nth: &usize| match &self.other {
+            Other::Anything => (nth, substitute(output.nth(nth), output.dtype(), trial)),
+            Other::OtherZero => (nth, Scalar::Float(-output.nth(nth).to_f64())),
+            Other::OneOf(arrays) => (nth, arrays[trial % 2].nth(nth)),
+        };
+        output.set(&Vec::from_iter(self.elements.iter().map(other)))
+    }
+}

@@ -1,0 +1,128 @@
+//! What is not known of a column's results, and how much that can matter.
+
+use tsr_engine::{Comparison, Uncertainty, UncertaintyKind};
+
+use super::{count, listed};
+use crate::{Document, Line, Role};
+
+/// How many ops are named under one estimate.
+const MOST_LISTED: usize = 4;
+
+/// One significant digit, rounded up, since an estimate is no more exact than that.
+pub(super) fn about(spread: f64) -> String {
+    let exponent = spread.log10().floor();
+    let digit = (spread / 10f64.powf(exponent) - 1e-9).ceil();
+    let (digit, exponent) = if digit > 9.0 { (1.0, exponent + 1.0) } else { (digit, exponent) };
+    let text = format!("{digit}e{exponent}");
+    match text.parse::<f64>() {
+        Ok(number) if (-3.0..4.0).contains(&exponent) => number.to_string(),
+        _ => text,
+    }
+}
+
+/// The uncertainties of a column and of the reference, which together set the two apart.
+struct Doubt<'a> {
+    columns: Vec<String>,
+    spread: f64,
+    varies: bool,
+    uncertainties: Vec<&'a Uncertainty>,
+}
+
+impl<'a> Doubt<'a> {
+    fn of(comparison: &'a Comparison, sides: [usize; 2]) -> Option<Self> {
+        let mut uncertainties: Vec<&Uncertainty> = Vec::new();
+        for uncertainty in sides.iter().flat_map(|&nth| comparison.uncertainties(nth)) {
+            let is_same = |known: &&Uncertainty| {
+                (&known.op, &known.place) == (&uncertainty.op, &uncertainty.place)
+            };
+            match uncertainties.iter_mut().find(|known| is_same(known)) {
+                _ if !uncertainty.kind.is_bounded() => {}
+                Some(known) if known.kind < uncertainty.kind => *known = uncertainty,
+                Some(_) => {}
+                None => uncertainties.push(uncertainty),
+            }
+        }
+        uncertainties.sort_by_key(|uncertainty| std::cmp::Reverse(uncertainty.kind));
+        let runs = sides.map(|nth| &comparison.runs()[nth]);
+        let estimates = runs.iter().filter_map(|run| run.estimate.as_ref());
+        let spread = estimates.map(|estimate| estimate.spread).fold(0.0, f64::max);
+        let varies = uncertainties.first()?.kind == UncertaintyKind::RunToRun;
+        Some(Self { columns: vec![runs[0].column.to_string()], spread, varies, uncertainties })
+    }
+
+    fn headline(&self) -> String {
+        let (columns, is_one) = (listed(&self.columns), self.columns.len() == 1);
+        let varies = if is_one { "varies" } else { "vary" };
+        match self.spread {
+            0.0 => format!("on {columns}, other rounding changed no result"),
+            f64::INFINITY if self.varies => {
+                format!("{columns} {varies} from run to run, without bound")
+            }
+            f64::INFINITY => format!("on {columns}, other rounding may change the outcome"),
+            spread if self.varies => {
+                format!("{columns} {varies} from run to run, by about {}", about(spread))
+            }
+            spread => format!("{columns} may differ by about {}", about(spread)),
+        }
+    }
+}
+
+/// The estimates, and the uncertainties that have none. `label` goes before those in doubt.
+pub(super) fn doubts(comparison: &Comparison, label: &str) -> Document {
+    let runs = comparison.runs();
+    let mut document = Document::default();
+    for (nth, run) in runs.iter().enumerate() {
+        // A recording has no trials, so its first uncertainty stands for all.
+        let decisive = match &run.estimate {
+            Some(estimate) => estimate.decisive.as_ref(),
+            None => comparison.uncertainties(nth).first(),
+        };
+        if let Some(open) = decisive {
+            let text = format!(
+                "on {}, {open} may give another result: tsr does not know {}",
+                run.column, open.what
+            );
+            document.labelled(Role::Note, label, text);
+        }
+    }
+
+    let is_reference =
+        |nth: &usize| comparison.reference().is_some_and(|it| std::ptr::eq(it, &runs[*nth]));
+    let Some(reference) = (0..runs.len()).find(is_reference) else { return document };
+    let mut groups: Vec<(bool, Doubt)> = Vec::new();
+    for nth in (0..runs.len()).filter(|&nth| nth != reference || runs.len() == 1) {
+        let is_moot = runs[nth].source() == tsr_engine::Source::Unknown || runs[nth].has_raised();
+        let Some(doubt) = Doubt::of(comparison, [nth, reference]).filter(|_| !is_moot) else {
+            continue;
+        };
+        let exceeds = [nth, reference].iter().any(|&side| {
+            runs[side].estimate.as_ref().is_some_and(|estimate| estimate.exceeds_tolerance)
+        });
+        let is_alike = |(theirs, known): &&mut (bool, Doubt)| {
+            *theirs == exceeds
+                && known.uncertainties == doubt.uncertainties
+                && about(known.spread) == about(doubt.spread)
+        };
+        match groups.iter_mut().find(is_alike) {
+            Some((_, known)) => known.columns.extend(doubt.columns),
+            None => groups.push((exceeds, doubt)),
+        }
+    }
+    // Beside a difference, it is no news that rounding changes nothing.
+    groups.retain(|(_, doubt)| doubt.spread > 0.0 || comparison.agree() != Some(false));
+    for (exceeds, doubt) in groups {
+        let label = if exceeds && comparison.agree().is_none() { label } else { "estimate" };
+        document.labelled(Role::Note, label, doubt.headline());
+        let row = |open: &&Uncertainty| {
+            vec![
+                Line::new(Role::Faint, format!("  {open}")),
+                format!("tsr does not know {}", open.what).into(),
+            ]
+        };
+        document.table(doubt.uncertainties.iter().take(MOST_LISTED).map(row));
+        if let more @ 1.. = doubt.uncertainties.len().saturating_sub(MOST_LISTED) {
+            document.prose(Line::new(Role::Faint, format!("  and {}", count(more, "more op"))));
+        }
+    }
+    document
+}

@@ -1,0 +1,71 @@
+//! What `torch.cuda.is_available()` and its kin answer, and the hint for code that stops there.
+
+use tsr_engine::{Column, Device};
+
+use crate::Document;
+use crate::eval::Interpreter;
+
+/// The accelerators that code may ask for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Accelerator {
+    Cuda,
+    Mps,
+}
+
+/// The last time that the code was told that an accelerator is not there.
+pub(crate) struct Refusal {
+    accelerator: Accelerator,
+    place: Option<String>,
+    tensors_made: u64,
+}
+
+impl Accelerator {
+    fn is(self, device: Device) -> bool {
+        match self {
+            Self::Cuda => device.is_cuda(),
+            Self::Mps => device.kind() == "mps",
+        }
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Cuda => "cuda",
+            Self::Mps => "mps",
+        }
+    }
+}
+
+impl Interpreter {
+    /// Whether the user has named it: as the default device, or as any column of a comparison. So
+    /// all columns get the same answer, and take the same path.
+    pub(crate) fn is_asked_for(&self, accelerator: Accelerator) -> bool {
+        let columns = self.devices.iter().chain(&self.columns.asked).map(Column::device);
+        columns.chain([self.engine.default_device()]).any(|device| accelerator.is(device))
+    }
+
+    /// Passes the answer to a guard on, and remembers a no.
+    pub(crate) fn answer_guard(&mut self, accelerator: Accelerator, is_available: bool) -> bool {
+        if !is_available {
+            let place = self.located.as_ref().map(|span| span.place().to_string());
+            let tensors_made = self.engine.tensors_made();
+            self.columns.refusal = Some(Refusal { accelerator, place, tensors_made });
+        }
+        is_available
+    }
+
+    /// For a script that has ended: a hint, if it made no tensor after its last guard failed.
+    pub(crate) fn hint_at_guard(&mut self) {
+        let Some(Refusal { accelerator, place, tensors_made }) = self.columns.refusal.take() else {
+            return;
+        };
+        if tensors_made == self.engine.tensors_made() {
+            let name = accelerator.name();
+            let at = place.map(|place| format!(" at {place}")).unwrap_or_default();
+            let hint = format!(
+                "no op ran after the script found{at} that {name} is not available; with \
+                 --devices cpu,{name} it is, as a model"
+            );
+            self.console.diagnose(&Document::of_note("hint", hint));
+        }
+    }
+}
