@@ -62,7 +62,9 @@ def ask_tsr(tsr: str, device: str, cases: dict[str, str]) -> dict[str, Answer]:
     with tempfile.NamedTemporaryFile("w", suffix=".tsr") as script:
         script.write(PRELUDE + "".join(asks))
         script.flush()
-        done = subprocess.run([tsr, "run", script.name], capture_output=True, text=True)
+        done = subprocess.run(
+            [tsr, "run", script.name], check=False, capture_output=True, text=True
+        )
     if done.returncode not in (0, 3):
         sys.exit(done.stderr)
     if done.returncode and len(cases) > 1:
@@ -78,7 +80,7 @@ def ask_tsr(tsr: str, device: str, cases: dict[str, str]) -> dict[str, Answer]:
 
 def run_in_pytorch(device: str, code: str) -> list[complex] | None:
     names: dict[str, Any] = {}
-    exec(PRELUDE + function(code), names)
+    exec(PRELUDE + function(code), names)  # noqa: S102
     names["torch"].set_num_threads(1)
     if device == "xla":
         importlib.import_module("torch_xla")
@@ -86,7 +88,7 @@ def run_in_pytorch(device: str, code: str) -> list[complex] | None:
     with names["torch"].device(device):
         try:
             return list(map(complex, names["numbers"](names["case"]())))
-        except Exception:
+        except Exception:  # noqa: BLE001
             return None
 
 

@@ -7,10 +7,13 @@ import ast
 import importlib.util
 import pathlib
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
 import torch
 from torch.testing._internal import common_cuda
+
+if TYPE_CHECKING:
+    from torch.testing._internal.opinfo.core import OpInfo
 
 TABLE = pathlib.Path("engine/src/device/dtype_support.txt")
 NAMES = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64 complex64 complex128"
@@ -21,13 +24,13 @@ WITH_MODES = {"interpolate", "pad", "scatter_reduce", "index_reduce"}
 COMPOSITE = {"einsum", "tensordot", "inner", "linear", "bilinear"}
 
 
-def op_infos() -> Any:
+def op_infos() -> list["OpInfo"]:
     """OpInfo asks the GPU at hand for its generation, and the model stands for Ampere."""
     common_cuda.SM53OrLater = common_cuda.SM80OrLater = True
-    return importlib.import_module("torch.testing._internal.common_methods_invocations").op_db
+    return list(importlib.import_module("torch.testing._internal.common_methods_invocations").op_db)
 
 
-def failing_on_mps() -> dict[str, set[Any]]:
+def failing_on_mps() -> dict[str, set[torch.dtype]]:
     """OpInfo lists dtypes for mps that its tests expect to fail. Only a Mac runs that module."""
     spec = importlib.util.find_spec("torch.testing._internal.common_mps")
     assert spec and spec.origin
@@ -41,7 +44,7 @@ def failing_on_mps() -> dict[str, set[Any]]:
     return {name: set(dtypes or DTYPES) for name, dtypes in failing.items()}
 
 
-def key_of(info: Any) -> str | None:
+def key_of(info: "OpInfo") -> str | None:
     name: str = info.name.removeprefix("nn.functional.")
     variant = info.variant_test_name
     if "." in name or name in COMPOSITE:
@@ -51,7 +54,7 @@ def key_of(info: Any) -> str | None:
     return None if variant else name
 
 
-def rows(key: str, info: Any, failing: set[Any]) -> Iterator[str]:
+def rows(key: str, info: "OpInfo", failing: set[torch.dtype]) -> Iterator[str]:
     cpu = set(info.dtypes)
     cuda, rocm, mps = (set(info.dtypesIf[name]) for name in ["cuda", "rocm", "mps"])
     # The CPU takes narrower integers in some calls of these ops, which OpInfo cannot list.
@@ -82,7 +85,7 @@ def rows(key: str, info: Any, failing: set[Any]) -> Iterator[str]:
 
 def main() -> None:
     failing = failing_on_mps()
-    lines = []
+    lines: list[str] = []
     for info in op_infos():
         if key := key_of(info):
             lines += rows(key, info, failing.get(info.name + info.variant_test_name, set()))
