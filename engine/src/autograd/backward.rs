@@ -70,7 +70,7 @@ struct Runner<'a, H> {
     /// The gradients that have arrived at each node's outputs, and at each leaf.
     waiting: BTreeMap<u64, (Rc<Node>, Vec<Option<Tensor>>)>,
     leaves: BTreeMap<u64, (Tensor, Tensor)>,
-    wanted: Vec<(Target, Option<Tensor>)>,
+    wanted: HashMap<Target, Option<Tensor>>,
     /// The nodes that lead to the wanted inputs, if only those count.
     useful: Option<HashSet<u64>>,
     watch: Watch,
@@ -89,7 +89,7 @@ impl Pass {
             pass: self,
             waiting: BTreeMap::new(),
             leaves: BTreeMap::new(),
-            wanted: Vec::new(),
+            wanted: HashMap::new(),
             useful: None,
             watch: Watch::new(&self.roots),
         };
@@ -167,9 +167,11 @@ impl<H: Host> Runner<'_, H> {
                 cx.first_gradient(root, given.as_ref())?,
             ));
         }
+        let mut targets = Vec::new();
         for input in self.pass.inputs.iter().flatten() {
-            self.wanted.push((cx.edge_of(input, "one of the inputs")?.target(), None));
+            targets.push(cx.edge_of(input, "one of the inputs")?.target());
         }
+        self.wanted.extend(targets.iter().map(|&target| (target, None)));
         self.useful = self.pass.inputs.as_ref().map(|_| useful_nodes(&roots, &self.wanted));
         let last_senders = last_senders(&roots);
         roots.into_iter().try_for_each(|(edge, grad)| self.send(&edge, grad))?;
@@ -200,11 +202,11 @@ impl<H: Host> Runner<'_, H> {
         if self.pass.inputs.is_none() && cx.sandboxes.is_empty() {
             cx.last_pass = Some(LastPass::of(cx.place.clone(), &self.pass.roots));
         }
-        Ok(self.wanted.drain(..).map(|(_, grad)| grad).collect())
+        Ok(targets.iter().map(|target| self.wanted[target].clone()).collect())
     }
 
     fn is_useful(&self, edge: &Edge) -> bool {
-        let is_wanted = || self.wanted.iter().any(|(target, _)| *target == edge.target());
+        let is_wanted = || self.wanted.contains_key(&edge.target());
         self.useful.as_ref().is_none_or(|useful| useful.contains(&edge.target().0) || is_wanted())
     }
 
@@ -240,8 +242,9 @@ impl<H: Host> Runner<'_, H> {
     }
 
     fn deliver(&mut self, target: Target, grad: &Tensor) {
-        let asked = self.wanted.iter_mut().filter(|(wanted, _)| *wanted == target);
-        asked.for_each(|(_, found)| *found = Some(grad.clone()));
+        if let Some(found) = self.wanted.get_mut(&target) {
+            *found = Some(grad.clone());
+        }
     }
 
     fn finish_leaf(&mut self, leaf: &Tensor, mut grad: Tensor) -> Result<(), H::Error> {
@@ -283,16 +286,19 @@ impl<H: Host> Runner<'_, H> {
         }
 
         let body = node.body.borrow().clone();
-        let mut custom = match body {
+        let mut given = match body {
             Body::Custom(callback, count) => {
                 Some(self.call_custom(node, (&callback, count), grads.clone())?)
+            }
+            Body::Pieces(join, dim) => {
+                Some(vec![self.host.engine().join_gradients(node, (join, dim), &grads)?])
             }
             _ => None,
         };
         for input in &node.inputs {
             let is_useful = self.is_useful(&input.edge);
             let cx = self.host.engine();
-            let grad = match (&mut custom, &grads[0]) {
+            let grad = match (&mut given, &grads[0]) {
                 (Some(given), _) => given[input.slot.1].take(),
                 (None, Some(grad)) if is_useful => {
                     let at_node = |error: Error| error.telling("forward", Some(node.forward()));
@@ -376,13 +382,15 @@ fn last_senders(roots: &[(Edge, Tensor)]) -> HashMap<u64, u64> {
 
 /// The nodes from which an edge leads to a wanted target, directly or not. One that has no known
 /// inputs may lead anywhere.
-fn useful_nodes(roots: &[(Edge, Tensor)], wanted: &[(Target, Option<Tensor>)]) -> HashSet<u64> {
-    let wanted: HashSet<Target> = wanted.iter().map(|(target, _)| *target).collect();
+fn useful_nodes(
+    roots: &[(Edge, Tensor)],
+    wanted: &HashMap<Target, Option<Tensor>>,
+) -> HashSet<u64> {
     let mut useful = HashSet::new();
     for (serial, node) in reachable(roots) {
         let mut targets = node.inputs.iter().map(|input| input.edge.target());
         if node.inputs.is_empty()
-            || targets.any(|it| wanted.contains(&it) || useful.contains(&it.0))
+            || targets.any(|it| wanted.contains_key(&it) || useful.contains(&it.0))
         {
             useful.insert(serial);
         }

@@ -82,6 +82,8 @@ pub(super) enum Body {
         base: Layout,
         view: Layout,
     },
+    /// The outputs are views, which this op joins along this dim to give the input.
+    Pieces(&'static str, usize),
     /// With the number of the inputs, of which only some require grad.
     Custom(Callback, usize),
     /// Names what tsr cannot differentiate.

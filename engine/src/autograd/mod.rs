@@ -9,6 +9,7 @@ mod explain;
 mod finite_differences;
 mod graph;
 mod nonfinite;
+mod pieces;
 mod references;
 mod saving;
 mod step;

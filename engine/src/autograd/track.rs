@@ -65,7 +65,7 @@ fn restriding_node(view_node: &str) -> Option<&'static str> {
 
 impl Context {
     /// Whether ops leave nodes. Within an op that has a derivative of its own, they do not.
-    fn is_tracking(&self) -> bool {
+    pub(super) fn is_tracking(&self) -> bool {
         self.globals.grad_enabled && !self.is_within_derivative
     }
 

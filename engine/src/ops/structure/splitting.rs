@@ -15,7 +15,9 @@ pub(super) static OPS: &[Op] = &[
     Op::composite("unbind", &["input: Tensor, dim: int = 0"], |cx, call| {
         let dim = existing_dim(call)?;
         let count = call.input().shape()[dim];
-        pieces(count, |index| cx.call("select", args![call.input(), dim, index]))
+        let views = pieces(count, |index| cx.call("select", args![call.input(), dim, index]))?;
+        cx.track_pieces(call.input(), &views, ("stack", dim))?;
+        Ok(views)
     })
     .grad_fn("UnbindBackward0")
     .help("Every index of a dim, as a tuple of views."),
@@ -109,10 +111,12 @@ fn of_length(
     count: usize,
 ) -> Result<Value> {
     let size = call.input().shape()[dim];
-    pieces(count, |nth| {
+    let views = pieces(count, |nth| {
         let start = nth * length;
         cx.call("narrow", args![call.input(), dim, start, length.min(size - start)])
-    })
+    })?;
+    cx.track_pieces(call.input(), &views, ("cat", dim))?;
+    Ok(views)
 }
 
 fn with_lengths(cx: &mut Context, call: &Call, lengths: &[i64]) -> Result<Value> {
@@ -121,10 +125,12 @@ fn with_lengths(cx: &mut Context, call: &Call, lengths: &[i64]) -> Result<Value>
     let total = lengths.iter().copied().fold(0, usize::saturating_add);
     ensure!(total == size, Runtime, "the lengths {} do not add up to {size}", Tuple(&lengths));
     let mut end = 0;
-    pieces(lengths.len(), |nth| {
+    let views = pieces(lengths.len(), |nth| {
         end += lengths[nth];
         cx.call("narrow", args![call.input(), dim, end - lengths[nth], lengths[nth]])
-    })
+    })?;
+    cx.track_pieces(call.input(), &views, ("cat", dim))?;
+    Ok(views)
 }
 
 fn tensor_split(cx: &mut Context, call: &Call) -> Result<Value> {
