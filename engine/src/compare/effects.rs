@@ -19,6 +19,8 @@ pub enum SideEffectKind {
     Kept,
     /// The code saved it in a file.
     Saved,
+    /// The code made Python values of it, and may have stored them.
+    Read,
 }
 
 /// What tells the same tensor in two columns.
@@ -64,6 +66,9 @@ pub(crate) struct Effects {
     /// Their serials.
     differentiated: HashSet<u64>,
     saved: Vec<Tensor>,
+    read: Vec<(Tensor, Option<Place>)>,
+    /// Whether the code has changed any of Python's variables or containers.
+    pub(super) stores_values: bool,
 }
 
 impl Effects {
@@ -88,6 +93,10 @@ impl Effects {
 
     pub(super) fn note_saved(&mut self, tensor: &Tensor) {
         self.saved.push(tensor.snapshot());
+    }
+
+    pub(crate) fn note_read(&mut self, tensor: &Tensor, place: Option<Place>) {
+        self.read.push((tensor.snapshot(), place));
     }
 
     /// Tensors with a serial below `first_serial` are older than the column.
@@ -125,6 +134,10 @@ impl Effects {
         }
         for tensor in &self.saved {
             add(SideEffectKind::Saved, new_key(SideEffectKind::Saved, None), tensor, None);
+        }
+        // Nothing follows a Python number, so any of them may be what was stored.
+        for (tensor, place) in self.read.into_iter().filter(|_| self.stores_values) {
+            add(SideEffectKind::Read, new_key(SideEffectKind::Read, place), &tensor, None);
         }
         effects
     }

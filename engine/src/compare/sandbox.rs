@@ -328,6 +328,14 @@ impl Context {
         }
     }
 
+    /// Says that the column's code has changed a variable or a container that outlasts it. The
+    /// elements that it has read as numbers then count among its side effects.
+    pub fn note_stored_values(&mut self) {
+        if let Some(sandbox) = self.sandboxes.last_mut() {
+            sandbox.effects.stores_values = true;
+        }
+    }
+
     /// `tensor` as the innermost column sees it, in a form that outlives the column.
     pub fn keep(&mut self, tensor: &Tensor) -> Result<Tensor> {
         self.touch(tensor)?;

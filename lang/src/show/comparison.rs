@@ -137,6 +137,7 @@ pub(super) fn effect_label(kind: SideEffectKind) -> &'static str {
     match kind {
         SideEffectKind::Gradient => "gradient",
         SideEffectKind::Saved => "saved",
+        SideEffectKind::Read => "read",
         SideEffectKind::Kept => "kept",
         _ => "written",
     }

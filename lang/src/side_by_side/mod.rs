@@ -217,6 +217,9 @@ impl Interpreter {
         self.captures.push(String::new());
         self.columns.printed.push(String::new());
         let ended = (subject.body)(self).and_then(|value| self.detached(&value));
+        if subject.journal.has_changes() {
+            self.engine.note_stored_values();
+        }
         let printed = self.columns.printed.pop();
         let shown = self.captures.pop().unwrap_or_default();
         let described = self.describe_ending(ended, shown);

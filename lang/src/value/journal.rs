@@ -51,6 +51,11 @@ impl Journal {
         Self(())
     }
 
+    /// Whether any older cell has changed since the last [`Self::undo`].
+    pub(crate) fn has_changes(&self) -> bool {
+        LOGS.with_borrow(|logs| logs.last().is_some_and(|log| !log.undo.is_empty()))
+    }
+
     /// Puts back every cell that is older than the log, and goes on recording.
     pub(crate) fn undo(&self) {
         while let Some(undo) = LOGS.with_borrow_mut(|logs| logs.last_mut()?.undo.pop()) {
