@@ -126,6 +126,9 @@ impl Context {
     /// Restarts the generator, as `torch.manual_seed` does.
     pub fn manual_seed(&mut self, seed: u64) {
         self.globals.generator = Generator::new(seed);
+        if let Some(sandbox) = self.sandboxes.last_mut() {
+            sandbox.note_seed(seed);
+        }
     }
 
     /// The one that random ops draw from, on every device. A clone saves its state.

@@ -1,8 +1,7 @@
 //! One expression on the same values in other layouts and dtypes, and on several devices.
 
 use tsr_engine::{
-    Arrangement, Aspect, Column, Comparison, DType, Outcome, Run, Tolerance, UncertaintyKind,
-    Variation,
+    Arrangement, Aspect, Column, Comparison, DType, Outcome, Run, UncertaintyKind, Variation,
 };
 
 use crate::error::Result;
@@ -102,12 +101,7 @@ impl Sweeper<'_> {
             self.this.run_trial(self.subject, &run.column, Mode::Varied(*variation), trial)
         })?;
         let [reference, run] = [0, 1].map(|nth| &strict.runs()[nth]);
-        let rounding = Tolerance { atol: tolerance.atol.max(rounding(reference)), ..tolerance };
-        let loose = Comparison::new(strict.runs().to_vec(), rounding);
-
-        let differs = |comparison: &Comparison| {
-            comparison.differences(1).iter().any(|&it| it != Aspect::Layout)
-        };
+        let differs = strict.differences(1).iter().any(|&aspect| aspect != Aspect::Layout);
         let in_doubt = || (0..2).filter(|&nth| strict.is_in_doubt(nth));
         let is_unknown = strict.runs().iter().any(|run| matches!(run.outcome, Outcome::Unknown(_)));
         let is_unbounded = in_doubt().any(|nth| strict.spread(nth).is_none());
@@ -117,8 +111,8 @@ impl Sweeper<'_> {
         let verdict = if is_unknown {
             Verdict::Unknown
         } else if run.has_raised() {
-            if differs(&strict) { Verdict::Raise } else { Verdict::RaiseAlike }
-        } else if differs(&loose) {
+            if differs { Verdict::Raise } else { Verdict::RaiseAlike }
+        } else if strict.differs_beyond_rounding(1) {
             Verdict::Differ
         } else if is_comparable
             && sides[1].variation.dtype.is_some()
@@ -131,12 +125,12 @@ impl Sweeper<'_> {
             .any(|it| matches!(it.kind, UncertaintyKind::Order | UncertaintyKind::RunToRun))
         {
             Verdict::Open
-        } else if differs(&strict) || in_doubt().next().is_some() {
+        } else if differs || in_doubt().next().is_some() {
             Verdict::Close
         } else {
             Verdict::Agree
         };
-        Ok((verdict, if verdict >= Verdict::Raise { loose } else { strict }))
+        Ok((verdict, strict))
     }
 
     fn sweep(&mut self, columns: &[Column]) -> Result<Sweep> {
@@ -212,29 +206,6 @@ fn nonfinite(run: &Run) -> usize {
         _ => None,
     };
     in_tensors.chain([number]).flatten().filter(|value| !value.to_complex().is_finite()).count()
-}
-
-/// A layout changes the order of additions. That may move a result by a few steps of its dtype,
-/// at the size of its largest element.
-fn rounding(run: &Run) -> f64 {
-    let of = |tensor: &tsr_engine::Tensor| {
-        let steps = match tensor.dtype().to_real() {
-            DType::Float16 => 2.0 * 2f64.powi(-10),
-            DType::BFloat16 => 2.0 * 2f64.powi(-7),
-            DType::Float32 => 64.0 * f64::from(f32::EPSILON),
-            DType::Float64 => 64.0 * f64::EPSILON,
-            _ => return 0.0,
-        };
-        let storage = tensor.storage();
-        let cells = tensor.storage_layout().without_repeats().positions();
-        let sizes = cells
-            .filter(|&cell| storage.mark(cell).is_none())
-            .map(|cell| storage.get(cell))
-            .map(|value| value.to_complex().norm());
-        steps * sizes.filter(|size| size.is_finite()).fold(0.0, f64::max)
-    };
-    let effects = run.effects.iter().map(|effect| &effect.tensor);
-    run.outcome.tensors().into_iter().chain(effects).map(of).fold(0.0, f64::max)
 }
 
 impl Interpreter {

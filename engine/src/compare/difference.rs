@@ -14,9 +14,12 @@ impl Tolerance {
     /// Accepts only equal numbers, and NaN beside NaN.
     pub const EXACT: Self = Self { rtol: 0.0, atol: 0.0 };
 
-    /// NaN is the same as NaN, and an infinity only as itself.
+    /// NaN is the same as NaN, and an infinity or a bool only as itself.
     pub fn accepts(self, a: Scalar, b: Scalar) -> bool {
         let distance = distance(a, b);
+        if let (Scalar::Bool(a), Scalar::Bool(b)) = (a, b) {
+            return a == b;
+        }
         distance == 0.0
             || (distance.is_finite() && distance <= self.atol + self.rtol * larger_size(a, b))
     }

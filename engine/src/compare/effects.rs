@@ -150,6 +150,20 @@ fn has_changed(tensor: &Tensor, before: &Tensor) -> bool {
 }
 
 impl Run {
+    /// Whether one run left a gradient or a file that the other did not. Tensors that it kept count
+    /// only on another path, since an op may give a copy on one device and its input on another.
+    pub(super) fn has_unpaired_effects(&self, other: &Self) -> bool {
+        let keys = |run: &Self, kinds: &[SideEffectKind]| -> HashSet<(SideEffectKind, Key)> {
+            let effects = run.effects.iter().filter(|effect| kinds.contains(&effect.kind));
+            effects.map(|effect| (effect.kind, effect.key.clone())).collect()
+        };
+        let differ = |kinds| keys(self, kinds) != keys(other, kinds);
+        self.recorded.is_none()
+            && other.recorded.is_none()
+            && (differ(&[SideEffectKind::Gradient, SideEffectKind::Saved])
+                || (differ(&[SideEffectKind::Kept]) && self.align(other).fork.is_some()))
+    }
+
     /// The side effects of two runs on the same tensors. Where one run has not written to an older
     /// tensor, it has left it as it was.
     pub(super) fn paired_effects(&self, other: &Self) -> Vec<[SideEffect; 2]> {

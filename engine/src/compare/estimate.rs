@@ -1,6 +1,7 @@
 //! How much a column's uncertainties can change what its code does, measured by trials.
 
-use super::{Aspect, Comparison, Outcome, Run, Step, Tolerance};
+use super::alignment::Alignment;
+use super::{Aspect, Comparison, Outcome, Run, SideEffectKind, Tolerance};
 use crate::{Source, Trial, Uncertainty, UncertaintyKind};
 
 /// Up to this many uncertainties are tried one by one, to find the one that matters.
@@ -19,57 +20,58 @@ pub struct Estimate {
     pub decisive: Option<Uncertainty>,
 }
 
-/// Which ops count, in code that has no result.
-#[derive(Clone, Copy, PartialEq)]
-enum Steps {
-    All,
-    /// Those whose results no later op took, and so none could discard.
-    Unused,
-}
-
 impl Run {
     fn uncertain(&self, select: impl Fn(UncertaintyKind) -> bool) -> Vec<Uncertainty> {
         self.uncertainties.iter().filter(|it| select(it.kind)).cloned().collect()
     }
 
-    /// Everything but prints that this run and a trial of it gave. `None` if they took other paths.
-    fn outcomes_beside(&self, trial: &Self, steps: Steps) -> Option<Vec<[Outcome; 2]>> {
-        let mut pairs = vec![[self.outcome.clone(), trial.outcome.clone()]];
-        let effects = self.paired_effects(trial).into_iter();
+    /// All but prints that two runs gave in the end. Without a result, that includes each step that
+    /// no later op took, and so none could discard. `None` if such code took other paths.
+    pub(super) fn final_outcomes(&self, other: &Self) -> Option<Vec<[Outcome; 2]>> {
+        if self.has_unpaired_effects(other) {
+            return None;
+        }
+        let mut pairs = vec![[self.outcome.clone(), other.outcome.clone()]];
         // A script's variables hold its intermediate results, which its steps speak for.
-        let counts = |kind| !self.has_no_result() || kind != super::SideEffectKind::Kept;
-        pairs.extend(
-            effects.filter(|[it, _]| counts(it.kind)).map(|pair| pair.map(|it| it.outcome())),
-        );
+        let counts = |kind| !self.has_no_result() || kind != SideEffectKind::Kept;
+        let effects = self.paired_effects(other).into_iter().filter(|[it, _]| counts(it.kind));
+        pairs.extend(effects.map(|pair| pair.map(|it| it.outcome())));
         if self.has_no_result() {
-            let is_same = |(ours, theirs): (&Step, &Step)| ours.is_same_call(theirs);
-            if self.steps.len() != trial.steps.len()
-                || !self.steps.iter().zip(&trial.steps).all(is_same)
-            {
-                return None;
-            }
-            let both = self.steps.iter().zip(&trial.steps);
-            let both = both.filter(|(step, _)| steps == Steps::All || !step.is_used);
-            pairs.extend(both.map(|(ours, theirs)| [ours.outcome.clone(), theirs.outcome.clone()]));
+            let Alignment { pairs: steps, fork: None } = self.align(other) else { return None };
+            let steps =
+                steps.into_iter().map(|[ours, theirs]| [&self.steps[ours], &other.steps[theirs]]);
+            let unused = steps
+                .filter(|both| both.iter().any(|step| !step.is_used) && !both[0].is_in_backward);
+            pairs.extend(unused.map(|both| both.map(|step| step.outcome.clone())));
         }
         Some(pairs)
     }
 
     fn distance_to(&self, trial: &Self) -> f64 {
-        let Some(pairs) = self.outcomes_beside(trial, Steps::All) else { return f64::INFINITY };
+        let Some(pairs) = self.final_outcomes(trial) else { return f64::INFINITY };
         let distances = pairs.iter().map(|[ours, theirs]| ours.distance(theirs));
         distances.fold(self.print_distance(trial, Tolerance::EXACT), f64::max)
     }
 
-    fn is_changed_by(&self, trial: &Self, tolerance: Tolerance) -> bool {
+    /// Whether a trial, of this run or of another, ends otherwise in more than its strides.
+    fn differs_from_trial(&self, trial: &Self, tolerance: Tolerance) -> bool {
         let differ = |[ours, theirs]: &[Outcome; 2]| {
-            !ours.differences(theirs, tolerance).is_empty()
-                || (tolerance == Tolerance::EXACT && ours.has_other_zeros(theirs))
+            let aspects = ours.differences_between([self, trial], theirs, tolerance);
+            aspects.iter().any(|&aspect| aspect != Aspect::Layout)
         };
         self.print_distance(trial, tolerance) > 0.0
-            || self
-                .outcomes_beside(trial, Steps::Unused)
-                .is_none_or(|pairs| pairs.iter().any(differ))
+            || self.final_outcomes(trial).is_none_or(|pairs| pairs.iter().any(differ))
+    }
+
+    fn is_changed_by(&self, trial: &Self, tolerance: Tolerance) -> bool {
+        let has_other_zeros = || {
+            self.final_outcomes(trial)
+                .iter()
+                .flatten()
+                .any(|[ours, theirs]| ours.has_other_zeros(theirs))
+        };
+        self.differs_from_trial(trial, tolerance)
+            || (tolerance == Tolerance::EXACT && has_other_zeros())
     }
 
     /// The first uncertainty of this kind that changes the results, if any does.
@@ -80,7 +82,7 @@ impl Run {
         rerun: &mut impl FnMut(&Trial) -> Result<Self, E>,
     ) -> Result<Option<Uncertainty>, E> {
         let suspects = self.uncertain(|own| own == kind);
-        for trial in Trial::all(suspects.clone()) {
+        for trial in Trial::all(suspects.clone(), self.op_count) {
             if !self.is_changed_by(&rerun(&trial)?, tolerance) {
                 continue;
             }
@@ -149,12 +151,10 @@ impl Comparison {
             let rerun = &mut |trial: &Trial| rerun(nth, trial);
             let decisive = run.decisive(UncertaintyKind::Unspecified, tolerance, rerun)?;
             let mut estimate = Estimate { decisive, ..Estimate::default() };
-            for trial in Trial::all(run.uncertain(UncertaintyKind::is_bounded)) {
+            for trial in Trial::all(run.uncertain(UncertaintyKind::is_bounded), run.op_count) {
                 let trial = rerun(&trial)?;
                 estimate.spread = estimate.spread.max(run.distance_to(&trial));
-                let differs = |other: &Run| {
-                    other.differences(&trial, tolerance).iter().any(|&it| it != Aspect::Layout)
-                };
+                let differs = |other: &Run| other.differs_from_trial(&trial, tolerance);
                 estimate.exceeds_tolerance =
                     estimate.exceeds_tolerance || comparison.counterparts(nth).any(differs);
             }

@@ -1,6 +1,8 @@
 //! Running the same code on several devices, and saying where the results part.
 
+mod alignment;
 mod case;
+mod closeness;
 mod diagnosis;
 mod difference;
 mod effects;
@@ -33,7 +35,7 @@ use crate::{Column, Context, ErrorKind, Result, Source, Trial, Value, limits};
 pub struct Parting<'a> {
     /// The column that leaves the reference.
     pub run: &'a Run,
-    /// How many steps came before.
+    /// How many of its steps came before.
     pub after: usize,
     /// `None` if the reference had ended by then.
     pub reference_step: Option<&'a Step>,
@@ -112,8 +114,8 @@ impl Comparison {
         if std::ptr::eq(reference, run) {
             return None;
         }
-        let (after, aspect) = reference.divergence(run, self.tolerance)?;
-        let (reference_step, step) = (reference.steps.get(after), run.steps.get(after));
+        let ([ours, after], aspect) = reference.divergence(run, self.tolerance)?;
+        let (reference_step, step) = (reference.steps.get(ours), run.steps.get(after));
         Some(Parting { run, after, reference_step, step, aspect })
     }
 }

@@ -7,7 +7,7 @@ use crate::Scalar;
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Token<'a> {
     Word(&'a str),
-    /// With the value of its last digit; 0 for an integer, which printing has not rounded.
+    /// With the value of its last digit; 0 where that gets no slack.
     Number(f64, f64),
 }
 
@@ -62,9 +62,11 @@ fn number(text: &str) -> Token<'_> {
     let decimals = mantissa.split_once('.').map(|(_, decimals)| decimals.len() as f64);
     match (text.parse::<f64>(), exponent.parse::<f64>(), decimals) {
         (Ok(value), Ok(exponent), Some(decimals)) => {
-            // `1.` and `1.0` are whole numbers that were printed in full.
-            let is_rounded = decimals > 1.0 || mantissa != text || value.fract() != 0.0;
-            Token::Number(value, if is_rounded { 10f64.powf(exponent - decimals) } else { 0.0 })
+            // A tensor prints four decimals. With fewer, a whole digit would hide real differences.
+            Token::Number(
+                value,
+                if decimals >= 4.0 { 10f64.powf(exponent - decimals) } else { 0.0 },
+            )
         }
         (Ok(value), ..) if value.abs() < 2f64.powi(53) => Token::Number(value, 0.0),
         _ => Token::Word(text),

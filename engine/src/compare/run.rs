@@ -48,6 +48,7 @@ pub struct Step {
     /// The accumulators and the rules that this step used.
     pub remarks: Remarks,
     pub(super) replay: Option<Replay>,
+    pub(super) is_in_backward: bool,
     /// Whether a later op took its result.
     pub(super) is_used: bool,
     /// Whether the model had no value for some element, here or before.
@@ -57,7 +58,16 @@ pub struct Step {
 impl Step {
     pub(super) fn new(op: Callee, place: Option<Place>, outcome: Outcome) -> Self {
         let remarks = Remarks::default();
-        Self { op, place, outcome, remarks, replay: None, is_used: false, met_unknown: false }
+        Self {
+            op,
+            place,
+            outcome,
+            remarks,
+            replay: None,
+            is_in_backward: false,
+            is_used: false,
+            met_unknown: false,
+        }
     }
 
     /// Whether the two called one op, from one line. A recorded file may have had another name.
@@ -95,6 +105,9 @@ pub struct Run {
     pub names_accelerator: bool,
     /// Whether an op was refused for tensors on different devices.
     pub mixes_devices: bool,
+    /// Whether the code seeded the generator alike for draws on the CPU and on an accelerator.
+    /// A real one has a generator of its own, and draws other numbers.
+    pub reuses_seed: bool,
     /// Whether garbage became a number or a shape, which is then equal in all columns by chance.
     pub read_garbage: bool,
     /// What the code printed, if whoever ran it has said so.
@@ -106,6 +119,8 @@ pub struct Run {
     /// How much that can matter, once [`Comparison::estimated`](super::Comparison::estimated) has
     /// tried.
     pub estimate: Option<Estimate>,
+    /// How many ops it called, whether or not their steps were kept.
+    pub(super) op_count: usize,
     /// A hash of the layouts that its uncertain kernels met.
     pub(super) layouts: u64,
     /// Where its results came from, if they were recorded.
@@ -127,11 +142,13 @@ impl Run {
             input_floats: Vec::new(),
             names_accelerator: false,
             mixes_devices: false,
+            reuses_seed: false,
             read_garbage: false,
             printed: None,
             effects: Vec::new(),
             uncertainties: Vec::new(),
             estimate: None,
+            op_count: 0,
             layouts: 0,
             recorded: None,
         }
@@ -166,6 +183,7 @@ impl Run {
             && !is_lost
             && !self.is_garbage()
             && !self.read_garbage
+            && !self.reuses_seed
             && self.fallback().is_none()
     }
 
@@ -194,9 +212,6 @@ impl Run {
     }
 }
 
-/// Where the steps of two runs first differ: after how many, and how, if they call the same op.
-pub(super) type Divergence = (usize, Option<Aspect>);
-
 impl Run {
     /// How `other` differs from this run, gravest first.
     pub(super) fn differences(&self, other: &Self, tolerance: Tolerance) -> Vec<Aspect> {
@@ -208,7 +223,9 @@ impl Run {
         };
         // Code that has failed in one column has left undone whatever came after.
         if !aspects.contains(&Aspect::Outcome) {
-            if !self.differing_effects(other, tolerance).is_empty() {
+            if self.has_unpaired_effects(other)
+                || !self.differing_effects(other, tolerance).is_empty()
+            {
                 aspects.push(Aspect::SideEffects);
             }
             if self.print_distance(other, tolerance) > 0.0 {
@@ -227,33 +244,5 @@ impl Run {
             aspects.iter().any(|&aspect| aspect != Aspect::Layout)
         });
         pairs
-    }
-
-    /// Strides that differ without consequence must not hide a wrong value, so they count only if
-    /// nothing graver follows.
-    pub(super) fn divergence(&self, other: &Self, tolerance: Tolerance) -> Option<Divergence> {
-        let mut in_layout = None;
-        for after in 0..self.steps.len().max(other.steps.len()) {
-            match (self.steps.get(after), other.steps.get(after)) {
-                (_, Some(Step { outcome: Outcome::Unknown(_), .. })) => break,
-                (None, _) | (_, None) if self.truncated || other.truncated => break,
-                (Some(ours), Some(theirs)) if ours.is_same_call(theirs) => {
-                    let aspects =
-                        ours.outcome.differences_between([self, other], &theirs.outcome, tolerance);
-                    match aspects.first() {
-                        // What a query answers follows from an earlier layout, if one differed.
-                        Some(Aspect::Values)
-                            if !theirs.outcome.has_tensor() && in_layout.is_some() => {}
-                        Some(Aspect::Layout) => {
-                            in_layout = in_layout.or(Some((after, Some(Aspect::Layout))))
-                        }
-                        Some(&aspect) => return Some((after, Some(aspect))),
-                        None => {}
-                    }
-                }
-                _ => return in_layout.or(Some((after, None))),
-            }
-        }
-        in_layout
     }
 }

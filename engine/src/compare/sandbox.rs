@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::effects::Effects;
 use super::{Callee, Outcome, Replay, Run, Step, Variation};
 use crate::context::Globals;
+use crate::ops::{Venue, venue};
 use crate::storage::WeakStorage;
 use crate::tensor::{State, check_dtype};
 use crate::uncertainty::Uncertainties;
@@ -37,6 +38,12 @@ enum Placement {
     InPlace,
 }
 
+/// One call of `manual_seed`, and whether an accelerator and the CPU drew numbers after it.
+struct Seeding {
+    seed: u64,
+    drew: [bool; 2],
+}
+
 pub(crate) struct Sandbox {
     run: Run,
     outer_globals: Globals,
@@ -59,6 +66,8 @@ pub(crate) struct Sandbox {
     unused: HashMap<u64, usize>,
     /// The serial of the first tensor that the current op can have made.
     op_serial: u64,
+    is_in_backward: bool,
+    seedings: Vec<Seeding>,
     /// [`Context::garbage_reads`] at the start.
     garbage_reads: usize,
     pub effects: Effects,
@@ -121,16 +130,30 @@ impl Sandbox {
         Ok(())
     }
 
-    pub(crate) fn start_op(&mut self, args: &Args) {
-        self.op_serial = Tensor::next_serial();
-        if let Some(uncertainties) = &mut self.uncertainties {
-            uncertainties.start_op();
+    pub(crate) fn start_op(&mut self, is_in_backward: bool) -> Result<()> {
+        (self.op_serial, self.is_in_backward) = (Tensor::next_serial(), is_in_backward);
+        self.run.op_count += 1;
+        let count = self.run.op_count;
+        self.uncertainties.as_mut().map_or(Ok(()), |uncertainties| uncertainties.start_op(count))
+    }
+
+    /// For an op that computes from the elements of `tensor`, or reads them as numbers.
+    pub(crate) fn note_use(&mut self, tensor: &Tensor) {
+        if let Some(step) = self.unused.remove(&tensor.serial()) {
+            self.run.steps[step].is_used = true;
         }
-        for tensor in args.tensors() {
-            if let Some(step) = self.unused.remove(&tensor.serial()) {
-                self.run.steps[step].is_used = true;
-            }
-        }
+    }
+
+    pub(crate) fn note_seed(&mut self, seed: u64) {
+        self.seedings.push(Seeding { seed, drew: [false; 2] });
+    }
+
+    fn note_draw(&mut self, device: Device) {
+        let side = usize::from(device.is_host());
+        let Some((latest, earlier)) = self.seedings.split_last_mut() else { return };
+        latest.drew[side] = true;
+        self.run.reuses_seed |=
+            earlier.iter().any(|it| it.seed == latest.seed && it.drew[1 - side]);
     }
 
     /// For an input of the column's code: an older tensor, or one that it makes from nothing.
@@ -148,7 +171,7 @@ impl Sandbox {
 
     pub(crate) fn record(
         &mut self,
-        (op, replay): (Entry, Option<Replay>),
+        (op, args, replay): (Entry, &Args, Option<Replay>),
         site: Option<Site>,
         place: Option<Place>,
         result: &Result<Value>,
@@ -156,10 +179,16 @@ impl Sandbox {
     ) {
         if let Some(Site { device, computed, is_mismatched }) = site {
             self.run.mixes_devices |= is_mismatched;
+            if self.placement == Placement::AsWritten && venue(op.op) == Venue::Generator {
+                self.note_draw(device);
+            }
+            // An optimizer counts its steps in a number on the CPU, wherever its parameters are.
+            let is_counting =
+                op.form.is_in_place() && args.tensors().iter().all(|it| it.rank() == 0);
             if self.is_own(device) {
                 self.run.used_device = true;
                 self.computed |= computed;
-            } else if computed && self.placement != Placement::AsWritten {
+            } else if computed && !is_counting && self.placement != Placement::AsWritten {
                 self.run.strayed.get_or_insert((op, device));
             }
             self.run.names_accelerator |=
@@ -169,6 +198,10 @@ impl Sandbox {
         let results = result.as_ref().map(Value::tensors).unwrap_or_default();
         for tensor in results.iter().filter(|tensor| tensor.serial() >= self.op_serial) {
             self.effects.note_made(tensor, place.clone());
+        }
+        // A query, a tensor of the same shape and a backward pass all leave the elements unseen.
+        if !results.is_empty() && op.op.template.is_none() && !self.is_in_backward {
+            args.tensors().into_iter().for_each(|tensor| self.note_use(tensor));
         }
         if op.op.names_device {
             return;
@@ -218,7 +251,13 @@ impl Sandbox {
         }
         let mut found = self.uncertainties.iter().flat_map(|uncertainties| &uncertainties.found);
         let met_unknown = found.any(|uncertainty| uncertainty.kind == UncertaintyKind::Unknown);
-        self.run.steps.push(Step { remarks, replay, met_unknown, ..Step::new(op, place, outcome) });
+        self.run.steps.push(Step {
+            remarks,
+            replay,
+            met_unknown,
+            is_in_backward: self.is_in_backward,
+            ..Step::new(op, place, outcome)
+        });
     }
 }
 
@@ -251,6 +290,8 @@ impl Context {
             variation: None,
             unused: HashMap::new(),
             op_serial: 0,
+            is_in_backward: false,
+            seedings: Vec::new(),
             garbage_reads: self.garbage_reads(),
             effects: Effects::default(),
             uncertainties: Some(Uncertainties::default()),

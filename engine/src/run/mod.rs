@@ -63,7 +63,7 @@ impl Context {
         };
         let replay = sandbox.keeps_steps().then(|| Replay::of(entry, &args, &self.globals));
         if let Some(sandbox) = self.sandboxes.last_mut() {
-            sandbox.start_op(&args);
+            sandbox.start_op(self.is_in_backward)?;
         }
         let is_creation =
             bound.as_ref().is_ok_and(|call| call.operands().is_empty() && call.target().is_none());
@@ -87,7 +87,7 @@ impl Context {
             if let (true, Ok(Value::Tensor(input))) = (is_creation, &result) {
                 sandbox.vary(input)?;
             }
-            sandbox.record((entry, replay), site, self.place.clone(), &result, remarks);
+            sandbox.record((entry, &args, replay), site, self.place.clone(), &result, remarks);
         }
         result
     }

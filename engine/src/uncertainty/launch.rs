@@ -8,7 +8,7 @@ use super::races::{self, Leeway};
 use super::rounding::{Noise, Precision, Rounding};
 use super::unknown::Unknowns;
 use super::unspecified::{Unspecified, substitute};
-use super::{Uncertainties, Uncertainty, UncertaintyKind, hash};
+use super::{Trial, Uncertainties, Uncertainty, UncertaintyKind, hash};
 use crate::op::{Body, Call};
 use crate::run::{Array, Launched};
 use crate::{Context, DType, Result, Storage};
@@ -131,12 +131,10 @@ impl Site<'_> {
         arrays.fold(0, |all, it| hash((all, &it.shape, &it.strides, it.offset)))
     }
 
-    /// Two devices move their results in opposite ways, so that code which compares them sees it.
+    /// Each device has noise of its own, so that code which compares two of them sees it.
     fn noise(&self, trial: usize, seed: u64) -> Noise {
-        let device = self.call.device;
-        let is_up = (trial == 0) == device.has_host_rules();
-        let sign = (trial < 2).then_some(if is_up { 1.0 } else { -1.0 });
-        Noise { seed: hash((trial, device.rules().name, seed)), sign }
+        let sign = if trial.is_multiple_of(2) { 1.0 } else { -1.0 };
+        Noise { seed: hash((trial / 2, self.call.device.rules().name, seed)), sign }
     }
 
     fn compute(&mut self, knowledge: Knowledge) -> Result<()> {
@@ -185,6 +183,7 @@ impl Site<'_> {
             return Ok(());
         }
         match self.trial_of(kind) {
+            Some(Trial::CORRECTLY_ROUNDED) => Rounding::of(launched)?.correct()?,
             Some(trial) if accumulates => {
                 let noise = self.noise(trial, self.layouts());
                 Rounding::of_noisy_terms(launched, precision, noise)?.perturb(precision, noise)?;

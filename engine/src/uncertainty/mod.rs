@@ -20,7 +20,8 @@ use std::rc::Rc;
 
 use foldhash::quality::FixedState;
 
-use crate::{Context, Place};
+use crate::error::ensure;
+use crate::{Context, Place, Result};
 
 /// How little is known of an op's result, from the mildest to the gravest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -79,21 +80,27 @@ pub struct Trial {
     number: usize,
     /// The uncertainties of the first run that this one plays out.
     varied: Rc<[Uncertainty]>,
+    /// A loop that waits for a result to settle may never end once its last bits move.
+    most_ops: usize,
 }
 
 impl Trial {
-    /// The first two move all results one way, and the others at random.
-    const COUNT: usize = 4;
+    /// The number of the trial in which each result is the float64 one, rounded. There, results
+    /// that are equal in exact arithmetic come out equal. Only rounding has this trial.
+    const CORRECTLY_ROUNDED: usize = 4;
 
-    pub(crate) fn all(varied: Vec<Uncertainty>) -> impl Iterator<Item = Self> {
-        let count = if varied.is_empty() { 0 } else { Self::COUNT };
-        let varied: Rc<[_]> = varied.into();
-        (0..count).map(move |number| Self { number, varied: Rc::clone(&varied) })
+    /// `op_count` is that of the first run.
+    pub(crate) fn all(varied: Vec<Uncertainty>, op_count: usize) -> impl Iterator<Item = Self> {
+        let count = varied
+            .first()
+            .map_or(0, |it| Self::CORRECTLY_ROUNDED + usize::from(it.kind.is_bounded()));
+        let (varied, most_ops): (Rc<[_]>, _) = (varied.into(), 4 * op_count + 1000);
+        (0..count).map(move |number| Self { number, varied: Rc::clone(&varied), most_ops })
     }
 
     /// The same trial, of one uncertainty alone.
     pub(crate) fn only(&self, uncertainty: &Uncertainty) -> Self {
-        Self { number: self.number, varied: [uncertainty.clone()].into() }
+        Self { varied: [uncertainty.clone()].into(), ..self.clone() }
     }
 }
 
@@ -116,10 +123,14 @@ pub(crate) struct Uncertainties {
 }
 
 impl Uncertainties {
-    pub(crate) fn start_op(&mut self) {
+    /// `count` ops have run before it.
+    pub(crate) fn start_op(&mut self, count: usize) -> Result<()> {
+        let is_endless = self.trial.as_ref().is_some_and(|trial| count > trial.most_ops);
+        ensure!(!is_endless, Unknown, "it is not known whether the code ends");
         if !self.is_in_derivative {
             self.roundings = 0;
         }
+        Ok(())
     }
 
     fn is_noted(&self, uncertainty: &Uncertainty) -> bool {

@@ -29,22 +29,20 @@ pub(super) struct Precision {
 #[derive(Clone, Copy)]
 pub(super) struct Noise {
     pub seed: u64,
-    /// The direction of all, unless each has its own.
-    pub sign: Option<f64>,
+    /// 1 or -1. Trials come in pairs with one seed, so that each number moves both ways.
+    pub sign: f64,
 }
 
 impl Noise {
     /// From -1 to 1.
     fn uniform(self, number: f64) -> f64 {
-        hash((self.seed, number.to_bits())) as i64 as f64 / i64::MAX as f64
+        self.sign * hash((self.seed, number.to_bits())) as i64 as f64 / i64::MAX as f64
     }
 
     /// About 1 in size. Sizes vary, so that the errors of two kernels seldom cancel.
     pub(super) fn step(self, number: f64) -> f64 {
-        self.sign.unwrap_or_else(|| {
-            let uniform = self.uniform(number);
-            uniform.signum() * (0.6 + 0.8 * uniform.abs())
-        })
+        let uniform = self.uniform(number);
+        uniform.signum() * (0.8 + 0.6 * uniform.abs())
     }
 }
 
@@ -99,6 +97,18 @@ impl<'a> Rounding<'a> {
     pub(super) fn is_exact(&self) -> bool {
         let mut pairs = self.results.numbers().iter().zip(self.reference.numbers());
         pairs.all(|(&result, &reference)| is_settled(self.launched, result, reference))
+    }
+
+    /// Writes the float64 results to the kernel's output, wherever both are finite.
+    pub(super) fn correct(mut self) -> Result<()> {
+        for (result, &reference) in
+            self.results.numbers_mut().iter_mut().zip(self.reference.numbers())
+        {
+            if result.is_finite() && reference.is_finite() {
+                *result = reference;
+            }
+        }
+        self.results.store_in(self.launched.output, self.launched.interrupt)
     }
 
     /// Writes the moved results to the kernel's output.

@@ -16,15 +16,15 @@ pub(super) struct Unspecified {
     pub what: String,
     /// Their numbers, in row-major order.
     elements: Vec<usize>,
-    other: Other,
+    other: Alternative,
 }
 
 /// What else those results may be.
-enum Other {
+enum Alternative {
     Anything,
     OtherZero,
     /// The elements of these arrays, in turn.
-    OneOf([Array; 2]),
+    OneOf(Vec<Array>),
 }
 
 fn is_negative_zero(number: f64) -> bool {
@@ -52,7 +52,7 @@ pub(super) fn substitute(value: Scalar, dtype: DType, trial: usize) -> Scalar {
 }
 
 impl Unspecified {
-    fn new(what: impl Into<String>, elements: Vec<usize>, other: Other) -> Option<Self> {
+    fn new(what: impl Into<String>, elements: Vec<usize>, other: Alternative) -> Option<Self> {
         (!elements.is_empty()).then(|| Self { what: what.into(), elements, other })
     }
 
@@ -79,7 +79,9 @@ impl Unspecified {
                 if is_in_c && has_ieee_math(call) {
                     return Ok(None);
                 }
-                Self::of_function(launched, function, is_open)
+                let is_plain =
+                    matches!(function, Function::Add | Function::Sub | Function::Mul) && is_in_c;
+                Self::of_function(launched, function, is_open && !is_plain)
             }
             _ if has_floats && is_open => Self::of_total(launched, accumulator),
             _ => Ok(None),
@@ -98,11 +100,11 @@ impl Unspecified {
             if elements.is_empty() {
                 elements.extend(0..output.layout.numel());
             }
-            return Ok(Self::new("how it treats NaN", elements, Other::Anything));
+            return Ok(Self::new("how it treats NaN", elements, Alternative::Anything));
         }
         if output.dtype().is_float() && is_among(is_negative_zero)? {
             let zeros = numbers_where(output, |value| !value.is_nonzero());
-            return Ok(Self::new("how it treats -0.0", zeros, Other::OtherZero));
+            return Ok(Self::new("how it treats -0.0", zeros, Alternative::OtherZero));
         }
         Ok(None)
     }
@@ -129,7 +131,7 @@ impl Unspecified {
             first = first.or(elements.first().map(|&nth| launched.inputs[0].nth(nth)));
         }
         let what = first.map(|value| format!("how it treats {}", crate::print::number(value)));
-        Ok(what.and_then(|what| Self::new(what, elements, Other::Anything)))
+        Ok(what.and_then(|what| Self::new(what, elements, Alternative::Anything)))
     }
 
     fn of_total(launched: &Launched, accumulator: DType) -> Result<Option<Self>> {
@@ -140,8 +142,12 @@ impl Unspecified {
             let what = special.map_or(OVERFLOW.to_owned(), |value| {
                 format!("how it treats {}", crate::print::number(value))
             });
-            let elements = numbers_where(output, |value| !is_finite(value));
-            return Ok(Self::new(what, elements, Other::Anything));
+            // Every log_softmax gives -inf for an element that is masked with -inf.
+            let is_softmax = matches!(kernel, Kernel::Softmax { .. });
+            let elements = numbers_where(output, |value| {
+                !is_finite(value) && (!is_softmax || value.to_f64().is_nan())
+            });
+            return Ok(Self::new(what, elements, Alternative::Anything));
         }
         let largest = accumulator.to_real().float_max().unwrap_or(f64::MAX);
         if partial_sums(launched)?.is_none_or(|sums| sums.peak <= largest) {
@@ -158,10 +164,10 @@ impl Unspecified {
         let wide = widest(launched.dtype);
         let totals = Wide::computed(kernel, wide, &sizes, (wide, &output.layout.shape), interrupt)?;
         let elements = numbers_where(&totals.into_array(), |total| total.to_f64().abs() > largest);
-        Ok(Self::new(OVERFLOW, elements, Other::Anything))
+        Ok(Self::new(OVERFLOW, elements, Alternative::Anything))
     }
 
-    /// Equal keys may come in their own order or in the reverse, among others.
+    /// Equal keys may come in any order. The reverse leaves the middle one, which a rotation moves.
     fn of_ties(call: &Call, launched: &Launched, descending: bool) -> Result<Option<Self>> {
         let rules = call.device.rules();
         let on_ties = [
@@ -180,23 +186,33 @@ impl Unspecified {
         };
         let stable = Kernel::Sort { descending, method: Sorting::Stable };
         let places = (DType::Int64, &output.layout.shape[..]);
-        let mut flip = vec![None; leading.len()];
-        flip.push(Some((0..len).rev().collect()));
-        let flipped = compute(&Kernel::Pick(flip), keys, (keys.dtype(), &keys.layout.shape))?;
-        let from_end = compute(&stable, &flipped, places)?;
-        let reverse = Wide::mapped(&from_end, interrupt, |place| len as f64 - 1.0 - place)?;
-        let forward = compute(&stable, keys, places)?;
-        let has_ties =
-            forward.values().zip(reverse.values()).any(|(a, b)| a.to_i64() != b.to_i64());
+        let met_in_order = |order: Vec<usize>| {
+            let mut sources = vec![None; leading.len()];
+            sources.push(Some(order.clone()));
+            let moved = compute(&Kernel::Pick(sources), keys, (keys.dtype(), &keys.layout.shape))?;
+            Wide::mapped(&compute(&stable, &moved, places)?, interrupt, |at| {
+                order[at as usize] as f64
+            })
+        };
+        let forward = met_in_order((0..len).collect())?;
+        let reverse = met_in_order((0..len).rev().collect())?;
+        let rotated = met_in_order((1..len).chain([0]).collect())?;
+        let is_unsorted = matches!(
+            launched.kernel,
+            Kernel::Sort { method: Sorting::Partition { sorted: false }, .. }
+        );
+        let has_ties = is_unsorted
+            || forward.values().zip(reverse.values()).any(|(a, b)| a.to_i64() != b.to_i64());
         let elements = Vec::from_iter(0..if has_ties { output.layout.numel() } else { 0 });
-        Ok(Self::new("the order of equal keys", elements, Other::OneOf([reverse, forward])))
+        let what = if is_unsorted { "the order of its results" } else { "the order of equal keys" };
+        Ok(Self::new(what, elements, Alternative::OneOf(vec![reverse, rotated, forward])))
     }
 
     pub(super) fn vary(&self, output: &Array, trial: usize) -> Result<()> {
         let other = |&nth: &usize| match &self.other {
-            Other::Anything => (nth, substitute(output.nth(nth), output.dtype(), trial)),
-            Other::OtherZero => (nth, Scalar::Float(-output.nth(nth).to_f64())),
-            Other::OneOf(arrays) => (nth, arrays[trial % 2].nth(nth)),
+            Alternative::Anything => (nth, substitute(output.nth(nth), output.dtype(), trial)),
+            Alternative::OtherZero => (nth, Scalar::Float(-output.nth(nth).to_f64())),
+            Alternative::OneOf(arrays) => (nth, arrays[trial % arrays.len()].nth(nth)),
         };
         output.set(&Vec::from_iter(self.elements.iter().map(other)))
     }

@@ -14,6 +14,9 @@ def numpy(self: torch.Tensor, *, force: bool = False) -> Any:
 
     if force:
         self = self.detach().cpu()
+    # A comparison has moved this tensor, and the code had it on the CPU.
+    if _tsr.is_comparing() and self.device == torch.get_default_device():
+        self = self.cpu()
     if not self.is_cpu:
         raise TypeError(f"a tensor on {self.device} cannot be an array; call cpu() first")
     if self.requires_grad and torch.is_grad_enabled():

@@ -142,6 +142,10 @@ impl Interpreter {
     /// Gives `__exit__`, which is due even if binding the target has failed.
     fn enter(&mut self, frame: &Frame, item: &ast::WithItem) -> Result<(Value, Result<()>)> {
         let manager = self.eval(frame, &item.context_expr)?;
+        if let Value::Device(_) = manager {
+            let hint = Some("call torch.set_default_device".to_owned());
+            return Err(Error::unsupported("a device in `with`").with_hint(hint));
+        }
         let Some((enter, exit)) =
             manager.special_method("__enter__").zip(manager.special_method("__exit__"))
         else {

@@ -114,6 +114,7 @@ fn write(this: &mut Interpreter, value: &Value, path: &Path, format: Format) -> 
     target
         .and_then(|target| tsr_files::save(&mut this.engine, &item, &target, format))
         .map_err(|error| explain(error, "save", path))?;
+    this.engine.note_stored_values();
     for tensor in item.tensors() {
         this.engine.note_saved(tensor);
     }

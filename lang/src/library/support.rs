@@ -20,12 +20,16 @@ pub(super) static SUPPORT: Module = Module {
 static FUNCTIONS: &[Native] = &[
     Native::new("unsupported", "what", |_, args| Err(Error::unsupported(args["what"].str()?))),
     Native::new("complain", "text", |this, args| {
-        let document = Document::of_verbatim(args["text"].str()?.trim_end_matches('\n'));
+        let text = args["text"].str()?;
         if this.captures.is_empty() {
-            this.console.diagnose(&document);
+            this.console.diagnose(&Document::of_verbatim(text.trim_end_matches('\n')));
+        } else {
+            // A column has one stream, so that its complaints are shown and compared too.
+            this.print(text)?;
         }
         Ok(Value::None)
     }),
+    Native::new("is_comparing", "", |this, _| Ok((!this.captures.is_empty()).into())),
     Native::new("place", "", |this, _| {
         Ok(this.located.as_ref().map(|span| span.place().to_string()).into())
     }),

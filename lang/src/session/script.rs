@@ -100,7 +100,8 @@ impl Session {
         this.show(&show::script_output(&compared))?;
         let mut reports: Vec<(Vec<String>, Document)> = Vec::new();
         for (run, result) in comparison.runs().iter().zip(&compared.results) {
-            let Some(error) = &result.failure else { continue };
+            let raised = result.failure.as_ref().filter(|error| error.as_exception().is_some());
+            let Some(error) = raised else { continue };
             let report = show::failure(this, error);
             let text = this.plain_text(&report);
             match reports.iter_mut().find(|(_, known)| this.plain_text(known) == text) {
@@ -117,6 +118,9 @@ impl Session {
         }
         let (verdict, status) = show::script_verdict(&compared);
         this.show(&verdict)?;
+        if comparison.runs().iter().any(|run| !run.used_device || run.strayed.is_some()) {
+            this.hint_at_choice();
+        }
         Ok(status)
     }
 }

@@ -1,6 +1,6 @@
 //! The table of a comparison, and the verdict below it.
 
-use tsr_engine::{Aspect, Comparison, Outcome, Run, SideEffectKind, Source};
+use tsr_engine::{Aspect, Comparison, Outcome, Run, SideEffectKind, Source, Tolerance};
 
 use super::columns::{Marking, Side, arrange};
 use super::tensor::assumption;
@@ -36,18 +36,15 @@ pub(super) fn agreement(comparison: &Comparison) -> &'static str {
         _ if comparison.runs()[0].steps.is_empty() => {
             "no op ran: each column holds a copy of the session's value"
         }
-        _ if marked == 0 && has_spread(comparison) => "the columns agree within the tolerance",
+        _ if marked == 0 && comparison.tolerance() != Tolerance::EXACT => {
+            "the columns agree within the tolerance"
+        }
         _ if marked == 0 => "the columns agree",
         _ if marked < tensors.iter().map(|tensor| tensor.numel()).sum() => {
             "the columns agree on every initialized element"
         }
         _ => "the columns agree on the layout; no element is initialized",
     }
-}
-
-fn has_spread(comparison: &Comparison) -> bool {
-    let mut estimates = comparison.runs().iter().filter_map(|run| run.estimate.as_ref());
-    estimates.any(|estimate| estimate.spread > 0.0)
 }
 
 pub(super) fn heading(run: &Run) -> Line {
@@ -224,6 +221,11 @@ pub(super) fn conclusion(compared: &SideBySide, agreement: &str) -> Document {
                 "no verdict",
                 "every element of a result comes from memory that nobody wrote",
             );
+        }
+        None if runs.iter().any(|run| run.reuses_seed) => {
+            let text =
+                "the code draws from one seed on two devices, and real ones give other numbers";
+            document.labelled(Role::Note, "no verdict", text);
         }
         None if runs.iter().any(|run| run.read_garbage) => {
             document.labelled(

@@ -89,6 +89,8 @@ fn story(comparison: &Comparison, reference: &Run, nth: usize) -> String {
                     reference.differing_effects(run, comparison.tolerance()).first()
             {
                 return format!("a {} tensor", effect_label(ours.kind));
+            } else if aspect == Aspect::SideEffects {
+                return "only one of the two leaves a gradient or a saved tensor".to_owned();
             }
             format!(
                 "the result, {}",

@@ -40,9 +40,15 @@ pub(crate) fn script_verdict(compared: &SideBySide) -> (Document, Status) {
 }
 
 /// What a script printed: once as far as the columns agree, and then for each of them.
-pub(crate) fn script_output(SideBySide { comparison, results, .. }: &SideBySide) -> Document {
-    let unplaced =
-        |(run, result): (&Run, &ColumnResult)| without_device(&result.printed, run.column.device());
+pub(crate) fn script_output(compared: &SideBySide) -> Document {
+    let SideBySide { comparison, results, is_as_written } = compared;
+    let unplaced = |(run, result): (&Run, &ColumnResult)| {
+        if *is_as_written {
+            result.printed.clone()
+        } else {
+            without_device(&result.printed, run.column.device())
+        }
+    };
     let texts: Vec<String> = comparison.runs().iter().zip(results).map(unplaced).collect();
     let outputs: Vec<Vec<&str>> = texts.iter().map(|text| text.lines().collect()).collect();
     let is_common = |&at: &usize| outputs.iter().all(|lines| lines.get(at) == outputs[0].get(at));

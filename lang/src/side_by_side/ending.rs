@@ -33,6 +33,10 @@ impl Interpreter {
                         message: self.message(exception)?,
                     }
                 }
+                Cause::Exit(code) => {
+                    result.failure = Some(error.clone());
+                    Outcome::Raised { class: "SystemExit".to_owned(), message: code.to_string() }
+                }
                 Cause::Unknown(reason) => Outcome::Unknown(reason.clone()),
                 _ => return Err(error),
             },
@@ -75,13 +79,18 @@ impl Interpreter {
         })
     }
 
-    /// Containers are compared by what they hold, and other objects also by their repr.
+    /// Containers and instances are compared by what they hold, and other objects also by their repr.
     fn comparable(&mut self, value: &Value) -> Result<tsr_engine::Value> {
         value.to_engine_with(0, &mut |other| {
             let held = if matches!(other, Value::Type(_)) { Vec::new() } else { other.children() };
             let mut parts = vec![self.nested(|this| this.comparable(&Value::list(held)))?];
-            if !matches!(other, Value::Dict(_)) {
-                parts.push(tsr_engine::Value::Other(self.repr(other)?));
+            match other {
+                Value::Dict(_) => {}
+                // Its repr would show its numbers once more, and without the tolerance.
+                Value::Instance(_) => {
+                    parts.push(tsr_engine::Value::Other(other.class().to_string()))
+                }
+                _ => parts.push(tsr_engine::Value::Other(self.repr(other)?)),
             }
             Ok(parts.into())
         })

@@ -55,17 +55,28 @@ impl Interpreter {
 
     /// For a script that has ended: a hint, if it made no tensor after its last guard failed.
     pub(crate) fn hint_at_guard(&mut self) {
-        let Some(Refusal { accelerator, place, tensors_made }) = self.columns.refusal.take() else {
-            return;
-        };
-        if tensors_made == self.engine.tensors_made() {
-            let name = accelerator.name();
-            let at = place.map(|place| format!(" at {place}")).unwrap_or_default();
-            let hint = format!(
-                "no op ran after the script found{at} that {name} is not available; with \
-                 --devices cpu,{name} it is, as a model"
-            );
-            self.console.diagnose(&Document::of_note("hint", hint));
+        let refusal = self.columns.refusal.take();
+        if let Some(refusal) = refusal.filter(|it| it.tensors_made == self.engine.tensors_made()) {
+            self.console.diagnose(&refusal.hint("ran no op after that"));
         }
+    }
+
+    /// For a script that did not stay on its columns' devices: a hint, if a guard failed.
+    pub(crate) fn hint_at_choice(&mut self) {
+        if let Some(refusal) = self.columns.refusal.take() {
+            self.console.diagnose(&refusal.hint("may have chosen the CPU"));
+        }
+    }
+}
+
+impl Refusal {
+    fn hint(&self, consequence: &str) -> Document {
+        let name = self.accelerator.name();
+        let at = self.place.as_ref().map(|place| format!(" at {place}")).unwrap_or_default();
+        let hint = format!(
+            "the script found{at} that {name} is not available, and {consequence}; with \
+             --devices cpu,{name} it runs on the model"
+        );
+        Document::of_note("hint", hint)
     }
 }

@@ -39,18 +39,18 @@ pub(super) fn construct(this: &mut Interpreter, args: &Bound) -> Result<Value> {
     Ok(Value::object(Generator(Some(shared(vec![state].into())))))
 }
 
-fn seeded(this: &mut Interpreter, args: &Bound) -> Result<tsr_engine::Generator> {
+fn seed(this: &mut Interpreter, args: &Bound) -> Result<u64> {
     let seed =
         this.call(&Value::Class("int"), [args["seed"].clone()])?.as_int().unwrap_or_default();
     if !(i64::MIN.into()..=u64::MAX.into()).contains(&seed) {
         raise!(ValueError, "the seed does not fit in 64 bits");
     }
-    Ok(tsr_engine::Generator::new(seed as u64))
+    Ok(seed as u64)
 }
 
 pub(super) fn manual_seed(this: &mut Interpreter, args: &Bound) -> Result<Value> {
-    let state = seeded(this, args)?;
-    this.engine.set_generator(state);
+    let seed = seed(this, args)?;
+    this.engine.manual_seed(seed);
     Ok(Value::object(Generator(None)))
 }
 
@@ -85,7 +85,7 @@ impl Interpreter {
 
 static METHODS: &[Native] = &[
     Native::new("manual_seed", "self, seed", |this, args| {
-        let state = seeded(this, args)?;
+        let state = tsr_engine::Generator::new(seed(this, args)?);
         args["self"].downcast::<Generator>()?.set(this, state);
         Ok(args["self"].clone())
     }),

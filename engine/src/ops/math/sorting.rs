@@ -204,8 +204,8 @@ fn median(cx: &mut Context, call: &Call, skip_nan: bool) -> Result<Value> {
     if call.optional::<i64>("dim").is_some() {
         call.grad_fn.set(Some(if skip_nan { "NanmedianBackward1" } else { "MedianBackward1" }));
         let rows = Rows::of_input(call)?;
-        let place = middle(cx, &rows, skip_nan)?;
         call.cite_off_host(&HOST_TIES);
+        let place = middle(cx, &rows, skip_nan)?;
         return rows.deliver_one(cx, &place);
     }
     let input = call.input();
