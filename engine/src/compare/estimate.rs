@@ -125,7 +125,9 @@ impl Run {
         let varies =
             |run: &Self| run.uncertainties.iter().any(|it| it.kind == UncertaintyKind::RunToRun);
         // Beside the real thing or the kernels that it stands for, a model is itself on trial.
-        let is_on_trial = self.source() != other.source();
+        // So is a column beside a recording of its own backend.
+        let is_on_trial =
+            self.source() != other.source() || self.recorded.is_some() || other.recorded.is_some();
         self.column.device().kind() == other.column.device().kind()
             && (is_on_trial || (self.layouts == other.layouts && !varies(self) && !varies(other)))
     }
