@@ -186,7 +186,7 @@ impl Recording {
             let place = place.map(|(source, line)| Place { source: source.into(), line });
             let step = Step::new(Callee::Foreign(op.into()), place, ending.into_outcome(&tensors)?);
             // The file does not say which results are final, and the other columns do.
-            Ok(Step { is_used: true, ..step })
+            Ok(Step { is_used: true, is_taken: true, ..step })
         };
         let mut sources = [Source::Measured, Source::Native, Source::Model].into_iter();
         let source = sources

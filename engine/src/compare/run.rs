@@ -49,8 +49,10 @@ pub struct Step {
     pub remarks: Remarks,
     pub(super) replay: Option<Replay>,
     pub(super) is_in_backward: bool,
-    /// Whether a later op took its result.
+    /// Whether a later op computed from its result, or read it.
     pub(super) is_used: bool,
+    /// Whether a later op took its result, even if only for its shape or dtype.
+    pub(super) is_taken: bool,
     /// Whether the model had no value for some element, here or before.
     pub(super) met_unknown: bool,
 }
@@ -66,6 +68,7 @@ impl Step {
             replay: None,
             is_in_backward: false,
             is_used: false,
+            is_taken: false,
             met_unknown: false,
         }
     }
@@ -201,7 +204,7 @@ impl Run {
     /// Whether all elements of the result were computed from ones that nobody wrote. For code
     /// without a result, that is any result that no later op took.
     pub fn is_garbage(&self) -> bool {
-        let mut unused = self.steps.iter().filter(|step| !step.is_used);
+        let mut unused = self.steps.iter().filter(|step| !step.is_taken);
         self.outcome.is_garbage()
             || (self.has_no_result() && unused.any(|step| step.outcome.is_garbage()))
     }

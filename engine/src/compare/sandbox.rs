@@ -140,7 +140,8 @@ impl Sandbox {
     /// For an op that computes from the elements of `tensor`, or reads them as numbers.
     pub(crate) fn note_use(&mut self, tensor: &Tensor) {
         if let Some(step) = self.unused.remove(&tensor.serial()) {
-            self.run.steps[step].is_used = true;
+            let step = &mut self.run.steps[step];
+            (step.is_used, step.is_taken) = (true, true);
         }
     }
 
@@ -198,6 +199,11 @@ impl Sandbox {
         let results = result.as_ref().map(Value::tensors).unwrap_or_default();
         for tensor in results.iter().filter(|tensor| tensor.serial() >= self.op_serial) {
             self.effects.note_made(tensor, place.clone());
+        }
+        for tensor in args.tensors() {
+            if let Some(&step) = self.unused.get(&tensor.serial()) {
+                self.run.steps[step].is_taken = true;
+            }
         }
         // A query, a tensor of the same shape and a backward pass all leave the elements unseen.
         if !results.is_empty() && op.op.template.is_none() && !self.is_in_backward {
