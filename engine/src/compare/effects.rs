@@ -95,7 +95,7 @@ impl Effects {
         self.saved.push(tensor.snapshot());
     }
 
-    pub(crate) fn note_read(&mut self, tensor: &Tensor, place: Option<Place>) {
+    pub(super) fn note_read(&mut self, tensor: &Tensor, place: Option<Place>) {
         self.read.push((tensor.snapshot(), place));
     }
 

@@ -7,12 +7,14 @@ mod diagnosis;
 mod difference;
 mod effects;
 mod estimate;
+mod log;
 mod outcome;
 mod prints;
 mod recording;
 mod replay;
 mod run;
 mod sandbox;
+mod seeds;
 mod variation;
 
 pub use case::Case;

@@ -1,9 +1,10 @@
 //! One column of a comparison: private copies of what it touches, and a record of its ops.
 
-use std::collections::{HashMap, HashSet};
-use std::rc::Rc;
+use std::collections::HashMap;
 
 use super::effects::Effects;
+use super::log::Log;
+use super::seeds::Seeds;
 use super::{Callee, Outcome, Replay, Run, Step, Variation};
 use crate::context::Globals;
 use crate::ops::{Venue, venue};
@@ -14,10 +15,6 @@ use crate::{
     Args, Column, Context, Device, Entry, Place, Remarks, Result, Tensor, UncertaintyKind, Value,
     limits,
 };
-
-/// A column remembers its ops' results until it has this many of them, or they take this much.
-const MOST_STEPS: usize = 200_000;
-const MOST_BYTES: usize = 2 << 30;
 
 /// Where an op ran, and whether it computed anything there.
 pub(crate) struct Site {
@@ -38,12 +35,6 @@ enum Placement {
     InPlace,
 }
 
-/// One call of `manual_seed`, and whether an accelerator and the CPU drew numbers after it.
-struct Seeding {
-    seed: u64,
-    drew: [bool; 2],
-}
-
 pub(crate) struct Sandbox {
     run: Run,
     outer_globals: Globals,
@@ -53,21 +44,17 @@ pub(crate) struct Sandbox {
     borrowed: HashMap<u64, (Tensor, State)>,
     /// The private copy of each storage, so that views of one stay views of one.
     copies: HashMap<usize, WeakStorage>,
-    /// The addresses of the buffers that the steps keep alive.
-    retained: HashSet<usize>,
-    retained_bytes: usize,
+    log: Log,
     /// Whether an op computed on the column's device.
     computed: bool,
     /// Whether a foreign function stood in for that device, on the host.
     stood_in: bool,
     placement: Placement,
     variation: Option<Variation>,
-    /// The step that gave each tensor, by its serial, until a later one takes it.
-    unused: HashMap<u64, usize>,
     /// The serial of the first tensor that the current op can have made.
     op_serial: u64,
     is_in_backward: bool,
-    seedings: Vec<Seeding>,
+    seeds: Seeds,
     /// [`Context::garbage_reads`] at the start.
     garbage_reads: usize,
     pub effects: Effects,
@@ -81,7 +68,7 @@ impl Sandbox {
     }
 
     pub(crate) fn keeps_steps(&self) -> bool {
-        self.placement != Placement::InPlace && !self.run.truncated
+        self.placement != Placement::InPlace && !self.log.is_full
     }
 
     /// Whether what happens on `device` says something about the column's.
@@ -137,24 +124,16 @@ impl Sandbox {
         self.uncertainties.as_mut().map_or(Ok(()), |uncertainties| uncertainties.start_op(count))
     }
 
-    /// For an op that computes from the elements of `tensor`, or reads them as numbers.
-    pub(crate) fn note_use(&mut self, tensor: &Tensor) {
-        if let Some(step) = self.unused.remove(&tensor.serial()) {
-            let step = &mut self.run.steps[step];
-            (step.is_used, step.is_taken) = (true, true);
+    /// For an op that makes Python values of the elements of `tensor`.
+    pub(crate) fn note_read(&mut self, tensor: &Tensor, place: Option<Place>) {
+        if self.keeps_steps() {
+            self.log.note_used(tensor);
+            self.effects.note_read(tensor, place);
         }
     }
 
     pub(crate) fn note_seed(&mut self, seed: u64) {
-        self.seedings.push(Seeding { seed, drew: [false; 2] });
-    }
-
-    fn note_draw(&mut self, device: Device) {
-        let side = usize::from(device.is_host());
-        let Some((latest, earlier)) = self.seedings.split_last_mut() else { return };
-        latest.drew[side] = true;
-        self.run.reuses_seed |=
-            earlier.iter().any(|it| it.seed == latest.seed && it.drew[1 - side]);
+        self.seeds.note_seed(seed);
     }
 
     /// For an input of the column's code: an older tensor, or one that it makes from nothing.
@@ -178,45 +157,48 @@ impl Sandbox {
         result: &Result<Value>,
         remarks: Remarks,
     ) {
-        if let Some(Site { device, computed, is_mismatched }) = site {
-            self.run.mixes_devices |= is_mismatched;
-            if self.placement == Placement::AsWritten && venue(op.op) == Venue::Generator {
-                self.note_draw(device);
-            }
-            // An optimizer counts its steps in a number on the CPU, wherever its parameters are.
-            let is_counting =
-                op.form.is_in_place() && args.tensors().iter().all(|it| it.rank() == 0);
-            if self.is_own(device) {
-                self.run.used_device = true;
-                self.computed |= computed;
-            } else if computed && !is_counting && self.placement != Placement::AsWritten {
-                self.run.strayed.get_or_insert((op, device));
-            }
-            self.run.names_accelerator |=
-                !device.is_host() && device.kind() != self.device().kind();
+        if let Some(site) = site {
+            self.note_site(op, args, site);
         }
         self.run.remarks.merge(&remarks);
+        if self.placement == Placement::InPlace {
+            return;
+        }
         let results = result.as_ref().map(Value::tensors).unwrap_or_default();
         for tensor in results.iter().filter(|tensor| tensor.serial() >= self.op_serial) {
             self.effects.note_made(tensor, place.clone());
         }
-        for tensor in args.tensors() {
-            if let Some(&step) = self.unused.get(&tensor.serial()) {
-                self.run.steps[step].is_taken = true;
-            }
-        }
         // A query, a tensor of the same shape and a backward pass all leave the elements unseen.
-        if !results.is_empty() && op.op.template.is_none() && !self.is_in_backward {
-            args.tensors().into_iter().for_each(|tensor| self.note_use(tensor));
+        let uses = !results.is_empty() && op.op.template.is_none() && !self.is_in_backward;
+        for tensor in args.tensors() {
+            if uses { self.log.note_used(tensor) } else { self.log.note_taken(tensor) }
         }
-        if op.op.names_device {
-            return;
+        if self.keeps_steps() && !op.op.names_device {
+            let step = self.step(Callee::Op(op), place, Outcome::of(result), remarks);
+            self.log.push(Step { replay, ..step }, &results);
         }
-        let number = self.run.steps.len();
-        self.add_step((Callee::Op(op), replay), place, || Outcome::of(result), remarks);
-        if self.run.steps.len() > number {
-            self.unused.extend(results.iter().map(|tensor| (tensor.serial(), number)));
+    }
+
+    fn note_site(
+        &mut self,
+        op: Entry,
+        args: &Args,
+        Site { device, computed, is_mismatched }: Site,
+    ) {
+        let is_as_written = self.placement == Placement::AsWritten;
+        if is_as_written && venue(op.op) == Venue::Generator {
+            self.seeds.note_draw(device.is_host());
         }
+        // An optimizer counts its steps in a number on the CPU, wherever its parameters are.
+        let is_counting = op.form.is_in_place() && args.tensors().iter().all(|it| it.rank() == 0);
+        if self.is_own(device) {
+            self.run.used_device = true;
+            self.computed |= computed;
+        } else if computed && !is_counting && !is_as_written {
+            self.run.strayed.get_or_insert((op, device));
+        }
+        self.run.mixes_devices |= is_mismatched;
+        self.run.names_accelerator |= !device.is_host() && device.kind() != self.device().kind();
     }
 
     pub(crate) fn record_foreign(
@@ -230,40 +212,17 @@ impl Sandbox {
         self.run.used_device |= self.is_own(device);
         self.stood_in |= remarks.facts.iter().any(|(label, _)| *label == Remarks::ON_HOST);
         self.run.remarks.merge(&remarks);
-        self.add_step((Callee::Foreign(name.into()), None), place, || outcome.snapshot(), remarks);
+        if self.keeps_steps() {
+            let step = self.step(Callee::Foreign(name.into()), place, outcome.snapshot(), remarks);
+            self.log.push(step, &outcome.tensors());
+        }
     }
 
-    fn add_step(
-        &mut self,
-        (op, replay): (Callee, Option<Replay>),
-        place: Option<Place>,
-        outcome: impl FnOnce() -> Outcome,
-        remarks: Remarks,
-    ) {
-        self.run.truncated |=
-            self.run.steps.len() == MOST_STEPS || self.retained_bytes > MOST_BYTES;
-        if !self.keeps_steps() {
-            return;
-        }
-        let outcome = outcome();
-        if outcome.tensors().into_iter().any(|tensor| limits::check_comparable(tensor).is_err()) {
-            self.run.truncated = true;
-            return;
-        }
-        for data in outcome.tensors().iter().map(|tensor| tensor.storage().contents().data) {
-            if self.retained.insert(Rc::as_ptr(&data).addr()) {
-                self.retained_bytes += data.byte_len();
-            }
-        }
+    fn step(&self, op: Callee, place: Option<Place>, outcome: Outcome, remarks: Remarks) -> Step {
         let mut found = self.uncertainties.iter().flat_map(|uncertainties| &uncertainties.found);
         let met_unknown = found.any(|uncertainty| uncertainty.kind == UncertaintyKind::Unknown);
-        self.run.steps.push(Step {
-            remarks,
-            replay,
-            met_unknown,
-            is_in_backward: self.is_in_backward,
-            ..Step::new(op, place, outcome)
-        });
+        let is_in_backward = self.is_in_backward;
+        Step { remarks, met_unknown, is_in_backward, ..Step::new(op, place, outcome) }
     }
 }
 
@@ -288,16 +247,14 @@ impl Context {
             first_serial: Tensor::next_serial(),
             borrowed: HashMap::new(),
             copies: HashMap::new(),
-            retained: HashSet::new(),
-            retained_bytes: 0,
+            log: Log::default(),
             computed: false,
             stood_in: false,
             placement: Placement::Moved,
             variation: None,
-            unused: HashMap::new(),
             op_serial: 0,
             is_in_backward: false,
-            seedings: Vec::new(),
+            seeds: Seeds::default(),
             garbage_reads: self.garbage_reads(),
             effects: Effects::default(),
             uncertainties: Some(Uncertainties::default()),
@@ -348,6 +305,8 @@ impl Context {
         let sandbox = self.sandboxes.pop()?;
         let Sandbox { mut run, outer_globals, borrowed, computed, stood_in, .. } = sandbox;
         run.outcome = outcome.snapshot();
+        (run.steps, run.truncated) = (sandbox.log.steps, sandbox.log.is_full);
+        run.reuses_seed = sandbox.seeds.is_reused;
         run.read_garbage = self.garbage_reads() > sandbox.garbage_reads;
         run.effects = sandbox.effects.finish(sandbox.first_serial);
         if let Some(Uncertainties { found, layouts, .. }) = sandbox.uncertainties {

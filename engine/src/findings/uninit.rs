@@ -72,9 +72,8 @@ impl Context {
 
     /// For an op that lets every element of `tensor` decide something.
     pub(crate) fn watch_read(&mut self, tensor: &Tensor) {
-        if let Some(sandbox) = self.sandboxes.last_mut().filter(|sandbox| sandbox.keeps_steps()) {
-            sandbox.note_use(tensor);
-            sandbox.effects.note_read(tensor, self.place.clone());
+        if let Some(sandbox) = self.sandboxes.last_mut() {
+            sandbox.note_read(tensor, self.place.clone());
         }
         if !tensor.storage().has_marks() {
             return;

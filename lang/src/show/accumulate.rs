@@ -5,7 +5,8 @@ use tsr_engine::{
     Value, args,
 };
 
-use super::comparison::{caveats, heading};
+use super::comparison::heading;
+use super::verdict::caveats;
 use crate::error::Result;
 use crate::{Document, Line, Role};
 

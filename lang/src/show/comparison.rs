@@ -1,18 +1,17 @@
-//! The table of a comparison, and the verdict below it.
+//! The table of a comparison.
 
-use tsr_engine::{Aspect, Comparison, Outcome, Run, SideEffectKind, Source, Tolerance};
+use tsr_engine::{Aspect, Comparison, Outcome, Run, SideEffectKind};
 
 use super::columns::{Marking, Side, arrange};
-use super::tensor::assumption;
-use super::{count, listed, parting, uncertainty};
+use super::verdict::{agreement, conclusion};
+use super::{count, parting};
 use crate::side_by_side::{ColumnResult, SideBySide};
-use crate::{Document, Line, Role, marks};
+use crate::{Document, Line, Role};
 
 /// Longer text in a cell is cut.
 const MOST_CHARACTERS: usize = 600;
 /// A result with more tensors than this is shown by its repr.
 const MOST_TENSORS: usize = 4;
-
 /// How many of the side effects that differ are shown.
 const MOST_EFFECTS: usize = 2;
 
@@ -25,26 +24,6 @@ pub(crate) fn comparison(compared: &SideBySide) -> Document {
     document.append(parting::explain(comparison, differing));
     document.append(conclusion(compared, agreement(comparison)));
     document
-}
-
-/// What it is that the columns agree on.
-pub(super) fn agreement(comparison: &Comparison) -> &'static str {
-    let outcome = &comparison.runs()[0].outcome;
-    let tensors = outcome.tensors();
-    let marked: usize = tensors.iter().copied().map(marks::count).sum();
-    match outcome {
-        _ if comparison.runs()[0].steps.is_empty() => {
-            "no op ran: each column holds a copy of the session's value"
-        }
-        _ if marked == 0 && comparison.tolerance() != Tolerance::EXACT => {
-            "the columns agree within the tolerance"
-        }
-        _ if marked == 0 => "the columns agree",
-        _ if marked < tensors.iter().map(|tensor| tensor.numel()).sum() => {
-            "the columns agree on every initialized element"
-        }
-        _ => "the columns agree on the layout; no element is initialized",
-    }
 }
 
 pub(super) fn heading(run: &Run) -> Line {
@@ -145,16 +124,12 @@ pub(super) fn effect_label(kind: SideEffectKind) -> &'static str {
 fn side_effects(side: &mut Side, comparison: &Comparison, run: &Run) {
     let Some(reference) = comparison.reference() else { return };
     let is_reference = std::ptr::eq(reference, run);
-    let differing = comparison.runs().iter().enumerate().filter(|&(nth, _)| {
-        // Where the result itself differs, it tells the story.
+    // Where the result itself differs, it tells the story.
+    let is_shown = |&(nth, other): &(usize, &Run)| {
         comparison.differences(nth).first() == Some(&Aspect::SideEffects)
-            || run.has_no_result() && comparison.differences(nth).contains(&Aspect::SideEffects)
-    });
-    let Some(other) =
-        differing.map(|(_, other)| other).find(|&other| is_reference || std::ptr::eq(other, run))
-    else {
-        return;
+            && (is_reference || std::ptr::eq(other, run))
     };
+    let Some((_, other)) = comparison.runs().iter().enumerate().find(is_shown) else { return };
     let pairs = reference.differing_effects(other, comparison.tolerance());
     for (nth, [ours, theirs]) in pairs.iter().take(MOST_EFFECTS).enumerate() {
         let label = effect_label(ours.kind);
@@ -194,100 +169,4 @@ fn cut(text: &str) -> String {
         }
         None => text.to_owned(),
     }
-}
-
-/// The verdict, and everything that limits it.
-pub(super) fn conclusion(compared: &SideBySide, agreement: &str) -> Document {
-    let mut document = Document::default();
-    let comparison = &compared.comparison;
-    let runs = comparison.runs();
-    let agree = comparison.agree();
-    let unknown = names(runs, |run| run.source() == Source::Unknown);
-    match agree {
-        Some(true) if runs.len() > 1 => document.prose(Line::new(Role::Agreement, agreement)),
-        None if !unknown.is_empty() => {
-            document.labelled(
-                Role::Note,
-                "no verdict",
-                format!("the outcome on {} is unknown", listed(&unknown)),
-            );
-        }
-        None if runs.iter().all(Run::has_raised) => {
-            document.labelled(Role::Note, "no verdict", "every column fails, in the same way");
-        }
-        None if runs.iter().any(Run::is_garbage) => {
-            document.labelled(
-                Role::Note,
-                "no verdict",
-                "every element of a result comes from memory that nobody wrote",
-            );
-        }
-        None if runs.iter().any(|run| run.reuses_seed) => {
-            let text =
-                "the code draws from one seed on two devices, and real ones give other numbers";
-            document.labelled(Role::Note, "no verdict", text);
-        }
-        None if runs.iter().any(|run| run.read_garbage) => {
-            document.labelled(
-                Role::Note,
-                "no verdict",
-                "the code reads elements that nobody wrote",
-            );
-        }
-        _ => {}
-    }
-    let label = if agree.is_none() { "no verdict" } else { "note" };
-    document.append(caveats(runs, label));
-    document.append(uncertainty::doubts(comparison, label));
-    if compared.is_as_written {
-        let text = "the code chooses its own devices, so it ran as written, with each column in \
-                    the place of any accelerator";
-        document.labelled(Role::Note, "note", text);
-    }
-    let mut assumptions: Vec<_> = Vec::new();
-    for (device, citation) in runs.iter().flat_map(|run| run.remarks.assumptions()) {
-        let line = assumption(device, citation);
-        if !assumptions.contains(&line) {
-            assumptions.push(line);
-        }
-    }
-    assumptions.into_iter().for_each(|line| document.prose(line));
-    document
-}
-
-fn names(runs: &[Run], select: fn(&Run) -> bool) -> Vec<String> {
-    runs.iter().filter(|run| select(run)).map(|run| run.column.to_string()).collect()
-}
-
-/// Says which columns do not speak for their device.
-pub(super) fn caveats(runs: &[Run], label: &str) -> Document {
-    let mut document = Document::default();
-    let idle = names(runs, |run| !run.used_device);
-    if !idle.is_empty() {
-        document.labelled(Role::Note, label, format!("nothing ran on {}", listed(&idle)));
-    }
-    for run in runs.iter().filter(|run| run.used_device) {
-        if let Some((op, device)) = run.strayed {
-            document.labelled(
-                Role::Note,
-                label,
-                format!("in the column {}, the code ran {op} on {device}", run.column),
-            );
-        }
-    }
-    for run in runs {
-        if let Some(fallback) = run.fallback() {
-            let text = format!("in the column {}, {fallback}", run.column);
-            document.labelled(Role::Note, label, text);
-        }
-    }
-    if let Some(recorded) = runs.iter().filter(|run| run.truncated).map(|run| run.steps.len()).min()
-    {
-        document.labelled(
-            Role::Note,
-            label,
-            format!("to save memory, only the first {} were compared", count(recorded, "op")),
-        );
-    }
-    document
 }

@@ -17,6 +17,7 @@ mod script;
 mod sweep;
 mod tensor;
 mod uncertainty;
+mod verdict;
 
 pub(crate) use accumulate::{accumulate_tables, accumulations};
 pub(crate) use comparison::comparison;

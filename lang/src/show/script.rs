@@ -2,7 +2,8 @@
 
 use tsr_engine::{Outcome, Run};
 
-use super::comparison::{conclusion, heading};
+use super::comparison::heading;
+use super::verdict::conclusion;
 use super::{count, listed, parting, without_device};
 use crate::side_by_side::{ColumnResult, SideBySide};
 use crate::{Document, Line, Role, Status};

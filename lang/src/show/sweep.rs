@@ -1,8 +1,9 @@
 //! The matrix of a sweep, and its gravest cell.
 
-use tsr_engine::{Outcome, Run};
+use tsr_engine::Outcome;
 
-use super::comparison::{caveats, heading};
+use super::comparison::heading;
+use super::verdict::{caveats, obstacle};
 use super::{listed, parting, uncertainty};
 use crate::sweep::{ARRANGEMENTS, Cell, Sweep, Verdict};
 use crate::{Document, Line, Role};
@@ -96,14 +97,8 @@ fn no_verdict(sweep: &Sweep) -> Document {
     let mut document = Document::default();
     if sweep.runs[0].inputs.0 == 0 {
         document.labelled(Role::Note, "no verdict", "the code has no tensor to vary");
-    } else if sweep.runs.iter().all(Run::has_raised) {
-        document.labelled(Role::Note, "no verdict", "the code fails as given");
-    } else if sweep.runs.iter().any(Run::is_garbage) {
-        document.labelled(
-            Role::Note,
-            "no verdict",
-            "every element comes from memory that nobody wrote",
-        );
+    } else if let Some(reason) = obstacle(&sweep.runs) {
+        document.labelled(Role::Note, "no verdict", reason);
     }
     document.append(caveats(&sweep.runs, "no verdict"));
     for verdict in [Verdict::Unknown, Verdict::Open] {

@@ -1,6 +1,6 @@
 //! What is not known of a column's results, and how much that can matter.
 
-use tsr_engine::{Comparison, Uncertainty, UncertaintyKind};
+use tsr_engine::{Comparison, Run, Source, Uncertainty, UncertaintyKind};
 
 use super::{count, listed};
 use crate::{Document, Line, Role};
@@ -9,7 +9,7 @@ use crate::{Document, Line, Role};
 const MOST_LISTED: usize = 4;
 
 /// One significant digit, rounded up, since an estimate is no more exact than that.
-pub(super) fn about(spread: f64) -> String {
+fn about(spread: f64) -> String {
     let exponent = spread.log10().floor();
     let digit = (spread / 10f64.powf(exponent) - 1e-9).ceil();
     let (digit, exponent) = if digit > 9.0 { (1.0, exponent + 1.0) } else { (digit, exponent) };
@@ -24,6 +24,7 @@ pub(super) fn about(spread: f64) -> String {
 struct Doubt<'a> {
     columns: Vec<String>,
     spread: f64,
+    exceeds_tolerance: bool,
     varies: bool,
     uncertainties: Vec<&'a Uncertainty>,
 }
@@ -45,9 +46,22 @@ impl<'a> Doubt<'a> {
         uncertainties.sort_by_key(|uncertainty| std::cmp::Reverse(uncertainty.kind));
         let runs = sides.map(|nth| &comparison.runs()[nth]);
         let estimates = runs.iter().filter_map(|run| run.estimate.as_ref());
+        let exceeds_tolerance = estimates.clone().any(|estimate| estimate.exceeds_tolerance);
         let spread = estimates.map(|estimate| estimate.spread).fold(0.0, f64::max);
         let varies = uncertainties.first()?.kind == UncertaintyKind::RunToRun;
-        Some(Self { columns: vec![runs[0].column.to_string()], spread, varies, uncertainties })
+        Some(Self {
+            columns: vec![runs[0].column.to_string()],
+            spread,
+            exceeds_tolerance,
+            varies,
+            uncertainties,
+        })
+    }
+
+    fn says_same_as(&self, other: &Self) -> bool {
+        self.exceeds_tolerance == other.exceeds_tolerance
+            && self.uncertainties == other.uncertainties
+            && about(self.spread) == about(other.spread)
     }
 
     fn headline(&self) -> String {
@@ -69,9 +83,29 @@ impl<'a> Doubt<'a> {
 
 /// The estimates, and the uncertainties that have none. `label` goes before those in doubt.
 pub(super) fn doubts(comparison: &Comparison, label: &str) -> Document {
-    let runs = comparison.runs();
+    let mut document = unbounded(comparison, label);
+    for doubt in bounded(comparison) {
+        let is_obstacle = doubt.exceeds_tolerance && comparison.agree().is_none();
+        document.labelled(
+            Role::Note,
+            if is_obstacle { label } else { "estimate" },
+            doubt.headline(),
+        );
+        let row = |open: &&Uncertainty| {
+            let what = format!("tsr does not know {}", open.what);
+            vec![Line::new(Role::Faint, format!("  {open}")), what.into()]
+        };
+        document.table(doubt.uncertainties.iter().take(MOST_LISTED).map(row));
+        if let more @ 1.. = doubt.uncertainties.len().saturating_sub(MOST_LISTED) {
+            document.prose(Line::new(Role::Faint, format!("  and {}", count(more, "more op"))));
+        }
+    }
+    document
+}
+
+fn unbounded(comparison: &Comparison, label: &str) -> Document {
     let mut document = Document::default();
-    for (nth, run) in runs.iter().enumerate() {
+    for (nth, run) in comparison.runs().iter().enumerate() {
         // A recording has no trials, so its first uncertainty stands for all.
         let decisive = match &run.estimate {
             Some(estimate) => estimate.decisive.as_ref(),
@@ -85,44 +119,27 @@ pub(super) fn doubts(comparison: &Comparison, label: &str) -> Document {
             document.labelled(Role::Note, label, text);
         }
     }
+    document
+}
 
-    let is_reference =
-        |nth: &usize| comparison.reference().is_some_and(|it| std::ptr::eq(it, &runs[*nth]));
-    let Some(reference) = (0..runs.len()).find(is_reference) else { return document };
-    let mut groups: Vec<(bool, Doubt)> = Vec::new();
-    for nth in (0..runs.len()).filter(|&nth| nth != reference || runs.len() == 1) {
-        let is_moot = runs[nth].source() == tsr_engine::Source::Unknown || runs[nth].has_raised();
-        let Some(doubt) = Doubt::of(comparison, [nth, reference]).filter(|_| !is_moot) else {
+/// One for each column beside the reference. Columns that would say the same share one.
+fn bounded(comparison: &Comparison) -> Vec<Doubt<'_>> {
+    let runs = comparison.runs();
+    let is_known = |run: &Run| run.source() != Source::Unknown;
+    let Some(reference) = runs.iter().position(is_known) else { return Vec::new() };
+    let mut doubts: Vec<Doubt> = Vec::new();
+    for (nth, run) in runs.iter().enumerate() {
+        let is_compared =
+            (nth != reference || runs.len() == 1) && is_known(run) && !run.has_raised();
+        let Some(doubt) = Doubt::of(comparison, [nth, reference]).filter(|_| is_compared) else {
             continue;
         };
-        let exceeds = [nth, reference].iter().any(|&side| {
-            runs[side].estimate.as_ref().is_some_and(|estimate| estimate.exceeds_tolerance)
-        });
-        let is_alike = |(theirs, known): &&mut (bool, Doubt)| {
-            *theirs == exceeds
-                && known.uncertainties == doubt.uncertainties
-                && about(known.spread) == about(doubt.spread)
-        };
-        match groups.iter_mut().find(is_alike) {
-            Some((_, known)) => known.columns.extend(doubt.columns),
-            None => groups.push((exceeds, doubt)),
+        match doubts.iter_mut().find(|known| known.says_same_as(&doubt)) {
+            Some(known) => known.columns.extend(doubt.columns),
+            None => doubts.push(doubt),
         }
     }
     // Beside a difference, it is no news that rounding changes nothing.
-    groups.retain(|(_, doubt)| doubt.spread > 0.0 || comparison.agree() != Some(false));
-    for (exceeds, doubt) in groups {
-        let label = if exceeds && comparison.agree().is_none() { label } else { "estimate" };
-        document.labelled(Role::Note, label, doubt.headline());
-        let row = |open: &&Uncertainty| {
-            vec![
-                Line::new(Role::Faint, format!("  {open}")),
-                format!("tsr does not know {}", open.what).into(),
-            ]
-        };
-        document.table(doubt.uncertainties.iter().take(MOST_LISTED).map(row));
-        if let more @ 1.. = doubt.uncertainties.len().saturating_sub(MOST_LISTED) {
-            document.prose(Line::new(Role::Faint, format!("  and {}", count(more, "more op"))));
-        }
-    }
-    document
+    doubts.retain(|doubt| doubt.spread > 0.0 || comparison.agree() != Some(false));
+    doubts
 }

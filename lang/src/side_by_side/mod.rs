@@ -152,11 +152,18 @@ impl Interpreter {
         subject: &Subject,
         columns: &[Column],
     ) -> Result<(Mode, Vec<(Run, ColumnResult)>)> {
-        let mut run_all = |mode| {
-            let run = |column| self.run_column(subject, column, mode);
+        let run_as_written = |this: &mut Self| {
+            let run = |column| this.run_column(subject, column, Mode::AsWritten);
             columns.iter().map(run).collect::<Result<Vec<_>>>()
         };
-        let moved = run_all(Mode::Moved)?;
+        let mut moved = Vec::new();
+        for column in columns {
+            let (run, result) = self.run_column(subject, column, Mode::Moved)?;
+            if run.names_accelerator && columns.len() > 1 {
+                return Ok((Mode::AsWritten, run_as_written(self)?));
+            }
+            moved.push((run, result));
+        }
         let has = |test: fn(&Run) -> bool| moved.iter().any(|(run, _)| test(run));
         // A script that keeps tensors on the CPU must not fail for a default device that it never set.
         let is_upset = has(Run::has_no_result) && has(|run| run.mixes_devices);
@@ -164,8 +171,8 @@ impl Interpreter {
         let is_alike =
             columns.iter().all(|column| column.device().kind() == columns[0].device().kind());
         let may_name = is_alike && has(|run| run.mixes_devices || run.strayed.is_some());
-        if columns.len() > 1 && (is_upset || may_name || has(|run| run.names_accelerator)) {
-            let written = run_all(Mode::AsWritten)?;
+        if columns.len() > 1 && (is_upset || may_name) {
+            let written = run_as_written(self)?;
             if is_upset || written.iter().any(|(run, _)| run.used_device) {
                 return Ok((Mode::AsWritten, written));
             }

@@ -1,0 +1,114 @@
+//! The verdict of a comparison, and everything that limits it.
+
+use tsr_engine::{Comparison, Run, Source, Tolerance};
+
+use super::tensor::assumption;
+use super::{count, listed, uncertainty};
+use crate::side_by_side::SideBySide;
+use crate::{Document, Line, Role, marks};
+
+/// What it is that the columns agree on.
+pub(super) fn agreement(comparison: &Comparison) -> &'static str {
+    let first = &comparison.runs()[0];
+    let tensors = first.outcome.tensors();
+    let marked: usize = tensors.iter().copied().map(marks::count).sum();
+    if first.steps.is_empty() {
+        "no op ran: each column holds a copy of the session's value"
+    } else if marked == 0 && comparison.tolerance() != Tolerance::EXACT {
+        "the columns agree within the tolerance"
+    } else if marked == 0 {
+        "the columns agree"
+    } else if marked < tensors.iter().map(|tensor| tensor.numel()).sum() {
+        "the columns agree on every initialized element"
+    } else {
+        "the columns agree on the layout; no element is initialized"
+    }
+}
+
+/// `agreement` is what it says if the columns agree.
+pub(super) fn conclusion(compared: &SideBySide, agreement: &str) -> Document {
+    let mut document = Document::default();
+    let comparison = &compared.comparison;
+    let runs = comparison.runs();
+    let agree = comparison.agree();
+    match agree {
+        Some(true) if runs.len() > 1 => document.prose(Line::new(Role::Agreement, agreement)),
+        None if let Some(reason) = obstacle(runs) => {
+            document.labelled(Role::Note, "no verdict", reason)
+        }
+        _ => {}
+    }
+    let label = if agree.is_none() { "no verdict" } else { "note" };
+    document.append(caveats(runs, label));
+    document.append(uncertainty::doubts(comparison, label));
+    if compared.is_as_written {
+        let text = "the code chooses its own devices, so it ran as written, with each column in \
+                    the place of any accelerator";
+        document.labelled(Role::Note, "note", text);
+    }
+    let mut assumptions: Vec<_> = Vec::new();
+    for (device, citation) in runs.iter().flat_map(|run| run.remarks.assumptions()) {
+        let line = assumption(device, citation);
+        if !assumptions.contains(&line) {
+            assumptions.push(line);
+        }
+    }
+    assumptions.into_iter().for_each(|line| document.prose(line));
+    document
+}
+
+/// Why equal outcomes say nothing, if the reason lies in the outcomes themselves.
+pub(super) fn obstacle(runs: &[Run]) -> Option<String> {
+    let unknown = names(runs, |run| run.source() == Source::Unknown);
+    let reason = if !unknown.is_empty() {
+        &format!("the outcome on {} is unknown", listed(&unknown))
+    } else if runs.iter().all(Run::has_raised) {
+        "every column fails, in the same way"
+    } else if runs.iter().any(Run::is_garbage) {
+        "every element of a result comes from memory that nobody wrote"
+    } else if runs.iter().any(|run| run.read_garbage) {
+        "the code reads elements that nobody wrote"
+    } else if runs.iter().any(|run| run.reuses_seed) {
+        "the code draws from one seed on two devices, and real ones give other numbers"
+    } else {
+        return None;
+    };
+    Some(reason.to_owned())
+}
+
+fn names(runs: &[Run], select: fn(&Run) -> bool) -> Vec<String> {
+    runs.iter().filter(|run| select(run)).map(|run| run.column.to_string()).collect()
+}
+
+/// Says which columns do not speak for their device.
+pub(super) fn caveats(runs: &[Run], label: &str) -> Document {
+    let mut document = Document::default();
+    let idle = names(runs, |run| !run.used_device);
+    if !idle.is_empty() {
+        document.labelled(Role::Note, label, format!("nothing ran on {}", listed(&idle)));
+    }
+    for run in runs.iter().filter(|run| run.used_device) {
+        if let Some((op, device)) = run.strayed {
+            document.labelled(
+                Role::Note,
+                label,
+                format!("in the column {}, the code ran {op} on {device}", run.column),
+            );
+        }
+    }
+    for run in runs {
+        if let Some(fallback) = run.fallback() {
+            let text = format!("in the column {}, {fallback}", run.column);
+            document.labelled(Role::Note, label, text);
+        }
+    }
+    if let Some(recorded) = runs.iter().filter(|run| run.truncated).map(|run| run.steps.len()).min()
+    {
+        document.labelled(
+            Role::Note,
+            label,
+            format!("to save memory, only the first {} were compared", count(recorded, "op")),
+        );
+    }
+    document
+}
