@@ -70,3 +70,21 @@ fn a_sweep_names_only_the_devices_that_ran() {
     let ended = finish(&mut tsr(&["-c", "%sweep torch.ones(3000, 2).half().cumsum(0)"]));
     assert_has(&ended.out, "no result on cpu depends on the layout");
 }
+
+#[test]
+fn a_denied_finding_fails_a_script_on_which_the_devices_agree() {
+    let code = "print((torch.tensor([1e38]) * 10).isinf())";
+    assert_eq!(finish(&mut tsr(&["--devices", "cpu,cuda", "-c", code])).code, 0);
+
+    let denied = finish(&mut tsr(&["--devices", "cpu,cuda", "--deny", "all", "-c", code]));
+    assert_eq!((denied.code, denied.err.matches("[nonfinite]").count()), (1, 1), "{}", denied.err);
+}
+
+#[test]
+fn the_made_up_values_of_a_trial_are_no_finding() {
+    // The difference is 0, and negative in a trial that lowers `exp`.
+    let code = "import math; print((torch.tensor([1.]).exp() - math.e).sqrt())";
+    let ended = finish(&mut tsr(&["--devices", "cpu,cuda", "--deny", "nonfinite", "-c", code]));
+    assert_has(&ended.out, "tensor([0.]");
+    assert_eq!((ended.code, ended.err.as_str()), (3, ""));
+}

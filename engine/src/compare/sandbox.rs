@@ -57,6 +57,8 @@ pub(crate) struct Sandbox {
     seeds: Seeds,
     /// [`Context::garbage_reads`] at the start.
     garbage_reads: usize,
+    /// Whether its ops report findings.
+    pub is_watched: bool,
     pub effects: Effects,
     /// `None` where the code runs only to be looked at.
     pub uncertainties: Option<Uncertainties>,
@@ -256,6 +258,7 @@ impl Context {
             is_in_backward: false,
             seeds: Seeds::default(),
             garbage_reads: self.garbage_reads(),
+            is_watched: false,
             effects: Effects::default(),
             uncertainties: Some(Uncertainties::default()),
         });

@@ -132,7 +132,8 @@ const MOST_PENDING: usize = 1000;
 
 impl Context {
     /// What ops have found since the last call, once for each place and kind. The columns of a
-    /// comparison find nothing. Until it is taken, a `nonfinite` finding follows its elements.
+    /// comparison find nothing, unless [watched](Self::watch_column). Until it is taken, a
+    /// `nonfinite` finding follows its elements.
     pub fn take_findings(&mut self) -> Vec<Finding> {
         let mut findings = std::mem::take(&mut self.findings.pending);
         self.findings.fates.conclude(&mut findings);
@@ -161,6 +162,14 @@ impl Context {
         self.findings.reported.retain(|(_, place)| &*place.source != source);
     }
 
+    /// Lets the column under way report findings. A trial does not, since its values are made up.
+    pub fn watch_column(&mut self) {
+        let is_watched = !self.is_in_trial();
+        if let Some(entered) = self.sandboxes.last_mut() {
+            entered.is_watched = is_watched;
+        }
+    }
+
     /// The kinds that `run` finds in a column that it enters. The user hears of none.
     pub(crate) fn probe<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> (T, Vec<FindingKind>) {
         let probe = Findings { depth: self.sandboxes.len() + 1, ..Findings::default() };
@@ -171,8 +180,9 @@ impl Context {
     }
 
     pub(crate) fn is_watching(&self) -> bool {
+        let is_watched = self.sandboxes.last().is_some_and(|sandbox| sandbox.is_watched);
         self.globals.settings.findings
-            && self.sandboxes.len() == self.findings.depth
+            && (is_watched || self.sandboxes.len() == self.findings.depth)
             && self.findings.pending.len() < MOST_PENDING
     }
 

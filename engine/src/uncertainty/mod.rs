@@ -162,6 +162,10 @@ impl Context {
         }
     }
 
+    pub(crate) fn is_in_trial(&mut self) -> bool {
+        self.uncertainties().is_some_and(|uncertainties| uncertainties.trial.is_some())
+    }
+
     /// `None` outside a comparison.
     pub(crate) fn uncertainties(&mut self) -> Option<&mut Uncertainties> {
         self.sandboxes.last_mut()?.uncertainties.as_mut()
