@@ -4,6 +4,7 @@
 // this file. All allocations lie in one reserved range, with unused space between them.
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstring>
@@ -30,7 +31,11 @@ void check(const char* address, size_t size) {
     // The stack, shared memory and parameters lie elsewhere.
     if (address < arena || address >= arena + RANGE) return;
     if (!is_allocated(address, size, current_device)) fail(ILLEGAL_ADDRESS, "an access out of bounds");
-    if (++accesses == interrupt_at) std::raise(SIGINT);
+    if (++accesses == interrupt_at) {
+        std::raise(SIGINT);
+        // Another thread of tsr's notes the signal, and a busy machine must get to run it.
+        sleep(1);
+    }
 }
 
 }  // namespace
