@@ -88,3 +88,15 @@ fn the_made_up_values_of_a_trial_are_no_finding() {
     assert_has(&ended.out, "tensor([0.]");
     assert_eq!((ended.code, ended.err.as_str()), (3, ""));
 }
+
+#[test]
+fn a_loaded_tensor_names_its_device_and_an_inner_comparison_does_not() {
+    let scratch = Scratch::with(&[]);
+    assert_eq!(scratch.run(&["-c", "torch.save(torch.tensor([41.]).cuda(), 'x.pt')"]).code, 0);
+    let loading = scratch.run(&["--devices", "cpu,cuda", "-c", "torch.load('x.pt') / 41"]);
+    assert_has(&loading.out, "first difference: div");
+
+    let code = "x = torch.ones(2) + 1; tsr.compare(lambda: x, 'mps')[0].value.flatten().tolist()";
+    let comparing = scratch.run(&["--devices", "cpu,cuda", "-c", code]);
+    assert!(comparing.code == 0 && !comparing.out.contains("as written"), "{}", comparing.out);
+}

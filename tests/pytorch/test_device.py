@@ -6,10 +6,13 @@ from conftest import ROOT
 
 
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.tsr")), ids=lambda it: it.stem)
-def test_the_investigations_agree_unless_they_need_gradients(tsr, example):
+def test_the_investigations_agree_unless_they_need_gradients_or_garbage(tsr, example):
     code, output = tsr("run", "--devices", "cpu,torch:cpu", example)
     if ".backward()" in example.read_text():
         assert code == 3 and "gradients on the devices of real PyTorch" in output, output
+        return
+    if example.stem == "resize_tails":
+        assert code == 3 and "no verdict: the code reads elements that nobody" in output, output
         return
     assert code == 0, output
     assert re.search(r"torch:cpu \(measured, PyTorch 2\.16[^)]*\) agree on \d+ ops", output)

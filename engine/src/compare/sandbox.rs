@@ -1,6 +1,6 @@
 //! One column of a comparison: private copies of what it touches, and a record of its ops.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::effects::Effects;
 use super::log::Log;
@@ -49,6 +49,8 @@ pub(crate) struct Sandbox {
     computed: bool,
     /// Whether a foreign function stood in for that device, on the host.
     stood_in: bool,
+    /// Those of the comparisons that its code has run.
+    inner_devices: HashSet<Device>,
     placement: Placement,
     variation: Option<Variation>,
     /// The serial of the first tensor that the current op can have made.
@@ -159,14 +161,16 @@ impl Sandbox {
         result: &Result<Value>,
         remarks: Remarks,
     ) {
+        let results = result.as_ref().map(Value::tensors).unwrap_or_default();
         if let Some(site) = site {
+            let mut devices = results.iter().map(|tensor| tensor.device()).chain([site.device]);
+            self.run.names_accelerator |= devices.any(|device| self.is_named(device, args));
             self.note_site(op, args, site);
         }
         self.run.remarks.merge(&remarks);
         if self.placement == Placement::InPlace {
             return;
         }
-        let results = result.as_ref().map(Value::tensors).unwrap_or_default();
         for tensor in results.iter().filter(|tensor| tensor.serial() >= self.op_serial) {
             self.effects.note_made(tensor, place.clone());
         }
@@ -179,6 +183,16 @@ impl Sandbox {
             let step = self.step(Callee::Op(op), place, Outcome::of(result), remarks);
             self.log.push(Step { replay, ..step }, &results);
         }
+    }
+
+    /// Whether an op on `device` shows that the code names another accelerator than the column's.
+    /// One that only looks at the result of an inner comparison does not.
+    fn is_named(&self, device: Device, args: &Args) -> bool {
+        let is_inner = || {
+            self.inner_devices.contains(&device)
+                && args.tensors().iter().any(|tensor| tensor.device() == device)
+        };
+        !device.is_host() && device.kind() != self.device().kind() && !is_inner()
     }
 
     fn note_site(
@@ -200,7 +214,6 @@ impl Sandbox {
             self.run.strayed.get_or_insert((op, device));
         }
         self.run.mixes_devices |= is_mismatched;
-        self.run.names_accelerator |= !device.is_host() && device.kind() != self.device().kind();
     }
 
     pub(crate) fn record_foreign(
@@ -238,6 +251,9 @@ impl Context {
     /// settings are the column's, and every older tensor that an op meets is swapped for a
     /// private copy on that device, with the same strides, aliasing and marks.
     pub fn enter(&mut self, column: &Column) {
+        if let Some(outer) = self.sandboxes.last_mut() {
+            outer.inner_devices.insert(column.device().resolved());
+        }
         let outer_globals = self.globals.clone();
         self.globals.settings = column.settings(self.globals.settings);
         self.globals.accelerator = None;
@@ -252,6 +268,7 @@ impl Context {
             log: Log::default(),
             computed: false,
             stood_in: false,
+            inner_devices: HashSet::new(),
             placement: Placement::Moved,
             variation: None,
             op_serial: 0,
