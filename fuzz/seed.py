@@ -22,7 +22,7 @@ def read(pattern: str) -> list[bytes]:
 
 
 def main() -> None:
-    scripts = read("tests/recorded/**/*.tsr") + read("tests/asserting/*.tsr")
+    scripts = read("tests/parity/**/*.tsr") + read("tests/debugger/*.tsr")
     paragraphs = [part for script in scripts for part in script.split(b"\n\n")]
     fenced = re.compile(rb"```(?:pycon|python)\n.*?```", re.DOTALL)
     blocks = [block for page in read("docs/*.md") for block in fenced.findall(page)]

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
-TEST = Path(__file__).resolve().parent.parent / "tests" / "asserting" / "gpu_orders.tsr"
+TEST = Path(__file__).resolve().parent.parent / "tests" / "debugger" / "gpu_orders.tsr"
 
 # In an array of states, the first axis holds the fields of each.
 Array = Any

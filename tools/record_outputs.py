@@ -1,7 +1,7 @@
 """Record what scripts print under real PyTorch, as the `.out` files that tsr is held to.
 
-Run it with PyTorch 2.16 on tests/recorded/{,repros/}*.tsr, and
-with torch_xla 2.9 and PJRT_DEVICE=CPU on tests/recorded/xla/*.tsr.
+Run it with PyTorch 2.16 on tests/parity/{,repros/}*.tsr, and
+with torch_xla 2.9 and PJRT_DEVICE=CPU on tests/parity/xla/*.tsr.
 """
 
 import contextlib

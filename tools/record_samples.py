@@ -1,6 +1,6 @@
 """Draw programs from the op samples, and record what real PyTorch gives for them.
 
-Each line of tests/samples/*.txt is an expression over the inputs below. A program gives them random
+Each line of tests/ops/*.txt is an expression over the inputs below. A program gives them random
 values, dtypes and layouts, and `#>` comments hold PyTorch's results, for `tsr test` to check.
 """
 
@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-SAMPLES = Path(__file__).resolve().parent.parent / "tests" / "samples"
+SAMPLES = Path(__file__).resolve().parent.parent / "tests" / "ops"
 
 # The shape of each input, and the range of its values. `m` is a mask, and `z` is complex.
 FLOATS: dict[str, tuple[tuple[int, ...], float, float]] = {

@@ -52,17 +52,18 @@ mod value;
 pub use autograd::GraphRef;
 pub use autograd::{Callback, Host, Pass};
 pub use compare::{
-    Arrangement, Aspect, Callee, Case, Cause, Comparison, Diagnosis, Difference, Estimate,
-    Mismatch, Outcome, Parting, Recording, Run, SideEffect, SideEffectKind, Step, Tolerance,
+    Arrangement, Aspect, Callee, Case, Cause, Comparison, Diagnosis, Difference, Divergence,
+    Estimate, Mismatch, Outcome, Recording, Run, SideEffect, SideEffectKind, Step, Tolerance,
     Variation,
 };
 pub use context::{Context, Place};
 pub use device::{
-    AccumulateTable, Citation, Column, Device, Evidence, GpuSummary, Hardware, Settings, Source,
+    AccumulateTable, Citation, Column, Device, Evidence, GpuSummary, Hardware, ResultSource,
+    Settings,
 };
 pub use error::{Error, ErrorKind, Result};
 pub use findings::{Finding, FindingKind};
-pub use history::{Chain, Effect, Event, HiddenCopy, LastWrite, Operand, Trace};
+pub use history::{Chain, Effect, Event, HiddenCopy, LastWrite, OperandSnapshot, Trace};
 pub use layout::{MemoryFormat, Tuple};
 pub use limits::{check_memory, poll_memory, set_garbage_collector, set_memory_limit};
 pub use marks::{Mark, MarkKind, Origin};

@@ -4,11 +4,11 @@ use tsr_kernels::budget;
 
 use crate::{Error, Layout, Result, Tensor};
 
-const MOST_DIMS: usize = 256;
+const MAX_DIMS: usize = 256;
 /// A tensor that shows more elements than this is not printed.
-pub(crate) const MOST_PRINTED: usize = 10_000_000;
+pub(crate) const MAX_PRINTED: usize = 10_000_000;
 /// Only a view that repeats its elements can have more.
-const MOST_VISITED: usize = 1 << 36;
+const MAX_VISITED: usize = 1 << 36;
 
 /// Sets how many bytes the whole process may use. By default it is most of the machine's memory.
 pub fn set_memory_limit(bytes: usize) {
@@ -36,18 +36,18 @@ pub fn poll_memory() -> Result<()> {
 
 pub(crate) fn check_rank(layout: &Layout) -> Result<()> {
     match layout.rank() {
-        ..=MOST_DIMS => Ok(()),
-        _ => Err(Error::past_limit(format!("tensors of more than {MOST_DIMS} dims"))),
+        ..=MAX_DIMS => Ok(()),
+        _ => Err(Error::past_limit(format!("tensors of more than {MAX_DIMS} dims"))),
     }
 }
 
 /// Refuses to go through a view that would take hours.
 pub(crate) fn check_visit(layout: &Layout) -> Result<()> {
     let count = layout.numel();
-    if count <= MOST_VISITED {
+    if count <= MAX_VISITED {
         return Ok(());
     }
-    let what = format!("ops that go through {count} elements; the limit is {MOST_VISITED}");
+    let what = format!("ops that go through {count} elements; the limit is {MAX_VISITED}");
     Err(Error::past_limit(what).with_hint("take a slice of the view first"))
 }
 

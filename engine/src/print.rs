@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::limits::MOST_PRINTED;
+use crate::limits::MAX_PRINTED;
 use crate::{DType, Dims, Layout, MarkKind, Scalar, Storage, Tensor, Tuple, dtypes};
 
 /// PyTorch's print options.
@@ -154,7 +154,7 @@ impl Printer {
         let (storage, layout) = (tensor.storage(), tensor.storage_layout());
         let mut printer =
             Self { storage, layout, options, real: Notation::default(), imaginary: None };
-        if tensor.numel() == 0 || printer.shown_count() > MOST_PRINTED {
+        if tensor.numel() == 0 || printer.shown_count() > MAX_PRINTED {
             return printer;
         }
         let values = printer.shown_values();
@@ -212,7 +212,7 @@ impl Printer {
         if self.layout.numel() == 0 {
             return vec![punctuation("[]")];
         }
-        if self.shown_count() > MOST_PRINTED {
+        if self.shown_count() > MAX_PRINTED {
             return vec![punctuation(format!(
                 "<{} elements are too many to print>",
                 self.shown_count()

@@ -61,7 +61,7 @@ fn the_manual_lists_the_table() {
 #[test]
 fn every_op_has_a_recorded_sample() {
     let mut programs = String::new();
-    for file in root().join("tests/samples").read_dir().unwrap() {
+    for file in root().join("tests/ops").read_dir().unwrap() {
         let path = file.unwrap().path();
         if path.extension().is_some_and(|extension| extension == "txt") {
             let (samples, recorded) =
@@ -85,5 +85,5 @@ fn every_op_has_a_recorded_sample() {
     let mut lacking = ops();
     lacking.retain(|_, spellings| !spellings.iter().any(|(_, name)| used.contains(name)));
     let lacking = Vec::from_iter(lacking.into_keys().map(|(op, _)| op));
-    assert!(lacking.is_empty(), "tests/samples has nothing for {lacking:?}");
+    assert!(lacking.is_empty(), "tests/ops has nothing for {lacking:?}");
 }

@@ -9,7 +9,7 @@ use flate2::CrcReader;
 use flate2::read::DeflateDecoder;
 use tsr_engine::{DType, Loader, Storage};
 
-use crate::source::{Source, Stretch};
+use crate::source::{OpenFile, Stretch};
 use crate::{Error, Item, Result, invalid};
 
 /// Deflate cannot do better than this.
@@ -31,7 +31,7 @@ impl Part {
         Ok(Self { range: 0..stretch.len(), stretch, inflated_len: None, checksum: None })
     }
 
-    pub(crate) fn source(&self) -> &Arc<Source> {
+    pub(crate) fn source(&self) -> &Arc<OpenFile> {
         &self.stretch.source
     }
 

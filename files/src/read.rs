@@ -9,7 +9,7 @@ use tsr_engine::{Context, Device};
 
 use crate::archive::Archive;
 use crate::part::Part;
-use crate::source::Source;
+use crate::source::OpenFile;
 use crate::{Error, Item, Result, invalid, numpy, safetensors, torch};
 
 /// If a file's tensors take no more than this, loading reads them all.
@@ -34,7 +34,7 @@ pub struct Contents {
 /// Ties the tensors that have not been read yet to their file. If the file changes meanwhile, using
 /// them is an error.
 #[derive(Debug)]
-pub struct Tether(Weak<Source>);
+pub struct Tether(Weak<OpenFile>);
 
 impl Tether {
     /// Copies the bytes of those that are still alive, if there is memory for them.

@@ -35,7 +35,7 @@ impl From<Metadata> for Stamp {
 }
 
 #[derive(Debug)]
-pub(crate) struct Source {
+pub(crate) struct OpenFile {
     pub path: PathBuf,
     state: Mutex<State>,
 }
@@ -52,12 +52,12 @@ struct State {
 /// Some of a file's bytes.
 #[derive(Debug)]
 pub(crate) struct Stretch {
-    pub source: Arc<Source>,
+    pub source: Arc<OpenFile>,
     range: Range<usize>,
     copy: OnceLock<Vec<u8>>,
 }
 
-impl Source {
+impl OpenFile {
     fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -149,7 +149,7 @@ impl Stretch {
         let stamp = Stamp::from(file.metadata()?);
         let range = 0..stamp.len as usize;
         let state = State { file, stamp, is_leased: false, reserved: Vec::new() };
-        let source = Arc::new(Source { path: path.to_owned(), state: state.into() });
+        let source = Arc::new(OpenFile { path: path.to_owned(), state: state.into() });
         Ok(Arc::new(Self { source, range, copy: OnceLock::new() }))
     }
 

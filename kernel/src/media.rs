@@ -6,12 +6,12 @@ use tsr_lang::{Document, Failure, TextStyle};
 /// The characters in a line of text.
 pub(crate) const WIDTH: usize = 100;
 /// In bytes of JSON.
-const MOST_TEXT: usize = 20_000;
-const MOST_HTML: usize = 175_000;
+const MAX_TEXT: usize = 20_000;
+const MAX_HTML: usize = 175_000;
 
 pub(crate) fn of(document: &Document) -> Media {
     let (text, mut html) = (text(document, false), document.html());
-    if encoded_len(&html) > MOST_HTML {
+    if encoded_len(&html) > MAX_HTML {
         html = maud::html! { pre.tex2jax_ignore.mathjax_ignore { (text) } }.into_string();
     }
     Media::new(vec![MediaType::Plain(text), MediaType::Html(html)])
@@ -32,10 +32,10 @@ pub(crate) fn error(failure: &Failure) -> ReplyError {
 /// Keeps both ends, since the verdict comes last.
 fn shortened(text: &str) -> String {
     let encoded = encoded_len(text);
-    if encoded <= MOST_TEXT {
+    if encoded <= MAX_TEXT {
         return text.to_owned();
     }
-    let half = text.len() * MOST_TEXT / encoded / 2;
+    let half = text.len() * MAX_TEXT / encoded / 2;
     let (end, start) = (text.floor_char_boundary(half), text.ceil_char_boundary(text.len() - half));
     let left_out = text[end..start].chars().count();
     format!("{}\n[{left_out} characters left out]\n{}", &text[..end], &text[start..])

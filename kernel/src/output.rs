@@ -13,8 +13,8 @@ use tsr_lang::{Console, Document};
 use crate::media;
 
 /// How much one cell may print to each stream, and how many results it may show. More would stall a browser.
-const MOST_PRINTED: usize = 1_000_000;
-const MOST_DISPLAYS: usize = 200;
+const MAX_PRINTED: usize = 1_000_000;
+const MAX_DISPLAYS: usize = 200;
 /// How much is kept of the end of what was not sent.
 const KEPT_TAIL: usize = 4000;
 
@@ -110,7 +110,7 @@ impl Screen {
             }
             cell.send(name, stream.tail);
         }
-        if let Some(unsent @ 1..) = cell.displays.checked_sub(MOST_DISPLAYS) {
+        if let Some(unsent @ 1..) = cell.displays.checked_sub(MAX_DISPLAYS) {
             cell.send(Stdio::Stderr, format!("[{unsent} more results left out]\n"));
         }
     }
@@ -132,7 +132,7 @@ impl CellOutput {
 impl Stream {
     /// Gives the part of `text` that is to be sent now.
     fn admit(&mut self, text: &str) -> String {
-        let room = MOST_PRINTED.saturating_sub(self.printed);
+        let room = MAX_PRINTED.saturating_sub(self.printed);
         let (sent, held) = text.split_at(text.floor_char_boundary(room));
         self.printed += text.len();
         self.tail.push_str(held);
@@ -161,7 +161,7 @@ impl Console for Screen {
     fn show(&mut self, document: &Document) -> io::Result<()> {
         self.with_cell(|cell| {
             cell.displays += 1;
-            if cell.displays <= MOST_DISPLAYS {
+            if cell.displays <= MAX_DISPLAYS {
                 cell.outbox.broadcast(DisplayData::new(media::of(document)), &cell.request);
             }
         });

@@ -16,17 +16,17 @@ mod dtype;
 mod element;
 mod executor;
 mod float8;
-mod kernel;
 #[warn(missing_docs)]
 mod layout;
 pub mod memory;
 #[warn(missing_docs)]
 mod scalar;
+mod spec;
 
 pub use buffer::{Buffer, Loader};
 pub use dtype::{Category, DType};
 pub use executor::{Executor, Operand, Target, Written};
-pub use kernel::*;
 pub use layout::{Dims, Layout};
 pub use num_complex::Complex64;
 pub use scalar::Scalar;
+pub use spec::*;

@@ -12,7 +12,7 @@ use crate::{Fault, budget};
 /// From this many words on, a block is worth keeping.
 const LARGE: usize = 1 << 14;
 const LINE: usize = 64 / size_of::<u64>();
-const MOST_SPARE: usize = 16;
+const MAX_SPARE: usize = 16;
 
 /// The oldest comes first.
 static SPARE: Mutex<Vec<Vec<u64>>> = Mutex::new(Vec::new());
@@ -128,7 +128,7 @@ impl<T> Drop for Block<T> {
         if self.words.len() >= LARGE {
             let mut spare = spare();
             spare.push(std::mem::take(&mut self.words));
-            if spare.len() > MOST_SPARE {
+            if spare.len() > MAX_SPARE {
                 spare.remove(0);
             }
         }

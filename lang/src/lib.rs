@@ -38,7 +38,7 @@ pub use document::{Document, Line};
 pub use expect::{Observation, bless};
 pub use files::{diff_files, show_file};
 pub use findings::Warning;
-pub use limits::{MOST_SOURCE_BYTES, read_source, read_source_from};
+pub use limits::{MAX_SOURCE_BYTES, read_source, read_source_from};
 pub use render::TextStyle;
 pub use session::{Console, Failure, Options, Session, Status, TestRun};
 pub use show::doctor;

@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::error::{Error, Result};
 
 /// The longest script or input.
-pub const MOST_SOURCE_BYTES: usize = 32 << 20;
+pub const MAX_SOURCE_BYTES: usize = 32 << 20;
 
 /// The text of a script: UTF-8, or UTF-16 after a byte order mark. An endless file is refused.
 pub fn read_source(path: &Path) -> io::Result<String> {
@@ -17,8 +17,8 @@ pub fn read_source(path: &Path) -> io::Result<String> {
 /// As [`read_source`], from a stream.
 pub fn read_source_from(stream: impl Read) -> io::Result<String> {
     let mut bytes = Vec::new();
-    if stream.take(MOST_SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes)? > MOST_SOURCE_BYTES {
-        return Err(io::Error::other(format!("it is longer than {} MiB", MOST_SOURCE_BYTES >> 20)));
+    if stream.take(MAX_SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes)? > MAX_SOURCE_BYTES {
+        return Err(io::Error::other(format!("it is longer than {} MiB", MAX_SOURCE_BYTES >> 20)));
     }
     let (text, encoding, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
     let fault = text.find(|character| character == '\0' || (is_damaged && character == '\u{fffd}'));

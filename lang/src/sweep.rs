@@ -20,7 +20,7 @@ pub(crate) const ARRANGEMENTS: [Arrangement; 6] = [
 ];
 const FLOATS: [DType; 4] = [DType::Float16, DType::BFloat16, DType::Float32, DType::Float64];
 /// Up to this many inputs are also varied one at a time.
-const MOST_SINGLED_OUT: usize = 4;
+const MAX_SINGLED_OUT: usize = 4;
 
 /// From the mildest to the gravest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -169,8 +169,7 @@ impl Sweeper<'_> {
         };
         let inputs = reference.run.inputs.0;
         let is_plain = arrangement == Arrangement::Contiguous;
-        let singles =
-            if is_plain || !(2..=MOST_SINGLED_OUT).contains(&inputs) { 0 } else { inputs };
+        let singles = if is_plain || !(2..=MAX_SINGLED_OUT).contains(&inputs) { 0 } else { inputs };
         for only in [None].into_iter().chain((0..singles).map(Some)) {
             let variation = Variation { arrangement, only, dtype };
             let varied = self.run(column, variation)?;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::error::ErrorKind;
 use clap::{Args, ColorChoice, CommandFactory, Parser, Subcommand, ValueEnum};
 use clap_complete::Shell;
-use tsr_engine::{Column, Context, Device, FindingKind, Settings, Source, Tolerance};
+use tsr_engine::{Column, Context, Device, FindingKind, ResultSource, Settings, Tolerance};
 use tsr_jupyter::Location;
 use tsr_lang::Options;
 
@@ -256,8 +256,10 @@ impl Cli {
     pub(crate) fn unmet_requirement(&self) -> Option<String> {
         let settings = self.device.settings(Settings::default());
         self.require.iter().find_map(|&device| match device.source(settings) {
-            Source::Native => None,
-            Source::Measured => Context::new().open(device).err().map(|error| error.to_string()),
+            ResultSource::Native => None,
+            ResultSource::Measured => {
+                Context::new().open(device).err().map(|error| error.to_string())
+            }
             _ => Some(format!(
                 "{device} is required, but here it would be a model; `tsr doctor` says why"
             )),

@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, Read};
 
 use tsr_lang::{
-    Completeness, MOST_SOURCE_BYTES, Session, Status, completeness, is_finished, is_transcript,
+    Completeness, MAX_SOURCE_BYTES, Session, Status, completeness, is_finished, is_transcript,
     read_source_from,
 };
 
@@ -66,7 +66,7 @@ impl Inputs {
 /// Without its ending. Past the limit on source, even a line is refused.
 fn next_line() -> io::Result<Option<String>> {
     let mut line = Vec::new();
-    io::stdin().lock().take(MOST_SOURCE_BYTES as u64 + 1).read_until(b'\n', &mut line)?;
+    io::stdin().lock().take(MAX_SOURCE_BYTES as u64 + 1).read_until(b'\n', &mut line)?;
     Ok(read_source_from(&line[..])?.lines().next().map(str::to_owned))
 }
 

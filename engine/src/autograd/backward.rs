@@ -142,13 +142,13 @@ impl Context {
     /// Adds to `.grad`. A new one is a copy, with the strides that the tensor is promised.
     fn accumulate(&mut self, tensor: &Tensor, grad: &Tensor) -> Result<()> {
         self.touch(tensor)?;
-        let known = tensor.state().standing.gradient.clone();
+        let known = tensor.state().autograd.gradient.clone();
         let total = match known {
             None => self.tensor("accumulate_grad", args![grad, tensor])?,
             Some(known) => self
                 .tensor(if self.is_grad_enabled() { "add" } else { "add_" }, args![known, grad])?,
         };
-        tensor.update(|state| state.standing.gradient = Some(total));
+        tensor.update(|state| state.autograd.gradient = Some(total));
         if let Some(sandbox) = self.sandboxes.last_mut() {
             sandbox.effects.note_gradient(tensor);
         }
@@ -248,7 +248,7 @@ impl<H: Host> Runner<'_, H> {
     }
 
     fn finish_leaf(&mut self, leaf: &Tensor, mut grad: Tensor) -> Result<(), H::Error> {
-        let hooks = leaf.state().standing.hooks.clone();
+        let hooks = leaf.state().autograd.hooks.clone();
         for hook in &hooks {
             grad = self.hooked(hook, grad)?;
         }
@@ -256,7 +256,7 @@ impl<H: Host> Runner<'_, H> {
         if self.pass.inputs.is_none() && leaf.requires_grad() {
             cx.accumulate(leaf, &grad)?;
         }
-        let kept = leaf.state().standing.gradient.clone().filter(|_| self.pass.inputs.is_none());
+        let kept = leaf.state().autograd.gradient.clone().filter(|_| self.pass.inputs.is_none());
         self.watch.arrive(cx, kept.as_ref().unwrap_or(&grad))?;
         self.deliver((leaf.serial(), 0), &grad);
         Ok(())

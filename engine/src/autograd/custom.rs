@@ -13,7 +13,7 @@ impl Context {
         self.touch(tensor)?;
         match tensor.edge()? {
             None => bail!(Runtime, "a tensor that does not require grad can have no hook"),
-            Some(Edge::Leaf(leaf)) => leaf.update(|state| state.standing.hooks.push(hook)),
+            Some(Edge::Leaf(leaf)) => leaf.update(|state| state.autograd.hooks.push(hook)),
             Some(Edge::Node(node, output)) => node.hooks.borrow_mut().push((output, hook)),
         }
         Ok(())
@@ -54,7 +54,7 @@ impl Context {
                 if is_foreign { self.tensor("alias", args![output])? } else { output.clone() };
             output.set_grad(Grad::Node(Rc::clone(&node), nth));
             output.update(|state| {
-                state.standing.restriction =
+                state.autograd.restriction =
                     state.base.as_ref().map(|_| "a view that a custom Function returned");
             });
             Ok(output)

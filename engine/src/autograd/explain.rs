@@ -6,7 +6,7 @@ use super::Grad;
 use crate::{Context, Event, Place, Tensor};
 
 /// How many of the ops behind a tensor are searched for a cut.
-const MOST_SEARCHED: usize = 2000;
+const MAX_SEARCHED: usize = 2000;
 
 /// The latest backward pass, by the history of its roots.
 pub(crate) struct LastPass {
@@ -32,15 +32,15 @@ impl Tensor {
 
     /// Where the ops behind this tensor left the graph, if they were ever in it.
     pub(super) fn cut_from_graph(&self) -> Option<String> {
-        self.chain(MOST_SEARCHED).events.iter().rev().find_map(|event| cut(event))
+        self.chain(MAX_SEARCHED).events.iter().rev().find_map(|event| cut(event))
     }
 }
 
 impl Context {
     /// Why `.grad` of `tensor` is None.
     pub fn missing_gradient(&self, tensor: &Tensor) -> String {
-        let standing = tensor.state().standing.clone();
-        match (&standing.grad, &self.last_pass) {
+        let autograd = tensor.state().autograd.clone();
+        match (&autograd.grad, &self.last_pass) {
             (Grad::Off, _) if !tensor.requires_grad() => match tensor.cut_from_graph() {
                 Some(cut) => format!("it does not require grad: {cut}"),
                 None => "it does not require grad, and neither did anything that it was made of"
@@ -51,17 +51,17 @@ impl Context {
                  is called before backward()",
                 node.forward()
             ),
-            _ if let Some(place) = &standing.cleared => {
+            _ if let Some(place) = &autograd.cleared => {
                 format!("it was set to None at {place}, and no backward() has reached it since")
             }
             (_, None) => "no backward() has run yet".to_owned(),
             (_, Some(LastPass { place, roots })) => {
                 let own = tensor.made_so_by(|_, _| true);
                 let is_from_it = |event: &&Rc<Event>| {
-                    let before = Event::behind(vec![Rc::clone(event)], MOST_SEARCHED).events;
+                    let before = Event::behind(vec![Rc::clone(event)], MAX_SEARCHED).events;
                     before.iter().any(|earlier| own.iter().any(|own| own.is_same_call(earlier)))
                 };
-                let events = Event::behind(roots.clone(), MOST_SEARCHED).events;
+                let events = Event::behind(roots.clone(), MAX_SEARCHED).events;
                 let found = events.iter().filter(|event| event.cut.is_some()).find(is_from_it);
                 let reason = found.and_then(|event| cut(event)).unwrap_or(
                     "its result does not depend on this tensor, or only through a Python number"

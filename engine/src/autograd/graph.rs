@@ -24,7 +24,7 @@ pub(crate) enum Grad {
 
 /// A tensor's part in autograd.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Standing {
+pub(crate) struct AutogradMeta {
     pub grad: Grad,
     /// `.grad`
     pub gradient: Option<Tensor>,
@@ -158,8 +158,8 @@ impl Tensor {
         let stamp = self.state().version.stamp();
         let mut old = Grad::Off;
         self.update(|state| {
-            old = std::mem::replace(&mut state.standing.grad, grad.clone());
-            state.standing.stamp = stamp;
+            old = std::mem::replace(&mut state.autograd.grad, grad.clone());
+            state.autograd.stamp = stamp;
         });
         // `retain_grad` follows a tensor through its in-place ops.
         if let (Grad::Node(old, _), Grad::Node(new, output)) = (old, grad) {
@@ -187,12 +187,12 @@ impl Tensor {
 
     /// As it is stored, which for a view may be stale.
     pub(super) fn stored_grad(&self) -> Grad {
-        self.state().standing.grad.clone()
+        self.state().autograd.grad.clone()
     }
 
     /// Whether autograd follows it, as a leaf or as the result of a tracked op.
     pub fn requires_grad(&self) -> bool {
-        !matches!(self.state().standing.grad, Grad::Off) || self.is_stale_view()
+        !matches!(self.state().autograd.grad, Grad::Off) || self.is_stale_view()
     }
 
     /// The name of the autograd node that made it.

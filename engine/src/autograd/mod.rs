@@ -20,6 +20,6 @@ pub use backward::{Host, Pass};
 pub(crate) use derivative::{Backward, Derivative};
 pub(crate) use explain::LastPass;
 pub use graph::Callback;
-pub(crate) use graph::{Grad, Node, Standing};
+pub(crate) use graph::{AutogradMeta, Grad, Node};
 pub use references::GraphRef;
 pub(crate) use views::{UNDER_NO_GRAD, restrided};

@@ -60,13 +60,13 @@ impl GraphRef {
 
 fn held_by_tensor(tensor: &Tensor, visit: &mut dyn FnMut(Target)) {
     let Some(state) = tensor.try_state() else { return };
-    if let Grad::Node(node, _) = &state.standing.grad {
+    if let Grad::Node(node, _) = &state.autograd.grad {
         visit(Target::Node(Rc::clone(node)));
     }
-    for other in state.base.iter().chain(&state.standing.gradient) {
+    for other in state.base.iter().chain(&state.autograd.gradient) {
         visit(Target::Tensor(other.clone()));
     }
-    for hook in &state.standing.hooks {
+    for hook in &state.autograd.hooks {
         visit(Target::Callback(Rc::clone(hook)));
     }
 }

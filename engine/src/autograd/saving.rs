@@ -4,7 +4,7 @@ use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
 use super::derivative::{Backward, Derivative, Formula, Need, Saved};
-use super::graph::{Body, Grad, Input, Standing};
+use super::graph::{AutogradMeta, Body, Grad, Input};
 use super::track::Tracked;
 use crate::op::Call;
 use crate::{Context, DType, Layout, Result, Storage, Tensor, Value};
@@ -151,7 +151,7 @@ fn needs_of(formula: &Formula, inputs: &[Input]) -> Vec<Need> {
 /// The same elements at the same place in the graph, without the tie to a base.
 pub(super) fn alias(tensor: &Tensor, grad: Grad) -> Tensor {
     let mut state = tensor.state().clone();
-    (state.base, state.standing) = (None, Standing { grad, ..Default::default() });
+    (state.base, state.autograd) = (None, AutogradMeta { grad, ..Default::default() });
     Tensor::from_state(state)
 }
 

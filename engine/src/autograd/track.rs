@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::graph::{Body, Grad, Input, Node};
 use super::views::restricted;
 use crate::error::{ensure, error};
-use crate::op::plan::{Compute, Source};
+use crate::op::plan::{Compute, InputData};
 use crate::op::{self, Call};
 use crate::{Context, Result, Tensor, Value};
 
@@ -25,7 +25,7 @@ fn check_target(call: &Call) -> Result<()> {
     let Some(target) = call.target().filter(|_| writes) else { return Ok(()) };
     ensure!(call.is_in_place(), Runtime, "`out=` cannot be used while an operand requires grad");
     let is_leaf = |tensor: &Tensor| matches!(tensor.stored_grad(), Grad::Leaf);
-    if let Some(what) = target.state().standing.restriction {
+    if let Some(what) = target.state().autograd.restriction {
         return Err(restricted(what));
     }
     if is_leaf(target) || target.state().base.as_ref().is_some_and(is_leaf) {
@@ -124,7 +124,7 @@ impl Context {
                         .update(|is_atomic| is_atomic || (call.entry.op.atomic_backward)(call));
                     if is_split && own.is_some() {
                         result.update(|state| {
-                            state.standing.restriction =
+                            state.autograd.restriction =
                                 Some("one of several views that an op gave")
                         });
                     }
@@ -174,8 +174,8 @@ impl Context {
         fn reads_tracked(compute: &Compute) -> bool {
             compute.launches.iter().flat_map(|launch| &launch.inputs).any(|input| {
                 match &input.source {
-                    Source::Tensor(tensor) => tensor.requires_grad(),
-                    Source::Temporary(earlier) => reads_tracked(earlier),
+                    InputData::Tensor(tensor) => tensor.requires_grad(),
+                    InputData::Temporary(earlier) => reads_tracked(earlier),
                     _ => false,
                 }
             })

@@ -19,8 +19,8 @@ impl Tensor {
     /// Whether it is a view whose base requires grad, and has been written since it got its node.
     pub(super) fn is_stale_view(&self) -> bool {
         let state = self.state();
-        state.standing.stamp != state.version.stamp()
-            && state.standing.restriction != Some(UNDER_NO_GRAD)
+        state.autograd.stamp != state.version.stamp()
+            && state.autograd.restriction != Some(UNDER_NO_GRAD)
             && state.base.as_ref().is_some_and(Self::requires_grad)
     }
 
@@ -48,7 +48,7 @@ impl Tensor {
     }
 
     fn follow_base(&self) -> Result<()> {
-        let (base, restriction) = (self.state().base.clone(), self.state().standing.restriction);
+        let (base, restriction) = (self.state().base.clone(), self.state().autograd.restriction);
         if let Some(what) = restriction {
             return Err(restricted(what).telling("changed by", self.changed_by()));
         }

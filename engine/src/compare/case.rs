@@ -8,7 +8,7 @@ use super::{Aspect, Comparison, Outcome, Replay, Tolerance};
 use crate::{Args, Column, Context, Device, Dims, Entry, Layout, Result, Scalar, Tensor};
 
 /// How often the op may be run on both sides, to find smaller inputs.
-const MOST_TRIALS: usize = 400;
+const MAX_TRIALS: usize = 400;
 
 /// The tensor and the dim to narrow, or else every dim of that size; the size; and the new one.
 type Reduction = (Option<(usize, usize)>, usize, usize);
@@ -41,10 +41,18 @@ impl Comparison {
     }
 
     fn cases_within_tolerance(&self) -> Vec<Case> {
-        let found = (0..self.runs.len()).filter_map(|nth| self.parting(nth)).find_map(|parting| {
-            let calls = [parting.reference_step?.replay.as_ref()?, parting.step?.replay.as_ref()?];
-            Some(([&self.reference()?.column, &parting.run.column], calls, parting.aspect?))
-        });
+        let found =
+            (0..self.runs.len()).filter_map(|nth| self.divergence(nth)).find_map(|divergence| {
+                let calls = [
+                    divergence.reference_step?.replay.as_ref()?,
+                    divergence.step?.replay.as_ref()?,
+                ];
+                Some((
+                    [&self.reference()?.column, &divergence.run.column],
+                    calls,
+                    divergence.aspect?,
+                ))
+            });
         let Some((columns, calls, aspect)) = found else { return Vec::new() };
         let case = |given: usize, sides: [usize; 2]| Case {
             calls: sides.map(|side| calls[given].with_settings_of(calls[side])),
@@ -139,7 +147,7 @@ impl Context {
     pub fn shrink(&mut self, mut case: Case) -> Result<Case> {
         // Each trial of a crash or a hang costs a new process.
         let crashes = self.try_case(&case)?.is_some_and(|both| both.iter().any(Outcome::is_crash));
-        let mut trials = 0..if crashes { 2 } else { MOST_TRIALS };
+        let mut trials = 0..if crashes { 2 } else { MAX_TRIALS };
         let mut adopt = |case: &mut Case, smaller: Case| {
             let shows = trials.next().is_some() && self.try_case(&smaller)?.is_some();
             Ok::<_, crate::Error>(shows.then(|| *case = smaller).is_some())

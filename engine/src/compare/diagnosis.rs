@@ -3,8 +3,8 @@
 use std::fmt;
 
 use super::replay::{contiguous, unchanged};
-use super::{Aspect, Comparison, Outcome, Parting, Replay, Run, Step, Tolerance};
-use crate::findings::{MOST_ULPS, spacing};
+use super::{Aspect, Comparison, Divergence, Outcome, Replay, Run, Step, Tolerance};
+use crate::findings::{MAX_ULPS, spacing};
 use crate::op::Reads;
 use crate::ops::nn::TF32;
 use crate::{Context, DType, Device, Evidence, FindingKind, Result, Scalar, Tensor, Value, args};
@@ -75,9 +75,9 @@ impl Diagnosis {
 impl Context {
     /// Finds the cause of each column's first difference.
     pub fn diagnose(&mut self, mut comparison: Comparison) -> Result<Comparison> {
-        let mut diagnose = |nth: usize| match (comparison.reference(), comparison.parting(nth)) {
-            (Some(reference), Some(parting)) => {
-                self.diagnose_parting(&comparison, reference, parting)
+        let mut diagnose = |nth: usize| match (comparison.reference(), comparison.divergence(nth)) {
+            (Some(reference), Some(divergence)) => {
+                self.diagnose_divergence(&comparison, reference, divergence)
             }
             _ => Ok(None),
         };
@@ -86,19 +86,19 @@ impl Context {
         Ok(comparison)
     }
 
-    fn diagnose_parting(
+    fn diagnose_divergence(
         &mut self,
         comparison: &Comparison,
         reference: &Run,
-        parting: Parting,
+        divergence: Divergence,
     ) -> Result<Option<Diagnosis>> {
-        let Parting {
+        let Divergence {
             run,
             reference_step: Some(ours),
             step: Some(theirs),
             aspect: Some(aspect),
             ..
-        } = parting
+        } = divergence
         else {
             return Ok(None);
         };
@@ -225,7 +225,7 @@ fn is_rounding(diagnosis: &Diagnosis, call: &Replay, steps: [&Step; 2]) -> bool 
     results.zip(exact.initialized_values()).all(|((ours, theirs), exact)| {
         let sizes = operands.iter_mut().filter_map(|operand| size(operand.next().flatten()));
         let size = sizes.chain(size(exact)).fold(of_terms, f64::max);
-        let rounding = Tolerance { rtol: 0.0, atol: MOST_ULPS * spacing(size, dtype) };
+        let rounding = Tolerance { rtol: 0.0, atol: MAX_ULPS * spacing(size, dtype) };
         [ours, theirs]
             .into_iter()
             .flatten()

@@ -118,7 +118,7 @@ impl Effects {
             let kind = SideEffectKind::Gradient;
             let is_older = owner.serial() < first_serial;
             let key = if is_older { Key::Older(owner.serial()) } else { new_key(kind, None) };
-            if let Some(gradient) = &owner.state().standing.gradient {
+            if let Some(gradient) = &owner.state().autograd.gradient {
                 add(kind, key, gradient, None);
             }
         }

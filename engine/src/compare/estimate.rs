@@ -2,10 +2,10 @@
 
 use super::alignment::Alignment;
 use super::{Aspect, Comparison, Outcome, Run, SideEffectKind, Tolerance};
-use crate::{Source, Trial, Uncertainty, UncertaintyKind};
+use crate::{ResultSource, Trial, Uncertainty, UncertaintyKind};
 
 /// Up to this many uncertainties are tried one by one, to find the one that matters.
-const MOST_SINGLED_OUT: usize = 16;
+const MAX_SINGLED_OUT: usize = 16;
 
 /// What the trials of a column showed.
 #[derive(Clone, Debug, Default)]
@@ -87,7 +87,7 @@ impl Run {
                 continue;
             }
             let others = &suspects[..suspects.len() - 1];
-            for suspect in others.iter().take(MOST_SINGLED_OUT) {
+            for suspect in others.iter().take(MAX_SINGLED_OUT) {
                 if self.is_changed_by(&rerun(&trial.only(suspect))?, tolerance) {
                     return Ok(Some(suspect.clone()));
                 }
@@ -173,14 +173,15 @@ impl Comparison {
         self.runs.iter().filter(move |&other| {
             let is_paired =
                 is_reference(run) != is_reference(other) && !run.shares_kernels_with(other);
-            other.source() != Source::Unknown && (is_paired || self.runs.len() == 1)
+            other.source() != ResultSource::Unknown && (is_paired || self.runs.len() == 1)
         })
     }
 
     /// Those of the `nth` column that could set it apart from the others.
     pub fn uncertainties(&self, nth: usize) -> &[Uncertainty] {
         let run = &self.runs[nth];
-        let counts = run.source() != Source::Unknown && self.counterparts(nth).next().is_some();
+        let counts =
+            run.source() != ResultSource::Unknown && self.counterparts(nth).next().is_some();
         if counts { &run.uncertainties } else { &[] }
     }
 
@@ -190,9 +191,8 @@ impl Comparison {
         let run = &self.runs[nth];
         match &run.estimate {
             Some(estimate) => estimate.decisive.is_none().then_some(estimate.spread),
-            None => {
-                (run.source() != Source::Unknown && run.uncertainties.is_empty()).then_some(0.0)
-            }
+            None => (run.source() != ResultSource::Unknown && run.uncertainties.is_empty())
+                .then_some(0.0),
         }
     }
 

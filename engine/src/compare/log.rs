@@ -7,8 +7,8 @@ use super::Step;
 use crate::{Tensor, limits};
 
 /// A column remembers its ops' results until it has this many of them, or they take this much.
-const MOST_STEPS: usize = 200_000;
-const MOST_BYTES: usize = 2 << 30;
+const MAX_STEPS: usize = 200_000;
+const MAX_BYTES: usize = 2 << 30;
 
 #[derive(Default)]
 pub(crate) struct Log {
@@ -26,8 +26,8 @@ impl Log {
     /// `results` are the tensors of which the step has snapshots.
     pub(super) fn push(&mut self, step: Step, results: &[&Tensor]) {
         let snapshots = step.outcome.tensors();
-        self.is_full |= self.steps.len() == MOST_STEPS
-            || self.retained_bytes > MOST_BYTES
+        self.is_full |= self.steps.len() == MAX_STEPS
+            || self.retained_bytes > MAX_BYTES
             || snapshots.iter().any(|tensor| limits::check_comparable(tensor).is_err());
         if self.is_full {
             return;

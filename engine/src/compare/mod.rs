@@ -29,12 +29,12 @@ pub use run::{Callee, Run, Step};
 pub(crate) use sandbox::{Sandbox, Site};
 pub use variation::{Arrangement, Variation};
 
-use crate::{Column, Context, ErrorKind, Result, Source, Trial, Value, limits};
+use crate::{Column, Context, ErrorKind, Result, ResultSource, Trial, Value, limits};
 
 /// The first step at which a column leaves the reference column.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
-pub struct Parting<'a> {
+pub struct Divergence<'a> {
     /// The column that leaves the reference.
     pub run: &'a Run,
     /// How many of its steps came before.
@@ -64,7 +64,9 @@ impl Comparison {
         let mut comparison =
             Self { runs, tolerance, differences: Vec::new(), diagnoses: Vec::new() };
         let differences = |run: &Run| match comparison.reference() {
-            Some(reference) if run.source() != Source::Unknown && !std::ptr::eq(run, reference) => {
+            Some(reference)
+                if run.source() != ResultSource::Unknown && !std::ptr::eq(run, reference) =>
+            {
                 reference.differences(run, tolerance)
             }
             _ => Vec::new(),
@@ -85,7 +87,7 @@ impl Comparison {
 
     /// The column that the others are held against: the first whose outcome is known.
     pub fn reference(&self) -> Option<&Run> {
-        self.runs.iter().find(|run| run.source() != Source::Unknown)
+        self.runs.iter().find(|run| run.source() != ResultSource::Unknown)
     }
 
     /// How the outcome of the `nth` column differs from the reference's, gravest first.
@@ -111,14 +113,14 @@ impl Comparison {
     }
 
     /// Where the `nth` column first leaves the reference.
-    pub fn parting(&self, nth: usize) -> Option<Parting<'_>> {
+    pub fn divergence(&self, nth: usize) -> Option<Divergence<'_>> {
         let (reference, run) = (self.reference()?, &self.runs[nth]);
         if std::ptr::eq(reference, run) {
             return None;
         }
         let ([ours, after], aspect) = reference.divergence(run, self.tolerance)?;
         let (reference_step, step) = (reference.steps.get(ours), run.steps.get(after));
-        Some(Parting { run, after, reference_step, step, aspect })
+        Some(Divergence { run, after, reference_step, step, aspect })
     }
 }
 

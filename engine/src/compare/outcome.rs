@@ -1,5 +1,5 @@
 use super::{Difference, Run, Tolerance, difference};
-use crate::{Category, ErrorKind, Result, Source, Tensor, Value};
+use crate::{Category, ErrorKind, Result, ResultSource, Tensor, Value};
 
 /// How an op or a whole column ended.
 #[derive(Clone, Debug)]
@@ -90,7 +90,7 @@ impl Outcome {
         other: &Self,
         tolerance: Tolerance,
     ) -> Vec<Aspect> {
-        let is_foreign = runs.iter().any(|run| run.source() == Source::Measured);
+        let is_foreign = runs.iter().any(|run| run.source() == ResultSource::Measured);
         match (self, other) {
             (Self::Raised { class, .. }, Self::Raised { class: theirs, .. })
                 if is_foreign && class == theirs =>

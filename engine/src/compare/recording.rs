@@ -14,8 +14,8 @@ use crate::error::{ensure, error};
 use crate::measured::frame::Frame;
 use crate::measured::wire::{View, Wire};
 use crate::{
-    Column, DType, Mark, MarkKind, Place, Result, Settings, Source, Storage, Tensor, Uncertainty,
-    UncertaintyKind,
+    Column, DType, Mark, MarkKind, Place, Result, ResultSource, Settings, Storage, Tensor,
+    Uncertainty, UncertaintyKind,
 };
 
 const FORMAT: &str = "tsr recording";
@@ -188,7 +188,8 @@ impl Recording {
             // The file does not say which results are final, and the other columns do.
             Ok(Step { is_used: true, is_taken: true, ..step })
         };
-        let mut sources = [Source::Measured, Source::Native, Source::Model].into_iter();
+        let mut sources =
+            [ResultSource::Measured, ResultSource::Native, ResultSource::Model].into_iter();
         let source = sources
             .find(|it| it.name() == header.source)
             .ok_or_else(|| damaged(&"it has no source"))?;

@@ -4,7 +4,9 @@ use std::fmt;
 use std::rc::Rc;
 
 use super::{Aspect, Estimate, Outcome, Replay, SideEffect, Tolerance};
-use crate::{Column, DType, Device, Entry, Place, Remarks, Settings, Source, Uncertainty, Value};
+use crate::{
+    Column, DType, Device, Entry, Place, Remarks, ResultSource, Settings, Uncertainty, Value,
+};
 
 /// What a step called.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -127,7 +129,7 @@ pub struct Run {
     /// A hash of the layouts that its uncertain kernels met.
     pub(super) layouts: u64,
     /// Where its results came from, if they were recorded.
-    pub(super) recorded: Option<(Source, String)>,
+    pub(super) recorded: Option<(ResultSource, String)>,
 }
 
 impl Run {
@@ -158,9 +160,9 @@ impl Run {
     }
 
     /// Where its outcome came from; for a recording, where it did at the time.
-    pub fn source(&self) -> Source {
+    pub fn source(&self) -> ResultSource {
         match self.outcome {
-            Outcome::Unknown(_) => Source::Unknown,
+            Outcome::Unknown(_) => ResultSource::Unknown,
             _ if let Some((source, _)) = self.recorded => source,
             _ => self.column.device().source(self.settings),
         }
@@ -182,7 +184,7 @@ impl Run {
         let is_lost = self.truncated && self.has_no_result();
         self.used_device
             && self.strayed.is_none()
-            && self.source() != Source::Unknown
+            && self.source() != ResultSource::Unknown
             && !is_lost
             && !self.is_garbage()
             && !self.read_garbage

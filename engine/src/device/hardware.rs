@@ -6,7 +6,7 @@ use tsr_kernels::Executor;
 use tsr_kernels::cuda::{Gpu, Installation, Nvrtc};
 
 use crate::error::ensure;
-use crate::{Device, Result, Settings, Source};
+use crate::{Device, Result, ResultSource, Settings};
 
 impl Device {
     /// The GPUs that this kind of device could run on. Only `cuda` loads the driver to find out.
@@ -33,11 +33,11 @@ impl Device {
     }
 
     /// Who computes its results on this machine. For `cuda`, asking may load the driver.
-    pub fn source(self, settings: Settings) -> Source {
+    pub fn source(self, settings: Settings) -> ResultSource {
         match self.is_host() || self.gpu(settings).is_some() {
-            _ if self.is_measured() => Source::Measured,
-            true => Source::Native,
-            false => Source::Model,
+            _ if self.is_measured() => ResultSource::Measured,
+            true => ResultSource::Native,
+            false => ResultSource::Model,
         }
     }
 

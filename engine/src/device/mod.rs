@@ -26,7 +26,7 @@ use rules::{Rules, Strides};
 /// Where a device's results come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Source {
+pub enum ResultSource {
     /// Real PyTorch ran it.
     Measured,
     /// tsr's own kernels, on that hardware.
@@ -37,7 +37,7 @@ pub enum Source {
     Unknown,
 }
 
-impl Source {
+impl ResultSource {
     /// In lower case, as a column's `.source` gives it.
     pub fn name(self) -> &'static str {
         match self {

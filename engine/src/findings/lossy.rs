@@ -70,7 +70,7 @@ impl Context {
         let is_lost =
             |&cell: &usize| !fits(storage.get(cell), bounds) && storage.mark(cell).is_none();
         let mut lost = layout.without_repeats().positions().filter(is_lost);
-        let listed: Vec<usize> = lost.by_ref().take(words::MOST_LISTED + 1).collect();
+        let listed: Vec<usize> = lost.by_ref().take(words::MAX_LISTED + 1).collect();
         let count = listed.len() + lost.count();
         if count == 0 {
             return Ok(());

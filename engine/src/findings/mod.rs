@@ -16,7 +16,7 @@ use std::rc::Weak;
 use std::str::FromStr;
 
 pub(crate) use nonfinite::Taint;
-pub(crate) use precision::{MOST_ULPS, spacing};
+pub(crate) use precision::{MAX_ULPS, spacing};
 pub(crate) use watch::Suspicions;
 
 use crate::error::error;
@@ -128,7 +128,7 @@ pub(crate) struct Findings {
 }
 
 /// A program that never takes its findings must not fill its memory with them.
-const MOST_PENDING: usize = 1000;
+const MAX_PENDING: usize = 1000;
 
 impl Context {
     /// What ops have found since the last call, once for each place and kind. The columns of a
@@ -183,7 +183,7 @@ impl Context {
         let is_watched = self.sandboxes.last().is_some_and(|sandbox| sandbox.is_watched);
         self.globals.settings.findings
             && (is_watched || self.sandboxes.len() == self.findings.depth)
-            && self.findings.pending.len() < MOST_PENDING
+            && self.findings.pending.len() < MAX_PENDING
     }
 
     /// Whether a finding of this kind would be news here.

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// A write through a view that sees cells twice is judged up to this many elements.
-const MOST_REHEARSED: usize = 1 << 24;
+const MAX_REHEARSED: usize = 1 << 24;
 
 /// A write to a tensor that sees some cells twice, tried on a copy that does not.
 pub(crate) struct Rehearsal {
@@ -30,7 +30,7 @@ impl Context {
         let &[target] = &call.targets()[..] else { return None };
         let layout = target.layout();
         let is_uniform = matches!(call.entry.op.name, "fill" | "zero");
-        let is_risky = !is_uniform && layout.numel() <= MOST_REHEARSED && !layout.is_spaced();
+        let is_risky = !is_uniform && layout.numel() <= MAX_REHEARSED && !layout.is_spaced();
         if !is_risky || !self.wants(FindingKind::Overlap) || !cells::sees_twice(&layout) {
             return None;
         }

@@ -11,9 +11,9 @@ use crate::run::{Array, Launched};
 use crate::{Context, DType, Result, Scalar, Tensor};
 
 /// An error of up to this many steps of the result's dtype is ordinary rounding.
-pub(crate) const MOST_ULPS: f64 = 64.0;
+pub(crate) const MAX_ULPS: f64 = 64.0;
 /// A result with more elements has three suspects: its greatest, its least and its last.
-const MOST_SUSPECTS: usize = 16;
+const MAX_SUSPECTS: usize = 16;
 /// A sum in a tree that is longer than this is a suspect only if it ends in many zero bits.
 const SHORT: usize = 64;
 /// From this length on, a second look takes longer than a user would like to wait for nothing.
@@ -75,12 +75,12 @@ pub(crate) fn spacing(value: f64, dtype: DType) -> f64 {
 
 fn suspects(results: &Array) -> Vec<usize> {
     let count = results.layout.numel();
-    if count <= MOST_SUSPECTS {
+    if count <= MAX_SUSPECTS {
         return (0..count).rev().collect();
     }
     // A large result is sampled, so that looking costs little beside the kernel.
-    const MOST_SAMPLED: usize = 64;
-    let sampled = || (0..count).step_by(count.div_ceil(MOST_SAMPLED) | 1);
+    const MAX_SAMPLED: usize = 64;
+    let sampled = || (0..count).step_by(count.div_ceil(MAX_SAMPLED) | 1);
     let size = |&nth: &usize| results.nth(nth).to_f64().abs().to_bits();
     [Some(count - 1), sampled().max_by_key(size), sampled().min_by_key(size)]
         .into_iter()
@@ -133,7 +133,7 @@ impl Context {
         results: &[&Tensor],
     ) {
         let shows = |result: &&Tensor| {
-            result.dtype().is_float() && error > MOST_ULPS * spacing(exact, result.dtype())
+            result.dtype().is_float() && error > MAX_ULPS * spacing(exact, result.dtype())
         };
         if results.iter().any(shows) {
             self.report(finding);
@@ -265,7 +265,7 @@ impl Sum {
         let count = self.terms.len();
         let result = self.total.result(exact, count);
         let error = (self.got - result).abs();
-        if error <= MOST_ULPS * spacing(result, self.dtype) {
+        if error <= MAX_ULPS * spacing(result, self.dtype) {
             return None;
         }
         // Roundings that go either way add up to about the root of their number.
@@ -285,7 +285,7 @@ impl Sum {
         };
         let small: f64 = self.terms.in_chunks(small_terms).into_iter().sum();
         let is_left_over = small != 0.0 && (exact - small).abs() <= 1e-3 * small.abs();
-        let matters = error > 0.01 * result.abs() && error > MOST_ULPS * spacing(scale, self.dtype);
+        let matters = error > 0.01 * result.abs() && error > MAX_ULPS * spacing(scale, self.dtype);
         (is_left_over && matters).then_some(Fault { exact, cancelled: Some(peak) })
     }
 

@@ -1,6 +1,6 @@
 //! `resized-out`: an `out=` that had elements was given another shape.
 
-use super::{Finding, FindingKind, MOST_PENDING, words};
+use super::{Finding, FindingKind, MAX_PENDING, words};
 use crate::layout::cells::CellSet;
 use crate::{Context, Layout, Tensor, Tuple};
 
@@ -13,7 +13,7 @@ impl Context {
         let after = target.storage_layout();
         let (from, to) = (Tuple(&before.shape), Tuple(&after.shape));
         let message = format!("{} resized `out` from {from} to {to}", self.culprit());
-        if self.findings.warnings.len() < MOST_PENDING {
+        if self.findings.warnings.len() < MAX_PENDING {
             self.findings.warnings.push(message.clone());
         }
         if !self.wants(FindingKind::ResizedOut) {

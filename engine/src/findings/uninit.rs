@@ -129,7 +129,7 @@ impl Context {
         let layout = layout.without_repeats();
         let cells = layout.positions().enumerate();
         let cells = cells.filter(|&(_, cell)| storage.mark(cell).is_some_and(|it| is_same(&it)));
-        let cells: Vec<_> = cells.take(words::MOST_LISTED + 1).collect();
+        let cells: Vec<_> = cells.take(words::MAX_LISTED + 1).collect();
         let places = operand.and_then(|(name, tensor)| match &tensor.state().base {
             _ if layout.rank() > 0 => {
                 let indices = cells.iter().map(|&(nth, _)| layout.index_of(nth));

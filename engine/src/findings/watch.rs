@@ -10,7 +10,7 @@ use crate::run::{Array, Launched, Outermost};
 use crate::{Context, Result, Value};
 
 /// An operand that a kernel overwrites is copied for the story, up to this many elements.
-const MOST_COPIED: usize = 1 << 14;
+const MAX_COPIED: usize = 1 << 14;
 
 #[derive(Default)]
 pub(crate) struct Suspicions {
@@ -120,7 +120,7 @@ fn preserved(launched: &Launched, input: &Array) -> Result<Option<Array>> {
     if !input.storage.is(&launched.output.storage) {
         return Ok(Some(input.clone()));
     }
-    if input.layout.numel() > MOST_COPIED && input.peak(launched.executor)?.is_finite() {
+    if input.layout.numel() > MAX_COPIED && input.peak(launched.executor)?.is_finite() {
         return Ok(None);
     }
     let copy = (launched.executor, &Kernel::Copy(FloatToInt::X86), Domain::Numbers(input.dtype()));

@@ -4,7 +4,7 @@ use crate::Dims;
 pub(super) use crate::print::element as number;
 
 /// How many items a story lists.
-pub(super) const MOST_LISTED: usize = 4;
+pub(super) const MAX_LISTED: usize = 4;
 
 pub(super) fn count(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
@@ -16,8 +16,8 @@ pub(super) fn elements(number: usize) -> String {
 
 /// The first few, and a sign that there are more.
 pub(super) fn some(items: impl IntoIterator<Item = String>, separator: &str) -> String {
-    let mut listed: Vec<String> = items.into_iter().take(MOST_LISTED + 1).collect();
-    if let Some(surplus) = listed.get_mut(MOST_LISTED) {
+    let mut listed: Vec<String> = items.into_iter().take(MAX_LISTED + 1).collect();
+    if let Some(surplus) = listed.get_mut(MAX_LISTED) {
         *surplus = "…".to_owned();
     }
     listed.join(separator)

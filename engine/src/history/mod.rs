@@ -21,11 +21,11 @@ use crate::layout::cells::Cells;
 use crate::{Context, DType, Entry, Place, Remarks, Summary};
 
 /// How many events one event may keep alive, itself included.
-const MOST_OWNED: usize = 64;
-const MOST_RECENT: usize = 1024;
-const MOST_TRACED: usize = 10_000;
+const MAX_OWNED: usize = 64;
+const MAX_RECENT: usize = 1024;
+const MAX_TRACED: usize = 10_000;
 /// How many writes a storage remembers.
-const MOST_WRITES: usize = 256;
+const MAX_WRITES: usize = 256;
 
 /// What an op did to give its result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,7 +60,7 @@ pub struct Event {
     /// See [`Context::set_module`].
     pub module: Option<Rc<str>>,
     /// The tensors that it was given, `out=` included, in the order of its parameters.
-    pub operands: Vec<Operand>,
+    pub operands: Vec<OperandSnapshot>,
     /// As it was when the op ended.
     pub result: Summary,
     /// How the result came to be.
@@ -85,7 +85,7 @@ pub struct Event {
 /// A tensor as an op found it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Operand {
+pub struct OperandSnapshot {
     /// That of its parameter, which the tensors of a list share.
     pub name: &'static str,
     /// As it was before the op ran.
@@ -123,7 +123,7 @@ impl Link {
     }
 }
 
-impl Operand {
+impl OperandSnapshot {
     fn links(&self) -> impl Iterator<Item = &Link> {
         [&self.made, &self.returned, &self.written].into_iter().flatten()
     }
@@ -192,7 +192,7 @@ impl Provenance {
         if covers_all {
             writes.clear();
         }
-        if writes.len() == MOST_WRITES {
+        if writes.len() == MAX_WRITES {
             writes.pop_front();
             self.has_forgotten = true;
         }
@@ -219,13 +219,13 @@ pub struct Trace {
 
 impl History {
     fn remember(&mut self, event: &Rc<Event>) {
-        if self.recent.len() == MOST_RECENT {
+        if self.recent.len() == MAX_RECENT {
             self.recent.pop_front();
         }
         self.recent.push_back(Rc::clone(event));
         for trace in &mut self.traces {
             match trace.events.len() {
-                MOST_TRACED => trace.left_out += 1,
+                MAX_TRACED => trace.left_out += 1,
                 _ => trace.events.push(Rc::clone(event)),
             }
         }

@@ -145,7 +145,7 @@ impl Tensor {
     }
 }
 
-impl super::Operand {
+impl super::OperandSnapshot {
     /// If it is a view whose cells were written after it was taken: the view, and the write.
     pub(super) fn overtaken(&self) -> Option<[Rc<Event>; 2]> {
         let (made, written) = (self.made.as_ref()?.follow()?, self.written.as_ref()?.follow()?);

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use super::{Effect, Event, HiddenCopy, Link, MOST_OWNED, Operand, Write};
+use super::{Effect, Event, HiddenCopy, Link, MAX_OWNED, OperandSnapshot, Write};
 use crate::layout::cells::Cells;
 use crate::run::Outermost;
 use crate::{Context, Remarks, Tensor, Value};
@@ -12,7 +12,7 @@ use crate::{Context, Remarks, Tensor, Value};
 /// Up to this many results of one op each list all of its operands.
 const MAX_SHARED: usize = 16;
 
-impl Operand {
+impl OperandSnapshot {
     pub(crate) fn of(name: &'static str, tensor: &Tensor) -> Self {
         let lineage = tensor.state().lineage.clone();
         Self {
@@ -25,15 +25,15 @@ impl Operand {
     }
 }
 
-/// Weakens the links that do not fit in [`MOST_OWNED`], and counts the events that stay owned.
-fn limit_ownership(operands: &mut [Operand]) -> usize {
+/// Weakens the links that do not fit in [`MAX_OWNED`], and counts the events that stay owned.
+fn limit_ownership(operands: &mut [OperandSnapshot]) -> usize {
     let mut owned = 1;
     let links = operands.iter_mut().flat_map(|operand| {
         [&mut operand.made, &mut operand.returned, &mut operand.written].into_iter().flatten()
     });
     for link in links {
         match link {
-            Link::Owned(event) if owned + event.owned <= MOST_OWNED => owned += event.owned,
+            Link::Owned(event) if owned + event.owned <= MAX_OWNED => owned += event.owned,
             Link::Owned(event) => *link = Link::Weak(Rc::downgrade(event)),
             Link::Weak(_) => {}
         }

@@ -3,7 +3,7 @@
 use maud::Markup;
 
 use super::statistics::{Statistics, level};
-use super::{MOST_NUMBERS, MOST_NUMBERS_ACROSS, Tile, Window};
+use super::{MAX_NUMBERS, MAX_NUMBERS_ACROSS, Tile, Window};
 use crate::print::{self, Notation};
 use crate::{DType, Dims, MarkKind, PrintOptions, Scalar, Tensor};
 
@@ -35,10 +35,10 @@ impl HeatMap {
         let window = Window::new(&shape, &focus, budget, tensors.len());
         let fits = match window.extent() {
             [_, _, len] if shape.len() == 1 => len <= LONGEST_NUMBERED_VECTOR,
-            [_, _, columns] => columns * tensors.len() <= MOST_NUMBERS_ACROSS,
+            [_, _, columns] => columns * tensors.len() <= MAX_NUMBERS_ACROSS,
         };
         Self {
-            has_numbers: fits && window.is_whole() && window.shown() <= MOST_NUMBERS,
+            has_numbers: fits && window.is_whole() && window.shown() <= MAX_NUMBERS,
             scale: statistics().map(Statistics::largest_size).fold(0.0, f64::max),
             options: PrintOptions::default(),
             window,

@@ -16,12 +16,12 @@ pub use window::{Tile, Window};
 use crate::{PrintOptions, Tensor};
 
 /// How many elements one output draws, which keeps it near 100 kB.
-pub const MOST_TILES: usize = 1536;
+pub const MAX_TILES: usize = 1536;
 
 /// Tiles show their numbers while no more than this many are drawn.
-pub const MOST_NUMBERS: usize = 256;
+pub const MAX_NUMBERS: usize = 256;
 /// The same for one row.
-pub const MOST_NUMBERS_ACROSS: usize = 16;
+pub const MAX_NUMBERS_ACROSS: usize = 16;
 
 /// `body` with all that it needs. The classes keep MathJax away from text between dollar signs.
 pub fn page(body: Markup) -> String {
@@ -37,7 +37,7 @@ pub fn page(body: Markup) -> String {
 /// A heat map of `tensor`, and a histogram if it is large.
 pub fn picture(tensor: &Tensor) -> Markup {
     let statistics = Statistics::of(tensor);
-    let map = HeatMap::new(&[(tensor, statistics.as_ref())], Vec::new(), MOST_TILES);
+    let map = HeatMap::new(&[(tensor, statistics.as_ref())], Vec::new(), MAX_TILES);
     html! {
         (map.draw(tensor, &|_| false))
         @if !map.has_numbers() {

@@ -7,7 +7,7 @@ use crate::{Context, DType, Device, Dims, Scalar, Tensor, args};
 
 const BINS: usize = 40;
 /// A view whose elements take longer than this to visit has no statistics.
-const MOST_VISITS: usize = 1 << 30;
+const MAX_VISITS: usize = 1 << 30;
 
 /// Elements of one kind: how many, and the first of them in row-major order.
 #[derive(Clone, Copy, Default)]
@@ -118,7 +118,7 @@ impl Statistics {
     pub fn of(tensor: &Tensor) -> Option<Self> {
         let layout = tensor.storage_layout().without_repeats();
         let mut distinct = Tensor::new(tensor.storage(), layout, Device::CPU).ok()?;
-        if distinct.numel() > MOST_VISITS {
+        if distinct.numel() > MAX_VISITS {
             return None;
         }
         let is_complex = tensor.dtype().is_complex();

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::atomic::Ordering;
 
 use super::frame::Frame;
-use super::wire::{self, Ended, Job, Reply, Request, View, Wire, WireTensor};
+use super::wire::{self, CallRequest, Ended, Reply, Request, View, Wire, WireTensor};
 use super::{Worker, handles};
 use crate::autograd::{Grad, Node};
 use crate::error::{bail, error};
@@ -98,7 +98,7 @@ impl Context {
         let positional = args.positional.iter().map(&mut encode).collect::<Result<_>>()?;
         let keywords = args.keywords.iter().map(|(name, value)| Ok((name.clone(), encode(value)?)));
         let keywords = keywords.collect::<Result<_>>()?;
-        let job = Job {
+        let job = CallRequest {
             path: path.to_owned(),
             positional,
             keywords,

@@ -60,12 +60,12 @@ pub(super) enum Request {
     Hardware(String),
     /// What a dotted name is: an `op`, a `module` of ops, something `other`, or `missing`.
     Kind(String),
-    Run(Box<Job>),
+    Run(Box<CallRequest>),
 }
 
 /// The blobs of its frame are the storages.
 #[derive(Serialize)]
-pub(super) struct Job {
+pub(super) struct CallRequest {
     pub path: String,
     pub positional: Vec<Wire>,
     pub keywords: Vec<(String, Wire)>,

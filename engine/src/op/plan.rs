@@ -42,19 +42,19 @@ pub(crate) struct Launch {
     pub kernel: Kernel,
     /// The dtype that the kernel computes or accumulates in.
     pub dtype: DType,
-    pub inputs: Vec<Operand>,
+    pub inputs: Vec<KernelInput>,
     /// The view of the result that the kernel writes, if not the result as it stands.
     pub region: Option<Layout>,
 }
 
 /// An array that a kernel reads.
-pub(crate) struct Operand {
-    pub source: Source,
+pub(crate) struct KernelInput {
+    pub source: InputData,
     pub dtype: DType,
     pub layout: Layout,
 }
 
-pub(crate) enum Source {
+pub(crate) enum InputData {
     Tensor(Tensor),
     Values(Vec<Scalar>),
     Random(Distribution),
@@ -84,18 +84,21 @@ impl Compute {
     }
 
     /// The random numbers that it only copies, if they lie as the result does.
-    pub(crate) fn only_draws(&self) -> Option<&Operand> {
+    pub(crate) fn only_draws(&self) -> Option<&KernelInput> {
         let [Launch { kernel: Kernel::Copy(_), inputs, region: None, .. }] = &self.launches[..]
         else {
             return None;
         };
         let is_result =
-            |numbers: &&Operand| numbers.dtype == self.dtype && numbers.layout == self.layout;
-        inputs.first().filter(|input| matches!(input.source, Source::Random(_))).filter(is_result)
+            |numbers: &&KernelInput| numbers.dtype == self.dtype && numbers.layout == self.layout;
+        inputs
+            .first()
+            .filter(|input| matches!(input.source, InputData::Random(_)))
+            .filter(is_result)
     }
 
     /// Adds a kernel that writes the whole result.
-    pub(crate) fn launch(mut self, kernel: Kernel, dtype: DType, inputs: Vec<Operand>) -> Self {
+    pub(crate) fn launch(mut self, kernel: Kernel, dtype: DType, inputs: Vec<KernelInput>) -> Self {
         self.launches.push(Launch { kernel, dtype, inputs, region: None });
         self
     }
@@ -106,18 +109,18 @@ impl Compute {
         region: Layout,
         kernel: Kernel,
         dtype: DType,
-        inputs: Vec<Operand>,
+        inputs: Vec<KernelInput>,
     ) -> Self {
         self.launches.push(Launch { kernel, dtype, inputs, region: Some(region) });
         self
     }
 
     /// Fills the result from `source`, which is broadcast, and converted as the device converts.
-    pub(crate) fn copy_from(self, call: &Call, source: Operand) -> Result<Self> {
+    pub(crate) fn copy_from(self, call: &Call, source: KernelInput) -> Result<Self> {
         let truncates = !source.dtype.is_integral() && self.dtype.category() == Category::Integer;
         // A copy between devices converts on the host.
         let stays =
-            matches!(&source.source, Source::Tensor(tensor) if tensor.device() == call.device);
+            matches!(&source.source, InputData::Tensor(tensor) if tensor.device() == call.device);
         let rule = match truncates && stays {
             true => call.consult(|rules| &rules.float_to_int).unwrap_or(FloatToInt::Fault),
             false => FloatToInt::X86,
@@ -131,7 +134,7 @@ impl Compute {
         self,
         function: Function,
         dtype: DType,
-        inputs: Vec<Operand>,
+        inputs: Vec<KernelInput>,
     ) -> Result<Self> {
         self.launch_aligned(Kernel::Map { function, flush_subnormals: false }, dtype, inputs)
     }
@@ -140,7 +143,7 @@ impl Compute {
         self,
         kernel: Kernel,
         dtype: DType,
-        mut inputs: Vec<Operand>,
+        mut inputs: Vec<KernelInput>,
     ) -> Result<Self> {
         for input in inputs.iter_mut().filter(|input| input.layout.shape != self.layout.shape) {
             input.layout = shape::broadcast_to(&input.layout, &self.layout.shape)?;
@@ -149,29 +152,29 @@ impl Compute {
     }
 }
 
-impl From<&Tensor> for Operand {
+impl From<&Tensor> for KernelInput {
     fn from(tensor: &Tensor) -> Self {
         Self {
-            source: Source::Tensor(tensor.clone()),
+            source: InputData::Tensor(tensor.clone()),
             dtype: tensor.dtype(),
             layout: tensor.storage_layout(),
         }
     }
 }
 
-impl From<Compute> for Operand {
+impl From<Compute> for KernelInput {
     fn from(compute: Compute) -> Self {
         Self {
             dtype: compute.dtype,
             layout: compute.layout.clone(),
-            source: Source::Temporary(Box::new(compute)),
+            source: InputData::Temporary(Box::new(compute)),
         }
     }
 }
 
-impl Operand {
+impl KernelInput {
     pub(crate) fn scalar(value: Scalar, dtype: DType) -> Self {
-        Self { source: Source::Values(vec![value]), dtype, layout: Layout::default() }
+        Self { source: InputData::Values(vec![value]), dtype, layout: Layout::default() }
     }
 
     /// Another view of the same memory.

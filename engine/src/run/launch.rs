@@ -11,7 +11,7 @@ use super::{Array, Launched, carry};
 use crate::device::rules::BadIndex;
 use crate::error::bail;
 use crate::op::Call;
-use crate::op::plan::{Compute, Operand, Source};
+use crate::op::plan::{Compute, InputData, KernelInput};
 use crate::ops::structure::bad_index_kind;
 use crate::storage::Contents;
 use crate::tensor::{State, check_extent};
@@ -82,16 +82,16 @@ impl Context {
         Ok(())
     }
 
-    fn storage_of(&mut self, call: &Call, operand: &Operand) -> Result<Storage> {
+    fn storage_of(&mut self, call: &Call, operand: &KernelInput) -> Result<Storage> {
         let dtype = operand.dtype;
         let data = match &operand.source {
-            Source::Tensor(tensor) => return Ok(tensor.storage()),
-            Source::Temporary(compute) => return self.realize(call, compute),
-            Source::Values(values) => {
+            InputData::Tensor(tensor) => return Ok(tensor.storage()),
+            InputData::Temporary(compute) => return self.realize(call, compute),
+            InputData::Values(values) => {
                 self.watch_numbers(values, dtype);
                 Buffer::from_fn(dtype, values.len(), |at| values[at])?
             }
-            Source::Random(distribution) => self.globals.generator.draw(
+            InputData::Random(distribution) => self.globals.generator.draw(
                 *distribution,
                 (dtype, operand.layout.numel()),
                 &self.interrupt,

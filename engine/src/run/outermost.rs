@@ -9,15 +9,15 @@ use tsr_kernels::{Fault, Function, Kernel, Written};
 
 use super::array::Launched;
 use crate::findings::Suspicions;
-use crate::history::{HiddenCopy, Operand, Reason};
+use crate::history::{HiddenCopy, OperandSnapshot, Reason};
 use crate::layout::cells::Cells;
 use crate::op::Call;
 use crate::storage::WeakStorage;
 use crate::{Entry, Result, Storage, Tensor, Value};
 
 /// A write to some of a view's cells lists them for the history, up to this many.
-const MOST_LISTED: usize = 256;
-const MOST_STEPS: usize = 64;
+const MAX_LISTED: usize = 256;
+const MAX_STEPS: usize = 64;
 /// More tensors than this, as `cat` may have, are looked up through an index.
 const MAX_SEARCHED: usize = 16;
 
@@ -28,7 +28,7 @@ pub(crate) struct Outermost {
     /// If they are many: for each storage, the first of them that lay in it at the start.
     first_in_storage: BTreeMap<usize, usize>,
     /// Each of them as it was.
-    pub found: Vec<Operand>,
+    pub found: Vec<OperandSnapshot>,
     /// Tensors with a lower serial were there before it.
     pub first_serial: u64,
     /// The inner ops that are running, from the outside in.
@@ -65,7 +65,7 @@ impl Outermost {
         }
         Self {
             first_in_storage,
-            found: tensors.iter().map(|(name, tensor)| Operand::of(name, tensor)).collect(),
+            found: tensors.iter().map(|(name, tensor)| OperandSnapshot::of(name, tensor)).collect(),
             call,
             tensors,
             first_serial: Tensor::next_serial(),
@@ -105,7 +105,7 @@ impl Outermost {
     }
 
     pub(super) fn enter(&mut self, inner: Entry) {
-        if self.running.is_empty() && self.steps.len() < MOST_STEPS {
+        if self.running.is_empty() && self.steps.len() < MAX_STEPS {
             self.steps.push(inner);
         }
         self.running.push(inner);
@@ -155,7 +155,7 @@ impl Outermost {
     fn written_cells(&self, launched: &Launched) -> Result<Cells> {
         let Launched { kernel, inputs, output, .. } = launched;
         // Reading the indices would cost a GPU a trip to the host.
-        let is_cheap = output.layout.numel() <= MOST_LISTED && launched.is_on_host();
+        let is_cheap = output.layout.numel() <= MAX_LISTED && launched.is_on_host();
         let views = self.tensors.iter().filter(|(_, tensor)| tensor.state().is_on(&output.storage));
         Ok(match kernel {
             // Whether it overlaps an operand must be known exactly.

@@ -4,7 +4,7 @@ use tsr_kernels::{FloatToInt, Kernel};
 
 use crate::error::{ensure, error};
 use crate::layout::overlap;
-use crate::op::plan::{Compute, Source};
+use crate::op::plan::{Compute, InputData};
 use crate::op::{Call, HostOperands};
 use crate::{Context, DType, Layout, Result, Tensor, Tuple, Value, dtypes};
 
@@ -161,8 +161,8 @@ fn writes_directly(call: &Call, compute: &Compute, target: &Tensor) -> bool {
     // Without real strides there is no order of writes for a later read to observe.
     let reads_safely =
         |kernel: &Kernel| kernel.can_read_its_output() && !call.device.hides_strides();
-    let is_alias = |source: &Source| match source {
-        Source::Tensor(tensor) => tensor.storage().is(&target.storage()),
+    let is_alias = |source: &InputData| match source {
+        InputData::Tensor(tensor) => tensor.storage().is(&target.storage()),
         _ => false,
     };
     compute.updates_input

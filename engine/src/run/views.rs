@@ -30,13 +30,13 @@ pub(crate) fn view(call: &Call, storage: Storage, layout: Layout) -> Result<Tens
     // An op without an autograd node, such as `detach`, cuts the tie to the base.
     if call.grad_fn.get().is_some() {
         state.base = Some(input.state().base.clone().unwrap_or_else(|| input.clone()));
-        state.standing.stamp = state.version.stamp();
-        state.standing.restriction = input.state().standing.restriction;
+        state.autograd.stamp = state.version.stamp();
+        state.autograd.restriction = input.state().autograd.restriction;
         // So it stays unless the op is tracked, and gives it a node.
         if input.requires_grad() {
-            state.standing.grad = Grad::Leaf;
+            state.autograd.grad = Grad::Leaf;
             if !call.grad_enabled {
-                state.standing.restriction = Some(UNDER_NO_GRAD);
+                state.autograd.restriction = Some(UNDER_NO_GRAD);
             }
         }
     }

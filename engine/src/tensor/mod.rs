@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 pub(crate) use elements::Chunk;
 
-use crate::autograd::Standing;
+use crate::autograd::AutogradMeta;
 use crate::device::rules::Verdict;
 use crate::error::ensure;
 use crate::history::Lineage;
@@ -29,7 +29,7 @@ pub(crate) struct State {
     storage: Storage,
     layout: Layout,
     pub device: Device,
-    pub standing: Standing,
+    pub autograd: AutogradMeta,
     pub is_parameter: bool,
     /// The op that allocated it on its device, unless it is a view.
     pub created_by: Option<&'static str>,
@@ -71,7 +71,7 @@ impl State {
             storage,
             layout,
             device,
-            standing: Standing::default(),
+            autograd: AutogradMeta::default(),
             is_parameter: false,
             created_by: None,
             viewed_by: None,

@@ -13,7 +13,7 @@ use crate::{Item, Placement, Result, invalid};
 const DEEPEST: usize = 200;
 /// A pickle may refer to one list many times. It may grow by this much that way, in items and
 /// characters, and by as much again for each of its nodes.
-const MOST_REPEATS: usize = 1 << 20;
+const MAX_REPEATS: usize = 1 << 20;
 const REPEATS_PER_NODE: usize = 64;
 
 /// Finds a storage by its key, its dtype and its number of elements.
@@ -34,7 +34,7 @@ pub(super) fn rebuild(
         loaded: HashMap::new(),
         tensors: HashMap::new(),
         open: Vec::new(),
-        budget: MOST_REPEATS + weights.sum::<usize>(),
+        budget: MAX_REPEATS + weights.sum::<usize>(),
     };
     let root = builder.item(pickle.root)?;
     Ok(root.with("side effects", Item::List(builder.items(&pickle.dropped)?)))

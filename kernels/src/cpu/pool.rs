@@ -7,7 +7,7 @@ use crate::element::Element;
 use crate::{DType, Fault, Pooling, Slide};
 
 /// What each window covers is worked out once for all planes, up to this many elements.
-const MOST_LISTED: usize = 1 << 20;
+const MAX_LISTED: usize = 1 << 20;
 
 pub(super) fn pool<N: Number>(slides: &[Slide], pooling: Pooling, job: Job) -> Result<(), Fault> {
     let windows = &Windows::new(slides, job.inputs[0].layout, job.output.layout, false);
@@ -56,7 +56,7 @@ fn each_window<N: Number, T: Element>(
     let (input, watch) = (dense::read::<N>(job.inputs[0], job.watch)?, job.watch);
     let (places, cost) = (windows.output_len(), windows.window_len());
     let listed =
-        Vec::from_iter((0..places.min(MOST_LISTED / cost)).map(|place| windows.contacts(place)));
+        Vec::from_iter((0..places.min(MAX_LISTED / cost)).map(|place| windows.contacts(place)));
     dense::write_rows(job, (places, cost), &|number, results| {
         let plane = &input[number * windows.input_len()..];
         for (place, result) in results.iter_mut().enumerate() {

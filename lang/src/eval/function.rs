@@ -13,7 +13,7 @@ use crate::syntax::{Bindings, Source};
 use crate::value::{Dict, Shared, Trace, Tracer, Value};
 
 /// Python's default limit.
-const MOST_CALLS: usize = 1000;
+const MAX_CALLS: usize = 1000;
 
 pub(crate) struct Function {
     pub name: String,
@@ -110,8 +110,8 @@ impl Interpreter {
         name: &str,
         arguments: Arguments,
     ) -> Result<Value> {
-        if self.calls == MOST_CALLS {
-            raise!(RecursionError, "calls nest more than {MOST_CALLS} deep");
+        if self.calls == MAX_CALLS {
+            raise!(RecursionError, "calls nest more than {MAX_CALLS} deep");
         }
         let module = function.layer_of(&arguments);
         let parameters = function.parameters();

@@ -11,7 +11,7 @@ use super::scope::ScopeKind;
 use super::{Frame, Interpreter, Scope};
 use crate::error::{Error, Result, raise};
 use crate::syntax::Bindings;
-use crate::value::{Contents, Dict, Epoch, MOST_ITEMS, Part, Shared, Trace, Tracer, Value, shared};
+use crate::value::{Contents, Dict, Epoch, MAX_ITEMS, Part, Shared, Trace, Tracer, Value, shared};
 
 #[derive(Clone, Default)]
 pub(crate) enum Iter {
@@ -208,7 +208,7 @@ impl Interpreter {
     }
 
     pub(crate) fn collect(&mut self, iterable: &Value) -> Result<Vec<Value>> {
-        if matches!(iterable, Value::Range(range) if range.len() > MOST_ITEMS) {
+        if matches!(iterable, Value::Range(range) if range.len() > MAX_ITEMS) {
             raise!(MemoryError, "this range is too long to list");
         }
         let iterator = self.iterator(iterable)?;

@@ -10,7 +10,7 @@ use super::arithmetic::{self, too_large};
 use super::sets::is_set_like;
 use crate::error::{Error, Result, exception, raise};
 use crate::limits::check_room;
-use crate::value::{DictKind, MOST_ITEMS, Tuple, TupleKind, Value, shared};
+use crate::value::{DictKind, MAX_ITEMS, Tuple, TupleKind, Value, shared};
 
 fn is_operand(value: &Value) -> bool {
     matches!(value, Value::Tensor(_)) || value.as_complex().is_some()
@@ -276,7 +276,7 @@ impl Interpreter {
     fn repeat(&mut self, sequence: &Value, count: &Value) -> Result<Value> {
         let len = self.len(sequence)?;
         let count = self.index(count)?.max(0) as usize;
-        if len.saturating_mul(count) > MOST_ITEMS {
+        if len.saturating_mul(count) > MAX_ITEMS {
             raise!(MemoryError, "{count} times {len} items are too many");
         }
         check_room::<u8>(sequence.item_bytes().saturating_mul(count))?;

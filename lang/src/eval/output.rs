@@ -8,7 +8,7 @@ use crate::error::{Cause, Error, Result, exception};
 use crate::{Document, TextStyle};
 
 /// The most bytes that one statement may print, for them to be checked or saved.
-const MOST_TAPPED: usize = 1 << 20;
+const MAX_TAPPED: usize = 1 << 20;
 
 /// The exit code of a process that a closed pipe has ended.
 pub(crate) const CLOSED_PIPE: u8 = 141;
@@ -46,13 +46,13 @@ impl Interpreter {
         self.taps.push((self.captures.len(), String::new()));
         let result = run(self);
         let text = self.taps.pop().map(|(_, text)| text);
-        (result, text.filter(|text| text.len() <= MOST_TAPPED))
+        (result, text.filter(|text| text.len() <= MAX_TAPPED))
     }
 
     fn feed_taps(&mut self, text: impl FnOnce() -> String) {
         let text = LazyCell::new(text);
         let depth = self.captures.len();
-        let open = self.taps.iter_mut().filter(|tap| tap.0 == depth && tap.1.len() <= MOST_TAPPED);
+        let open = self.taps.iter_mut().filter(|tap| tap.0 == depth && tap.1.len() <= MAX_TAPPED);
         open.for_each(|(_, tapped)| tapped.push_str(&text));
     }
 

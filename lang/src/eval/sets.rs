@@ -14,12 +14,12 @@ pub(super) fn is_set_like(value: &Value) -> bool {
 }
 
 /// Any iterable, as an operand.
-struct Operand {
+struct SetOperand {
     keys: Shared<Dict>,
     is_set: bool,
 }
 
-impl Operand {
+impl SetOperand {
     fn len(&self) -> usize {
         self.keys.borrow().len()
     }
@@ -42,7 +42,7 @@ impl Operand {
 }
 
 impl Interpreter {
-    fn set_operand(&mut self, value: &Value) -> Result<Operand> {
+    fn set_operand(&mut self, value: &Value) -> Result<SetOperand> {
         let keys = match value {
             Value::Set(keys) | Value::Dict(keys) | Value::View(keys, Part::Keys) => Rc::clone(keys),
             _ => {
@@ -50,7 +50,7 @@ impl Interpreter {
                 shared(Dict::from_entries(members.map(|member| (member, Value::None)))?)
             }
         };
-        Ok(Operand { keys, is_set: matches!(value, Value::Set(_)) })
+        Ok(SetOperand { keys, is_set: matches!(value, Value::Set(_)) })
     }
 
     /// `|`, `&`, `^` or `-` of any two iterables.

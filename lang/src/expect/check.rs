@@ -24,7 +24,7 @@ static UNWRITTEN: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"[\[( ]\?[,\])]").expect("the pattern is valid"));
 
 /// Of a longer text, a report shows this many lines.
-const MOST_LINES: usize = 30;
+const MAX_LINES: usize = 30;
 
 /// What a statement with an expectation gave.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -278,8 +278,8 @@ fn mismatch(expected: &[String], output: &Output, departure: [String; 2]) -> Err
     let [wanted, found] = departure
         .map(|token| if token.is_empty() { "the end".to_owned() } else { format!("`{token}`") });
     let row = |label: &str, lines: &[String]| {
-        let mut shown: Vec<Line> = lines.iter().take(MOST_LINES).map(Line::from).collect();
-        shown.extend((lines.len() > MOST_LINES).then(|| Line::new(Role::Faint, "…")));
+        let mut shown: Vec<Line> = lines.iter().take(MAX_LINES).map(Line::from).collect();
+        shown.extend((lines.len() > MAX_LINES).then(|| Line::new(Role::Faint, "…")));
         vec![vec![Line::new(Role::Faint, format!("  {label}"))], shown]
     };
     let mut details = Document::default();

@@ -10,7 +10,7 @@ use crate::eval::{Flow, Frame, Interpreter};
 use crate::value::Value;
 
 /// A statement with more output than this is saved without it.
-const MOST_BYTES: usize = 8000;
+const MAX_BYTES: usize = 8000;
 /// Commands that change nothing, and whose output says nothing of the user's code.
 const ASIDES: [&str; 4] = ["%help", "%who", "%history", "%save"];
 
@@ -77,7 +77,7 @@ impl Interpreter {
             _ => {
                 let is_stable =
                     command != Some("%time") && (shown || !stmt.is_expr_stmt() || ended.is_err());
-                let output = output.filter(|output| is_stable && output.text.len() <= MOST_BYTES);
+                let output = output.filter(|output| is_stable && output.text.len() <= MAX_BYTES);
                 let expected = output.iter().flat_map(|output| output.lines(true));
                 self.transcript.statements += 1;
                 self.transcript.lines.push(code.to_owned());

@@ -17,7 +17,7 @@ use crate::value::{Bound, Value};
 use crate::{Document, Line, Role, marks, python, show, syntax};
 
 /// `%load` lists this many of the variables that it binds.
-const MOST_LISTED: usize = 12;
+const MAX_LISTED: usize = 12;
 
 fn explain(error: tsr_files::Error, verb: &str, path: &Path) -> Error {
     let message = format!("cannot {verb} {}: {error}", path.display());
@@ -141,9 +141,9 @@ pub(crate) fn bind(this: &mut Interpreter, path: &Path) -> Result<Document> {
         this.globals.define(&name, tensor.clone().into());
         rows.push(vec![Line::new(Role::Heading, name), tensor.summary().to_string().into()]);
     }
-    let unlisted = rows.len().saturating_sub(MOST_LISTED);
+    let unlisted = rows.len().saturating_sub(MAX_LISTED);
     let mut document = Document::default();
-    document.table(rows.into_iter().take(MOST_LISTED));
+    document.table(rows.into_iter().take(MAX_LISTED));
     if unlisted > 0 {
         document.prose(format!("and {unlisted} more, which %who lists"));
     }

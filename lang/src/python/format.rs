@@ -3,10 +3,10 @@
 use crate::error::{Error, Result, exception, raise};
 use crate::eval::Interpreter;
 use crate::marks;
-use crate::value::{MOST_ITEMS, Value, float_repr};
+use crate::value::{MAX_ITEMS, Value, float_repr};
 
 /// Rust's formatting takes no more digits than this.
-const MOST_DIGITS: usize = u16::MAX as usize - 8;
+const MAX_DIGITS: usize = u16::MAX as usize - 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Align {
@@ -91,7 +91,7 @@ impl Spec {
     }
 
     pub(super) fn apply(self, value: &Value) -> Result<String> {
-        if self.precision.is_some_and(|digits| digits > MOST_DIGITS) {
+        if self.precision.is_some_and(|digits| digits > MAX_DIGITS) {
             raise!(ValueError, "the precision is too large");
         }
         match (value, value.as_int(), value.as_float(), self.kind) {
@@ -225,7 +225,7 @@ pub(super) fn pad(
     fill: char,
     align: Align,
 ) -> Result<String> {
-    if width > MOST_ITEMS {
+    if width > MAX_ITEMS {
         raise!(MemoryError, "a width of {width} is too large");
     }
     let missing = width.saturating_sub(sign.chars().count() + text.chars().count());

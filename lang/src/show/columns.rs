@@ -12,7 +12,7 @@ use crate::{Document, Line, Role, marks};
 /// Narrower columns than this are harder to read than a stack.
 const NARROWEST: usize = 18;
 /// A tensor with more elements shows only its edges.
-const MOST_ELEMENTS: usize = 64;
+const MAX_ELEMENTS: usize = 64;
 
 const DIFFERS: &str = " ≠";
 
@@ -238,7 +238,7 @@ impl Content {
 /// A line with differing elements ends in `≠`. Unless all on it differ, carets point them out.
 fn elements(tensor: &Tensor, reference: Option<&Reference>, page: Page) -> Cell {
     let mut options = PrintOptions::default();
-    options.threshold = MOST_ELEMENTS;
+    options.threshold = MAX_ELEMENTS;
     options.edge_items =
         if tensor.shape().iter().filter(|&&size| size > 1).count() > 2 { 1 } else { 3 };
     options.precision = page.digits;

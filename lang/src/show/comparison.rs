@@ -4,16 +4,16 @@ use tsr_engine::{Aspect, Comparison, Outcome, Run, SideEffectKind};
 
 use super::columns::{Marking, Side, arrange};
 use super::verdict::{agreement, conclusion};
-use super::{count, parting};
+use super::{count, divergence};
 use crate::side_by_side::{ColumnResult, SideBySide};
 use crate::{Document, Line, Role};
 
 /// Longer text in a cell is cut.
-const MOST_CHARACTERS: usize = 600;
+const MAX_CHARACTERS: usize = 600;
 /// A result with more tensors than this is shown by its repr.
-const MOST_TENSORS: usize = 4;
+const MAX_TENSORS: usize = 4;
 /// How many of the side effects that differ are shown.
-const MOST_EFFECTS: usize = 2;
+const MAX_EFFECTS: usize = 2;
 
 pub(crate) fn comparison(compared: &SideBySide) -> Document {
     let SideBySide { comparison, results, .. } = compared;
@@ -21,7 +21,7 @@ pub(crate) fn comparison(compared: &SideBySide) -> Document {
         results.iter().enumerate().map(|(nth, result)| side(comparison, nth, result)).collect();
     let mut document = arrange(sides);
     let differing = (0..results.len()).filter(|&nth| !comparison.differences(nth).is_empty());
-    document.append(parting::explain(comparison, differing));
+    document.append(divergence::explain(comparison, differing));
     document.append(conclusion(compared, agreement(comparison)));
     document
 }
@@ -50,7 +50,7 @@ fn side(comparison: &Comparison, nth: usize, result: &ColumnResult) -> Side {
     let tensors = run.outcome.tensors();
     let items = result.value.items().unwrap_or_else(|| vec![result.value.clone()]);
     let are_all_tensors =
-        (1..=MOST_TENSORS).contains(&items.len()) && items.iter().all(|item| item.tensor().is_ok());
+        (1..=MAX_TENSORS).contains(&items.len()) && items.iter().all(|item| item.tensor().is_ok());
     let shown = if are_all_tensors { &tensors[..] } else { &[] };
     let references =
         comparison.reference().map(|reference| reference.outcome.tensors()).unwrap_or_default();
@@ -131,7 +131,7 @@ fn side_effects(side: &mut Side, comparison: &Comparison, run: &Run) {
     };
     let Some((_, other)) = comparison.runs().iter().enumerate().find(is_shown) else { return };
     let pairs = reference.differing_effects(other, comparison.tolerance());
-    for (nth, [ours, theirs]) in pairs.iter().take(MOST_EFFECTS).enumerate() {
+    for (nth, [ours, theirs]) in pairs.iter().take(MAX_EFFECTS).enumerate() {
         let label = effect_label(ours.kind);
         let prefix =
             if pairs.len() > 1 { format!("{label} {} ", nth + 1) } else { format!("{label} ") };
@@ -163,7 +163,7 @@ pub(super) fn decisions(side: &mut Side, remarks: &tsr_engine::Remarks) {
 }
 
 fn cut(text: &str) -> String {
-    match text.char_indices().nth(MOST_CHARACTERS) {
+    match text.char_indices().nth(MAX_CHARACTERS) {
         Some((at, _)) => {
             format!("{} … ({} more)", &text[..at], count(text[at..].chars().count(), "character"))
         }

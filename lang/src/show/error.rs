@@ -9,8 +9,8 @@ use crate::value::Value;
 use crate::{Document, Line, Role};
 
 /// Of a longer chain of calls, only the innermost are shown.
-const MOST_CALLS: usize = 6;
-const MOST_OPERANDS: usize = 6;
+const MAX_CALLS: usize = 6;
+const MAX_OPERANDS: usize = 6;
 
 /// The name of an error's class, and its message.
 pub(crate) fn headline(this: &mut Interpreter, error: &Error) -> (&'static str, String) {
@@ -43,19 +43,19 @@ pub(crate) fn failure(this: &mut Interpreter, error: &Error) -> Document {
     );
 
     let width = this.console.width();
-    for (nth, span) in failure.trace.iter().enumerate().take(MOST_CALLS) {
+    for (nth, span) in failure.trace.iter().enumerate().take(MAX_CALLS) {
         if nth > 0 {
             document.verbatim(Line::new(Role::Faint, format!("called from {}", span.position())));
         }
         excerpt(span, width, &mut document);
     }
-    if let Some(more @ 1..) = failure.trace.len().checked_sub(MOST_CALLS) {
+    if let Some(more @ 1..) = failure.trace.len().checked_sub(MAX_CALLS) {
         document.verbatim(Line::new(
             Role::Faint,
             format!("and {} further out", super::count(more, "call")),
         ));
     }
-    let operands = failure.operands.iter().take(MOST_OPERANDS);
+    let operands = failure.operands.iter().take(MAX_OPERANDS);
     document.table(operands.map(|(name, summary)| {
         vec![Line::new(Role::Faint, format!("  {name}")), summary.to_string().into()]
     }));

@@ -9,9 +9,9 @@ use super::{count, geometry, story};
 use crate::{Document, Line, Role};
 
 /// Of a longer chain, only the latest ops are shown.
-const MOST_EVENTS: usize = 16;
+const MAX_EVENTS: usize = 16;
 /// Of a longer trace, only the first and the last ops are shown.
-const MOST_ROWS: usize = 60;
+const MAX_ROWS: usize = 60;
 
 pub(crate) fn why(tensor: &Tensor) -> Document {
     let mut document = Document::default();
@@ -26,7 +26,7 @@ pub(crate) fn why(tensor: &Tensor) -> Document {
     if tensor.numel() == 1 && tensor.storage().numel() > 1 {
         document.append(element(tensor));
     }
-    let chain = tensor.chain(MOST_EVENTS);
+    let chain = tensor.chain(MAX_EVENTS);
     if chain.is_cut {
         document.prose(Line::new(Role::Faint, "… earlier ops are left out"));
     } else if chain.events.is_empty() {
@@ -133,7 +133,7 @@ pub(crate) fn trace(Trace { events, left_out, .. }: &Trace) -> Document {
     }
     let headings = ["op", "result", "strides", "new", "notes"];
     let mut rows = vec![headings.map(|heading| Line::new(Role::Faint, heading)).to_vec()];
-    let skipped = MOST_ROWS / 2..events.len().saturating_sub(MOST_ROWS / 2);
+    let skipped = MAX_ROWS / 2..events.len().saturating_sub(MAX_ROWS / 2);
     for (nth, event) in events.iter().enumerate() {
         if !skipped.contains(&nth) {
             rows.push(row(event, nth.checked_sub(1).map(|before| &*events[before])));

@@ -13,9 +13,9 @@ use crate::eval::Interpreter;
 use crate::{Document, Line, Role};
 
 /// A larger storage is drawn as a bar, and not cell by cell.
-const MOST_CELLS: usize = 48;
+const MAX_CELLS: usize = 48;
 /// A view whose cells take longer than this to visit is not mapped.
-const MOST_VISITS: usize = 1 << 28;
+const MAX_VISITS: usize = 1 << 28;
 const LABEL_WIDTH: usize = "element".len() + GUTTER;
 
 /// `viewers` are the other variables on the same storage.
@@ -69,7 +69,7 @@ fn formats(layout: &Layout, document: &mut Document) {
 fn storage_map(tensor: &Tensor, document: &mut Document) {
     let (layout, storage) = (tensor.layout(), tensor.storage());
     let distinct = layout.without_repeats();
-    if distinct.numel() > MOST_VISITS || storage.numel() == 0 {
+    if distinct.numel() > MAX_VISITS || storage.numel() == 0 {
         return;
     }
     let repeats = layout.numel() / distinct.numel().max(1);
@@ -83,7 +83,7 @@ fn storage_map(tensor: &Tensor, document: &mut Document) {
     let text = move |width| {
         let (tensor, readers) = &*written;
         let mut map = Document::default();
-        match readers.len() <= MOST_CELLS {
+        match readers.len() <= MAX_CELLS {
             true => cells(&distinct, repeats, &tensor.storage(), width, &mut map),
             false => bar(readers, &tensor.storage(), width, &mut map),
         }

@@ -4,7 +4,7 @@ use tsr_engine::{Outcome, Run};
 
 use super::comparison::heading;
 use super::verdict::conclusion;
-use super::{count, listed, parting, without_device};
+use super::{count, divergence, listed, without_device};
 use crate::side_by_side::{ColumnResult, SideBySide};
 use crate::{Document, Line, Role, Status};
 
@@ -13,12 +13,13 @@ pub(crate) fn script_verdict(compared: &SideBySide) -> (Document, Status) {
     let comparison = &compared.comparison;
     let runs = comparison.runs();
     // A script that fails everywhere may have parted on its way there.
-    let parts =
-        |&nth: &usize| !comparison.differences(nth).is_empty() || comparison.parting(nth).is_some();
+    let parts = |&nth: &usize| {
+        !comparison.differences(nth).is_empty() || comparison.divergence(nth).is_some()
+    };
     let differing: Vec<usize> = (0..runs.len()).filter(parts).collect();
     let mut document =
-        differing.first().and_then(|&nth| parting::table(comparison, nth)).unwrap_or_default();
-    document.append(parting::explain(comparison, differing.iter().copied()));
+        differing.first().and_then(|&nth| divergence::table(comparison, nth)).unwrap_or_default();
+    document.append(divergence::explain(comparison, differing.iter().copied()));
     for run in runs {
         if let Outcome::Unknown(reason) = &run.outcome {
             document.labelled(Role::Note, "unknown", reason);

@@ -4,12 +4,12 @@ use tsr_engine::Outcome;
 
 use super::comparison::heading;
 use super::verdict::{caveats, obstacle};
-use super::{listed, parting, uncertainty};
+use super::{divergence, listed, uncertainty};
 use crate::sweep::{ARRANGEMENTS, Cell, Sweep, Verdict};
 use crate::{Document, Line, Role};
 
 /// How many different exceptions are spelt out.
-const MOST_ERRORS: usize = 4;
+const MAX_ERRORS: usize = 4;
 
 fn dtype_name(cell: &Cell) -> &'static str {
     cell.dtype.map_or("as given", |dtype| dtype.name())
@@ -50,7 +50,7 @@ pub(crate) fn sweep(sweep: &Sweep) -> Document {
             Some(Outcome::Unknown(reason)) => reason.clone(),
             _ => continue,
         };
-        if !errors.contains(&error) && errors.len() < MOST_ERRORS {
+        if !errors.contains(&error) && errors.len() < MAX_ERRORS {
             document.labelled(Role::Note, &place(cell), &error);
             errors.push(error);
         }
@@ -63,7 +63,7 @@ pub(crate) fn sweep(sweep: &Sweep) -> Document {
                 &place(cell),
                 format!("differs from {reference} on contiguous inputs"),
             );
-            document.append(parting::explain(comparison, [1].into_iter()));
+            document.append(divergence::explain(comparison, [1].into_iter()));
             document
                 .prose(Line::new(Role::Faint, "%export FILE writes a small script that shows it"));
         }

@@ -12,7 +12,7 @@ use crate::value::Value;
 use crate::{Document, Line, Role};
 
 /// A container with more tensors than this is shown without their layouts.
-const MOST_SUMMARIES: usize = 6;
+const MAX_SUMMARIES: usize = 6;
 
 pub(crate) fn value(this: &mut Interpreter, value: &Value) -> Result<Document> {
     let mut document = Document::default();
@@ -41,7 +41,7 @@ pub(crate) fn value(this: &mut Interpreter, value: &Value) -> Result<Document> {
         .enumerate()
         .filter_map(|(nth, item)| Some((nth, item.tensor().ok()?)))
         .collect();
-    for (nth, tensor) in tensors.iter().filter(|_| tensors.len() <= MOST_SUMMARIES) {
+    for (nth, tensor) in tensors.iter().filter(|_| tensors.len() <= MAX_SUMMARIES) {
         describe(this, tensor, Line::new(Role::Faint, format!("[{nth}] ")), &mut document);
     }
     Ok(document)

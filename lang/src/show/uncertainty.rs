@@ -1,12 +1,12 @@
 //! What is not known of a column's results, and how much that can matter.
 
-use tsr_engine::{Comparison, Run, Source, Uncertainty, UncertaintyKind};
+use tsr_engine::{Comparison, ResultSource, Run, Uncertainty, UncertaintyKind};
 
 use super::{count, listed};
 use crate::{Document, Line, Role};
 
 /// How many ops are named under one estimate.
-const MOST_LISTED: usize = 4;
+const MAX_LISTED: usize = 4;
 
 /// One significant digit, rounded up, since an estimate is no more exact than that.
 fn about(spread: f64) -> String {
@@ -95,8 +95,8 @@ pub(super) fn doubts(comparison: &Comparison, label: &str) -> Document {
             let what = format!("tsr does not know {}", open.what);
             vec![Line::new(Role::Faint, format!("  {open}")), what.into()]
         };
-        document.table(doubt.uncertainties.iter().take(MOST_LISTED).map(row));
-        if let more @ 1.. = doubt.uncertainties.len().saturating_sub(MOST_LISTED) {
+        document.table(doubt.uncertainties.iter().take(MAX_LISTED).map(row));
+        if let more @ 1.. = doubt.uncertainties.len().saturating_sub(MAX_LISTED) {
             document.prose(Line::new(Role::Faint, format!("  and {}", count(more, "more op"))));
         }
     }
@@ -125,7 +125,7 @@ fn unbounded(comparison: &Comparison, label: &str) -> Document {
 /// One for each column beside the reference. Columns that would say the same share one.
 fn bounded(comparison: &Comparison) -> Vec<Doubt<'_>> {
     let runs = comparison.runs();
-    let is_known = |run: &Run| run.source() != Source::Unknown;
+    let is_known = |run: &Run| run.source() != ResultSource::Unknown;
     let Some(reference) = runs.iter().position(is_known) else { return Vec::new() };
     let mut doubts: Vec<Doubt> = Vec::new();
     for (nth, run) in runs.iter().enumerate() {

@@ -1,6 +1,6 @@
 //! The verdict of a comparison, and everything that limits it.
 
-use tsr_engine::{Comparison, Run, Source, Tolerance};
+use tsr_engine::{Comparison, ResultSource, Run, Tolerance};
 
 use super::tensor::assumption;
 use super::{count, listed, uncertainty};
@@ -59,7 +59,7 @@ pub(super) fn conclusion(compared: &SideBySide, agreement: &str) -> Document {
 
 /// Why equal outcomes say nothing, if the reason lies in the outcomes themselves.
 pub(super) fn obstacle(runs: &[Run]) -> Option<String> {
-    let unknown = names(runs, |run| run.source() == Source::Unknown);
+    let unknown = names(runs, |run| run.source() == ResultSource::Unknown);
     let reason = if !unknown.is_empty() {
         &format!("the outcome on {} is unknown", listed(&unknown))
     } else if runs.iter().all(Run::has_raised) {

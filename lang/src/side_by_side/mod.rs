@@ -14,7 +14,7 @@ pub(crate) use guards::Accelerator;
 pub(crate) use results::{ColumnResult, NEITHER_TRUE_NOR_FALSE, SideBySide};
 use scratch::Scratch;
 use tsr_engine::{
-    Column, Comparison, Outcome, Recording, Run, Source, Tolerance, Trial, Variation,
+    Column, Comparison, Outcome, Recording, ResultSource, Run, Tolerance, Trial, Variation,
 };
 
 use crate::error::{Cause, Error, Result};
@@ -67,7 +67,7 @@ impl Interpreter {
                 this.run_trial(subject, &columns[nth], mode, trial)
             })?;
             for (run, result) in comparison.runs().iter().zip(&mut results) {
-                if run.source() == Source::Unknown {
+                if run.source() == ResultSource::Unknown {
                     result.forget();
                 }
             }
@@ -90,7 +90,7 @@ impl Interpreter {
         self.comparing(std::slice::from_ref(column), body, |this, subject| {
             let (mut run, mut result) = this.run_in_session(subject, column, Mode::Moved, None)?;
             run.settle_unknowns(|trial| this.run_trial(subject, column, Mode::Moved, trial))?;
-            if run.source() == Source::Unknown {
+            if run.source() == ResultSource::Unknown {
                 result.forget();
             }
             Ok((run, result))

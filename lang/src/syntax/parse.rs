@@ -12,12 +12,12 @@ use ruff_text_size::{Ranged, TextRange};
 
 use super::Source;
 use crate::error::{Error, Result};
-use crate::limits::MOST_SOURCE_BYTES;
+use crate::limits::MAX_SOURCE_BYTES;
 
 /// Far above real code, and low enough that walking the tree cannot overflow the stack.
 const DEEPEST: usize = 1000;
 /// Those in strings and comments are counted too, so this is far more.
-const MOST_OPEN_BRACKETS: usize = 20 * DEEPEST;
+const MAX_OPEN_BRACKETS: usize = 20 * DEEPEST;
 
 pub(super) fn parse_leniently(code: &str) -> Parsed<Mod> {
     let end = excess(code).map_or(code.len(), |(at, _)| at);
@@ -49,14 +49,14 @@ fn unless_it_panics<T>(work: impl FnOnce() -> T + UnwindSafe) -> Option<T> {
 
 /// Where the code becomes more than the parser gets through in a moment, and why.
 pub(super) fn excess(code: &str) -> Option<(usize, String)> {
-    if code.len() > MOST_SOURCE_BYTES {
-        return Some((0, format!("the code is longer than {} MiB", MOST_SOURCE_BYTES >> 20)));
+    if code.len() > MAX_SOURCE_BYTES {
+        return Some((0, format!("the code is longer than {} MiB", MAX_SOURCE_BYTES >> 20)));
     }
     let mut open = 0usize;
     let at = code.bytes().position(|byte| {
         open += usize::from(b"([{".contains(&byte));
         open = open.saturating_sub(b")]}".contains(&byte).into());
-        open > MOST_OPEN_BRACKETS
+        open > MAX_OPEN_BRACKETS
     })?;
     Some((at, format!("the code nests more than {DEEPEST} levels deep")))
 }

@@ -1,6 +1,6 @@
 //! `torch.cuda`.
 
-use tsr_engine::{Device, Source};
+use tsr_engine::{Device, ResultSource};
 
 use crate::error::Result;
 use crate::eval::Interpreter;
@@ -55,6 +55,6 @@ fn device_count(this: &Interpreter) -> Result<usize> {
     }
     let devices: Vec<Device> =
         (0..=u8::MAX).map(|index| format!("cuda:{index}").parse()).collect::<Result<_, _>>()?;
-    let is_real = |device: &&Device| device.source(this.engine.settings()) == Source::Native;
+    let is_real = |device: &&Device| device.source(this.engine.settings()) == ResultSource::Native;
     Ok(devices.iter().take_while(is_real).count().max(is_asked_for.into()))
 }

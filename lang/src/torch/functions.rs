@@ -9,7 +9,7 @@ use crate::files;
 use crate::value::{Bound, Native, Value};
 
 /// No float has more digits after its point.
-const MOST_DIGITS: usize = 1074;
+const MAX_DIGITS: usize = 1074;
 
 pub(super) static FUNCTIONS: &[Native] = &[
     Native::new("manual_seed", "seed", generator::manual_seed)
@@ -102,8 +102,8 @@ fn set_printoptions(this: &mut Interpreter, args: &Bound) -> Result<Value> {
             .some(name)
             .map_or(Ok(*option), |given| this.float(given).map(|given| given as usize))?;
     }
-    if options.precision > MOST_DIGITS {
-        raise!(ValueError, "the precision is at most {MOST_DIGITS}");
+    if options.precision > MAX_DIGITS {
+        raise!(ValueError, "the precision is at most {MAX_DIGITS}");
     }
     options.scientific = args.some("sci_mode").map(|mode| this.truth(mode)).transpose()?;
     this.print_options = options;

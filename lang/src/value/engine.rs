@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use tsr_engine::{DType, Scalar, Tensor, Value as EngineValue};
 
-use super::{MOST_ITEMS, Tuple, TupleKind, Value};
+use super::{MAX_ITEMS, Tuple, TupleKind, Value};
 use crate::error::{Result, raise};
 
 /// Lists that nest deeper surely hold themselves.
@@ -69,7 +69,7 @@ impl Value {
             Self::Str(text) => (&**text).into(),
             Self::Tuple(tuple) => EngineValue::Tuple(all(&mut tuple.items.iter())?),
             Self::List(list) => EngineValue::List(all(&mut list.borrow().iter())?),
-            Self::Range(range) if range.len() > MOST_ITEMS => {
+            Self::Range(range) if range.len() > MAX_ITEMS => {
                 raise!(MemoryError, "this range is too long to list")
             }
             Self::Range(range) => EngineValue::List(

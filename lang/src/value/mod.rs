@@ -35,7 +35,7 @@ use crate::error::{Error, Result, exception};
 use crate::eval::{Function, Iter};
 
 /// The longest list or string that one operation builds. Longer ones would exhaust memory.
-pub(crate) const MOST_ITEMS: usize = 100_000_000;
+pub(crate) const MAX_ITEMS: usize = 100_000_000;
 
 #[derive(Clone)]
 pub(crate) enum Value {

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use super::result::{Case, Outcome, Verdict};
-use super::worker::{Job, ROLE};
+use super::worker::{ROLE, TestJob};
 
 /// How long a worker gets to stop a file by itself, after the timeout.
 const GRACE: Duration = Duration::from_secs(2);
@@ -54,7 +54,7 @@ impl Pool<'_> {
                 Outcome::without_run(case, Verdict::Invalid, "unreadable", reason.clone())
             }
             Ok(text) => {
-                let job = Job {
+                let job = TestJob {
                     file: case.file(),
                     text: text.to_string(),
                     column: case.column.to_string(),
@@ -72,7 +72,7 @@ impl Pool<'_> {
         self.interrupt.load(Ordering::Relaxed)
     }
 
-    fn ask(&self, worker: &mut Option<Worker>, job: &Job) -> io::Result<Outcome> {
+    fn ask(&self, worker: &mut Option<Worker>, job: &TestJob) -> io::Result<Outcome> {
         let worker = match worker {
             Some(worker) => worker,
             None => worker.insert(Worker::start()?),

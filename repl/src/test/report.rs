@@ -15,7 +15,7 @@ use crate::github;
 /// It changes only if a reader of the earlier version would misread the report.
 const JSON_VERSION: u32 = 1;
 /// A failure shows this many of the last lines that the file printed.
-const MOST_PRINTED_LINES: usize = 20;
+const MAX_PRINTED_LINES: usize = 20;
 
 #[derive(Default)]
 pub(super) struct Results {
@@ -84,7 +84,7 @@ fn account(case: &Case, outcome: &Outcome, color: bool) -> String {
         && !outcome.printed.is_empty()
     {
         let lines: Vec<&str> = outcome.printed.lines().collect();
-        let last = &lines[lines.len().saturating_sub(MOST_PRINTED_LINES)..];
+        let last = &lines[lines.len().saturating_sub(MAX_PRINTED_LINES)..];
         text +=
             if last.len() < lines.len() { "the last that it printed:\n" } else { "it printed:\n" };
         text.extend(last.iter().map(|line| format!("  │ {line}\n")));

@@ -20,7 +20,7 @@ pub(super) const ROLE: &str = "TSR_TEST_WORKER";
 const KEPT: usize = 16_000;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Job {
+pub(super) struct TestJob {
     pub file: String,
     pub text: String,
     pub column: String,
@@ -42,7 +42,7 @@ pub(super) fn serve(options: &Options, timeout: Option<Duration>) -> io::Result<
 }
 
 /// On a thread of its own, so that this one can stop it, and it can say where it was.
-fn run(job: &Job, options: &Options, timeout: Option<Duration>) -> io::Result<Outcome> {
+fn run(job: &TestJob, options: &Options, timeout: Option<Duration>) -> io::Result<Outcome> {
     let (interrupt, (sender, ended)) = (Arc::new(AtomicBool::new(false)), mpsc::channel());
     let flag = Arc::clone(&interrupt);
     thread::scope(|scope| {
@@ -54,7 +54,11 @@ fn run(job: &Job, options: &Options, timeout: Option<Duration>) -> io::Result<Ou
     })
 }
 
-fn run_session(job: &Job, options: &Options, interrupt: Arc<AtomicBool>) -> io::Result<Outcome> {
+fn run_session(
+    job: &TestJob,
+    options: &Options,
+    interrupt: Arc<AtomicBool>,
+) -> io::Result<Outcome> {
     let column = job.column.parse().map_err(io::Error::other)?;
     let streams = Streams::keeping_last(KEPT);
     let options = Options { device: column, ..options.clone() };

@@ -19,7 +19,7 @@ size_t busiest_block;
 namespace {
 
 constexpr size_t STACK = 64 << 10;
-constexpr unsigned WARP = 32, MOST_THREADS = 1024;
+constexpr unsigned WARP = 32, MAX_THREADS = 1024;
 
 enum State { READY, AT_BARRIER, AT_SHUFFLE, ENDED };
 
@@ -31,7 +31,7 @@ struct Fiber {
     std::unique_ptr<char[]> stack{new char[STACK]};
 };
 
-std::vector<Fiber> fibers(MOST_THREADS);
+std::vector<Fiber> fibers(MAX_THREADS);
 ucontext_t scheduler;
 const Kernel* running;
 void** arguments;
@@ -114,7 +114,7 @@ void fail(Result result, const std::string& why) {
 }
 
 Result run(const Kernel& kernel, unsigned blocks, unsigned threads, void** parameters) {
-    if (blocks == 0 || blocks > 0x7fffffff || threads == 0 || threads > MOST_THREADS) return INVALID_VALUE;
+    if (blocks == 0 || blocks > 0x7fffffff || threads == 0 || threads > MAX_THREADS) return INVALID_VALUE;
     running = &kernel, arguments = parameters, outcome = SUCCESS;
     gridDim = {blocks, 1, 1}, blockDim = {threads, 1, 1};
     busiest_block = 0;

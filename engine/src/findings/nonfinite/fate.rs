@@ -47,7 +47,7 @@ impl Fates {
         if results.iter().any(|result| !result.dtype().is_integral()) {
             let op = outer.call.entry.in_words();
             fate.masked = (!spreads).then(|| op.clone());
-            if spreads && outer.has_computed && fate.through.len() <= words::MOST_LISTED {
+            if spreads && outer.has_computed && fate.through.len() <= words::MAX_LISTED {
                 fate.through.push(op);
             }
         }

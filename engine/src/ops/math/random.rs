@@ -3,7 +3,7 @@
 use crate::dtypes::DTypes;
 use crate::error::{ensure, error};
 use crate::op::Form::{Function, InPlace, Out};
-use crate::op::plan::{Compute, Operand, Plan, Source};
+use crate::op::plan::{Compute, InputData, KernelInput, Plan};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::zero;
 use crate::ops::structure::creation::blank;
@@ -165,10 +165,10 @@ pub(super) fn numbers(
     distribution: Distribution,
     dtype: DType,
     written: &Layout,
-) -> Operand {
+) -> KernelInput {
     call.consult(|rules| &rules.host_generator);
     let layout = Layout::dense(&written.shape, written.dims_by_stride());
-    Operand { source: Source::Random(distribution), dtype, layout }
+    KernelInput { source: InputData::Random(distribution), dtype, layout }
 }
 
 fn uniform(call: &Call) -> Result<Plan> {

@@ -3,7 +3,7 @@
 use tsr_kernels::{Kernel, Lookup, Lookups};
 
 use crate::layout::shape::{dim_last, wrap_dim};
-use crate::op::plan::{Compute, Operand, Plan};
+use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::indexing::ELEMENTS;
 use crate::{Context, DType, Layout, MemoryFormat, Result, Tensor, Value, args};
@@ -17,7 +17,7 @@ pub(super) static OPS: &[Op] =
 fn gather_rows(call: &Call) -> Result<Plan> {
     let rows = Rows::of_input(call)?;
     let places: &Tensor = call.get("index");
-    let mut starts = Operand::from(&rows.tensor);
+    let mut starts = KernelInput::from(&rows.tensor);
     starts.layout.shape = places.shape();
     let stride = starts.layout.strides.get_mut(rows.dim).map_or(0, std::mem::take);
     let lookup = Lookup { dim: rows.dim, size: rows.len, stride };
@@ -65,7 +65,7 @@ impl<'a> Rows<'a> {
     ) -> Result<Tensor> {
         let places = Compute::new(self.call, DType::Int64, layout);
         let region = dim_last(&places.layout, self.dim);
-        let rows = Operand::from(&self.tensor).view(|layout| dim_last(layout, self.dim));
+        let rows = KernelInput::from(&self.tensor).view(|layout| dim_last(layout, self.dim));
         cx.evaluate(self.call, &places.launch_on(region, kernel, self.tensor.dtype(), vec![rows]))
     }
 

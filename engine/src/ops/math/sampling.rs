@@ -8,7 +8,7 @@ use crate::dtypes::DTypes;
 use crate::error::ensure;
 use crate::layout::shape;
 use crate::op::Form::{Function, InPlace, Method, Out};
-use crate::op::plan::{Compute, Operand};
+use crate::op::plan::{Compute, KernelInput};
 use crate::op::{Call, HostOperands, Op};
 use crate::ops::derivatives::zero;
 use crate::random::Distribution;
@@ -88,7 +88,7 @@ fn bernoulli(cx: &mut Context, call: &Call) -> Result<Value> {
         let precision = if p.dtype() == DType::Float64 { p.dtype() } else { DType::Float32 };
         let draws =
             numbers(call, Distribution::Uniform { low: 0.0, high: 1.0 }, precision, &written);
-        result.map(F::Less, precision, vec![draws, Operand::from(&p)])?
+        result.map(F::Less, precision, vec![draws, KernelInput::from(&p)])?
     };
     Ok(cx.evaluate(call, &result)?.into())
 }

@@ -8,7 +8,7 @@ use crate::device::rules::Convolver;
 use crate::dtypes::DTypes;
 use crate::error::{bail, ensure};
 use crate::op::Form::{Function, Functional};
-use crate::op::plan::{Compute, Operand, Plan};
+use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::windows as derivatives;
 use crate::ops::structure::views::unsqueezed;
@@ -242,7 +242,7 @@ impl<'a> Problem<'a> {
             carry,
         };
 
-        let mut inputs: Vec<Operand> =
+        let mut inputs: Vec<KernelInput> =
             call.operands().into_iter().map(|(_, tensor)| tensor.into()).collect();
         if inputs[0].layout.rank() < self.input.rank() {
             inputs[0].layout = unsqueezed(&inputs[0].layout, 0);

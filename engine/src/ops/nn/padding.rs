@@ -6,7 +6,7 @@ use super::windows::LONGEST;
 use crate::error::{bail, ensure};
 use crate::layout::{overlap, shape, strides};
 use crate::op::Form::{Function, Functional};
-use crate::op::plan::{Compute, Operand};
+use crate::op::plan::{Compute, KernelInput};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::views;
 use crate::{Context, DType, Dims, MemoryFormat, Result, Scalar, Tensor, Value, args, dtypes};
@@ -125,7 +125,7 @@ fn pad(cx: &mut Context, call: &Call) -> Result<Value> {
 
 fn constant(call: &Call, margins: &[Margin], value: Scalar) -> Result<Compute> {
     let (input, dtype) = (call.input(), call.input().dtype());
-    let mut kept = Operand::from(input);
+    let mut kept = KernelInput::from(input);
     for margin in margins {
         ensure!(margin.kept() >= 0, Runtime, "dim {} is cropped by more than its size", margin.dim);
         let start = margin.before.min(0).unsigned_abs() as usize;
@@ -135,7 +135,7 @@ fn constant(call: &Call, margins: &[Margin], value: Scalar) -> Result<Compute> {
         return Compute::new(call, dtype, strides::preserved(&kept.layout)).copy_from(call, kept);
     }
     let layout = input.memory_format().layout(&padded_shape(input, margins)?)?;
-    let filling = Operand::scalar(dtypes::checked(value, dtype)?, dtype);
+    let filling = KernelInput::scalar(dtypes::checked(value, dtype)?, dtype);
     let result = Compute::new(call, dtype, layout).copy_from(call, filling)?;
     let middle = margins.iter().fold(result.layout.clone(), |layout, margin| {
         shape::narrow(&layout, margin.dim, margin.before.max(0) as usize, margin.kept() as usize)

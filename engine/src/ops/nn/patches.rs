@@ -5,7 +5,7 @@ use tsr_kernels::{FloatToInt, Kernel, Slide};
 use super::windows::{per_dim, places, slides};
 use crate::error::{bail, ensure};
 use crate::op::Form::Functional;
-use crate::op::plan::{Compute, Operand};
+use crate::op::plan::{Compute, KernelInput};
 use crate::op::term::Term;
 use crate::op::{Call, Op};
 use crate::ops::derivatives::windows;
@@ -88,7 +88,7 @@ fn unfold(cx: &mut Context, call: &Call) -> Result<Value> {
     };
     let patches = Patches::new(call, image)?;
     let padded = cx.tensor("constant_pad_nd", args![input, patches.margins(1)])?;
-    let windows = Operand::from(&padded).view(|layout| patches.of(layout));
+    let windows = KernelInput::from(&padded).view(|layout| patches.of(layout));
     let shape = [batch, &[channels.saturating_mul(patches.window_len()), patches.count()]].concat();
     let region = Layout::contiguous(&windows.layout.shape);
     let result = Compute::contiguous(call, input.dtype(), &shape);

@@ -5,7 +5,7 @@ use tsr_kernels::{FloatToInt, Kernel};
 use super::windows::per_dim;
 use crate::error::{bail, ensure};
 use crate::op::Form::{Function, Functional};
-use crate::op::plan::{Compute, Operand, Plan};
+use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::{Call, Op};
 use crate::{Dims, Layout, MemoryFormat, Result};
 
@@ -82,7 +82,7 @@ fn rearrange(call: &Call, shape: &[usize], r: usize, [from, to]: [Blocks; 2]) ->
         Layout::from_dims(batch.iter().copied().chain(blocks(image, r)), layout.offset)
     };
     let result = Compute::new(call, input.dtype(), format.layout(shape)?);
-    let source = Operand::from(input).view(|layout| split(layout, from));
+    let source = KernelInput::from(input).view(|layout| split(layout, from));
     let region = split(&result.layout, to);
     Ok(result.launch_on(region, Kernel::Copy(FloatToInt::X86), input.dtype(), vec![source]).into())
 }

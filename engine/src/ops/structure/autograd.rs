@@ -30,7 +30,7 @@ pub(super) static OPS: &[Op] = &[
         .help("Whether no op that autograd follows has made it."),
     query("grad_fn", &[Property], |call| answer(call.input().grad_fn()))
         .help("The autograd node that made it, or None."),
-    query("grad", &[Property], |call| answer(call.input().state().standing.gradient.clone()))
+    query("grad", &[Property], |call| answer(call.input().state().autograd.gradient.clone()))
         .help("The gradient that backward() has left here, or None."),
     query("retain_grad", &[Method], |call| call.input().retain_grad().and(answer(Value::None)))
         .help("Has backward() keep its gradient, although it is no leaf."),
@@ -100,9 +100,9 @@ fn set_grad(cx: &mut Context, call: &Call) -> Result<Value> {
     let fits = grad.is_none_or(|grad| traits(grad) == traits(input) && !grad.is(input));
     ensure!(fits, Runtime, "a gradient must be another tensor of the same shape, dtype and device");
     input.update(|state| {
-        let had_one = std::mem::replace(&mut state.standing.gradient, grad.cloned()).is_some();
+        let had_one = std::mem::replace(&mut state.autograd.gradient, grad.cloned()).is_some();
         if had_one {
-            state.standing.cleared.clone_from(&cx.place);
+            state.autograd.cleared.clone_from(&cx.place);
         }
     });
     Ok(Value::None)

@@ -4,7 +4,7 @@ use crate::device::rules::Strides;
 use crate::error::ensure;
 use crate::layout::strides;
 use crate::op::Form::{InPlace, Method};
-use crate::op::plan::{Compute, Operand, Plan};
+use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::{Call, HostOperands, Op, Reads};
 use crate::ops::derivatives::{identity, views, zero};
 use crate::ops::operands::check_fill_value;
@@ -118,7 +118,7 @@ pub(super) static OPS: &[Op] = &[
         .derivative(views::overwrite)
         .help("Sets every element to value."),
     Op::planned("zero", &["input: Tensor"], |call| {
-        overwrite(call, Operand::scalar(Scalar::Int(0), call.input().dtype()))
+        overwrite(call, KernelInput::scalar(Scalar::Int(0), call.input().dtype()))
     })
     .forms(&[InPlace])
     .tolerates_overlap()
@@ -228,7 +228,7 @@ fn move_to(cx: &mut Context, call: &Call, device: Device) -> Result<Value> {
     cx.call("convert", args![call.input(), device; memory_format = call.value("memory_format")])
 }
 
-fn overwrite(call: &Call, source: Operand) -> Result<Plan> {
+fn overwrite(call: &Call, source: KernelInput) -> Result<Plan> {
     let input = call.input();
     Ok(Compute::contiguous(call, input.dtype(), &input.shape()).copy_from(call, source)?.into())
 }
@@ -243,7 +243,7 @@ fn copy_into(call: &Call) -> Result<Plan> {
             Ok(Plan::Input)
         }
         Some(source) => overwrite(call, source.into()),
-        None => overwrite(call, Operand::scalar(call.get("other"), input.dtype())),
+        None => overwrite(call, KernelInput::scalar(call.get("other"), input.dtype())),
     }
 }
 
@@ -259,7 +259,7 @@ fn fill(call: &Call) -> Result<Plan> {
 }
 
 /// A number that is to fill `count` elements.
-pub(super) fn fill_value(value: Scalar, dtype: DType, count: usize) -> Result<Operand> {
+pub(super) fn fill_value(value: Scalar, dtype: DType, count: usize) -> Result<KernelInput> {
     let checked = if count == 1 { dtypes::checked_single } else { dtypes::checked };
-    Ok(Operand::scalar(checked(value, dtype)?, dtype))
+    Ok(KernelInput::scalar(checked(value, dtype)?, dtype))
 }

@@ -7,7 +7,7 @@ use super::ranges::counting;
 use crate::error::{bail, ensure};
 use crate::layout::shape::{self, wrap_dim};
 use crate::op::Form::{self, InPlace, Method, Out};
-use crate::op::plan::{Compute, Operand, Plan};
+use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::symmetric;
 use crate::{Context, DType, Layout, Result, Scalar, Tensor, Value, args, dtypes};
@@ -74,10 +74,10 @@ pub(super) static OPS: &[Op] = &[
 ];
 
 /// Zeros, with `values` on one diagonal.
-fn on_diagonal(call: &Call, zeros: Compute, diagonal: Layout, values: Operand) -> Result<Plan> {
+fn on_diagonal(call: &Call, zeros: Compute, diagonal: Layout, values: KernelInput) -> Result<Plan> {
     let dtype = zeros.dtype;
     let values = values.broadcast_to(&diagonal.shape)?;
-    let zeros = zeros.copy_from(call, Operand::scalar(Scalar::Int(0), dtype))?;
+    let zeros = zeros.copy_from(call, KernelInput::scalar(Scalar::Int(0), dtype))?;
     Ok(zeros.launch_on(diagonal, Kernel::Copy(FloatToInt::X86), dtype, vec![values]).into())
 }
 
@@ -87,7 +87,7 @@ fn eye(call: &Call) -> Result<Plan> {
     let dtype = result_dtype(call, call.default_float());
     let result = Compute::contiguous(call, dtype, &shape);
     let diagonal = shape::diagonal(&result.layout, 0, [0, 1])?;
-    on_diagonal(call, result, diagonal, Operand::scalar(Scalar::Int(1), dtype))
+    on_diagonal(call, result, diagonal, KernelInput::scalar(Scalar::Int(1), dtype))
 }
 
 fn diag_embed(call: &Call) -> Result<Plan> {
@@ -123,7 +123,7 @@ fn triangle(call: &Call, keeps: Function) -> Result<Plan> {
     let numbers = vec![counting(0, 1, columns), counting(diagonal, 1, rows).view(as_column)];
     let kept = Compute::temporary(DType::Bool, Layout::contiguous(&[rows, columns]));
     let kept = kept.map(keeps, DType::Int64, numbers)?;
-    let choices = vec![kept.into(), input.into(), Operand::scalar(Scalar::Int(0), dtype)];
+    let choices = vec![kept.into(), input.into(), KernelInput::scalar(Scalar::Int(0), dtype)];
     Ok(result.map(Function::Select, dtypes::opmath(dtype), choices)?.into())
 }
 

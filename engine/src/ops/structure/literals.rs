@@ -3,7 +3,7 @@
 use super::creation::{blank, result_dtype};
 use crate::error::{bail, ensure, error};
 use crate::op::Form::{Function, Method};
-use crate::op::plan::{Operand, Plan, Source};
+use crate::op::plan::{InputData, KernelInput, Plan};
 use crate::op::{Call, HostOperands, Op};
 use crate::{Context, DType, Dims, Layout, Result, Scalar, Tensor, Value, args, dtypes};
 
@@ -133,8 +133,8 @@ fn literal(call: &Call) -> Result<Plan> {
     };
     let leaves = call.value("data").items().unwrap_or_default();
     let values = leaves.iter().map(element).collect::<Result<_>>()?;
-    let data = Operand {
-        source: Source::Values(values),
+    let data = KernelInput {
+        source: InputData::Values(values),
         dtype,
         layout: Layout::contiguous(&result.layout.shape),
     };

@@ -6,7 +6,7 @@ use super::creation::result_dtype;
 use crate::error::{ensure, error};
 use crate::layout::shape;
 use crate::op::Form::{self, Out};
-use crate::op::plan::{Compute, Operand, Plan};
+use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::{Call, Op};
 use crate::ops::VECTOR_BYTES;
 use crate::{Category, DType, Layout, Result, Scalar, dtypes};
@@ -39,7 +39,7 @@ pub(super) static OPS: &[Op] = &[
 ];
 
 /// `len` integers from `start`, for a kernel to read.
-pub(super) fn counting(start: i64, step: i64, len: usize) -> Operand {
+pub(super) fn counting(start: i64, step: i64, len: usize) -> KernelInput {
     let ramp = Kernel::Ramp { start: start.into(), step: step.into(), lanes: 1 };
     let numbers = Compute::temporary(DType::Int64, Layout::contiguous(&[len]));
     numbers.launch(ramp, DType::Int64, Vec::new()).into()
@@ -124,9 +124,9 @@ impl Span {
     }
 
     /// The numbers, computed in `precision`. Each half counts from its own end, to hit both.
-    fn numbers(&self, precision: DType) -> Result<Operand> {
+    fn numbers(&self, precision: DType) -> Result<KernelInput> {
         let numbers = Compute::temporary(precision, Layout::contiguous(&[self.steps]));
-        let number = |value: Scalar| Operand::scalar(value, precision);
+        let number = |value: Scalar| KernelInput::scalar(value, precision);
         let copy = Kernel::Copy(FloatToInt::X86);
         if self.steps < 2 {
             return Ok(numbers.launch_aligned(copy, precision, vec![number(self.start)])?.into());
@@ -147,10 +147,10 @@ impl Span {
             let region = shape::narrow(&numbers.layout, 0, at, len);
             Ok(numbers.launch_on(region, copy.clone(), precision, vec![half.into()]))
         };
-        halves.into_iter().try_fold(numbers, add_half).map(Operand::from)
+        halves.into_iter().try_fold(numbers, add_half).map(KernelInput::from)
     }
 
-    fn result(&self, call: &Call, numbers: Operand) -> Result<Plan> {
+    fn result(&self, call: &Call, numbers: KernelInput) -> Result<Plan> {
         Ok(Compute::contiguous(call, self.dtype, &[self.steps]).copy_from(call, numbers)?.into())
     }
 }
@@ -165,7 +165,7 @@ fn linspace(call: &Call) -> Result<Plan> {
 fn logspace(call: &Call) -> Result<Plan> {
     let span = Span::of(call)?;
     let precision = if span.dtype.is_complex() { span.dtype } else { DType::Float64 };
-    let operands = vec![Operand::scalar(call.get("base"), precision), span.numbers(precision)?];
+    let operands = vec![KernelInput::scalar(call.get("base"), precision), span.numbers(precision)?];
     let powers = Compute::temporary(precision, Layout::contiguous(&[span.steps]));
     span.result(call, powers.map(Function::Pow, precision, operands)?.into())
 }

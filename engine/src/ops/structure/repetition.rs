@@ -6,7 +6,7 @@ use super::masks::{depending_on, integers};
 use crate::error::{bail, ensure};
 use crate::layout::shape::{self, wrap_dim};
 use crate::op::Form::{Function, Method, Out};
-use crate::op::plan::{Compute, Operand, Plan};
+use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::views;
 use crate::{
@@ -60,7 +60,8 @@ fn repeat(call: &Call, repeats: &[i64]) -> Result<Plan> {
     // Each dim of the result is two of the copy: the repeat, and the index within it.
     let tiles = dims().flat_map(|(dim, &count)| [(count, 0), dim]);
     let tiles = Layout::from_dims(tiles, layout.offset);
-    let (region, source) = (Layout::contiguous(&tiles.shape), Operand::from(input).view(|_| tiles));
+    let (region, source) =
+        (Layout::contiguous(&tiles.shape), KernelInput::from(input).view(|_| tiles));
     let result = Compute::contiguous(call, input.dtype(), &shape);
     Ok(result.launch_on(region, Kernel::Copy(FloatToInt::X86), input.dtype(), vec![source]).into())
 }

@@ -8,7 +8,7 @@ use crate::error::{bail, ensure};
 use crate::layout::shape::{self, wrap_dim};
 use crate::layout::{overlap, strides};
 use crate::op::Form::{self, InPlace, Method, Out};
-use crate::op::plan::{Compute, Operand, Plan};
+use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::{Call, HostOperands, Op};
 use crate::ops::derivatives::indexing::{self, ELEMENTS, SLICES};
 use crate::ops::operands::{check_fill_value, check_index_dtype, check_int64, extremes_of, is_one};
@@ -168,7 +168,7 @@ fn reduce_into(
     call: &Call,
     mut update: Update,
     select: impl Fn(&Layout) -> Result<Selection>,
-    values: Operand,
+    values: KernelInput,
     combine: Combine,
 ) -> Result<Plan> {
     if call.optional("include_self") == Some(false) {
@@ -181,7 +181,8 @@ fn reduce_into(
             Combine::Min => greatest,
         };
         let met = select(&update.layout)?;
-        update = update.scatter(call, met, Operand::scalar(identity, dtype), Combine::Replace)?;
+        update =
+            update.scatter(call, met, KernelInput::scalar(identity, dtype), Combine::Replace)?;
     }
     let selection = select(&update.layout)?;
     update.scatter(call, selection, values, combine)?.finish(call)
@@ -273,7 +274,7 @@ fn scatter_elements(call: &Call, combine: Combine) -> Result<Plan> {
         Some(source) => corner(source, index)?,
         None => {
             let value = dtypes::checked_single(call.get("value"), input.dtype())?;
-            Operand::scalar(value, input.dtype())
+            KernelInput::scalar(value, input.dtype())
         }
     };
     let select = |layout: &Layout| Selection::of_elements(call, layout, dim, index);
@@ -281,9 +282,9 @@ fn scatter_elements(call: &Call, combine: Combine) -> Result<Plan> {
 }
 
 /// The part of `source` that has the shape of `index`.
-fn corner(source: &Tensor, index: &Tensor) -> Result<Operand> {
+fn corner(source: &Tensor, index: &Tensor) -> Result<KernelInput> {
     let shape = shape::at_least_vector(&index.layout()).shape;
-    let source = Operand::from(source).view(shape::at_least_vector);
+    let source = KernelInput::from(source).view(shape::at_least_vector);
     let sizes = &source.layout.shape;
     let fits =
         shape.len() == sizes.len() && shape.iter().zip(sizes).all(|(used, size)| used <= size);
@@ -321,7 +322,7 @@ fn combine_slices(call: &Call, combine: Combine) -> Result<Plan> {
     check_listed(index, ErrorKind::Index)?;
     check_index_dtype(index)?;
     call.check_dtype(dtype)?;
-    let mut values = Operand::from(source).view(shape::at_least_vector);
+    let mut values = KernelInput::from(source).view(shape::at_least_vector);
     let fits = values.layout.shape.get(dim) == Some(&index.numel());
     ensure!(fits, Runtime, "source needs one slice along dim {dim} for each index");
     ensure!(input.rank() == source.rank(), Runtime, "source needs as many dims as the tensor");
@@ -330,8 +331,9 @@ fn combine_slices(call: &Call, combine: Combine) -> Result<Plan> {
         let alpha = dtypes::checked(alpha, dtype)?;
         let wide = dtypes::opmath(dtype);
         let scaled = Compute::temporary(dtype, Layout::contiguous(&values.layout.shape));
-        values =
-            scaled.map(Function::Mul, wide, vec![values, Operand::scalar(alpha, dtype)])?.into();
+        values = scaled
+            .map(Function::Mul, wide, vec![values, KernelInput::scalar(alpha, dtype)])?
+            .into();
     }
     let select =
         |layout: &Layout| Selection::of_listed(call, layout, dim, index, Negative::OutOfRange);
@@ -350,7 +352,7 @@ fn index_copy(call: &Call) -> Result<Plan> {
     ensure!(source.rank() > 0 || index.numel() == 1, Index, "a 0-dim source takes one index");
     check_int64(index)?;
     check_slices(call, dim)?;
-    let values = Operand::from(source).view(shape::at_least_vector);
+    let values = KernelInput::from(source).view(shape::at_least_vector);
     let fits = values.layout.shape.get(dim) == Some(&index.numel());
     ensure!(fits, Index, "source needs one slice along dim {dim} for each index");
     let update = contiguous_update(call, Combine::Replace, false)?;
@@ -368,9 +370,9 @@ fn index_fill(call: &Call) -> Result<Plan> {
         Some(value) => {
             check_fill_value(value)?;
             call.grad_fn.set(Some("IndexFillBackward1"));
-            Operand::from(value).converted(dtype)
+            KernelInput::from(value).converted(dtype)
         }
-        None => Operand::scalar(dtypes::checked(call.get("value"), dtype)?, dtype),
+        None => KernelInput::scalar(dtypes::checked(call.get("value"), dtype)?, dtype),
     };
     let dim = wrap_dim(call.get("dim"), input.rank())?;
     check_listed(index, ErrorKind::Runtime)?;

@@ -8,7 +8,7 @@ use crate::error::{ensure, error};
 use crate::layout::{overlap, shape};
 use crate::op::Call;
 use crate::op::Form::InPlace;
-use crate::op::plan::{Compute, Operand, Plan};
+use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::ops::operands::check_index_dtype;
 use crate::{DType, Error, ErrorKind, Layout, Result, Tensor, Tuple, dtypes};
 
@@ -23,7 +23,7 @@ pub(super) enum Negative {
 pub(super) struct Selection {
     /// Where the elements would lie if every index were 0.
     pub origins: Layout,
-    pub indices: Vec<Operand>,
+    pub indices: Vec<KernelInput>,
     lookups: Lookups,
 }
 
@@ -52,7 +52,7 @@ impl Selection {
             Layout::from_dims(index.dims().chain(vec![(1, 0); after]), index.offset)
         };
         let align =
-            |&index: &&Tensor| Operand::from(index).view(padded).broadcast_to(&origins.shape);
+            |&index: &&Tensor| KernelInput::from(index).view(padded).broadcast_to(&origins.shape);
         let indices = indices.iter().map(align).collect::<Result<_>>()?;
         Ok(Self { origins, indices, lookups: lookups(call, layout, dims, negative) })
     }
@@ -69,7 +69,7 @@ impl Selection {
         let mut selection = Self::of_slices(call, &layout, &[dim], &[index], negative)?;
         if index.rank() == 0 {
             selection.origins = unsqueezed(&selection.origins, dim);
-            let with_dim = |index: Operand| index.view(|layout| unsqueezed(layout, dim));
+            let with_dim = |index: KernelInput| index.view(|layout| unsqueezed(layout, dim));
             selection.indices = selection.indices.into_iter().map(with_dim).collect();
         }
         Ok(selection)
@@ -84,7 +84,7 @@ impl Selection {
     ) -> Result<Self> {
         check_index_dtype(index)?;
         let layout = shape::at_least_vector(layout);
-        let index = Operand::from(index).view(shape::at_least_vector);
+        let index = KernelInput::from(index).view(shape::at_least_vector);
         let shape = index.layout.shape.clone();
         let fits = shape.len() == layout.rank()
             && (0..shape.len()).all(|other| other == dim || shape[other] <= layout.shape[other]);
@@ -117,7 +117,7 @@ impl Selection {
     pub(super) fn gather(self, call: &Call, tensor: &Tensor, layout: Layout) -> Result<Plan> {
         self.check_nonempty(call)?;
         let (dtype, rank) = (tensor.dtype(), self.origins.rank());
-        let source = Operand::from(tensor).view(|_| self.origins);
+        let source = KernelInput::from(tensor).view(|_| self.origins);
         let inputs = std::iter::once(source).chain(self.indices).collect();
         let (result, kernel) = (Compute::new(call, dtype, layout), Kernel::Gather(self.lookups));
         Ok(if result.layout.rank() == rank {
@@ -168,7 +168,7 @@ impl Update {
         self,
         call: &Call,
         selection: Selection,
-        values: Operand,
+        values: KernelInput,
         combine: Combine,
     ) -> Result<Self> {
         let values = values.broadcast_to(&selection.origins.shape)?;

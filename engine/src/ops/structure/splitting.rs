@@ -9,7 +9,7 @@ use crate::{Context, DType, Result, Tensor, Tuple, Value, args};
 const SECTIONS: &[&str] = &["input: Tensor, sections: int", "input: Tensor, indices: Size"];
 
 /// Each piece is a tensor, and takes memory however small it is.
-const MOST_PIECES: usize = 10_000_000;
+const MAX_PIECES: usize = 10_000_000;
 
 pub(super) static OPS: &[Op] = &[
     Op::composite("unbind", &["input: Tensor, dim: int = 0"], |cx, call| {
@@ -63,7 +63,7 @@ pub(super) static OPS: &[Op] = &[
 ];
 
 fn pieces(count: usize, piece: impl FnMut(usize) -> Result<Value>) -> Result<Value> {
-    ensure!(count <= MOST_PIECES, Unsupported, "a tuple of {count} views");
+    ensure!(count <= MAX_PIECES, Unsupported, "a tuple of {count} views");
     (0..count).map(piece).collect::<Result<_>>().map(Value::Tuple)
 }
 

@@ -21,7 +21,7 @@ const INSTALL_RUST: &str = "install Rust from https://rustup.rs, and put cargo a
 /// How long a Ctrl-C may go unnoticed.
 const PATIENCE: Duration = Duration::from_millis(20);
 /// A function that prints without end has to wait for the console.
-const MOST_PENDING_LINES: usize = 256;
+const MAX_PENDING_LINES: usize = 256;
 
 /// Dropping it closes the pipes, at which the helper ends its work and removes its folder.
 pub(super) struct Helper {
@@ -70,7 +70,7 @@ impl Helper {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let requests = child.stdin.take().expect("it is piped");
         let output = BufReader::new(child.stdout.take().expect("it is piped"));
-        let (sender, lines) = mpsc::sync_channel(MOST_PENDING_LINES);
+        let (sender, lines) = mpsc::sync_channel(MAX_PENDING_LINES);
         let helper = Self { requests, lines, folder: PathBuf::new(), _process: Reaped(child) };
         let forward =
             move || output.lines().map_while(io::Result::ok).try_for_each(|line| sender.send(line));

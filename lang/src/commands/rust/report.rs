@@ -10,13 +10,13 @@ use crate::value::Value;
 use crate::{Document, Role, show};
 
 /// Later errors tend to follow from the first ones.
-const MOST_ERRORS: usize = 4;
+const MAX_ERRORS: usize = 4;
 
 /// The first of the compiler's errors, with the next ones below it.
 pub(super) fn rejection(this: &mut Interpreter, code: &Code, diagnostics: &[Diagnostic]) -> Error {
     let mut errors = diagnostics.iter().map(|diagnostic| compile_error(code, diagnostic));
     let Some(mut first) = errors.next() else { return out_of_turn() };
-    for later in errors.by_ref().take(MOST_ERRORS - 1) {
+    for later in errors.by_ref().take(MAX_ERRORS - 1) {
         first.0.details.append(show::failure(this, &later));
     }
     if errors.len() > 0 {

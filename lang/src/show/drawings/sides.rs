@@ -1,7 +1,7 @@
 //! Results side by side, with the elements that differ marked.
 
 use maud::{Markup, html};
-use tsr_engine::html::{HeatMap, MOST_TILES, Statistics};
+use tsr_engine::html::{HeatMap, MAX_TILES, Statistics};
 use tsr_engine::{Difference, Tensor};
 
 use crate::show::columns::{Content, Reference, Side, merged_labels};
@@ -9,7 +9,7 @@ use crate::show::columns::{Content, Reference, Side, merged_labels};
 pub(in crate::show) fn sides(sides: &[Side], digits: usize) -> Markup {
     let entries = sides.iter().flat_map(|side| &side.entries);
     let maps = entries.filter(|entry| matches!(entry.content, Content::Values(..))).count();
-    let budget = MOST_TILES / maps.max(1);
+    let budget = MAX_TILES / maps.max(1);
     html! {
         table.sides {
             tr {

@@ -1,7 +1,7 @@
 //! Which cell of its storage each element reads. An element has the colour of its cell.
 
 use maud::{Markup, html};
-use tsr_engine::html::{MOST_NUMBERS, MOST_NUMBERS_ACROSS, MOST_TILES, Tile, Window};
+use tsr_engine::html::{MAX_NUMBERS, MAX_NUMBERS_ACROSS, MAX_TILES, Tile, Window};
 use tsr_engine::{Storage, Tensor};
 
 use crate::show::count;
@@ -10,14 +10,14 @@ use crate::show::layout::{cell_value, has_mark};
 /// How many hues the style sheet has.
 const HUES: usize = 16;
 /// A larger storage is drawn as a bar of this many parts.
-const MOST_CELLS: usize = 96;
+const MAX_CELLS: usize = 96;
 
 /// `readers` counts the elements that read each cell, up to 2 at least.
 pub(in crate::show) fn storage(tensor: &Tensor, readers: &[u8]) -> Markup {
     let (layout, storage) = (tensor.storage_layout(), tensor.storage());
-    let window = Window::new(&layout.shape, &[], MOST_TILES, 1);
-    let is_wide = layout.rank() > 1 && window.extent()[2] > MOST_NUMBERS_ACROSS;
-    let compact = is_wide || window.shown() > MOST_NUMBERS;
+    let window = Window::new(&layout.shape, &[], MAX_TILES, 1);
+    let is_wide = layout.rank() > 1 && window.extent()[2] > MAX_NUMBERS_ACROSS;
+    let compact = is_wide || window.shown() > MAX_NUMBERS;
     let elements = window.draw(compact, &|index| {
         let cell = layout.position(index);
         Tile {
@@ -29,7 +29,7 @@ pub(in crate::show) fn storage(tensor: &Tensor, readers: &[u8]) -> Markup {
     html! {
         div.faint { "the cell that each element reads:" }
         (elements)
-        @if readers.len() <= MOST_CELLS {
+        @if readers.len() <= MAX_CELLS {
             div.faint { "the storage, with · for a cell that it skips and × for one that it repeats:" }
             (strip(&storage, readers))
         } @else {
@@ -57,7 +57,7 @@ fn strip(storage: &Storage, readers: &[u8]) -> Markup {
 }
 
 fn bar(storage: &Storage, readers: &[u8]) -> Markup {
-    let per_part = readers.len().div_ceil(MOST_CELLS);
+    let per_part = readers.len().div_ceil(MAX_CELLS);
     html! {
         div.faint { "the storage, " (count(per_part, "cell")) " to a part, grey where it reads none:" }
         div.strip.bar {

@@ -9,7 +9,7 @@ use crate::error::{bail, ensure};
 use crate::layout::shape::{narrow, wrap_dim};
 use crate::layout::strides;
 use crate::op::Form::{self, FunctionInPlace, Functional, FunctionalInPlace, InPlace, Method, Out};
-use crate::op::plan::{Operand, Plan};
+use crate::op::plan::{KernelInput, Plan};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::activations;
 use crate::ops::operands::checked_bound;
@@ -203,7 +203,7 @@ fn limit(call: &Call, bounds: [Scalar; 2]) -> Result<Plan> {
         let is_unsigned = matches!(dtype.integer_range(), Some((0, _)));
         let is_below_all = is_unsigned && !is_lower && bound.to_i64() < 0;
         ensure!(!is_below_all, Runtime, "max_val is below every value of {dtype}");
-        limited = limited.with(Operand::scalar(checked_bound(bound, dtype, is_lower)?, dtype));
+        limited = limited.with(KernelInput::scalar(checked_bound(bound, dtype, is_lower)?, dtype));
     }
     Ok(limited.clamp()?.into())
 }
@@ -224,7 +224,7 @@ fn prelu(call: &Call) -> Result<Plan> {
     let fits = weight.rank() <= 1 && [1, channels].contains(&weight.numel());
     ensure!(fits, Runtime, "`weight` must be one slope, or a vector of {channels}");
     call.check_dtype(dtype)?;
-    let slopes = Operand::from(weight).view(|weight| {
+    let slopes = KernelInput::from(weight).view(|weight| {
         let along_channels = |dim| weight.dims().next().filter(|_| dim == 1).unwrap_or((1, 0));
         Layout::from_dims((0..input.rank()).map(along_channels), weight.offset)
     });
@@ -272,7 +272,7 @@ fn glu(call: &Call) -> Result<Plan> {
     let len = input.shape()[dim];
     ensure!(len.is_multiple_of(2), Runtime, "dim {dim} has the odd size {len}");
     call.check_dtype(input.dtype())?;
-    let half = |start| Operand::from(input).view(|whole| narrow(whole, dim, start, len / 2));
+    let half = |start| KernelInput::from(input).view(|whole| narrow(whole, dim, start, len / 2));
     activate(Elementwise::new(call, input.dtype(), vec![half(0), half(len / 2)])?, Activation::Gate)
 }
 

@@ -6,7 +6,7 @@ use super::elementwise::{Elementwise, operand};
 use crate::device::rules::{HalfScalars, Pick};
 use crate::error::{bail, ensure, error};
 use crate::op::Call;
-use crate::op::plan::{Compute, Operand, Plan};
+use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::ops::operands::is_one;
 use crate::{Category, DType, Layout, Result, Scalar, Value, dtypes};
 
@@ -87,7 +87,7 @@ fn add_scaled(call: &Call, plain: Function, factor: Scalar) -> Result<Plan> {
     let on_host =
         common.is_half() && call.rule(|rules| &rules.half_scalars)? == HalfScalars::OnHost;
     let precision = if on_host { dtypes::opmath(common) } else { common };
-    let factor = Operand::scalar(dtypes::checked(factor, precision)?, precision);
+    let factor = KernelInput::scalar(dtypes::checked(factor, precision)?, precision);
     Ok(terms.with(factor).apply(Function::AddScaled)?.into())
 }
 
@@ -138,8 +138,10 @@ pub(super) fn quotient(call: &Call, rounding: Rounding) -> Result<Plan> {
         // The quotient is rounded to the divisor's precision before it is truncated.
         let precision = factors.operands[1].dtype;
         let layout = factors.layout.clone();
-        let operands =
-            vec![true_quotient(factors, precision)?.into(), Operand::scalar(1.0.into(), common)];
+        let operands = vec![
+            true_quotient(factors, precision)?.into(),
+            KernelInput::scalar(1.0.into(), common),
+        ];
         Elementwise { call, common, operands, layout }.apply(function(ByZero::Fault))?
     } else if common.is_float() {
         factors.apply(function(ByZero::Fault))?
@@ -216,7 +218,7 @@ pub(super) fn pow(call: &Call) -> Result<Plan> {
             bases().into_iter().fold(bases_alone, Elementwise::with).apply(Function::Mul)
         }
         _ => bases_alone
-            .with(Operand::scalar(dtypes::checked(power, common)?, common))
+            .with(KernelInput::scalar(dtypes::checked(power, common)?, common))
             .apply(Function::Pow),
     };
     Ok(compute?.into())

@@ -11,7 +11,7 @@ use super::{
 use crate::dtypes::DTypes;
 use crate::error::ensure;
 use crate::op::Form::{Function, Out};
-use crate::op::plan::{Operand, Plan};
+use crate::op::plan::{KernelInput, Plan};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::pointwise;
 use crate::ops::math::check_ordered;
@@ -177,7 +177,7 @@ fn ldexp(cx: &mut Context, call: &Call) -> Result<Value> {
     let exponent: &Tensor = call.get("other");
     if input.dtype().is_float() && exponent.dtype().is_integral() {
         ensure!(exponent.dtype() != DType::Bool, NotImplemented, "the exponent cannot be a bool");
-        let operands = vec![input.into(), Operand::from(exponent)];
+        let operands = vec![input.into(), KernelInput::from(exponent)];
         let scaled = Elementwise::new(call, input.dtype(), operands)?.apply(F::Ldexp)?;
         return Ok(cx.evaluate(call, &scaled)?.into());
     }

@@ -6,7 +6,7 @@ use tsr_kernels::{Function, Kernel};
 use crate::error::ensure;
 use crate::layout::strides;
 use crate::op::Call;
-use crate::op::plan::{Compute, Operand, Plan};
+use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::{DType, Layout, Result, Scalar, Value, dtypes};
 
 /// A pointwise op with no rules of its own.
@@ -62,10 +62,10 @@ impl Pointwise {
 }
 
 /// A tensor or a number, in `dtype`.
-pub(super) fn operand(value: &Value, dtype: DType) -> Option<Operand> {
+pub(super) fn operand(value: &Value, dtype: DType) -> Option<KernelInput> {
     match value {
-        Value::Tensor(tensor) => Some(Operand::from(tensor).converted(dtype)),
-        _ => value.as_scalar().map(|scalar| Operand::scalar(scalar, dtype)),
+        Value::Tensor(tensor) => Some(KernelInput::from(tensor).converted(dtype)),
+        _ => value.as_scalar().map(|scalar| KernelInput::scalar(scalar, dtype)),
     }
 }
 
@@ -73,13 +73,13 @@ pub(super) fn operand(value: &Value, dtype: DType) -> Option<Operand> {
 pub(super) struct Elementwise<'a> {
     pub call: &'a Call,
     pub common: DType,
-    pub operands: Vec<Operand>,
+    pub operands: Vec<KernelInput>,
     pub layout: Layout,
 }
 
 impl<'a> Elementwise<'a> {
     /// Operands that are added later have no say in the layout.
-    pub(super) fn new(call: &'a Call, common: DType, operands: Vec<Operand>) -> Result<Self> {
+    pub(super) fn new(call: &'a Call, common: DType, operands: Vec<KernelInput>) -> Result<Self> {
         let layouts: SmallVec<[&Layout; 3]> =
             operands.iter().map(|operand| &operand.layout).collect();
         let layout = strides::elementwise(&layouts)?;
@@ -110,11 +110,11 @@ impl<'a> Elementwise<'a> {
         let precision = dtypes::opmath(self.common);
         numbers
             .into_iter()
-            .map(|number| Operand::scalar(number.into(), precision))
+            .map(|number| KernelInput::scalar(number.into(), precision))
             .fold(self, Self::with)
     }
 
-    pub(super) fn with(mut self, operand: Operand) -> Self {
+    pub(super) fn with(mut self, operand: KernelInput) -> Self {
         self.operands.push(operand);
         self
     }

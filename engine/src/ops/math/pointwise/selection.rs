@@ -7,7 +7,7 @@ use super::{EVERY_FORM, derived, special};
 use crate::dtypes::{self, DTypes};
 use crate::error::ensure;
 use crate::op::Form::{self, InPlace, Method, Out};
-use crate::op::plan::{Compute, Operand, Plan};
+use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::pointwise;
 use crate::ops::operands::{check_fill_value, check_mask, checked_bound, extremes_of};
@@ -102,9 +102,9 @@ fn masked_fill(call: &Call) -> Result<Plan> {
             let loses_part = value.dtype().is_complex() && !dtype.is_complex();
             ensure!(!loses_part, Runtime, "a complex value does not fit in {dtype}");
             call.grad_fn.set(Some("MaskedFillBackward1"));
-            Operand::from(value).converted(dtype)
+            KernelInput::from(value).converted(dtype)
         }
-        None => Operand::scalar(dtypes::checked(call.get("value"), dtype)?, dtype),
+        None => KernelInput::scalar(dtypes::checked(call.get("value"), dtype)?, dtype),
     };
     let mut choice = Elementwise::new(call, dtype, vec![mask.into(), value, input.into()])?;
     choice.layout = Layout::contiguous(&choice.layout.shape);
@@ -135,10 +135,12 @@ fn clamp(call: &Call, grad_fn_by_tensors: &'static str) -> Result<Plan> {
     let [least, greatest] = extremes_of(common);
     for (bound, widest, is_lower) in [(bounds[0], least, true), (bounds[1], greatest, false)] {
         let bound = match bound.as_scalar() {
-            Some(number) => Some(Operand::scalar(checked_bound(number, common, is_lower)?, common)),
+            Some(number) => {
+                Some(KernelInput::scalar(checked_bound(number, common, is_lower)?, common))
+            }
             None => operand(bound, common),
         };
-        clamped = clamped.with(bound.unwrap_or(Operand::scalar(widest, common)));
+        clamped = clamped.with(bound.unwrap_or(KernelInput::scalar(widest, common)));
     }
     Ok(clamped.clamp()?.into())
 }

@@ -7,7 +7,7 @@ use super::special;
 use crate::device::rules::assumption;
 use crate::dtypes::{self, DTypes};
 use crate::error::ensure;
-use crate::op::plan::{Compute, Operand, Plan};
+use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::pointwise;
 use crate::{Citation, Result, Scalar, Tensor};
@@ -48,7 +48,7 @@ fn add_term(call: &Call, combine: Function) -> Result<Plan> {
 
     call.cite_off_host(&VALUE_FIRST);
     let precision = dtypes::opmath(common);
-    let mut term = Operand::scalar(dtypes::checked(call.get("value"), precision)?, precision);
+    let mut term = KernelInput::scalar(dtypes::checked(call.get("value"), precision)?, precision);
     for (function, operand) in [Function::Mul, combine].into_iter().zip(sum.operands.split_off(1)) {
         let step = Compute::temporary(precision, sum.layout.clone());
         term = step.map(function, precision, vec![term, operand])?.into();

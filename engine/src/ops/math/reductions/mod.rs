@@ -9,7 +9,7 @@ pub(super) mod totals;
 
 use crate::op::Call;
 use crate::op::Form::{self, Function, Method, Out};
-use crate::op::plan::Operand;
+use crate::op::plan::KernelInput;
 use crate::{DType, Result, Tensor};
 
 const FORMS: &[Form] = &[Function, Method, Out];
@@ -25,7 +25,7 @@ pub(super) fn total_dtype(call: &Call) -> Result<DType> {
 }
 
 /// The input in `dtype`. Integers need no copy, since kernels widen them as they read.
-pub(super) fn input_in(call: &Call, dtype: DType) -> Operand {
-    let input = Operand::from(call.input());
+pub(super) fn input_in(call: &Call, dtype: DType) -> KernelInput {
+    let input = KernelInput::from(call.input());
     if dtype == DType::Int64 && input.dtype.is_integral() { input } else { input.converted(dtype) }
 }

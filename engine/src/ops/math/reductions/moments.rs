@@ -9,7 +9,7 @@ use crate::dtypes::DTypes;
 use crate::error::bail;
 use crate::layout::strides;
 use crate::op::Form::Function;
-use crate::op::plan::{Compute, Operand};
+use crate::op::plan::{Compute, KernelInput};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::reductions;
 use crate::{Context, Layout, Result, Value};
@@ -73,14 +73,14 @@ fn spread(call: &Call, root: bool, passes: Passes) -> Result<Compute> {
     }
 }
 
-fn parts(call: &Call) -> Result<[Operand; 2]> {
+fn parts(call: &Call) -> Result<[KernelInput; 2]> {
     let (input, dtype) = (call.input(), call.input().dtype());
     let im = Compute::temporary(dtype.to_real(), strides::preserved(&input.storage_layout()));
     let im = im.map(F::Imaginary, dtype, vec![input.into()])?;
-    Ok([Operand::from(input).converted(dtype.to_real()), im.into()])
+    Ok([KernelInput::from(input).converted(dtype.to_real()), im.into()])
 }
 
-fn real_spread(call: &Call, input: Operand, root: bool, passes: Passes) -> Result<Compute> {
+fn real_spread(call: &Call, input: KernelInput, root: bool, passes: Passes) -> Result<Compute> {
     let dtype = input.dtype;
     let correction = match (call.optional::<f64>("correction"), call.optional::<f64>("unbiased")) {
         (Some(_), Some(_)) => bail!(Type, "give `correction` or `unbiased`, not both"),
@@ -95,7 +95,7 @@ fn real_spread(call: &Call, input: Operand, root: bool, passes: Passes) -> Resul
     let accumulator = call.accumulator(dtype, |rules| &rules.variance)?;
     let mut result =
         reduction.accumulate(Fold::Variance { correction, root }, accumulator, dtype)?;
-    result.launches[0].inputs.extend(centre.map(Operand::from));
+    result.launches[0].inputs.extend(centre.map(KernelInput::from));
     Ok(result)
 }
 

@@ -8,7 +8,7 @@ use crate::error::ensure;
 use crate::layout::shape::wrap_dims;
 use crate::layout::strides;
 use crate::op::Call;
-use crate::op::plan::{Compute, Operand};
+use crate::op::plan::{Compute, KernelInput};
 use crate::{DType, Dims, Layout, Result};
 
 fn is_on_gpu(call: &Call) -> bool {
@@ -17,7 +17,7 @@ fn is_on_gpu(call: &Call) -> bool {
 
 /// `input`, for a fold in `dtype`. A GPU widens 16-bit floats to float32 as it loads them, so
 /// there they keep their layout.
-pub(super) fn widened(call: &Call, input: Operand, dtype: DType) -> Operand {
+pub(super) fn widened(call: &Call, input: KernelInput, dtype: DType) -> KernelInput {
     let is_loaded_wide = match dtype {
         DType::Int64 => input.dtype.is_integral(),
         DType::Float32 => input.dtype.is_half() && is_on_gpu(call),
@@ -39,7 +39,7 @@ pub(super) fn layout_of_terms(call: &Call, input: &Layout) -> Layout {
 
 pub(super) struct Reduction<'a> {
     call: &'a Call,
-    input: Operand,
+    input: KernelInput,
     kept: Dims,
     folded: Dims,
     loaded: DType,
@@ -47,7 +47,7 @@ pub(super) struct Reduction<'a> {
 
 impl<'a> Reduction<'a> {
     /// Folds the dims in the call's `dim`; all of them if it names none.
-    pub(super) fn new(call: &'a Call, input: Operand) -> Result<Self> {
+    pub(super) fn new(call: &'a Call, input: KernelInput) -> Result<Self> {
         let rank = input.layout.rank();
         ensure!(rank <= 64, Runtime, "a reduction takes at most 64 dims, not {rank}");
         let named = wrap_dims(&call.optional::<Vec<i64>>("dim").unwrap_or_default(), rank)?;

@@ -7,7 +7,7 @@ use super::{FORMS, OVER_DIMS, input_in, total_dtype};
 use crate::device::rules::{Accumulator, Pick, Reducing};
 use crate::dtypes::{self, DTypes};
 use crate::error::ensure;
-use crate::op::plan::{Compute, Operand, Plan};
+use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::reductions;
 use crate::{Context, DType, Layout, Result, Scalar, Tensor, Value, args};
@@ -89,7 +89,7 @@ fn name_grad_fn_over_dims(call: &Call, name: &'static str) {
 /// Folds `input` to `dtype`, in the accumulator that the device's rule gives.
 fn total(
     call: &Call,
-    input: Operand,
+    input: KernelInput,
     fold: Fold,
     dtype: DType,
     rule: Pick<Accumulator>,
@@ -135,7 +135,7 @@ fn prod(call: &Call) -> Result<Plan> {
 }
 
 fn nansum(call: &Call) -> Result<Plan> {
-    let mut input = Operand::from(call.input());
+    let mut input = KernelInput::from(call.input());
     call.check_dtype(input.dtype)?;
     if input.dtype.is_float() {
         let zeroing =
@@ -147,7 +147,7 @@ fn nansum(call: &Call) -> Result<Plan> {
         let (dtype, layout) = (input.dtype, layout_of_terms(call, &input.layout));
         let is_nan = Compute::temporary(DType::Bool, layout.clone());
         let is_nan = is_nan.map(F::IsNan, dtype, vec![call.input().into()])?;
-        let choices = vec![is_nan.into(), Operand::scalar(Scalar::Int(0), dtype), input];
+        let choices = vec![is_nan.into(), KernelInput::scalar(Scalar::Int(0), dtype), input];
         input = Compute::temporary(dtype, layout).map(F::Select, dtype, choices)?.into();
     }
     let dtype = total_dtype(call)?;
@@ -178,7 +178,7 @@ fn trace(call: &Call) -> Result<Plan> {
     let input = call.input();
     call.check_dtype(input.dtype())?;
     ensure!(input.rank() == 2, Runtime, "trace needs 2 dims, not {}", input.rank());
-    let diagonal = Operand::from(input).view(|matrix| {
+    let diagonal = KernelInput::from(input).view(|matrix| {
         let len = matrix.shape[0].min(matrix.shape[1]);
         let stride = matrix.strides[0].saturating_add(matrix.strides[1]);
         Layout::from_dims([(len, stride)], matrix.offset)

@@ -5,7 +5,7 @@ use tsr_kernels::{Function, Kernel, Tap};
 use super::Axis;
 use super::blending::Filter;
 use crate::op::Call;
-use crate::op::plan::{Compute, Operand};
+use crate::op::plan::{Compute, KernelInput};
 use crate::{DType, Layout, MemoryFormat, Result};
 
 /// It holds every total exactly.
@@ -17,7 +17,7 @@ pub(super) fn resample(
     axes: &[Axis],
     filter: Filter,
 ) -> Result<Compute> {
-    let mut image = Operand::from(call.input());
+    let mut image = KernelInput::from(call.input());
     for (nth, taps) in filter.taps(call, axes, EXACT)?.into_iter().enumerate().rev() {
         if axes[nth].to != axes[nth].from {
             image = along(image, 2 + nth, in_fixed_point(taps))?;
@@ -32,7 +32,7 @@ pub(super) fn resample(
     Compute::new(call, DType::UInt8, format.layout(shape)?).copy_from(call, image)
 }
 
-fn along(image: Operand, dim: usize, taps: Vec<Vec<Tap>>) -> Result<Operand> {
+fn along(image: KernelInput, dim: usize, taps: Vec<Vec<Tap>>) -> Result<KernelInput> {
     let mut shape = image.layout.shape.clone();
     shape[dim] = taps.len();
     let unchanged =
@@ -40,7 +40,7 @@ fn along(image: Operand, dim: usize, taps: Vec<Vec<Tap>>) -> Result<Operand> {
     let taps = [taps].into_iter().chain(shape[dim + 1..].iter().map(unchanged)).collect();
 
     let blank = || Compute::temporary(EXACT, Layout::contiguous(&shape));
-    let number = |value: f64| Operand::scalar(value.into(), EXACT);
+    let number = |value: f64| KernelInput::scalar(value.into(), EXACT);
     let totals = blank().launch(Kernel::Blend(taps), EXACT, vec![image]);
     let raised = blank().map(Function::Add, EXACT, vec![totals.into(), number(0.5)])?;
     let rounded = blank().map(Function::Floor, EXACT, vec![raised.into()])?;

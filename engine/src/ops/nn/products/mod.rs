@@ -10,7 +10,7 @@ use crate::device::rules::{Tf32, assumption};
 use crate::error::ensure;
 use crate::layout::shape;
 use crate::op::Form::{self, Function, Functional, Method, Out};
-use crate::op::plan::{Compute, Operand, Plan};
+use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::products;
 use crate::ops::structure::views::unsqueezed;
@@ -98,7 +98,7 @@ fn product(call: &Call, left: &Tensor, right: &Tensor, bias: Option<&Tensor>) ->
     );
     // Vectors become a row on the left, and a column on the right.
     let as_matrix = |tensor: &Tensor, new_dim| {
-        Operand::from(tensor).view(|layout| {
+        KernelInput::from(tensor).view(|layout| {
             if layout.rank() == 1 { unsqueezed(layout, new_dim) } else { layout.clone() }
         })
     };
@@ -134,7 +134,7 @@ fn product(call: &Call, left: &Tensor, right: &Tensor, bias: Option<&Tensor>) ->
     let mut inputs =
         vec![a.broadcast_to(&batched(rows, depth))?, b.broadcast_to(&batched(depth, columns))?];
     if let Some(bias) = bias {
-        inputs.push(Operand::from(bias).broadcast_to(&batched(rows, columns))?);
+        inputs.push(KernelInput::from(bias).broadcast_to(&batched(rows, columns))?);
     }
     let mut shape = batch.clone();
     shape.extend((left.rank() > 1).then_some(rows));

@@ -6,7 +6,7 @@ use super::{check_ranks, product};
 use crate::error::ensure;
 use crate::layout::{overlap, shape, strides};
 use crate::op::Form::{self, InPlace, Method, Out};
-use crate::op::plan::{Compute, Operand};
+use crate::op::plan::{Compute, KernelInput};
 use crate::op::term::Term;
 use crate::op::{Call, Op};
 use crate::ops::derivatives::products;
@@ -96,16 +96,16 @@ fn scaled_sum(
     ensure!(addend.dtype() == dtype, Runtime, "the input is {}, not {dtype}", addend.dtype());
     let mut total = product(call, left, right, None)?;
     let (layout, wide) = (total.layout.clone(), total.launches[0].dtype);
-    let addend = Operand::from(addend).broadcast_to(&layout.shape)?;
+    let addend = KernelInput::from(addend).broadcast_to(&layout.shape)?;
     total.dtype = wide;
 
     // A factor of zero hides its operand, NaN and all, except in the loop for small batches.
-    let scaled = |operand: Operand, factor: Scalar, zero_hides: bool| -> Result<Operand> {
+    let scaled = |operand: KernelInput, factor: Scalar, zero_hides: bool| -> Result<KernelInput> {
         let factor = dtypes::checked(factor, wide)?;
         if is_one(factor) {
             return Ok(operand);
         }
-        let constant = Operand::scalar(factor, wide);
+        let constant = KernelInput::scalar(factor, wide);
         if zero_hides && !factor.is_nonzero() {
             return Ok(constant);
         }

@@ -5,8 +5,8 @@ use crate::{Scratch, assert_has, converse, finish, root, tsr};
 #[test]
 fn a_recording_of_real_pytorch_is_a_column() {
     let against = |device: &str| {
-        let columns = format!("{device},@tests/fixtures/recording-v1.rec");
-        finish(&mut tsr(&["run", "--devices", &columns, "tests/fixtures/recording-v1.tsr"]))
+        let columns = format!("{device},@tests/formats/recording-v1.rec");
+        finish(&mut tsr(&["run", "--devices", &columns, "tests/formats/recording-v1.tsr"]))
     };
     let (cpu, cuda) = (against("cpu"), against("cuda"));
     assert_eq!((cpu.code, cuda.code), (0, 1));
@@ -41,12 +41,12 @@ fn an_export_is_shrunk_and_fails_as_a_test() {
 
 #[test]
 fn a_worker_that_cannot_start_is_unavailable() {
-    let config = root().join("tests/fixtures/config-v1.toml");
+    let config = root().join("tests/formats/config-v1.toml");
     let config = config.to_str().unwrap();
     let ended =
         finish(&mut tsr(&["--config", config, "--device", "old:cpu", "-c", "torch.ones(1)"]));
     assert_eq!(ended.code, 4);
-    assert_has(&ended.err, "tests/fixtures/venvs/torch-2.9/bin/python");
+    assert_has(&ended.err, "tests/formats/venvs/torch-2.9/bin/python");
     assert_eq!(
         finish(&mut tsr(&["--python", "false", "--require", "torch:cpu", "-c", "1"])).code,
         4

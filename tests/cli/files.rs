@@ -1,4 +1,4 @@
-//! Saving, `--load`, `tsr show` and `tsr diff`. Loading is in `tests/asserting/files.tsr`.
+//! Saving, `--load`, `tsr show` and `tsr diff`. Loading is in `tests/debugger/files.tsr`.
 
 use std::fs::{self, File};
 use std::io::{Seek, SeekFrom, Write};

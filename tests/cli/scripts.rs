@@ -27,11 +27,11 @@ fn the_investigations_fit_the_page() {
 }
 
 #[test]
-fn the_examples_and_the_asserting_scripts_pass_as_tests() {
+fn the_examples_and_the_debugger_scripts_pass_as_tests() {
     let mut tests = files("examples", "tsr");
     // The notebook that has no script needs the helper for Rust cells.
     tests.extend(tests.clone().iter().map(|script| script.with_extension("ipynb")));
-    tests.extend(files("tests/asserting", "tsr"));
+    tests.extend(files("tests/debugger", "tsr"));
     let (count, ended) = (tests.len(), finish(tsr(&["test"]).args(&tests)));
     assert_eq!(ended.code, 0, "{}", ended.out);
     assert_has(&ended.out, &format!("{count} passed on cpu (native)"));
@@ -39,21 +39,21 @@ fn the_examples_and_the_asserting_scripts_pass_as_tests() {
 
 #[test]
 fn every_op_gives_what_pytorch_gave_for_its_samples() {
-    let ended = finish(&mut tsr(&["test", "tests/samples"]));
+    let ended = finish(&mut tsr(&["test", "tests/ops"]));
     assert_eq!(ended.code, 0, "{}", ended.out);
 }
 
 #[test]
 fn repros_print_what_python_with_pytorch_printed() {
-    run_all("tests/recorded/repros", matches_recording);
+    run_all("tests/parity/repros", matches_recording);
 }
 
 #[test]
 fn scripts_print_what_python_with_pytorch_printed() {
-    run_all("tests/recorded", matches_recording);
+    run_all("tests/parity", matches_recording);
 }
 
 #[test]
 fn the_xla_model_prints_what_torch_xla_printed() {
-    run_all("tests/recorded/xla", matches_recording);
+    run_all("tests/parity/xla", matches_recording);
 }

@@ -206,7 +206,7 @@ fn history_outlives_a_session_that_was_killed() {
 fn a_history_file_of_version_2_opens_whole() {
     let folder = tempfile::tempdir().unwrap();
     let history = folder.path().join("history");
-    std::fs::copy(crate::root().join("tests/fixtures/history-v2"), &history).unwrap();
+    std::fs::copy(crate::root().join("tests/formats/history-v2"), &history).unwrap();
     let mut prompt = Prompt::open(&history);
     prompt.press(UP).wait_for(">>> if True:\n    print('a\\n')");
     prompt.press("\x1b<").wait_for(">>> x = torch.arange(4.)");

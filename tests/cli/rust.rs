@@ -26,7 +26,7 @@ fn a_missing_helper_is_explained_and_the_session_goes_on() {
 #[cfg(unix)]
 #[test]
 fn a_helper_of_another_version_is_refused() {
-    let helper = crate::root().join("tests/fixtures/helper-v0");
+    let helper = crate::root().join("tests/formats/helper-v0");
     let (code, output) = with_helper(&helper);
     assert_eq!(code, 3, "{output}");
     assert_has(&output.split_whitespace().collect::<Vec<_>>().join(" "), "it speaks protocol 0");

@@ -177,7 +177,7 @@ fn scripts_may_come_from_windows() {
 fn a_script_has_a_json_report() {
     let code = "print(1)\nx = torch.zeros(1) / 0\nx.view(2)";
     let ended = finish(&mut tsr(&["--format", "json", "-c", code]));
-    let fixture = std::fs::read_to_string(root().join("tests/fixtures/script-v1.json")).unwrap();
+    let fixture = std::fs::read_to_string(root().join("tests/formats/script-v1.json")).unwrap();
     let [report, fixture] =
         [&ended.out, &fixture].map(|text| serde_json::from_str::<serde_json::Value>(text).unwrap());
     assert_eq!((report, ended.code, ended.err.as_str()), (fixture, 1, ""));

@@ -15,7 +15,7 @@ fn machines_get_json_junit_and_annotations() {
     for result in report["results"].as_array_mut().unwrap() {
         assert!(result["seconds"].take().is_f64());
     }
-    let fixture = std::fs::read_to_string(root().join("tests/fixtures/report-v1.json")).unwrap();
+    let fixture = std::fs::read_to_string(root().join("tests/formats/report-v1.json")).unwrap();
     assert_eq!(report, serde_json::from_str::<Value>(&fixture).unwrap());
 
     assert_has(

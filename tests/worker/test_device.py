@@ -19,7 +19,7 @@ def test_the_investigations_agree_unless_they_need_gradients_or_garbage(tsr, exa
 
 
 def test_the_samples_pass_through_the_worker(tsr):
-    code, output = tsr("test", "--device", "torch:cpu", ROOT / "tests/samples")
+    code, output = tsr("test", "--device", "torch:cpu", ROOT / "tests/ops")
     assert (code, output) == (0, "3 passed on torch:cpu (measured)")
 
 

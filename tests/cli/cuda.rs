@@ -39,7 +39,7 @@ fn every_family_of_kernels_agrees_with_the_model() {
 
 #[test]
 fn the_kernels_give_what_the_rules_work_out_to() {
-    for script in ["tests/asserting/gpu_models.tsr", "tests/asserting/gpu_orders.tsr"] {
+    for script in ["tests/debugger/gpu_models.tsr", "tests/debugger/gpu_orders.tsr"] {
         let ended = finish(&mut emulated_on("cpu", &[], &["run", script]));
         assert_eq!(ended.code, 0, "{}", ended.err);
     }

@@ -6,7 +6,7 @@ mod cuda;
 mod docs;
 mod files;
 mod fuzzed;
-mod kernel;
+mod jupyter;
 #[cfg(target_os = "linux")]
 mod limits;
 #[cfg(target_os = "linux")]

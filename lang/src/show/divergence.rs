@@ -1,8 +1,8 @@
 //! The first op at which two columns part, and the rules behind it.
 
 use tsr_engine::{
-    Aspect, Callee, Citation, Comparison, Difference, Evidence, Outcome, Parting, Run, Step, Tuple,
-    Value,
+    Aspect, Callee, Citation, Comparison, Difference, Divergence, Evidence, Outcome, Run, Step,
+    Tuple, Value,
 };
 
 use super::columns::{Marking, Side, arrange};
@@ -33,8 +33,9 @@ pub(super) fn explain(comparison: &Comparison, differing: impl Iterator<Item = u
             "first difference".to_owned()
         };
         document.labelled(Role::Mismatch, &label, story);
-        let partings = members.iter().filter_map(|&nth| comparison.parting(nth));
-        let cited: Vec<_> = partings.flat_map(|parting| rules(reference, &parting)).collect();
+        let divergences = members.iter().filter_map(|&nth| comparison.divergence(nth));
+        let cited: Vec<_> =
+            divergences.flat_map(|divergence| rules(reference, &divergence)).collect();
         let firsts = cited.iter().enumerate().filter(|(at, row)| !cited[..*at].contains(row));
         document.table(firsts.map(|(_, row)| row.clone()));
         if let Some(found) = comparison.diagnosis(members[0]) {
@@ -54,8 +55,8 @@ fn name(step: &Step) -> String {
 
 fn story(comparison: &Comparison, reference: &Run, nth: usize) -> String {
     let run = &comparison.runs()[nth];
-    match comparison.parting(nth) {
-        Some(Parting {
+    match comparison.divergence(nth) {
+        Some(Divergence {
             reference_step: Some(ours),
             step: Some(theirs),
             aspect: Some(aspect),
@@ -67,7 +68,7 @@ fn story(comparison: &Comparison, reference: &Run, nth: usize) -> String {
                 contrast(comparison, aspect, &ours.outcome, &theirs.outcome)
             )
         }
-        Some(Parting { reference_step, step, .. }) => {
+        Some(Divergence { reference_step, step, .. }) => {
             let next = |step: Option<&Step>| {
                 step.map_or("stops".to_owned(), |step| format!("calls {}", name(step)))
             };
@@ -137,9 +138,9 @@ fn contrast(comparison: &Comparison, aspect: Aspect, ours: &Outcome, theirs: &Ou
 
 /// The rules that one of the two steps followed and the other did not. Assumed ones are noted
 /// elsewhere, and an error's message is its rule already.
-fn rules(reference: &Run, parting: &Parting) -> Vec<Vec<Line>> {
+fn rules(reference: &Run, divergence: &Divergence) -> Vec<Vec<Line>> {
     let (Some(ours), Some(theirs), Some(aspect)) =
-        (parting.reference_step, parting.step, parting.aspect)
+        (divergence.reference_step, divergence.step, divergence.aspect)
     else {
         return Vec::new();
     };
@@ -164,19 +165,19 @@ fn rules(reference: &Run, parting: &Parting) -> Vec<Vec<Line>> {
             .map(|citation| vec![device.clone(), citation.says.into()])
             .collect()
     };
-    if aspect == Aspect::Outcome || reference.column.device() == parting.run.column.device() {
+    if aspect == Aspect::Outcome || reference.column.device() == divergence.run.column.device() {
         return Vec::new();
     }
-    [peculiar(reference, ours, theirs), peculiar(parting.run, theirs, ours)].concat()
+    [peculiar(reference, ours, theirs), peculiar(divergence.run, theirs, ours)].concat()
 }
 
 /// Every column's result of the op at which the `nth` parts.
 pub(super) fn table(comparison: &Comparison, nth: usize) -> Option<Document> {
-    let parting = comparison.parting(nth).filter(|parting| parting.aspect.is_some())?;
-    let (ours, theirs) = (parting.reference_step?, parting.step?);
+    let divergence = comparison.divergence(nth).filter(|divergence| divergence.aspect.is_some())?;
+    let (ours, theirs) = (divergence.reference_step?, divergence.step?);
     let reference = ours.outcome.tensors().first().copied();
     let side = |run: &Run| {
-        let step = run.steps.get(parting.after).filter(|step| step.is_same_call(theirs))?;
+        let step = run.steps.get(divergence.after).filter(|step| step.is_same_call(theirs))?;
         let mut side = Side { heading: heading(run), entries: Vec::new() };
         match (&step.outcome, step.outcome.tensors().first()) {
             (_, Some(tensor)) => {
