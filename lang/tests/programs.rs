@@ -28,11 +28,11 @@ const PLAIN: &[&str] = &[
 /// Those that write, draw, leave elements unwritten, or depend on layout.
 #[rustfmt::skip]
 const WILD: &[&str] = &[
-    "x.add_(y)", "y.mul_(x)", "x.t_()", "x.resize_(3, 4, 3, 3)", "torch.empty_like(x)", "x.view(-1)",
+    "x.add_(y)", "y.mul_(x)", "x.transpose_(#, -1)", "x.resize_(3, 4, 3, 3)", "torch.empty_like(x)", "x.view(-1)",
     "x + torch.rand(x.shape)", "F.dropout(x)", "y.normal_()", "x.half()", "x / y", "x.log()",
-    "x.as_strided((3, 3), (#, #))", "x[:1].expand_as(x)", "torch.add(x, y, out=y)", "x.softmax(#)",
+    "x.as_strided((3, 3), (1 + #, #))", "x[:1].expand_as(x)", "torch.add(x, y, out=y)", "x.softmax(#)",
     "x.bfloat16().cumsum(#)", "x.to(torch.complex64)", "x.bool()", "x.mean(#)", "x.requires_grad_()",
-    "x.sum().backward() or x",
+    "x.requires_grad_().sum().backward() or x",
 ];
 
 const LAYOUTS: &[&str] = &[
@@ -55,6 +55,28 @@ x, y = x.clone(), y.clone()";
 const STATE: &str = "for t in (x, y):
     print(t, t.stride(), t.storage_offset(), t._version, tsr.uninitialized(t).sum())
 print(x.data_ptr() == y.data_ptr(), torch.rand(1), len(tsr.findings()))";
+
+/// The classes of exception with which PyTorch refuses an argument.
+const REFUSALS: &[&str] = &["RuntimeError", "IndexError", "ValueError", "NotImplementedError"];
+
+/// `judge` checks a comparison's models against its CPU, and gives the class that the CPU raised.
+const JUDGE_MODELS: &str = "models = ['cuda[model=True]', 'rocm', 'mps', 'xla', 'tensorrt']
+def judge(c):
+    cpu = c['cpu']
+    if cpu.error is not None:
+        # A bad argument is refused on a GPU too. XLA lets some pass.
+        assert c['cuda[model=True]'].error is not None and c['rocm'].error is not None
+        return type(cpu.error).__name__
+    for model in models:
+        column = c[model]
+        if column.source == 'unknown':
+            assert model in ('mps', 'xla', 'tensorrt'), 'the rules of the GPUs are complete'
+        elif column.error is not None:
+            assert f'on {model.split(\"[\")[0]}, ' in str(column.error), 'only a rule may refuse more'
+        else:
+            assert facts(column.value) == facts(cpu.value), model
+    return ''
+";
 
 #[derive(Clone, Default)]
 struct Printed(Rc<RefCell<String>>);
@@ -90,39 +112,67 @@ impl User {
         user
     }
 
-    /// The input may fail, but not by a bug in tsr.
-    fn attempt(&mut self, input: &str) -> Status {
+    /// Runs an input, and gives the class of its exception if it raises one. That must be a class
+    /// with which PyTorch refuses arguments: tsr lacks nothing that these programs use.
+    fn attempt(&mut self, input: &str) -> Result<(), String> {
         let status = self.session.run_input(input);
-        assert!(
-            matches!(status, Status::Success | Status::Failed | Status::Unsupported),
-            "{input}"
-        );
-        status
+        if status == Status::Success {
+            return Ok(());
+        }
+        let failure = self.session.failure().expect("an input that fails leaves its failure");
+        let is_refusal = status == Status::Failed && REFUSALS.contains(&failure.name.as_str());
+        assert!(is_refusal, "`{input}` ended with {}: {}", failure.name, failure.message);
+        Err(failure.name.clone())
     }
 
-    fn step(&mut self, expression: &str) -> Status {
+    fn step(&mut self, expression: &str) -> Result<(), String> {
         self.attempt(&format!("x = {expression}"))
     }
 
-    /// What an input that must succeed prints.
+    /// Runs an input that must succeed, and gives what it prints.
     fn ask(&mut self, input: &str) -> String {
         self.printed.0.take();
-        let status = self.attempt(input);
-        assert_eq!(status, Status::Success, "{:?}", self.session.failure().map(|it| &it.message));
+        let status = self.session.run_input(input);
+        let message = self.session.failure().map(|failure| &failure.message);
+        assert_eq!(status, Status::Success, "`{input}`: {message:?}");
         self.printed.0.take()
     }
 }
 
+fn fill(template: &str, numbers: [i8; 2]) -> String {
+    let fill_one = |text: String, number: i8| text.replacen('#', &number.to_string(), 1);
+    numbers.into_iter().fold(template.to_owned(), fill_one)
+}
+
 fn program(templates: Vec<&'static str>) -> impl Strategy<Value = Vec<String>> {
-    let step = (select(templates), [-2..3i8, -2..3i8]).prop_map(|(template, numbers)| {
-        let fill = |text: String, number: &i8| text.replacen('#', &number.to_string(), 1);
-        numbers.iter().fold(template.to_owned(), fill)
-    });
+    let step = (select(templates), [-2..3i8, -2..3i8])
+        .prop_map(|(template, numbers)| fill(template, numbers));
     prop::collection::vec(step, 1..6)
 }
 
 fn any_program() -> impl Strategy<Value = Vec<String>> {
     program([PLAIN, WILD, WILD].concat())
+}
+
+/// `facts` is an expression of a result `t`, on which each model must agree with the CPU.
+fn hold_models_to_the_cpu(steps: &[String], facts: &str) {
+    let mut user = User::new();
+    user.ask(&format!("facts = lambda t: ({facts})"));
+    user.ask(JUDGE_MODELS);
+    for step in steps {
+        user.ask(&format!("c = tsr.compare(lambda: {step}, 'cpu', *models)"));
+        let raised = user.ask("print(judge(c), end='')");
+        assert_eq!(user.step(step).err().unwrap_or_default(), raised, "{step}");
+    }
+}
+
+/// Two sessions that refuse a step alike satisfy the properties below, so each step must work too.
+#[test]
+fn every_step_works_on_the_first_tensors() {
+    for template in [PLAIN, WILD].concat() {
+        let mut user = User::new();
+        user.ask(&format!("assert torch.is_tensor({})", fill(template, [-1, 1])));
+    }
 }
 
 proptest! {
@@ -149,8 +199,13 @@ proptest! {
     fn looking_changes_nothing(steps in any_program(), look in select(LOOKS)) {
         let (mut blind, mut curious) = (User::new(), User::new());
         for step in &steps {
-            curious.attempt(&look.replace('@', step));
-            prop_assert_eq!(blind.step(step), curious.step(step));
+            let looked = curious.attempt(&look.replace('@', step));
+            let stepped = blind.step(step);
+            prop_assert_eq!(&curious.step(step), &stepped);
+            // A look may fail only where it runs a step that fails.
+            if stepped.is_ok() || !look.contains('@') {
+                prop_assert_eq!(looked, Ok(()));
+            }
         }
         prop_assert_eq!(blind.ask(STATE), curious.ask(STATE));
     }
@@ -159,25 +214,23 @@ proptest! {
     fn comparing_leaves_the_session_as_it_was(steps in any_program()) {
         let (mut blind, mut curious) = (User::new(), User::new());
         for step in &steps {
-            curious.attempt(&format!("%compare cpu,cuda[model=True],xla {step}"));
-            prop_assert_eq!(blind.step(step), curious.step(step));
+            let compared = curious.attempt(&format!("%compare cpu,cuda[model=True],xla {step}"));
+            let stepped = blind.step(step);
+            prop_assert_eq!(&curious.step(step), &stepped);
+            if stepped.is_ok() {
+                prop_assert_eq!(compared, Ok(()));
+            }
         }
         prop_assert_eq!(blind.ask(STATE), curious.ask(STATE));
     }
 
     #[test]
-    fn every_model_gives_a_result_an_error_or_unknown(steps in any_program()) {
-        let mut user = User::new();
-        user.ask("models = ['cuda[model=True]', 'rocm', 'mps', 'xla', 'tensorrt']");
-        for step in &steps {
-            // What tsr itself lacks, it lacks on every device.
-            if user.attempt(&format!("c = tsr.compare(lambda: {step}, *models)")) == Status::Success {
-                user.ask("for column in [c[nth] for nth in range(5)]:
-    assert column.source == 'unknown' or column.error is not None or torch.is_tensor(column.value)");
-                user.step(step);
-            } else {
-                prop_assert_eq!(user.step(step), Status::Unsupported);
-            }
-        }
+    fn models_give_the_values_of_the_cpu_where_these_are_exact(steps in program(PLAIN.to_vec())) {
+        hold_models_to_the_cpu(&steps, "t.dtype, t.shape, t.tolist()");
+    }
+
+    #[test]
+    fn models_give_the_dtype_and_shape_of_the_cpu(steps in any_program()) {
+        hold_models_to_the_cpu(&steps, "t.dtype, t.shape");
     }
 }
