@@ -4,9 +4,9 @@ use tsr_engine::Device;
 
 use crate::commands::{self, CELL_COMMANDS, COMMANDS};
 use crate::error::Result;
-use crate::eval::{Interpreter, Parameter};
-use crate::value::Value;
-use crate::{Document, python};
+use crate::eval::Interpreter;
+use crate::value::{Parameter, Value};
+use crate::{Document, library};
 
 const KEYWORDS: [&str; 28] = [
     "False", "None", "True", "and", "assert", "break", "class", "continue", "def", "del", "elif",
@@ -107,13 +107,6 @@ impl Interpreter {
         names.chain(keywords.into_iter().map(|keyword| keyword + "=")).collect()
     }
 
-    /// The value of a dotted name. A tensor's property is given as its op.
-    pub(crate) fn resolve(&mut self, path: &str) -> Option<Value> {
-        let mut parts = path.split('.');
-        let first = self.lookup(&self.globals, parts.next()?).ok()?;
-        parts.try_fold(first, |owner, name| self.find_attribute(&owner, name))
-    }
-
     /// What the expression at the end of `text` stands for. The result of a call or a subscript
     /// is taken to be a tensor, which it mostly is.
     fn receiver(&mut self, text: &str) -> Option<Value> {
@@ -161,7 +154,7 @@ fn keywords_of(callee: &Value) -> Vec<String> {
             .inherited(&callee.ancestry(), "__init__")
             .map(|init| keywords_of(&init))
             .unwrap_or_default(),
-        Value::Class(class) => python::constructor(class)
+        Value::Class(class) => library::constructor(class)
             .map(|constructor| named(&constructor.parameters().0))
             .unwrap_or_default(),
         _ => Vec::new(),

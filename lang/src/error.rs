@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use tsr_engine::{ErrorKind, Summary};
 
-use crate::syntax::Span;
+use crate::syntax::{Span, SyntaxError};
 use crate::value::{Exception, Value};
 use crate::{Document, Status};
 
@@ -138,6 +138,12 @@ impl Error {
     }
 }
 
+impl From<SyntaxError> for Error {
+    fn from(SyntaxError { message, span }: SyntaxError) -> Self {
+        Self::syntax(message, span)
+    }
+}
+
 impl From<tsr_engine::Error> for Error {
     fn from(source: tsr_engine::Error) -> Self {
         let message = source.to_string();
@@ -149,7 +155,7 @@ impl From<tsr_engine::Error> for Error {
             (None, _) => Self::unsupported(message),
         };
         error.0.operands = source.operands().to_vec();
-        error.0.details = crate::show::story(source.story());
+        error.0.details = Document::of_details(source.story());
         error.with_hint(source.hint().map(str::to_owned))
     }
 }

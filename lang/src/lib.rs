@@ -8,40 +8,40 @@
 #![warn(missing_docs)]
 
 mod commands;
+mod compare;
 mod complete;
 mod document;
 mod error;
 mod eval;
 mod expect;
-mod export;
 mod files;
-mod findings;
 mod library;
-mod limits;
 mod marks;
 mod names;
+mod output;
 mod program;
 mod python;
-mod render;
+mod scratch;
 mod session;
 mod show;
-mod side_by_side;
-mod sweep;
+mod status;
 mod syntax;
 mod torch;
+mod transcript;
 mod tsr;
 mod value;
 
 pub use complete::Completions;
 pub(crate) use document::Role;
-pub use document::{Document, Line};
-pub use expect::{Observation, bless};
+pub use document::{Document, Line, TextStyle};
+pub use eval::Warning;
+pub use expect::{Observation, TestRun, bless};
 pub use files::{diff_files, show_file};
-pub use findings::Warning;
-pub use limits::{MAX_SOURCE_BYTES, read_source, read_source_from};
-pub use render::TextStyle;
-pub use session::{Console, Failure, Options, Session, Status, TestRun};
+pub use output::Console;
+pub use session::{Options, Session};
 pub use show::doctor;
+pub use status::{Failure, Status};
 pub use syntax::{
-    Completeness, Position, completeness, highlight, is_finished, is_transcript, is_valid,
+    Completeness, MAX_SOURCE_BYTES, Position, completeness, highlight, is_finished, is_transcript,
+    is_valid, read_source, read_source_from,
 };

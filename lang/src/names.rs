@@ -6,6 +6,10 @@ use crate::error::{Error, exception};
 /// `tools/record_names.py` writes it.
 const REAL: &str = include_str!("real_names.txt");
 
+/// Real PyTorch can stand in for an op that one of these lacks.
+pub(crate) const OWNERS_OF_OPS: [&str; 4] =
+    ["torch", "torch.Tensor", "torch.linalg", "torch.nn.functional"];
+
 /// What Python gives classes, instances and functions unasked.
 const ON_EVERY_OBJECT: &str = "__annotations__ __bases__ __call__ __cause__ __code__ __context__ \
     __defaults__ __delattr__ __dict__ __doc__ __eq__ __getattribute__ __hash__ __init__ __module__ \
@@ -30,7 +34,7 @@ pub(crate) fn missing_attribute(
     let may_exist = name.starts_with('_')
         || real.clone().is_none_or(|mut real| real.any(|member| member == name));
     if may_exist && !is_closed {
-        let could_borrow = !has_asked_pytorch && crate::torch::OWNERS_OF_OPS.contains(&owner);
+        let could_borrow = !has_asked_pytorch && OWNERS_OF_OPS.contains(&owner);
         let hint = could_borrow.then(|| tsr_engine::FALLBACK_HINT.to_owned());
         return Error::unsupported(format!("`{owner}.{name}`")).with_hint(hint);
     }

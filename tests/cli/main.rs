@@ -7,6 +7,7 @@ mod docs;
 mod files;
 mod fuzzed;
 mod jupyter;
+mod layers;
 #[cfg(target_os = "linux")]
 mod limits;
 #[cfg(target_os = "linux")]

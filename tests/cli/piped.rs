@@ -122,3 +122,26 @@ fn a_tilde_in_a_command_is_the_home_folder() {
     assert_has(&text, "d.tsr'`");
     assert_has(&scratch.read("c d.tsr"), "%run");
 }
+
+#[cfg(debug_assertions)]
+#[test]
+fn a_panic_leaves_no_mode_behind() {
+    let output = session(
+        "x = torch.tensor([0.125])
+def column():
+    torch.set_printoptions(precision=1)
+    torch._panic(x)
+def generator():
+    try:
+        1 / 0
+    except ZeroDivisionError:
+        yield tsr.compare(column, 'cpu,mps')
+next(generator())
+print(x, torch.backends.mps.is_available())
+raise
+",
+    );
+    assert_has(&output, "a bug in tsr: a planted fault");
+    assert_has(&output, "tensor([0.1250]) False");
+    assert_has(&output, "RuntimeError: there is no exception to raise again");
+}

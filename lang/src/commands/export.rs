@@ -5,9 +5,9 @@ use std::rc::Rc;
 use tsr_engine::{Case, Outcome, Tuple};
 
 use super::workspace::{new_file, write_text};
+use crate::compare::export::{Dialect, script};
 use crate::error::{Result, raise};
 use crate::eval::{Frame, Interpreter};
-use crate::export::{Dialect, script};
 use crate::syntax::{self, Source};
 use crate::value::Value;
 use crate::{Document, Role, show};

@@ -4,9 +4,9 @@ use tsr_engine::{Device, Entry, Evidence, Settings};
 
 use super::{CELL_COMMANDS, COMMANDS, Command, code, words};
 use crate::error::Result;
-use crate::eval::{Frame, Interpreter, Parameter, ParameterKind};
-use crate::value::{Native, Value};
-use crate::{Document, Line, Role, python, show};
+use crate::eval::{Frame, Interpreter};
+use crate::value::{Native, Parameter, ParameterKind, Value};
+use crate::{Document, Line, Role, library};
 
 /// The help of a command of either kind.
 struct Manual {
@@ -115,7 +115,7 @@ pub(crate) fn on_value(this: &mut Interpreter, name: &str, value: &Value) -> Res
     Ok(match callee {
         Value::Op(entry) => on_op(name, *entry),
         Value::Native(function) => native(function),
-        Value::Class(class) if let Some(constructor) = python::constructor(class) => {
+        Value::Class(class) if let Some(constructor) = library::constructor(class) => {
             native(constructor)
         }
         Value::Function(function) => {
@@ -144,7 +144,7 @@ pub(crate) fn on_value(this: &mut Interpreter, name: &str, value: &Value) -> Res
             let mut document = Document::of_prose(
                 Line::new(Role::Heading, name).with(Role::Faint, format!(": {}", value.class())),
             );
-            document.append(show::value(this, value)?);
+            document.append(this.display(value)?);
             document
         }
     })

@@ -5,10 +5,11 @@ use tsr_engine::{Column, Device, Tensor};
 
 use super::settings::parse_columns;
 use super::{bad_usage, code, words};
+use crate::compare::report;
 use crate::error::Result;
 use crate::eval::{Frame, Interpreter};
 use crate::value::Value;
-use crate::{Document, show, syntax, torch, tsr};
+use crate::{Document, Line, show, syntax, torch, tsr};
 
 /// How far a leading list of columns reaches: to a space that no comma or bracket bridges.
 fn columns_len(text: &str) -> usize {
@@ -37,7 +38,7 @@ fn split_columns(frame: &Frame, has_columns: bool) -> (Frame, Frame) {
 }
 
 pub(super) fn compare(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
-    let has_columns = this.devices.is_empty() || starts_with_columns(frame.source.code());
+    let has_columns = this.view.devices.is_empty() || starts_with_columns(frame.source.code());
     let (list, body) = split_columns(frame, has_columns);
     compare_cell(this, &list, &body)
 }
@@ -45,25 +46,27 @@ pub(super) fn compare(this: &mut Interpreter, frame: &Frame) -> Result<Document>
 pub(super) fn sweep(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
     let (list, body) = split_columns(frame, starts_with_columns(frame.source.code()));
     let columns = if words(&list).is_empty() { Vec::new() } else { parse_columns(&list)? };
-    Ok(show::sweep(&this.sweep(columns, &code(&body)?)?))
+    Ok(report::sweep(&this.sweep(columns, &code(&body)?)?))
 }
 
 pub(super) fn compare_cell(this: &mut Interpreter, list: &Frame, body: &Frame) -> Result<Document> {
     let columns = match words(list) {
-        "" if !this.devices.is_empty() => this.devices.clone(),
+        "" if !this.view.devices.is_empty() => this.view.devices.clone(),
         _ => parse_columns(list).map_err(|error| {
             error.with_hint(Some("the devices come first: %compare cpu,cuda EXPR".to_owned()))
         })?,
     };
-    let compared = this.side_by_side(&columns, this.tolerance, &code(body)?)?;
-    Ok(show::comparison(&compared))
+    let compared = this.side_by_side(&columns, this.view.tolerance, &code(body)?)?;
+    Ok(report::comparison(&compared))
 }
 
 pub(super) fn layout(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
     let value = code(frame)?(this)?;
-    let tensor = tsr::tensor(this, &value)?;
+    let tensor = this.tensor(&value)?;
     let viewers = viewers(this, &tensor);
-    Ok(show::layout(this, &tensor, &viewers))
+    let mut document = this.describe_tensor(&tensor, Line::default());
+    document.append(show::layout(&tensor, &viewers));
+    Ok(document)
 }
 
 pub(super) fn why(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
@@ -77,7 +80,7 @@ pub(super) fn why(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
                 let reason = this.engine.missing_gradient(owner.tensor()?);
                 Ok(Document::of_prose(format!(".grad is None: {reason}")))
             }
-            _ => Ok(show::why(&tsr::tensor(this, &value)?)),
+            _ => Ok(show::why(&this.tensor(&value)?)),
         }
     })
 }
@@ -104,19 +107,19 @@ fn viewers(this: &Interpreter, tensor: &Tensor) -> Vec<String> {
 pub(super) fn acc(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
     let named = torch::dtype_named(words(frame));
     if named.is_some() || words(frame).is_empty() {
-        return show::accumulate_tables(named, this.engine.settings());
+        return report::accumulate_tables(named, this.engine.settings());
     }
     let columns = this
         .columns_or_default(Vec::new())
         .unwrap_or_else(|_| Device::all().map(Column::from).collect());
-    let compared = this.side_by_side(&columns, this.tolerance, &code(frame)?)?;
+    let compared = this.side_by_side(&columns, this.view.tolerance, &code(frame)?)?;
     match &compared.results[0] {
         result if let Value::DType(dtype) = result.value => {
-            show::accumulate_tables(Some(dtype), this.engine.settings())
+            report::accumulate_tables(Some(dtype), this.engine.settings())
         }
         _ => match compared.common_failure() {
             Some(error) => Err(error),
-            None => Ok(show::accumulations(compared.comparison.runs())),
+            None => Ok(report::accumulations(compared.comparison.runs())),
         },
     }
 }
@@ -136,9 +139,9 @@ pub(super) fn diff(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
         let value = this.eval(frame, expr)?;
         Ok((
             frame.span(expr).excerpt()[1].to_owned(),
-            tsr::tensor(this, &value).map_err(|error| error.at(|| frame.span(expr)))?,
+            this.tensor(&value).map_err(|error| error.at(|| frame.span(expr)))?,
         ))
     };
     let (a, b) = (side(&pair[0])?, side(&pair[1])?);
-    show::diff([(&a.0, &a.1), (&b.0, &b.1)], this.tolerance)
+    show::diff([(&a.0, &a.1), (&b.0, &b.1)], this.view.tolerance)
 }

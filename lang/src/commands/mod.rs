@@ -272,7 +272,7 @@ pub(crate) fn run(this: &mut Interpreter, frame: &Frame, kind: IpyEscapeKind) ->
         }
         _ => return Err(Error::unsupported("shell escapes")),
     };
-    this.show(&document)
+    this.output.show(&document)
 }
 
 /// Runs the cell that is the source of `frame`, which starts with `%%`.
@@ -286,7 +286,7 @@ pub(crate) fn run_cell(this: &mut Interpreter, frame: &Frame) -> Result<()> {
     };
 
     let document = (command.run)(this, &frame.with_source(line), &frame.with_source(body));
-    this.show(&document.map_err(|error| error.at(|| head.whole()))?)
+    this.output.show(&document.map_err(|error| error.at(|| head.whole()))?)
 }
 
 /// The error for a command, with its `%` or `%%`, that is not among `known`.

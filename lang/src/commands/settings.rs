@@ -25,15 +25,15 @@ impl Interpreter {
 pub(super) fn devices(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
     match words(frame) {
         "" => return Ok(list_devices(this)),
-        "off" => this.devices.clear(),
-        _ => this.devices = parse_columns(frame)?,
+        "off" => this.view.devices.clear(),
+        _ => this.view.devices = parse_columns(frame)?,
     }
     Ok(Document::default())
 }
 
 fn list_devices(this: &Interpreter) -> Document {
     let mut document = show::devices(this.engine.settings());
-    let shown: Vec<String> = this.devices.iter().map(Column::to_string).collect();
+    let shown: Vec<String> = this.view.devices.iter().map(Column::to_string).collect();
     if !shown.is_empty() {
         document
             .prose(format!("Results are shown on {}; %devices off ends that.", shown.join(",")));
@@ -97,11 +97,11 @@ pub(super) fn seed(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
 }
 
 pub(super) fn rtol(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
-    tolerance(&mut this.tolerance.rtol, frame)
+    tolerance(&mut this.view.tolerance.rtol, frame)
 }
 
 pub(super) fn atol(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
-    tolerance(&mut this.tolerance.atol, frame)
+    tolerance(&mut this.view.tolerance.atol, frame)
 }
 
 fn tolerance(part: &mut f64, frame: &Frame) -> Result<Document> {

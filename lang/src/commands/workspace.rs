@@ -105,7 +105,8 @@ pub(super) fn new_file(frame: &Frame, command: &str) -> Result<PathBuf> {
 }
 
 pub(super) fn write_text(this: &mut Interpreter, path: &Path, text: &str) -> Result<()> {
-    this.path_to_write(path)
+    this.scratch
+        .path_to_write(path)
         .and_then(|path| tsr_files::write_atomically(&path, |file| file.write_all(text.as_bytes())))
         .map_err(|error| exception!(OSError, "cannot write {}: {error}", path.display()))
 }

@@ -4,55 +4,12 @@ use std::rc::Rc;
 
 use tsr_engine::{Entry, Namespace};
 
-use super::{GENERATOR_METHODS, Interpreter, OBJECT_METHODS, Super};
+use super::{Interpreter, OBJECT_METHODS, Super};
 use crate::error::{Error, Result, raise};
-use crate::value::{Descriptor, Dict, Native, Shared, TupleKind, Value, lineage};
-use crate::{names, python, torch};
-
-fn methods_of(class: &str) -> &'static [Native] {
-    match class {
-        "str" => python::STR_METHODS,
-        "list" => python::LIST_METHODS,
-        "tuple" => python::TUPLE_METHODS,
-        "dict" => python::DICT_METHODS,
-        "set" => python::SET_METHODS,
-        "int" => python::INT_METHODS,
-        "float" => python::FLOAT_METHODS,
-        "iterator" => GENERATOR_METHODS,
-        "torch.Size" => torch::SIZE_METHODS,
-        "torch.Tensor" => torch::TENSOR_METHODS,
-        _ => &[],
-    }
-}
+use crate::names;
+use crate::value::{Descriptor, Native, TupleKind, Value, lineage};
 
 impl Value {
-    fn methods(&self) -> impl Iterator<Item = &'static Native> {
-        let own = if let Self::Object(object) = self { object.methods() } else { &[] };
-        let class = if matches!(self, Self::Instance(_)) { "object" } else { self.class() };
-        own.iter().chain(lineage(class).flat_map(methods_of))
-    }
-
-    /// A method of the value's class, bound to it.
-    pub(crate) fn special_method(&self, name: &str) -> Option<Self> {
-        if matches!(self, Self::Instance(_)) {
-            return self.inherited(&self.type_of().ancestry(), name);
-        }
-        self.methods().find(|method| method.name == name).map(|method| {
-            let receiver = if method.is_class_method() { &self.type_of() } else { self };
-            Self::method(Self::Native(method), receiver)
-        })
-    }
-
-    /// Where it keeps the attributes that can be assigned.
-    pub(crate) fn attributes(&self) -> Option<&Shared<Dict>> {
-        match self {
-            Self::Instance(instance) => Some(&instance.attributes),
-            Self::Type(class) => Some(&class.attributes),
-            Self::Function(function) => Some(&function.attributes),
-            _ => None,
-        }
-    }
-
     /// The attributes that are plain data.
     fn fields(&self) -> Vec<(String, Self)> {
         let fields: Vec<(&str, Self)> = match self {
@@ -122,13 +79,30 @@ impl Value {
 }
 
 impl Interpreter {
+    /// Returns the methods of `value` that are written in Rust.
+    fn native_methods(&self, value: &Value) -> impl Iterator<Item = &'static Native> + use<> {
+        let own = if let Value::Object(object) = value { object.methods() } else { &[] };
+        let class = if matches!(value, Value::Instance(_)) { "object" } else { value.class() };
+        own.iter().chain(lineage(class).flat_map(self.builtins.methods))
+    }
+
+    /// Returns a method of the value's class, bound to it.
+    pub(crate) fn special_method(&self, value: &Value, name: &str) -> Option<Value> {
+        if matches!(value, Value::Instance(_)) {
+            return value.instance_method(name);
+        }
+        let method = self.native_methods(value).find(|method| method.name == name)?;
+        let receiver = if method.is_class_method() { &value.type_of() } else { value };
+        Some(Value::method(Value::Native(method), receiver))
+    }
+
     pub(crate) fn attribute(&mut self, owner: &Value, name: &str) -> Result<Value> {
         let receiver = owner.as_object().map_or(owner, Super::receiver);
         match (&self.find_attribute(owner, name), receiver) {
             (&Some(Value::Op(entry)), Value::Tensor(_)) if entry.is_property() => {
                 let value = self.call_op(entry, &[owner.clone()].into())?;
                 if name == "grad_fn" {
-                    self.call_library(&torch::TORCH, "_node", [value])
+                    self.call_library(self.builtins.torch, "_node", [value])
                 } else {
                     Ok(value)
                 }
@@ -184,7 +158,8 @@ impl Interpreter {
             }),
             Value::Class("torch.Tensor") => op().map(Value::Op),
             Value::Class(class) => {
-                let mut methods = lineage(class).flat_map(methods_of).chain(OBJECT_METHODS);
+                let mut methods =
+                    lineage(class).flat_map(self.builtins.methods).chain(OBJECT_METHODS);
                 methods.find(|method| method.name == name).map(|method| {
                     let function = Value::Native(method);
                     if method.is_class_method() { Value::method(function, owner) } else { function }
@@ -195,13 +170,20 @@ impl Interpreter {
             _ => owner.attributes().and_then(|attributes| attributes.borrow().named(name)),
         };
         let field = || owner.fields().into_iter().find(|(field, _)| field == name);
-        own.or_else(|| owner.special_method(name))
+        own.or_else(|| self.special_method(owner, name))
             .or_else(|| field().map(|(_, value)| value))
             .or_else(|| (name == "__class__").then(|| owner.type_of()))
             .or_else(|| {
                 matches!(owner, Value::Tensor(_)).then_some(())?;
-                Some(Value::method(self.member(&torch::TENSOR, name)?, owner))
+                Some(Value::method(self.member(self.builtins.tensor, name)?, owner))
             })
+    }
+
+    /// Finds the value of a dotted name, and runs no code. A tensor's property is given as its op.
+    pub(crate) fn resolve(&mut self, path: &str) -> Option<Value> {
+        let mut parts = path.split('.');
+        let first = self.lookup(&self.globals, parts.next()?).ok()?;
+        parts.try_fold(first, |owner, name| self.find_attribute(&owner, name))
     }
 
     pub(crate) fn attribute_names(&mut self, owner: &Value) -> Vec<String> {
@@ -209,7 +191,7 @@ impl Interpreter {
             Value::Module(module) => self.member_names(module),
             Value::Tensor(_) | Value::Class("torch.Tensor") => {
                 let ops = Entry::names(Namespace::Tensor).map(str::to_owned);
-                ops.chain(self.member_names(&torch::TENSOR)).collect()
+                ops.chain(self.member_names(self.builtins.tensor)).collect()
             }
             _ => Vec::new(),
         };
@@ -218,13 +200,13 @@ impl Interpreter {
                 names.extend(attributes.borrow().names());
             }
         }
-        names.extend(owner.methods().map(|method| method.name.to_owned()));
+        names.extend(self.native_methods(owner).map(|method| method.name.to_owned()));
         names.extend(owner.fields().into_iter().map(|(name, _)| name));
         names
     }
 
     pub(crate) fn set_attribute(&mut self, owner: &Value, name: &str, value: Value) -> Result<()> {
-        match (owner.owner_name(), name, owner.special_method("__setattr__")) {
+        match (owner.owner_name(), name, self.special_method(owner, "__setattr__")) {
             (_, _, Some(setter)) => _ = self.call(&setter, [name.into(), value])?,
             ("torch.Tensor", "data", _) => _ = self.op("set_data", [owner.clone(), value])?,
             ("torch.Tensor", "requires_grad", _) => {
@@ -252,7 +234,7 @@ impl Interpreter {
                 owner.owner_name()
             )));
         };
-        match owner.special_method(name).as_ref().and_then(Value::as_object) {
+        match self.special_method(owner, name).as_ref().and_then(Value::as_object) {
             Some(Descriptor::Property { set: Value::None, .. }) => {
                 raise!(AttributeError, "the property `{name}` has no setter")
             }

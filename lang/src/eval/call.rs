@@ -1,132 +1,26 @@
-//! Calling any value, and matching arguments to parameters.
+//! Calling any value.
 
-use tsr_engine::{Args, Entry};
+use std::rc::Rc;
+
+use tsr_engine::Entry;
 
 use super::Interpreter;
-use crate::error::{Result, exception, raise};
-use crate::python;
-use crate::value::Value;
-
-#[derive(Clone, Default)]
-pub(crate) struct Arguments {
-    pub positional: Vec<Value>,
-    pub keywords: Vec<(String, Value)>,
-}
-
-impl<const N: usize> From<[Value; N]> for Arguments {
-    fn from(positional: [Value; N]) -> Self {
-        Vec::from(positional).into()
-    }
-}
-
-impl From<Vec<Value>> for Arguments {
-    fn from(positional: Vec<Value>) -> Self {
-        Self { positional, keywords: Vec::new() }
-    }
-}
-
-impl Arguments {
-    /// Removes it, and gives it unless it is `None`.
-    fn take_keyword(&mut self, name: &str) -> Option<Value> {
-        let at = self.keywords.iter().position(|(given, _)| given == name)?;
-        Some(self.keywords.remove(at).1).filter(|value| !value.is_none())
-    }
-
-    pub(crate) fn to_engine(&self) -> Result<Args> {
-        let keywords =
-            self.keywords.iter().map(|(name, value)| Ok((name.clone(), value.to_engine()?)));
-        Ok(Args {
-            positional: self.positional.iter().map(Value::to_engine).collect::<Result<_>>()?,
-            keywords: keywords.collect::<Result<_>>()?,
-        })
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Parameter<'a> {
-    pub name: &'a str,
-    pub kind: ParameterKind,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum ParameterKind {
-    PositionalOnly,
-    Positional,
-    /// `*args`
-    Rest,
-    KeywordOnly,
-    /// `**kwargs`
-    Keywords,
-}
-
-impl Parameter<'_> {
-    pub(crate) fn takes_keyword(&self) -> bool {
-        matches!(self.kind, ParameterKind::Positional | ParameterKind::KeywordOnly)
-    }
-}
-
-/// One value for each parameter. `default` gives that of the `nth`, if it has one.
-pub(crate) fn bind(
-    function: &str,
-    parameters: &[Parameter],
-    Arguments { positional, mut keywords }: Arguments,
-    default: impl Fn(usize) -> Option<Value>,
-) -> Result<Vec<Value>> {
-    let is_known = |name: &str| {
-        parameters.iter().any(|known| {
-            known.kind == ParameterKind::Keywords || (known.takes_keyword() && known.name == name)
-        })
-    };
-    if let Some((name, _)) = keywords.iter().find(|(name, _)| !is_known(name)) {
-        raise!(TypeError, "{function}() has no parameter `{name}`");
-    }
-    let mut positional = positional.into_iter();
-    let mut values = Vec::with_capacity(parameters.len());
-    for (nth, parameter @ Parameter { name, kind }) in parameters.iter().enumerate() {
-        let by_position = match kind {
-            ParameterKind::PositionalOnly | ParameterKind::Positional => positional.next(),
-            ParameterKind::Rest => Some(Value::tuple(positional.by_ref().collect())),
-            ParameterKind::KeywordOnly => None,
-            ParameterKind::Keywords => {
-                Some(Value::dict(keywords.drain(..).map(|(name, value)| (name.into(), value)))?)
-            }
-        };
-        let keyword =
-            keywords.iter().position(|(given, _)| given == name && parameter.takes_keyword());
-        values.push(match (by_position, keyword) {
-            (Some(_), Some(_)) => raise!(TypeError, "{function}() got `{name}` twice"),
-            (Some(value), None) => value,
-            (None, Some(at)) => keywords.remove(at).1,
-            (None, None) => {
-                default(nth).ok_or_else(|| exception!(TypeError, "{function}() needs `{name}`"))?
-            }
-        });
-    }
-    if positional.len() > 0 {
-        raise!(
-            TypeError,
-            "{function}() got {} more positional arguments than it takes",
-            positional.len()
-        );
-    }
-    Ok(values)
-}
-
-impl Value {
-    pub(crate) fn is_callable(&self) -> bool {
-        matches!(
-            self,
-            Self::Function(_)
-                | Self::Native(_)
-                | Self::Op(_)
-                | Self::Class(_)
-                | Self::Type(_)
-                | Self::Method(_)
-        ) || self.special_method("__call__").is_some()
-    }
-}
+use crate::error::{Error, Result, raise};
+use crate::value::{Arguments, Exception, Value, is_subclass};
 
 impl Interpreter {
+    pub(crate) fn is_callable(&self, value: &Value) -> bool {
+        matches!(
+            value,
+            Value::Function(_)
+                | Value::Native(_)
+                | Value::Op(_)
+                | Value::Class(_)
+                | Value::Type(_)
+                | Value::Method(_)
+        ) || self.special_method(value, "__call__").is_some()
+    }
+
     pub(crate) fn call(
         &mut self,
         callee: &Value,
@@ -136,24 +30,33 @@ impl Interpreter {
         match callee {
             Value::Function(function) => self.call_function(function, &function.name, arguments),
             Value::Native(native) => native.call(self, arguments),
-            Value::Op(entry) => {
-                self.stack_arrays(*entry, &mut arguments)?;
-                match arguments.take_keyword("generator") {
-                    Some(generator) => self.call_with_generator(*entry, &arguments, &generator),
-                    None => self.call_op(*entry, &arguments),
-                }
-            }
+            Value::Op(entry) => (self.builtins.call_op)(self, *entry, arguments),
             Value::Type(class) => self.instantiate(class, arguments),
-            Value::Class(class) => python::construct(self, class, arguments),
+            Value::Class(class) => self.construct(class, arguments),
             Value::Method(method) => {
                 arguments.positional.insert(0, method.1.clone());
                 self.call(&method.0, arguments)
             }
-            _ => match callee.special_method("__call__") {
+            _ => match self.special_method(callee, "__call__") {
                 Some(method) => self.nested(|this| this.call(&method, arguments)),
                 None => raise!(TypeError, "a value of type {} cannot be called", callee.class()),
             },
         }
+    }
+
+    /// Calls a class that is written in Rust.
+    fn construct(&mut self, class: &'static str, arguments: Arguments) -> Result<Value> {
+        if let Some(constructor) = (self.builtins.constructor)(class) {
+            return constructor.call(self, arguments);
+        }
+        if let Some((keyword, _)) = arguments.keywords.first() {
+            return Err(Error::unsupported(format!("calling `{class}` with `{keyword}=`")));
+        }
+        if !is_subclass(class, "BaseException") {
+            return Err(Error::unsupported(format!("calling `{class}`")));
+        }
+        let exception = Exception { class, args: arguments.positional, instance: None };
+        Ok(Value::Exception(Rc::new(exception)))
     }
 
     pub(crate) fn call_op(&mut self, entry: Entry, arguments: &Arguments) -> Result<Value> {

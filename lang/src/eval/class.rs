@@ -5,10 +5,10 @@ use std::rc::Rc;
 use ruff_python_ast::{self as ast, name::Name};
 
 use super::scope::ScopeKind;
-use super::{Arguments, Frame, Interpreter, Scope};
+use super::{Frame, Interpreter, Scope};
 use crate::error::{Error, Result, exception, raise};
 use crate::syntax::Names;
-use crate::value::{Class, Dict, Native, Object, Shared, Tracer, Value, is_subclass};
+use crate::value::{Arguments, Class, Dict, Native, Object, Shared, Tracer, Value, is_subclass};
 
 /// Special methods that tsr would never call.
 const UNHEEDED: [&str; 11] = [
@@ -37,7 +37,7 @@ impl Interpreter {
         if let Some((keyword, _)) = keywords.first() {
             return Err(Error::unsupported(format!("`{keyword}=` in a class statement")));
         }
-        bases.iter().try_for_each(check_base)?;
+        bases.iter().try_for_each(|base| check_base(self, base))?;
 
         // Methods find their class here, for `super()`.
         let own_class = Names::from_iter([Name::new_static("__class__")]);
@@ -96,16 +96,16 @@ impl Interpreter {
         name: &str,
         arguments: impl Into<Arguments>,
     ) -> Result<Option<Value>> {
-        value.special_method(name).map(|method| self.call(&method, arguments)).transpose()
+        self.special_method(value, name).map(|method| self.call(&method, arguments)).transpose()
     }
 }
 
-fn check_base(base: &Value) -> Result<()> {
+fn check_base(this: &Interpreter, base: &Value) -> Result<()> {
     match base {
         Value::Type(_) | Value::Class("object") => Ok(()),
         Value::Class(class) if is_subclass(class, "BaseException") => Ok(()),
         Value::Class(class) => Err(Error::unsupported(format!("deriving a class from `{class}`"))),
-        _ if base.is_callable() => Err(Error::unsupported("deriving a class from this")),
+        _ if this.is_callable(base) => Err(Error::unsupported("deriving a class from this")),
         _ => Err(base.is_not("a class")),
     }
 }

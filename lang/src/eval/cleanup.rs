@@ -4,9 +4,9 @@ use std::cell::RefCell;
 
 use super::generator::Generator;
 use super::{Interpreter, Iter};
+use crate::Document;
 use crate::error::Result;
 use crate::value::{Epoch, collector, shared};
-use crate::{Document, show};
 
 /// The key in the library's state under which `gc.disable()` is noted.
 pub(crate) const GC_DISABLED: &str = "gc disabled";
@@ -71,15 +71,17 @@ impl Interpreter {
         }
         // This may be within a `yield`, or between an op's place being noted and the op.
         let (resumption, located) = (std::mem::take(&mut self.resumption), self.located.clone());
+        let mut this = self.guard(|this| {
+            this.resumption = resumption;
+            if let Some(span) = located {
+                this.locate_at(span);
+            }
+        });
         let mut outcome = Ok(true);
         for generator in generators {
             // After Ctrl-C it must still run, or a mode such as `no_grad` would stay on.
-            let closed = self.despite_interrupt(|this| this.close_dropped(generator));
+            let closed = this.despite_interrupt(|this| this.close_dropped(generator));
             outcome = outcome.and_then(|any| closed.map(|()| any));
-        }
-        self.resumption = resumption;
-        if let Some(span) = located {
-            self.locate_at(span);
         }
         outcome
     }
@@ -94,9 +96,9 @@ impl Interpreter {
         match closed {
             Err(error) if error.as_exception().is_some() => {
                 let mut report = Document::of_prose(heading);
-                report.append(show::failure(self, &error));
-                if self.captures.is_empty() {
-                    self.console.diagnose(&report);
+                report.append(self.failure(&error).report);
+                if !self.output.is_captured() {
+                    self.output.diagnose(&report);
                 }
                 Ok(())
             }

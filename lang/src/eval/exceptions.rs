@@ -102,8 +102,7 @@ impl Interpreter {
     ) -> Result<Flow> {
         let ExceptHandler::ExceptHandler(handler) = &stmt.handlers[nth];
         self.handling.push(error.clone());
-        let flow = self.exec_block(frame, &handler.body);
-        self.handling.pop();
+        let flow = self.guard(|this| _ = this.handling.pop()).exec_block(frame, &handler.body);
         if let Some(name) = handler.name.as_ref().filter(|_| !matches!(flow, Ok(Flow::Yield(_)))) {
             frame.scope.remove(name);
         }
@@ -146,8 +145,9 @@ impl Interpreter {
             let hint = Some("call torch.set_default_device".to_owned());
             return Err(Error::unsupported("a device in `with`").with_hint(hint));
         }
-        let Some((enter, exit)) =
-            manager.special_method("__enter__").zip(manager.special_method("__exit__"))
+        let Some((enter, exit)) = self
+            .special_method(&manager, "__enter__")
+            .zip(self.special_method(&manager, "__exit__"))
         else {
             raise!(TypeError, "a value of type {} cannot be used in `with`", manager.class());
         };

@@ -10,10 +10,9 @@ use tsr_engine::Complex64;
 
 use super::arithmetic::too_large;
 use super::iterate::Loops;
-use super::{Arguments, Frame, Interpreter, Iter};
+use super::{Frame, Interpreter, Iter};
 use crate::error::{Error, Result, raise};
-use crate::python;
-use crate::value::Value;
+use crate::value::{Arguments, Value};
 
 impl Interpreter {
     pub(crate) fn eval(&mut self, frame: &Frame, expr: &Expr) -> Result<Value> {
@@ -68,7 +67,7 @@ impl Interpreter {
                 let callee = self.eval(frame, &call.func)?;
                 let arguments = self.eval_arguments(frame, &call.arguments)?;
                 self.locate_call(frame, call);
-                self.caller = python::sees_caller(&callee).then(|| frame.clone());
+                self.caller = sees_caller(&callee).then(|| frame.clone());
                 self.call(&callee, arguments)
             }
             Expr::UnaryOp(operation) => {
@@ -300,4 +299,9 @@ fn long_literal(written: &str) -> Option<i128> {
         _ => (10, text.as_str()),
     };
     i128::from_str_radix(digits, radix).ok()
+}
+
+/// These builtins look at the variables of the code that calls them.
+fn sees_caller(callee: &Value) -> bool {
+    matches!(callee, Value::Native(native) if ["super", "eval", "exec"].contains(&native.name))
 }

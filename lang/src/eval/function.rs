@@ -7,10 +7,10 @@ use ruff_python_ast::{AnyParameterRef, Expr, Parameters, Stmt};
 use super::generator::Generator;
 use super::scope::{Closure, ScopeKind};
 use super::statement::Flow;
-use super::{Arguments, Frame, Interpreter, Iter, Parameter, ParameterKind, bind};
+use super::{Frame, Interpreter, Iter};
 use crate::error::{Error, Result, raise};
 use crate::syntax::{Bindings, Source};
-use crate::value::{Dict, Shared, Trace, Tracer, Value};
+use crate::value::{Arguments, Dict, Parameter, ParameterKind, Shared, Trace, Tracer, Value, bind};
 
 /// Python's default limit.
 const MAX_CALLS: usize = 1000;
@@ -123,11 +123,13 @@ impl Interpreter {
         }
         self.calls += 1;
         let outer_module = module.map(|module| self.engine.set_module(module));
-        let flow = self.exec_block(&frame, &function.body);
-        if let Some(module) = outer_module {
-            self.engine.set_module(module);
-        }
-        self.calls -= 1;
+        let mut this = self.guard(|this| {
+            this.calls -= 1;
+            if let Some(module) = outer_module {
+                this.engine.set_module(module);
+            }
+        });
+        let flow = this.exec_block(&frame, &function.body);
         Ok(match flow.map_err(Error::leaving_function)? {
             Flow::Return(value) => value,
             _ => Value::None,

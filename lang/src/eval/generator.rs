@@ -164,8 +164,10 @@ impl Interpreter {
             (true, Err(thrown)) => return Err(thrown),
         };
         self.resumption = Resumption { points, sent };
-        let flow = self.exec_block(&frame, &generator.function.body);
-        let points = std::mem::take(&mut self.resumption).points;
+        let mut points = Vec::new();
+        let flow = self
+            .guard(|this| points = std::mem::take(&mut this.resumption).points)
+            .exec_block(&frame, &generator.function.body);
         match flow.map_err(Error::leaving_function) {
             Ok(Flow::Yield(item)) => {
                 generator.paused = Some((frame, points));

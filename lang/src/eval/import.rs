@@ -4,7 +4,6 @@ use ruff_python_ast as ast;
 
 use super::{Frame, Interpreter};
 use crate::error::{Error, Result, exception};
-use crate::library;
 use crate::value::Value;
 
 impl Interpreter {
@@ -20,7 +19,7 @@ impl Interpreter {
                 },
                 Err(_) => None,
             },
-            None => library::top_level(path, frame.source.is_library()).map(Value::Module),
+            None => (self.builtins.import)(path, frame.source.is_library()).map(Value::Module),
         };
         let is_module = |found: &Value| matches!(found, Value::Module(_) | Value::Instance(_));
         found.filter(is_module).ok_or_else(|| Error::unsupported(format!("the module `{path}`")))

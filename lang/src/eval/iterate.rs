@@ -184,10 +184,12 @@ impl Interpreter {
             Value::Set(_) => Iter::over(value.children()),
             _ if let Some(iterator) = self.call_special(value, "__iter__", [])? => match iterator {
                 Value::Iterator(iterator) => return Ok(iterator),
-                _ if iterator.special_method("__next__").is_some() => Iter::Stepping(iterator),
+                _ if self.special_method(&iterator, "__next__").is_some() => {
+                    Iter::Stepping(iterator)
+                }
                 _ => return Err(iterator.is_not("an iterator")),
             },
-            Value::Instance(_) if value.special_method("__getitem__").is_some() => {
+            Value::Instance(_) if self.special_method(value, "__getitem__").is_some() => {
                 Iter::Subscripting(value.clone(), 0)
             }
             _ => raise!(TypeError, "a value of type {} cannot be iterated", value.class()),

@@ -3,86 +3,93 @@
 mod arithmetic;
 mod assertion;
 mod attribute;
+mod availability;
+mod builtins;
 mod call;
 mod class;
 mod cleanup;
 mod comparison;
+mod convert;
+mod display;
 mod exceptions;
 mod expression;
+mod fallback;
+mod findings;
+mod format;
 mod function;
 mod generator;
 mod import;
 mod iterate;
+mod modes;
+mod modules;
 mod operators;
-mod output;
+mod repr;
 mod scope;
 mod sets;
 mod statement;
 mod subscript;
 mod target;
+mod templates;
 
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 pub(crate) use arithmetic::too_large;
-pub(crate) use call::{Arguments, Parameter, ParameterKind, bind};
+pub(crate) use availability::Accelerator;
+use availability::Availability;
+pub(crate) use builtins::Builtins;
 pub(crate) use class::{OBJECT_METHODS, Super};
 use cleanup::FinalCollection;
 pub(crate) use cleanup::GC_DISABLED;
+pub(crate) use convert::float_to_int;
+use findings::Findings;
+pub use findings::Warning;
+pub(crate) use format::{Align, pad};
 pub(crate) use function::Function;
 pub(crate) use generator::GENERATOR_METHODS;
 use generator::Resumption;
 pub(crate) use iterate::Iter;
-pub(crate) use output::CLOSED_PIPE;
+use modules::Library;
 use ruff_text_size::Ranged;
 pub(crate) use scope::Scope;
-pub(crate) use statement::Flow;
+pub(crate) use statement::{Flow, StatementChecker};
 use tsr_engine::{Case, Column, Context, PrintOptions, Tolerance};
 use tsr_files::Tether;
 
-use crate::error::{Cause, Error, Result, raise};
-use crate::expect::{Checker, Transcript};
-use crate::findings::Findings;
-use crate::library::Library;
-use crate::side_by_side::Columns;
+use crate::error::{Cause, Error, Result};
+use crate::output::{Console, Output};
+use crate::scratch::ScratchFolders;
+use crate::show::StorageNumbers;
 use crate::syntax::{Source, Span};
-use crate::value::collector;
-use crate::{Console, limits};
+use crate::transcript::Transcript;
+use crate::value::{collector, poll_memory};
 
-/// How deep evaluation may nest, which bounds the use of the Rust stack.
-const DEEPEST: usize = 20_000;
-
+/// The state of a session. Code that changes a part of it for a while restores that part with
+/// [`Interpreter::guard`], so that even a panic leaves it in order.
 pub(crate) struct Interpreter {
     pub engine: Context,
+    pub builtins: &'static Builtins,
     pub globals: Rc<Scope>,
-    /// The columns that results are shown on, if more than the default device.
-    pub devices: Vec<Column>,
-    pub tolerance: Tolerance,
-    /// What may show the last difference between columns by itself, for `%export`.
-    pub last_difference: Option<Vec<Case>>,
-    pub columns: Columns,
+    pub library: Library,
+    pub output: Output,
+    pub view: ViewState,
+    pub findings: Findings,
+    pub availability: Availability,
+    pub scratch: ScratchFolders,
+    /// The files that the running statement has loaded, and that tensors may still depend on.
+    pub tethers: Vec<Tether>,
+    /// This is set while a file runs as a test.
+    pub checker: Option<Rc<dyn StatementChecker>>,
     /// The inputs typed so far.
     pub history: Vec<String>,
-    /// How many storages have been shown, and so have a number.
-    pub storages_shown: usize,
-    pub console: Box<dyn Console>,
-    /// While a comparison's column runs, what it prints goes here instead.
-    pub captures: Vec<String>,
-    /// Each gets a copy of what is printed while there are as many captures as it says.
-    taps: Vec<(usize, String)>,
+    pub transcript: Transcript,
+    /// The cases that may reproduce the last difference between columns, for `%export`.
+    pub last_difference: Option<Vec<Case>>,
     pub interrupt: Arc<AtomicBool>,
     /// The code that the next ops belong to.
     pub located: Option<Span>,
     pub running_line: Arc<AtomicUsize>,
-    pub findings: Findings,
-    /// The files that the running statement has loaded, and that tensors may still depend on.
-    pub tethers: Vec<Tether>,
-    /// The `#>` comments of the file under test.
-    pub checker: Option<Checker>,
-    pub transcript: Transcript,
-    pub library: Library,
-    pub print_options: PrintOptions,
     /// The frame that calls one of the builtins that look at their caller's variables.
     pub caller: Option<Frame>,
     resumption: Resumption,
@@ -92,6 +99,16 @@ pub(crate) struct Interpreter {
     calls: usize,
     /// It must stay the last field.
     _final_collection: FinalCollection,
+}
+
+/// How results are compared and shown. A column's changes to this end with the column.
+#[derive(Clone, Default)]
+pub(crate) struct ViewState {
+    /// The columns that results are shown on, if more than the default device.
+    pub devices: Vec<Column>,
+    pub tolerance: Tolerance,
+    pub print_options: PrintOptions,
+    storage_numbers: StorageNumbers,
 }
 
 /// The code that is running, and the variables that it sees.
@@ -113,29 +130,30 @@ impl Frame {
 }
 
 impl Interpreter {
-    pub(crate) fn new(console: Box<dyn Console>, interrupt: Arc<AtomicBool>) -> Self {
+    pub(crate) fn new(
+        builtins: &'static Builtins,
+        console: Box<dyn Console>,
+        interrupt: Arc<AtomicBool>,
+    ) -> Self {
         tsr_engine::set_garbage_collector(|| collector::collect().is_complete);
         Self {
             engine: Context::with_interrupt(Arc::clone(&interrupt)),
+            builtins,
             globals: Rc::default(),
-            devices: Vec::new(),
-            tolerance: Tolerance::EXACT,
-            last_difference: None,
-            columns: Columns::default(),
+            library: Library::default(),
+            output: Output::new(console),
+            view: ViewState::default(),
+            findings: Findings::default(),
+            availability: Availability::default(),
+            scratch: ScratchFolders::default(),
+            tethers: Vec::new(),
+            checker: None,
             history: Vec::new(),
-            storages_shown: 0,
-            console,
-            captures: Vec::new(),
-            taps: Vec::new(),
+            transcript: Transcript::default(),
+            last_difference: None,
             interrupt,
             located: None,
             running_line: Arc::default(),
-            findings: Findings::default(),
-            tethers: Vec::new(),
-            checker: None,
-            transcript: Transcript::default(),
-            library: Library::default(),
-            print_options: PrintOptions::default(),
             caller: None,
             resumption: Resumption::default(),
             handling: Vec::new(),
@@ -143,17 +161,6 @@ impl Interpreter {
             calls: 0,
             _final_collection: FinalCollection,
         }
-    }
-
-    /// Makes the interpreter usable again after a panic.
-    pub(crate) fn recover(&mut self) {
-        self.engine.recover();
-        self.captures.clear();
-        self.columns = Columns::default();
-        self.taps.clear();
-        self.resumption = Resumption::default();
-        self.handling.clear();
-        (self.depth, self.calls) = (0, 0);
     }
 
     pub(crate) fn top_frame(&mut self, source: Source) -> Frame {
@@ -166,25 +173,7 @@ impl Interpreter {
         if self.interrupt.load(Ordering::Relaxed) {
             return Err(Error::new(Cause::Interrupted));
         }
-        limits::poll_memory()
-    }
-
-    fn despite_interrupt<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
-        let was_set = self.interrupt.swap(false, Ordering::Relaxed);
-        let result = run(self);
-        self.interrupt.fetch_or(was_set, Ordering::Relaxed);
-        result
-    }
-
-    /// Runs one level deeper, for anything that recurses as far as the user's code or data does.
-    pub(crate) fn nested<T>(&mut self, run: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        if self.depth == DEEPEST {
-            raise!(RecursionError, "this nests too deeply");
-        }
-        self.depth += 1;
-        let result = run(self);
-        self.depth -= 1;
-        result
+        poll_memory()
     }
 
     /// Tells the engine which line the next ops belong to.

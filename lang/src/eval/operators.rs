@@ -9,8 +9,7 @@ use super::Interpreter;
 use super::arithmetic::{self, too_large};
 use super::sets::is_set_like;
 use crate::error::{Error, Result, exception, raise};
-use crate::limits::check_room;
-use crate::value::{DictKind, MAX_ITEMS, Tuple, TupleKind, Value, shared};
+use crate::value::{DictKind, MAX_ITEMS, Tuple, TupleKind, Value, check_room, shared};
 
 fn is_operand(value: &Value) -> bool {
     matches!(value, Value::Tensor(_)) || value.as_complex().is_some()
@@ -78,14 +77,14 @@ impl Interpreter {
                 let item = self.op("item", [value.clone()])?;
                 self.truth(&item)
             }
-            _ => match value.special_method("__bool__") {
+            _ => match self.special_method(value, "__bool__") {
                 Some(method) => match self.call(&method, [])? {
                     Value::Bool(answer) => Ok(answer),
                     other => {
                         raise!(TypeError, "__bool__ must return a bool, not {}", other.class())
                     }
                 },
-                None if value.special_method("__len__").is_some() => Ok(self.len(value)? > 0),
+                None if self.special_method(value, "__len__").is_some() => Ok(self.len(value)? > 0),
                 None => Ok(value.as_complex().is_none_or(|number| number != 0.0.into())),
             },
         }

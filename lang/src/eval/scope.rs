@@ -10,9 +10,9 @@ use ruff_python_ast::name::Name;
 
 use super::Interpreter;
 use crate::error::{Result, exception};
+use crate::names;
 use crate::syntax::{Bindings, Names};
 use crate::value::{Contents, Shared, Trace, Tracer, Value, discard, shared};
-use crate::{names, python};
 
 type Variables = IndexMap<Name, Value, foldhash::fast::RandomState>;
 
@@ -229,13 +229,14 @@ impl Interpreter {
                 return Ok(value.clone());
             }
         }
-        python::BUILTINS
+        self.builtins
+            .prelude
             .get(self, name)
             .ok_or_else(|| names::missing_variable(name, &self.visible_names(innermost)))
     }
 
     pub(crate) fn visible_names(&self, scope: &Scope) -> Vec<String> {
-        let mut names = python::BUILTINS.names(self);
+        let mut names = self.builtins.prelude.names(self);
         for scope in scope.chain() {
             names.extend(scope.names.iter().flat_map(|locals| locals.iter().map(Name::to_string)));
             names.extend(scope.variables.borrow().keys().map(Name::to_string));

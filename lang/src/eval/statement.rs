@@ -2,11 +2,12 @@
 
 use ruff_python_ast::{self as ast, Stmt};
 use ruff_text_size::Ranged;
+use tsr_files::Tether;
 
 use super::generator::{Point, yield_in};
 use super::{Frame, Interpreter};
-use crate::commands;
 use crate::error::{Error, Result};
+use crate::syntax::Span;
 use crate::value::Value;
 
 /// How a statement ended.
@@ -16,6 +17,14 @@ pub(crate) enum Flow {
     Continue,
     Return(Value),
     Yield(Value),
+}
+
+/// Holds the statements of a file under test to their expectations.
+pub(crate) trait StatementChecker {
+    /// Runs the statement in the interpreter's place, through [`Interpreter::exec_unchecked`].
+    fn exec(&self, interpreter: &mut Interpreter, frame: &Frame, stmt: &Stmt) -> Result<Flow>;
+
+    fn expects(&self, statement: &Span) -> bool;
 }
 
 impl Interpreter {
@@ -40,8 +49,8 @@ impl Interpreter {
     }
 
     pub(crate) fn exec(&mut self, frame: &Frame, stmt: &Stmt) -> Result<Flow> {
-        match self.checker.as_mut().and_then(|checker| checker.reach(frame, stmt)) {
-            Some(place) => self.exec_checked(frame, stmt, place),
+        match self.checker.clone() {
+            Some(checker) => checker.exec(self, frame, stmt),
             None => self.exec_unchecked(frame, stmt),
         }
     }
@@ -57,6 +66,11 @@ impl Interpreter {
             self.tell_findings();
         }
         result.map_err(|error| error.at(|| frame.span(stmt)))
+    }
+
+    /// This waits for the end of a statement, so that `tsr.load(path)[name]` reads only one tensor.
+    pub(crate) fn cut_tethers(&mut self) {
+        self.tethers.drain(..).for_each(Tether::cut);
     }
 
     fn exec_here(&mut self, frame: &Frame, stmt: &Stmt) -> Result<Flow> {
@@ -109,7 +123,7 @@ impl Interpreter {
             Stmt::ImportFrom(stmt) => self.import_from(frame, stmt)?,
             Stmt::IpyEscapeCommand(stmt) => {
                 let source = frame.source.slice(stmt.range().into());
-                commands::run(self, &frame.with_source(source), stmt.kind)?;
+                (self.builtins.run_command)(self, &frame.with_source(source), stmt.kind)?;
             }
             Stmt::Pass(_) | Stmt::Global(_) | Stmt::Nonlocal(_) | Stmt::AnnAssign(_) => {}
             Stmt::Match(_) => return Err(Error::unsupported("`match` statements")),

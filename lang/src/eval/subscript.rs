@@ -114,7 +114,7 @@ impl Interpreter {
                     }))
                 }
             },
-            _ => match owner.special_method("__getitem__") {
+            _ => match self.special_method(owner, "__getitem__") {
                 Some(method) => self.call(&method, [index.clone()])?,
                 None => raise!(TypeError, "a value of type {} cannot be indexed", owner.class()),
             },

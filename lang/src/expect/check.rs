@@ -1,5 +1,6 @@
 //! Holds statements to their expectations as they run.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
@@ -13,11 +14,11 @@ use super::functions::{self, Definition};
 use super::notes;
 use super::output::{Ending, Output};
 use crate::error::{Cause, Error, Result};
-use crate::eval::{Flow, Frame, Interpreter};
+use crate::eval::{Flow, Frame, Interpreter, StatementChecker};
 use crate::program::{CellKind, Program};
 use crate::syntax::{Source, Span};
 use crate::value::Value;
-use crate::{Document, Line, Role, Status, TestRun};
+use crate::{Document, Failure, Line, Role, Status, Warning};
 
 /// An element that nobody wrote, in the repr of a tensor.
 static UNWRITTEN: LazyLock<Regex> =
@@ -25,6 +26,19 @@ static UNWRITTEN: LazyLock<Regex> =
 
 /// Of a longer text, a report shows this many lines.
 const MAX_LINES: usize = 30;
+
+/// How a file fared as a test.
+#[derive(Default)]
+pub struct TestRun {
+    /// None if it passed.
+    pub failures: Vec<Failure>,
+    /// Whether it ended at a statement that is expected to fail.
+    pub failed_as_expected: bool,
+    /// What the statements with expectations gave, for [`bless`](crate::bless).
+    pub observations: Vec<Observation>,
+    /// The warnings that it gave, whether denied or not.
+    pub findings: Vec<Warning>,
+}
 
 /// What a statement with an expectation gave.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -138,12 +152,8 @@ impl Checker {
         self.expectations.is_empty() && self.definitions.is_empty()
     }
 
-    pub(crate) fn expects(&self, statement: &Span) -> bool {
-        self.places.contains_key(statement)
-    }
-
     /// Notes that a statement starts, and gives the place of its expectation if it has one.
-    pub(crate) fn reach(&mut self, frame: &Frame, stmt: &Stmt) -> Option<usize> {
+    fn reach(&mut self, frame: &Frame, stmt: &Stmt) -> Option<usize> {
         let statement = frame.span(stmt);
         if let Some(has_run) = self.watched.get_mut(&statement) {
             *has_run = true;
@@ -187,19 +197,35 @@ fn refuse_pasted_output(source: &Source) -> Result<()> {
         .with_hint(Some(hint)))
 }
 
+impl StatementChecker for RefCell<Checker> {
+    fn exec(&self, interpreter: &mut Interpreter, frame: &Frame, stmt: &Stmt) -> Result<Flow> {
+        let place = self.borrow_mut().reach(frame, stmt);
+        match place {
+            Some(place) => interpreter.exec_checked(self, frame, stmt, place),
+            None => interpreter.exec_unchecked(frame, stmt),
+        }
+    }
+
+    fn expects(&self, statement: &Span) -> bool {
+        self.borrow().places.contains_key(statement)
+    }
+}
+
 impl Interpreter {
     /// A statement that prints something else fails the test, but the file goes on.
-    pub(crate) fn exec_checked(
+    fn exec_checked(
         &mut self,
+        checker: &RefCell<Checker>,
         frame: &Frame,
         stmt: &Stmt,
         place: usize,
     ) -> Result<Flow> {
         let (ended, output) = self.observe(frame, stmt, true);
         let at_statement = |error: Error| error.at(|| frame.span(stmt));
-        let Some((output, checker)) = output.zip(self.checker.as_mut()) else {
+        let Some(output) = output else {
             return ended.and(Err(at_statement(Error::unsupported("expectations of over 1 MB"))));
         };
+        let checker = &mut *checker.borrow_mut();
         let expectation = &mut checker.expectations[place];
         let expected = output.claims(&expectation.block.lines);
         let ending = Ending::of(&expected);
@@ -221,7 +247,7 @@ impl Interpreter {
             }
             (Err(error), None) => return Err(error),
         };
-        if let Some(departure) = output.departure(&expected, self.tolerance) {
+        if let Some(departure) = output.departure(&expected, self.view.tolerance) {
             expectation
                 .failure
                 .get_or_insert_with(|| at_statement(mismatch(&expected, &output, departure)));
@@ -229,7 +255,7 @@ impl Interpreter {
         match &mut expectation.observation {
             Some(earlier) => earlier.varies |= earlier.output != output,
             unseen => {
-                let tolerance = (self.tolerance.rtol, self.tolerance.atol);
+                let tolerance = (self.view.tolerance.rtol, self.view.tolerance.atol);
                 *unseen = Some(Observation {
                     group: expectation.group,
                     output,
@@ -243,8 +269,7 @@ impl Interpreter {
     }
 
     /// If the file and its tests `ran_through`, an expectation that was never reached fails it.
-    pub(crate) fn conclude_checks(&mut self, ran_through: bool) -> TestRun {
-        let Some(checker) = self.checker.take() else { return TestRun::default() };
+    pub(crate) fn conclude_checks(&mut self, checker: Checker, ran_through: bool) -> TestRun {
         let failed_as_expected = !checker.cut_short.is_empty();
         let mut run = TestRun { failed_as_expected, ..TestRun::default() };
         let is_whole = ran_through && checker.failed_tests.is_empty();

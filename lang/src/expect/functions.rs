@@ -5,10 +5,10 @@ use ruff_python_ast::{Stmt, StmtClassDef, StmtFunctionDef};
 
 use super::Checker;
 use crate::error::{Error, Result, exception};
-use crate::eval::{Frame, Function, Interpreter, ParameterKind};
+use crate::eval::{Frame, Function, Interpreter};
 use crate::program::Program;
 use crate::syntax::{Bindings, Span};
-use crate::value::Value;
+use crate::value::{ParameterKind, Value};
 
 /// pytest would call these around the tests.
 const HOOKS: [&str; 4] = ["setup_module", "teardown_module", "setup_function", "teardown_function"];
@@ -151,7 +151,7 @@ fn needs_arguments(function: &Function) -> bool {
 
 impl Checker {
     /// The test in a global variable, unless the file has called it or the runner cannot.
-    fn test_in(&self, name: &str, value: &Value) -> Option<Test> {
+    fn test_in(&self, this: &Interpreter, name: &str, value: &Value) -> Option<Test> {
         let definition = self.definitions.iter().rfind(|definition| {
             definition.name == name
                 && definition.kind != Kind::Method
@@ -160,7 +160,7 @@ impl Checker {
         let is_callable = match value {
             Value::Function(function) => !needs_arguments(function),
             // A decorator may make an object of it. Without a `def`, it may be a model under test.
-            _ => definition.is_some() && value.is_callable(),
+            _ => definition.is_some() && this.is_callable(value),
         };
         let is_due = definition
             .is_none_or(|it| it.kind != Kind::Generator && !self.has_run(&it.first_statement));
@@ -175,10 +175,9 @@ impl Checker {
 
 impl Interpreter {
     /// They are in the order of their definition.
-    pub(super) fn due_tests(&self) -> Vec<Test> {
-        let Some(checker) = &self.checker else { return Vec::new() };
+    pub(super) fn due_tests(&self, checker: &Checker) -> Vec<Test> {
         let variables = self.globals.variables.borrow();
-        variables.iter().filter_map(|(name, value)| checker.test_in(name, value)).collect()
+        variables.iter().filter_map(|(name, value)| checker.test_in(self, name, value)).collect()
     }
 
     pub(super) fn call_test(&mut self, test: &Test) -> Result<()> {

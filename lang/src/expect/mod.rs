@@ -14,5 +14,4 @@ mod transcript;
 
 pub use bless::bless;
 pub(crate) use check::Checker;
-pub use check::Observation;
-pub(crate) use transcript::Transcript;
+pub use check::{Observation, TestRun};

@@ -9,7 +9,7 @@ use super::notes;
 use crate::error::{Cause, Error, Result};
 use crate::eval::{Flow, Frame, Interpreter};
 use crate::value::Value;
-use crate::{Document, Line, TextStyle, show};
+use crate::{Line, TextStyle, show};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Output {
@@ -204,8 +204,7 @@ impl Interpreter {
             _ => self.repr(value)?,
         };
         if let Value::Tensor(tensor) = value {
-            let mut facts = Document::default();
-            show::describe(self, tensor, Line::default(), &mut facts);
+            let facts = self.describe_tensor(tensor, Line::default());
             let facts = facts.render(TextStyle { width: usize::MAX, color: false });
             output.facts = facts.lines().flat_map(fields).map(str::to_owned).collect();
             output.layout = Some(show::geometry(&tensor.summary()).join("  "));
@@ -214,7 +213,7 @@ impl Interpreter {
     }
 
     fn describe_error(&mut self, error: &Error) -> Option<Raised> {
-        let (name, message) = show::headline(self, error);
+        let (name, message) = self.headline(error);
         let classes = match &error.0.cause {
             Cause::Exception(exception) => exception
                 .value()

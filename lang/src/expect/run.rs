@@ -1,5 +1,8 @@
 //! Runs a file as a test, and fails one that ends without having checked what it holds.
 
+use std::cell::RefCell;
+use std::rc::Rc;
+
 use ruff_python_ast::{ExceptHandler, Stmt};
 use tsr_engine::Column;
 
@@ -13,27 +16,30 @@ use crate::syntax::Span;
 
 impl Interpreter {
     /// Runs the file, and then its test functions. The checker keeps the failures of those.
-    pub(crate) fn exec_test(&mut self, name: &str, text: &str, column: &Column) -> Result<()> {
+    pub(crate) fn exec_test(
+        &mut self,
+        checker: &Rc<RefCell<Checker>>,
+        (name, text): (&str, &str),
+        column: &Column,
+    ) -> Result<()> {
         let program = self.read_program(name, text)?;
-        let checker = self.checker.insert(Checker::new(&program, column)?);
-        if checker.is_empty() && runs_nothing(&program) {
+        checker.replace(Checker::new(&program, column)?);
+        self.checker = Some(checker.clone());
+        if checker.borrow().is_empty() && runs_nothing(&program) {
             let message = format!("{name} has no code that runs, and no `def test…`");
             return Err(Error::new(Cause::BadFile(message)));
         }
         program.cells.iter().try_for_each(refuse_asserted_tuple)?;
         let ended = self.exec_program(&program);
         let whole_file = || program.cells.iter().map(|cell| cell.frame.source.whole());
-        if !self
-            .checker
-            .as_mut()
-            .is_some_and(|checker| checker.take_known_bug(&ended, whole_file()))
-        {
+        if !checker.borrow_mut().take_known_bug(&ended, whole_file()) {
             check_exit(&program, ended)?;
         }
 
-        for test in self.due_tests() {
+        let tests = self.due_tests(&checker.borrow());
+        for test in tests {
             let ended = self.call_test(&test);
-            let Some(checker) = self.checker.as_mut() else { break };
+            let mut checker = checker.borrow_mut();
             let code = test.definition.map_or_else(|| whole_file().collect(), |def| vec![def]);
             if !checker.take_known_bug(&ended, code)
                 && let Err(error) = check_exit(&program, ended)
@@ -44,7 +50,7 @@ impl Interpreter {
                 checker.failed_tests.push(error);
             }
         }
-        self.checker.iter_mut().for_each(Checker::fail_missed_tests);
+        checker.borrow_mut().fail_missed_tests();
         Ok(())
     }
 }

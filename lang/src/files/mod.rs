@@ -6,15 +6,14 @@ mod survey;
 use std::io;
 use std::path::Path;
 
-pub(crate) use survey::Listing;
 pub use survey::{diff_files, show_file};
 use tsr_engine::{Device, ErrorKind};
-use tsr_files::{Contents, Entry, Format, Placement, Tether};
+use tsr_files::{Contents, Entry, Format, Placement};
 
 use crate::error::{Error, Result, raise};
 use crate::eval::Interpreter;
 use crate::value::{Bound, Value};
-use crate::{Document, Line, Role, marks, python, show, syntax};
+use crate::{Document, Line, Role, marks, show, syntax};
 
 /// `%load` lists this many of the variables that it binds.
 const MAX_LISTED: usize = 12;
@@ -34,18 +33,11 @@ fn explain(error: tsr_files::Error, verb: &str, path: &Path) -> Error {
 }
 
 fn read(this: &mut Interpreter, path: &Path, place: Placement) -> Result<Contents> {
-    let source = this.path_to_read(path);
+    let source = this.scratch.path_to_read(path);
     let loaded = tsr_files::load(&mut this.engine, &source, place);
     let mut contents = loaded.map_err(|error| explain(error, "load", path))?;
     this.tethers.extend(contents.tether.take());
     Ok(contents)
-}
-
-impl Interpreter {
-    /// It waits for the end of a statement, so that `tsr.load(path)[name]` reads only one tensor.
-    pub(crate) fn cut_tethers(&mut self) {
-        self.tethers.drain(..).for_each(Tether::cut);
-    }
 }
 
 fn device(this: &mut Interpreter, value: &Value) -> Result<Device> {
@@ -73,7 +65,7 @@ pub(crate) fn torch_load(this: &mut Interpreter, args: &Bound) -> Result<Value> 
                 moves.push((this.str(from)?, device(this, to)?));
             }
         }
-        function if function.is_callable() => {
+        function if this.is_callable(function) => {
             let hint = Some("pass a device, such as map_location='cpu'".to_owned());
             return Err(Error::unsupported("a function as `map_location`").with_hint(hint));
         }
@@ -110,7 +102,7 @@ pub(crate) fn torch_save(this: &mut Interpreter, args: &Bound) -> Result<Value> 
 
 fn write(this: &mut Interpreter, value: &Value, path: &Path, format: Format) -> Result<Value> {
     let item = convert::to_item(this, value)?;
-    let target = this.path_to_write(path).map_err(tsr_files::Error::Io);
+    let target = this.scratch.path_to_write(path).map_err(tsr_files::Error::Io);
     target
         .and_then(|target| tsr_files::save(&mut this.engine, &item, &target, format))
         .map_err(|error| explain(error, "save", path))?;
@@ -119,11 +111,11 @@ fn write(this: &mut Interpreter, value: &Value, path: &Path, format: Format) -> 
         this.engine.note_saved(tensor);
     }
     if let marked @ 1.. = item.tensors().into_iter().map(marks::count).sum()
-        && this.captures.is_empty()
+        && !this.output.is_captured()
     {
         let elements = show::count(marked, "element");
         let text = format!("nobody wrote {elements} of these, and the file cannot say so");
-        this.console.diagnose(&Document::of_note("note", text));
+        this.output.diagnose(&Document::of_note("note", text));
     }
     Ok(Value::None)
 }
@@ -164,7 +156,8 @@ fn free_name(this: &Interpreter, text: &str) -> String {
     if !syntax::is_valid(&format!("{name} = 0")) {
         name = name.replace(|character: char| !character.is_ascii(), "_") + "_";
     }
-    let is_module = |name: &str| matches!(python::BUILTINS.get(this, name), Some(Value::Module(_)));
+    let is_module =
+        |name: &str| matches!(this.builtins.prelude.get(this, name), Some(Value::Module(_)));
     while is_module(&name) || this.globals.variables.borrow().contains_key(name.as_str()) {
         name.push('_');
     }

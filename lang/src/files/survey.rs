@@ -3,17 +3,10 @@
 use std::path::Path;
 
 use tsr_engine::{Context, Device, Tolerance};
-use tsr_files::{Entry, Error};
+use tsr_files::Error;
 
+use crate::show::Listing;
 use crate::{Console, Document, Line, Role, Status, show};
-
-/// A file's name, and what it holds.
-pub(crate) struct Listing {
-    pub name: String,
-    pub entries: Vec<Entry>,
-    /// Whether the format keeps Python's containers and the types of keys.
-    pub is_pickled: bool,
-}
 
 fn complain(message: String, status: Status, console: &mut dyn Console) -> Status {
     console.diagnose(&Document::of_verbatim(

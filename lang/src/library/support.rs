@@ -9,7 +9,7 @@ use super::autograd;
 use crate::error::{Error, Result};
 use crate::eval::Interpreter;
 use crate::value::{Bound, Class, Module, Native, Object, Value};
-use crate::{Document, marks, tsr};
+use crate::{Document, marks};
 
 pub(super) static SUPPORT: Module = Module {
     functions: FUNCTIONS,
@@ -21,15 +21,15 @@ static FUNCTIONS: &[Native] = &[
     Native::new("unsupported", "what", |_, args| Err(Error::unsupported(args["what"].str()?))),
     Native::new("complain", "text", |this, args| {
         let text = args["text"].str()?;
-        if this.captures.is_empty() {
-            this.console.diagnose(&Document::of_verbatim(text.trim_end_matches('\n')));
+        if !this.output.is_captured() {
+            this.output.diagnose(&Document::of_verbatim(text.trim_end_matches('\n')));
         } else {
             // A column has one stream, so that its complaints are shown and compared too.
-            this.print(text)?;
+            this.output.print(text)?;
         }
         Ok(Value::None)
     }),
-    Native::new("is_comparing", "", |this, _| Ok((!this.captures.is_empty()).into())),
+    Native::new("is_comparing", "", |this, _| Ok((this.output.is_captured()).into())),
     Native::new("place", "", |this, _| {
         Ok(this.located.as_ref().map(|span| span.place().to_string()).into())
     }),
@@ -106,7 +106,7 @@ static FUNCTIONS: &[Native] = &[
     }),
     // The element of a 0-dim tensor, or `None` for garbage. Unlike `item`, it is no read.
     Native::new("peek", "tensor", |this, args| {
-        let tensor = tsr::tensor(this, &args["tensor"])?;
+        let tensor = this.tensor(&args["tensor"])?;
         let is_garbage = marks::has_garbage(&tensor);
         Ok(tensor.values().next().filter(|_| !is_garbage).into())
     }),

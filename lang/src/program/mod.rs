@@ -1,11 +1,11 @@
 //! A file to run: a script, or the code cells of a notebook.
 
 mod notebook;
+mod preview;
 
 use ruff_python_ast::{Stmt, Suite};
 use ruff_text_size::Ranged;
 
-use crate::commands;
 use crate::error::{Cause, Error, Result};
 use crate::eval::{Frame, Interpreter};
 use crate::syntax::{self, Source};
@@ -70,7 +70,7 @@ impl Interpreter {
             match self.exec_cell(cell) {
                 Err(error) if cell.may_raise && error.as_exception().is_some() => {
                     let report = self.failure(&error).report;
-                    self.show(&report)?;
+                    self.output.show(&report)?;
                 }
                 ended => ended?,
             }
@@ -81,7 +81,7 @@ impl Interpreter {
     fn exec_cell(&mut self, Cell { frame, suite, kind, .. }: &Cell) -> Result<()> {
         match kind {
             CellKind::Script => self.exec_block(frame, suite).map(drop),
-            CellKind::Command => commands::run_cell(self, frame),
+            CellKind::Command => (self.builtins.run_cell_command)(self, frame),
             CellKind::Statements => suite.iter().try_for_each(|stmt| {
                 self.exec_in_cell(frame, stmt, is_shown(&frame.source, suite, stmt))
             }),
@@ -90,7 +90,7 @@ impl Interpreter {
 
     /// Runs a statement as the kernel does, unless an expectation takes its value.
     fn exec_in_cell(&mut self, frame: &Frame, stmt: &Stmt, shown: bool) -> Result<()> {
-        let is_in_column = !self.captures.is_empty();
+        let is_in_column = self.output.is_captured();
         let is_compared = !is_in_column && self.compare_statement(frame, stmt, shown)?;
         let is_checked = self.checker.as_ref().is_some_and(|it| it.expects(&frame.span(stmt)));
         let (Stmt::Expr(expression), true) = (stmt, shown && !is_checked) else {
@@ -104,8 +104,10 @@ impl Interpreter {
             _ if is_compared => Ok(()),
             Value::None => Ok(()),
             // The line on its layout names the device, which would set every column apart.
-            _ if is_in_column => self.repr(&value).and_then(|text| self.print(&(text + "\n"))),
-            _ => self.show(&document),
+            _ if is_in_column => {
+                self.repr(&value).and_then(|text| self.output.print(&(text + "\n")))
+            }
+            _ => self.output.show(&document),
         }
     }
 }

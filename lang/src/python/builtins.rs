@@ -5,38 +5,27 @@ use std::rc::Rc;
 use ruff_python_ast::{CmpOp, Operator};
 
 use super::ordering::{extreme, sorted};
-use super::{MATH, constructors, system};
+use super::{constructors, system};
 use crate::error::{Error, Result, exception, raise};
-use crate::eval::{Frame, Interpreter, Iter, Super};
+use crate::eval::{Frame, Interpreter, Iter, Super, float_to_int};
 use crate::syntax::{self, Source};
-use crate::value::{Bound, Module, Native, Value, exception_classes, shared};
-use crate::{torch, tsr};
+use crate::value::{Bound, Native, Value, exception_classes, shared};
 
-pub(crate) static BUILTINS: Module =
-    Module { functions: FUNCTIONS, values, ..Module::new("builtins", "") };
-
-fn values(_: &Interpreter) -> Vec<(&'static str, Value)> {
-    let modules = [
-        ("torch", &torch::TORCH),
-        ("nn", &torch::NN),
-        ("F", &torch::FUNCTIONAL),
-        ("math", &MATH),
-        ("tsr", &tsr::TSR),
-    ];
+/// Returns the builtins that are no functions: classes and constants.
+pub(crate) fn values() -> impl Iterator<Item = (&'static str, Value)> {
     let classes = constructors::CONSTRUCTORS
         .iter()
         .map(|constructor| constructor.name)
         .chain(exception_classes());
-    let modules = modules.into_iter().map(|(name, module)| (name, Value::Module(module)));
     let constants = [
         ("Ellipsis", Value::Ellipsis),
         ("NotImplemented", Value::NotImplemented),
         ("__name__", "__main__".into()),
     ];
-    modules.chain(classes.map(|class| (class, Value::Class(class)))).chain(constants).collect()
+    classes.map(|class| (class, Value::Class(class))).chain(constants)
 }
 
-static FUNCTIONS: &[Native] = &[
+pub(crate) static FUNCTIONS: &[Native] = &[
     Native::new("print", "*values, sep=None, end=None, file=None, flush=False", print),
     Native::new("len", "value", |this, args| Ok(this.len(&args["value"])?.into())),
     Native::new("repr", "value", |this, args| Ok(this.repr(&args["value"])?.into())),
@@ -130,7 +119,7 @@ static FUNCTIONS: &[Native] = &[
         Ok(this.delete_attribute(&args["owner"], args["name"].str()?)?.into())
     }),
     Native::new("vars", "value", |this, args| this.attribute(&args["value"], "__dict__")),
-    Native::new("callable", "value", |_, args| Ok(args["value"].is_callable().into())),
+    Native::new("callable", "value", |this, args| Ok(this.is_callable(&args["value"]).into())),
     Native::new("id", "value", |_, args| {
         args["value"].identity().map(Value::from).ok_or_else(|| Error::unsupported("id() of this"))
     }),
@@ -159,10 +148,6 @@ static FUNCTIONS: &[Native] = &[
     Native::new("quit", "code=None", system::exit),
 ];
 
-pub(crate) fn sees_caller(callee: &Value) -> bool {
-    matches!(callee, Value::Native(native) if ["super", "eval", "exec"].contains(&native.name))
-}
-
 fn evaluate(this: &mut Interpreter, args: &Bound, wants_value: bool) -> Result<Value> {
     let mut scope =
         this.caller.take().map_or_else(|| Rc::clone(&this.globals), |caller| caller.scope);
@@ -178,11 +163,12 @@ fn evaluate(this: &mut Interpreter, args: &Bound, wants_value: bool) -> Result<V
         args.keywords(parameter).into_iter().for_each(|(name, value)| scope.define(&name, value));
     }
     let frame = Frame { scope, source: Source::file("<string>", args["source"].str()?) };
-    let value = syntax::parse(&frame.source).and_then(|suite| match &suite[..] {
-        _ if !wants_value => this.exec_block(&frame, &suite).map(|_| Value::None),
-        [only] if only.is_expr_stmt() => this.eval_block(&frame, &suite),
-        _ => Err(Error::syntax("eval() takes one expression", frame.source.whole())),
-    });
+    let value =
+        syntax::parse(&frame.source).map_err(Error::from).and_then(|suite| match &suite[..] {
+            _ if !wants_value => this.exec_block(&frame, &suite).map(|_| Value::None),
+            [only] if only.is_expr_stmt() => this.eval_block(&frame, &suite),
+            _ => Err(Error::syntax("eval() takes one expression", frame.source.whole())),
+        });
     value.map_err(Error::leaving_function)
 }
 
@@ -202,7 +188,7 @@ fn print(this: &mut Interpreter, args: &Bound) -> Result<Value> {
             .attribute(file, "write")
             .and_then(|write| this.call(&write, [text.into()]))
             .map(|_| Value::None),
-        None => Ok(this.print(&text)?.into()),
+        None => Ok(this.output.print(&text)?.into()),
     }
 }
 
@@ -238,7 +224,7 @@ fn round(this: &mut Interpreter, args: &Bound) -> Result<Value> {
         if matches!(number, Value::Instance(_)) { this.number(number)? } else { number.clone() };
     match (&number, digits) {
         (_, Some(..0)) => Err(Error::unsupported("round() to a negative number of digits")),
-        (Value::Float(float), None) => constructors::float_to_int(float.round_ties_even()),
+        (Value::Float(float), None) => float_to_int(float.round_ties_even()),
         // Printing rounds the exact value, which multiplying by a power of ten would not.
         (Value::Float(float), Some(digits)) => {
             Ok(format!("{float:.*}", digits.min(400) as usize).parse().unwrap_or(*float).into())

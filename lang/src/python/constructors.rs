@@ -6,14 +6,11 @@ use std::rc::Rc;
 use tsr_engine::Complex64;
 
 use crate::error::{Error, Result, exception, raise};
-use crate::eval::{Arguments, Interpreter, too_large};
-use crate::torch;
-use crate::value::{
-    Bound, Class, Descriptor, Dict, DictKind, Exception, Native, Range, Value, is_subclass, shared,
-};
+use crate::eval::{Interpreter, float_to_int, too_large};
+use crate::value::{Bound, Class, Descriptor, Dict, DictKind, Native, Range, Value, shared};
 
 /// Each is named after its class.
-pub(super) static CONSTRUCTORS: &[Native] = &[
+pub(crate) static CONSTRUCTORS: &[Native] = &[
     Native::new("bool", "x=False", |this, args| Ok(this.truth(&args["x"])?.into())),
     Native::new("int", "x=0, base=10", int),
     Native::new("float", "x=0.0", |this, args| match &args["x"] {
@@ -75,7 +72,7 @@ pub(super) static CONSTRUCTORS: &[Native] = &[
     }),
 ];
 
-static COLLECTIONS: &[Native] = &[
+pub(crate) static COLLECTIONS: &[Native] = &[
     Native::new("collections.OrderedDict", "entries='', **keywords", |this, args| {
         dict(this, args, DictKind::Ordered)
     }),
@@ -88,33 +85,6 @@ fn dict(this: &mut Interpreter, args: &Bound, kind: DictKind) -> Result<Value> {
     let mut dict = Dict::from_entries(entries(this, args)?)?;
     dict.kind = kind;
     Ok(Value::Dict(shared(dict)))
-}
-
-pub(crate) fn constructor(class: &str) -> Option<&'static Native> {
-    CONSTRUCTORS
-        .iter()
-        .chain(COLLECTIONS)
-        .chain(torch::CONSTRUCTORS)
-        .find(|constructor| constructor.name == class)
-}
-
-pub(crate) fn construct(
-    this: &mut Interpreter,
-    class: &'static str,
-    arguments: Arguments,
-) -> Result<Value> {
-    match constructor(class) {
-        Some(constructor) => constructor.call(this, arguments),
-        None if let Some((keyword, _)) = arguments.keywords.first() => {
-            Err(Error::unsupported(format!("calling `{class}` with `{keyword}=`")))
-        }
-        None if is_subclass(class, "BaseException") => Ok(Value::Exception(Rc::new(Exception {
-            class,
-            args: arguments.positional,
-            instance: None,
-        }))),
-        None => Err(Error::unsupported(format!("calling `{class}`"))),
-    }
 }
 
 /// Start, stop and step, of which the first and the last have defaults.
@@ -163,56 +133,9 @@ fn parse_int(text: &str, base: i64) -> Result<Value> {
     }
 }
 
-pub(super) fn float_to_int(float: f64) -> Result<Value> {
-    match float {
-        _ if float.is_nan() => raise!(ValueError, "NaN is not an integer"),
-        _ if float.is_infinite() => raise!(OverflowError, "infinity is not an integer"),
-        _ if float.abs() >= i128::MAX as f64 => Err(too_large()),
-        _ => Ok(Value::Int(float as i128)),
-    }
-}
-
 /// The pairs in the arguments `entries` and `**keywords`.
 pub(super) fn entries(this: &mut Interpreter, args: &Bound) -> Result<Vec<(Value, Value)>> {
     let mut entries = this.pairs(&args["entries"])?;
     entries.extend(args.keywords("keywords").into_iter().map(|(name, value)| (name.into(), value)));
     Ok(entries)
-}
-
-impl Interpreter {
-    /// The entries of a dict, or the items of an iterable of pairs.
-    pub(crate) fn pairs(&mut self, source: &Value) -> Result<Vec<(Value, Value)>> {
-        if let Value::Dict(dict) = source {
-            return Ok(dict.borrow().entries().cloned().collect());
-        }
-        let mut pairs = Vec::new();
-        for item in self.collect(source)? {
-            match <[Value; 2]>::try_from(self.collect(&item)?) {
-                Ok(pair) => pairs.push(pair.into()),
-                Err(_) => raise!(ValueError, "an entry must be a pair"),
-            }
-        }
-        Ok(pairs)
-    }
-
-    /// The element of a one-element tensor or array, or the number that an instance stands for.
-    /// Other values stay as they are.
-    pub(crate) fn number(&mut self, value: &Value) -> Result<Value> {
-        match value {
-            Value::Tensor(tensor) if tensor.numel() == 1 => self.op("item", [value.clone()]),
-            Value::Tensor(tensor) => {
-                raise!(ValueError, "a tensor of {} elements is not one number", tensor.numel())
-            }
-            Value::Instance(_) => {
-                let methods = ["__number__", "__float__", "__index__", "__int__"];
-                let method = methods.into_iter().find_map(|name| value.special_method(name));
-                method.map_or_else(|| Ok(value.clone()), |method| self.call(&method, []))
-            }
-            _ => Ok(value.clone()),
-        }
-    }
-
-    pub(crate) fn float(&mut self, value: &Value) -> Result<f64> {
-        self.number(value)?.as_float().ok_or_else(|| value.is_not("a real number"))
-    }
 }

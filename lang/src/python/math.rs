@@ -4,9 +4,8 @@ use std::f64::consts;
 
 use ruff_python_ast::Operator;
 
-use super::constructors::float_to_int;
 use crate::error::{Error, Result, raise};
-use crate::eval::Interpreter;
+use crate::eval::{Interpreter, float_to_int};
 use crate::value::{Bound, Module, Native, Value};
 
 pub(crate) static MATH: Module = Module {

@@ -1,19 +1,16 @@
 //! Python's builtins, and the little of its library that tsr has.
 
-mod builtins;
+pub(crate) mod builtins;
 mod collections;
 mod constructors;
-mod format;
 mod gc;
 mod math;
 mod ordering;
 mod strings;
 mod system;
-mod templates;
 
-pub(crate) use builtins::{BUILTINS, sees_caller};
 pub(crate) use collections::{DICT_METHODS, LIST_METHODS, SET_METHODS, TUPLE_METHODS};
-pub(crate) use constructors::{construct, constructor};
+pub(crate) use constructors::{COLLECTIONS as COLLECTION_CONSTRUCTORS, CONSTRUCTORS};
 pub(crate) use gc::GC;
 pub(crate) use math::{FLOAT_METHODS, INT_METHODS, MATH};
 pub(crate) use strings::STR_METHODS;

@@ -1,8 +1,7 @@
 //! The methods of `str`.
 
-use super::format::{Align, pad};
 use crate::error::{Result, exception, raise};
-use crate::eval::Interpreter;
+use crate::eval::{Align, Interpreter, pad};
 use crate::value::{Bound, Native, Value};
 
 const LINE_BREAKS: [char; 10] =

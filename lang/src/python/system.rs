@@ -42,7 +42,7 @@ pub(super) fn exit(this: &mut Interpreter, args: &Bound) -> Result<Value> {
         Some((_, Some(code))) => code as u8,
         Some((message, None)) => {
             let message = Document::of_prose(this.str(message)?);
-            this.console.diagnose(&message);
+            this.output.diagnose(&message);
             1
         }
     };

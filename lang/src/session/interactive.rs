@@ -2,13 +2,11 @@
 
 use ruff_python_ast::Stmt;
 
-use super::{Failure, Session, Status};
+use super::Session;
 use crate::error::Result;
-use crate::eval::{Frame, Interpreter};
-use crate::side_by_side::Body;
+use crate::eval::Frame;
 use crate::syntax::{self, Source};
-use crate::value::Value;
-use crate::{Document, Line, Role, commands, program, show};
+use crate::{Document, Failure, Status, commands, program};
 
 impl Session {
     /// Runs what was typed at a prompt, and shows the value of each bare expression.
@@ -27,10 +25,10 @@ impl Session {
                     Err(error) if goes_on && error.as_exception().is_some() => {
                         session.interpreter.tell_findings();
                         let failure = session.interpreter.failure(&error);
-                        session.interpreter.console.diagnose(&failure.report);
+                        session.interpreter.output.diagnose(&failure.report);
                         status = failure.status;
                     }
-                    result => session.interpreter.show(&result?)?,
+                    result => session.interpreter.output.show(&result?)?,
                 }
                 session.note_assumptions();
             }
@@ -72,7 +70,7 @@ impl Session {
         // A cell has one error, so the other denied findings are shown beside it.
         let mut offences = std::mem::take(&mut self.interpreter.findings.offences).into_iter();
         let ended = ended.and_then(|result| offences.next().map_or(Ok(result), Err));
-        offences.for_each(|offence| self.interpreter.console.warn(&offence.report));
+        offences.for_each(|offence| self.interpreter.output.warn(&offence.report));
         ended
     }
 
@@ -90,56 +88,5 @@ impl Session {
         this.tell_findings();
         let document = this.result(value)?;
         Ok(if is_compared { Document::default() } else { document })
-    }
-}
-
-impl Interpreter {
-    /// Shows how a statement that is about to run fares on the `%devices`, and says whether it did.
-    pub(crate) fn compare_statement(
-        &mut self,
-        frame: &Frame,
-        stmt: &Stmt,
-        shown: bool,
-    ) -> Result<bool> {
-        let compared = match stmt {
-            _ if self.devices.is_empty() => None,
-            Stmt::IpyEscapeCommand(_) => None,
-            Stmt::Expr(stmt) => self.preview(&|this| this.eval(frame, &stmt.value), shown)?,
-            Stmt::Assign(stmt) => self.preview(&|this| this.eval(frame, &stmt.value), false)?,
-            _ => self.preview(&|this| this.exec(frame, stmt).map(|_| Value::None), false)?,
-        };
-        let Some(table) = compared else { return Ok(false) };
-        self.show(&table)?;
-        if !(shown && stmt.is_expr_stmt()) {
-            let device = self.engine.default_device();
-            let note = format!("the session goes on with the result on {device}");
-            self.show(&Document::of_prose(Line::new(Role::Faint, note)))?;
-        }
-        Ok(true)
-    }
-
-    /// Keeps a value as `_`, and describes it with what the ops behind it decided.
-    pub(crate) fn result(&mut self, value: Value) -> Result<Document> {
-        if value.is_none() {
-            return Ok(Document::default());
-        }
-        let mut document = show::value(self, &value)?;
-        document.append(show::remarks(self.engine.remarks()));
-        self.globals.define("_", value);
-        Ok(document)
-    }
-
-    /// The table of code that is about to run for real, if tensors take part in it. An
-    /// agreement is shown only if `always`.
-    fn preview(&mut self, body: Body, always: bool) -> Result<Option<Document>> {
-        let compared = self.side_by_side(&self.devices.clone(), self.tolerance, body)?;
-        let has_tensors =
-            compared.comparison.runs().iter().any(|run| run.used_device || !run.steps.is_empty());
-        let has_result = always && compared.results.iter().any(|result| !result.value.is_none());
-        // An error that every column raises is about to be shown once, by the real run.
-        let is_same =
-            compared.comparison.agree() != Some(false) && compared.common_failure().is_some();
-        let is_news = has_result || !(is_same || compared.comparison.agree() == Some(true));
-        Ok((has_tensors && is_news).then(|| show::comparison(&compared)))
     }
 }

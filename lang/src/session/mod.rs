@@ -1,20 +1,35 @@
 //! What a front end talks to: source in, documents out.
 
 mod interactive;
-mod interface;
+mod options;
 mod script;
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-pub use interface::{Console, Failure, Options, Status};
-pub use script::TestRun;
+pub use options::Options;
 use tsr_engine::{Citation, Device};
 
 use crate::error::{Error, Result};
-use crate::eval::Interpreter;
-use crate::{Completions, Document, Warning, show};
+use crate::eval::{Builtins, Interpreter};
+use crate::{
+    Completions, Console, Document, Failure, Status, Warning, commands, library, python, show,
+    torch,
+};
+
+static BUILTINS: Builtins = Builtins {
+    prelude: &library::PRELUDE,
+    torch: &torch::TORCH,
+    tensor: &torch::TENSOR,
+    warnings: &python::WARNINGS,
+    import: library::top_level,
+    methods: library::methods,
+    constructor: library::constructor,
+    call_op: library::call_op,
+    run_command: commands::run,
+    run_cell_command: commands::run_cell,
+};
 
 /// Variables and settings that last from one input to the next, whatever happens to one.
 ///
@@ -32,14 +47,16 @@ impl Session {
 
     /// Setting `interrupt` stops the code that is running.
     pub fn new(options: &Options, console: Box<dyn Console>, interrupt: Arc<AtomicBool>) -> Self {
-        let mut interpreter = Interpreter::new(console, interrupt);
+        let mut interpreter = Interpreter::new(&BUILTINS, console, interrupt);
         interpreter.engine.manual_seed(options.seed);
         interpreter.engine.settings_mut().fallback = options.fallback;
-        interpreter.tolerance = options.tolerance;
-        interpreter.devices.clone_from(&options.devices);
+        interpreter.view.tolerance = options.tolerance;
+        interpreter.view.devices.clone_from(&options.devices);
         interpreter.use_device(&options.device);
         interpreter.findings.denied.clone_from(&options.denied);
-        interpreter.transcript.start_with(options);
+        for command in options.as_commands() {
+            interpreter.transcript.add_line(command);
+        }
         Self { interpreter, noted: Vec::new(), failure: None }
     }
 
@@ -84,17 +101,17 @@ impl Session {
         self.interpreter.interrupt.store(false, Ordering::Relaxed);
         let ended = self.guarded(run);
         let offences = std::mem::take(&mut self.interpreter.findings.offences);
-        offences.iter().for_each(|offence| self.interpreter.console.diagnose(&offence.report));
+        offences.iter().for_each(|offence| self.interpreter.output.diagnose(&offence.report));
         let status = ended.as_ref().map_or_else(|failure| failure.status, |status| *status);
         self.failure = ended.err().filter(|_| !matches!(status, Status::Exit(_)));
-        self.failure.iter().for_each(|failure| self.interpreter.console.diagnose(&failure.report));
+        self.failure.iter().for_each(|failure| self.interpreter.output.diagnose(&failure.report));
         if status.exit_code() == 0 && !offences.is_empty() { Status::Failed } else { status }
     }
 
     /// Describes whatever stops `run`, a panic included.
     fn guarded<T>(&mut self, run: impl FnOnce(&mut Self) -> Result<T>) -> Result<T, Failure> {
         let ended = panic::catch_unwind(AssertUnwindSafe(|| run(self))).unwrap_or_else(|payload| {
-            self.interpreter.recover();
+            self.interpreter.engine.recover();
             Err(Error::from_panic(&*payload))
         });
         self.interpreter.interrupt.store(false, Ordering::Relaxed);
@@ -111,22 +128,9 @@ impl Session {
             if !self.noted.contains(&(device, citation)) {
                 self.noted.push((device, citation));
                 self.interpreter
-                    .console
+                    .output
                     .warn(&Document::of_prose(show::assumption(device, citation)));
             }
-        }
-    }
-}
-
-impl Interpreter {
-    pub(crate) fn failure(&mut self, error: &Error) -> Failure {
-        let (name, message) = show::headline(self, error);
-        Failure {
-            status: error.status(),
-            name: name.to_owned(),
-            message,
-            position: error.0.trace.first().map(|span| span.position()),
-            report: show::failure(self, error),
         }
     }
 }

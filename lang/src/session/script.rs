@@ -1,29 +1,17 @@
 //! Whole files: as scripts, side by side, and as tests.
 
 use std::path::Path;
+use std::rc::Rc;
 
 use tsr_engine::{Column, Comparison, Outcome, Recording};
 
-use super::{Failure, Session, Status};
+use super::Session;
+use crate::compare::report;
 use crate::error::{Cause, Error, Result};
 use crate::eval::Interpreter;
-use crate::expect::Observation;
 use crate::program::Program;
 use crate::value::Value;
-use crate::{Document, Line, Role, Warning, files, show};
-
-/// How a file fared as a test.
-#[derive(Default)]
-pub struct TestRun {
-    /// None if it passed.
-    pub failures: Vec<Failure>,
-    /// Whether it ended at a statement that is expected to fail.
-    pub failed_as_expected: bool,
-    /// What the statements with expectations gave, for [`bless`](crate::bless).
-    pub observations: Vec<Observation>,
-    /// The warnings that it gave, whether denied or not.
-    pub findings: Vec<Warning>,
-}
+use crate::{Document, Line, Role, Status, TestRun, files, show};
 
 impl Session {
     /// Runs a script or a notebook: side by side if the session has devices to compare, else once.
@@ -31,7 +19,7 @@ impl Session {
         self.interpreter.transcript.ran_script(name, text);
         let status = self.reported(|session| {
             let program = session.interpreter.read_program(name, text)?;
-            if session.interpreter.devices.is_empty() {
+            if session.interpreter.view.devices.is_empty() {
                 return session.interpreter.exec_program(&program).map(|()| Status::Success);
             }
             session.compare_script(&program)
@@ -42,9 +30,11 @@ impl Session {
 
     /// Runs a file and its test functions, held to the `#>` comments that apply to `column`.
     pub fn run_test(mut self, name: &str, text: &str, column: &Column) -> TestRun {
-        let ending =
-            self.guarded(|session| session.interpreter.exec_test(name, text, column)).err();
-        let mut run = self.interpreter.conclude_checks(ending.is_none());
+        let checker = Rc::default();
+        let ending = self
+            .guarded(|session| session.interpreter.exec_test(&checker, (name, text), column))
+            .err();
+        let mut run = self.interpreter.conclude_checks(checker.take(), ending.is_none());
         run.failures.append(&mut self.interpreter.findings.offences);
         run.failures.extend(ending);
         run.findings.append(&mut self.interpreter.findings.told);
@@ -57,7 +47,7 @@ impl Session {
             let this = &mut session.interpreter;
             let bound = files::bind(this, path)?;
             this.transcript.add_line(format!("%load {}", path.display()));
-            this.console.diagnose(&bound);
+            this.output.diagnose(&bound);
             Ok(Status::Success)
         })
     }
@@ -74,14 +64,14 @@ impl Session {
             let program = this.read_program(name, text)?;
             let run = |this: &mut Interpreter| this.exec_column(&program);
             let (run, result) = this.run_alone(column, &run)?;
-            this.print(&result.printed)?;
+            this.output.print(&result.printed)?;
             let ops = show::count(run.steps.len(), "op");
             let cut = if run.truncated { "only the first " } else { "" };
             let recording = Recording { run, printed: result.printed };
             tsr_files::write_atomically(path, |file| recording.write(file)).map_err(|cause| {
                 Error::new(Cause::BadFile(format!("cannot write {}: {cause}", path.display())))
             })?;
-            this.console.diagnose(&Document::of_prose(format!(
+            this.output.diagnose(&Document::of_prose(format!(
                 "Recorded {cut}{ops} in {}",
                 path.display()
             )));
@@ -95,29 +85,29 @@ impl Session {
     fn compare_script(&mut self, program: &Program) -> Result<Status> {
         let this = &mut self.interpreter;
         let run = |this: &mut Interpreter| this.exec_column(program);
-        let compared = this.side_by_side(&this.devices.clone(), this.tolerance, &run)?;
+        let compared = this.side_by_side(&this.view.devices.clone(), this.view.tolerance, &run)?;
         let comparison: &Comparison = &compared.comparison;
-        this.show(&show::script_output(&compared))?;
+        this.output.show(&report::script_output(&compared))?;
         let mut reports: Vec<(Vec<String>, Document)> = Vec::new();
         for (run, result) in comparison.runs().iter().zip(&compared.results) {
             let raised = result.failure.as_ref().filter(|error| error.as_exception().is_some());
             let Some(error) = raised else { continue };
-            let report = show::failure(this, error);
-            let text = this.plain_text(&report);
-            match reports.iter_mut().find(|(_, known)| this.plain_text(known) == text) {
+            let report = this.failure(error).report;
+            let text = this.output.plain_text(&report);
+            match reports.iter_mut().find(|(_, known)| this.output.plain_text(known) == text) {
                 Some((columns, _)) => columns.push(run.column.to_string()),
                 None => reports.push((vec![run.column.to_string()], report)),
             }
         }
         for (columns, report) in reports {
-            this.console.diagnose(&Document::of_prose(Line::new(
+            this.output.diagnose(&Document::of_prose(Line::new(
                 Role::Heading,
                 format!("on {}:", columns.join(", ")),
             )));
-            this.console.diagnose(&report);
+            this.output.diagnose(&report);
         }
-        let (verdict, status) = show::script_verdict(&compared);
-        this.show(&verdict)?;
+        let (verdict, status) = report::script_verdict(&compared);
+        this.output.show(&verdict)?;
         if comparison.runs().iter().any(|run| !run.used_device || run.strayed.is_some()) {
             this.hint_at_choice();
         }

@@ -16,20 +16,20 @@ const MAX_ELEMENTS: usize = 64;
 
 const DIFFERS: &str = " ≠";
 
-pub(super) enum Content {
+pub(crate) enum Content {
     Text(Line),
     /// A tensor's elements, marked where they differ from a reference's.
     Values(Tensor, Option<Reference>),
 }
 
 /// What a tensor is held against.
-pub(super) struct Reference {
+pub(crate) struct Reference {
     pub tensor: Tensor,
     pub marking: Marking,
 }
 
 impl Reference {
-    pub(super) fn differs(&self, tensor: &Tensor, index: &[usize]) -> bool {
+    pub(crate) fn differs(&self, tensor: &Tensor, index: &[usize]) -> bool {
         match (self.tensor.initialized_at(index), tensor.initialized_at(index)) {
             (Some(theirs), Some(ours)) => !self.marking.tolerance.accepts(theirs, ours),
             (theirs, ours) => self.marking.one_sided && theirs.is_some() != ours.is_some(),
@@ -39,34 +39,34 @@ impl Reference {
 
 /// Which elements count as differing.
 #[derive(Clone, Copy)]
-pub(super) struct Marking {
+pub(crate) struct Marking {
     pub tolerance: Tolerance,
     /// Whether one that is initialized on one side only does.
     pub one_sided: bool,
 }
 
 impl Marking {
-    pub(super) fn of_columns(tolerance: Tolerance) -> Self {
+    pub(crate) fn of_columns(tolerance: Tolerance) -> Self {
         Self { tolerance, one_sided: true }
     }
 }
 
-pub(super) struct Entry {
+pub(crate) struct Entry {
     pub label: String,
     pub content: Content,
 }
 
-pub(super) struct Side {
+pub(crate) struct Side {
     pub heading: Line,
     pub entries: Vec<Entry>,
 }
 
 impl Side {
-    pub(super) fn content(&self, label: &str) -> Option<&Content> {
+    pub(crate) fn content(&self, label: &str) -> Option<&Content> {
         self.entries.iter().find(|entry| entry.label == label).map(|entry| &entry.content)
     }
 
-    pub(super) fn text(&mut self, label: &str, role: Role, text: impl Into<String>, differs: bool) {
+    pub(crate) fn text(&mut self, label: &str, role: Role, text: impl Into<String>, differs: bool) {
         let line = if differs {
             Line::new(Role::Mismatch, text.into() + DIFFERS)
         } else {
@@ -76,7 +76,7 @@ impl Side {
     }
 
     /// Adds the rows on a tensor's layout, with `prefix` before each label.
-    pub(super) fn layout(&mut self, prefix: &str, tensor: &Tensor, reference: Option<&Tensor>) {
+    pub(crate) fn layout(&mut self, prefix: &str, tensor: &Tensor, reference: Option<&Tensor>) {
         let facts = |tensor: &Tensor| {
             let layout = tensor.layout();
             [
@@ -98,7 +98,7 @@ impl Side {
         }
     }
 
-    pub(super) fn values(
+    pub(crate) fn values(
         &mut self,
         prefix: &str,
         tensor: &Tensor,
@@ -130,7 +130,7 @@ struct Page {
     digits: usize,
 }
 
-pub(super) fn arrange(sides: Vec<Side>) -> Document {
+pub(crate) fn arrange(sides: Vec<Side>) -> Document {
     let entries = sides.iter().flat_map(|side| &side.entries);
     let needed = entries.filter_map(|entry| entry.content.digits_needed());
     let digits =
@@ -167,7 +167,7 @@ fn as_text(sides: &[Side], width: usize, digits: usize) -> Document {
 }
 
 /// Every label, each as early as the order within the sides allows.
-pub(super) fn merged_labels(sides: &[Side]) -> Vec<&str> {
+pub(crate) fn merged_labels(sides: &[Side]) -> Vec<&str> {
     let mut labels: Vec<&str> = Vec::new();
     for side in sides {
         let mut next = labels.len();

@@ -71,7 +71,7 @@ pub(crate) fn verdict(difference: &Difference) -> String {
 }
 
 /// How the values of two columns differ, if they do.
-pub(super) fn differing(difference: &Difference) -> Option<String> {
+pub(crate) fn differing(difference: &Difference) -> Option<String> {
     let total = count(difference.compared + difference.left_out, "element");
     match (difference.differing, difference.one_sided) {
         (0, 0) => None,
@@ -83,7 +83,7 @@ pub(super) fn differing(difference: &Difference) -> Option<String> {
     }
 }
 
-pub(super) fn worst(mismatch: &Mismatch, first: DType, second: DType) -> String {
+pub(crate) fn worst(mismatch: &Mismatch, first: DType, second: DType) -> String {
     let index: Vec<String> = mismatch.index.iter().map(usize::to_string).collect();
     let place =
         if index.is_empty() { String::new() } else { format!("worst at [{}]: ", index.join(", ")) };
@@ -125,7 +125,7 @@ pub(crate) fn number(value: Scalar, dtype: Option<DType>) -> String {
 }
 
 /// To four significant digits, unless it is a whole number.
-pub(super) fn roughly(value: f64) -> String {
+pub(crate) fn roughly(value: f64) -> String {
     if value.fract() == 0.0 && value.abs() < 1e15 {
         return value.to_string();
     }

@@ -2,36 +2,22 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::error::{Cause, Error};
-use crate::eval::Interpreter;
+use crate::error::Error;
 use crate::syntax::Span;
-use crate::value::Value;
 use crate::{Document, Line, Role};
 
 /// Of a longer chain of calls, only the innermost are shown.
 const MAX_CALLS: usize = 6;
 const MAX_OPERANDS: usize = 6;
 
-/// The name of an error's class, and its message.
-pub(crate) fn headline(this: &mut Interpreter, error: &Error) -> (&'static str, String) {
-    match &error.0.cause {
-        Cause::Exception(exception) => {
-            (exception.class, this.message(exception).unwrap_or_default())
-        }
-        Cause::Syntax(message) => ("SyntaxError", message.clone()),
-        Cause::BadFile(message) => ("tsr", message.clone()),
-        Cause::Unsupported(what) => ("unsupported", format!("tsr does not have {what}")),
-        Cause::Unknown(reason) => ("unsupported", reason.clone()),
-        Cause::Unavailable(reason) => ("unavailable", reason.clone()),
-        Cause::Interrupted => ("KeyboardInterrupt", String::new()),
-        Cause::Exit(code) => ("SystemExit", code.to_string()),
-        Cause::Bug(message) => ("a bug in tsr", message.clone()),
-    }
-}
-
-pub(crate) fn failure(this: &mut Interpreter, error: &Error) -> Document {
+/// `partly_written` names the variables that an interrupted op has left half done.
+pub(crate) fn error(
+    error: &Error,
+    (title, message): (&str, &str),
+    partly_written: &[String],
+    width: usize,
+) -> Document {
     let Error(failure) = error;
-    let (title, message) = headline(this, error);
     let mut document = Document::default();
     let position =
         failure.trace.first().map(|span| format!("{}: ", span.position())).unwrap_or_default();
@@ -42,7 +28,6 @@ pub(crate) fn failure(this: &mut Interpreter, error: &Error) -> Document {
             .with(Role::Plain, format!("{separator}{message}")),
     );
 
-    let width = this.console.width();
     for (nth, span) in failure.trace.iter().enumerate().take(MAX_CALLS) {
         if nth > 0 {
             document.verbatim(Line::new(Role::Faint, format!("called from {}", span.position())));
@@ -60,11 +45,12 @@ pub(crate) fn failure(this: &mut Interpreter, error: &Error) -> Document {
         vec![Line::new(Role::Faint, format!("  {name}")), summary.to_string().into()]
     }));
     document.append(failure.details.clone());
-    if matches!(failure.cause, Cause::Interrupted) {
-        let names = partly_written(this);
-        if !names.is_empty() {
-            document.labelled(Role::Mismatch, "partly written variables", super::listed(&names));
-        }
+    if !partly_written.is_empty() {
+        document.labelled(
+            Role::Mismatch,
+            "partly written variables",
+            super::listed(partly_written),
+        );
     }
     failure
         .hint
@@ -72,17 +58,6 @@ pub(crate) fn failure(this: &mut Interpreter, error: &Error) -> Document {
         .flat_map(|hint| hint.lines())
         .for_each(|line| document.labelled(Role::Note, "hint", line));
     document
-}
-
-fn partly_written(this: &Interpreter) -> Vec<String> {
-    let mut names = Vec::new();
-    for (name, value) in this.globals.variables.borrow().iter() {
-        if matches!(value, Value::Tensor(tensor) if tensor.is_partly_written()) {
-            names.push(name.to_string());
-        }
-    }
-    names.sort();
-    names
 }
 
 pub(super) fn excerpt(span: &Span, width: usize, document: &mut Document) {

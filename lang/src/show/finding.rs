@@ -14,19 +14,7 @@ pub(crate) fn finding(finding: &Finding, span: &Span, width: usize) -> Document 
             .with(Role::Plain, format!(": {}", finding.message)),
     );
     excerpt(span, width, &mut document);
-    document.append(story(&finding.story));
+    document.append(Document::of_details(&finding.story));
     finding.remedy.iter().for_each(|remedy| document.labelled(Role::Note, "hint", remedy));
-    document
-}
-
-/// Labelled details, set in from the margin.
-pub(crate) fn story(rows: &[(&str, String)]) -> Document {
-    let row = |(label, text): &(&str, String)| {
-        vec![Line::new(Role::Faint, format!("  {label}")), text.into()]
-    };
-    let mut document = Document::default();
-    if !rows.is_empty() {
-        document.table(rows.iter().map(row));
-    }
     document
 }

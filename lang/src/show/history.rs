@@ -5,7 +5,7 @@ use std::rc::Rc;
 use tsr_engine::{Effect, Event, LastWrite, Summary, Tensor, Trace, Tuple};
 
 use super::difference::number;
-use super::{count, geometry, story};
+use super::{count, geometry};
 use crate::{Document, Line, Role};
 
 /// Of a longer chain, only the latest ops are shown.
@@ -41,7 +41,7 @@ pub(crate) fn why(tensor: &Tensor) -> Document {
         let mut reasons = event.reasons();
         reasons.splice(..0, made_of(event).map(|steps| ("runs as", steps)));
         reasons.extend(hidden_copies(event).map(|copies| ("copies", copies)));
-        document.append(story(&reasons));
+        document.append(Document::of_details(&reasons));
     }
     document
 }

@@ -6,10 +6,8 @@ use std::rc::Rc;
 use tsr_engine::{Layout, MarkKind, MemoryFormat, Storage, Tensor};
 
 use super::difference::number;
-use super::tensor::describe;
 use super::{count, drawings, listed};
 use crate::document::{Cell, GUTTER};
-use crate::eval::Interpreter;
 use crate::{Document, Line, Role};
 
 /// A larger storage is drawn as a bar, and not cell by cell.
@@ -19,9 +17,8 @@ const MAX_VISITS: usize = 1 << 28;
 const LABEL_WIDTH: usize = "element".len() + GUTTER;
 
 /// `viewers` are the other variables on the same storage.
-pub(crate) fn layout(this: &mut Interpreter, tensor: &Tensor, viewers: &[String]) -> Document {
+pub(crate) fn layout(tensor: &Tensor, viewers: &[String]) -> Document {
     let mut document = Document::default();
-    describe(this, tensor, Line::default(), &mut document);
     if tensor.device().hides_strides() {
         let kind = tensor.device().kind();
         document.prose(format!(

@@ -1,11 +1,7 @@
-//! Builds the documents that results, comparisons and errors are shown as.
+//! Builds the documents that tensors, findings and errors are shown as. It runs no code.
 
-mod accumulate;
-mod columns;
-mod comparison;
-mod diagnosis;
-mod difference;
-mod divergence;
+pub(crate) mod columns;
+pub(crate) mod difference;
 mod doctor;
 mod drawings;
 mod error;
@@ -13,25 +9,17 @@ mod files;
 mod finding;
 mod history;
 mod layout;
-mod script;
-mod sweep;
 mod tensor;
-mod uncertainty;
-mod verdict;
 
-pub(crate) use accumulate::{accumulate_tables, accumulations};
-pub(crate) use comparison::comparison;
 pub(crate) use difference::{diff, number, pair, verdict};
 pub(crate) use doctor::devices;
 pub use doctor::doctor;
-pub(crate) use error::{failure, headline};
-pub(crate) use files::{file_differences, inventory};
-pub(crate) use finding::{finding, story};
+pub(crate) use error::error;
+pub(crate) use files::{Listing, file_differences, inventory};
+pub(crate) use finding::finding;
 pub(crate) use history::{trace, why};
 pub(crate) use layout::layout;
-pub(crate) use script::{script_output, script_verdict};
-pub(crate) use sweep::sweep;
-pub(crate) use tensor::{assumption, describe, geometry, remarks, value};
+pub(crate) use tensor::{StorageNumbers, assumption, describe, geometry, remarks, values};
 use tsr_engine::Device;
 
 /// That printed tensors are on the device that the code was given is no news.
@@ -46,7 +34,7 @@ pub(crate) fn count(number: usize, noun: &str) -> String {
 }
 
 /// `a`, `a and b`, `a, b and c`.
-fn listed(items: &[String]) -> String {
+pub(crate) fn listed(items: &[String]) -> String {
     match items {
         [before @ .., last] if !before.is_empty() => format!("{} and {last}", before.join(", ")),
         _ => items.concat(),

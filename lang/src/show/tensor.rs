@@ -1,50 +1,35 @@
 //! A value at the prompt: its repr, and what the repr does not tell.
 
 use tsr_engine::{
-    Citation, Device, Layout, Mark, MarkKind, MemoryFormat, Piece, PieceKind, Remarks, Settings,
-    Summary, Tensor, Tuple,
+    Citation, Device, Layout, Mark, MarkKind, MemoryFormat, Piece, PieceKind, PrintOptions,
+    Remarks, Settings, Storage, Summary, Tensor, Tuple,
 };
 
 use super::{count, drawings};
-use crate::error::Result;
-use crate::eval::Interpreter;
-use crate::value::Value;
 use crate::{Document, Line, Role};
 
-/// A container with more tensors than this is shown without their layouts.
-const MAX_SUMMARIES: usize = 6;
+/// Numbers storages in the order in which they are first shown.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct StorageNumbers {
+    last: usize,
+}
 
-pub(crate) fn value(this: &mut Interpreter, value: &Value) -> Result<Document> {
-    let mut document = Document::default();
-    let width = this.console.width();
-    if let Value::Object(object) = value
-        && let Some(own) = object.document()
-    {
-        return Ok(own);
+impl StorageNumbers {
+    fn of(&mut self, storage: &Storage) -> usize {
+        storage.label(|| {
+            self.last += 1;
+            self.last
+        })
     }
-    if let Value::Tensor(tensor) = value {
-        this.engine.fetch(tensor)?;
-        let mut options = this.print_options();
-        options.line_width = options.line_width.min(width);
-        let pieces = tensor.print(options).into_iter();
-        document.verbatim(
-            pieces.fold(Line::default(), |line, piece| line.with(role(&piece), piece.text)),
-        );
-        document = drawings::values(document, tensor);
-        describe(this, tensor, Line::default(), &mut document);
-        return Ok(document);
+}
+
+/// Shows the elements: as PyTorch's repr in a terminal, and as a heat map on a page.
+pub(crate) fn values(tensor: &Tensor, options: PrintOptions) -> Document {
+    let mut repr = Line::default();
+    for piece in tensor.print(options) {
+        repr.push(role(&piece), piece.text);
     }
-    document.verbatim(this.repr(value)?);
-    let items = value.items().unwrap_or_default();
-    let tensors: Vec<_> = items
-        .iter()
-        .enumerate()
-        .filter_map(|(nth, item)| Some((nth, item.tensor().ok()?)))
-        .collect();
-    for (nth, tensor) in tensors.iter().filter(|_| tensors.len() <= MAX_SUMMARIES) {
-        describe(this, tensor, Line::new(Role::Faint, format!("[{nth}] ")), &mut document);
-    }
-    Ok(document)
+    drawings::values(Document::of_verbatim(repr), tensor)
 }
 
 pub(super) fn role(piece: &Piece) -> Role {
@@ -54,21 +39,19 @@ pub(super) fn role(piece: &Piece) -> Role {
     }
 }
 
-/// Adds the line on the tensor's layout, and one for each origin of uninitialized elements.
+/// Makes the line on the tensor's layout, and one for each origin of uninitialized elements.
 pub(crate) fn describe(
-    this: &mut Interpreter,
     tensor: &Tensor,
     label: Line,
-    document: &mut Document,
-) {
+    settings: Settings,
+    numbers: &mut StorageNumbers,
+) -> Document {
     let (layout, storage) = (tensor.layout(), tensor.storage());
-    let number = storage.label(|| {
-        this.storages_shown += 1;
-        this.storages_shown
-    });
+    let number = numbers.of(&storage);
+    let mut document = Document::default();
     let parts = [
         (layout.rank() > 0).then(|| arrangement(&layout)),
-        Some(device_label(tensor.device(), this.engine.settings())),
+        Some(device_label(tensor.device(), settings)),
         Some(format!("storage #{number}, {}", count(storage.numel(), "element"))),
     ];
     document.fields(
@@ -79,7 +62,10 @@ pub(crate) fn describe(
             .map(|part| Line::new(Role::Faint, part))
             .collect(),
     );
-    tensor.mark_counts().iter().for_each(|(mark, count)| document.prose(mark_line(mark, *count)));
+    for (mark, count) in tensor.mark_counts() {
+        document.prose(mark_line(&mark, count));
+    }
+    document
 }
 
 /// The dtype and shape, and the strides and offset where there are any.

@@ -6,6 +6,7 @@ mod input;
 mod mangle;
 mod parse;
 mod paste;
+mod read;
 mod source;
 
 pub(crate) use bindings::{Bindings, Names};
@@ -13,7 +14,8 @@ pub use highlight::highlight;
 pub(crate) use input::is_cell_command;
 pub use input::{Completeness, completeness, is_finished};
 pub use parse::is_valid;
-pub(crate) use parse::{comments, parse};
+pub(crate) use parse::{SyntaxError, comments, parse};
 pub use paste::is_transcript;
+pub use read::{MAX_SOURCE_BYTES, read_source, read_source_from};
 pub use source::Position;
 pub(crate) use source::{Source, Span};

@@ -10,9 +10,7 @@ use ruff_python_ast::{Expr, ExprList, ExprTuple, Mod, Stmt, Suite};
 use ruff_python_parser::{Mode, Parsed};
 use ruff_text_size::{Ranged, TextRange};
 
-use super::Source;
-use crate::error::{Error, Result};
-use crate::limits::MAX_SOURCE_BYTES;
+use super::{MAX_SOURCE_BYTES, Source, Span};
 
 /// Far above real code, and low enough that walking the tree cannot overflow the stack.
 const DEEPEST: usize = 1000;
@@ -61,9 +59,15 @@ pub(super) fn excess(code: &str) -> Option<(usize, String)> {
     Some((at, format!("the code nests more than {DEEPEST} levels deep")))
 }
 
-pub(crate) fn parse(source: &Source) -> Result<Suite> {
+pub(crate) struct SyntaxError {
+    pub message: String,
+    pub span: Span,
+}
+
+pub(crate) fn parse(source: &Source) -> Result<Suite, SyntaxError> {
     if let Some((at, message)) = excess(source.code()) {
-        return Err(Error::syntax(message, source.span(TextRange::empty((at as u32).into()))));
+        let span = source.span(TextRange::empty((at as u32).into()));
+        return Err(SyntaxError { message, span });
     }
     let parsed = parse_leniently(source.code());
     let parse_error =
@@ -73,7 +77,7 @@ pub(crate) fn parse(source: &Source) -> Result<Suite> {
         super::mangle::mangle(&mut suite);
     }
     match parse_error.or(problem) {
-        Some((message, range)) => Err(Error::syntax(message, source.span(range))),
+        Some((message, range)) => Err(SyntaxError { message, span: source.span(range) }),
         None => Ok(suite),
     }
 }

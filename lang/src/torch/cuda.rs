@@ -3,8 +3,7 @@
 use tsr_engine::{Device, ResultSource};
 
 use crate::error::Result;
-use crate::eval::Interpreter;
-use crate::side_by_side::Accelerator;
+use crate::eval::{Accelerator, Interpreter};
 use crate::value::{Bound, Module, Native, Value};
 
 pub(super) static CUDA: Module =

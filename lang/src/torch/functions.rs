@@ -85,8 +85,11 @@ pub(super) static FUNCTIONS: &[Native] = &[
 ];
 
 fn set_printoptions(this: &mut Interpreter, args: &Bound) -> Result<Value> {
-    let mut options =
-        if args.some("profile").is_some() { PrintOptions::default() } else { this.print_options };
+    let mut options = if args.some("profile").is_some() {
+        PrintOptions::default()
+    } else {
+        this.view.print_options
+    };
     match args.some("profile").map(Value::str).transpose()? {
         Some("short") => (options.precision, options.edge_items) = (2, 2),
         Some("full") => options.threshold = usize::MAX,
@@ -106,7 +109,7 @@ fn set_printoptions(this: &mut Interpreter, args: &Bound) -> Result<Value> {
         raise!(ValueError, "the precision is at most {MAX_DIGITS}");
     }
     options.scientific = args.some("sci_mode").map(|mode| this.truth(mode)).transpose()?;
-    this.print_options = options;
+    this.view.print_options = options;
     Ok(Value::None)
 }
 

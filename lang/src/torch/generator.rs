@@ -6,8 +6,8 @@ use tsr_engine::Entry;
 
 use crate::Document;
 use crate::error::{Result, raise};
-use crate::eval::{Arguments, Interpreter};
-use crate::value::{Bound, Items, Native, Object, Shared, Value, shared};
+use crate::eval::Interpreter;
+use crate::value::{Arguments, Bound, Items, Native, Object, Shared, Value, shared};
 
 /// What `get_state` gives. PyTorch's is a tensor of bytes, which only `set_state` has a use for.
 struct State(tsr_engine::Generator);
@@ -73,11 +73,12 @@ impl Interpreter {
     ) -> Result<Value> {
         let generator: &Generator =
             generator.as_object().ok_or_else(|| generator.is_not("a torch.Generator"))?;
-        let default = self.engine.generator().clone();
-        self.engine.set_generator(generator.get(self)?);
-        let result = self.call_op(entry, arguments);
-        let used = self.engine.generator().clone();
-        self.engine.set_generator(default);
+        let (default, own) = (self.engine.generator().clone(), generator.get(self)?);
+        self.engine.set_generator(own);
+        let mut this = self.guard(|this| this.engine.set_generator(default));
+        let result = this.call_op(entry, arguments);
+        let used = this.engine.generator().clone();
+        drop(this);
         generator.set(self, used);
         result
     }

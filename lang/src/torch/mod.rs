@@ -1,6 +1,5 @@
 //! The `torch` module. Its ops come from the engine's table; here is all the rest.
 
-mod borrowed;
 mod classes;
 mod cuda;
 mod functions;
@@ -9,7 +8,6 @@ mod mps;
 mod storage;
 mod testing;
 
-pub(crate) use borrowed::OWNERS_OF_OPS;
 pub(crate) use classes::{CONSTRUCTORS, SIZE_METHODS, TENSOR_METHODS};
 use tsr_engine::{DType, MemoryFormat, Namespace};
 

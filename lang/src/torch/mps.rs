@@ -1,6 +1,6 @@
 //! `torch.mps`.
 
-use crate::side_by_side::Accelerator;
+use crate::eval::Accelerator;
 use crate::value::{Module, Native, Value};
 
 pub(super) static MPS: Module =

@@ -3,9 +3,9 @@
 use tsr_engine::{DType, Difference, MarkKind, Scalar, Tensor, Tolerance, Tuple};
 
 use crate::error::{Error, Result, exception, raise};
-use crate::eval::{Arguments, Interpreter};
-use crate::value::{Bound, Module, Native, Value, float_repr};
-use crate::{show, tsr};
+use crate::eval::Interpreter;
+use crate::show;
+use crate::value::{Arguments, Bound, Module, Native, Value, float_repr};
 
 pub(super) static TESTING: Module = Module {
     functions: &[Native::new(
@@ -51,7 +51,9 @@ fn assert_close(this: &mut Interpreter, args: &Bound) -> Result<Value> {
     };
     let failed = error.as_exception().filter(|raised| raised.class == "AssertionError");
     let message = match failed.zip(args.some("msg")) {
-        Some((raised, reword)) if reword.is_callable() => this.call(reword, raised.args.clone())?,
+        Some((raised, reword)) if this.is_callable(reword) => {
+            this.call(reword, raised.args.clone())?
+        }
         Some((_, message)) => message.clone(),
         None => return Err(error),
     };
@@ -118,7 +120,7 @@ impl Check {
         let are_related = self.subclasses || actual.class() == expected.class();
         let (a, b) = match (actual, expected) {
             (Value::Tensor(_), Value::Tensor(_)) if are_related => {
-                (tsr::tensor(this, actual)?, tsr::tensor(this, expected)?)
+                (this.tensor(actual)?, this.tensor(expected)?)
             }
             _ if is_number(actual)
                 && is_number(expected)

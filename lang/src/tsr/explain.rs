@@ -1,9 +1,9 @@
 //! `tsr.why`, `tsr.trace` and `tsr.findings`.
 
+use crate::compare::Body;
 use crate::error::Result;
-use crate::eval::{Arguments, Interpreter};
-use crate::side_by_side::Body;
-use crate::value::{Bound, Object, Value};
+use crate::eval::Interpreter;
+use crate::value::{Arguments, Bound, Object, Value};
 use crate::{Document, show};
 
 /// What a command would show, as a value that a script can print or search.
@@ -15,7 +15,7 @@ impl Object for Report {
     }
 
     fn repr(&self, this: &mut Interpreter) -> Result<String> {
-        Ok(this.plain_text(&self.0).trim_end().to_owned())
+        Ok(this.output.plain_text(&self.0).trim_end().to_owned())
     }
 
     fn document(&self) -> Option<Document> {
@@ -24,11 +24,11 @@ impl Object for Report {
 }
 
 pub(super) fn why(this: &mut Interpreter, args: &Bound) -> Result<Value> {
-    Ok(Value::object(Report(show::why(&super::tensor(this, &args["x"])?))))
+    Ok(Value::object(Report(show::why(&this.tensor(&args["x"])?))))
 }
 
 pub(super) fn trace(this: &mut Interpreter, args: &Bound) -> Result<Value> {
-    let function = super::function(&args["function"])?;
+    let function = super::function(this, &args["function"])?;
     let call = |this: &mut Interpreter| this.call(function, Arguments::default());
     Ok(Value::object(Report(traced(this, &call)?)))
 }
@@ -39,7 +39,7 @@ pub(crate) fn traced(this: &mut Interpreter, body: Body) -> Result<Document> {
     let ended = this.without_effect(body);
     let document = show::trace(&this.engine.finish_trace());
     if ended.is_err() {
-        this.show(&document)?;
+        this.output.show(&document)?;
     }
     ended.map(|_| document)
 }

@@ -4,11 +4,11 @@ mod explain;
 mod raises;
 
 pub(crate) use explain::traced;
-use tsr_engine::{AccumulateTable, Column, Difference, Tensor, Tolerance, Tuple};
+use tsr_engine::{AccumulateTable, Column, Difference, Tolerance, Tuple};
 
 use crate::error::{Result, exception, raise};
-use crate::eval::{Arguments, Interpreter};
-use crate::value::{Bound, Module, Native, Value};
+use crate::eval::Interpreter;
+use crate::value::{Arguments, Bound, Module, Native, Value};
 use crate::{Document, files, show};
 
 pub(crate) static TSR: Module =
@@ -47,11 +47,11 @@ static FUNCTIONS: &[Native] = &[
     Native::new("save", "obj, path", files::save)
         .help("Writes a tensor or a dict of them, in the format that the path's extension names."),
     Native::new("uninitialized", "x", |this, args| {
-        Ok(tensor(this, &args["x"])?.uninitialized()?.into())
+        Ok(this.tensor(&args["x"])?.uninitialized()?.into())
     })
     .help("A bool tensor that is true where nobody wrote x, or what it was computed from."),
     Native::new("memory_format", "x", |this, args| {
-        Ok(Value::MemoryFormat(tensor(this, &args["x"])?.memory_format()))
+        Ok(Value::MemoryFormat(this.tensor(&args["x"])?.memory_format()))
     })
     .help("The format that ops take x to have: PyTorch's suggest_memory_format."),
     Native::new("acc_type", "dtype, device='cpu'", acc_type)
@@ -59,14 +59,8 @@ static FUNCTIONS: &[Native] = &[
     Native::new("set", "**settings", set).help("Changes settings for the session, as %set does."),
 ];
 
-/// A tensor to look at, as the column that is running sees it.
-pub(crate) fn tensor(this: &mut Interpreter, value: &Value) -> Result<Tensor> {
-    this.engine.fetch(value.tensor()?)?;
-    value.tensor().cloned()
-}
-
 fn tolerance(this: &mut Interpreter, args: &Bound) -> Result<Tolerance> {
-    let mut tolerance = this.tolerance;
+    let mut tolerance = this.view.tolerance;
     for (name, part) in [("rtol", &mut tolerance.rtol), ("atol", &mut tolerance.atol)] {
         *part = args.some(name).map_or(Ok(*part), |given| this.float(given))?;
         if part.is_nan() || *part < 0.0 {
@@ -76,9 +70,13 @@ fn tolerance(this: &mut Interpreter, args: &Bound) -> Result<Tolerance> {
     Ok(tolerance)
 }
 
-fn function(value: &Value) -> Result<&Value> {
+fn function<'a>(this: &Interpreter, value: &'a Value) -> Result<&'a Value> {
     let hint = || Some("pass `lambda: EXPR`, so that tsr can run it".to_owned());
-    if value.is_callable() { Ok(value) } else { Err(value.is_not("a function").with_hint(hint())) }
+    if this.is_callable(value) {
+        Ok(value)
+    } else {
+        Err(value.is_not("a function").with_hint(hint()))
+    }
 }
 
 fn columns(this: &mut Interpreter, args: &Bound) -> Result<Vec<Column>> {
@@ -94,7 +92,7 @@ fn columns(this: &mut Interpreter, args: &Bound) -> Result<Vec<Column>> {
 }
 
 fn sweep(this: &mut Interpreter, args: &Bound) -> Result<Value> {
-    let function = function(&args["function"])?;
+    let function = function(this, &args["function"])?;
     let columns = columns(this, args)?;
     let call = |this: &mut Interpreter| this.call(function, Arguments::default());
 
@@ -102,7 +100,7 @@ fn sweep(this: &mut Interpreter, args: &Bound) -> Result<Value> {
 }
 
 fn compare(this: &mut Interpreter, args: &Bound) -> Result<Value> {
-    let function = function(&args["function"])?;
+    let function = function(this, &args["function"])?;
     let columns = columns(this, args)?;
     let columns = this.columns_or_default(columns)?;
     let tolerance = tolerance(this, args)?;
@@ -110,19 +108,9 @@ fn compare(this: &mut Interpreter, args: &Bound) -> Result<Value> {
     this.side_by_side(&columns, tolerance, &call).map(Value::object)
 }
 
-impl Interpreter {
-    pub(crate) fn columns_or_default(&self, named: Vec<Column>) -> Result<Vec<Column>> {
-        match (named.is_empty(), self.devices.is_empty()) {
-            (false, _) => Ok(named),
-            (true, false) => Ok(self.devices.clone()),
-            (true, true) => raise!(ValueError, "name the devices to compare, such as cpu,cuda"),
-        }
-    }
-}
-
 fn assert_same(this: &mut Interpreter, args: &Bound) -> Result<Value> {
-    let a = tensor(this, &args["a"])?;
-    let b = tensor(this, &args["b"])?;
+    let a = this.tensor(&args["a"])?;
+    let b = this.tensor(&args["b"])?;
     let tolerance = tolerance(this, args)?;
     let difference = Difference::try_between(&a, &b, tolerance)?;
     let message = match &difference {
@@ -131,9 +119,9 @@ fn assert_same(this: &mut Interpreter, args: &Bound) -> Result<Value> {
             show::verdict(found)
         }
         Some(found) => {
-            if found.left_out > 0 && this.captures.is_empty() {
+            if found.left_out > 0 && !this.output.is_captured() {
                 let text = format!("assert_same: {}", show::verdict(found));
-                this.console.diagnose(&Document::of_note("note", text));
+                this.output.diagnose(&Document::of_note("note", text));
             }
             return Ok(Value::None);
         }

@@ -96,8 +96,8 @@ impl Key {
         Ok(match value {
             Value::Instance(_)
                 if value
-                    .special_method("__eq__")
-                    .or(value.special_method("__hash__"))
+                    .instance_method("__eq__")
+                    .or(value.instance_method("__hash__"))
                     .is_some() =>
             {
                 return Err(Error::unsupported("keys that define `__eq__` or `__hash__`"));

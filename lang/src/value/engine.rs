@@ -54,7 +54,7 @@ impl Value {
             raise!(ValueError, "the sequences nest more than {DEEPEST} deep");
         }
         let mut all = |items: &mut dyn Iterator<Item = &Self>| {
-            crate::limits::poll_memory()?;
+            super::poll_memory()?;
             items.map(|item| item.to_engine_with(depth + 1, foreign)).collect::<Result<Vec<_>>>()
         };
         Ok(match self {

@@ -58,7 +58,7 @@ impl Class {
         })
     }
 
-    pub(super) fn is_builtin(&self) -> bool {
+    pub(crate) fn is_builtin(&self) -> bool {
         self.name.contains('.')
     }
 }
@@ -118,11 +118,26 @@ impl Value {
                 .items
                 .iter()
                 .try_fold(false, |found, item| Ok(found || item.includes_class(class)?)),
-            Self::Native(_) | Self::Instance(_) if self.is_callable() => {
+            _ if matches!(self, Self::Native(_)) || self.instance_method("__call__").is_some() => {
                 Err(crate::error::Error::unsupported("this as a class"))
             }
             _ => Err(self.is_not("a class or a tuple of classes")),
         }
+    }
+
+    /// Where it keeps the attributes that can be assigned.
+    pub(crate) fn attributes(&self) -> Option<&Shared<Dict>> {
+        match self {
+            Self::Instance(instance) => Some(&instance.attributes),
+            Self::Type(class) => Some(&class.attributes),
+            Self::Function(function) => Some(&function.attributes),
+            _ => None,
+        }
+    }
+
+    /// Returns a method of this instance's class, bound to it.
+    pub(crate) fn instance_method(&self, name: &str) -> Option<Self> {
+        self.inherited(&self.type_of().ancestry(), name)
     }
 
     /// What the first of `classes` that has `name` holds there, bound to this instance or class.

@@ -1,32 +1,36 @@
 //! Python's values.
 
+mod arguments;
 mod class;
 pub(crate) mod collector;
 mod dict;
 mod discard;
 mod engine;
+mod float;
 mod instance;
 mod journal;
+mod memory;
 mod mutable;
 mod native;
 mod object;
-mod repr;
 mod sequence;
 mod set;
 mod text;
 
 use std::rc::Rc;
 
+pub(crate) use arguments::{Arguments, Parameter, ParameterKind, bind};
 pub(crate) use class::{Exception, exception_classes, is_subclass, lineage};
 pub(crate) use collector::{Trace, Tracer};
 pub(crate) use dict::{Dict, DictKind, Part};
 pub(crate) use discard::discard;
+pub(crate) use float::float_repr;
 pub(crate) use instance::{Class, Descriptor, Instance};
 pub(crate) use journal::{Epoch, Journal};
+pub(crate) use memory::{check_room, poll_memory};
 pub(crate) use mutable::{Contents, Shared, shared};
 pub(crate) use native::{Bound, Module, Native};
 pub(crate) use object::Object;
-pub(crate) use repr::float_repr;
 pub(crate) use sequence::{Items, Range, Tuple, TupleKind};
 use text::Text;
 use tsr_engine::{Complex64, DType, Device, Entry, MemoryFormat, Tensor};

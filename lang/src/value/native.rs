@@ -4,9 +4,9 @@ use std::ops::Index;
 
 use tsr_engine::{Entry, Namespace};
 
-use super::Value;
+use super::{Arguments, Parameter, ParameterKind, Value, bind};
 use crate::error::{Error, Result};
-use crate::eval::{Arguments, Interpreter, Parameter, ParameterKind, bind};
+use crate::eval::Interpreter;
 
 pub(crate) struct Native {
     pub name: &'static str,

@@ -10,9 +10,9 @@ use super::protocol::{Event, Position, Request, Signature};
 use super::report;
 use super::transfer::{self, Receiver};
 use crate::error::{Error, Result};
-use crate::eval::{Arguments, Interpreter, Parameter, ParameterKind, bind};
+use crate::eval::Interpreter;
 use crate::syntax::Source;
-use crate::value::{Native, Object, Value};
+use crate::value::{Arguments, Native, Object, Parameter, ParameterKind, Value, bind};
 use crate::{Document, Line, Role};
 
 pub(super) struct Function {

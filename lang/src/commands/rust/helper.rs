@@ -1,12 +1,11 @@
 //! One `tsr-evcxr` process: finding it, talking to it, and seeing it off.
 
-use std::env;
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::thread;
 use std::time::Duration;
+use std::{env, thread};
 
 use super::protocol::{Event, Hello, Request, VERSION};
 use crate::Document;
@@ -91,10 +90,10 @@ impl Helper {
         loop {
             let line = self.next_line(this)?.ok_or_else(|| broken("it left without an answer"))?;
             match serde_json::from_str(&line).map_err(broken)? {
-                Event::Stdout(text) => this.print(&text)?,
-                Event::Stderr(text) if !this.captures.is_empty() => this.print(&text)?,
+                Event::Stdout(text) => this.output.print(&text)?,
+                Event::Stderr(text) if this.output.is_captured() => this.output.print(&text)?,
                 Event::Stderr(text) => {
-                    this.console.diagnose(&Document::of_verbatim(text.trim_end_matches('\n')));
+                    this.output.diagnose(&Document::of_verbatim(text.trim_end_matches('\n')));
                 }
                 Event::NoToolchain(problem) => {
                     return Err(Error::unsupported("a Rust toolchain to compile the cell with")

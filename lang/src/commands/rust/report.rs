@@ -17,7 +17,7 @@ pub(super) fn rejection(this: &mut Interpreter, code: &Code, diagnostics: &[Diag
     let mut errors = diagnostics.iter().map(|diagnostic| compile_error(code, diagnostic));
     let Some(mut first) = errors.next() else { return out_of_turn() };
     for later in errors.by_ref().take(MAX_ERRORS - 1) {
-        first.0.details.append(show::failure(this, &later));
+        first.0.details.append(this.failure(&later).report);
     }
     if errors.len() > 0 {
         first.0.details.prose(format!("and {}", show::count(errors.len(), "more error")));

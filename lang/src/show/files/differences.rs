@@ -6,8 +6,7 @@ use indexmap::IndexMap;
 use tsr_engine::{Difference, Result, Scalar, Tensor, Tolerance, Tuple, Value};
 use tsr_files::{Entry, Item};
 
-use super::{briefly, label, written};
-use crate::files::Listing;
+use super::{Listing, briefly, label, written};
 use crate::show::difference::{verdict, worst};
 use crate::show::{count, listed};
 use crate::{Document, Line, Role};

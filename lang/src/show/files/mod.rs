@@ -14,6 +14,14 @@ use super::difference::{number, roughly};
 use super::tensor::arrangement;
 use crate::{Document, Line, Role};
 
+/// A file's name, and what it holds.
+pub(crate) struct Listing {
+    pub name: String,
+    pub entries: Vec<Entry>,
+    /// Whether the format keeps Python's containers and the types of keys.
+    pub is_pickled: bool,
+}
+
 /// Longer text is cut.
 const LONGEST_TEXT: usize = 60;
 

@@ -2,7 +2,7 @@
 
 use tsr_engine::{Comparison, ResultSource, Run, Uncertainty, UncertaintyKind};
 
-use super::{count, listed};
+use crate::show::{count, listed};
 use crate::{Document, Line, Role};
 
 /// How many ops are named under one estimate.

@@ -1,10 +1,8 @@
-//! Bounds far above real use, which turn a hang or an abort into an error.
+//! Reads source text. Its length is bounded, so that an endless file is an error and no hang.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
-
-use crate::error::{Error, Result};
 
 /// The longest script or input.
 pub const MAX_SOURCE_BYTES: usize = 32 << 20;
@@ -26,18 +24,4 @@ pub fn read_source_from(stream: impl Read) -> io::Result<String> {
     let (line, encoding) = (text[..at].matches('\n').count() + 1, encoding.name());
     let message = format!("line {line} is not text in {encoding}; save the file as UTF-8");
     Err(io::Error::new(io::ErrorKind::InvalidData, message))
-}
-
-/// Fails unless there is room for `count` more values of type `T`.
-pub(crate) fn check_room<T>(count: usize) -> Result<()> {
-    tsr_engine::check_memory(count.saturating_mul(size_of::<T>())).map_err(memory_error)
-}
-
-pub(crate) fn poll_memory() -> Result<()> {
-    tsr_engine::poll_memory().map_err(memory_error)
-}
-
-fn memory_error(refusal: tsr_engine::Error) -> Error {
-    Error::exception("MemoryError", refusal.to_string())
-        .with_hint(refusal.hint().map(str::to_owned))
 }

@@ -7,11 +7,11 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 use tsr_engine::{Finding, FindingKind};
 
+use super::Interpreter;
 use crate::error::Result;
-use crate::eval::Interpreter;
 use crate::syntax::{Source, Span};
 use crate::value::{Dict, Object, Value, shared};
-use crate::{Failure, Position, Status, python, show};
+use crate::{Failure, Position, Status, show};
 
 #[derive(Default)]
 pub(crate) struct Findings {
@@ -91,15 +91,19 @@ impl Interpreter {
         self.locate_findings();
         self.note_fallback();
         for message in self.engine.take_warnings() {
-            if self.library.has_loaded(&python::WARNINGS) {
-                self.call_library(&python::WARNINGS, "_from_torch", [message.as_str().into()])?;
+            if self.library.has_loaded(self.builtins.warnings) {
+                self.call_library(
+                    self.builtins.warnings,
+                    "_from_torch",
+                    [message.as_str().into()],
+                )?;
             }
         }
         Ok(())
     }
 
     fn tell(&mut self, finding: &Finding, span: &Span) {
-        let report = show::finding(finding, span, self.console.width());
+        let report = show::finding(finding, span, self.output.width());
         let position = span.position();
         let denied = self.findings.denied.contains(&finding.kind);
         let story = finding.story.iter().map(|(label, text)| ((*label).to_owned(), text.clone()));
@@ -123,7 +127,7 @@ impl Interpreter {
                 report,
             });
         } else {
-            self.console.warn(&report);
+            self.output.warn(&report);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use tsr_engine::{Cause, Diagnosis, Difference, Run, Tolerance};
 
-use super::difference::{number, roughly};
+use crate::show::difference::{number, roughly};
 use crate::{Document, Line, Role};
 
 fn in_words(cause: Cause) -> &'static str {

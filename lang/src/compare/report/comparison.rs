@@ -2,10 +2,11 @@
 
 use tsr_engine::{Aspect, Comparison, Outcome, Run, SideEffectKind};
 
-use super::columns::{Marking, Side, arrange};
+use super::divergence;
 use super::verdict::{agreement, conclusion};
-use super::{count, divergence};
-use crate::side_by_side::{ColumnResult, SideBySide};
+use crate::compare::{ColumnResult, SideBySide};
+use crate::show::columns::{Marking, Side, arrange};
+use crate::show::count;
 use crate::{Document, Line, Role};
 
 /// Longer text in a cell is cut.

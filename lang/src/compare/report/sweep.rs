@@ -4,8 +4,9 @@ use tsr_engine::Outcome;
 
 use super::comparison::heading;
 use super::verdict::{caveats, obstacle};
-use super::{divergence, listed, uncertainty};
-use crate::sweep::{ARRANGEMENTS, Cell, Sweep, Verdict};
+use super::{divergence, uncertainty};
+use crate::compare::sweep::{ARRANGEMENTS, Cell, Sweep, Verdict};
+use crate::show::listed;
 use crate::{Document, Line, Role};
 
 /// How many different exceptions are spelt out.

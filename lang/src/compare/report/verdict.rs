@@ -2,9 +2,9 @@
 
 use tsr_engine::{Comparison, ResultSource, Run, Tolerance};
 
-use super::tensor::assumption;
-use super::{count, listed, uncertainty};
-use crate::side_by_side::SideBySide;
+use super::uncertainty;
+use crate::compare::SideBySide;
+use crate::show::{assumption, count, listed};
 use crate::{Document, Line, Role, marks};
 
 /// What it is that the columns agree on.

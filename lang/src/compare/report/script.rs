@@ -3,9 +3,10 @@
 use tsr_engine::{Outcome, Run};
 
 use super::comparison::heading;
+use super::divergence;
 use super::verdict::conclusion;
-use super::{count, divergence, listed, without_device};
-use crate::side_by_side::{ColumnResult, SideBySide};
+use crate::compare::{ColumnResult, SideBySide};
+use crate::show::{count, listed, without_device};
 use crate::{Document, Line, Role, Status};
 
 /// The report on a whole script.

@@ -1,7 +1,7 @@
 //! Python's format specifications, such as `>8.3f`.
 
+use super::Interpreter;
 use crate::error::{Error, Result, exception, raise};
-use crate::eval::Interpreter;
 use crate::marks;
 use crate::value::{MAX_ITEMS, Value, float_repr};
 
@@ -9,7 +9,7 @@ use crate::value::{MAX_ITEMS, Value, float_repr};
 const MAX_DIGITS: usize = u16::MAX as usize - 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Align {
+pub(crate) enum Align {
     Left,
     Right,
     Centre,
@@ -218,7 +218,7 @@ fn join_exponent((mantissa, exponent): (String, i32)) -> String {
     format!("{mantissa}e{exponent:+03}")
 }
 
-pub(super) fn pad(
+pub(crate) fn pad(
     sign: &str,
     text: &str,
     width: usize,

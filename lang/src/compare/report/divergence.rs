@@ -5,11 +5,11 @@ use tsr_engine::{
     Tuple, Value,
 };
 
-use super::columns::{Marking, Side, arrange};
 use super::comparison::{effect_label, heading};
 use super::diagnosis::diagnosis;
-use super::difference::{differing, worst};
-use super::listed;
+use crate::show::columns::{Marking, Side, arrange};
+use crate::show::difference::{differing, worst};
+use crate::show::listed;
 use crate::{Document, Line, Role};
 
 /// One explanation for each way in which the `differing` columns leave the reference.
@@ -188,9 +188,12 @@ pub(super) fn table(comparison: &Comparison, nth: usize) -> Option<Document> {
             (Outcome::Raised { class, message }, _) => {
                 side.text("raises", Role::Plain, format!("{class}: {message}"), false)
             }
-            (Outcome::Value(Value::Scalar(number)), _) => {
-                side.text("value", Role::Plain, super::difference::number(*number, None), false)
-            }
+            (Outcome::Value(Value::Scalar(number)), _) => side.text(
+                "value",
+                Role::Plain,
+                crate::show::difference::number(*number, None),
+                false,
+            ),
             _ => return None,
         }
         Some(side)

@@ -1,9 +1,8 @@
 //! `template % values` and `template.format(…)`.
 
-use super::constructors::float_to_int;
 use super::format::{Align, Spec, take};
+use super::{Interpreter, float_to_int};
 use crate::error::{Error, Result, exception, raise};
-use crate::eval::Interpreter;
 use crate::value::Value;
 
 impl Interpreter {
@@ -73,7 +72,7 @@ impl Interpreter {
         }
     }
 
-    pub(super) fn brace_format(
+    pub(crate) fn brace_format(
         &mut self,
         template: &str,
         values: &[Value],

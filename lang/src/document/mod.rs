@@ -1,8 +1,12 @@
-//! Output as structure and meaning, which a renderer turns into text.
+//! Output as structure and meaning, which `text.rs` and `html.rs` render.
+
+mod html;
+mod text;
 
 use std::rc::Rc;
 
 use maud::Markup;
+pub use text::TextStyle;
 use unicode_width::UnicodeWidthStr;
 
 /// What a stretch of text means. Renderers choose its look.
@@ -202,6 +206,18 @@ impl Document {
     pub(crate) fn of_note(label: &str, text: impl Into<Line>) -> Self {
         let mut document = Self::default();
         document.labelled(Role::Note, label, text);
+        document
+    }
+
+    /// Makes a table of labelled details, set in from the margin.
+    pub(crate) fn of_details(rows: &[(&str, String)]) -> Self {
+        let row = |(label, text): &(&str, String)| {
+            vec![Line::new(Role::Faint, format!("  {label}")), text.into()]
+        };
+        let mut document = Self::default();
+        if !rows.is_empty() {
+            document.table(rows.iter().map(row));
+        }
         document
     }
 

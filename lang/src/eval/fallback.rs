@@ -2,13 +2,11 @@
 
 use tsr_engine::{Lendable, Remarks};
 
+use super::Interpreter;
 use crate::Document;
 use crate::error::{Error, Result};
-use crate::eval::Interpreter;
+use crate::names::OWNERS_OF_OPS;
 use crate::value::{Bound, Native, Object, Value};
-
-pub(crate) const OWNERS_OF_OPS: [&str; 4] =
-    ["torch", "torch.Tensor", "torch.linalg", "torch.nn.functional"];
 
 /// An op or a module of them, by its dotted name.
 struct Borrowed {
@@ -69,7 +67,7 @@ impl Interpreter {
         let facts = self.engine.remarks().facts.iter();
         for (label, text) in facts.filter(|(label, _)| *label == Remarks::FALLBACK) {
             if self.findings.fallbacks.insert(text.clone()) {
-                self.console.diagnose(&Document::of_note(label, text));
+                self.output.diagnose(&Document::of_note(label, text));
             }
         }
     }

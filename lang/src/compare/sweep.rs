@@ -4,11 +4,11 @@ use tsr_engine::{
     Arrangement, Aspect, Column, Comparison, DType, Outcome, Run, UncertaintyKind, Variation,
 };
 
+use super::{Body, Mode, NEITHER_TRUE_NOR_FALSE, Subject, is_typo, report};
+use crate::Document;
 use crate::error::Result;
 use crate::eval::Interpreter;
-use crate::side_by_side::{Body, Mode, NEITHER_TRUE_NOR_FALSE, Subject, is_typo};
 use crate::value::{Dict, Native, Object, Value, shared};
-use crate::{Document, show};
 
 pub(crate) const ARRANGEMENTS: [Arrangement; 6] = [
     Arrangement::Contiguous,
@@ -94,7 +94,7 @@ impl Sweeper<'_> {
     }
 
     fn judge(&mut self, sides: [Varied; 2]) -> Result<(Verdict, Comparison)> {
-        let tolerance = self.this.tolerance;
+        let tolerance = self.this.view.tolerance;
         let runs = Vec::from_iter(sides.iter().map(|side| side.run.clone()));
         let strict = Comparison::estimated(runs, tolerance, |nth, trial| {
             let Varied { run, variation } = &sides[nth];
@@ -247,11 +247,11 @@ impl Object for Sweep {
     }
 
     fn repr(&self, this: &mut Interpreter) -> Result<String> {
-        Ok(this.plain_text(&show::sweep(self)).trim_end().to_owned())
+        Ok(this.output.plain_text(&report::sweep(self)).trim_end().to_owned())
     }
 
     fn document(&self) -> Option<Document> {
-        Some(show::sweep(self))
+        Some(report::sweep(self))
     }
 
     fn methods(&self) -> &'static [Native] {

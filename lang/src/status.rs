@@ -1,47 +1,9 @@
-//! What passes between a session and its front end.
-
-use std::io;
-
-use tsr_engine::{Column, FindingKind, Tolerance};
+//! How a piece of code ended, as a front end is told.
 
 use crate::{Document, Position};
 
-/// Where a session's output goes.
-pub trait Console {
-    /// Text from `print`.
-    fn print(&mut self, text: &str) -> io::Result<()>;
-
-    /// A result.
-    fn show(&mut self, document: &Document) -> io::Result<()>;
-
-    /// An error or a note.
-    fn diagnose(&mut self, document: &Document);
-
-    /// A finding or an assumption. Each is given once, so no limit on output may drop it.
-    fn warn(&mut self, document: &Document) {
-        self.diagnose(document);
-    }
-
-    /// How many characters fit on a line.
-    fn width(&self) -> usize;
-}
-
-/// How a session starts.
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    /// The default device of new tensors, with its settings.
-    pub device: Column,
-    /// The columns that every result is shown on.
-    pub devices: Vec<Column>,
-    /// Where the random generator starts.
-    pub seed: u64,
-    /// How far apart values may be and still agree.
-    pub tolerance: Tolerance,
-    /// The findings that fail a run.
-    pub denied: Vec<FindingKind>,
-    /// Whether real PyTorch computes the ops that tsr lacks.
-    pub fallback: bool,
-}
+/// The exit code of a process that a closed pipe has ended.
+pub(crate) const CLOSED_PIPE: u8 = 141;
 
 /// How a piece of code ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,7 +28,7 @@ pub enum Status {
 
 impl Status {
     /// As the signal of a closed pipe would end the process.
-    pub const CLOSED_PIPE: Self = Self::Exit(crate::eval::CLOSED_PIPE);
+    pub const CLOSED_PIPE: Self = Self::Exit(CLOSED_PIPE);
 
     /// What a process that ends this way returns to its shell.
     pub fn exit_code(self) -> u8 {

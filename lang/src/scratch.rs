@@ -7,8 +7,33 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
+/// There is one scratch folder for each run under way whose writes must not last.
 #[derive(Default)]
-pub(crate) struct Scratch {
+pub(crate) struct ScratchFolders(Vec<Scratch>);
+
+impl ScratchFolders {
+    pub(crate) fn push(&mut self) {
+        self.0.push(Scratch::default());
+    }
+
+    /// Deletes the innermost folder, with its files.
+    pub(crate) fn pop(&mut self) {
+        self.0.pop();
+    }
+
+    /// Returns where a write to `path` really goes.
+    pub(crate) fn path_to_write(&mut self, path: &Path) -> io::Result<PathBuf> {
+        self.0.last_mut().map_or(Ok(path.to_owned()), |scratch| scratch.place_for(path))
+    }
+
+    /// Returns where `path` is read from, so that code finds what it has written.
+    pub(crate) fn path_to_read(&self, path: &Path) -> PathBuf {
+        self.0.iter().rev().find_map(|scratch| scratch.find(path)).unwrap_or(path).to_owned()
+    }
+}
+
+#[derive(Default)]
+struct Scratch {
     /// Made when the first file is.
     folder: Option<TempDir>,
     /// Where each file really is, by its absolute path.
@@ -26,7 +51,7 @@ fn resolved(path: &Path) -> io::Result<PathBuf> {
 
 impl Scratch {
     /// Where to write instead of `path`. It fails as the real write would if the folder is missing.
-    pub(crate) fn place_for(&mut self, path: &Path) -> io::Result<PathBuf> {
+    fn place_for(&mut self, path: &Path) -> io::Result<PathBuf> {
         let real = resolved(path)?;
         let folder = match &mut self.folder {
             Some(folder) => folder,
@@ -40,7 +65,7 @@ impl Scratch {
     }
 
     /// Where the code has written `path`, if it has.
-    pub(crate) fn find(&self, path: &Path) -> Option<&Path> {
+    fn find(&self, path: &Path) -> Option<&Path> {
         self.files.get(&resolved(path).ok()?).map(PathBuf::as_path)
     }
 }

@@ -2,10 +2,11 @@
 
 use tsr_engine::{Column, Comparison, Remarks};
 
+use super::report;
+use crate::Document;
 use crate::error::{Error, Result, raise};
 use crate::eval::Interpreter;
 use crate::value::{Exception, Native, Object, Tracer, Value};
-use crate::{Document, show};
 
 /// A comparison, with each column's result as the language sees it.
 pub(crate) struct SideBySide {
@@ -89,11 +90,11 @@ impl Object for SideBySide {
     }
 
     fn repr(&self, this: &mut Interpreter) -> Result<String> {
-        Ok(this.plain_text(&show::comparison(self)).trim_end().to_owned())
+        Ok(this.output.plain_text(&report::comparison(self)).trim_end().to_owned())
     }
 
     fn document(&self) -> Option<Document> {
-        Some(show::comparison(self))
+        Some(report::comparison(self))
     }
 
     fn methods(&self) -> &'static [Native] {

@@ -2,9 +2,9 @@
 
 use tsr_engine::{Complex64, PrintOptions};
 
-use super::{DictKind, Exception, Tuple, TupleKind, Value};
+use super::Interpreter;
 use crate::error::Result;
-use crate::eval::Interpreter;
+use crate::value::{DictKind, Exception, Tuple, TupleKind, Value, float_repr};
 
 impl Interpreter {
     pub(crate) fn str(&mut self, value: &Value) -> Result<String> {
@@ -33,7 +33,7 @@ impl Interpreter {
     }
 
     pub(crate) fn print_options(&self) -> PrintOptions {
-        let mut options = self.print_options;
+        let mut options = self.view.print_options;
         options.default_dtype = self.engine.settings().default_dtype;
         options
     }
@@ -147,24 +147,6 @@ fn tuple_repr(tuple: &Tuple, items: &[String]) -> String {
                 fields.iter().zip(items).map(|(field, item)| format!("{field}={item}")).collect();
             format!("torch.return_types.{name}(\n{})", fields.join(",\n"))
         }
-    }
-}
-
-/// The shortest text that reads back as the same float.
-pub(crate) fn float_repr(value: f64) -> String {
-    // Rust switches to an exponent at the same sizes as Python, but writes it more briefly.
-    let mut text = format!("{value:?}").to_lowercase();
-    // Of two texts that are equally near, Python takes the even one, as Rust does when it rounds.
-    if let Some((_, decimals)) = text.split_once('.').filter(|_| !text.contains('e')) {
-        let rounded = format!("{value:.*}", decimals.len());
-        text = if rounded.parse() == Ok(value) { rounded } else { text };
-    }
-    match text
-        .split_once('e')
-        .and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?)))
-    {
-        Some((digits, exponent)) => format!("{digits}e{exponent:+03}"),
-        None => text,
     }
 }
 

@@ -1,40 +1,27 @@
-//! Evaluating code once for each column.
+//! Comparisons: evaluating code once for each column, or for each variation of its inputs.
 
-mod ending;
-mod guards;
+pub(crate) mod export;
+mod outcome;
+pub(crate) mod report;
 mod results;
-mod scratch;
+mod sweep;
 
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{self, BufReader};
-use std::path::{Path, PathBuf};
+use std::io::BufReader;
+use std::path::Path;
 
-pub(crate) use guards::Accelerator;
 pub(crate) use results::{ColumnResult, NEITHER_TRUE_NOR_FALSE, SideBySide};
-use scratch::Scratch;
 use tsr_engine::{
     Column, Comparison, Outcome, Recording, ResultSource, Run, Tolerance, Trial, Variation,
 };
 
-use crate::error::{Cause, Error, Result};
+use crate::error::{Cause, Error, Result, raise};
 use crate::eval::Interpreter;
 use crate::value::{Journal, Value};
 
 /// Code that can be run any number of times.
 pub(crate) type Body<'a> = &'a dyn Fn(&mut Interpreter) -> Result<Value>;
-
-/// What the interpreter keeps for the columns under way.
-#[derive(Default)]
-pub(crate) struct Columns {
-    /// Those of all comparisons that are running.
-    asked: Vec<Column>,
-    refusal: Option<guards::Refusal>,
-    /// What each running column's own code has printed, without tsr's reports on the column.
-    pub printed: Vec<String>,
-    /// One for each run whose writes to files must not last.
-    scratches: Vec<Scratch>,
-}
 
 /// How a column's code is run.
 #[derive(Clone, Copy)]
@@ -78,6 +65,14 @@ impl Interpreter {
         compared.common_failure().filter(is_typo).map_or(Ok(compared), Err)
     }
 
+    pub(crate) fn columns_or_default(&self, named: Vec<Column>) -> Result<Vec<Column>> {
+        let columns = if named.is_empty() { self.view.devices.clone() } else { named };
+        if columns.is_empty() {
+            raise!(ValueError, "name the devices to compare, such as cpu,cuda");
+        }
+        Ok(columns)
+    }
+
     /// Keeps what `%export` needs, if the columns differ.
     pub(crate) fn remember_difference(&mut self, comparison: &Comparison) {
         if comparison.agree() == Some(false) {
@@ -105,11 +100,9 @@ impl Interpreter {
         compare: impl FnOnce(&mut Self, &Subject) -> Result<T>,
     ) -> Result<T> {
         let subject = Subject { body, journal: Journal::open() };
-        let outer = self.columns.asked.len();
-        self.columns.asked.extend_from_slice(columns);
-        let result = compare(self, &subject);
-        self.columns.asked.truncate(outer);
-        result
+        let outer = self.availability.compared.len();
+        self.availability.compared.extend_from_slice(columns);
+        compare(&mut self.guard(|this| this.availability.compared.truncate(outer)), &subject)
     }
 
     /// Runs `body` where the tensors are, and leaves the session as it was.
@@ -125,25 +118,10 @@ impl Interpreter {
         result
     }
 
-    /// Where a write to `path` goes: elsewhere, while code runs only to be compared or looked at.
-    pub(crate) fn path_to_write(&mut self, path: &Path) -> io::Result<PathBuf> {
-        self.columns
-            .scratches
-            .last_mut()
-            .map_or(Ok(path.to_owned()), |scratch| scratch.place_for(path))
-    }
-
-    /// Where `path` is read from, so that such code finds what it has written.
-    pub(crate) fn path_to_read(&self, path: &Path) -> PathBuf {
-        let mut scratches = self.columns.scratches.iter().rev();
-        scratches.find_map(|scratch| scratch.find(path)).unwrap_or(path).to_owned()
-    }
-
+    /// The files that `run` writes do not last.
     fn with_scratch<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
-        self.columns.scratches.push(Scratch::default());
-        let result = run(self);
-        self.columns.scratches.pop();
-        result
+        self.scratch.push();
+        run(&mut self.guard(|this| this.scratch.pop()))
     }
 
     /// Code that turns out to name its own devices is run again, as it was written.
@@ -211,32 +189,28 @@ impl Interpreter {
         trial: Option<&Trial>,
     ) -> Result<(Run, ColumnResult)> {
         self.engine.open(column.device())?;
-        let session =
-            (self.devices.clone(), self.tolerance, self.print_options, self.storages_shown);
+        let view = self.view.clone();
+        let this = &mut *self.guard(|this| this.view = view);
         match mode {
-            Mode::Moved => self.engine.enter(column),
-            Mode::AsWritten => self.engine.enter_as_written(column),
-            Mode::Varied(variation) => self.engine.enter_varied(column, variation),
+            Mode::Moved => this.engine.enter(column),
+            Mode::AsWritten => this.engine.enter_as_written(column),
+            Mode::Varied(variation) => this.engine.enter_varied(column, variation),
         }
         if let Some(trial) = trial {
-            self.engine.start_trial(trial);
+            this.engine.start_trial(trial);
         }
-        self.captures.push(String::new());
-        self.columns.printed.push(String::new());
-        let ended = (subject.body)(self).and_then(|value| self.detached(&value));
+        let (ended, capture) =
+            this.captured(|this| (subject.body)(this).and_then(|value| this.detached(&value)));
         if subject.journal.has_changes() {
-            self.engine.note_stored_values();
+            this.engine.note_stored_values();
         }
-        let printed = self.columns.printed.pop();
-        let shown = self.captures.pop().unwrap_or_default();
-        let described = self.describe_ending(ended, shown);
+        let described = this.describe_ending(ended, capture.shown);
         let outcome = described
             .as_ref()
             .map_or(Outcome::Value(tsr_engine::Value::None), |(outcome, _)| outcome.clone());
-        let mut run = self.engine.leave(outcome).expect("the column was entered above");
-        run.printed = printed;
+        let mut run = this.engine.leave(outcome).expect("the column was entered above");
+        run.printed = Some(capture.printed);
         subject.journal.undo();
-        (self.devices, self.tolerance, self.print_options, self.storages_shown) = session;
         Ok((run, described?.1))
     }
 }

@@ -2,8 +2,8 @@
 
 use tsr_engine::{Column, Device};
 
+use super::Interpreter;
 use crate::Document;
-use crate::eval::Interpreter;
 
 /// The accelerators that code may ask for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -12,8 +12,15 @@ pub(crate) enum Accelerator {
     Mps,
 }
 
+#[derive(Default)]
+pub(crate) struct Availability {
+    /// The columns of all comparisons that are running.
+    pub compared: Vec<Column>,
+    refusal: Option<Refusal>,
+}
+
 /// The last time that the code was told that an accelerator is not there.
-pub(crate) struct Refusal {
+struct Refusal {
     accelerator: Accelerator,
     place: Option<String>,
     tensors_made: u64,
@@ -39,7 +46,8 @@ impl Interpreter {
     /// Whether the user has named it: as the default device, or as any column of a comparison. So
     /// all columns get the same answer, and take the same path.
     pub(crate) fn is_asked_for(&self, accelerator: Accelerator) -> bool {
-        let columns = self.devices.iter().chain(&self.columns.asked).map(Column::device);
+        let columns =
+            self.view.devices.iter().chain(&self.availability.compared).map(Column::device);
         columns.chain([self.engine.default_device()]).any(|device| accelerator.is(device))
     }
 
@@ -48,23 +56,23 @@ impl Interpreter {
         if !is_available {
             let place = self.located.as_ref().map(|span| span.place().to_string());
             let tensors_made = self.engine.tensors_made();
-            self.columns.refusal = Some(Refusal { accelerator, place, tensors_made });
+            self.availability.refusal = Some(Refusal { accelerator, place, tensors_made });
         }
         is_available
     }
 
     /// For a script that has ended: a hint, if it made no tensor after its last guard failed.
     pub(crate) fn hint_at_guard(&mut self) {
-        let refusal = self.columns.refusal.take();
+        let refusal = self.availability.refusal.take();
         if let Some(refusal) = refusal.filter(|it| it.tensors_made == self.engine.tensors_made()) {
-            self.console.diagnose(&refusal.hint("ran no op after that"));
+            self.output.diagnose(&refusal.hint("ran no op after that"));
         }
     }
 
     /// For a script that did not stay on its columns' devices: a hint, if a guard failed.
     pub(crate) fn hint_at_choice(&mut self) {
-        if let Some(refusal) = self.columns.refusal.take() {
-            self.console.diagnose(&refusal.hint("may have chosen the CPU"));
+        if let Some(refusal) = self.availability.refusal.take() {
+            self.output.diagnose(&refusal.hint("may have chosen the CPU"));
         }
     }
 }
