@@ -58,8 +58,8 @@ pub use compare::{
 };
 pub use context::{Context, Place};
 pub use device::{
-    AccumulateTable, Citation, Column, Device, Evidence, GpuSummary, Hardware, ResultSource,
-    Settings,
+    AccumulateTable, Citation, Column, Device, Evidence, GpuSummary, Hardware, Project, Release,
+    ReleaseVersion, ResultSource, RuleId, Settings,
 };
 pub use error::{Error, ErrorKind, Result};
 pub use findings::{Finding, FindingKind};

@@ -1,6 +1,6 @@
 //! What ops put on record of their decisions: accumulators, rules and facts.
 
-use crate::{Citation, DType, Device, Evidence};
+use crate::{Citation, DType, Device, Evidence, RuleId};
 
 /// The dtype that a kernel was told to accumulate in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -10,7 +10,7 @@ pub struct Accumulation {
     pub op: &'static str,
     /// The dtype of the values that it adds up.
     pub data: DType,
-    /// The dtype of the total.
+    /// The dtype of the accumulator.
     pub dtype: DType,
     /// The device's rule, unless a setting or the data's dtype decided.
     pub citation: Option<&'static Citation>,
@@ -48,6 +48,16 @@ impl Remarks {
             .iter()
             .copied()
             .filter(|(_, citation)| citation.evidence == Evidence::Assumed)
+    }
+
+    /// Whether these ops followed the same rule as `device` does for the question `id`.
+    pub fn shares_rule(&self, device: Device, id: RuleId) -> bool {
+        self.citations.iter().any(|(own, cited)| cited.id == id && own.agrees_with(device, id))
+    }
+
+    /// Whether they consulted the rule on the question `id`.
+    pub(crate) fn cites(&self, id: RuleId) -> bool {
+        self.citations.iter().any(|(_, cited)| cited.id == id)
     }
 
     pub(crate) fn accumulate(&mut self, accumulation: Accumulation) {

@@ -1,4 +1,5 @@
 use std::cell::{Cell, OnceCell, RefCell, RefMut};
+use std::ops::Deref;
 use std::rc::{Rc, Weak};
 use std::sync::atomic::AtomicBool;
 
@@ -34,6 +35,8 @@ struct Shared {
     /// The view of another storage that this one is kept equal to.
     original: Option<(Storage, Layout)>,
     mirrors: RefCell<Vec<Weak<Shared>>>,
+    /// How many tensors lie in it. [`CountedStorage`] keeps the count.
+    tensors: Cell<usize>,
 }
 
 /// Buffers are copied on write, so that snapshots and private copies are free until then.
@@ -49,6 +52,38 @@ pub(crate) struct WeakStorage(Weak<Shared>);
 impl WeakStorage {
     pub(crate) fn upgrade(&self) -> Option<Storage> {
         self.0.upgrade().map(Storage::plain)
+    }
+}
+
+/// A tensor's handle on its storage. Unlike the handles that kernels, findings and the history
+/// hold for a while, it counts for [`Storage::is_aliased`].
+#[derive(Debug)]
+pub(crate) struct CountedStorage(Storage);
+
+impl From<Storage> for CountedStorage {
+    fn from(storage: Storage) -> Self {
+        storage.shared.tensors.update(|count| count + 1);
+        Self(storage)
+    }
+}
+
+impl Clone for CountedStorage {
+    fn clone(&self) -> Self {
+        self.0.clone().into()
+    }
+}
+
+impl Drop for CountedStorage {
+    fn drop(&mut self) {
+        self.0.shared.tensors.update(|count| count - 1);
+    }
+}
+
+impl Deref for CountedStorage {
+    type Target = Storage;
+
+    fn deref(&self) -> &Storage {
+        &self.0
     }
 }
 
@@ -98,6 +133,7 @@ impl Storage {
             address: Cell::new(0),
             original,
             mirrors: RefCell::default(),
+            tensors: Cell::new(0),
         }))
     }
 
@@ -299,9 +335,9 @@ impl Storage {
         change(&mut self.shared.contents.borrow_mut())
     }
 
-    /// How many tensors and mirrors use this storage, the caller's handle aside.
-    pub(crate) fn other_users(&self) -> usize {
-        Rc::strong_count(&self.shared) - 1
+    /// Whether several tensors see it, directly or through a mirror.
+    pub(crate) fn is_aliased(&self) -> bool {
+        self.shared.tensors.get() > 1 || !self.mirrors().is_empty()
     }
 
     pub(crate) fn downgrade(&self) -> WeakStorage {

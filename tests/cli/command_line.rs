@@ -113,10 +113,7 @@ fn cuda_is_available_once_it_is_asked_for() {
 #[test]
 fn an_assumption_is_noted_once() {
     let ended = run("for _ in range(3): torch.ones(4, device='mps').cumsum(0)");
-    assert_eq!(
-        ended.err.matches("assumed for mps: running totals go from left to right").count(),
-        1
-    );
+    assert_eq!(ended.err.matches("assumed for mps: scans go from left to right").count(), 1);
 }
 
 #[test]

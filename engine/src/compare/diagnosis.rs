@@ -6,8 +6,9 @@ use super::replay::{contiguous, unchanged};
 use super::{Aspect, Comparison, Divergence, Outcome, Replay, Run, Step, Tolerance};
 use crate::findings::{MAX_ULPS, spacing};
 use crate::op::Reads;
-use crate::ops::nn::TF32;
-use crate::{Context, DType, Device, Evidence, FindingKind, Result, Scalar, Tensor, Value, args};
+use crate::{
+    Context, DType, Device, Evidence, FindingKind, Result, RuleId, Scalar, Tensor, Value, args,
+};
 
 /// Why one op gives different results in two columns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -219,8 +220,8 @@ fn is_rounding(diagnosis: &Diagnosis, call: &Replay, steps: [&Step; 2]) -> bool 
         aligned.filter(|_| call.entry.op.reads == Reads::Aligned).map(Tensor::initialized_values),
     );
 
-    let mut rules = steps.iter().flat_map(|step| &step.remarks.citations);
-    let dtype = if rules.any(|(_, rule)| **rule == TF32) { DType::Float16 } else { ours.dtype() };
+    let uses_tf32 = steps.iter().any(|step| step.remarks.cites(RuleId::Tf32Rounding));
+    let dtype = if uses_tf32 { DType::Float16 } else { ours.dtype() };
     let results = ours.initialized_values().zip(theirs.initialized_values());
     results.zip(exact.initialized_values()).all(|((ours, theirs), exact)| {
         let sizes = operands.iter_mut().filter_map(|operand| size(operand.next().flatten()));
@@ -236,10 +237,8 @@ fn is_rounding(diagnosis: &Diagnosis, call: &Replay, steps: [&Step; 2]) -> bool 
 /// Whether one step cites a rule on record that the other does not.
 fn follow_different_rules(ours: &Step, theirs: &Step) -> bool {
     let has_own_rule = |step: &Step, other: &Step| {
-        step.remarks.citations.iter().any(|(_, rule)| {
-            let is_shared =
-                other.remarks.citations.iter().any(|(_, theirs)| theirs.says == rule.says);
-            rule.evidence != Evidence::Assumed && !is_shared
+        step.remarks.citations.iter().any(|&(device, rule)| {
+            rule.evidence != Evidence::Assumed && !other.remarks.shares_rule(device, rule.id)
         })
     };
     // Real PyTorch cites nothing, and a difference from it is no rule of tsr's.
@@ -248,11 +247,6 @@ fn follow_different_rules(ours: &Step, theirs: &Step) -> bool {
 }
 
 fn divides_integers_by_zero(step: &Step, call: &Replay) -> bool {
-    let is_about_it = |&(device, cited): &(Device, &crate::Citation)| {
-        let rules = device.rules();
-        [&rules.quotient_by_zero, &rules.remainder_by_zero]
-            .iter()
-            .any(|rule| rule.citation == *cited)
-    };
-    step.remarks.citations.iter().any(is_about_it) && call.has_zero_as_second_argument()
+    let on_zero = [RuleId::QuotientByZero, RuleId::RemainderByZero];
+    on_zero.into_iter().any(|id| step.remarks.cites(id)) && call.has_zero_as_second_argument()
 }

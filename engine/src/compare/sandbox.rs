@@ -9,7 +9,7 @@ use super::{Callee, Outcome, Replay, Run, Step, Variation};
 use crate::context::Globals;
 use crate::ops::{Venue, venue};
 use crate::storage::WeakStorage;
-use crate::tensor::{State, check_dtype};
+use crate::tensor::{State, ViewKind, check_dtype};
 use crate::uncertainty::Uncertainties;
 use crate::{
     Args, Column, Context, Device, Entry, Place, Remarks, Result, Tensor, UncertaintyKind, Value,
@@ -106,13 +106,14 @@ impl Sandbox {
         let copy = known.map_or_else(|| original.duplicate(), |copy| copy.read_like(&original));
         self.copies.insert(original.identity(), copy.downgrade());
 
+        let is_aliased = original.is_aliased();
         let before = tensor.state().clone();
         let mut state = before.on_duplicate(copy);
         state.device = device;
-        state.created_by.take_if(|_| before.device != device);
+        state.was_grown &= before.device == device;
         // Its other views still count, although they stay behind.
-        if original.other_users() > 2 {
-            state.viewed_by.get_or_insert("alias");
+        if is_aliased {
+            state.view_kind.get_or_insert(ViewKind::Other);
         }
         tensor.update(|current| *current = state);
         self.borrowed.insert(tensor.serial(), (tensor.clone(), before));

@@ -8,12 +8,10 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 
 use super::rules::DTypeLists;
-use crate::error::{bail, error};
-use crate::op::Call;
-use crate::{DType, Error, ErrorKind, Result, Value};
+use crate::{DType, Device};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Support {
+pub(crate) enum Support {
     Added,
     Refused,
     Unknown,
@@ -49,11 +47,16 @@ static DEPARTURES: LazyLock<HashMap<&str, Vec<Departure>>> = LazyLock::new(|| {
     departures
 });
 
-impl Call {
-    /// `None` where the device treats `dtype` as the CPU does.
-    fn dtype_support(&self, dtype: DType) -> Option<Support> {
-        let op = self.entry.op.opinfo;
-        let backend = match self.device.rules().dtypes.value? {
+impl Device {
+    /// How the device treats `dtype` in the op that OpInfo calls `op`; `None` if as the CPU does.
+    /// `has_mode` says whether the call asks for a mode, such as `bicubic`.
+    pub(crate) fn dtype_support(
+        self,
+        op: &str,
+        dtype: DType,
+        has_mode: impl Fn(&str) -> bool,
+    ) -> Option<Support> {
+        let backend = match self.rules().dtypes.value? {
             DTypeLists::Host => return None,
             DTypeLists::OpInfo(backend) => backend,
             DTypeLists::Observed(integer_ops)
@@ -63,56 +66,10 @@ impl Call {
             }
             DTypeLists::Observed(_) => UNLISTED,
         };
-        let has_mode = |mode: &str| {
-            self.values.iter().any(|it| matches!(it, Value::Str(own) if **own == *mode))
-        };
         let departure = DEPARTURES.get(op)?.iter().find(|departure| {
             (departure.backend, departure.dtype) == (backend, dtype)
-                && departure.mode.is_none_or(has_mode)
+                && departure.mode.is_none_or(&has_mode)
         })?;
         Some(departure.support)
-    }
-
-    /// Whether the device has a kernel for `dtype` that the CPU lacks.
-    pub(crate) fn device_adds(&self, dtype: DType) -> bool {
-        let is_added = self.dtype_support(dtype) == Some(Support::Added);
-        if is_added {
-            self.consult(|rules| &rules.dtypes);
-        }
-        is_added
-    }
-
-    /// The dtype that OpInfo goes by. Without elements, PyTorch returns before it picks a kernel.
-    fn dispatched_dtype(&self) -> Option<DType> {
-        if self.device.has_host_rules() || self.has_operand(|operand| operand.numel() == 0) {
-            return None;
-        }
-        let first = self.operands().first().map(|(_, operand)| operand.dtype());
-        first.or(self.optional("dtype"))
-    }
-
-    /// Refuses a dtype that the CPU takes and the device does not.
-    pub(crate) fn check_device_takes(&self) -> Result<()> {
-        let Some(dtype) = self.dispatched_dtype() else { return Ok(()) };
-        let (op, device) = (self.entry.op.opinfo, self.device.followed());
-        match self.dtype_support(dtype) {
-            Some(Support::Refused) => {
-                bail!(NotImplemented, "on {}, {op} does not take {dtype}", device.kind())
-            }
-            Some(Support::Unknown) => Err(device.unknown(&format!("whether {op} takes {dtype}"))),
-            _ => Ok(()),
-        }
-    }
-
-    /// A plan may refuse a dtype as the CPU does. If the device takes it, that is a gap of tsr's.
-    pub(crate) fn unless_device_takes(&self, refusal: Error) -> Error {
-        match self.dispatched_dtype() {
-            Some(dtype)
-                if refusal.kind() == ErrorKind::NotImplemented && self.device_adds(dtype) =>
-            {
-                error!(Unsupported, "{} of {dtype} on {}", self.entry, self.device.kind())
-            }
-            _ => refusal,
-        }
     }
 }

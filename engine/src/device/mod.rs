@@ -3,7 +3,7 @@
 mod accumulate;
 mod backends;
 mod column;
-mod dtype_support;
+pub(crate) mod dtype_support;
 mod hardware;
 pub(crate) mod rules;
 mod settings;
@@ -15,7 +15,7 @@ use std::str::FromStr;
 pub use accumulate::AccumulateTable;
 pub use column::Column;
 pub use hardware::{GpuSummary, Hardware};
-pub use rules::{Citation, Evidence};
+pub use rules::{Citation, Evidence, Project, Release, ReleaseVersion, RuleId};
 pub use settings::Settings;
 
 use crate::error::{bail, error};
@@ -151,6 +151,11 @@ impl Device {
         self.rules().citations()
     }
 
+    /// Whether the two give the same answer to a question, whatever their evidence.
+    pub(crate) fn agrees_with(self, other: Self, id: RuleId) -> bool {
+        self.rules().agree_on(other.rules(), id)
+    }
+
     /// Whether its tensors always report contiguous strides.
     pub fn hides_strides(self) -> bool {
         self.rules().strides.value != Some(Strides::Real)
@@ -167,7 +172,7 @@ impl Device {
     }
 
     pub(crate) fn rules(self) -> &'static Rules {
-        backends::ALL[self.followed().backend]
+        &backends::ALL[self.followed().backend]
     }
 
     /// This name, with the rules and the hardware of `column`. Real PyTorch takes no other name.

@@ -5,13 +5,11 @@ use tsr_kernels::Executor;
 
 use super::extract::Argument;
 use super::{Entry, Signature};
-use crate::device::rules::{Accumulator, Pick, Verdict};
 use crate::dtypes::Promotion;
-use crate::error::{bail, ensure};
+use crate::error::ensure;
 use crate::history::Reason;
 use crate::{
-    Accumulation, Category, Citation, DType, Device, MemoryFormat, Remarks, Result, Settings,
-    Tensor, Value, dtypes,
+    Category, DType, Device, MemoryFormat, Remarks, Result, Settings, Tensor, Value, dtypes,
 };
 
 /// An op with its arguments bound: all that a plan may look at.
@@ -170,51 +168,6 @@ impl Call {
         Ok(())
     }
 
-    /// The value of one of the device's rules, if it is known.
-    pub(crate) fn consult<T: Copy + 'static>(&self, pick: Pick<T>) -> Option<T> {
-        let rule = pick(self.device.rules());
-        if rule.value.is_some() {
-            self.remarks.borrow_mut().cite(self.device, &rule.citation);
-        }
-        rule.value
-    }
-
-    /// The value of one of the device's rules. An unknown one is an error.
-    pub(crate) fn rule<T: Copy + 'static>(&self, pick: Pick<T>) -> Result<T> {
-        self.consult(pick)
-            .ok_or_else(|| self.device.unknown(pick(self.device.rules()).citation.says))
-    }
-
-    /// Raises what the device raises, if anything.
-    pub(crate) fn verdict(&self, pick: Pick<Verdict>) -> Result<()> {
-        match self.rule(pick)? {
-            Verdict::Works => Ok(()),
-            Verdict::Raises(kind) => {
-                Err(self.device.refusal(kind, &pick(self.device.rules()).citation))
-            }
-        }
-    }
-
-    /// Puts on record what a result rests on, such as an assumption.
-    pub(crate) fn cite(&self, citation: &'static Citation) {
-        self.remarks.borrow_mut().cite(self.device, citation);
-    }
-
-    /// For behaviour that was seen on the CPU, and is assumed for every other device.
-    pub(crate) fn cite_off_host(&self, assumption: &'static Citation) {
-        if !self.device.has_host_rules() {
-            self.cite(assumption);
-        }
-    }
-
-    /// For an op that adds floats atomically on some devices, and has no other way to.
-    pub(crate) fn check_deterministic(&self) -> Result<()> {
-        let varies = self.settings.deterministic && self.rule(|rules| &rules.atomic_adds)?;
-        let (op, device) = (self.entry, self.device.rules().name);
-        ensure!(!varies, Runtime, "{op} of floats has no deterministic kernel on {device}");
-        Ok(())
-    }
-
     /// Says why the plan decided as it did, for whoever asks later.
     pub(crate) fn because(&self, topic: &'static str, text: impl Into<String>) {
         self.reasons.borrow_mut().push(Reason::Said(topic, text.into()));
@@ -225,42 +178,6 @@ impl Call {
         self.remarks.borrow_mut().state(label, text);
     }
 
-    /// The dtype in which the device totals values of `dtype`, which is put on record.
-    pub(crate) fn accumulator(&self, dtype: DType, pick: Pick<Accumulator>) -> Result<DType> {
-        let real = dtype.to_real();
-        let part = match self.settings.accumulate {
-            _ if dtype.is_integral() => dtype,
-            Some(chosen) if chosen.is_half() && dtype.is_complex() => {
-                bail!(Unsupported, "accumulating complex numbers in {chosen}")
-            }
-            Some(chosen) => chosen,
-            None => match self.rule(pick)? {
-                Accumulator::Own => real,
-                Accumulator::AtLeastFloat32 => dtypes::opmath(real),
-                Accumulator::Doubled if real.is_half() => DType::Float32,
-                Accumulator::Doubled | Accumulator::Float64 => DType::Float64,
-            },
-        };
-        let accumulator = if dtype.is_complex() { part.to_complex() } else { part };
-        let by_rule = !dtype.is_integral() && self.settings.accumulate.is_none();
-        self.accumulates(dtype, accumulator, by_rule.then(|| &pick(self.device.rules()).citation));
-        Ok(accumulator)
-    }
-
-    pub(crate) fn accumulates(
-        &self,
-        data: DType,
-        dtype: DType,
-        citation: Option<&'static Citation>,
-    ) {
-        self.remarks.borrow_mut().accumulate(Accumulation {
-            op: self.entry.op.name,
-            data,
-            dtype,
-            citation,
-        });
-    }
-
     /// The `memory_format` argument of an op that copies, or its default.
     pub(crate) fn requested_format(&self) -> MemoryFormat {
         match self.optional("memory_format") {
@@ -268,13 +185,6 @@ impl Call {
             None if self.settings.memory_format_propagation => MemoryFormat::Preserve,
             None => MemoryFormat::Contiguous,
         }
-    }
-
-    /// The input's format, on a device where the rule says that the op keeps it.
-    pub(crate) fn format_if_kept(&self, pick: Pick<bool>) -> Result<MemoryFormat> {
-        let format = self.input().memory_format();
-        let is_kept = format == MemoryFormat::Contiguous || self.rule(pick)?;
-        Ok(if is_kept { format } else { MemoryFormat::Contiguous })
     }
 
     /// The format of `tensor`, for an op that has followed it since PyTorch 1.6.

@@ -2,6 +2,7 @@
 
 mod args;
 mod call;
+mod consulting;
 mod entry;
 mod extract;
 pub(crate) mod plan;
@@ -105,6 +106,11 @@ pub(crate) struct Op {
     pub reads: Reads,
     /// Whether its answer differs between devices by nature, and is left out of comparisons.
     pub names_device: bool,
+    /// Whether PyTorch makes its result by growing an empty tensor. A functional `resize_`
+    /// remembers that.
+    pub grows_result: bool,
+    /// Whether its view is a slice, from which a functional `resize_` goes back to the base.
+    pub slices: bool,
     pub body: Body,
 }
 
@@ -131,6 +137,8 @@ impl Op {
             tolerates_overlap: false,
             reads: Reads::Any,
             names_device: false,
+            grows_result: false,
+            slices: false,
             body,
         }
     }
@@ -218,6 +226,16 @@ impl Op {
 
     pub(crate) const fn names_device(mut self) -> Self {
         self.names_device = true;
+        self
+    }
+
+    pub(crate) const fn grows_result(mut self) -> Self {
+        self.grows_result = true;
+        self
+    }
+
+    pub(crate) const fn slices(mut self) -> Self {
+        self.slices = true;
         self
     }
 

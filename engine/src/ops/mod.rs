@@ -9,9 +9,6 @@ pub(crate) mod structure;
 
 use crate::op::Op;
 
-/// PyTorch's CPU loops use 256-bit vectors even where the processor has wider ones.
-const VECTOR_BYTES: usize = 32;
-
 pub(crate) fn all() -> impl Iterator<Item = &'static Op> {
     let families = [math::FAMILIES, nn::FAMILIES, structure::FAMILIES].into_iter().flatten();
     families.copied().flatten().chain(faults::OPS)

@@ -35,7 +35,7 @@ impl Context {
         }
         let mut state =
             State::new(self.realize(call, compute)?, compute.layout.clone(), call.device)?;
-        state.created_by = Some(call.entry.op.name);
+        state.was_grown = call.entry.op.grows_result;
         Ok(Tensor::from_state(state))
     }
 

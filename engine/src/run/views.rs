@@ -9,23 +9,23 @@ use crate::autograd::{Grad, UNDER_NO_GRAD};
 use crate::device::rules::NewMemory;
 use crate::error::ensure;
 use crate::op::Call;
-use crate::tensor::{State, check_extent};
+use crate::tensor::{State, ViewKind, check_extent};
 use crate::{Context, Layout, Mark, MarkKind, Origin, Result, Scalar, Storage, Tensor, garbage};
 
 /// A view that belongs to the input's base, or the input itself restrided if the op is in place.
 pub(crate) fn view(call: &Call, storage: Storage, layout: Layout) -> Result<Tensor> {
     let input = call.input();
-    let viewed_by = Some(call.entry.op.name);
+    let view_kind = Some(if call.entry.op.slices { ViewKind::Slice } else { ViewKind::Other });
     if !call.device.is_host() && !layout.is_contiguous() {
         call.consult(|rules| &rules.strides);
     }
     if call.is_in_place() {
         input.restride(storage, layout)?;
-        input.update(|state| state.viewed_by = viewed_by);
+        input.update(|state| state.view_kind = view_kind);
         return Ok(input.clone());
     }
     let mut state = State::new(storage, layout, input.device())?;
-    state.viewed_by = viewed_by;
+    state.view_kind = view_kind;
     state.version = input.state().version.clone();
     // An op without an autograd node, such as `detach`, cuts the tie to the base.
     if call.grad_fn.get().is_some() {

@@ -12,6 +12,7 @@ use crate::device::rules::Verdict;
 use crate::error::ensure;
 use crate::history::Lineage;
 use crate::run::Version;
+use crate::storage::CountedStorage;
 use crate::{DType, Device, Dims, Layout, MemoryFormat, Result, Storage, Tuple, limits};
 
 /// A strided view of a storage. Clones are the same tensor, as two names are in Python.
@@ -26,19 +27,26 @@ struct Shared {
 
 #[derive(Clone, Debug)]
 pub(crate) struct State {
-    storage: Storage,
+    storage: CountedStorage,
     layout: Layout,
     pub device: Device,
     pub autograd: AutogradMeta,
     pub is_parameter: bool,
-    /// The op that allocated it on its device, unless it is a view.
-    pub created_by: Option<&'static str>,
-    /// The op that made this a view.
-    pub viewed_by: Option<&'static str>,
+    /// Whether its device made it by growing an empty tensor.
+    pub was_grown: bool,
+    /// `None` unless it is a view.
+    pub view_kind: Option<ViewKind>,
     /// The tensor that owns the storage, if this is a view.
     pub base: Option<Tensor>,
     pub version: Version,
     pub lineage: Lineage,
+}
+
+/// What a backend with a functional `resize_` remembers of how a view was taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ViewKind {
+    Slice,
+    Other,
 }
 
 /// A handle that does not keep a tensor alive.
@@ -68,13 +76,13 @@ impl State {
             layout.offset
         );
         Ok(Self {
-            storage,
+            storage: storage.into(),
             layout,
             device,
             autograd: AutogradMeta::default(),
             is_parameter: false,
-            created_by: None,
-            viewed_by: None,
+            was_grown: false,
+            view_kind: None,
             base: None,
             version: Version::default(),
             lineage: Lineage::default(),
@@ -87,7 +95,7 @@ impl State {
 
     /// The same view of a storage that has the same contents.
     pub(crate) fn on_duplicate(&self, storage: Storage) -> Self {
-        Self { storage, base: None, version: self.version.forked(), ..self.clone() }
+        Self { storage: storage.into(), base: None, version: self.version.forked(), ..self.clone() }
     }
 }
 
@@ -219,7 +227,7 @@ impl Tensor {
 
     /// The memory that it shares with its views.
     pub fn storage(&self) -> Storage {
-        self.state().storage.clone()
+        Storage::clone(&self.state().storage)
     }
 
     /// The size of each dim, as `x.shape`.
@@ -259,7 +267,7 @@ impl Tensor {
 
     /// Makes a view of a temporary count as a tensor in its own right.
     pub(crate) fn disown(&self) {
-        self.update(|state| (state.viewed_by, state.base) = (None, None));
+        self.update(|state| (state.view_kind, state.base) = (None, None));
     }
 
     /// Whether it is an `nn.Parameter`.

@@ -59,19 +59,7 @@ impl Knowledge {
 
 /// Whether the op has followed a rule on arithmetic for which there is no evidence.
 fn rests_on_assumption(call: &Call) -> bool {
-    let rules = call.device.rules();
-    let harmless = [
-        &rules.strides.citation,
-        &rules.new_memory.citation,
-        &rules.resizing.citation,
-        &rules.float64.citation,
-        &rules.dtypes.citation,
-        &rules.host_generator.citation,
-        &rules.flushed.citation,
-        &rules.max_skips_nan.citation,
-    ];
-    let remarks = call.remarks.borrow();
-    remarks.assumptions().any(|(_, citation)| !harmless.contains(&citation))
+    call.remarks.borrow().assumptions().any(|(_, citation)| citation.id.affects_rounding())
 }
 
 /// Whether the device is not known to treat NaN in comparisons as the CPU does.

@@ -11,7 +11,7 @@ use super::unspecified::{Unspecified, substitute};
 use super::{Trial, Uncertainties, Uncertainty, UncertaintyKind, hash};
 use crate::op::{Body, Call};
 use crate::run::{Array, Launched};
-use crate::{Context, DType, Result, Storage};
+use crate::{Context, DType, Result, RuleId, Storage};
 
 /// One kernel, and the op of the user's that it belongs to.
 struct Site<'a> {
@@ -228,8 +228,7 @@ impl Site<'_> {
     }
 
     fn combine(&mut self, scatter: (&Lookups, Combine), before: &Storage) -> Result<()> {
-        let on_atomics = &self.call.device.rules().atomic_adds.citation;
-        let is_cited = self.call.remarks.borrow().citations.iter().any(|(_, it)| *it == on_atomics);
+        let is_cited = self.call.remarks.borrow().cites(RuleId::AtomicAdds);
         // A derivative's formula may scatter where PyTorch's kernel gathers.
         let is_atomic = if self.column.is_in_derivative { self.column.is_atomic } else { is_cited };
         let (kind, what) = if is_atomic && self.is_racing() {

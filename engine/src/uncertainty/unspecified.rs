@@ -169,13 +169,7 @@ impl Unspecified {
 
     /// Equal keys may come in any order. The reverse leaves the middle one, which a rotation moves.
     fn of_ties(call: &Call, launched: &Launched, descending: bool) -> Result<Option<Self>> {
-        let rules = call.device.rules();
-        let on_ties = [
-            &crate::ops::math::HOST_TIES,
-            &rules.sort_ties.citation,
-            &rules.topk_ties_in_order.citation,
-        ];
-        if !call.remarks.borrow().assumptions().any(|(_, cited)| on_ties.contains(&cited)) {
+        if !call.remarks.borrow().assumptions().any(|(_, cited)| cited.id.orders_ties()) {
             return Ok(None);
         }
         let Launched { inputs: [keys], output, interrupt, .. } = launched else { return Ok(None) };

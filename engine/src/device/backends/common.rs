@@ -1,11 +1,11 @@
 //! What is taken to hold where nothing is recorded of a backend.
 
-use super::cpu::RULES as CPU;
+use super::cpu::{ANSWERS as CPU, CASCADE, UNSTABLE_SORTS};
 use crate::device::rules::Accumulator::AtLeastFloat32;
 use crate::device::rules::Evidence::Assumed;
 use crate::device::rules::*;
 
-pub(super) const RULES: Rules = Rules {
+pub(super) const ANSWERS: Answers = Answers {
     name: "",
     description: "",
 
@@ -35,14 +35,17 @@ pub(super) const RULES: Rules = Rules {
     matmul: assumed(CPU.matmul),
     convolution: assumed(CPU.convolution),
     pooling: assumed(CPU.pooling),
-    reduction_order: rule(Reducing::Cascade, Assumed, "reductions add in the CPU's order"),
+    reduction_order: rule(CASCADE, Assumed, "reductions add in the CPU's order"),
     scan_order: assumed(CPU.scan_order),
     mean_by_reciprocal: assumed(CPU.mean_by_reciprocal),
     two_pass_variance: rule(false, Assumed, "var and std use Welford's method"),
     tf32: assumed(CPU.tf32),
+    logcumsumexp: assumed(CPU.logcumsumexp),
 
     ieee_math: unknown("how division and functions round, and what they make of NaN and inf"),
-    arange_in_vectors: rule(false, Assumed, "arange computes each element from its own index"),
+    arange: rule(Counting::ByIndex, Assumed, "arange computes each element from its own index"),
+    linspace: assumed(CPU.linspace),
+    addcmul: assumed(CPU.addcmul),
     half_scalars: assumed(CPU.half_scalars),
     divides_by_reciprocal: assumed(CPU.divides_by_reciprocal),
     quotient_by_zero: unknown("what integer division by zero gives"),
@@ -56,6 +59,7 @@ pub(super) const RULES: Rules = Rules {
     bool_matmul: unknown("whether matrix products of bool tensors work"),
     integer_resampling: unknown("whether interpolate takes integers"),
     convolver: rule(Convolver::Cudnn, Assumed, "convolutions keep channels_last"),
+    integer_convolution: assumed(CPU.integer_convolution),
     no_out_channels: unknown("what a transposed convolution does with out_channels=0"),
     empty_transposed_output: unknown("what a transposed convolution does when its output is empty"),
     cut_window_divisor: assumed(CPU.cut_window_divisor),
@@ -64,16 +68,31 @@ pub(super) const RULES: Rules = Rules {
     unusual_norm: assumed(CPU.unusual_norm),
     extreme_of_all: assumed(CPU.extreme_of_all),
     float32_eps: assumed(CPU.float32_eps),
+    max_pool_loops: assumed(CPU.max_pool_loops),
+    attention: rule(
+        FusedAttention { grad_fn: None },
+        Assumed,
+        "attention is fused where it is on the CPU, and then keeps the query's strides; the real \
+         device chooses among kernels of its own",
+    ),
+    fused_layers: assumed(CPU.fused_layers),
     nearest: unknown("which source index nearest resampling reads"),
     nearest_exact: unknown("which source index nearest-exact resampling reads"),
     bilinear_uses_scale: assumed(CPU.bilinear_uses_scale),
+    same_size_resampling: assumed(CPU.same_size_resampling),
 
     edge_pad_keeps_format: assumed(CPU.edge_pad_keeps_format),
     shuffle_keeps_format: assumed(CPU.shuffle_keeps_format),
     group_norm_keeps_format: assumed(CPU.group_norm_keeps_format),
+    other_formats: assumed(CPU.other_formats),
     image_statistics: rule(AtLeastFloat32, Assumed, "batch_norm accumulates in at least float32"),
     bad_loss_input: unknown("what a loss does with a bad class or probability"),
     atomic_adds: assumed(CPU.atomic_adds),
     sort_ties: assumed(CPU.sort_ties),
     topk_ties_in_order: assumed(CPU.topk_ties_in_order),
+    unstable_sorts: rule(
+        UNSTABLE_SORTS,
+        Assumed,
+        "where the order of equal keys is not promised, it is the CPU's",
+    ),
 };

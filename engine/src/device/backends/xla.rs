@@ -1,6 +1,6 @@
 //! torch_xla on its CPU plugin. A TPU may differ.
 
-use tsr_kernels::{ByZero, FloatToInt};
+use tsr_kernels::FloatToInt;
 
 use super::common;
 use crate::DType;
@@ -10,9 +10,9 @@ use crate::device::rules::Evidence::{Assumed, Ran};
 use crate::device::rules::Verdict::{Raises, Works};
 use crate::device::rules::*;
 
-const RAN: Evidence = Ran("torch_xla 2.9 on a CPU");
+const RAN: Evidence = Ran(Release::TORCH_XLA_2_9);
 
-pub(super) const RULES: Rules = Rules {
+pub(super) const ANSWERS: Answers = Answers {
     name: "xla",
     description: "torch_xla 2.9 as it ran on its CPU plugin; a TPU may differ",
 
@@ -38,7 +38,7 @@ pub(super) const RULES: Rules = Rules {
     host_operands: rule(true, RAN, "elementwise ops take CPU tensors of any shape"),
 
     sum: rule(Own, RAN, "sum and mean accumulate in the tensor's own dtype"),
-    product: rule(Own, RAN, "prod multiplies in the tensor's own dtype"),
+    product: rule(Own, RAN, "prod accumulates in the tensor's own dtype"),
     scan: rule(Own, RAN, "cumsum accumulates in the tensor's own dtype"),
     matmul: rule(AtLeastFloat32, RAN, "matrix products accumulate in at least float32"),
     pooling: rule(Own, RAN, "average pooling accumulates in the tensor's own dtype"),
@@ -50,7 +50,7 @@ pub(super) const RULES: Rules = Rules {
     scan_order: rule(
         Scanning::Tree,
         Assumed,
-        "running totals use a tree; the real order is not left to right",
+        "scans use a tree; the real order is not left to right",
     ),
 
     two_pass_variance: rule(true, Assumed, "var and std with one result first take the mean"),
@@ -62,13 +62,12 @@ pub(super) const RULES: Rules = Rules {
     ),
     divides_by_reciprocal: rule(false, RAN, "dividing by a scalar is a true division"),
     quotient_by_zero: rule(
-        quotient_by_zero,
+        ZeroDivisor::Saturates,
         RAN,
-        "integer division by zero gives the type's greatest value, its \
-         least, or 0, by the dividend's sign",
+        "integer division by zero gives the type's maximum, its minimum or 0, by the dividend's sign",
     ),
     remainder_by_zero: rule(
-        |_| ByZero::Dividend,
+        ZeroDivisor::Dividend,
         RAN,
         "an integer remainder by zero gives the dividend",
     ),
@@ -125,10 +124,5 @@ pub(super) const RULES: Rules = Rules {
 
     bad_loss_input: rule(BadIndex::Tolerated, RAN, "a bad class or probability gives NaN"),
     topk_ties_in_order: rule(true, RAN, "topk takes equal values from the lowest index on"),
-    ..common::RULES
+    ..common::ANSWERS
 };
-
-fn quotient_by_zero(dtype: DType) -> ByZero {
-    let (negative, positive) = dtype.integer_range().unwrap_or_default();
-    ByZero::BySign { negative, zero: 0, positive }
-}

@@ -12,8 +12,6 @@ mod sorting;
 mod statistics;
 mod unique;
 
-pub(crate) use sorting::HOST_TIES;
-
 use crate::error::ensure;
 use crate::op::{Call, Op};
 use crate::{Args, Context, DType, Result, Scalar, Tensor, Value, args};

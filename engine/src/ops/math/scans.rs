@@ -4,7 +4,7 @@ use tsr_kernels::{Kernel, Running, ScanOrder};
 
 use super::reductions::{input_in, total_dtype};
 use super::rows::Rows;
-use crate::device::rules::{Scanning, assumption};
+use crate::device::rules::{Scanning, details};
 use crate::dtypes::DTypes;
 use crate::error::ensure;
 use crate::layout::shape::{dim_last, wrap_dim};
@@ -12,7 +12,7 @@ use crate::op::Form::{Function, Functional, InPlace, Method, Out};
 use crate::op::plan::{Compute, Plan};
 use crate::op::{Call, Op, Reads};
 use crate::ops::derivatives::scans;
-use crate::{Citation, Context, DType, Result, Value, args};
+use crate::{Context, DType, Result, Value, args};
 
 const RUNNING: &[&str] = &["input: Tensor, dim: int, *, dtype: dtype = None"];
 const WITH_PLACES: &[&str] = &["input: Tensor, dim: int, *, out: Tensors = None"];
@@ -78,18 +78,12 @@ pub(super) static OPS: &[Op] = &[
 ];
 
 fn along(call: &Call, dim: usize, kernel: Kernel, accumulator: DType, dtype: DType) -> Plan {
+    call.follow_cpu_format();
     let result = Compute::contiguous(call, dtype, &call.input().shape());
     let region = dim_last(&result.layout, dim);
     let rows = input_in(call, dtype).view(|layout| dim_last(layout, dim));
     result.launch_on(region, kernel, accumulator, vec![rows]).into()
 }
-
-static ONE_ROW: Citation = assumption(
-    "the running total of a single row uses the tree of several rows; \
-     really CUB computes it, in an order of its own",
-);
-
-static AS_CUMSUM: Citation = assumption("logcumsumexp has the accumulator and order of cumsum");
 
 fn scan(call: &Call, running: Running) -> Result<Plan> {
     let input = call.input();
@@ -97,7 +91,7 @@ fn scan(call: &Call, running: Running) -> Result<Plan> {
         call.check_dtype(input.dtype())?;
         call.check_out_is(input.dtype())?;
         ensure!(!input.dtype().is_complex(), Unsupported, "logcumsumexp of complex numbers");
-        call.cite_off_host(&AS_CUMSUM);
+        call.follow(|rules| &rules.logcumsumexp);
     }
     let dtype = total_dtype(call)?;
     let dim = wrap_dim(call.get("dim"), input.rank())?;
@@ -113,7 +107,7 @@ fn scan(call: &Call, running: Running) -> Result<Plan> {
     let order = match scanning {
         Scanning::Blocks if rows == 1 || dim + 1 == input.rank() => {
             if rows == 1 {
-                call.cite(&ONE_ROW);
+                call.cite(&details::SINGLE_ROW_SCAN);
             }
             ScanOrder::Tree { chunk: 2 * threads_per_row(rows, len) }
         }

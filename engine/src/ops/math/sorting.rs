@@ -4,14 +4,13 @@ use tsr_kernels::{Kernel, Sorting};
 
 use super::rows::Rows;
 use super::{check_ordered, pair};
-use crate::device::rules::assumption;
 use crate::dtypes::DTypes;
 use crate::error::ensure;
 use crate::layout::strides;
 use crate::op::Form::{self, Function, Method, Out};
 use crate::op::{Call, Op, Reads};
 use crate::ops::derivatives::reductions;
-use crate::{Citation, Context, Layout, Result, Scalar, Tensor, Value, args};
+use crate::{Context, Layout, Result, Scalar, Tensor, Value, args};
 
 const FORMS: &[Form] = &[Function, Method, Out];
 const MEDIAN: &[&str] = &[
@@ -91,9 +90,6 @@ pub(super) static OPS: &[Op] = &[
     .help("The least of the most frequent elements along a dim, and an index of it."),
 ];
 
-/// From this length on, the CPU sorts a vector of integers by radix, which is stable.
-const RADIX_SORT_LEN: usize = 1 << 15;
-
 /// The leading places of each row in order, as many as `layout` holds.
 pub(super) fn arrange(
     cx: &mut Context,
@@ -129,23 +125,22 @@ fn order(cx: &mut Context, rows: &Rows) -> Result<Tensor> {
     let (call, input) = (rows.call, &rows.tensor);
     check_ordered(call, call.input().dtype())?;
     let descending = call.optional("descending").unwrap_or(false);
-    let is_integer_vector = input.rank() == 1 && DTypes::INTEGERS.contains(input.dtype());
-    let by_radix = is_integer_vector && !descending && rows.len >= RADIX_SORT_LEN;
-    let stable = by_radix || call.optional("stable").unwrap_or(false);
-    let method = if stable { Sorting::Stable } else { unstable_method(rows)? };
+    let stable = call.optional("stable").unwrap_or(false);
+    let method = if stable { Sorting::Stable } else { unstable_method(rows, descending)? };
+    call.follow_cpu_format();
     arrange(cx, rows, descending, method, strides::preserved(&input.layout()))
 }
 
-pub(crate) static HOST_TIES: Citation =
-    assumption("where the order of equal keys is not promised, it is the CPU's");
-
-fn unstable_method(rows: &Rows) -> Result<Sorting> {
+fn unstable_method(rows: &Rows, descending: bool) -> Result<Sorting> {
     let (short, long) = rows.call.rule(|rules| &rules.sort_ties)?;
     if rows.len <= short || rows.len > long {
         return Ok(Sorting::Stable);
     }
-    rows.call.cite_off_host(&HOST_TIES);
-    Ok(Sorting::Introsort)
+    let radix_len = rows.call.rule(|rules| &rules.unstable_sorts)?.radix_len;
+    let is_integer_vector =
+        rows.tensor.rank() == 1 && DTypes::INTEGERS.contains(rows.tensor.dtype());
+    let by_radix = is_integer_vector && !descending && rows.len >= radix_len;
+    Ok(if by_radix { Sorting::Stable } else { Sorting::Introsort })
 }
 
 fn sort(cx: &mut Context, call: &Call) -> Result<Value> {
@@ -179,10 +174,12 @@ fn topk(cx: &mut Context, call: &Call) -> Result<Value> {
     let rows = Rows::of_input(call)?;
     let k = count(&rows, 0)?;
     check_ordered(call, call.input().dtype())?;
-    let method = match call.rule(|rules| &rules.topk_ties_in_order)? {
-        true => Sorting::Stable,
-        false if k.saturating_mul(64) <= rows.len => Sorting::Heap,
-        false => Sorting::Partition { sorted: call.get("sorted") },
+    let method = if call.rule(|rules| &rules.topk_ties_in_order)? {
+        Sorting::Stable
+    } else if k.saturating_mul(call.rule(|rules| &rules.unstable_sorts)?.heap_ratio) <= rows.len {
+        Sorting::Heap
+    } else {
+        Sorting::Partition { sorted: call.get("sorted") }
     };
     let places = arrange(cx, &rows, call.get("largest"), method, rows.shortened(k))?;
     rows.deliver(cx, places)
@@ -192,7 +189,7 @@ fn kthvalue(cx: &mut Context, call: &Call) -> Result<Value> {
     let rows = Rows::of_input(call)?;
     check_not_empty(&rows)?;
     let k = count(&rows, 1)?;
-    call.cite_off_host(&HOST_TIES);
+    call.rule(|rules| &rules.unstable_sorts)?;
     let mut places = arrange(cx, &rows, false, Sorting::Quickselect, rows.shortened(k))?;
     if k > 1 {
         places = cx.tensor("narrow", args![places, rows.dim, k - 1, 1])?;
@@ -204,7 +201,7 @@ fn median(cx: &mut Context, call: &Call, skip_nan: bool) -> Result<Value> {
     if call.optional::<i64>("dim").is_some() {
         call.grad_fn.set(Some(if skip_nan { "NanmedianBackward1" } else { "MedianBackward1" }));
         let rows = Rows::of_input(call)?;
-        call.cite_off_host(&HOST_TIES);
+        call.rule(|rules| &rules.unstable_sorts)?;
         let place = middle(cx, &rows, skip_nan)?;
         return rows.deliver_one(cx, &place);
     }
@@ -244,7 +241,7 @@ fn middle(cx: &mut Context, rows: &Rows, skip_nan: bool) -> Result<Tensor> {
 fn mode(cx: &mut Context, call: &Call) -> Result<Value> {
     let rows = Rows::of_input(call)?;
     check_not_empty(&rows)?;
-    call.cite_off_host(&HOST_TIES);
+    call.rule(|rules| &rules.unstable_sorts)?;
     let order = arrange(cx, &rows, false, Sorting::Introsort, rows.shortened(rows.len))?;
     if rows.len == 1 {
         return rows.deliver_one(cx, &order);

@@ -23,6 +23,7 @@ fn attention(cx: &mut Context, call: &Call) -> Result<Value> {
     let [query, key, value] = ["query", "key", "value"].map(|name| call.get::<&Tensor>(name));
     check_operands(call, [query, key, value])?;
     let dtype = query.dtype();
+    let fused = call.rule(|rules| &rules.attention)?;
     let is_fused = is_fused(call, [query, key, value])?;
     let dropout: f64 = call.get("dropout_p");
     ensure!(!is_fused || dropout == 0.0, Runtime, "dropout_p must not be negative");
@@ -55,12 +56,11 @@ fn attention(cx: &mut Context, call: &Call) -> Result<Value> {
         return result.to(dtype).value(cx);
     }
     let result = result.finish(cx, call, dtype, strides::preserved(&query.layout()))?;
-    result.each_tensor(&mut |result| {
-        result.rename_grad_fn(match query.rank() {
-            4 => "ScaledDotProductFlashAttentionForCpuBackward0",
-            _ => "SqueezeBackward1",
-        })
-    });
+    if let Some(grad_fn) = fused.grad_fn {
+        // Without a batch dim, the kernel is given one, and it is squeezed away afterwards.
+        let grad_fn = if query.rank() == 4 { grad_fn } else { "SqueezeBackward1" };
+        result.each_tensor(&mut |result| result.rename_grad_fn(grad_fn));
+    }
     Ok(result)
 }
 
@@ -78,7 +78,7 @@ fn check_operands(call: &Call, operands: [&Tensor; 3]) -> Result<()> {
     call.check_dtype(dtype)
 }
 
-/// Whether the CPU takes its fused kernel, whose result has the query's strides.
+/// Whether the fused kernel of the rule on attention applies.
 fn is_fused(call: &Call, operands: [&Tensor; 3]) -> Result<bool> {
     let rank = operands[0].rank();
     let have_heads = matches!(rank, 3 | 4) && operands.iter().all(|operand| operand.rank() == rank);

@@ -254,9 +254,10 @@ impl<'a> Problem<'a> {
 
     fn check_device(&self, dtype: DType) -> Result<Convolver> {
         let call = self.call;
-        if dtype.is_integral() {
-            let has_kernel = dtype == DType::Int64
-                || !(self.transposed || self.slides.iter().any(|slide| slide.dilation > 1));
+        let is_dilated = self.slides.iter().any(|slide| slide.dilation > 1);
+        if dtype.is_integral() && (self.transposed || is_dilated) {
+            call.follow(|rules| &rules.integer_convolution);
+            let has_kernel = dtype == DType::Int64;
             ensure!(has_kernel, NotImplemented, "this convolution does not take {dtype}");
         }
         if self.output[1] == 0 {
@@ -273,18 +274,18 @@ impl<'a> Problem<'a> {
         if self.output[2..].contains(&0)
             && !(convolver == Convolver::Host && self.goes_to_onednn(dtype))
         {
-            let cause = format!(
-                "the output would have the shape {}; on the CPU, only the convolutions that go to \
-                 oneDNN, such as those with groups or a batch, may give that",
-                Tuple(&self.output)
-            );
+            let mut cause = format!("the output would have the shape {}", Tuple(&self.output));
+            if convolver == Convolver::Host {
+                cause += "; on the CPU, only the convolutions that go to oneDNN, such as those \
+                          with groups or a batch, may give that";
+            }
             let verdict = call.verdict(|rules| &rules.empty_transposed_output);
             verdict.map_err(|error| error.telling("cause", Some(cause)))?;
         }
         Ok(convolver)
     }
 
-    /// Whether the CPU, with one thread, prefers oneDNN to PyTorch's own loops.
+    /// Whether [`Convolver::Host`], with one thread, prefers oneDNN to PyTorch's own loops.
     fn goes_to_onednn(&self, dtype: DType) -> bool {
         let batch = self.input.shape[0];
         let window = &self.slides[self.slides.len().saturating_sub(2)..];

@@ -42,6 +42,8 @@ fn dropout(cx: &mut Context, call: &Call, drawn_dims: Option<usize>) -> Result<V
     if p == 0.0 || training == Some(false) || input.numel() == 0 {
         return Ok(input.into());
     }
+    call.follow_cpu_format();
+    call.follow_cpu_grad_fn();
     let values = Term::of(input);
     let blank = match drawn_dims {
         None => values.then("zeros_like"),

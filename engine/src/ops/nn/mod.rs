@@ -16,8 +16,6 @@ mod products;
 mod shuffles;
 mod windows;
 
-pub(crate) use products::TF32;
-
 use crate::op::Op;
 
 pub(super) static FAMILIES: &[&[Op]] = &[

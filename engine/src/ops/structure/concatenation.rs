@@ -59,6 +59,7 @@ fn cat(call: &Call) -> Result<Plan> {
     let dtype =
         tensors.iter().map(|tensor| tensor.dtype()).fold(tensors[0].dtype(), dtypes::promote);
     check_apart(call)?;
+    call.follow_cpu_format();
     let format = call.followed_format(tensors[0]);
     let unanimous = tensors.iter().all(|tensor| call.followed_format(tensor) == format);
     let format = if unanimous { format } else { MemoryFormat::Contiguous };

@@ -18,6 +18,7 @@ const TRIANGLE_INDICES: &[&str] = &["row: int, col: int, offset: int = 0, **opti
 pub(super) static OPS: &[Op] = &[
     Op::planned("eye", &["n: int, **options", "n: int, m: int, **options"], eye)
         .forms(&[Form::Function, Out])
+        .grows_result()
         .help("A matrix with ones on its diagonal, and zeros elsewhere."),
     Op::planned("tril", TRIANGLE, |call| triangle(call, Function::LessEqual))
         .forms(&[Form::Function, Method, InPlace, Out])

@@ -60,6 +60,7 @@ fn index_select(call: &Call) -> Result<Plan> {
     let dim = wrap_dim(call.get("dim"), input.rank())?;
     check_listed(index, ErrorKind::Index)?;
     check_index_dtype(index)?;
+    call.follow_cpu_format();
     call.check_out_is(input.dtype())?;
     check_apart(call)?;
     let mut shape = input.shape();

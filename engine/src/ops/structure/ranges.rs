@@ -3,12 +3,12 @@
 use tsr_kernels::{FloatToInt, Function, Kernel};
 
 use super::creation::result_dtype;
+use crate::device::rules::Counting;
 use crate::error::{ensure, error};
 use crate::layout::shape;
 use crate::op::Form::{self, Out};
 use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::{Call, Op};
-use crate::ops::VECTOR_BYTES;
 use crate::{Category, DType, Layout, Result, Scalar, dtypes};
 
 pub(super) static OPS: &[Op] = &[
@@ -18,6 +18,7 @@ pub(super) static OPS: &[Op] = &[
         arange,
     )
     .forms(&[Form::Function, Out])
+    .grows_result()
     .help("Evenly spaced numbers from start up to, but without, end."),
     Op::planned(
         "linspace",
@@ -87,9 +88,10 @@ fn arange(call: &Call) -> Result<Plan> {
     let is_exact = [first, stride].iter().all(|number| number.fract() == 0.0)
         && first.abs().max(last.abs()) <= f64::from(1 << (f32::MANTISSA_DIGITS - 1));
     let may_round = matches!(dtype, DType::Float32 | DType::Float64) && !is_exact;
-    let (precision, lanes) = match may_round && call.rule(|rules| &rules.arange_in_vectors)? {
-        true => (DType::Float64, VECTOR_BYTES / dtype.size()),
-        false => (dtypes::opmath(dtype), 1),
+    let counting = if may_round { call.rule(|rules| &rules.arange)? } else { Counting::ByIndex };
+    let (precision, lanes) = match counting {
+        Counting::InVectors { vector_bytes } => (DType::Float64, vector_bytes / dtype.size()),
+        Counting::ByIndex => (dtypes::opmath(dtype), 1),
     };
     Ok(Compute::contiguous(call, dtype, &[len])
         .launch(Kernel::Ramp { start, step, lanes }, precision, Vec::new())
@@ -120,6 +122,9 @@ impl Span {
         ensure!(fits, Runtime, "complex bounds need a complex dtype, not {dtype}");
         ensure!(dtype != DType::Bool || steps < 2, NotImplemented, "bools cannot be spaced evenly");
         call.check_dtype(dtype)?;
+        if steps > 2 {
+            call.follow(|rules| &rules.linspace);
+        }
         Ok(Self { start, end, steps: steps as usize, dtype })
     }
 

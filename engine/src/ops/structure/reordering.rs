@@ -37,6 +37,7 @@ pub(super) static OPS: &[Op] = &[
 fn flip(call: &Call, dims: &[i64]) -> Result<Plan> {
     let input = call.input();
     let dims = wrap_dims(dims, input.rank())?;
+    call.follow_cpu_format();
     let result = Compute::new(call, input.dtype(), strides::preserved(&input.layout()));
     if input.numel() == 0 {
         return Ok(result.into());
@@ -80,6 +81,7 @@ fn rot90(cx: &mut Context, call: &Call) -> Result<Value> {
 
 fn roll(cx: &mut Context, call: &Call) -> Result<Value> {
     let input = call.input();
+    call.follow_cpu_format();
     let shifts: Vec<i64> = call.get("shifts");
     let dims: Vec<i64> = call.optional("dims").unwrap_or_default();
     if let ([shift], []) = (&shifts[..], &dims[..]) {

@@ -50,6 +50,7 @@ pub(super) static OPS: &[Op] = &[
 
 fn repeat(call: &Call, repeats: &[i64]) -> Result<Plan> {
     let input = call.input();
+    call.follow_cpu_format();
     let Some(added) = repeats.len().checked_sub(input.rank()) else {
         bail!(Runtime, "the repeats {} are too few for {} dims", Tuple(repeats), input.rank())
     };

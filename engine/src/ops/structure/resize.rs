@@ -1,12 +1,13 @@
 //! `resize_`, which changes a tensor's shape without moving any element.
 
-use crate::device::rules::{Resizing, observation};
+use crate::device::rules::{Resizing, details};
 use crate::error::{bail, ensure};
 use crate::layout::{shape, strides};
 use crate::op::Form::InPlace;
 use crate::op::plan::Plan;
 use crate::op::{Call, HostOperands, Op};
-use crate::{Citation, Context, Dims, Layout, MemoryFormat, Result, Tensor, Value, args};
+use crate::tensor::ViewKind;
+use crate::{Context, Dims, Layout, MemoryFormat, Result, Tensor, Value, args};
 
 pub(super) static OPS: &[Op] = &[
     Op::planned(
@@ -91,24 +92,19 @@ fn resize(call: &Call, shape: Dims, format: Option<MemoryFormat>) -> Result<Plan
     }
 }
 
-static GROWN_FROM_NOTHING: Citation = observation(
-    "torch_xla 2.9",
-    "arange and eye grow an empty tensor, so any resize_ of their result counts as growing",
-);
-
 /// Within the storage's size the result is a view of the tensor, or of its base if it is a slice.
 fn functional(call: &Call, shape: Dims) -> Result<Plan> {
     let (input, device) = (call.input(), call.device.kind());
     let current = input.storage_layout();
     let new = Layout::contiguous(&shape);
     let storage = input.storage();
-    let viewed_by = input.state().viewed_by;
-    if matches!(input.state().created_by, Some("arange" | "eye")) && storage.other_users() == 1 {
-        call.cite(&GROWN_FROM_NOTHING);
+    let view_kind = input.state().view_kind;
+    if input.state().was_grown && !storage.is_aliased() {
+        call.cite(&details::RESIZE_OF_GROWN);
         return Ok(Plan::LogicalCopy(shape));
     }
     if current.offset.saturating_add(new.numel()) > storage.numel() {
-        let is_viewed = viewed_by.is_some() || storage.other_users() > 1;
+        let is_viewed = view_kind.is_some() || storage.is_aliased();
         ensure!(
             !is_viewed,
             Runtime,
@@ -116,7 +112,7 @@ fn functional(call: &Call, shape: Dims) -> Result<Plan> {
         );
         return Ok(Plan::LogicalCopy(shape));
     }
-    if matches!(viewed_by, Some("slice" | "narrow")) {
+    if view_kind == Some(ViewKind::Slice) {
         return Ok(Plan::View(new));
     }
     let (had, wanted) = (current.numel(), new.numel());
@@ -128,7 +124,7 @@ fn functional(call: &Call, shape: Dims) -> Result<Plan> {
         );
     }
     if let Some(dim) = mistaken_for_dropped(&current.shape, &shape) {
-        call.cite(&DROPPED_DIM);
+        call.cite(&details::RESIZE_DROPS_DIM);
         return Ok(Plan::View(
             current.select_dims((0..current.rank()).filter(|&other| other != dim)),
         ));
@@ -137,12 +133,6 @@ fn functional(call: &Call, shape: Dims) -> Result<Plan> {
     let prefix = flat.and_then(|flat| strides::viewed(&shape::narrow(&flat, 0, 0, wanted), &shape));
     Ok(prefix.map_or(Plan::LogicalView(shape), Plan::View))
 }
-
-static DROPPED_DIM: Citation = observation(
-    "torch_xla 2.9 on a CPU",
-    "a resize_ that looks like the removal of one dim takes index 0 of that \
-     dim, whatever the shape that was asked for",
-);
 
 /// The dim that the backend's shortcut for `as_strided` wrongly takes the new shape to leave out.
 fn mistaken_for_dropped(old: &[usize], new: &[usize]) -> Option<usize> {

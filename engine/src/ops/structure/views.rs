@@ -134,6 +134,7 @@ pub(super) static OPS: &[Op] = &[
         .derivative(views::part)
         .help("One index of a dim, without that dim."),
     Op::planned("narrow", &["input: Tensor, dim: int, start: int, length: int"], narrow)
+        .slices()
         .grad_fn("SliceBackward0")
         .derivative(views::part)
         .help("A range of indices of a dim."),
@@ -142,6 +143,7 @@ pub(super) static OPS: &[Op] = &[
         &["input: Tensor, dim: int = 0, start: int = None, end: int = None, step: int = None"],
         slice,
     )
+    .slices()
     .grad_fn("SliceBackward0")
     .derivative(views::part),
     Op::planned("alias", INPUT, |call| Ok(Plan::View(layout(call))))

@@ -1,8 +1,8 @@
 //! The first op at which two columns part, and the rules behind it.
 
 use tsr_engine::{
-    Aspect, Callee, Citation, Comparison, Difference, Divergence, Evidence, Outcome, Run, Step,
-    Tuple, Value,
+    Aspect, Callee, Citation, Comparison, Device, Difference, Divergence, Evidence, Outcome, Run,
+    Step, Tuple, Value,
 };
 
 use super::comparison::{effect_label, heading};
@@ -149,9 +149,8 @@ fn rules(reference: &Run, divergence: &Divergence) -> Vec<Vec<Line>> {
     // The rules on accumulators are the whole story if those differ, and none of it if not.
     let blames_accumulator = accumulator(ours) != accumulator(theirs);
     let peculiar = |run: &Run, step: &Step, other: &Step| -> Vec<Vec<Line>> {
-        let is_telling = |citation: &&Citation| {
-            let is_shared =
-                other.remarks.citations.iter().any(|(_, theirs)| theirs.says == citation.says);
+        let is_telling = |&&(device, citation): &&(Device, &Citation)| {
+            let is_shared = other.remarks.shares_rule(device, citation.id);
             let on_accumulator =
                 step.remarks.accumulations.iter().any(|used| used.citation == Some(citation));
             citation.evidence != Evidence::Assumed
@@ -159,11 +158,8 @@ fn rules(reference: &Run, divergence: &Divergence) -> Vec<Vec<Line>> {
                 && on_accumulator == blames_accumulator
         };
         let device = Line::new(Role::Faint, format!("  {}", run.column.device().kind()));
-        let citations = step.remarks.citations.iter().map(|&(_, citation)| citation);
-        citations
-            .filter(is_telling)
-            .map(|citation| vec![device.clone(), citation.says.into()])
-            .collect()
+        let telling = step.remarks.citations.iter().filter(is_telling);
+        telling.map(|(_, citation)| vec![device.clone(), citation.says.into()]).collect()
     };
     if aspect == Aspect::Outcome || reference.column.device() == divergence.run.column.device() {
         return Vec::new();

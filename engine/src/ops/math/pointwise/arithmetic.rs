@@ -3,7 +3,7 @@
 use tsr_kernels::{ByZero, FloatToInt, Function, Kernel, Rounding};
 
 use super::elementwise::{Elementwise, operand};
-use crate::device::rules::{HalfScalars, Pick};
+use crate::device::rules::{HalfScalars, Pick, ZeroDivisor};
 use crate::error::{bail, ensure, error};
 use crate::op::Call;
 use crate::op::plan::{Compute, KernelInput, Plan};
@@ -161,10 +161,12 @@ pub(super) fn quotient(call: &Call, rounding: Rounding) -> Result<Plan> {
 }
 
 /// The rule is cited only where it gives a value. A fault explains itself.
-fn by_zero(call: &Call, dtype: DType, pick: Pick<fn(DType) -> ByZero>) -> ByZero {
+fn by_zero(call: &Call, dtype: DType, pick: Pick<ZeroDivisor>) -> ByZero {
     let rule = pick(call.device.rules());
-    let result =
-        rule.value.filter(|_| dtype.is_integral()).map_or(ByZero::Fault, |rule| rule(dtype));
+    let result = rule
+        .value
+        .filter(|_| dtype.is_integral())
+        .map_or(ByZero::Fault, |rule| rule.outcome(dtype));
     if result != ByZero::Fault {
         call.cite(&rule.citation);
     }

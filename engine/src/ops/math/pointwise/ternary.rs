@@ -4,13 +4,12 @@ use tsr_kernels::Function;
 
 use super::elementwise::Elementwise;
 use super::special;
-use crate::device::rules::assumption;
 use crate::dtypes::{self, DTypes};
 use crate::error::ensure;
 use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::pointwise;
-use crate::{Citation, Result, Scalar, Tensor};
+use crate::{Result, Scalar, Tensor};
 
 const SCALED_TERM: &[&str] = &[
     "input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: number = 1",
@@ -35,9 +34,6 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .help("input + weight * (end - input)."),
 ];
 
-static VALUE_FIRST: Citation =
-    assumption("addcmul and addcdiv first multiply `tensor1` by `value`");
-
 fn add_term(call: &Call, combine: Function) -> Result<Plan> {
     let names = ["input", "tensor1", "tensor2"];
     let of_integers =
@@ -46,7 +42,7 @@ fn add_term(call: &Call, combine: Function) -> Result<Plan> {
     let common = call.result_type(names.map(|name| call.value(name)));
     let mut sum = Elementwise::of(call, common, &names)?;
 
-    call.cite_off_host(&VALUE_FIRST);
+    call.follow(|rules| &rules.addcmul);
     let precision = dtypes::opmath(common);
     let mut term = KernelInput::scalar(dtypes::checked(call.get("value"), precision)?, precision);
     for (function, operand) in [Function::Mul, combine].into_iter().zip(sum.operands.split_off(1)) {

@@ -5,8 +5,7 @@ use tsr_kernels::{Block, Cascade, Fold, Order};
 
 use crate::device::rules::{Reducing, Split};
 use crate::op::Call;
-use crate::ops::VECTOR_BYTES;
-use crate::{DType, Layout, Settings, dtypes};
+use crate::{DType, Layout, dtypes};
 
 #[derive(Clone, Copy)]
 pub(super) struct Dim {
@@ -51,13 +50,15 @@ pub(super) fn choose(
 ) -> Order {
     match (reducing, fold) {
         _ if geometry.folded.is_empty() => Order::Sequential,
-        (Reducing::Cascade, Fold::Sum | Fold::Mean { .. }) => Order::Cascade(cascade(geometry)),
-        (Reducing::Cascade, Fold::Norm(2.0))
+        (Reducing::Cascade { vector_bytes }, Fold::Sum | Fold::Mean { .. }) => {
+            Order::Cascade(cascade(geometry, vector_bytes))
+        }
+        (Reducing::Cascade { vector_bytes }, Fold::Norm(2.0))
             if geometry.folded.len() == 1 && geometry.dim(0).stride == 1 =>
         {
-            Order::Lanes(VECTOR_BYTES / dtypes::opmath(geometry.dtype).size())
+            Order::Lanes(vector_bytes / dtypes::opmath(geometry.dtype).size())
         }
-        (Reducing::Cascade, _) | (Reducing::Halving, Fold::Product) => Order::Sequential,
+        (Reducing::Cascade { .. }, _) | (Reducing::Halving, Fold::Product) => Order::Sequential,
         (Reducing::Blocks { warp, neighbours, split }, _) => {
             Order::Block(Block { neighbours, ..block(call, fold, geometry, loaded, warp, split) })
         }
@@ -65,10 +66,10 @@ pub(super) fn choose(
     }
 }
 
-fn cascade(geometry: &Geometry) -> Cascade {
+fn cascade(geometry: &Geometry, vector_bytes: usize) -> Cascade {
     let (inner, outer) = (geometry.dim(0), geometry.dim(1));
-    let loaded = VECTOR_BYTES / geometry.dtype.size();
-    let lanes = VECTOR_BYTES / dtypes::opmath(geometry.dtype).size();
+    let loaded = vector_bytes / geometry.dtype.size();
+    let lanes = vector_bytes / dtypes::opmath(geometry.dtype).size();
     let scalars =
         Cascade { run: inner.size, lanes: 1, paired: false, plain: 0, period: outer.size };
     let in_groups_of = |group: usize| Cascade { plain: outer.size / group * group, ..scalars };
@@ -116,14 +117,12 @@ fn block(
     let height = if rows_share { block_height } else { 1 };
     let load = inputs.div_ceil(width * height);
     let grid = (outputs / per_thread).div_ceil(block_width * block_height / (width * height));
-    let gpu = call.device.gpu(Settings { model: false, ..call.settings });
-    let resident_threads = gpu
-        .map_or(split.resident_threads, |gpu| gpu.multiprocessors * gpu.threads_per_multiprocessor);
+    let (resident_threads, assumption) = call.resident_threads(split);
     let resident = resident_threads / (block_width * block_height);
     let mut blocks = 1;
     if rows_share && load >= 256 && grid <= resident {
-        if gpu.is_none() {
-            call.cite(&split.assumed);
+        if let Some(assumption) = assumption {
+            call.cite(assumption);
         }
         blocks =
             resident.div_ceil(grid).clamp(load.div_ceil(256), load.div_ceil(split.min_per_thread));

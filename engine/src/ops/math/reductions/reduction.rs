@@ -11,8 +11,9 @@ use crate::op::Call;
 use crate::op::plan::{Compute, KernelInput};
 use crate::{DType, Dims, Layout, Result};
 
-fn is_on_gpu(call: &Call) -> bool {
-    matches!(call.device.rules().reduction_order.value, Some(Reducing::Blocks { .. }))
+/// The rule is cited later, when the reduction asks for its order.
+fn converts_on_load(call: &Call) -> bool {
+    call.device.rules().reduction_order.value.is_some_and(Reducing::converts_on_load)
 }
 
 /// `input`, for a fold in `dtype`. A GPU widens 16-bit floats to float32 as it loads them, so
@@ -20,7 +21,7 @@ fn is_on_gpu(call: &Call) -> bool {
 pub(super) fn widened(call: &Call, input: KernelInput, dtype: DType) -> KernelInput {
     let is_loaded_wide = match dtype {
         DType::Int64 => input.dtype.is_integral(),
-        DType::Float32 => input.dtype.is_half() && is_on_gpu(call),
+        DType::Float32 => input.dtype.is_half() && converts_on_load(call),
         _ => false,
     };
     if is_loaded_wide { input } else { input.converted(dtype) }
@@ -30,7 +31,7 @@ pub(super) fn widened(call: &Call, input: KernelInput, dtype: DType) -> KernelIn
 /// as it loads, so there the gaps and the alignment of the input decide the order.
 pub(super) fn layout_of_terms(call: &Call, input: &Layout) -> Layout {
     const LONGEST_VECTOR: usize = 8;
-    if is_on_gpu(call) && input.is_spaced() {
+    if converts_on_load(call) && input.is_spaced() {
         Layout { offset: input.offset % LONGEST_VECTOR, ..input.clone() }
     } else {
         strides::preserved(input)
@@ -90,10 +91,11 @@ impl<'a> Reduction<'a> {
         }
         let reducing = self.call.rule(|rules| &rules.reduction_order)?;
         let mut geometry = self.sort_by_memory();
-        // The CPU takes a mean of 16-bit floats, or their sum over scattered dims, on a wide copy.
+        // A cascade takes a mean of 16-bit floats, or their sum over scattered dims, on a wide copy.
         let is_widened =
             matches!(fold, Fold::Mean { .. }) || (fold == Fold::Sum && geometry.folded.len() > 1);
-        if reducing == Reducing::Cascade && self.input.dtype.is_half() && is_widened {
+        if matches!(reducing, Reducing::Cascade { .. }) && self.input.dtype.is_half() && is_widened
+        {
             self.input = self.input.converted(DType::Float32);
             geometry = self.sort_by_memory();
         }
@@ -117,6 +119,9 @@ impl<'a> Reduction<'a> {
 
     fn finish(self, kernel: Kernel, dtype: DType, result: DType) -> Compute {
         let keepdim = self.call.optional("keepdim").unwrap_or(false);
+        if keepdim {
+            self.call.follow_cpu_format();
+        }
         let size = |(dim, &size): (usize, &usize)| {
             if self.kept.contains(&dim) { Some(size) } else { keepdim.then_some(1) }
         };

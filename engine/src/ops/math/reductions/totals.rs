@@ -184,10 +184,12 @@ fn trace(call: &Call) -> Result<Plan> {
         Layout::from_dims([(len, stride)], matrix.offset)
     });
     let dtype = total_dtype(call)?;
-    if dtype.is_integral() || call.rule(|rules| &rules.reduction_order)? != Reducing::Cascade {
+    if dtype.is_integral()
+        || !matches!(call.rule(|rules| &rules.reduction_order)?, Reducing::Cascade { .. })
+    {
         return total(call, diagonal, Fold::Sum, dtype, |rules| &rules.trace);
     }
-    // The CPU has a plain loop for it, where other devices call `sum`.
+    // A device that sums by cascade has a plain loop for the trace. The others call `sum`.
     let accumulator = call.accumulator(dtype, |rules| &rules.trace)?;
     Ok(Reduction::new(call, diagonal)?.in_index_order(Fold::Sum, accumulator, dtype).into())
 }

@@ -23,6 +23,12 @@ impl Filter {
     ) -> Result<Vec<Vec<Vec<Tap>>>> {
         let is_bilinear = !self.cubic && !self.antialias && axes.len() == 2;
         let uses_scale = !is_bilinear || call.rule(|rules| &rules.bilinear_uses_scale)?;
+        let is_scaled_to_same_size =
+            |axis: &Axis| axis.to == axis.from && axis.scale.is_some_and(|scale| scale != 1.0);
+        if uses_scale && (self.antialias || !self.cubic) && axes.iter().any(is_scaled_to_same_size)
+        {
+            call.follow(|rules| &rules.same_size_resampling);
+        }
         let along = |&axis: &Axis| {
             let axis = Axis { scale: axis.scale.filter(|_| uses_scale), ..axis };
             (0..axis.to).map(|at| self.taps_at(axis, at, precision)).collect()

@@ -141,6 +141,7 @@ fn batch_norm(cx: &mut Context, call: &Call) -> Result<Value> {
         return cx.call("clone", args![input]);
     }
     check_parameter_sizes(call)?;
+    call.follow_cpu_grad_fn();
     let mut wide = working_dtype(call)?;
     if training
         && dtype == DType::Float32
@@ -166,6 +167,7 @@ fn instance_norm(cx: &mut Context, call: &Call) -> Result<Value> {
     let is_single = uses_input && count_over(input, &dims) == 1;
     ensure!(!is_single, Value, "each channel of a sample needs more than one value");
     check_parameter_sizes(call)?;
+    call.follow_cpu_format();
     let result = standardized(cx, call, uses_input.then_some(dims), working_dtype(call)?)?;
     result.finish(cx, call, input.dtype(), Layout::contiguous(&input.shape()))
 }

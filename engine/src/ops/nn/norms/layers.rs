@@ -66,6 +66,7 @@ fn layer_norm(cx: &mut Context, call: &Call) -> Result<Value> {
     let input = call.input();
     let dims = normalized_dims(call)?;
     let wide = working_dtype(call)?;
+    call.follow_cpu_format();
     let shape = input.shape();
     let dtype = if call.operands().len() > 1 { wide } else { input.dtype() };
     let rows = Term::of(input).with("flatten", args![dims[0]]);
@@ -102,6 +103,7 @@ fn rms_norm(cx: &mut Context, call: &Call) -> Result<Value> {
     ensure!(count <= input.rank(), Value, "the input has fewer dims than normalized_shape");
     let dims = normalized_dims(call)?;
     call.check_dtype(dtype)?;
+    call.follow_cpu_grad_fn();
     let is_double = dtype.to_real() == DType::Float64;
     let eps =
         call.optional("eps").unwrap_or(if is_double { f64::EPSILON } else { f32::EPSILON.into() });

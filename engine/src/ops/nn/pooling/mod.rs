@@ -145,13 +145,18 @@ fn max_pool(cx: &mut Context, call: &Call, rank: usize, with_indices: bool) -> R
     let (input, dtype) = (call.input(), call.input().dtype());
     // Where nothing needs the indices, one dim has a loop of its own.
     let is_lean = rank == 1 && !with_indices && !(input.requires_grad() && cx.is_grad_enabled());
+    let is_unbatched_volume = rank == 3 && input.rank() == 4;
+    let is_unusual = !input.layout().is_contiguous() || (is_lean && !dtype.is_float());
+    if (is_lean || is_unbatched_volume) && is_unusual {
+        call.follow(|rules| &rules.max_pool_loops);
+    }
     let format = match rank {
         _ if is_lean || !call.settings.memory_format_propagation => MemoryFormat::Contiguous,
         3 if input.rank() == 5 => input.memory_format(),
         _ => usual_format(input, rank),
     };
     let mut pool = Pool::sliding(call, &per_dim(call, "dilation", rank, 1)?, format)?;
-    if rank == 3 && input.rank() == 4 {
+    if is_unbatched_volume {
         pool.layout = unbatched_volume(&input.layout(), &pool.layout.shape)?;
     }
     call.check_dtype(dtype)?;

@@ -6,7 +6,7 @@ pub(super) mod scaled;
 
 use tsr_kernels::Kernel;
 
-use crate::device::rules::{Tf32, assumption};
+use crate::device::rules::{Tf32, details};
 use crate::error::ensure;
 use crate::layout::shape;
 use crate::op::Form::{self, Function, Functional, Method, Out};
@@ -14,7 +14,7 @@ use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::products;
 use crate::ops::structure::views::unsqueezed;
-use crate::{Citation, Context, DType, Layout, Result, Tensor, Tuple, Value, args};
+use crate::{Context, DType, Layout, Result, Tensor, Tuple, Value, args};
 
 const FORMS: &[Form] = &[Function, Method, Out];
 
@@ -69,6 +69,7 @@ fn matmul(call: &Call) -> Result<Plan> {
         (2, 2) => call.grad_fn.set(Some("MmBackward0")),
         _ => {}
     }
+    call.follow_cpu_format();
     Ok(product(call, call.input(), other, None)?.into())
 }
 
@@ -147,11 +148,6 @@ fn product(call: &Call, left: &Tensor, right: &Tensor, bias: Option<&Tensor>) ->
     Ok(Compute::contiguous(call, dtype, &shape).launch_on(region, kernel, accumulator, inputs))
 }
 
-pub(crate) static TF32: Citation = assumption(
-    "TF32 rounds every factor to 10 bits of mantissa; a real GPU may skip \
-     it for some shapes (tf32=False turns it off)",
-);
-
 pub(super) fn uses_tf32(call: &Call, dtype: DType, in_convolution: bool) -> Result<bool> {
     if dtype != DType::Float32 {
         return Ok(false);
@@ -167,7 +163,7 @@ pub(super) fn uses_tf32(call: &Call, dtype: DType, in_convolution: bool) -> Resu
         false => call.settings.tf32_matmul.unwrap_or(matmul),
     });
     if used {
-        call.cite(&TF32);
+        call.cite(&details::TF32_ROUNDING);
     }
     Ok(used)
 }
