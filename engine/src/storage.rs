@@ -331,8 +331,12 @@ impl Storage {
         self.shared.contents.borrow().clone()
     }
 
+    pub(crate) fn edit(&self) -> RefMut<'_, Contents> {
+        self.shared.contents.borrow_mut()
+    }
+
     pub(crate) fn update<T>(&self, change: impl FnOnce(&mut Contents) -> T) -> T {
-        change(&mut self.shared.contents.borrow_mut())
+        change(&mut self.edit())
     }
 
     /// Whether several tensors see it, directly or through a mirror.

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use crate::buffer::whole_bytes;
 use crate::cuda::{self, Gpu};
-use crate::{Buffer, DType, Domain, Fault, Fold, Kernel, Layout, Order, cpu};
+use crate::{Buffer, DType, Dependence, Domain, Fault, Fold, Kernel, Layout, Order, coarse, cpu};
 
 /// Where kernels run. Buffers follow by themselves.
 #[derive(Clone, Copy, Debug)]
@@ -36,6 +36,14 @@ pub struct Target<'a> {
     pub buffer: &'a mut Buffer,
     pub dtype: DType,
     pub layout: &'a Layout,
+}
+
+impl Target<'_> {
+    fn on_host(&mut self) -> Result<cpu::Output<'_>, Fault> {
+        let (dtype, layout) = (self.dtype, self.layout);
+        let len = whole_bytes(dtype, self.buffer.byte_len());
+        Ok(cpu::Output { bytes: &mut self.buffer.fetch_mut()?[..len], dtype, layout })
+    }
 }
 
 /// What a kernel noticed of its results, while it had them at hand.
@@ -78,9 +86,9 @@ impl Executor {
                 Kernel::Reduce { fold: Fold::Norm(f64::INFINITY), order: Order::Sequential };
             let buffer = &mut self.room(dtype, 1)?;
             let wide = if operand.dtype == dtype { dtype } else { DType::Float32 };
-            let output = &mut Target { buffer, dtype, layout };
+            let outputs = &mut [Target { buffer, dtype, layout }];
             let never = &AtomicBool::new(false);
-            match cuda::run(gpu, &kernel, Domain::Numbers(wide), &[operand], output, never) {
+            match cuda::run(gpu, &kernel, Domain::Numbers(wide), &[operand], outputs, never) {
                 Err(Fault::NoKernel(_)) => {}
                 ran => return ran.and(buffer.fetch()).map(bytemuck::pod_read_unaligned),
             }
@@ -89,32 +97,41 @@ impl Executor {
     }
 
     /// Runs `kernel`. A GPU may answer [`Fault::NoKernel`], and has then changed nothing.
+    ///
+    /// # Panics
+    ///
+    /// If there are more outputs than the kernel has, or if the first is empty and another is not.
     pub fn run(
         self,
         kernel: &Kernel,
         domain: Domain,
         inputs: &[Operand],
-        output: &mut Target,
+        outputs: &mut [Target],
         cancel: &AtomicBool,
     ) -> Result<Written, Fault> {
-        match self {
-            _ if output.layout.numel() == 0 => Ok(Written::Finite),
-            Self::Gpu(gpu) => {
-                cuda::run(gpu, kernel, domain, inputs, output, cancel).map(|()| Written::Unknown)
-            }
-            Self::Cpu => {
-                let mut on_host = SmallVec::<[cpu::Input; 3]>::new();
-                for input in inputs {
-                    on_host.push(input.on_host()?);
-                }
-                let len = whole_bytes(output.dtype, output.buffer.byte_len());
-                let output = cpu::Output {
-                    bytes: &mut output.buffer.fetch_mut()?[..len],
-                    dtype: output.dtype,
-                    layout: output.layout,
-                };
-                cpu::run(kernel, domain, &on_host, output, cancel)
-            }
+        let max_outputs = if domain == Domain::Flags { 1 } else { kernel.max_outputs() };
+        assert!(outputs.len() <= max_outputs, "{kernel:?} was given too many outputs");
+        if outputs[0].layout.numel() == 0 {
+            let are_empty = outputs.iter().all(|output| output.layout.numel() == 0);
+            assert!(are_empty, "{kernel:?} would leave an extra output unwritten");
+            return Ok(Written::Finite);
         }
+        if let (Domain::Flags, Dependence::Blocks { dims }) = (domain, kernel.dependence()) {
+            coarse::spread_over_blocks(self, dims, inputs, &mut outputs[0], cancel)?;
+            return Ok(Written::Unknown);
+        }
+        if let Self::Gpu(gpu) = self {
+            cuda::run(gpu, kernel, domain, inputs, outputs, cancel)?;
+            return Ok(Written::Unknown);
+        }
+        let mut host_inputs = SmallVec::<[_; 3]>::new();
+        for input in inputs {
+            host_inputs.push(input.on_host()?);
+        }
+        let mut host_outputs = SmallVec::<[_; 1]>::new();
+        for output in outputs {
+            host_outputs.push(output.on_host()?);
+        }
+        cpu::run(kernel, domain, &host_inputs, &mut host_outputs, cancel)
     }
 }

@@ -9,6 +9,7 @@
 
 pub mod budget;
 mod buffer;
+mod coarse;
 pub mod cpu;
 pub mod cuda;
 #[warn(missing_docs)]

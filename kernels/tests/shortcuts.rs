@@ -9,7 +9,7 @@ fn run(kernel: &Kernel, inputs: &[Input], dtype: DType, layout: &Layout) -> Buff
     let mut buffer = Buffer::zeroed(dtype, layout.end()).unwrap();
     let output = Output { bytes: buffer.bytes_mut(), dtype, layout };
     let domain = Domain::Numbers(DType::Float32);
-    cpu::run(kernel, domain, inputs, output, &AtomicBool::new(false)).unwrap();
+    cpu::run(kernel, domain, inputs, &mut [output], &AtomicBool::new(false)).unwrap();
     buffer
 }
 

@@ -21,7 +21,8 @@ fn run(
     cancel: bool,
 ) -> Result<(), Fault> {
     let output = Output { bytes: buffer.bytes_mut(), dtype: DTYPE, layout };
-    cpu::run(kernel, Domain::Numbers(DTYPE), inputs, output, &AtomicBool::new(cancel)).map(drop)
+    cpu::run(kernel, Domain::Numbers(DTYPE), inputs, &mut [output], &AtomicBool::new(cancel))
+        .map(drop)
 }
 
 #[test]

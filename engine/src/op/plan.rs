@@ -36,6 +36,8 @@ pub(crate) struct Compute {
     pub launches: Vec<Launch>,
     /// Whether the launches' regions lie in the input's own storage, and change only a part of it.
     pub updates_input: bool,
+    /// More results, which are the extra outputs of the last launch.
+    pub extra_results: Vec<(DType, Layout)>,
 }
 
 pub(crate) struct Launch {
@@ -80,7 +82,19 @@ impl Compute {
 
     /// An array that no user sees.
     pub(crate) fn temporary(dtype: DType, layout: Layout) -> Self {
-        Self { dtype, layout, launches: Vec::new(), updates_input: false }
+        Self {
+            dtype,
+            layout,
+            launches: Vec::new(),
+            updates_input: false,
+            extra_results: Vec::new(),
+        }
+    }
+
+    /// Asks the last kernel for its next extra output. The op then gives a tuple.
+    pub(crate) fn and_result(mut self, call: &Call, dtype: DType, layout: Layout) -> Self {
+        self.extra_results.push((dtype, Self::new(call, dtype, layout).layout));
+        self
     }
 
     /// The random numbers that it only copies, if they lie as the result does.

@@ -14,12 +14,16 @@ pub(crate) struct Array {
     pub layout: Layout,
 }
 
+#[derive(Clone, Copy)]
 pub(crate) struct Launched<'a> {
     pub kernel: &'a Kernel,
     pub executor: Executor,
     /// What it computes or accumulates in.
     pub dtype: DType,
     pub inputs: &'a [Array],
+    /// Only the first can lie in a storage that was there before.
+    pub outputs: &'a [Array],
+    /// The one of the outputs that is being looked at. See [`Self::each_output`].
     pub output: &'a Array,
     pub interrupt: &'a AtomicBool,
 }
@@ -89,12 +93,8 @@ impl Array {
     ) -> Result<Buffer> {
         let layout = &Layout::contiguous(shape);
         let mut buffer = job.0.zeroed(dtype, layout.numel())?;
-        Self::run_unwatched(
-            job,
-            inputs,
-            &mut Target { buffer: &mut buffer, dtype, layout },
-            interrupt,
-        )?;
+        let target = Target { buffer: &mut buffer, dtype, layout };
+        Self::run_unwatched(job, inputs, &mut [target], interrupt)?;
         Ok(buffer)
     }
 
@@ -108,8 +108,8 @@ impl Array {
     ) -> Result<()> {
         let job = (Executor::Cpu, kernel, Domain::Numbers(domain));
         self.change_buffer(|buffer| {
-            let target = &mut Target { buffer, dtype: self.dtype(), layout: &self.layout };
-            Self::run_unwatched(job, inputs, target, interrupt)
+            let target = Target { buffer, dtype: self.dtype(), layout: &self.layout };
+            Self::run_unwatched(job, inputs, &mut [target], interrupt)
         })
     }
 
@@ -139,7 +139,7 @@ impl Array {
     fn run_unwatched(
         (executor, kernel, domain): (Executor, &Kernel, Domain),
         inputs: &[Self],
-        target: &mut Target,
+        targets: &mut [Target],
         interrupt: &AtomicBool,
     ) -> Result<()> {
         let held = inputs.iter().map(|input| Ok(input.storage.resolved_contents()?.data));
@@ -150,7 +150,7 @@ impl Array {
             layout: &input.layout,
         }));
         let mut run =
-            |executor: Executor| executor.run(kernel, domain, &operands, target, interrupt);
+            |executor: Executor| executor.run(kernel, domain, &operands, targets, interrupt);
         match run(executor) {
             Err(_) if !matches!(executor, Executor::Cpu) => run(Executor::Cpu)?,
             ran => ran?,
@@ -160,6 +160,42 @@ impl Array {
 }
 
 impl Launched<'_> {
+    /// The same launch, looking at each of its outputs in turn.
+    pub(crate) fn each_output(&self) -> impl Iterator<Item = Self> {
+        self.outputs.iter().map(|output| Self { output, ..*self })
+    }
+
+    /// Which of the outputs is being looked at.
+    pub(crate) fn output_number(&self) -> usize {
+        let is_current = |output: &Array| output.storage.is(&self.output.storage);
+        self.outputs.iter().position(is_current).expect("it is one of the outputs")
+    }
+
+    /// The contiguous elements that `kernel`, a variant of this one, gives for this output in
+    /// `dtype`. It runs on the host and unwatched, and computes in `domain`.
+    pub(crate) fn recompute(
+        &self,
+        (kernel, domain): (&Kernel, DType),
+        inputs: &[Array],
+        dtype: DType,
+    ) -> Result<Buffer> {
+        let earlier = self.outputs[..self.output_number()].iter().map(|it| (it.dtype(), it));
+        let mut arrays = Vec::new();
+        for (dtype, output) in earlier.chain([(dtype, self.output)]) {
+            let layout = Layout::contiguous(&output.layout.shape);
+            arrays.push((Buffer::zeroed(dtype, layout.numel())?, dtype, layout));
+        }
+        let targets = arrays.iter_mut();
+        let mut targets = Vec::from_iter(targets.map(|(buffer, dtype, layout)| Target {
+            buffer,
+            dtype: *dtype,
+            layout,
+        }));
+        let job = (Executor::Cpu, kernel, Domain::Numbers(domain));
+        Array::run_unwatched(job, inputs, &mut targets, self.interrupt)?;
+        Ok(arrays.pop().expect("this output is the last").0)
+    }
+
     pub(crate) fn is_on_host(&self) -> bool {
         matches!(self.executor, Executor::Cpu)
     }

@@ -1,7 +1,8 @@
 //! Carries marks through a kernel, by running that same kernel on them.
 //!
 //! So an op needs no rule of its own for marks, and each output is marked exactly where the
-//! kernel reads a marked element for it.
+//! kernel reads a marked element for it. For a kernel that cannot run on marks, the executor
+//! follows the coarser rule that it declares in [`Kernel::dependence`].
 
 use std::rc::Rc;
 
@@ -10,7 +11,7 @@ use tsr_kernels::{
     Operand, Order, Written,
 };
 
-use super::launch::{Held, Runner};
+use super::launch::{Held, Runner, target_in};
 use crate::marks::{Marks, UNLISTED_GARBAGE};
 use crate::storage::Contents;
 use crate::{DType, Layout, Scalar};
@@ -178,12 +179,13 @@ impl Carrier<'_> {
         layout: &Layout,
     ) -> Result<Rc<Buffer>, Fault> {
         let mut codes = self.sound(layout.numel())?;
-        self.runner.execute(kernel, Domain::Flags, inputs, (&mut codes, DType::UInt8, layout))?;
+        let target = target_in(&mut codes, DType::UInt8, layout)?;
+        self.runner.execute(kernel, Domain::Flags, inputs, &mut [target])?;
         Ok(codes)
     }
 
     fn run(&mut self, kernel: &Kernel, inputs: &[Operand]) -> Result<(), Fault> {
-        let output = (&mut self.marks.codes, DType::UInt8, self.region);
-        self.runner.execute(kernel, Domain::Flags, inputs, output).map(drop)
+        let target = target_in(&mut self.marks.codes, DType::UInt8, self.region)?;
+        self.runner.execute(kernel, Domain::Flags, inputs, &mut [target]).map(drop)
     }
 }

@@ -30,13 +30,22 @@ pub(super) struct Held<'a> {
 impl Context {
     /// A new tensor that holds the result.
     pub(super) fn allocate(&mut self, call: &Call, compute: &Compute) -> Result<Tensor> {
-        if compute.dtype.to_real() == DType::Float64 {
-            call.verdict(|rules| &rules.float64)?;
+        check_float64(call, compute.dtype)?;
+        new_tensor(call, self.realize(call, compute)?, &compute.layout)
+    }
+
+    /// New tensors that hold the result and the extra results.
+    pub(super) fn allocate_all(&mut self, call: &Call, compute: &Compute) -> Result<Vec<Tensor>> {
+        let extra = compute.extra_results.iter().map(|(dtype, layout)| (*dtype, layout));
+        let mut results = Vec::new();
+        for (dtype, layout) in [(compute.dtype, &compute.layout)].into_iter().chain(extra) {
+            check_float64(call, dtype)?;
+            check_extent(layout, dtype)?;
+            let storage = Storage::to_be_written(call.executor, dtype, layout.end())?;
+            results.push(Array { storage, layout: layout.clone() });
         }
-        let mut state =
-            State::new(self.realize(call, compute)?, compute.layout.clone(), call.device)?;
-        state.was_grown = call.entry.op.grows_result;
-        Ok(Tensor::from_state(state))
+        self.fill(call, compute, (&results[0].storage, &compute.layout), &results[1..])?;
+        results.into_iter().map(|it| new_tensor(call, it.storage, &it.layout)).collect()
     }
 
     fn realize(&mut self, call: &Call, compute: &Compute) -> Result<Storage> {
@@ -50,19 +59,20 @@ impl Context {
         let written = if compute.launches.is_empty() { 0 } else { len };
         let storage = Storage::to_be_written(call.executor, compute.dtype, written)?;
         self.grow(call, &storage, len, None)?;
-        self.fill(call, compute, &storage, &compute.layout)?;
+        self.fill(call, compute, (&storage, &compute.layout), &[])?;
         Ok(storage)
     }
 
-    /// Runs the launches, with `layout` of `storage` as the result.
+    /// Runs the launches, with `layout` of `storage` as the result. The last one also writes
+    /// `extra_results`.
     pub(super) fn fill(
         &mut self,
         call: &Call,
         compute: &Compute,
-        storage: &Storage,
-        layout: &Layout,
+        (storage, layout): (&Storage, &Layout),
+        extra_results: &[Array],
     ) -> Result<()> {
-        for launch in &compute.launches {
+        for (nth, launch) in compute.launches.iter().enumerate() {
             let mut inputs = SmallVec::<[_; 3]>::new();
             for input in &launch.inputs {
                 inputs.push(Array {
@@ -71,15 +81,24 @@ impl Context {
                 });
             }
             let layout = launch.region.as_ref().unwrap_or(layout).clone();
-            let output = Array { storage: storage.clone(), layout };
-            self.launch(call, &launch.kernel, launch.dtype, &inputs, &output)?;
-            if launch.kernel.accumulates() && call.device.flushes(storage.dtype()) {
-                let flush = Kernel::Map { function: Function::Maximum, flush_subnormals: true };
-                let totals = [output.clone(), output.clone()];
-                self.launch(call, &flush, dtypes::opmath(storage.dtype()), &totals, &output)?;
+            let mut outputs = SmallVec::from_buf([Array { storage: storage.clone(), layout }]);
+            if nth + 1 == compute.launches.len() {
+                outputs.extend(extra_results.iter().cloned());
+            }
+            self.launch(call, &launch.kernel, launch.dtype, &inputs, &outputs)?;
+            if launch.kernel.accumulates() {
+                for output in outputs.iter().filter(|it| call.device.flushes(it.dtype())) {
+                    self.flush_subnormals(call, output)?;
+                }
             }
         }
         Ok(())
+    }
+
+    fn flush_subnormals(&mut self, call: &Call, array: &Array) -> Result<()> {
+        let flush = Kernel::Map { function: Function::Maximum, flush_subnormals: true };
+        let twice = [array.clone(), array.clone()];
+        self.launch(call, &flush, dtypes::opmath(array.dtype()), &twice, &twice[..1])
     }
 
     fn storage_of(&mut self, call: &Call, operand: &KernelInput) -> Result<Storage> {
@@ -107,7 +126,7 @@ impl Context {
         kernel: &Kernel,
         dtype: DType,
         inputs: &[Array],
-        output: &Array,
+        outputs: &[Array],
     ) -> Result<()> {
         let dtypes = inputs.iter().map(Array::dtype).chain([dtype]);
         if let Some(stored) =
@@ -115,18 +134,24 @@ impl Context {
         {
             bail!(Unsupported, "{} of {stored}, which it can only store and convert", call.entry);
         }
-        inputs.iter().chain([output]).try_for_each(|array| limits::check_visit(&array.layout))?;
+        inputs.iter().chain(outputs).try_for_each(|array| limits::check_visit(&array.layout))?;
         let interrupt = &*Arc::clone(&self.interrupt);
-        let launched =
-            Launched { kernel, executor: call.executor, dtype, inputs, output, interrupt };
+        let (executor, output) = (call.executor, &outputs[0]);
+        let launched = Launched { kernel, executor, dtype, inputs, outputs, output, interrupt };
         self.outermost.iter_mut().try_for_each(|outer| outer.note(&launched))?;
-        let before = self.watch_before(&launched)?;
+        let mut watched = SmallVec::<[_; 1]>::new();
+        for launched in launched.each_output() {
+            watched.extend(self.watch_before(&launched)?.map(|before| (launched, before)));
+        }
         let written = if self.uncertainties().is_some() {
             self.run_uncertain(call, &launched)?
         } else {
             self.run(call, &launched)?
         };
-        before.map_or(Ok(()), |before| self.watch_after(&launched, before, written))
+        for (launched, before) in watched {
+            self.watch_after(&launched, before, written)?;
+        }
+        Ok(())
     }
 
     /// Runs it on the elements, and then on the marks.
@@ -144,23 +169,60 @@ impl Context {
             held.push(Held { contents, dtype: source.dtype(), layout });
         }
         let runner = Runner { call, interrupt: &self.interrupt };
+        let extra_outputs = &launched.outputs[1..];
         let run = |target: &mut Contents| {
             let inputs: SmallVec<[_; 3]> = held.iter().map(Held::data).collect();
             carry::with_marks(runner, kernel, &held, (target, storage.dtype(), layout), |data| {
-                let output = (data, storage.dtype(), layout);
-                let outcome = runner.execute(kernel, Domain::Numbers(dtype), &inputs, output);
+                let mut extra = Vec::from_iter(extra_outputs.iter().map(|it| it.storage.edit()));
+                let mut targets = SmallVec::from_buf([target_in(data, storage.dtype(), layout)?]);
+                for (contents, array) in extra.iter_mut().zip(extra_outputs) {
+                    targets.push(target_in(&mut contents.data, array.dtype(), &array.layout)?);
+                }
+                let outcome = runner.execute(kernel, Domain::Numbers(dtype), &inputs, &mut targets);
                 if let Some(outer) = &self.outermost {
                     outer.note_outcome(launched, &outcome);
                 }
                 outcome
             })
         };
-        storage.update(|target| {
+        let written = storage.update(|target| {
             storage.apply_flip(target)?;
             let outcome = run(target).map_err(|fault| explain(call, &fault));
             storage.apply_flip(target).and(outcome)
-        })
+        })?;
+        // Nobody sees an extra output of a kernel that fails, so its marks can come last.
+        for Array { storage, layout } in extra_outputs {
+            let target = (&mut *storage.edit(), storage.dtype(), layout);
+            carry::with_marks(runner, kernel, &held, target, |_| Ok(written))?;
+        }
+        Ok(written)
     }
+}
+
+fn check_float64(call: &Call, dtype: DType) -> Result<()> {
+    if dtype.to_real() == DType::Float64 {
+        call.verdict(|rules| &rules.float64)?;
+    }
+    Ok(())
+}
+
+fn new_tensor(call: &Call, storage: Storage, layout: &Layout) -> Result<Tensor> {
+    let mut state = State::new(storage, layout.clone(), call.device)?;
+    state.was_grown = call.entry.op.grows_result;
+    Ok(Tensor::from_state(state))
+}
+
+/// Lets a kernel write to `buffer`, which is copied first if it is shared.
+pub(super) fn target_in<'a>(
+    buffer: &'a mut Rc<Buffer>,
+    dtype: DType,
+    layout: &'a Layout,
+) -> Result<Target<'a>, Fault> {
+    if Rc::get_mut(buffer).is_none() {
+        *buffer = Rc::new(buffer.try_clone()?);
+    }
+    let buffer = Rc::get_mut(buffer).expect("a shared buffer was just copied");
+    Ok(Target { buffer, dtype, layout })
 }
 
 impl Held<'_> {
@@ -194,17 +256,12 @@ impl Runner<'_> {
         kernel: &Kernel,
         domain: Domain,
         inputs: &[tsr_kernels::Operand],
-        (buffer, dtype, layout): (&mut Rc<Buffer>, DType, &Layout),
+        targets: &mut [Target],
     ) -> Result<Written, Fault> {
-        if Rc::strong_count(buffer) > 1 {
-            *buffer = Rc::new(buffer.try_clone()?);
-        }
-        let buffer = Rc::get_mut(buffer).expect("a shared buffer was just copied");
-        let target = &mut Target { buffer, dtype, layout };
-        match self.executor().run(kernel, domain, inputs, target, self.interrupt) {
+        match self.executor().run(kernel, domain, inputs, targets, self.interrupt) {
             Err(fault @ Fault::NoKernel(_)) => {
                 self.call.remark(Remarks::ON_HOST, format!("{}: {fault}", self.call.entry));
-                Executor::Cpu.run(kernel, domain, inputs, target, self.interrupt)
+                Executor::Cpu.run(kernel, domain, inputs, targets, self.interrupt)
             }
             other => other,
         }

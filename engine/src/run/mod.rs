@@ -235,6 +235,9 @@ impl Context {
             Plan::LogicalView(shape) => self.logical_view(call, &shape)?,
             Plan::Resize(layout) => self.resize(call, call.input(), layout)?,
             Plan::LogicalCopy(shape) => self.logical_copy(call, call.input(), &shape)?,
+            Plan::Compute(compute) if !compute.extra_results.is_empty() => {
+                return self.deliver_several(call, &compute);
+            }
             Plan::Compute(compute) => self.deliver(call, compute)?,
         }))
     }

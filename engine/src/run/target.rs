@@ -15,7 +15,7 @@ impl Context {
         };
         self.prepare(call, target, compute.dtype, &compute.layout)?;
         if writes_directly(call, &compute, target) {
-            self.fill(call, &compute, &target.storage(), &target.storage_layout())?;
+            self.fill(call, &compute, (&target.storage(), &target.storage_layout()), &[])?;
         } else {
             let result = self.allocate(call, &compute)?;
             self.copy_into(call, target, &result)?;
@@ -27,6 +27,25 @@ impl Context {
     /// Runs a plan as one step of a composite.
     pub(crate) fn evaluate(&mut self, call: &Call, compute: &Compute) -> Result<Tensor> {
         self.allocate(call, compute).inspect(|result| self.track_kernels(call, compute, result))
+    }
+
+    /// As [`Self::evaluate`], for a plan with `N - 1` extra results.
+    pub(crate) fn evaluate_all<const N: usize>(
+        &mut self,
+        call: &Call,
+        compute: &Compute,
+    ) -> Result<[Tensor; N]> {
+        let results = self.allocate_all(call, compute)?;
+        for result in &results {
+            self.track_kernels(call, compute, result);
+        }
+        Ok(results.try_into().expect("the plan has that many results"))
+    }
+
+    /// The results of a plan that has several, in the tensors of `out=` if that is given.
+    pub(super) fn deliver_several(&mut self, call: &Call, compute: &Compute) -> Result<Value> {
+        let results = self.allocate_all(call, compute)?;
+        self.deliver_all(call, results).map(Value::Tuple)
     }
 
     /// Delivers what a composite has computed.
@@ -49,7 +68,7 @@ impl Context {
         Ok(Value::Fields(call.entry.return_type(with_out), fields.collect()))
     }
 
-    /// The results of a composite, in the tensors of `out=` if that is given.
+    /// Several results, in the tensors of `out=` if that is given.
     fn deliver_all(&mut self, call: &Call, results: Vec<Tensor>) -> Result<Vec<Value>> {
         let Some(targets) = call.optional::<Vec<&Tensor>>("out") else {
             return Ok(results.into_iter().map(Value::from).collect());
@@ -78,7 +97,7 @@ impl Context {
 
     fn copy_into(&mut self, call: &Call, target: &Tensor, result: &Tensor) -> Result<()> {
         let kernel = Kernel::Copy(FloatToInt::X86);
-        self.launch(call, &kernel, target.dtype(), &[result.into()], &target.into())
+        self.launch(call, &kernel, target.dtype(), &[result.into()], &[target.into()])
     }
 
     /// Checks that `target` can take a result, and resizes an `out=` of another shape.

@@ -84,7 +84,7 @@ impl Context {
         let kernel = Kernel::Copy(FloatToInt::X86);
         let [from, to] = [from, to]
             .map(|(storage, layout)| Array { storage: storage.clone(), layout: layout.clone() });
-        self.launch(call, &kernel, to.dtype(), &[from], &to)
+        self.launch(call, &kernel, to.dtype(), &[from], &[to])
     }
 
     pub(crate) fn resize(

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use tsr_kernels::{Buffer, Domain, Executor, FloatToInt, Kernel};
 
 use crate::layout::shape;
-use crate::run::Array;
+use crate::run::{Array, Launched};
 use crate::{DType, Layout, Result, Storage};
 
 const COPY: Kernel = Kernel::Copy(FloatToInt::X86);
@@ -40,6 +40,17 @@ impl Wide {
         let job = (Executor::Cpu, kernel, Domain::Numbers(domain));
         let buffer = Array::compute(job, inputs, (dtype, shape), interrupt)?;
         Ok(Self { buffer, dtype, layout: Layout::contiguous(shape) })
+    }
+
+    /// What `kernel`, a variant of the launched one, gives for the same output in float64.
+    pub(super) fn recomputed(
+        launched: &Launched,
+        kernel: &Kernel,
+        inputs: &[Array],
+    ) -> Result<Self> {
+        let dtype = widest(launched.output.dtype());
+        let buffer = launched.recompute((kernel, widest(launched.dtype)), inputs, dtype)?;
+        Ok(Self { buffer, dtype, layout: Layout::contiguous(&launched.output.layout.shape) })
     }
 
     /// `array` with `change` applied to each number. Expanded dims stay expanded.

@@ -129,7 +129,7 @@ pub(super) fn compares(kernel: &Kernel) -> bool {
             matches!(fold, Fold::Extreme { .. } | Fold::ArgExtreme { .. })
         }
         Kernel::Scan { running, .. } => matches!(running, Running::ArgExtreme { .. }),
-        Kernel::Pool { pooling, .. } => matches!(pooling, Pooling::Max | Pooling::ArgMax),
+        Kernel::Pool { pooling, .. } => *pooling == Pooling::Max,
         Kernel::Sort { .. } => true,
         _ => false,
     }

@@ -60,6 +60,11 @@ impl Context {
             }
             _ => site.compute(knowledge)?,
         }
+        for launched in launched.each_output().skip(1) {
+            if let Some(mut site) = self.site(call, &launched) {
+                site.compute(knowledge)?;
+            }
+        }
         Ok(written)
     }
 

@@ -5,7 +5,7 @@
 
 use tsr_kernels::{Convolution, Fold, Kernel, Order};
 
-use super::elements::{Wide, widest};
+use super::elements::Wide;
 use super::exactness::{Grid, term_count};
 use super::hash;
 use super::knowledge::is_basic;
@@ -67,6 +67,7 @@ impl<'a> Rounding<'a> {
         let growth = match launched.kernel {
             // Subtracting the greatest element is exact, however large they all are.
             Kernel::Softmax { .. } => return Self::of(launched),
+            _ if is_mean(launched) => growth(launched),
             Kernel::Standardize { .. } | Kernel::Reduce { fold: Fold::Variance { .. }, .. } => 0.0,
             _ => growth(launched),
         };
@@ -88,8 +89,7 @@ impl<'a> Rounding<'a> {
             }
             other => Kernel::clone(other),
         };
-        let result = (widest(output.dtype()), &output.layout.shape[..]);
-        let reference = Wide::computed(&kernel, widest(launched.dtype), inputs, result, interrupt)?;
+        let reference = Wide::recomputed(launched, &kernel, inputs)?;
         Ok(Self { launched, results: Wide::of(output, interrupt)?, reference })
     }
 
@@ -126,7 +126,7 @@ impl<'a> Rounding<'a> {
             for (result, &reference) in results.iter_mut().zip(references) {
                 if !is_settled(launched, *result, reference) {
                     let shift = noise.step(*result) * (floor + 2.0 * (reference - *result).abs());
-                    *result = moved(launched.kernel, *result, shift).clamp(-largest, largest);
+                    *result = moved(launched, *result, shift).clamp(-largest, largest);
                 }
             }
         }
@@ -140,6 +140,15 @@ fn misplacement(launched: &Launched, precision: Precision) -> Result<f64> {
     let last = dims.iter().flatten().flatten().map(|tap| tap.source).max().unwrap_or(0);
     let error = spacing(last.max(1) as f64, precision.positions).min(1.0);
     Ok(error * Grid::of(&launched.inputs[0])?.peak)
+}
+
+/// Whether the output is the mean that comes with a variance or with standardized rows.
+fn is_mean(launched: &Launched) -> bool {
+    let has_mean = matches!(
+        launched.kernel,
+        Kernel::Standardize { .. } | Kernel::Reduce { fold: Fold::Variance { .. }, .. }
+    );
+    has_mean && launched.output_number() == 1
 }
 
 /// Rounding errors add up as a random walk does.
@@ -165,9 +174,10 @@ fn is_settled(launched: &Launched, result: f64, reference: f64) -> bool {
 }
 
 /// No device gives a negative variance or a cosine above 1, and the next op may count on that.
-fn moved(kernel: &Kernel, result: f64, shift: f64) -> f64 {
+fn moved(launched: &Launched, result: f64, shift: f64) -> f64 {
     let moved = result + shift;
-    let (keeps_sign, is_bounded) = match kernel {
+    let (keeps_sign, is_bounded) = match launched.kernel {
+        _ if is_mean(launched) => (false, false),
         Kernel::Map { function, .. } => (true, !is_basic(*function)),
         Kernel::Softmax { .. } => (true, true),
         Kernel::Reduce { fold: Fold::Norm(_) | Fold::Variance { .. }, .. } => (true, false),

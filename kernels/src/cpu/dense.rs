@@ -145,6 +145,32 @@ pub(super) fn each_row<T: Send>(
     })
 }
 
+/// Works out `len` results in rows, for a kernel that makes several outputs of them.
+pub(super) fn staged<T: Pod + Send>(
+    len: usize,
+    rows: (usize, usize),
+    watch: Watch,
+    fill: &FillRow<T>,
+) -> Result<Block<T>, Fault> {
+    let mut results = Block::unspecified(len)?;
+    each_row(&mut results, rows, watch, fill)?;
+    Ok(results)
+}
+
+/// Sets the `nth` element of the output to `element(nth)`, which must be cheap.
+pub(super) fn write_each<T: Element>(
+    job: Job,
+    element: impl Fn(usize) -> T + Sync,
+) -> Result<(), Fault> {
+    const ROW: usize = 256;
+    write_rows(job, (ROW, 1), &|number, row| {
+        for (nth, slot) in (number * ROW..).zip(row) {
+            *slot = element(nth);
+        }
+        Ok(())
+    })
+}
+
 fn in_batches<T: Send>(
     values: &mut [T],
     len: usize,

@@ -41,8 +41,10 @@ pub(crate) use peak::peak;
 pub use survey::{as_floats, in_chunks};
 pub use twister::Twister;
 
-use crate::element::{with_element, with_type};
-use crate::{DType, Domain, Fault, Fold, Kernel, Layout, Order, Running, ScanOrder, Written};
+use crate::element::{Element, with_element, with_type};
+use crate::{
+    DType, Dependence, Domain, Fault, Fold, Kernel, Layout, Order, Running, ScanOrder, Written,
+};
 use number::{Flag, Number};
 use watch::Watch;
 
@@ -69,7 +71,7 @@ pub struct Output<'a> {
     pub layout: &'a Layout,
 }
 
-/// Everything that one run of a kernel works on.
+/// What a kernel works on to write one output.
 struct Job<'a> {
     inputs: &'a [Input<'a>],
     output: Output<'a>,
@@ -84,22 +86,32 @@ const PARALLEL_WORK: usize = 1 << 16;
 /// # Panics
 ///
 /// If the operands do not have the form that the kernel describes, or reach outside their bytes.
-pub fn run<'a>(
+pub fn run(
     kernel: &Kernel,
     domain: Domain,
-    inputs: &'a [Input<'a>],
-    output: Output<'a>,
-    cancel: &'a AtomicBool,
+    inputs: &[Input],
+    outputs: &mut [Output],
+    cancel: &AtomicBool,
 ) -> Result<Written, Fault> {
-    if output.layout.numel() == 0 {
+    let first = &outputs[0];
+    if first.layout.numel() == 0 {
         return Ok(Written::Finite);
     }
     let screens =
-        !output.dtype.is_integral() && (kernel.computes() || matches!(kernel, Kernel::Copy(_)));
-    Watch::over(cancel, screens, |watch| dispatch(kernel, domain, Job { inputs, output, watch }))
+        !first.dtype.is_integral() && (kernel.computes() || matches!(kernel, Kernel::Copy(_)));
+    Watch::over(cancel, screens, |watch| {
+        let mut jobs = outputs.iter_mut().map(|Output { bytes, dtype, layout }| Job {
+            inputs,
+            output: Output { bytes, dtype: *dtype, layout },
+            watch,
+        });
+        let job = jobs.next().expect("there is a first output");
+        dispatch(kernel, domain, job, jobs.collect())
+    })
 }
 
-fn dispatch(kernel: &Kernel, domain: Domain, job: Job) -> Result<(), Fault> {
+/// `extra` has a job for each extra output, with the same inputs.
+fn dispatch(kernel: &Kernel, domain: Domain, job: Job, extra: Vec<Job>) -> Result<(), Fault> {
     match (kernel, domain) {
         (Kernel::Copy(rule), _) => cast::copy(job, *rule),
         (Kernel::Gather(lookups), _) => {
@@ -115,7 +127,7 @@ fn dispatch(kernel: &Kernel, domain: Domain, job: Job) -> Result<(), Fault> {
         (Kernel::Sort { descending, method }, Domain::Numbers(dtype)) => {
             sort::sort(*descending, *method, dtype, job)
         }
-        (_, Domain::Numbers(dtype)) => with_type!(dtype, N => accumulate::<N>(kernel, job);
+        (_, Domain::Numbers(dtype)) => with_type!(dtype, N => accumulate::<N>(kernel, job, extra);
             Bool | UInt8 | Int8 | Int16 | Int32 | Int64 | UInt16 | UInt32 | UInt64: i64,
             Float16: half::f16,
             BFloat16: half::bf16,
@@ -127,17 +139,17 @@ fn dispatch(kernel: &Kernel, domain: Domain, job: Job) -> Result<(), Fault> {
     }
 }
 
-fn accumulate<N: Number>(kernel: &Kernel, job: Job) -> Result<(), Fault> {
+fn accumulate<N: Number>(kernel: &Kernel, job: Job, mut extra: Vec<Job>) -> Result<(), Fault> {
     match kernel {
         Kernel::Ramp { start, step, lanes } => scan::ramp::<N>([*start, *step], *lanes, job),
-        Kernel::Reduce { fold, order } => reduce::reduce::<N>(*fold, *order, job),
+        Kernel::Reduce { fold, order } => reduce::reduce::<N>(*fold, *order, job, extra.pop()),
         Kernel::Scan { running, order } => scan::scan::<N>(*running, *order, job),
         Kernel::Softmax { log } => scan::softmax::<N>(*log, job),
-        Kernel::Standardize { eps } => scan::standardize::<N>(*eps, job),
+        Kernel::Standardize { eps } => scan::standardize::<N>(*eps, job, extra),
         Kernel::Scatter { lookups, combine } => index::scatter::<N>(lookups, *combine, job),
         Kernel::Matmul { tf32 } => matmul::matmul::<N>(*tf32, job),
         Kernel::Convolve(convolution) => convolve::convolve::<N>(convolution, job),
-        Kernel::Pool { slides, pooling } => pool::pool::<N>(slides, *pooling, job),
+        Kernel::Pool { slides, pooling } => pool::pool::<N>(slides, *pooling, job, extra.pop()),
         Kernel::Blend(taps) => resample::blend::<N>(taps, job),
         Kernel::Copy(_)
         | Kernel::Map { .. }
@@ -151,10 +163,10 @@ fn accumulate<N: Number>(kernel: &Kernel, job: Job) -> Result<(), Fault> {
 /// that choose by comparing must be told that they depend on the losers too.
 fn spread_flags(kernel: &Kernel, job: Job) -> Result<(), Fault> {
     match kernel {
+        _ if kernel.dependence() != Dependence::Traced => Err(Fault::WrongDomain(Flag::DTYPE)),
         Kernel::Map { function, .. } => map::flags(*function, job),
-        Kernel::Reduce { .. } => reduce::reduce::<Flag>(Fold::Sum, Order::Sequential, job),
+        Kernel::Reduce { .. } => reduce::reduce::<Flag>(Fold::Sum, Order::Sequential, job, None),
         Kernel::Scan { .. } => scan::scan::<Flag>(Running::Sum, ScanOrder::Sequential, job),
-        Kernel::Sort { .. } => sort::flags(job),
-        _ => accumulate::<Flag>(kernel, job),
+        _ => accumulate::<Flag>(kernel, job, Vec::new()),
     }
 }

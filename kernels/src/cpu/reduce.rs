@@ -1,13 +1,21 @@
 //! What each [`Fold`] computes from a row.
 
+use bytemuck::Pod;
+
 use super::number::Number;
 use super::order::{Folder, in_any_order};
 use super::simd::vectorized;
 use super::{Job, Watch, cascade, dense};
 use crate::element::Element;
+use crate::memory::Block;
 use crate::{DType, Fault, Fold, Order, Scalar};
 
-pub(super) fn reduce<N: Number>(fold: Fold, order: Order, job: Job) -> Result<(), Fault> {
+pub(super) fn reduce<N: Number>(
+    fold: Fold,
+    order: Order,
+    job: Job,
+    extra: Option<Job>,
+) -> Result<(), Fault> {
     let (watch, len) = (job.watch, job.inputs[0].layout.numel() / job.output.layout.numel());
     let count = N::constant(len as f64);
     let finish = |sum: N| match fold {
@@ -37,26 +45,33 @@ pub(super) fn reduce<N: Number>(fold: Fold, order: Order, job: Job) -> Result<()
         Fold::Sum | Fold::Mean { .. } => each(job, len, |n| finish(row(n).sum_of(|value| value))),
         Fold::Product => each(job, len, |n| row(n).fold(N::constant(1.0), N::mul, N::mul)),
         Fold::Extreme { greatest, skip_nan } => {
-            each(job, len, |n| row(n).values[row(n).extreme(greatest, skip_nan)])
+            let place = |n| row(n).extreme(greatest, skip_nan);
+            let Some(indices) = extra else { return each(job, len, |n| row(n).values[place(n)]) };
+            let places = stage_each(&job, len, place)?;
+            dense::write_each(job, |n| values[n * len + places[n]])?;
+            dense::write_each(indices, |n| places[n] as i64)
         }
         Fold::ArgExtreme { greatest, skip_nan } => {
             each(job, len, |n| row(n).extreme(greatest, skip_nan) as i64)
         }
-        Fold::RunningMean => each(job, len, |n| row(n).moments().mean),
         Fold::Norm(p) => each(job, len, |n| row(n).norm(p)),
         Fold::Variance { correction, root } => {
             let centre =
                 job.inputs.get(1).map(|&input| dense::read::<N>(input, watch)).transpose()?;
-            each(job, len, |n| {
-                let (squares, weight) = if let Some(centre) = &centre {
-                    (row(n).squares_around(centre[0]), count)
+            let spread_and_mean = |n| {
+                let (squares, weight, mean) = if let Some(centre) = &centre {
+                    (row(n).squares_around(centre[0]), count, centre[0])
                 } else {
                     let moments = row(n).moments();
-                    (moments.squares, moments.weight)
+                    (moments.squares, moments.weight, moments.mean)
                 };
                 let variance = squares.div(weight.sub(N::constant(correction)).max(N::zeroed()));
-                if root { variance.through(f64::sqrt) } else { variance }
-            })
+                [if root { variance.through(f64::sqrt) } else { variance }, mean]
+            };
+            let Some(means) = extra else { return each(job, len, |n| spread_and_mean(n)[0]) };
+            let results = stage_each(&job, len, spread_and_mean)?;
+            dense::write_each(job, |n| results[n][0])?;
+            dense::write_each(means, |n| results[n][1])
         }
     }
 }
@@ -67,6 +82,18 @@ fn each<T: Element>(
     result: impl Fn(usize) -> T + Sync,
 ) -> Result<(), Fault> {
     dense::write_rows(job, (1, cost), &|number, slot| {
+        slot[0] = result(number);
+        Ok(())
+    })
+}
+
+/// As [`each`], for results that go to several outputs.
+fn stage_each<T: Pod + Send>(
+    job: &Job,
+    cost: usize,
+    result: impl Fn(usize) -> T + Sync,
+) -> Result<Block<T>, Fault> {
+    dense::staged(job.output.layout.numel(), (1, cost), job.watch, &|number, slot| {
         slot[0] = result(number);
         Ok(())
     })

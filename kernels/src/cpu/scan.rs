@@ -159,21 +159,43 @@ pub(super) fn softmax<N: Number>(log: bool, job: Job) -> Result<(), Fault> {
     })
 }
 
-pub(super) fn standardize<N: Number>(eps: f64, job: Job) -> Result<(), Fault> {
-    transform_rows(job, |row: &mut [N]| {
-        vectorized(
-            #[inline(always)]
-            || {
-                // Measured from its first element, a constant row has exactly that mean.
-                let (origin, count) = (row[0], N::constant(row.len() as f64));
-                let mean = origin.add(sum_as_warp(row, |value| value.sub(origin)).div(count));
-                let variance =
-                    sum_as_warp(row, |value| value.sub(mean).mul(value.sub(mean))).div(count);
-                let scale = N::constant(1.0).div(variance.add(N::constant(eps)).through(f64::sqrt));
-                update(row, |value| value.sub(mean).mul(scale));
-            },
-        )
-    })
+pub(super) fn standardize<N: Number>(eps: f64, job: Job, extra: Vec<Job>) -> Result<(), Fault> {
+    if extra.is_empty() {
+        return transform_rows(job, |row: &mut [N]| {
+            vectorized(
+                #[inline(always)]
+                || {
+                    let [mean, scale] = mean_and_scale(row, eps);
+                    update(row, |value| value.sub(mean).mul(scale));
+                },
+            )
+        });
+    }
+    let values = dense::read::<N>(job.inputs[0], job.watch)?;
+    let len = dense::row_len(job.output.layout);
+    let statistics = dense::staged(values.len() / len, (1, len), job.watch, &|number, slot| {
+        slot[0] = mean_and_scale(&values[number * len..][..len], eps);
+        Ok(())
+    })?;
+    dense::write_rows(job, (len, 1), &|number, row| {
+        let [mean, scale] = statistics[number];
+        row.copy_from_slice(&values[number * len..][..len]);
+        update(row, |value| value.sub(mean).mul(scale));
+        Ok(())
+    })?;
+    for (which, job) in extra.into_iter().enumerate() {
+        dense::write_each(job, |row| statistics[row][which])?;
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn mean_and_scale<N: Number>(row: &[N], eps: f64) -> [N; 2] {
+    // Measured from its first element, a constant row has exactly that mean.
+    let (origin, count) = (row[0], N::constant(row.len() as f64));
+    let mean = origin.add(sum_as_warp(row, |value| value.sub(origin)).div(count));
+    let variance = sum_as_warp(row, |value| value.sub(mean).mul(value.sub(mean))).div(count);
+    [mean, N::constant(1.0).div(variance.add(N::constant(eps)).through(f64::sqrt))]
 }
 
 #[inline(always)]

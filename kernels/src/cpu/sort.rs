@@ -23,16 +23,6 @@ pub(super) fn sort(descending: bool, method: Sorting, dtype: DType, job: Job) ->
     }
 }
 
-/// Every place in a row depends on every element of it.
-pub(super) fn flags(job: Job) -> Result<(), Fault> {
-    let flags = dense::read::<u8>(job.inputs[0], job.watch)?;
-    let (len, kept) = (dense::row_len(job.inputs[0].layout), dense::row_len(job.output.layout));
-    dense::write_rows(job, (kept, len / kept * 8), &|number, row| {
-        row.fill(flags[number * len..][..len].iter().copied().fold(0, u8::max));
-        Ok(())
-    })
-}
-
 #[inline]
 fn float_key(value: f64) -> i64 {
     // Without a branch on the sign, which no processor could predict.

@@ -17,7 +17,7 @@ pub(crate) fn run(
     kernel: &Kernel,
     domain: Domain,
     inputs: &[Operand],
-    output: &mut Target,
+    outputs: &mut [Target],
     cancel: &AtomicBool,
 ) -> Result<(), Fault> {
     let array = |buffer: &Buffer, dtype: DType, layout: &Layout| {
@@ -27,6 +27,7 @@ pub(crate) fn run(
         );
         Ok::<_, Fault>(Array { address: buffer.address_on(gpu)?, dtype, layout: layout.clone() })
     };
+    let output = &outputs[0];
     if inputs.iter().any(|input| {
         input.buffer.is_none()
             && input.layout != output.layout
@@ -34,20 +35,26 @@ pub(crate) fn run(
     }) {
         return Err(Fault::NoKernel("an input that overlaps the output"));
     }
-    if inputs.iter().map(|input| input.dtype).chain([output.dtype]).any(DType::is_storage_only) {
+    let output_dtypes = outputs.iter().map(|output| output.dtype);
+    if inputs.iter().map(|input| input.dtype).chain(output_dtypes).any(DType::is_storage_only) {
         return Err(Fault::NoKernel("float8 and the wide unsigned integers"));
     }
     let inputs = inputs
         .iter()
         .map(|input| array(input.buffer.unwrap_or(output.buffer), input.dtype, input.layout));
+    let extra = outputs[1..].iter().map(|extra| array(extra.buffer, extra.dtype, extra.layout));
+    let extra_outputs = &extra.collect::<Result<Vec<_>, _>>()?;
     let job = Job {
         gpu,
         cancel,
         domain,
         inputs: inputs.collect::<Result<_, _>>()?,
         output: array(output.buffer, output.dtype, output.layout)?,
+        extra_outputs,
     };
-    output.buffer.forget_host_copy();
+    for output in outputs {
+        output.buffer.forget_host_copy();
+    }
 
     match kernel {
         Kernel::Copy(rule) => copy(job, *rule),

@@ -6,11 +6,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::{Gpu, Memory};
 use crate::{Buffer, DType, Domain, Fault, Layout, Lookup, Scalar};
 
-pub(super) const MOST_DIMS: usize = 8;
-pub(super) const MOST_INPUTS: usize = 8;
+pub(super) const MAX_DIMS: usize = 8;
+pub(super) const MAX_INPUTS: usize = 8;
+const MAX_EXTRA_OUTPUTS: usize = 3;
 pub(super) const THREADS: usize = 256;
 /// Kernels loop over what is left, so any number of blocks is enough.
 const MOST_BLOCKS: usize = 1 << 20;
+/// The length of an `Array` in `job.cu`.
+const ARRAY_WORDS: usize = 2 + 2 * MAX_DIMS;
 /// Longer than the `Params` of any kernel.
 const PARAMS_WORDS: usize = 32;
 
@@ -50,11 +53,11 @@ impl Array {
     fn words(&self) -> Result<Vec<i64>, Fault> {
         let (mut sizes, mut strides): (Vec<usize>, Vec<usize>) = self.dims().into_iter().unzip();
         let rank = sizes.len();
-        if rank > MOST_DIMS {
+        if rank > MAX_DIMS {
             return Err(Fault::NoKernel("more than 8 dims that do not merge"));
         }
-        sizes.resize(MOST_DIMS, 0);
-        strides.resize(MOST_DIMS, 0);
+        sizes.resize(MAX_DIMS, 0);
+        strides.resize(MAX_DIMS, 0);
         Ok([self.start() as usize, rank]
             .into_iter()
             .chain(sizes)
@@ -71,6 +74,7 @@ pub(super) struct Job<'a> {
     pub domain: Domain,
     pub inputs: Vec<Array>,
     pub output: Array,
+    pub extra_outputs: &'a [Array],
 }
 
 /// What differs between the families of kernels.
@@ -152,6 +156,9 @@ impl Job<'_> {
             |nth: usize| type_name(self.inputs.get(nth).unwrap_or(&self.output).dtype).to_owned();
         let mut defines = vec![("In0", input(0)), ("In1", input(1)), ("In2", input(2))];
         defines.push(("Out", type_name(self.output.dtype).to_owned()));
+        for (name, extra) in ["Extra0", "Extra1", "Extra2"].into_iter().zip(self.extra_outputs) {
+            defines.push((name, type_name(extra.dtype).to_owned()));
+        }
         defines.push(("N", self.number().map_or("Flag", type_name).to_owned()));
         defines.push(("INPUTS", self.inputs.len().to_string()));
         // What only a family defines comes last, and may replace the above.
@@ -165,7 +172,7 @@ impl Job<'_> {
     }
 
     pub(super) fn launch(&self, launch: &Launch) -> Result<(), Fault> {
-        if self.inputs.len() > MOST_INPUTS {
+        if self.inputs.len() > MAX_INPUTS {
             return Err(Fault::NoKernel("more than 7 index tensors"));
         }
         let count = self.output.layout.numel();
@@ -175,7 +182,11 @@ impl Job<'_> {
         for array in [&self.output].into_iter().chain(&self.inputs) {
             job.extend(array.words()?);
         }
-        job.resize((1 + MOST_INPUTS) * (2 + 2 * MOST_DIMS), 0);
+        job.resize((1 + MAX_INPUTS) * ARRAY_WORDS, 0);
+        for array in self.extra_outputs {
+            job.extend(array.words()?);
+        }
+        job.resize((1 + MAX_INPUTS + MAX_EXTRA_OUTPUTS) * ARRAY_WORDS, 0);
         job.extend([count as i64, fault.as_ref().map_or(0, |fault| fault.address as i64)]);
         let mut params: Vec<i64> = launch.params.iter().map(|&word| word as i64).collect();
         params.resize(PARAMS_WORDS, 0);

@@ -21,7 +21,6 @@ pub(super) fn reduce(mut job: Job, fold: Fold, order: Order) -> Result<(), Fault
         Fold::ArgExtreme { greatest, skip_nan: false } => {
             (format!("Extreme<N, {greatest}, true>"), 0.0)
         }
-        Fold::RunningMean => ("RunningMean<N>".to_owned(), 0.0),
         Fold::Norm(p) => ("Norm<N>".to_owned(), p),
         Fold::Variance { correction, root } if job.inputs.len() == 1 => {
             (format!("Variance<N, {root}>"), correction)

@@ -29,7 +29,7 @@ pub(super) fn sort(job: &Job, descending: bool, method: Sorting) -> Result<(), F
     if len > LONGEST_ROW {
         return Err(Fault::NoKernel("sorting rows this long"));
     }
-    if method != Sorting::Stable && job.number().is_some() {
+    if method != Sorting::Stable {
         return Err(Fault::NoKernel("this order of ties"));
     }
     job.launch(&Launch {

@@ -1,6 +1,6 @@
 //! Matrix products, sliding windows and resampling.
 
-use super::job::{Array, Job, Launch, MOST_DIMS};
+use super::job::{Array, Job, Launch, MAX_DIMS};
 use crate::{Buffer, Convolution, DType, Fault, Layout, Pooling, Scalar, Slide, Tap};
 
 pub(super) fn matmul(job: &Job, tf32: bool) -> Result<(), Fault> {
@@ -45,10 +45,9 @@ pub(super) fn convolve(job: &Job, convolution: &Convolution) -> Result<(), Fault
 pub(super) fn pool(job: &Job, slides: &[Slide], pooling: Pooling) -> Result<(), Fault> {
     let mut params = window(job, slides);
     params.extend(match pooling {
-        Pooling::ArgMax if job.number().is_some() => [1, 1, 0, 0],
-        Pooling::Max | Pooling::ArgMax => [1, 0, 0, 0],
+        Pooling::Max => [1, 0, 0],
         Pooling::Average { count_padding, divisor } => {
-            [0, 0, count_padding.into(), divisor.unwrap_or(0) as usize]
+            [0, count_padding.into(), divisor.unwrap_or(0) as usize]
         }
     });
     job.launch(&Launch {
@@ -63,7 +62,7 @@ fn whole(number: usize) -> Scalar {
 }
 
 pub(super) fn pick(mut job: Job, sources: &[Option<Vec<usize>>]) -> Result<(), Fault> {
-    if sources.len() > MOST_DIMS {
+    if sources.len() > MAX_DIMS {
         return Err(Fault::NoKernel("more than 8 dims"));
     }
     let mut displacements = Vec::new();

@@ -18,6 +18,9 @@ use crate::{DType, Scalar};
 
 /// One loop. Each variant says what it expects of its inputs; *aligned* means of the output's
 /// shape, with stride 0 wherever an input is repeated.
+///
+/// Some kernels have *extra outputs* after the first, which they write in the same pass. A caller
+/// may leave out any number of them from the end. They share no memory with any other array.
 #[derive(Clone, Debug)]
 pub enum Kernel {
     /// Converts one aligned input to the output's dtype.
@@ -29,7 +32,7 @@ pub enum Kernel {
     Ramp { start: Scalar, step: Scalar, lanes: usize },
     /// Folds the dims that the input has beyond the output's, taken in row-major order.
     Reduce { fold: Fold, order: Order },
-    /// Running totals along the last dim of one aligned input.
+    /// Accumulates along the last dim of one aligned input.
     Scan { running: Running, order: ScanOrder },
     /// The int64 places that put each row of the input in order, NaN greatest. Rows lie along the
     /// last dim, and the output's may be shorter.
@@ -37,7 +40,8 @@ pub enum Kernel {
     /// Softmax along the last dim of one aligned input.
     Softmax { log: bool },
     /// Brings the last dim of one aligned input to mean 0 and variance 1, with `eps` added to the
-    /// variance. Both sums are dealt to 32 totals, which are then halved.
+    /// variance. Both sums are dealt to 32 accumulators, which are then halved. Its extra outputs are
+    /// each row's mean and the reciprocal of its deviation, with a last dim of 1.
     Standardize { eps: f64 },
     /// Reads an aligned source, displaced by one aligned int64 index per lookup.
     Gather(Lookups),
@@ -62,10 +66,52 @@ pub enum Domain {
     Numbers(DType),
     /// Elements are bytes, and each output is the greatest of those that it depends on. The
     /// inputs of [`Kernel::controls`] keep their ordinary meaning.
+    /// There is one output, which may be any of the kernel's.
     Flags,
 }
 
+/// How to find the elements that a result depends on, which is what [`Domain::Flags`] follows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dependence {
+    /// The kernel's own loop runs on the flags.
+    Traced,
+    /// Each result depends on every element of its block, so the loop never sees a flag. A block
+    /// is the last `dims` dims of the first input: 1 for a row, and 2 for a matrix. Every other
+    /// input and every output starts with the dims that come before those.
+    Blocks { dims: usize },
+}
+
 impl Kernel {
+    pub fn dependence(&self) -> Dependence {
+        match self {
+            Self::Sort { .. } | Self::Softmax { .. } | Self::Standardize { .. } => {
+                Dependence::Blocks { dims: 1 }
+            }
+            Self::Copy(_)
+            | Self::Map { .. }
+            | Self::Ramp { .. }
+            | Self::Reduce { .. }
+            | Self::Scan { .. }
+            | Self::Gather(_)
+            | Self::Scatter { .. }
+            | Self::Matmul { .. }
+            | Self::Convolve(_)
+            | Self::Pool { .. }
+            | Self::Pick(_)
+            | Self::Blend(_) => Dependence::Traced,
+        }
+    }
+
+    /// How many outputs it has at most.
+    pub fn max_outputs(&self) -> usize {
+        match self {
+            Self::Standardize { .. } => 3,
+            Self::Reduce { fold: Fold::Extreme { .. } | Fold::Variance { .. }, .. }
+            | Self::Pool { pooling: Pooling::Max, .. } => 2,
+            _ => 1,
+        }
+    }
+
     /// Whether input `nth` chooses among elements (a condition or an index), where other inputs
     /// supply them.
     pub fn controls(&self, nth: usize) -> bool {

@@ -9,6 +9,7 @@ pub enum Fold {
         factor: Option<f64>,
     },
     Product,
+    /// Its extra output is that of [`Self::ArgExtreme`].
     Extreme {
         greatest: bool,
         skip_nan: bool,
@@ -19,13 +20,12 @@ pub enum Fold {
         skip_nan: bool,
     },
     Norm(f64),
-    /// By Welford's method, or around the one element of a second input if there is one.
+    /// By Welford's method, or around the one element of a second input if there is one. Its
+    /// extra output is the mean that it used.
     Variance {
         correction: f64,
         root: bool,
     },
-    /// The mean that Welford's method arrives at.
-    RunningMean,
 }
 
 /// The order in which a reduction meets its elements.

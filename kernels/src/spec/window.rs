@@ -29,9 +29,9 @@ pub struct Convolution {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pooling {
+    /// Its extra output is the row-major number of the first greatest element or the last NaN,
+    /// among the pooled dims.
     Max,
-    /// The row-major number of the first greatest element or the last NaN, among the pooled dims.
-    ArgMax,
     Average {
         count_padding: bool,
         divisor: Option<i64>,

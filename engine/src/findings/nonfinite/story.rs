@@ -1,13 +1,13 @@
 //! What a kernel was given when it made its first NaN or infinity.
 
-use tsr_kernels::{Combine, Convolution, Domain, Executor, Kernel};
+use tsr_kernels::{Combine, Convolution, Kernel};
 
 use super::levels::{INFINITE, NAN};
 use crate::findings::terms::Terms;
 use crate::findings::watch::Before;
 use crate::findings::{Finding, FindingKind, words};
 use crate::run::{Array, Launched};
-use crate::{Context, DType, Result, Scalar};
+use crate::{Context, DType, Result};
 
 impl Context {
     /// The `nth` result has `level`, and what it depends on has at most the level `from`.
@@ -91,8 +91,6 @@ fn in_float64(launched: &Launched, before: &Before, nth: usize) -> Result<Option
         Kernel::Convolve(convolution) => convolution.carry = None,
         _ => {}
     }
-    let job = (Executor::Cpu, &kernel, Domain::Numbers(DType::Float64));
-    let wide =
-        Array::computed(job, &inputs, (DType::Float64, &output.layout.shape), launched.interrupt);
-    Ok(wide.ok().map(|wide| Scalar::to_f64(wide.nth(nth))))
+    let wide = launched.recompute((&kernel, DType::Float64), &inputs, DType::Float64);
+    Ok(wide.ok().map(|wide| wide.get(DType::Float64, nth).to_f64()))
 }

@@ -1,4 +1,5 @@
-// What each reduction computes: a start, a step, a merge of two states, and a finish.
+// What each reduction computes: a start, a step, a merge of two states, and a finish. A fold
+// that has an extra output also has `extra`.
 
 struct Params {
     i64 len;
@@ -50,6 +51,8 @@ template <class T, bool GREATEST, bool INDEX> struct Extreme {
         if constexpr (INDEX) return best.at;
         else return best.value;
     }
+
+    static DEVICE i64 extra(State best) { return best.at; }
 };
 
 template <class T> struct Norm {
@@ -100,8 +103,6 @@ template <class T, bool ROOT> struct Variance {
         T variance = s.squares / maximum(s.weight - constant<T>(p.argument), constant<T>(0));
         return ROOT ? through(variance, [](auto y) { return sqrt(y); }) : variance;
     }
-};
 
-template <class T> struct RunningMean : Variance<T, false> {
-    static DEVICE T finish(typename Variance<T, false>::State s, const Params&) { return s.mean; }
+    static DEVICE T extra(State s) { return s.mean; }
 };

@@ -10,7 +10,7 @@ struct Params {
     // value goes to, times `key_count`, plus the value's number in the batch.
     i64 *keys, first, key_count;
     i64 wrap, lookups;
-    struct { i64 size, stride, index_bytes; } dims[MOST_INPUTS - 1];
+    struct { i64 size, stride, index_bytes; } dims[MAX_INPUTS - 1];
 };
 
 constexpr i64 NO_KEY = 0x7fffffffffffffffll;

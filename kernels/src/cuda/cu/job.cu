@@ -1,18 +1,20 @@
 // What every kernel is given. `job.rs` has the same structs.
 //
 // Each kernel is `kernel(Job, Params)`, and is compiled with these names defined: `In0`, `In1`, …
-// and `Out` for the element types, and `N` for the type that it computes in.
+// and `Out` for the element types, and `N` for the type that it computes in. `Extra0`, `Extra1`
+// and `Extra2` are the element types of the extra outputs, and are defined only if those are wanted.
 
-constexpr int MOST_DIMS = 8;
-constexpr int MOST_INPUTS = 8;
+constexpr int MAX_DIMS = 8;
+constexpr int MAX_INPUTS = 8;
+constexpr int MAX_EXTRA_OUTPUTS = 3;
 constexpr int WARP = 32;
 
 // Dims are listed fastest first.
 struct Array {
     char* data;
     i64 rank;
-    i64 sizes[MOST_DIMS];
-    i64 strides[MOST_DIMS];
+    i64 sizes[MAX_DIMS];
+    i64 strides[MAX_DIMS];
 
     // The position of the `nth` element in row-major order.
     DEVICE i64 position(i64 nth) const {
@@ -38,7 +40,8 @@ struct Fault {
 
 struct Job {
     Array out;
-    Array in[MOST_INPUTS];
+    Array in[MAX_INPUTS];
+    Array extra[MAX_EXTRA_OUTPUTS];
     // The number of output elements.
     i64 count;
     Fault* fault;

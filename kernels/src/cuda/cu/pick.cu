@@ -1,7 +1,7 @@
 // Copies listed elements. `in[1]` holds, dim after dim from the last, each output index's
 // displacement in the source.
 
-struct Params { i64 rank, sizes[MOST_DIMS]; };
+struct Params { i64 rank, sizes[MAX_DIMS]; };
 
 KERNEL {
     FOR_EACH(nth, job.count) {

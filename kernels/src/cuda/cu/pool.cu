@@ -3,7 +3,7 @@
 struct Params {
     Window window;
     // A divisor of 0 stands for the number of elements.
-    i64 is_max, gives_index, count_padding, divisor;
+    i64 is_max, count_padding, divisor;
 };
 
 KERNEL {
@@ -23,6 +23,9 @@ KERNEL {
         });
         i64 divisor = p.divisor ? p.divisor : p.count_padding ? p.window.padded_len(place) : count;
         if (!p.is_max && divisor != 0) result = result / constant<N>(divisor);
-        job.out.at<Out>(nth) = p.gives_index ? cast<Out>(best) : cast<Out>(result);
+        job.out.at<Out>(nth) = cast<Out>(result);
+#ifdef Extra0
+        job.extra[0].at<Extra0>(nth) = cast<Extra0>(best);
+#endif
     }
 }

@@ -74,7 +74,13 @@ KERNEL {
         if (!p.merges_blocks) state = halve_threads(state, y, height, 1, width * slots, p);
 
         if (output >= job.count || x > 0 || y > 0) continue;
-        if (blocks > 1) partials[output * blocks + block] = state;
-        else job.out.at<Out>(output) = cast<Out>(Fold::finish(state, p));
+        if (blocks > 1) {
+            partials[output * blocks + block] = state;
+            continue;
+        }
+        job.out.at<Out>(output) = cast<Out>(Fold::finish(state, p));
+#ifdef Extra0
+        job.extra[0].at<Extra0>(output) = cast<Extra0>(Fold::extra(state));
+#endif
     }
 }

@@ -7,17 +7,12 @@ template <class T> DEVICE bool is_above(T a, T b) { return is_nan(a) ? !is_nan(b
 KERNEL {
     FOR_EACH(nth, job.count / p.kept * p.len) {
         i64 row = nth / p.len, place = nth % p.len, rank = 0;
-        N own = cast<N>(job.in[0].at<In0>(nth)), greatest = own;
+        N own = cast<N>(job.in[0].at<In0>(nth));
         for (i64 at = 0; at < p.len; at++) {
             N other = cast<N>(job.in[0].at<In0>(row * p.len + at));
             bool above = is_above(other, own), below = is_above(own, other);
             rank += above || below ? above == bool(p.descending) : at < place;
-            greatest = maximum(greatest, other);
         }
-        // Every place in a row depends on every element of it.
-        if (same<N, Flag>) rank = place;
-        if (rank < p.kept) {
-            job.out.at<Out>(row * p.kept + rank) = same<N, Flag> ? cast<Out>(greatest) : cast<Out>(place);
-        }
+        if (rank < p.kept) job.out.at<Out>(row * p.kept + rank) = cast<Out>(place);
     }
 }

@@ -19,5 +19,11 @@ KERNEL {
 
         N scale = constant<N>(1) / through(variance, [](auto y) { return sqrt(y); });
         for (i64 nth = first + lane; nth < end; nth += WARP) job.out.at<Out>(nth) = cast<Out>((load(nth) - mean) * scale);
+#ifdef Extra0
+        if (lane == 0) job.extra[0].at<Extra0>(thread / WARP) = cast<Extra0>(mean);
+#endif
+#ifdef Extra1
+        if (lane == 0) job.extra[1].at<Extra1>(thread / WARP) = cast<Extra1>(scale);
+#endif
     }
 }

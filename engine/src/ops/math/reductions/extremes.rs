@@ -7,7 +7,7 @@ use super::{FORMS, OVER_DIMS};
 use crate::dtypes::DTypes;
 use crate::error::{ensure, error};
 use crate::layout::overlap;
-use crate::op::plan::Plan;
+use crate::op::plan::Compute;
 use crate::op::{Call, Op};
 use crate::ops::derivatives::reductions;
 use crate::ops::math::check_ordered;
@@ -21,33 +21,28 @@ const EXTREME: &[&str] = &[
 ];
 
 pub(in crate::ops::math) static OPS: &[Op] = &[
-    Op::planned("amax", OVER_DIMS, |call| extreme(call, true, false))
+    Op::planned("amax", OVER_DIMS, |call| Ok(extreme(call, true, false)?.into()))
         .forms(FORMS)
         .dtypes(DTypes::REAL)
         .grad_fn("AmaxBackward0")
         .derivative(reductions::shared)
         .help("The greatest element."),
-    Op::planned("amin", OVER_DIMS, |call| extreme(call, false, false))
+    Op::planned("amin", OVER_DIMS, |call| Ok(extreme(call, false, false)?.into()))
         .forms(FORMS)
         .dtypes(DTypes::REAL)
         .grad_fn("AminBackward0")
         .derivative(reductions::shared)
         .help("The least element."),
-    Op::planned("argmax", OVER_DIM, |call| extreme(call, true, true))
+    Op::planned("argmax", OVER_DIM, |call| Ok(extreme(call, true, true)?.into()))
         .forms(FORMS)
         .dtypes(DTypes::REAL_NUMBERS)
         .help("The index of the first greatest element."),
-    Op::planned("argmin", OVER_DIM, |call| extreme(call, false, true))
+    Op::planned("argmin", OVER_DIM, |call| Ok(extreme(call, false, true)?.into()))
         .forms(FORMS)
         .dtypes(DTypes::REAL_NUMBERS)
         .help("The index of the first least element."),
     Op::composite("max", EXTREME, |cx, call| {
-        extreme_with_index(
-            cx,
-            call,
-            ["maximum", "amax", "argmax"],
-            ["MaxBackward1", "MaxBackward0"],
-        )
+        extreme_with_index(cx, call, true, ["maximum", "amax"], ["MaxBackward1", "MaxBackward0"])
     })
     .forms(FORMS)
     .grad_fn("MaximumBackward0")
@@ -57,12 +52,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
          the greater of each pair.",
     ),
     Op::composite("min", EXTREME, |cx, call| {
-        extreme_with_index(
-            cx,
-            call,
-            ["minimum", "amin", "argmin"],
-            ["MinBackward1", "MinBackward0"],
-        )
+        extreme_with_index(cx, call, false, ["minimum", "amin"], ["MinBackward1", "MinBackward0"])
     })
     .forms(FORMS)
     .grad_fn("MinimumBackward0")
@@ -81,7 +71,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .help("The least and the greatest element."),
 ];
 
-fn extreme(call: &Call, greatest: bool, index: bool) -> Result<Plan> {
+fn extreme(call: &Call, greatest: bool, index: bool) -> Result<Compute> {
     let dtype = call.input().dtype();
     if index {
         check_ordered(call, dtype)?;
@@ -105,33 +95,34 @@ fn extreme(call: &Call, greatest: bool, index: bool) -> Result<Plan> {
     call.check_dtype(dtype)?;
     call.check_out_is(if index { DType::Int64 } else { dtype })?;
     let skip_nan = dtype.is_float() && call.rule(|rules| &rules.max_skips_nan)?;
-    let (fold, result) = match index {
-        true => (Fold::ArgExtreme { greatest, skip_nan }, DType::Int64),
-        false => (Fold::Extreme { greatest, skip_nan }, dtype),
-    };
-    Ok(reduction.in_index_order(fold, dtype, result).into())
+    Ok(if index {
+        reduction.in_index_order(Fold::ArgExtreme { greatest, skip_nan }, dtype, DType::Int64)
+    } else {
+        reduction.in_index_order(Fold::Extreme { greatest, skip_nan }, dtype, dtype)
+    })
 }
 
 fn extreme_with_index(
     cx: &mut Context,
     call: &Call,
-    [pairwise, value, index]: [&str; 3],
+    greatest: bool,
+    [pairwise, value]: [&str; 2],
     [of_all, along_dim]: [&'static str; 2],
 ) -> Result<Value> {
     let input = call.input();
     if let Some(other) = call.optional::<&Tensor>("other") {
         return cx.call(pairwise, args![input, other]);
     }
-    let Some(dim) = call.optional::<i64>("dim") else {
+    if call.optional::<i64>("dim").is_none() {
         call.grad_fn.set(Some(of_all));
         return cx.call(value, args![input]);
-    };
+    }
     check_ordered(call, input.dtype())?;
     call.grad_fn.set(Some(along_dim));
-    let values = cx.tensor(value, args![input, dim, call.value("keepdim")])?;
-    let numbers =
-        if input.dtype() == DType::Bool { cx.call("byte", args![input])? } else { input.into() };
-    let indices = cx.tensor(index, args![numbers, dim, call.value("keepdim")])?;
+    let extremes = extreme(call, greatest, false)?;
+    let layout = extremes.layout.clone();
+    let [values, indices] =
+        cx.evaluate_all(call, &extremes.and_result(call, DType::Int64, layout))?;
     cx.deliver_fields(call, [("values", values), ("indices", indices)])
 }
 

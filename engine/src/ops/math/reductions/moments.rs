@@ -12,7 +12,7 @@ use crate::op::Form::Function;
 use crate::op::plan::{Compute, KernelInput};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::reductions;
-use crate::{Context, Layout, Result, Value};
+use crate::{Context, Result, Value};
 
 const SPREAD: &[&str] = &[
     "input: Tensor, dim: ints = None, unbiased: bool = None, keepdim: \
@@ -62,15 +62,14 @@ fn spread(call: &Call, root: bool, passes: Passes) -> Result<Compute> {
         return real_spread(call, call.input().into(), root, passes);
     }
     let [re, im] = parts(call)?.map(|part| real_spread(call, part, false, Passes::One));
-    let re = re?;
-    let real = dtype.to_real();
-    let blank = |layout: &Layout| Compute::new(call, real, layout.clone());
-    let variance = blank(&re.layout).map(F::Add, real, vec![re.into(), im?.into()])?;
-    if root {
-        blank(&variance.layout).map(F::Sqrt, real, vec![variance.into()])
-    } else {
-        Ok(variance)
-    }
+    sum_of_variances(call, [re?.into(), im?.into()], root)
+}
+
+fn sum_of_variances(call: &Call, parts: [KernelInput; 2], root: bool) -> Result<Compute> {
+    let (dtype, layout) = (parts[0].dtype, parts[0].layout.clone());
+    let blank = || Compute::new(call, dtype, layout.clone());
+    let variance = blank().map(F::Add, dtype, parts.into())?;
+    if root { blank().map(F::Sqrt, dtype, vec![variance.into()]) } else { Ok(variance) }
 }
 
 fn parts(call: &Call) -> Result<[KernelInput; 2]> {
@@ -99,18 +98,32 @@ fn real_spread(call: &Call, input: KernelInput, root: bool, passes: Passes) -> R
     Ok(result)
 }
 
+/// Welford's method gives both in one pass. Each part of complex numbers has a pass of its own.
 fn spread_and_mean(cx: &mut Context, call: &Call, root: bool) -> Result<Value> {
-    let spread = spread(call, root, Passes::One)?;
     let dtype = call.input().dtype();
-    let mean = if dtype.is_complex() || call.input().numel() == 0 {
-        average(call, dtype)?
+    call.check_dtype(dtype)?;
+    let mut welford = |input: KernelInput, root: bool| {
+        let spread = real_spread(call, input, root, Passes::One)?;
+        let (dtype, layout) = (spread.dtype, spread.layout.clone());
+        cx.evaluate_all::<2>(call, &spread.and_result(call, dtype, layout))
+    };
+    let [spread, mean] = if call.input().numel() == 0 {
+        [spread(call, root, Passes::One)?, average(call, dtype)?]
+    } else if dtype.is_complex() {
+        let [re, im] = parts(call)?;
+        let ([re_variance, re_mean], [im_variance, im_mean]) =
+            (welford(re, false)?, welford(im, false)?);
+        let means = [&re_mean, &im_mean].map(KernelInput::from);
+        [
+            sum_of_variances(call, [&re_variance, &im_variance].map(KernelInput::from), root)?,
+            Compute::contiguous(call, dtype, &re_mean.shape()).map(
+                F::Cartesian,
+                dtype,
+                means.into(),
+            )?,
+        ]
     } else {
-        let accumulator = call.accumulator(dtype, |rules| &rules.variance)?;
-        Reduction::new(call, call.input().into())?.accumulate(
-            Fold::RunningMean,
-            accumulator,
-            dtype,
-        )?
+        return Ok(Value::Tuple(welford(call.input().into(), root)?.map(Value::from).into()));
     };
     Ok(Value::Tuple(vec![cx.evaluate(call, &spread)?.into(), cx.evaluate(call, &mean)?.into()]))
 }

@@ -97,7 +97,7 @@ fn block(
     let is_inner = fastest_kept.is_none_or(|kept| fastest.stride < kept.stride);
     let vectorized = is_inner && geometry.folded.len() == 1 && fastest.stride == 1 && inputs >= 128;
     let totals = match fold {
-        Fold::Variance { .. } | Fold::RunningMean => 2,
+        Fold::Variance { .. } => 2,
         Fold::Sum | Fold::Mean { .. } if vectorized && loaded.is_half() => 8,
         _ => 4,
     };

@@ -2,7 +2,7 @@
 
 use tsr_kernels::Kernel;
 
-use super::{Moments, parameter_dtype, working_dtype};
+use super::{parameter_dtype, working_dtype};
 use crate::dtypes::{self, DTypes};
 use crate::error::ensure;
 use crate::op::Form::{Function, Functional};
@@ -10,7 +10,7 @@ use crate::op::plan::{Compute, Plan};
 use crate::op::term::Term;
 use crate::op::{Call, Op};
 use crate::ops::derivatives::scans;
-use crate::{Args, Context, DType, Dims, Layout, Result, Tensor, Tuple, Value, args};
+use crate::{Context, DType, Dims, Layout, Result, Tensor, Tuple, Value, args};
 
 pub(in crate::ops::nn) static OPS: &[Op] = &[
     Op::composite(
@@ -34,7 +34,8 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     .help("layer_norm, with the mean and the reciprocal of the deviation that it used."),
     Op::planned(
         "standardize",
-        &["input: Tensor, eps: float, accumulator: dtype, dtype: dtype"],
+        &["input: Tensor, eps: float, accumulator: dtype, dtype: dtype, \
+            statistics: dtype = None"],
         standardize,
     )
     .grad_fn("NativeLayerNormBackward0")
@@ -63,38 +64,69 @@ fn normalized_dims(call: &Call) -> Result<Dims> {
 }
 
 fn layer_norm(cx: &mut Context, call: &Call) -> Result<Value> {
+    let standardized = standardized_rows(call, None)?;
+    scaled_and_shifted(cx, call, standardized)
+}
+
+fn native_layer_norm(cx: &mut Context, call: &Call) -> Result<Value> {
+    let mut shape = call.input().shape();
+    for dim in normalized_dims(call)? {
+        shape[dim] = 1;
+    }
+    let dtype = parameter_dtype(call)?;
+    if call.input().numel() == 0 {
+        // No kernel runs. An empty row has the mean 0, and the variance 0 / 0.
+        let filled = |value: f64| {
+            Term::of(call.input()).with("new_full", args![shape.clone(), value; dtype = dtype])
+        };
+        let results = [layer_norm(cx, call)?, filled(0.0).value(cx)?, filled(f64::NAN).value(cx)?];
+        return Ok(Value::Tuple(results.into()));
+    }
+    let mut results = standardized_rows(call, Some(dtype))?.value(cx)?.items().unwrap_or_default();
+    results[0] = scaled_and_shifted(cx, call, Term::of(&results[0]))?;
+    results[0].each_tensor(&mut |result| result.rename_grad_fn("NativeLayerNormBackward0"));
+    for statistic in &mut results[1..] {
+        *statistic = Term::of(&*statistic)
+            .then("detach")
+            .with("_unsafe_view", args![shape.clone()])
+            .value(cx)?;
+    }
+    Ok(Value::Tuple(results))
+}
+
+/// The input with its normalized dims flattened and standardized. With a dtype for `statistics`,
+/// it is a tuple that has the means and the reciprocals of the deviations too.
+fn standardized_rows(call: &Call, statistics: Option<DType>) -> Result<Term> {
     let input = call.input();
-    let dims = normalized_dims(call)?;
+    let first = normalized_dims(call)?[0];
     let wide = working_dtype(call)?;
     call.follow_cpu_format();
-    let shape = input.shape();
     let dtype = if call.operands().len() > 1 { wide } else { input.dtype() };
-    let rows = Term::of(input).with("flatten", args![dims[0]]);
-    let mut result = rows.with("standardize", args![super::eps(call), wide, dtype]);
-    if dims.len() > 1 {
-        result = result.with("_unsafe_view", args![shape]);
+    let rows = Term::of(input).with("flatten", args![first]);
+    Ok(rows.with("standardize", args![super::eps(call), wide, dtype, statistics]))
+}
+
+fn scaled_and_shifted(cx: &mut Context, call: &Call, mut rows: Term) -> Result<Value> {
+    let (dtype, shape) = (call.input().dtype(), call.input().shape());
+    if normalized_dims(call)?.len() > 1 {
+        rows = rows.with("_unsafe_view", args![shape.clone()]);
     }
-    let result =
-        result.times(call.optional::<&Tensor>("weight")).plus(call.optional::<&Tensor>("bias"));
-    result.finish(cx, call, input.dtype(), Layout::contiguous(&input.shape()))
+    let [weight, bias] = ["weight", "bias"].map(|name| call.optional::<&Tensor>(name));
+    rows.times(weight).plus(bias).finish(cx, call, dtype, Layout::contiguous(&shape))
 }
 
 /// Along the last dim.
 fn standardize(call: &Call) -> Result<Plan> {
     let (input, kernel) = (call.input(), Kernel::Standardize { eps: call.get("eps") });
-    let result = Compute::contiguous(call, call.get("dtype"), &input.shape());
-    Ok(result.launch(kernel, call.get("accumulator"), vec![input.into()]).into())
-}
-
-fn native_layer_norm(cx: &mut Context, call: &Call) -> Result<Value> {
-    let arguments = Args { positional: call.values.clone(), ..Args::default() };
-    let mut results = vec![cx.call("layer_norm", arguments)?];
-    let values = Term::of(call.input()).then("detach").to(working_dtype(call)?);
-    let moments = Moments::of(&values, normalized_dims(call)?);
-    for statistic in [&moments.mean, &moments.inverse_deviation(super::eps(call))] {
-        results.push(statistic.to(parameter_dtype(call)?).value(cx)?);
+    let mut shape = input.shape();
+    let result = Compute::contiguous(call, call.get("dtype"), &shape);
+    let mut result = result.launch(kernel, call.get("accumulator"), vec![input.into()]);
+    if let Some(dtype) = call.optional("statistics") {
+        shape[input.rank() - 1] = 1;
+        let layout = Layout::contiguous(&shape);
+        result = result.and_result(call, dtype, layout.clone()).and_result(call, dtype, layout);
     }
-    Ok(Value::Tuple(results))
+    Ok(result.into())
 }
 
 fn rms_norm(cx: &mut Context, call: &Call) -> Result<Value> {

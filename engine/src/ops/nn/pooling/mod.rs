@@ -107,20 +107,22 @@ impl<'a> Pool<'a> {
 
     fn compute(&self, pooling: Pooling) -> Result<Compute> {
         let (call, dtype) = (self.call, self.call.input().dtype());
-        let (result, accumulator) = match pooling {
-            Pooling::Max => (dtype, dtype),
-            Pooling::ArgMax => (DType::Int64, dtype),
-            Pooling::Average { .. } => (dtype, call.accumulator(dtype, |rules| &rules.pooling)?),
+        let accumulator = match pooling {
+            Pooling::Max => dtype,
+            Pooling::Average { .. } => call.accumulator(dtype, |rules| &rules.pooling)?,
         };
         let kernel = Kernel::Pool { slides: self.slides.clone(), pooling };
-        let result = Compute::new(call, result, self.layout.clone());
+        let result = Compute::new(call, dtype, self.layout.clone());
         Ok(result.launch(kernel, accumulator, vec![call.input().into()]))
     }
 
     fn maxima(&self, cx: &mut Context, with_indices: bool) -> Result<Value> {
-        let mut run = |pooling| cx.evaluate(self.call, &self.compute(pooling)?).map(Value::from);
-        let values = run(Pooling::Max)?;
-        Ok(if with_indices { Value::Tuple(vec![values, run(Pooling::ArgMax)?]) } else { values })
+        let maxima = self.compute(Pooling::Max)?;
+        if !with_indices {
+            return cx.evaluate(self.call, &maxima).map(Value::from);
+        }
+        let both = maxima.and_result(self.call, DType::Int64, self.layout.clone());
+        Ok(Value::Tuple(cx.evaluate_all::<2>(self.call, &both)?.map(Value::from).into()))
     }
 }
 
