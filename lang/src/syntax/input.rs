@@ -76,7 +76,9 @@ pub fn completeness(code: &str) -> Completeness {
             }
             ParseErrorType::OtherError(message) => {
                 let lacks_part = ["indented block", "`except` or `finally`", "after decorator"];
-                rest.trim().is_empty() && lacks_part.iter().any(|part| message.contains(part))
+                let is_code = |line: &str| !line.is_empty() && !line.starts_with('#');
+                let has_more_code = rest.lines().map(str::trim).any(is_code);
+                !has_more_code && lacks_part.iter().any(|part| message.contains(part))
             }
             _ => false,
         }
@@ -123,6 +125,8 @@ mod tests {
             ("s = '''a", Incomplete),
             ("s = f'''a", Incomplete),
             ("if x:", Incomplete),
+            ("def f():\n  # A comment is no body.", Incomplete),
+            ("if x:  # why", Incomplete),
             ("try:\n  f()", Incomplete),
             ("@decorator", Incomplete),
             ("if x:\n  f()", OpenBlock),
