@@ -60,10 +60,15 @@ proptest! {
         let [target, source] = layouts.each_ref().map(|layout| view(cx, &base, layout));
         let (op, combine): (_, fn(i64, i64) -> i64) =
             if adds { ("add_", |a, b| a + b) } else { ("copy_", |_, b| b) };
-        if cx.call(op, args![target, source]).is_err() {
+        let cells = layouts.each_ref().map(|layout| Vec::from_iter(layout.positions()));
+        if let Err(error) = cx.call(op, args![target, source]) {
+            // PyTorch refuses only the overlaps that it can tell cheaply.
+            let is_expanded = layouts[0].dims().any(|(size, stride)| size > 1 && stride == 0);
+            let is_dense = |it: &Layout| it.is_spaced() && it.end() - it.offset == it.numel();
+            let share_a_cell = cells[0].iter().any(|cell| cells[1].contains(cell));
+            prop_assert!(is_expanded || (share_a_cell && layouts.iter().all(is_dense)), "{error}");
             return Ok(());
         }
-        let cells = layouts.map(|layout| Vec::from_iter(layout.positions()));
         let pairs = cells[0].iter().zip(&cells[1]);
         let meant = Vec::from_iter(pairs.map(|(to, from)| combine(1 << to, 1 << from)));
         let count = meant.len();

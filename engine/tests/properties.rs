@@ -117,11 +117,12 @@ fn a_comparison_on_every_device_leaves_its_input_alone() {
         let placed = arrangement.place(cx, &plain);
         let state = || (placed.summary(), placed.storage().numel(), placed.to_string());
         let before = state();
-        cx.compare(&columns, Tolerance::EXACT, |cx| {
+        let comparison = cx.compare(&columns, Tolerance::EXACT, |cx| {
             cx.call("add_", args![&placed, 1])?;
             recipe(cx, &placed)?;
             cx.call("resize_", args![&placed, 1000])
         })?;
+        assert!(!comparison.runs()[0].has_raised(), "the CPU's column must do the writes");
         assert_eq!(state(), before);
         Ok(())
     });
