@@ -63,12 +63,19 @@ class Function:
 
     setup_context: Any = None
 
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        raise RuntimeError(f"a Function has no instances to call; use {type(self).__name__}.apply")
+
     @staticmethod
     def backward(ctx: FunctionCtx, *grads: Any) -> Any:
         raise NotImplementedError("this Function has no backward")
 
     @classmethod
-    def apply(cls: Any, *arguments: Any) -> Any:
+    def apply(cls: Any, *arguments: Any, **keywords: Any) -> Any:
+        if cls.setup_context:
+            arguments = _tsr.positional_arguments(cls.forward, arguments, keywords)
+        elif keywords:
+            _tsr.unsupported("keyword arguments for a Function without setup_context")
         ctx = FunctionCtx(cls, arguments)
         with torch.no_grad():
             if cls.setup_context:
@@ -86,7 +93,13 @@ class Function:
 def _attach(ctx: FunctionCtx, arguments: tuple[Any, ...], results: list[Any]) -> list[Any]:
     """Gives the results their node."""
     places = [nth for nth, result in enumerate(results) if isinstance(result, torch.Tensor)]
-    tracked = [nth for nth in places if not _is_among(results[nth], ctx._constant)]
+    # A new tensor that is returned twice gets its whole gradient at its last place.
+    tracked = [
+        nth
+        for nth in places
+        if not _is_among(results[nth], ctx._constant)
+        and (_is_among(results[nth], arguments) or not _is_among(results[nth], results[nth + 1 :]))
+    ]
     constants = {nth: results[nth].detach() for nth in places if nth not in tracked}
     backward = _Backward(ctx, len(results), tracked, constants)
     inputs = [argument if isinstance(argument, torch.Tensor) else None for argument in arguments]

@@ -30,8 +30,10 @@ def _numerical(func: Any, inputs: list[Any], tensor: torch.Tensor, eps: float) -
             data[index] = original + step
             sides.append([output.detach().clone() for output in _floats(func(*inputs))])
         data[index] = original
+        above, below = ([(output.shape, output.dtype) for output in side] for side in sides)
+        assert above == below, f"the outputs' shapes or dtypes change with element {list(index)}"
         rows.append(
-            [((above - below) / (2 * eps)).flatten() for above, below in zip(*sides, strict=False)]
+            [((high - low) / (2 * eps)).flatten() for high, low in zip(*sides, strict=False)]
         )
     return [torch.stack(of_output) for of_output in zip(*rows, strict=False)]
 

@@ -67,7 +67,11 @@ def grad(
     """The gradient of each of inputs. No `.grad` changes."""
     if is_grads_batched:
         _tsr.unsupported("the argument `is_grads_batched`")
+    if materialize_grads and allow_unused is False:
+        raise ValueError("materialize_grads=True does not go with allow_unused=False")
     inputs = _listed(inputs)
+    if not inputs:
+        raise RuntimeError("`inputs` is empty")
     found = list(_run(outputs, grad_outputs, inputs, retain_graph, create_graph))
     for nth, tensor in enumerate(inputs):
         if found[nth] is None and materialize_grads:

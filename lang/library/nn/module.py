@@ -31,7 +31,7 @@ class _LoadedKeys:
         return f"_IncompatibleKeys({fields})"
 
 
-_UNHEEDED = ["get_extra_state", "_save_to_state_dict", "_load_from_state_dict"]
+_UNHEEDED = ["get_extra_state", "set_extra_state", "_save_to_state_dict", "_load_from_state_dict"]
 
 
 class _ParameterModule:
@@ -52,12 +52,35 @@ def _refuse(arguments: dict[str, Any]) -> None:
         _tsr.unsupported(f"the argument `{name}`")
 
 
-def _distinct(named: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+def _present(named: Iterator[tuple[str, Any]], remove_duplicate: bool) -> Iterator[tuple[str, Any]]:
     seen = set()
     for name, member in named:
-        if member is not None and id(member) not in seen:
+        if member is not None and not (remove_duplicate and id(member) in seen):
             seen.add(id(member))
             yield name, member
+
+
+def _device_and_dtype(args: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, Any]:
+    """Reads the arguments of `to`, which start with a tensor, a dtype or a device."""
+    first = args[0] if args else keywords.get("tensor")
+    names = ["device", "dtype", "non_blocking"]
+    if isinstance(first, torch.Tensor):
+        names = ["tensor", "non_blocking"]
+    elif isinstance(first, torch.dtype) or first in (float, complex):
+        names = ["dtype", "non_blocking"]
+    given = dict(zip(names, args, strict=False)) | keywords
+    if len(given) != len(args) + len(keywords) or any(name not in names for name in given):
+        raise TypeError(f"to() takes {', '.join(names)} and memory_format, each at most once")
+    if "tensor" in given:
+        return first.device, first.dtype
+    device, dtype = given.get("device"), given.get("dtype")
+    if device is not None and type(device) not in (str, int, torch.device):
+        raise TypeError(f"to() cannot take {type(device).__name__} for a device")
+    if dtype in (float, complex):
+        dtype = torch.float64 if dtype is float else torch.complex128
+    if dtype is not None and not isinstance(dtype, torch.dtype):
+        raise TypeError(f"to() cannot take {type(dtype).__name__} for a dtype")
+    return device, dtype
 
 
 class Module:
@@ -66,15 +89,20 @@ class Module:
     _parameters: dict[str, Any]
     _buffers: dict[str, Any]
     _modules: dict[str, Any]
-    get_extra_state = _save_to_state_dict = _load_from_state_dict = None
+    get_extra_state = set_extra_state = _save_to_state_dict = _load_from_state_dict = None
+    call_super_init = False
 
-    def __init__(self) -> None:
+    def __init__(self, *args: Any, **keywords: Any) -> None:
         """The base of all layers and models."""
+        if (args or keywords) and not self.call_super_init:
+            raise TypeError(f"{type(self).__name__}.__init__() takes no arguments")
         vars(self).update(_parameters={}, _buffers={}, _modules={})
         self.training = True
         self._unsaved: set[str] = set()
         self._before: list[_Hook] = []
         self._after: list[_Hook] = []
+        if self.call_super_init:
+            super().__init__(*args, **keywords)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if "_parameters" not in vars(self):
@@ -93,6 +121,7 @@ class Module:
             raise AttributeError(f"there is no `{name}` to delete")
         for members in (vars(self), self._parameters, self._buffers, self._modules):
             members.pop(name, None)
+        self._unsaved.discard(name)
 
     def _enlist(self, members: dict[str, Any], name: str, value: Any, kind: type) -> None:
         if value is not None and not isinstance(value, kind):
@@ -102,6 +131,8 @@ class Module:
         for others in (self._parameters, self._buffers, self._modules):
             if others is not members:
                 others.pop(name, None)
+        if members is not self._buffers:
+            self._unsaved.discard(name)
         members[name] = vars(self)[name] = value
 
     def _register(self, members: dict[str, Any], name: str, value: Any, kind: type) -> None:
@@ -150,28 +181,36 @@ class Module:
             if child is not None:
                 yield from child._walk(_joined(prefix, name))
 
-    def _members(self, kind: str, prefix: str, recurse: bool) -> Iterator[tuple[str, Any]]:
+    def _members(
+        self, kind: str, prefix: str, recurse: bool, remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Any]]:
         owners = self._walk(prefix) if recurse else [(prefix, self)]
-        return _distinct(
+        named = (
             (_joined(path, name), member)
             for path, owner in owners
             for name, member in vars(owner)[kind].items()
         )
+        return _present(named, remove_duplicate)
 
-    def named_modules(self, *, prefix: str = "") -> Iterator[tuple[str, Any]]:
-        return _distinct(self._walk(prefix))
+    def named_modules(
+        self, memo: Any = None, prefix: str = "", remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Any]]:
+        if memo is not None:
+            _tsr.unsupported("the argument `memo`")
+        return _present(self._walk(prefix), remove_duplicate)
 
     def named_children(self) -> Iterator[tuple[str, Any]]:
         return self._members("_modules", "", False)
 
     def named_parameters(
-        self, prefix: str = "", recurse: bool = True, **others: Any
+        self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Any]]:
-        _refuse(others)
-        return self._members("_parameters", prefix, recurse)
+        return self._members("_parameters", prefix, recurse, remove_duplicate)
 
-    def named_buffers(self, prefix: str = "", recurse: bool = True) -> Iterator[tuple[str, Any]]:
-        return self._members("_buffers", prefix, recurse)
+    def named_buffers(
+        self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Any]]:
+        return self._members("_buffers", prefix, recurse, remove_duplicate)
 
     def modules(self) -> Iterator["Module"]:
         return (module for _, module in self.named_modules())
@@ -217,6 +256,8 @@ class Module:
     def load_state_dict(
         self, state_dict: dict[str, Any], strict: bool = True, assign: bool = False
     ) -> _LoadedKeys:
+        if not hasattr(state_dict, "items"):
+            raise TypeError(f"a state is a dict, not {type(state_dict).__name__}")
         if assign:
             _tsr.unsupported("the argument `assign`")
         own = self._own_state()
@@ -228,7 +269,9 @@ class Module:
         problems = [repr(keys)] if strict and any(keys) else []
         for name, tensor in own.items():
             given = state_dict.get(name, tensor)
-            if given.shape != tensor.shape:
+            if not isinstance(given, torch.Tensor):
+                problems.append(f"{name} must be a tensor, not {type(given).__name__}")
+            elif given.shape != tensor.shape:
                 problems.append(f"{name} has shape {tuple(given.shape)}, not {tuple(tensor.shape)}")
             elif given is not tensor:
                 tensor.copy_(given.detach())
@@ -263,11 +306,7 @@ class Module:
 
     def to(self, *args: Any, memory_format: Any = None, **keywords: Any) -> "Module":
         """A dtype applies to floats only, and a memory format to weights with its rank."""
-        given = [*args, *keywords.values()]
-        for like in [value for value in given if isinstance(value, torch.Tensor)]:
-            given += [like.device, like.dtype]
-        device = next((value for value in given if type(value) in (str, int, torch.device)), None)
-        dtype = next((value for value in given if isinstance(value, torch.dtype)), None)
+        device, dtype = _device_and_dtype(args, keywords)
         if dtype and not (dtype.is_floating_point or dtype.is_complex):
             raise TypeError(f"a module can only be converted to floats, not to {dtype}")
 

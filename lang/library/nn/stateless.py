@@ -56,6 +56,9 @@ class Flatten(Module):
 class Unflatten(Module):
     def __init__(self, dim: int, unflattened_size: Any) -> None:
         super().__init__()
+        is_listed = isinstance(unflattened_size, (tuple, list))
+        if not (is_listed and all(isinstance(size, int) for size in [dim, *unflattened_size])):
+            raise TypeError("Unflatten takes an int, and a tuple or list of ints")
         self.dim, self.unflattened_size = dim, unflattened_size
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:

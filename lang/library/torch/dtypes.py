@@ -63,8 +63,8 @@ def _legacy(arguments: tuple[Any, ...], dtype: torch.dtype, device: Any) -> torc
         raise TypeError("this constructor takes sizes, or one sequence")
     if isinstance(data, torch.Size):
         return torch.empty(data, **options)
-    if isinstance(data, torch.Tensor):
-        _tsr.unsupported("a legacy constructor on a tensor")
+    if isinstance(data, torch.Tensor) or type(data).__name__ == "UntypedStorage":
+        _tsr.unsupported("a legacy constructor on a tensor or a storage")
     if type(data).__name__ == "ndarray":
         return from_numpy(data).to(**options)
     return torch.tensor(data, **options)
@@ -109,4 +109,5 @@ def _node(name: str | None) -> Any:
     if key not in _tsr.state:
         _tsr.state[key] = _tsr.new_class(f"torch.{name}")
         _tsr.state[key].__repr__ = lambda _: f"<{name} object>"
+        _tsr.state[key].__call__ = lambda *_: _tsr.unsupported("calling a `grad_fn`")
     return _tsr.state[key]()

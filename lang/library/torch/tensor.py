@@ -13,7 +13,7 @@ def numpy(self: torch.Tensor, *, force: bool = False) -> Any:
     import numpy
 
     if force:
-        self = self.detach().cpu()
+        self = self.detach().cpu().resolve_conj().resolve_neg()
     # A comparison has moved this tensor, and the code had it on the CPU.
     if _tsr.is_comparing() and self.device == torch.get_default_device():
         self = self.cpu()
@@ -21,14 +21,19 @@ def numpy(self: torch.Tensor, *, force: bool = False) -> Any:
         raise TypeError(f"a tensor on {self.device} cannot be an array; call cpu() first")
     if self.requires_grad and torch.is_grad_enabled():
         raise RuntimeError("a tensor that requires grad cannot be an array; call detach() first")
+    if self.is_conj() or self.is_neg():
+        kind = "conj" if self.is_conj() else "neg"
+        raise RuntimeError(f"a lazy view cannot be an array; call resolve_{kind}() first")
     # Autograd does not notice a write through the array.
     array = numpy.ndarray._of(self.data)
     _tsr.op("fix_size", self)
     return array
 
 
-def new(self: torch.Tensor, *arguments: Any, device: Any = None) -> torch.Tensor:
+def new(self: torch.Tensor, *arguments: Any, size: Any = None, device: Any = None) -> torch.Tensor:
     """As torch.Tensor(…), with this tensor's dtype and device."""
+    if size is not None:
+        arguments = (*arguments, torch.Size(size))
     return type(torch.FloatTensor)("", self.dtype)(*arguments, device=device or self.device)
 
 

@@ -144,6 +144,9 @@ impl Interpreter {
                 self.truth(&answer)
             }
             (Value::Range(range), Value::Int(int)) => Ok(range.contains(*int)),
+            (Value::Tensor(_), Value::None | Value::Str(_) | Value::List(_) | Value::Tuple(_)) => {
+                raise!(RuntimeError, "a tensor holds numbers and tensors, not {}", item.class())
+            }
             (Value::Tensor(_), _) => {
                 let matches = self.tensor_operator("__eq__", [container, item])?;
                 let any = self.op("any", [matches])?;

@@ -39,8 +39,19 @@ impl Interpreter {
         }
     }
 
+    /// As [`Self::number`], where a complex tensor counts as real if its imaginary part is zero.
+    pub(crate) fn real_number(&mut self, value: &Value) -> Result<Value> {
+        match (value, self.number(value)?) {
+            (Value::Tensor(_), Value::Complex(number)) if number.im == 0.0 => Ok(number.re.into()),
+            (Value::Tensor(_), Value::Complex(_)) => {
+                raise!(RuntimeError, "the tensor has an imaginary part, so it is no real number")
+            }
+            (_, number) => Ok(number),
+        }
+    }
+
     pub(crate) fn float(&mut self, value: &Value) -> Result<f64> {
-        self.number(value)?.as_float().ok_or_else(|| value.is_not("a real number"))
+        self.real_number(value)?.as_float().ok_or_else(|| value.is_not("a real number"))
     }
 
     /// Returns a tensor to look at, as the column that is running sees it.

@@ -43,7 +43,7 @@ impl Interpreter {
             attempts.reverse();
         }
         for (method, owner, other) in attempts {
-            if matches!(owner, Value::Instance(_))
+            if matches!(owner, Value::Instance(_) | Value::Object(_))
                 && let Some(result) = self.call_special(owner, method, [other.clone()])?
                 && !matches!(result, Value::NotImplemented)
             {

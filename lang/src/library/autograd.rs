@@ -6,7 +6,7 @@ use tsr_engine::{Callback, Context, Host, Pass, Tensor};
 
 use crate::error::{Error, Result};
 use crate::eval::Interpreter;
-use crate::value::{Bound, Value};
+use crate::value::{Bound, ParameterKind, Value, bind};
 
 impl Host for Interpreter {
     type Error = Error;
@@ -51,6 +51,35 @@ pub(super) fn run_backward(this: &mut Interpreter, args: &Bound) -> Result<Value
 
 pub(super) fn register_hook(this: &mut Interpreter, args: &Bound) -> Result<Value> {
     Ok(this.engine.register_hook(args["tensor"].tensor()?, Rc::new(args["hook"].clone()))?.into())
+}
+
+/// Returns the arguments of a call by position, with the defaults of those that it leaves out.
+pub(super) fn positional_arguments(_: &mut Interpreter, args: &Bound) -> Result<Value> {
+    let (callee, bound_count) = match &args["function"] {
+        Value::Method(method) => (&method.0, 1),
+        other => (other, 0),
+    };
+    let Value::Function(function) = callee else {
+        return Err(Error::unsupported("a `forward` that is not written in Python"));
+    };
+    let arguments = args.forwarded("arguments", "keywords");
+    let has_keywords = !arguments.keywords.is_empty();
+    let all = function.parameters();
+    let parameters = all.get(bound_count..).unwrap_or_default();
+    let default = |nth: usize| function.defaults[nth + bound_count].clone();
+    let values = bind(&function.name, parameters, arguments, default)?;
+    let mut positional = Vec::new();
+    for (parameter, value) in parameters.iter().zip(values) {
+        match parameter.kind {
+            ParameterKind::PositionalOnly | ParameterKind::Positional => positional.push(value),
+            ParameterKind::Rest => positional.extend(value.children()),
+            _ if has_keywords => {
+                return Err(Error::unsupported("keyword-only arguments of a `forward`"));
+            }
+            _ => {}
+        }
+    }
+    Ok(Value::tuple(positional))
 }
 
 pub(super) fn attach_function(this: &mut Interpreter, args: &Bound) -> Result<Value> {

@@ -87,6 +87,11 @@ static FUNCTIONS: &[Native] = &[
         "name, backward, inputs, outputs, dirty",
         autograd::attach_function,
     ),
+    Native::new(
+        "positional_arguments",
+        "function, arguments, keywords",
+        autograd::positional_arguments,
+    ),
     Native::new("last_write", "tensor", |_, args| Ok(args["tensor"].tensor()?.changed_by().into())),
     Native::new("autocast_dtype", "kind", |this, args| {
         Ok(this.engine.autocast_dtype(args["kind"].str()?.parse()?).into())

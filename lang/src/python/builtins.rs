@@ -78,8 +78,10 @@ pub(crate) static FUNCTIONS: &[Native] = &[
         if matches!(args["sequence"], Value::Set(_)) {
             raise!(TypeError, "a set has no order to reverse");
         }
-        if args["sequence"].tensor().is_ok() {
-            this.len(&args["sequence"])?;
+        if let Value::Tensor(tensor) = &args["sequence"] {
+            if tensor.rank() == 0 {
+                return Ok(args["sequence"].clone());
+            }
             return this.op("flip", [args["sequence"].clone(), Value::Int(0)]);
         }
         Ok(this.reversed(&args["sequence"])?.into())

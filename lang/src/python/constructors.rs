@@ -104,7 +104,7 @@ fn int(this: &mut Interpreter, args: &Bound) -> Result<Value> {
     if let Some(int) = this.call_special(&args["x"], "__int__", [])? {
         return Ok(int);
     }
-    match this.number(&args["x"])? {
+    match this.real_number(&args["x"])? {
         Value::Float(float) => float_to_int(float),
         Value::Str(text) => parse_int(&text, this.index(&args["base"])?),
         other => {

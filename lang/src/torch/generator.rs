@@ -5,7 +5,7 @@ use std::rc::Rc;
 use tsr_engine::Entry;
 
 use crate::Document;
-use crate::error::{Result, raise};
+use crate::error::{Error, Result, raise};
 use crate::eval::Interpreter;
 use crate::value::{Arguments, Bound, Items, Native, Object, Shared, Value, shared};
 
@@ -133,6 +133,15 @@ impl Object for State {
     }
 
     fn repr(&self, _: &mut Interpreter) -> Result<String> {
-        Err(crate::error::Error::unsupported("the bytes of a generator's state"))
+        Err(no_bytes())
     }
+
+    fn methods(&self) -> &'static [Native] {
+        static METHODS: &[Native] = &[Native::new("__eq__", "self, other", |_, _| Err(no_bytes()))];
+        METHODS
+    }
+}
+
+fn no_bytes() -> Error {
+    Error::unsupported("the bytes of a generator's state")
 }
