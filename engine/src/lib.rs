@@ -25,13 +25,13 @@ mod autograd;
 mod compare;
 mod context;
 mod device;
+mod drawable;
 mod dtypes;
+mod encoding;
 mod error;
 mod findings;
 mod garbage;
 mod history;
-#[doc(hidden)]
-pub mod html;
 mod layout;
 mod limits;
 mod marks;
@@ -43,6 +43,7 @@ mod print;
 mod random;
 mod remarks;
 mod run;
+mod statistics;
 mod storage;
 mod tensor;
 mod uncertainty;
@@ -67,11 +68,13 @@ pub use history::{Chain, Effect, Event, HiddenCopy, LastWrite, OperandSnapshot, 
 pub use layout::{MemoryFormat, Tuple};
 pub use limits::{check_memory, poll_memory, set_garbage_collector, set_memory_limit};
 pub use marks::{Mark, MarkKind, Origin};
-pub use measured::{FALLBACK_HINT, Lendable, WorkerConfig};
+pub use measured::worker::Lendable;
+pub use measured::{FALLBACK_HINT, worker};
 pub use op::{Args, Entry, Namespace};
 pub use print::{Piece, PieceKind, PrintOptions};
 pub use random::Generator;
 pub use remarks::{Accumulation, Remarks};
+pub use statistics::Statistics;
 pub use storage::Storage;
 pub use tensor::{Summary, Tensor};
 #[doc(hidden)]

@@ -10,7 +10,8 @@ use std::time::Duration;
 
 use clap::Args;
 use serde::Deserialize;
-use tsr_engine::WorkerConfig;
+use tsr_engine::worker::DEFAULT_NAME;
+use tsr_worker::WorkerConfig;
 
 const VERSION: u32 = 1;
 
@@ -83,19 +84,19 @@ impl WorkerArgs {
                 file.version
             ));
         }
-        file.workers.entry(WorkerConfig::DEFAULT_NAME.to_owned()).or_default();
+        file.workers.entry(DEFAULT_NAME.to_owned()).or_default();
         file.workers.into_iter().try_for_each(|(name, worker)| {
             let config = self.configure(&name, worker, path.parent().unwrap_or(&path));
-            let registered =
-                config.and_then(|config| config.register(&name).map_err(|it| it.to_string()));
+            let registered = config.and_then(|config| {
+                tsr_worker::register(&name, config).map_err(|it| it.to_string())
+            });
             registered.map_err(|problem| format!("the worker `{name}`: {problem}"))
         })
     }
 
     /// Flags beat the file. Its paths are relative to `folder`.
     fn configure(&self, name: &str, worker: Worker, folder: &Path) -> Result<WorkerConfig, String> {
-        let (mut config, is_default) =
-            (WorkerConfig::default(), name == WorkerConfig::DEFAULT_NAME);
+        let (mut config, is_default) = (WorkerConfig::default(), name == DEFAULT_NAME);
         config.command = match (worker.python, worker.command) {
             _ if let Some(python) = self.python.as_ref().filter(|_| is_default) => {
                 vec![python.into()]

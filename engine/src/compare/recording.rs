@@ -10,9 +10,8 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use super::{Callee, Outcome, Run, Step};
+use crate::encoding::{EncodedValue, Frame, View};
 use crate::error::{ensure, error};
-use crate::measured::frame::Frame;
-use crate::measured::wire::{View, Wire};
 use crate::{
     Column, DType, Mark, MarkKind, Place, Result, ResultSource, Settings, Storage, Tensor,
     Uncertainty, UncertaintyKind,
@@ -60,7 +59,7 @@ type Line = (String, Option<usize>);
 
 #[derive(Serialize, Deserialize)]
 enum Ending {
-    Value(Wire),
+    Value(EncodedValue),
     Raised(String, String),
     Unknown(String),
 }
@@ -89,7 +88,7 @@ impl Tensors {
     fn ending(&mut self, outcome: &Outcome) -> Result<Ending> {
         Ok(match outcome {
             Outcome::Value(value) => {
-                Ending::Value(Wire::of(value, &mut |tensor| self.add(tensor))?)
+                Ending::Value(EncodedValue::of(value, &mut |tensor| self.add(tensor))?)
             }
             Outcome::Raised { class, message } => Ending::Raised(class.clone(), message.clone()),
             Outcome::Unknown(reason) => Ending::Unknown(reason.clone()),

@@ -7,6 +7,7 @@ pub(crate) mod dtype_support;
 mod hardware;
 pub(crate) mod rules;
 mod settings;
+mod worker_id;
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -17,9 +18,9 @@ pub use column::Column;
 pub use hardware::{GpuSummary, Hardware};
 pub use rules::{Citation, Evidence, Project, Release, ReleaseVersion, RuleId};
 pub use settings::Settings;
+pub(crate) use worker_id::WorkerId;
 
 use crate::error::{bail, error};
-use crate::measured::Worker;
 use crate::{DType, Error, ErrorKind, Result};
 use rules::{Rules, Strides};
 
@@ -59,7 +60,7 @@ pub struct Device {
     played_by: Option<u8>,
     index: Option<u8>,
     /// Whose it is, if it is a device of real PyTorch.
-    worker: Option<Worker>,
+    worker: Option<WorkerId>,
 }
 
 impl PartialEq for Device {
@@ -106,11 +107,11 @@ impl Device {
         Self { worker: None, ..self }
     }
 
-    pub(crate) fn worker(self) -> Option<Worker> {
+    pub(crate) fn worker(self) -> Option<WorkerId> {
         self.worker
     }
 
-    pub(crate) fn in_worker(self, worker: Worker) -> Self {
+    pub(crate) fn in_worker(self, worker: WorkerId) -> Self {
         Self { worker: Some(worker), ..self }
     }
 
@@ -217,7 +218,7 @@ impl FromStr for Device {
             if let Some(own) =
                 index.filter(|own| is_name && MEASURABLE.iter().any(|it| own.starts_with(it)))
             {
-                return Ok(own.parse::<Self>()?.in_worker(Worker::named(kind)?));
+                return Ok(own.parse::<Self>()?.in_worker(WorkerId::named(kind)?));
             }
             if LACKING.contains(&kind) {
                 bail!(Unsupported, "the device `{text}`");

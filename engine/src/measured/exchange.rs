@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::sync::atomic::Ordering;
 
-use super::frame::Frame;
-use super::wire::{self, CallRequest, Ended, Reply, Request, View, Wire, WireTensor};
-use super::{Worker, handles};
+use super::handles;
+use super::worker::{self, EncodedTensor, Request, Response};
 use crate::autograd::{Grad, Node};
+use crate::device::WorkerId;
+use crate::encoding::{EncodedValue, View};
 use crate::error::{bail, error};
 use crate::names::intern;
 use crate::{Args, Context, DType, Device, ErrorKind, Result, Settings, Storage, Tensor, Value};
@@ -34,13 +35,17 @@ impl Listed {
         })
     }
 
+    fn storage_bytes(&self) -> Result<Vec<Vec<u8>>> {
+        self.storages.iter().map(|storage| storage.read_as(DType::UInt8).to_bytes()).collect()
+    }
+
     /// Tensors that are not the worker's go to its CPU.
-    fn describe(&mut self, worker: Worker) -> Vec<WireTensor> {
+    fn describe(&mut self, worker: WorkerId) -> Vec<EncodedTensor> {
         let tensors = self.tensors.clone();
         let describe = |tensor: Tensor| {
             let device = Some(tensor.device()).filter(|device| device.worker() == Some(worker));
             let kept = handles::find(worker, &tensor.storage());
-            WireTensor {
+            EncodedTensor {
                 view: View::of(&tensor, self.storage_of(&tensor), device.unwrap_or_default()),
                 grad: tensor
                     .requires_grad()
@@ -86,7 +91,6 @@ impl Context {
         let settings = self.settings();
         let worker = device.worker().expect("it is a measured device");
         check_settings(settings, device)?;
-        worker.open(device, &self.interrupt)?;
         let args = args.map(&mut |value| match value {
             Value::Str(name) if name.starts_with(worker.name()) => {
                 name.parse::<Device>().ok().map(Value::from)
@@ -94,33 +98,24 @@ impl Context {
             _ => None,
         });
         let mut listed = Listed::default();
-        let mut encode = |value| Wire::of(value, &mut |tensor| listed.number_of(tensor));
+        let mut encode = |value| EncodedValue::of(value, &mut |tensor| listed.number_of(tensor));
         let positional = args.positional.iter().map(&mut encode).collect::<Result<_>>()?;
         let keywords = args.keywords.iter().map(|(name, value)| Ok((name.clone(), encode(value)?)));
         let keywords = keywords.collect::<Result<_>>()?;
-        let job = CallRequest {
+        let request = Request {
             path: path.to_owned(),
             positional,
             keywords,
             tensors: listed.describe(worker),
-            device: device.plain().to_string(),
+            storages: listed.storage_bytes()?,
+            device,
             dropped: handles::take_dropped(worker),
-            default_dtype: settings.default_dtype.name(),
+            settings,
             grad_enabled: self.is_grad_enabled(),
-            deterministic: settings.deterministic,
-            fills: settings.fill_uninitialized_memory,
-            tf32: [
-                settings.tf32.or(settings.tf32_convolution).unwrap_or(true),
-                settings.tf32.or(settings.tf32_matmul).unwrap_or(false),
-            ],
         };
-        let blobs = listed.storages.iter().map(|storage| storage.read_as(DType::UInt8).to_bytes());
-        let request = Frame::new(&Request::Run(Box::new(job)), blobs.collect::<Result<_>>()?);
-        match worker.ask(request, &self.interrupt) {
-            Ok((Reply::Ended(ended), blobs)) => receive(listed, ended, blobs, (worker, home)),
-            Ok((other, _)) => {
-                other.into_answer().and(Err(error!(Worker, "the worker ran nothing")))
-            }
+        let interrupt = &self.interrupt;
+        match worker::with_open(device, interrupt, |it| Ok(it.run(request, interrupt)))? {
+            Ok(response) => receive(listed, response, (worker, home)),
             // The other columns of a comparison are still worth seeing.
             Err(error) if error.kind() == ErrorKind::Interrupted && self.is_comparing() => {
                 self.interrupt.store(false, Ordering::Relaxed);
@@ -133,24 +128,21 @@ impl Context {
 
 fn receive(
     listed: Listed,
-    ended: Ended,
-    blobs: Vec<Vec<u8>>,
-    (worker, home): (Worker, Device),
+    response: Response,
+    (worker, home): (WorkerId, Device),
 ) -> Result<Exchanged> {
     let Listed { mut tensors, storages } = listed;
     let given = tensors.len();
     let mut written = Vec::new();
     let mut storages: HashMap<usize, Storage> = storages.into_iter().enumerate().collect();
-    let mut blobs = blobs.into_iter();
-    let mut contents: HashMap<usize, Vec<u8>> =
-        ended.changed.into_iter().zip(blobs.by_ref()).collect();
+    let mut contents = response.storages;
     for (number, storage) in &storages {
         if let Some(bytes) = contents.remove(number) {
             storage.replace_bytes(&bytes)?;
             written.push(storage.clone());
         }
     }
-    for (handle, bytes) in ended.aliases.into_iter().zip(blobs) {
+    for (handle, bytes) in response.kept {
         if let Some(mirror) =
             handles::mirror_of(worker, handle).filter(|it| it.nbytes() == bytes.len())
         {
@@ -160,8 +152,8 @@ fn receive(
         }
     }
 
-    for (nth, WireTensor { view, grad, is_view, handle, .. }) in
-        ended.tensors.into_iter().enumerate()
+    for (nth, EncodedTensor { view, grad, is_view, handle, .. }) in
+        response.tensors.into_iter().enumerate()
     {
         let (dtype, layout) = (view.dtype()?, view.layout());
         let mirror = handle.and_then(|handle| handles::mirror_of(worker, handle));
@@ -175,7 +167,9 @@ fn receive(
                 .ok_or_else(|| error!(Worker, "the worker lost a storage"))?,
         };
         storages.insert(view.storage, storage.clone());
-        handle.into_iter().for_each(|handle| handles::keep(worker, handle, &storage));
+        if let Some(handle) = handle {
+            handles::keep(worker, handle, &storage);
+        }
         let storage =
             if view.flipped { storage.read_as(dtype).flipped() } else { storage.read_as(dtype) };
         if nth < given {
@@ -202,6 +196,6 @@ fn receive(
             }
         }
     }
-    let result = ended.outcome.map_err(wire::raised).and_then(|value| value.into_value(&tensors));
+    let result = response.outcome.and_then(|value| value.into_value(&tensors));
     Ok(Exchanged { result, written })
 }

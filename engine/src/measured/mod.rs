@@ -2,20 +2,15 @@
 //! a worker with its operands' storages.
 
 mod exchange;
-pub(crate) mod frame;
 mod handles;
 mod marks;
-mod process;
-pub(crate) mod wire;
-mod workers;
+pub mod worker;
 
 use exchange::Exchanged;
-use frame::Frame;
 pub(crate) use marks::Shadow;
-use wire::Request;
-pub(crate) use workers::Worker;
-pub use workers::WorkerConfig;
+use worker::Lendable;
 
+use crate::device::WorkerId;
 use crate::error::ensure;
 use crate::layout::cells::Cells;
 use crate::op::Call;
@@ -24,16 +19,6 @@ use crate::{Args, Context, Device, Error, Outcome, Remarks, Result, Tensor, Valu
 
 /// The remedy for an op that tsr lacks.
 pub const FALLBACK_HINT: &str = "with --fallback, real PyTorch computes the ops that tsr lacks";
-
-/// What real PyTorch has under a name that tsr lacks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Lendable {
-    /// A function that [`Context::call_pytorch`] can call.
-    Op,
-    /// A module of ops, such as `torch.fft`.
-    Module,
-}
 
 impl Call {
     /// Whether a worker runs it. Transfers, questions and random numbers are tsr's own.
@@ -57,7 +42,10 @@ impl Call {
 impl Context {
     /// Starts the worker behind a device of real PyTorch, and fails if it lacks the hardware.
     pub fn open(&self, device: Device) -> Result<()> {
-        device.worker().map_or(Ok(()), |worker| worker.open(device, &self.interrupt))
+        if !device.is_measured() {
+            return Ok(());
+        }
+        worker::with_open(device, &self.interrupt, |_| Ok(()))
     }
 
     pub(crate) fn measure(
@@ -101,15 +89,8 @@ impl Context {
         if !self.can_borrow() {
             return Ok(None);
         }
-        let (worker, device) = lender(self.default_device())?;
-        worker.open(device, &self.interrupt)?;
-        let (reply, _) =
-            worker.ask(Frame::new(&Request::Kind(path.to_owned()), Vec::new()), &self.interrupt)?;
-        Ok(match reply.into_answer()?.as_str() {
-            "op" => Some(Lendable::Op),
-            "module" => Some(Lendable::Module),
-            _ => None,
-        })
+        let device = lender(self.default_device())?;
+        worker::with_open(device, &self.interrupt, |worker| worker.look_up(path, &self.interrupt))
     }
 
     /// Calls a [`Lendable::Op`]. If an operand has an uninitialized element, so has every result.
@@ -131,7 +112,7 @@ impl Context {
     ) -> (Result<Value>, Option<String>) {
         let mut label = None;
         let mut run = || {
-            let (worker, device) = lender(home)?;
+            let device = lender(home)?;
             let before = marks::any_among(args);
             let names_device = args.keywords.iter().any(|(name, _)| name == "device");
             ensure!(
@@ -140,7 +121,7 @@ impl Context {
                 "{path} with `device=`, even by fallback"
             );
             let Exchanged { result, written } = self.exchange(path, args, (device, home))?;
-            let hardware = worker.hardware(device).unwrap_or_default();
+            let hardware = device.hardware(self.settings()).unwrap_or_default();
             label = (device != home).then(|| format!("{path} was computed by {hardware}"));
             result.and_then(|result| {
                 self.mark_measured(&result, &written, before, None).map(|()| result)
@@ -163,10 +144,10 @@ impl Context {
     }
 }
 
-/// Who computes for tensors on `home`: its own worker, or else the default one's CPU.
-fn lender(home: Device) -> Result<(Worker, Device)> {
-    match home.worker() {
-        Some(worker) => Ok((worker, home)),
-        None => Worker::named(WorkerConfig::DEFAULT_NAME).map(|it| (it, Device::CPU.in_worker(it))),
+/// Returns the device that computes for tensors on `home`: itself, or the default worker's CPU.
+fn lender(home: Device) -> Result<Device> {
+    if home.is_measured() {
+        return Ok(home);
     }
+    Ok(Device::CPU.in_worker(WorkerId::named(worker::DEFAULT_NAME)?))
 }

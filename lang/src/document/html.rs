@@ -37,7 +37,7 @@ impl Render for Line {
 impl Document {
     /// A self-contained fragment of a page, without scripts.
     pub fn html(&self) -> String {
-        tsr_engine::html::page(self.markup())
+        tsr_html::page(self.markup())
     }
 
     pub(crate) fn markup(&self) -> Markup {

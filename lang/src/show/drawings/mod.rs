@@ -8,7 +8,7 @@ use maud::html;
 pub(super) use sides::sides;
 pub(super) use storage::storage;
 use tsr_engine::Tensor;
-use tsr_engine::html::picture;
+use tsr_html::picture;
 
 use crate::Document;
 

@@ -1,8 +1,8 @@
 //! Results side by side, with the elements that differ marked.
 
 use maud::{Markup, html};
-use tsr_engine::html::{HeatMap, MAX_TILES, Statistics};
 use tsr_engine::{Difference, Tensor};
+use tsr_html::{Distribution, Drawable, HeatMap, MAX_TILES};
 
 use crate::show::columns::{Content, Reference, Side, merged_labels};
 
@@ -35,7 +35,7 @@ fn cells(contents: &[Option<&Content>], budget: usize, digits: usize) -> Vec<Mar
         match content {
             Some(Content::Text(line)) => cells[nth] = html! { div.fields { span { (line) } } },
             Some(Content::Values(tensor, reference)) => {
-                values.push(Values { nth, tensor, reference, statistics: Statistics::of(tensor) });
+                values.push(Values { nth, tensor, reference, distribution: tensor.distribution() });
             }
             None => {}
         }
@@ -43,7 +43,9 @@ fn cells(contents: &[Option<&Content>], budget: usize, digits: usize) -> Vec<Mar
     values.sort_by_key(|values| values.tensor.shape());
     for group in values.chunk_by(|a, b| a.tensor.shape() == b.tensor.shape()) {
         let map = shared_map(group, budget).with_digits(digits);
-        group.iter().for_each(|values| cells[values.nth] = values.draw(&map));
+        for values in group {
+            cells[values.nth] = values.draw(&map);
+        }
     }
     cells
 }
@@ -52,7 +54,7 @@ struct Values<'a> {
     nth: usize,
     tensor: &'a Tensor,
     reference: &'a Option<Reference>,
-    statistics: Option<Statistics>,
+    distribution: Option<Distribution>,
 }
 
 impl Values<'_> {
@@ -62,8 +64,8 @@ impl Values<'_> {
         };
         html! {
             (map.draw(self.tensor, &differs))
-            @if let Some(statistics) = self.statistics.as_ref().filter(|_| !map.has_numbers()) {
-                (statistics.draw())
+            @if let Some(distribution) = self.distribution.as_ref().filter(|_| !map.has_numbers()) {
+                (distribution.draw())
             }
         }
     }
@@ -77,6 +79,6 @@ fn shared_map(group: &[Values], budget: usize) -> HeatMap {
     let mut mismatches: Vec<_> = group.iter().filter_map(worst).collect();
     mismatches.sort_by(|a, b| b.absolute.total_cmp(&a.absolute));
     let focus = mismatches.into_iter().take(2).map(|mismatch| mismatch.index).collect();
-    let tensors = group.iter().map(|values| (values.tensor, values.statistics.as_ref()));
-    HeatMap::new(&Vec::from_iter(tensors), focus, budget)
+    let distributions = Vec::from_iter(group.iter().map(|values| values.distribution.as_ref()));
+    HeatMap::new(&group[0].tensor.shape(), &distributions, focus, budget)
 }

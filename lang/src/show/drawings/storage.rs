@@ -1,8 +1,8 @@
 //! Which cell of its storage each element reads. An element has the colour of its cell.
 
 use maud::{Markup, html};
-use tsr_engine::html::{MAX_NUMBERS, MAX_NUMBERS_ACROSS, MAX_TILES, Tile, Window};
 use tsr_engine::{Storage, Tensor};
+use tsr_html::{MAX_NUMBERS, MAX_NUMBERS_ACROSS, MAX_TILES, Tile, Window};
 
 use crate::show::count;
 use crate::show::layout::{cell_value, has_mark};

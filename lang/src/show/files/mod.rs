@@ -5,8 +5,7 @@ mod differences;
 use std::collections::HashMap;
 
 pub(crate) use differences::file_differences;
-use tsr_engine::html::Statistics;
-use tsr_engine::{Result, Tensor, Tuple, Value};
+use tsr_engine::{Result, Statistics, Tensor, Tuple, Value};
 use tsr_files::{Entry, Item};
 
 use super::count;

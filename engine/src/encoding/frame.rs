@@ -1,4 +1,4 @@
-//! A header of JSON and some blobs of bytes, for workers and for recordings.
+//! A header of JSON and some blobs of bytes.
 //!
 //! A frame is [`MAGIC`], the number of its parts, and each part after its length. The header is
 //! the first part. Numbers are 64 bits long and little-endian.
@@ -9,17 +9,22 @@ use serde::Serialize;
 
 const MAGIC: &[u8] = b"tsr\0frame";
 
-pub(crate) struct Frame {
+/// A header and its blobs.
+pub struct Frame {
+    /// The header is JSON.
     pub header: Vec<u8>,
+    /// The header says what each blob holds.
     pub blobs: Vec<Vec<u8>>,
 }
 
 impl Frame {
-    pub(crate) fn new(header: &impl Serialize, blobs: Vec<Vec<u8>>) -> Self {
+    /// Serializes `header` at once.
+    pub fn new(header: &impl Serialize, blobs: Vec<Vec<u8>>) -> Self {
         Self { header: serde_json::to_vec(header).expect("headers are plain data"), blobs }
     }
 
-    pub(crate) fn write(&self, to: &mut dyn Write) -> io::Result<()> {
+    /// Writes the whole frame, and flushes `to`.
+    pub fn write(&self, to: &mut dyn Write) -> io::Result<()> {
         to.write_all(MAGIC)?;
         to.write_all(&(1 + self.blobs.len() as u64).to_le_bytes())?;
         for part in [&self.header].into_iter().chain(&self.blobs) {
@@ -30,7 +35,7 @@ impl Frame {
     }
 
     /// Skips whatever comes before the next frame, such as the greeting of a login shell.
-    pub(crate) fn read(from: &mut impl BufRead) -> io::Result<Self> {
+    pub fn read(from: &mut impl BufRead) -> io::Result<Self> {
         let mut window = [0; MAGIC.len()];
         while window != MAGIC {
             window.rotate_left(1);

@@ -1,9 +1,7 @@
 //! A summary of a tensor's values, and their histogram.
 
-use maud::{Markup, html};
-
 use crate::tensor::Chunk;
-use crate::{Context, DType, Device, Dims, Scalar, Tensor, args};
+use crate::{Context, DType, Device, Dims, Tensor, args};
 
 const BINS: usize = 40;
 /// A view whose elements take longer than this to visit has no statistics.
@@ -27,11 +25,11 @@ impl Tally {
     }
 }
 
+/// The range of a tensor's values, and how many of them are special.
 pub struct Statistics {
     /// The tensor without the repeats of its expanded dims, which are not visited. Complex
     /// numbers have given way to their sizes.
     distinct: Tensor,
-    is_complex: bool,
     repeats: usize,
     census: Census,
 }
@@ -99,31 +97,24 @@ impl Census {
     }
 }
 
-/// What takes a second pass over the finite values.
-struct Spread {
-    mean: f64,
-    deviation: f64,
-    bins: [usize; BINS],
-}
-
-/// The real number that stands for a value.
-pub(super) fn level(value: Scalar) -> f64 {
-    match value {
-        Scalar::Complex(complex) => complex.norm(),
-        real => real.to_f64(),
-    }
+/// What a second pass over the finite values finds.
+pub(crate) struct Spread {
+    pub mean: f64,
+    pub deviation: f64,
+    /// The number of values in each equal part of the range.
+    pub bins: [usize; BINS],
 }
 
 impl Statistics {
+    /// Returns `None` if the tensor has too many elements to visit.
     pub fn of(tensor: &Tensor) -> Option<Self> {
         let layout = tensor.storage_layout().without_repeats();
         let mut distinct = Tensor::new(tensor.storage(), layout, Device::CPU).ok()?;
         if distinct.numel() > MAX_VISITS {
             return None;
         }
-        let is_complex = tensor.dtype().is_complex();
         let repeats = tensor.numel() / distinct.numel().max(1);
-        if is_complex {
+        if tensor.dtype().is_complex() {
             let cx = &mut Context::new();
             let wide = cx.call("to", args![distinct, DType::Complex128]).ok()?;
             distinct = cx.tensor("abs", args![wide]).ok()?;
@@ -132,25 +123,35 @@ impl Statistics {
             .ok()?
             .into_iter()
             .fold(Census::EMPTY, Census::merged);
-        Some(Self { distinct, is_complex, repeats, census })
+        Some(Self { distinct, repeats, census })
     }
 
-    /// Of the finite values; of their absolute values if they are complex.
+    /// The min and the max of the finite values. Complex numbers count by their absolute values.
     pub fn range(&self) -> Option<(f64, f64)> {
         (self.census.finite > 0).then_some((self.census.least.0, self.census.greatest.0))
     }
 
+    /// The number of elements that are NaN.
     pub fn nan_count(&self) -> usize {
         self.census.nan.count * self.repeats
     }
 
+    pub(crate) fn zero_count(&self) -> usize {
+        self.census.zeros * self.repeats
+    }
+
+    pub(crate) fn unwritten_count(&self) -> usize {
+        self.census.unwritten.count * self.repeats
+    }
+
+    /// The number of elements that are infinite.
     pub fn infinite_count(&self) -> usize {
         self.census.infinite.count * self.repeats
     }
 
     /// Works on values scaled to [-1, 1] about the middle of the range, so that nothing
     /// overflows and a large mean does not swamp a small spread.
-    fn spread(&self) -> Spread {
+    pub(crate) fn spread(&self) -> Spread {
         if self.census.least.0 == self.census.greatest.0 && self.census.finite * self.repeats > 1 {
             return Spread { mean: self.census.least.0, deviation: 0.0, bins: [0; BINS] };
         }
@@ -172,7 +173,9 @@ impl Statistics {
         };
         for part in Tensor::survey([&self.distinct], of_chunk).unwrap_or_default() {
             (sum, squares) = (sum + part.0, squares + part.1);
-            bins.iter_mut().zip(part.2).for_each(|(bin, count)| *bin += count as usize);
+            for (bin, count) in bins.iter_mut().zip(part.2) {
+                *bin += count as usize * self.repeats;
+            }
         }
         let visited = self.census.finite as f64;
         let count = (self.census.finite * self.repeats) as f64;
@@ -181,13 +184,8 @@ impl Statistics {
         Spread { mean: middle + radius * (sum / visited), deviation, bins }
     }
 
-    /// Of the finite values.
-    pub(super) fn largest_size(&self) -> f64 {
-        self.range().map_or(0.0, |(least, greatest)| least.abs().max(greatest.abs()))
-    }
-
     /// The elements that most deserve a look, the gravest first.
-    pub(super) fn landmarks(&self) -> impl Iterator<Item = Dims> {
+    pub(crate) fn landmarks(&self) -> impl Iterator<Item = Dims> {
         let largest = if -self.census.least.0 > self.census.greatest.0 {
             self.census.least
         } else {
@@ -202,57 +200,6 @@ impl Statistics {
         ];
         places.into_iter().flatten().map(|nth| self.distinct.layout().index_of(nth))
     }
-
-    pub fn draw(&self) -> Markup {
-        let Spread { mean, deviation, bins } = self.spread();
-        let tallest = bins.iter().max().copied().unwrap_or(0).max(1);
-        let measures = [
-            ("min", self.census.least.0),
-            ("max", self.census.greatest.0),
-            ("mean", mean),
-            ("std", deviation),
-        ];
-        let tallies = [
-            ("zero", "faint", Tally { count: self.census.zeros, first: None }),
-            ("NaN", "mismatch", self.census.nan),
-            ("inf", "mismatch", self.census.infinite),
-            ("never written", "uninitialized", self.census.unwritten),
-        ];
-        html! {
-            @if self.census.finite > 0 && self.census.least.0 < self.census.greatest.0 {
-                div.histogram {
-                    @for count in bins {
-                        // Rounded up, so that a lone outlier shows.
-                        i style={ "height:" ((count * 40).div_ceil(tallest)) "px" }
-                            title=(count * self.repeats) {}
-                    }
-                }
-                div.axis { span { (roughly(self.census.least.0)) } span { (roughly(self.census.greatest.0)) } }
-            }
-            div.fields {
-                @if self.census.finite > 0 {
-                    @if self.is_complex { span.faint { "of the absolute values:" } }
-                    @for (name, value) in measures {
-                        span { span.faint { (name) } " " (roughly(value)) }
-                    }
-                }
-                @for (name, class, tally) in tallies {
-                    @if tally.count > 0 {
-                        span class=(class) { (tally.count * self.repeats) " " (name) }
-                    }
-                }
-            }
-        }
-    }
-}
-
-/// To four significant digits, unless it is a whole number.
-fn roughly(value: f64) -> String {
-    if value.fract() == 0.0 && value.abs() < 1e15 {
-        return value.to_string();
-    }
-    let rounded: f64 = format!("{value:.3e}").parse().unwrap_or(value);
-    format!("{rounded:?}").trim_end_matches(".0").to_lowercase()
 }
 
 #[cfg(test)]

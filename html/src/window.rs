@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use maud::{Markup, html};
-
-use crate::{Dims, Layout};
+use tsr_kernels::{Dims, Layout};
 
 /// The most facets, rows and columns that are drawn, and the most lines of a vector.
 const LARGEST: [usize; 3] = [32, 32, 48];

@@ -7,8 +7,9 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use super::WorkerConfig;
-use super::frame::Frame;
+use tsr_engine::worker::Frame;
+
+use crate::WorkerConfig;
 
 /// Runs the first line of standard input. It means the same to Python if a shell has read it
 /// first, as under ssh: the shell then takes the quotes away, and the rest is a comment.
@@ -19,22 +20,22 @@ const POLL: Duration = Duration::from_millis(20);
 /// How much of the end of its output is kept, to explain a death.
 const LAST_LINES: usize = 3;
 
-pub(super) struct Process {
+pub(crate) struct Process {
     child: Child,
     requests: Sender<Frame>,
     replies: Receiver<Frame>,
-    last_words: JoinHandle<Vec<String>>,
+    stderr_tail: JoinHandle<Vec<String>>,
 }
 
 /// Why there is no reply.
-pub(super) enum Silence {
+pub(crate) enum NoReply {
     Ended,
     TimedOut,
     Interrupted,
 }
 
 impl Process {
-    pub(super) fn start(config: &WorkerConfig) -> io::Result<Self> {
+    pub(crate) fn start(config: &WorkerConfig) -> io::Result<Self> {
         let (program, arguments) = config.command.split_first().ok_or(io::ErrorKind::NotFound)?;
         let mut command = Command::new(program);
         command.args(arguments).args(["-c", BOOTSTRAP]).envs(config.environment.iter().cloned());
@@ -52,7 +53,7 @@ impl Process {
             let _ = started.send(child);
             let Some(mut output) = output.map(BufReader::new) else { return };
             while Frame::read(&mut output).is_ok_and(|frame| replied.send(frame).is_ok()) {}
-            // Otherwise its own last words and exit status could be lost to that death.
+            // Otherwise its last output and exit status could be lost to that death.
             thread::sleep(Duration::from_secs(2));
         });
         let mut child = start.recv().map_err(io::Error::other)??;
@@ -68,7 +69,7 @@ impl Process {
             writeln!(input, "{PRELUDE}; exec({source})").and_then(|()| input.flush())?;
             queue.iter().try_for_each(|frame| frame.write(&mut input))
         });
-        let last_words = thread::spawn(move || {
+        let stderr_tail = thread::spawn(move || {
             let mut last = Vec::new();
             for line in BufReader::new(errors).split(b'\n').map_while(Result::ok) {
                 last.drain(..last.len().saturating_sub(LAST_LINES - 1));
@@ -76,46 +77,46 @@ impl Process {
             }
             last
         });
-        Ok(Self { child, requests, replies, last_words })
+        Ok(Self { child, requests, replies, stderr_tail })
     }
 
-    pub(super) fn send(&self, request: Frame) {
+    pub(crate) fn send(&self, request: Frame) {
         // If it has ended, waiting for the reply will tell.
         let _ = self.requests.send(request);
     }
 
-    pub(super) fn receive(
+    pub(crate) fn receive(
         &mut self,
         limit: Duration,
         interrupt: &AtomicBool,
-    ) -> Result<Frame, Silence> {
+    ) -> Result<Frame, NoReply> {
         let start = Instant::now();
         loop {
             match self.replies.recv_timeout(POLL) {
                 Ok(frame) => return Ok(frame),
-                Err(RecvTimeoutError::Disconnected) => return Err(Silence::Ended),
-                _ if self.has_ended() => return Err(Silence::Ended),
-                _ if interrupt.load(Ordering::Relaxed) => return Err(Silence::Interrupted),
-                _ if start.elapsed() > limit => return Err(Silence::TimedOut),
+                Err(RecvTimeoutError::Disconnected) => return Err(NoReply::Ended),
+                _ if self.has_ended() => return Err(NoReply::Ended),
+                _ if interrupt.load(Ordering::Relaxed) => return Err(NoReply::Interrupted),
+                _ if start.elapsed() > limit => return Err(NoReply::TimedOut),
                 _ => {}
             }
         }
     }
 
-    pub(super) fn has_ended(&mut self) -> bool {
+    pub(crate) fn has_ended(&mut self) -> bool {
         !matches!(self.child.try_wait(), Ok(None))
     }
 
     /// Ends it if need be. Gives how it ended, and the last lines that it printed.
-    pub(super) fn end(mut self) -> (String, Vec<String>) {
+    pub(crate) fn end(mut self) -> (String, Vec<String>) {
         let _ = self.child.kill();
         let status = self.child.wait().map_or_else(|error| error.to_string(), |it| it.to_string());
         // A child of its own may hold the pipe open.
         let deadline = Instant::now() + 10 * POLL;
-        while !self.last_words.is_finished() && Instant::now() < deadline {
+        while !self.stderr_tail.is_finished() && Instant::now() < deadline {
             thread::sleep(POLL / 10);
         }
-        let words = self.last_words.is_finished().then(|| self.last_words.join().ok());
-        (status, words.flatten().unwrap_or_default())
+        let lines = self.stderr_tail.is_finished().then(|| self.stderr_tail.join().ok());
+        (status, lines.flatten().unwrap_or_default())
     }
 }

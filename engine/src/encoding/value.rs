@@ -1,16 +1,15 @@
-//! Values as JSON, with their tensors and storages listed apart. `worker.py` is the other side.
+//! Values as JSON, with their tensors and storages listed apart.
 
 use serde::{Deserialize, Serialize};
 
 use crate::error::{bail, error};
 use crate::names::intern;
-use crate::{
-    Complex64, DType, Device, Error, ErrorKind, Layout, MemoryFormat, Result, Scalar, Tensor, Value,
-};
+use crate::{Complex64, DType, Device, Layout, MemoryFormat, Result, Scalar, Tensor, Value};
 
-/// Floats are given by their bits, since JSON has no NaN. Recordings hold these names too.
+/// A [`Value`]. Floats are given by their bits, since JSON has no NaN.
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Wire {
+#[expect(missing_docs, reason = "the variants are those of `Value`")]
+pub enum EncodedValue {
     None,
     Ellipsis,
     Bool(bool),
@@ -24,103 +23,23 @@ pub(crate) enum Wire {
     Constant(String),
     Device(String),
     Size(Vec<usize>),
-    List(Vec<Wire>),
-    Tuple(Vec<Wire>),
-    Slice(Vec<Wire>),
-    Fields(String, Vec<(String, Wire)>),
+    List(Vec<EncodedValue>),
+    Tuple(Vec<EncodedValue>),
+    Slice(Vec<EncodedValue>),
+    Fields(String, Vec<(String, EncodedValue)>),
 }
 
+/// How a tensor reads its storage.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct View {
+pub struct View {
     /// Its place in the list of storages.
-    pub storage: usize,
+    pub(crate) storage: usize,
     dtype: String,
     shape: Vec<usize>,
     strides: Vec<usize>,
     offset: usize,
-    pub device: String,
-    pub flipped: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(super) struct WireTensor {
-    #[serde(flatten)]
-    pub view: View,
-    /// The name of its autograd node; empty for a leaf that requires grad.
-    pub grad: Option<String>,
-    pub is_view: bool,
-    /// Under which the worker keeps it, and whether tsr has written to it since.
-    pub handle: Option<u64>,
-    pub is_stale: bool,
-}
-
-#[derive(Serialize)]
-pub(super) enum Request {
-    Threads(usize),
-    Hardware(String),
-    /// What a dotted name is: an `op`, a `module` of ops, something `other`, or `missing`.
-    Kind(String),
-    Run(Box<CallRequest>),
-}
-
-/// The blobs of its frame are the storages.
-#[derive(Serialize)]
-pub(super) struct CallRequest {
-    pub path: String,
-    pub positional: Vec<Wire>,
-    pub keywords: Vec<(String, Wire)>,
-    pub tensors: Vec<WireTensor>,
-    pub device: String,
-    pub dropped: Vec<u64>,
-    pub default_dtype: &'static str,
-    pub grad_enabled: bool,
-    pub deterministic: bool,
-    pub fills: bool,
-    /// In convolutions, and in matrix products.
-    pub tf32: [bool; 2],
-}
-
-/// An exception's class and message.
-pub(super) type Raised = (String, String);
-
-#[derive(Deserialize)]
-pub(super) enum Reply {
-    Started,
-    Answer(Result<String, Raised>),
-    Ended(Ended),
-    /// The op failed, and has left its device unusable in that process.
-    Broken(Raised),
-}
-
-/// The blobs of its frame are the `changed` storages, and then the elements of the `aliases`.
-#[derive(Deserialize)]
-pub(super) struct Ended {
-    pub outcome: Result<Wire, Raised>,
-    /// Those of the job as they now are, and then the new ones.
-    pub tensors: Vec<WireTensor>,
-    pub changed: Vec<usize>,
-    /// The handles of the kept tensors that the op wrote to.
-    pub aliases: Vec<u64>,
-}
-
-pub(super) fn raised((class, message): Raised) -> Error {
-    use ErrorKind::{
-        Assertion, Index, NotImplemented, Overflow, Runtime, Type, Unsupported, Value,
-    };
-    let mut kinds = [Runtime, NotImplemented, Index, Type, Value, Overflow, Assertion].into_iter();
-    Error::new(
-        kinds.find(|kind| kind.python_class() == Some(&class)).unwrap_or(Unsupported),
-        message,
-    )
-}
-
-impl Reply {
-    pub(super) fn into_answer(self) -> Result<String> {
-        match self {
-            Self::Answer(answer) => answer.map_err(raised),
-            _ => bail!(Worker, "the worker answered another question"),
-        }
-    }
+    pub(crate) device: String,
+    pub(crate) flipped: bool,
 }
 
 impl View {
@@ -146,7 +65,7 @@ impl View {
     }
 }
 
-impl Wire {
+impl EncodedValue {
     /// `number` lists a tensor, and gives its place.
     pub(crate) fn of(value: &Value, number: &mut impl FnMut(&Tensor) -> usize) -> Result<Self> {
         let mut all = |items: &[Value]| {

@@ -1,7 +1,7 @@
 """Runs single ops in real PyTorch for tsr, which sends this source to it. It needs only torch.
 
-Frames are as in frame.rs, and values as in wire.rs. A request carries the storages of its tensors,
-so a worker that dies loses nothing. Only tensors whose storage cannot be seen are kept here.
+protocol.rs defines the messages. A request carries the storages of its tensors, so a worker that
+dies loses nothing. Only tensors whose storage cannot be seen are kept here.
 """
 
 import ctypes
