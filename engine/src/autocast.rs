@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 
 use crate::error::bail;
-use crate::op::Form;
-use crate::{Args, Context, DType, Device, Entry, Result, Tensor, Value, args};
+use crate::{Args, Context, DType, Device, Entry, Result, Tensor, Value, args, op};
 
 /// Each list is of names with spaces between them.
 struct Policy {
@@ -88,7 +87,7 @@ impl Context {
             (name == "out" || name == "dtype") && !matches!(value, Value::None)
         };
         if self.globals.autocast == [None; 2]
-            || entry.form == Form::InPlace
+            || entry.is_in_place()
             || args.keywords.iter().any(is_exempt)
         {
             return Ok(args);
@@ -107,7 +106,7 @@ impl Context {
             [&EVERYWHERE, own]
                 .into_iter()
                 .flat_map(|policy| list(policy).split(' '))
-                .any(|name| name == entry.op.name)
+                .any(|name| name == entry.recorded_name())
         };
         let has_wide = operands.iter().any(|tensor| tensor.dtype() == DType::Float32);
         let dtype = match () {
@@ -116,12 +115,12 @@ impl Context {
             }
             _ if is_among(|policy| policy.lowered) => low,
             _ if is_among(|policy| policy.widened) => DType::Float32,
-            _ if device.is_host() && entry.op.name == "pad" && pads_with_edges(&args) => {
+            _ if device.is_host() && entry.recorded_name() == "pad" && pads_with_edges(&args) => {
                 DType::Float32
             }
             _ if is_among(|policy| policy.promoted) && has_wide => DType::Float32,
             // On the CPU these are lowered only in the products that they may be made of.
-            _ if device.is_host() && ["einsum", "tensordot"].contains(&entry.op.name) => {
+            _ if device.is_host() && ["einsum", "tensordot"].contains(&entry.recorded_name()) => {
                 bail!(Unsupported, "{entry} under autocast on the CPU")
             }
             _ => return Ok(args),
@@ -151,14 +150,14 @@ impl Context {
             && tensor.grad_fn().is_none()
             && tensor.state().base.is_none();
         if !(self.globals.lowered_weights.is_on && is_weight && dtype.is_half()) {
-            return self.tensor("to", args![tensor, dtype]);
+            return self.invoke_tensor(op!(to), args![tensor, dtype]);
         }
         if let Some(copy) = self.globals.lowered_weights.copies.get(&tensor.serial()) {
             return Ok(copy.clone());
         }
         // The copy may serve again after gradients have been turned on.
         let grad_was_enabled = std::mem::replace(&mut self.globals.grad_enabled, true);
-        let copy = self.tensor("to", args![tensor, dtype]);
+        let copy = self.invoke_tensor(op!(to), args![tensor, dtype]);
         self.globals.grad_enabled = grad_was_enabled;
         let copy = copy?;
         self.globals.lowered_weights.copies.insert(tensor.serial(), copy.clone());

@@ -70,7 +70,7 @@ pub use limits::{check_memory, poll_memory, set_garbage_collector, set_memory_li
 pub use marks::{Mark, MarkKind, Origin};
 pub use measured::worker::Lendable;
 pub use measured::{FALLBACK_HINT, worker};
-pub use op::{Args, Entry, Namespace};
+pub use op::{Args, Entry, Key, Namespace, Notation};
 pub use print::{Piece, PieceKind, PrintOptions};
 pub use random::Generator;
 pub use remarks::{Accumulation, Remarks};

@@ -38,6 +38,7 @@ pub struct Origin {
     pub place: Option<Place>,
     /// The number of elements before and after.
     pub growth: (usize, usize),
+    pub(crate) remedy: Option<&'static str>,
 }
 
 impl fmt::Display for Origin {
@@ -69,7 +70,7 @@ pub struct Mark {
 impl Mark {
     /// The mark of garbage among the `len` elements that `op` allocated.
     pub fn unwritten(op: &str, place: Option<Place>, len: usize) -> Self {
-        let origin = Origin { op: op.to_owned(), place, growth: (0, len) };
+        let origin = Origin { op: op.to_owned(), place, growth: (0, len), remedy: None };
         Self { kind: MarkKind::Garbage, origin: Some(Rc::new(origin)), inherited: false }
     }
 

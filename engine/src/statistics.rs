@@ -1,7 +1,7 @@
 //! A summary of a tensor's values, and their histogram.
 
 use crate::tensor::Chunk;
-use crate::{Context, DType, Device, Dims, Tensor, args};
+use crate::{Context, DType, Device, Dims, Tensor, args, op};
 
 const BINS: usize = 40;
 /// A view whose elements take longer than this to visit has no statistics.
@@ -116,8 +116,8 @@ impl Statistics {
         let repeats = tensor.numel() / distinct.numel().max(1);
         if tensor.dtype().is_complex() {
             let cx = &mut Context::new();
-            let wide = cx.call("to", args![distinct, DType::Complex128]).ok()?;
-            distinct = cx.tensor("abs", args![wide]).ok()?;
+            let wide = cx.invoke(op!(to), args![distinct, DType::Complex128]).ok()?;
+            distinct = cx.invoke_tensor(op!(abs), args![wide]).ok()?;
         }
         let census = Tensor::survey([&distinct], Census::of)
             .ok()?

@@ -6,13 +6,6 @@ use std::{env, fs};
 
 use tsr_engine::{Entry, Namespace};
 
-const NAMESPACES: [(Namespace, &str); 4] = [
-    (Namespace::Torch, "torch."),
-    (Namespace::Functional, "F."),
-    (Namespace::Linalg, "torch.linalg."),
-    (Namespace::Tensor, "x."),
-];
-
 const INTRODUCTION: &str = "# Ops
 
 The op table writes this page: `BLESS=1 cargo test --test op_table`. At the prompt, `NAME?` gives an
@@ -29,13 +22,19 @@ fn root() -> &'static Path {
 /// Each op's help, and every way to write it, by its name and help.
 fn ops() -> BTreeMap<(String, &'static str), Vec<(&'static str, &'static str)>> {
     let mut ops: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for (namespace, prefix) in NAMESPACES {
+    for &namespace in Namespace::ALL {
+        let prefix = match namespace.path() {
+            "torch.nn.functional" => "F",
+            "torch.Tensor" => "x",
+            path => path,
+        };
         let mut names = Vec::from_iter(Entry::names(namespace).filter(|&name| name != "_panic"));
         names.sort();
         for name in names {
             let entry = Entry::find(namespace, name).unwrap();
-            let written = entry.to_string();
-            let op = if written.ends_with("__") { &written } else { written.trim_end_matches('_') };
+            let path = entry.path();
+            let written = path.rsplit('.').next().unwrap();
+            let op = if written.ends_with("__") { written } else { written.trim_end_matches('_') };
             ops.entry((op.to_owned(), entry.help())).or_default().push((prefix, name));
         }
     }
@@ -47,7 +46,7 @@ fn the_manual_lists_the_table() {
     let mut page = INTRODUCTION.to_owned();
     for ((op, help), spellings) in ops() {
         let spellings: Vec<_> =
-            spellings.iter().map(|(prefix, name)| format!("`{prefix}{name}`")).collect();
+            spellings.iter().map(|(prefix, name)| format!("`{prefix}.{name}`")).collect();
         let help = help.replace('|', "\\|").replace('*', "\\*");
         page += &format!("| `{op}` | {} | {help} |\n", spellings.join(" "));
     }

@@ -13,11 +13,11 @@ use tsr_engine::{
 const LEN: usize = 1 << 22;
 
 fn function(name: &str) -> Entry {
-    Entry::find(Namespace::Torch, name).unwrap()
+    Entry::find(Namespace::TORCH, name).unwrap()
 }
 
 fn method(name: &str) -> Entry {
-    Entry::find(Namespace::Tensor, name).unwrap()
+    Entry::find(Namespace::TENSOR, name).unwrap()
 }
 
 /// Makes the call anew, with ever later interrupts, until one arrives during the write.

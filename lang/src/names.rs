@@ -1,5 +1,7 @@
 //! Tells a name that tsr lacks from one that does not exist.
 
+use tsr_engine::Namespace;
+
 use crate::error::{Error, exception};
 
 /// One line for each module or class: its name, then the names of its members.
@@ -7,8 +9,10 @@ use crate::error::{Error, exception};
 const REAL: &str = include_str!("real_names.txt");
 
 /// Real PyTorch can stand in for an op that one of these lacks.
-pub(crate) const OWNERS_OF_OPS: [&str; 4] =
-    ["torch", "torch.Tensor", "torch.linalg", "torch.nn.functional"];
+/// Whether `owner` is the dotted name of a module or class that holds ops.
+pub(crate) fn holds_ops(owner: &str) -> bool {
+    Namespace::ALL.iter().any(|namespace| namespace.path() == owner)
+}
 
 /// What Python gives classes, instances and functions unasked.
 const ON_EVERY_OBJECT: &str = "__annotations__ __bases__ __call__ __cause__ __code__ __context__ \
@@ -34,7 +38,7 @@ pub(crate) fn missing_attribute(
     let may_exist = name.starts_with('_')
         || real.clone().is_none_or(|mut real| real.any(|member| member == name));
     if may_exist && !is_closed {
-        let could_borrow = !has_asked_pytorch && OWNERS_OF_OPS.contains(&owner);
+        let could_borrow = !has_asked_pytorch && holds_ops(owner);
         let hint = could_borrow.then(|| tsr_engine::FALLBACK_HINT.to_owned());
         return Error::unsupported(format!("`{owner}.{name}`")).with_hint(hint);
     }

@@ -7,7 +7,7 @@ use super::explain::LastPass;
 use super::graph::{Body, Callback, Edge, Node};
 use super::nonfinite::Watch;
 use crate::error::{bail, ensure, error};
-use crate::{Context, Error, Result, Tensor, Tuple, args};
+use crate::{Context, Error, Result, Tensor, Tuple, args, op};
 
 /// Whoever runs a backward pass, and owns its hooks and custom functions.
 pub trait Host {
@@ -126,7 +126,7 @@ impl Context {
                 Runtime,
                 "a complex tensor needs a gradient to start from"
             );
-            return self.tensor("ones_like", args![root]);
+            return self.invoke_tensor(op!(ones_like), args![root]);
         };
         let (own, theirs) = (root.shape(), given.shape());
         ensure!(
@@ -136,7 +136,7 @@ impl Context {
             Tuple(&theirs),
             Tuple(&own)
         );
-        self.tensor("to", args![given, root.dtype()])
+        self.invoke_tensor(op!(to), args![given, root.dtype()])
     }
 
     /// Adds to `.grad`. A new one is a copy, with the strides that the tensor is promised.
@@ -144,7 +144,7 @@ impl Context {
         self.touch(tensor)?;
         let known = tensor.state().autograd.gradient.clone();
         let total = match known {
-            None => self.tensor("accumulate_grad", args![grad, tensor])?,
+            None => self.invoke_tensor(op!(accumulate_grad), args![grad, tensor])?,
             Some(known) => self
                 .tensor(if self.is_grad_enabled() { "add" } else { "add_" }, args![known, grad])?,
         };
@@ -219,7 +219,8 @@ impl<H: Host> Runner<'_, H> {
             }
         };
         let cx = self.host.engine();
-        let total = known.map_or(Ok(grad.clone()), |known| cx.tensor("add", args![known, grad]))?;
+        let total = known
+            .map_or(Ok(grad.clone()), |known| cx.invoke_tensor(op!(add), args![known, grad]))?;
         match edge {
             Edge::Leaf(leaf) => _ = self.leaves.insert(leaf.serial(), (leaf.clone(), total)),
             Edge::Node(node, output) => {
@@ -332,8 +333,8 @@ impl<H: Host> Runner<'_, H> {
         let cx = self.host.engine();
         let filled = |(grad, own): (Option<Tensor>, &crate::Summary)| match grad {
             None => cx
-                .tensor(
-                    "zeros",
+                .invoke_tensor(
+                    op!(zeros),
                     args![own.layout.shape.clone(); dtype = own.dtype, device = own.device],
                 )
                 .map(Some),

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::graph::{Body, Callback, Edge, Grad, Node};
 use crate::error::{bail, ensure};
 use crate::names::intern;
-use crate::{Context, Result, Tensor, args};
+use crate::{Context, Result, Tensor, args, op};
 
 impl Context {
     /// Has a [`Pass`](super::Pass) call `hook` with the gradient of `tensor`.
@@ -50,8 +50,11 @@ impl Context {
                 return Ok(output.clone());
             }
             let is_foreign = is_input || (output.requires_grad() && output.state().base.is_none());
-            let output =
-                if is_foreign { self.tensor("alias", args![output])? } else { output.clone() };
+            let output = if is_foreign {
+                self.invoke_tensor(op!(alias), args![output])?
+            } else {
+                output.clone()
+            };
             output.set_grad(Grad::Node(Rc::clone(&node), nth));
             output.update(|state| {
                 state.autograd.restriction =

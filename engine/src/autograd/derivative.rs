@@ -10,7 +10,7 @@ use crate::error::bail;
 use crate::op::Call;
 use crate::op::term::Term;
 use crate::run::Version;
-use crate::{Args, DType, Dims, Layout, Storage, Tensor, Value, args};
+use crate::{Args, DType, Dims, Layout, Storage, Tensor, Value, args, op};
 
 /// The gradient of the operand [`Backward::wrt`]. It may be broadcast, and of another dtype.
 pub(crate) type Derivative = fn(&Backward) -> Term;
@@ -78,7 +78,7 @@ impl Backward<'_> {
     }
 
     pub(crate) fn zero(&self) -> Term {
-        self.grad().with("new_zeros", args![self.layout.shape.clone()])
+        self.grad().with(op!(new_zeros), args![self.layout.shape.clone()])
     }
 
     /// A tensor or a number.
@@ -93,7 +93,9 @@ impl Backward<'_> {
     /// As [`Self::arg`], with a number as a 0-dim tensor.
     pub(crate) fn tensor(&self, name: &'static str) -> Term {
         match self.call().value(name) {
-            number @ Value::Scalar(_) => self.grad().with("new_full", args![Dims::new(), number]),
+            number @ Value::Scalar(_) => {
+                self.grad().with(op!(new_full), args![Dims::new(), number])
+            }
             _ => self.arg(name),
         }
     }
@@ -138,13 +140,13 @@ impl Backward<'_> {
 
     /// For the work of a single kernel of PyTorch's, which computes 16-bit floats in 32.
     pub(crate) fn wide(&self, term: Term) -> Term {
-        if self.dtype().is_half() { term.then("float") } else { term }
+        if self.dtype().is_half() { term.then(op!(float)) } else { term }
     }
 
     /// For a `gradient` that changes only in steps with the `operand` of its shape. A second
     /// derivative is then zero, where it would otherwise be missing.
     pub(crate) fn stepwise(&self, gradient: Term, operand: Term) -> Term {
-        let everywhere = self.grad().with("new_ones", args![Dims::new(); dtype = DType::Bool]);
+        let everywhere = self.grad().with(op!(new_ones), args![Dims::new(); dtype = DType::Bool]);
         Term::deferred(move |cx| match cx.is_grad_enabled() {
             true => everywhere.select(&gradient, &operand).value(cx),
             false => gradient.value(cx),

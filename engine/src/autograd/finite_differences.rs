@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 use rand_mt::Mt;
 
 use super::Pass;
-use crate::op::{Op, Signature};
-use crate::{Args, Context, DType, Entry, ErrorKind, Namespace, Result, Tensor, Value, args, ops};
+use crate::op::{Op, Signature, Visibility};
+use crate::{Args, Context, DType, Entry, ErrorKind, Result, Tensor, Value, args, ops};
 
 /// Arguments with which PyTorch's gradient is, on purpose, not the slope.
 const AVOIDED: &[&str] = &[
@@ -27,6 +27,7 @@ const CUTTING: &[&str] = &[
     "tensor",
     "new_tensor",
     "normal",
+    "normal_",
     "histc",
     "set",
     "native_layer_norm",
@@ -352,12 +353,8 @@ fn weighted_sum(cx: &mut Context, result: &Value) -> Result<Option<(Tensor, DTyp
     Ok(results.first().map(|first| (total, first.dtype())))
 }
 
-fn entries(op: &'static Op) -> Vec<Entry> {
-    let spaces = [Namespace::Torch, Namespace::Functional, Namespace::Linalg, Namespace::Tensor];
-    let names = [op.name.to_owned(), format!("{}_", op.name)];
-    let public = names.iter().flat_map(|name| spaces.map(|space| Entry::find(space, name)));
-    let all = public.chain(names.iter().map(|name| Entry::find_anywhere(name))).flatten();
-    all.filter(|entry| std::ptr::eq(entry.op, op)).collect()
+fn is_among(op: &Op, keys: &[&str]) -> bool {
+    keys.contains(&&*op.key.to_string())
 }
 
 #[derive(Default)]
@@ -371,15 +368,11 @@ impl Tally {
     fn check(&mut self, op: &'static Op) -> BTreeSet<&'static str> {
         let (cx, twister) = (&mut Context::new(), &mut Mt::new(0));
         cx.settings_mut().findings = false;
-        let (entries, has_node, mut valid) = (entries(op), op.grad_fn.is_some(), 0);
+        let (entries, has_node, mut valid) =
+            (Vec::from_iter(Entry::of(op)), op.grad_fn.is_some(), 0);
         let mut has_floats = false;
-        let dice = &mut Dice {
-            cx,
-            twister,
-            side: 2,
-            rank: 0,
-            may_repeat: !OVERWRITING.contains(&op.name),
-        };
+        let dice =
+            &mut Dice { cx, twister, side: 2, rank: 0, may_repeat: !is_among(op, OVERWRITING) };
         let menus = Vec::from_iter(entries[0].overloads().iter().map(|it| dice.menu(it)));
         let is_operand = |kinds: &[Kind]| {
             !kinds.contains(&Kind::Word)
@@ -430,7 +423,7 @@ impl Tally {
                 if error.kind() == ErrorKind::Unsupported
                     || error.to_string().contains("no derivative") =>
             {
-                self.refused.insert(format!("{} {name}", entry.op.name));
+                self.refused.insert(format!("{} {name}", entry.key()));
             }
             other => self
                 .wrong
@@ -444,10 +437,11 @@ impl Tally {
 fn every_gradient_is_the_slope() {
     let (mut tally, mut unseen) = (Tally::default(), Vec::new());
     // Internal ops are reached through the others.
-    let is_checked =
-        |op: &&Op| !op.help.is_empty() && !CUTTING.contains(&op.name) && op.name != "_panic";
+    let is_checked = |op: &&Op| {
+        op.visibility == Visibility::Public && !is_among(op, CUTTING) && !is_among(op, &["_panic"])
+    };
     for op in ops::all().filter(is_checked) {
-        unseen.extend(tally.check(op).into_iter().map(|name| format!("{} {name}", op.name)));
+        unseen.extend(tally.check(op).into_iter().map(|name| format!("{} {name}", op.key)));
     }
     unseen.retain(|operand| !CONSTANT.iter().any(|constant| operand.ends_with(constant)));
     assert!(tally.wrong.is_empty(), "{}", tally.wrong.join("\n"));

@@ -83,7 +83,7 @@ pub(super) enum Body {
         view: Layout,
     },
     /// The outputs are views, which this op joins along this dim to give the input.
-    Pieces(&'static str, usize),
+    Pieces(Entry, usize),
     /// With the number of the inputs, of which only some require grad.
     Custom(Callback, usize),
     /// Names what tsr cannot differentiate.
@@ -121,7 +121,7 @@ impl Node {
 
     /// `sqrt at In[2]`
     pub(super) fn forward(&self) -> String {
-        let op = self.op.map_or(self.name.get().to_owned(), Entry::in_words);
+        let op = self.op.map_or(self.name.get().to_owned(), |op| op.to_string());
         self.place.as_ref().map_or(op.clone(), |place| format!("{op} at {place}"))
     }
 

@@ -23,3 +23,6 @@ pub use graph::Callback;
 pub(crate) use graph::{AutogradMeta, Grad, Node};
 pub use references::GraphRef;
 pub(crate) use views::{UNDER_NO_GRAD, restrided};
+
+/// The node that PyTorch gives an op for which it has no derivative. Backward refuses to run it.
+pub(crate) const NO_DERIVATIVE: &str = "NotImplemented";

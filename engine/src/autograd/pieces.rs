@@ -4,7 +4,7 @@
 use std::rc::Rc;
 
 use super::graph::{Body, Grad, Node};
-use crate::{Context, Result, Tensor, Value, args};
+use crate::{Context, Entry, Result, Tensor, Value, args, op};
 
 impl Context {
     /// The op `join` gives `whole` from the `pieces` along `dim`.
@@ -12,7 +12,7 @@ impl Context {
         &self,
         whole: &Tensor,
         pieces: &Value,
-        (join, dim): (&'static str, usize),
+        (join, dim): (Entry, usize),
     ) -> Result<()> {
         if !self.is_tracking() || !whole.requires_grad() || whole.dtype().is_complex() {
             return Ok(());
@@ -32,7 +32,7 @@ impl Context {
     pub(super) fn join_gradients(
         &mut self,
         node: &Node,
-        (join, dim): (&str, usize),
+        (join, dim): (Entry, usize),
         grads: &[Option<Tensor>],
     ) -> Result<Option<Tensor>> {
         let Some(like) = grads.iter().flatten().next() else { return Ok(None) };
@@ -40,9 +40,11 @@ impl Context {
         for (grad, output) in grads.iter().zip(&node.outputs) {
             parts.push(match grad {
                 Some(grad) => grad.clone(),
-                None => self.tensor("new_zeros", args![like, output.layout.shape.clone()])?,
+                None => {
+                    self.invoke_tensor(op!(new_zeros), args![like, output.layout.shape.clone()])?
+                }
             });
         }
-        self.tensor(join, args![parts, dim]).map(Some)
+        self.invoke_tensor(join, args![parts, dim]).map(Some)
     }
 }

@@ -7,7 +7,7 @@ use super::derivative::{Backward, Derivative, Formula, Need, Saved};
 use super::graph::{AutogradMeta, Body, Grad, Input};
 use super::track::Tracked;
 use crate::op::Call;
-use crate::{Context, DType, Layout, Result, Storage, Tensor, Value};
+use crate::{Context, DType, Layout, Notation, Result, Storage, Tensor, Value};
 
 impl Context {
     /// Saves what the derivative needs for the `nth` of the `results`.
@@ -89,7 +89,10 @@ impl Context {
         // PyTorch makes a tensor of a factor that is a number, and saves that.
         formula.saves_number = !self.is_in_backward
             && (is_outermost
-                || self.outermost.iter().any(|it| it.call.entry.op.name.starts_with("__")))
+                || self
+                    .outermost
+                    .iter()
+                    .any(|it| matches!(it.call.entry.notation(), Notation::Reflected(_))))
             && needs.contains(&Need::Argument("other"))
             && matches!(call.value("other"), Value::Scalar(_));
         (formula.call, formula.saved) = (Rc::new(call.with_values(values)), saved);

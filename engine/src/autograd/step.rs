@@ -3,19 +3,20 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use super::NO_DERIVATIVE;
 use super::derivative::{Backward, Formula};
 use super::graph::{Body, Grad, Input, Node};
 use super::saving::alias;
 use super::views::{outside, restrided};
 use crate::error::{bail, ensure, error};
 use crate::op::term::Term;
-use crate::{Context, Dims, Result, Summary, Tensor, Tuple, args};
+use crate::{Context, Dims, Result, Summary, Tensor, Tuple, args, op};
 
 impl Node {
     /// Refuses a node that cannot run.
     pub(super) fn check(&self) -> Result<()> {
         let error = match &*self.body.borrow() {
-            _ if self.name.get() == "NotImplemented" && !self.inputs.is_empty() => {
+            _ if self.name.get() == NO_DERIVATIVE && !self.inputs.is_empty() => {
                 error!(Runtime, "PyTorch has no derivative of this op")
             }
             Body::Unsupported(what) => error!(Unsupported, "{what}"),
@@ -106,7 +107,7 @@ impl Context {
             let is_summed = |&dim: &usize| dim < added || (kept(dim) == 1 && given[dim] != 1);
             let dims: Dims = (0..given.len()).filter(is_summed).collect();
             if !dims.is_empty() {
-                grad = self.tensor("sum", args![grad, dims, true])?;
+                grad = self.invoke_tensor(op!(sum), args![grad, dims, true])?;
             }
             if grad.numel() != layout.numel()
                 || (added..given.len()).any(|dim| kept(dim) != 1 && kept(dim) != given[dim])
@@ -118,7 +119,7 @@ impl Context {
                     Tuple(wanted)
                 );
             }
-            grad = self.tensor("reshape", args![grad, wanted.clone()])?;
+            grad = self.invoke_tensor(op!(reshape), args![grad, wanted.clone()])?;
         }
         ensure!(
             !grad.dtype().is_integral(),
@@ -132,6 +133,6 @@ impl Context {
         if (grad.dtype(), grad.device()) == (*dtype, device) {
             return Ok(grad);
         }
-        self.tensor("to", args![grad, device, *dtype])
+        self.invoke_tensor(op!(to), args![grad, device, *dtype])
     }
 }

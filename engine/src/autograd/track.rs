@@ -2,11 +2,12 @@
 
 use std::rc::Rc;
 
+use super::NO_DERIVATIVE;
 use super::graph::{Body, Grad, Input, Node};
 use super::views::restricted;
 use crate::error::{ensure, error};
 use crate::op::plan::{Compute, InputData};
-use crate::op::{self, Call};
+use crate::op::{self, Call, Writes};
 use crate::{Context, Result, Tensor, Value};
 
 /// A call with an operand that requires grad, as it stood before it ran.
@@ -49,20 +50,6 @@ fn inputs_of(call: &Call) -> Result<Vec<Input>> {
     Ok(inputs)
 }
 
-/// The node of a view's in-place form, which changes no element of the base.
-fn restriding_node(view_node: &str) -> Option<&'static str> {
-    match view_node {
-        "AsStridedBackward0" => Some("AsStridedBackward1"),
-        "SqueezeBackward0" => Some("SqueezeBackward3"),
-        "SqueezeBackward1" => Some("SqueezeBackward4"),
-        "SqueezeBackward2" => Some("SqueezeBackward5"),
-        "TBackward0" => Some("TBackward1"),
-        "TransposeBackward0" => Some("TransposeBackward1"),
-        "UnsqueezeBackward0" => Some("UnsqueezeBackward1"),
-        _ => None,
-    }
-}
-
 impl Context {
     /// Whether ops leave nodes. Within an op that has a derivative of its own, they do not.
     pub(super) fn is_tracking(&self) -> bool {
@@ -74,7 +61,7 @@ impl Context {
             return Ok(None);
         }
         let may_have_node = call.entry.op.grad_fn.is_some() || call.is_in_place();
-        if !may_have_node || call.entry.op.name == "detach" {
+        if !may_have_node || call.entry.op.writes == Writes::GradFlags {
             return Ok(None);
         }
         check_target(call)?;
@@ -141,12 +128,10 @@ impl Context {
             };
             node.is_atomic.set((call.entry.op.atomic_backward)(call));
             let node = self.located(node);
-            match restriding_node(node.name.get()).filter(|_| is_written) {
-                None if is_written => result.rewrite_history(node, 0, tracked.base.clone())?,
-                renamed => {
-                    renamed.into_iter().for_each(|name| node.name.set(name));
-                    result.set_grad(Grad::Node(node, 0));
-                }
+            if is_written && call.entry.op.writes != Writes::Strides {
+                result.rewrite_history(node, 0, tracked.base.clone())?;
+            } else {
+                result.set_grad(Grad::Node(node, 0));
             }
         }
         Ok(())
@@ -181,7 +166,7 @@ impl Context {
             })
         }
         if self.is_tracking() && !result.dtype().is_integral() && reads_tracked(compute) {
-            let name = call.grad_fn.get().unwrap_or("NotImplemented");
+            let name = call.grad_fn.get().unwrap_or(NO_DERIVATIVE);
             let what = format!("the derivative of {}", call.entry);
             result.set_grad(Node::unsupported(name, what, result));
         }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::graph::{Body, Edge, Grad, Input, Node};
 use crate::error::error;
 use crate::op::term::Term;
-use crate::{Error, Layout, Result, Summary, Tensor, args};
+use crate::{Error, Layout, Result, Summary, Tensor, args, op};
 
 /// The restriction of a view that was taken while gradients were off.
 pub(crate) const UNDER_NO_GRAD: &str = "a view that was taken under no_grad";
@@ -108,17 +108,17 @@ fn strided_within(view: &Tensor, base: &Tensor, body: Body) -> Body {
 /// The cells of `layout` from `start` on, as an index on the device of `like`.
 fn cells(like: &Term, layout: &Layout, start: usize) -> Term {
     let cells = Vec::from_iter(layout.positions().map(|cell| cell - start));
-    like.with("new_tensor", args![cells; dtype = crate::DType::Int64])
+    like.with(op!(new_tensor), args![cells; dtype = crate::DType::Int64])
 }
 
 /// Zeros for the cells that the two span, and the first of those cells.
 fn span(like: &Term, a: &Layout, b: &Layout) -> (Term, usize) {
     let start = a.offset.min(b.offset);
-    (like.with("new_zeros", args![a.end().max(b.end()).saturating_sub(start)]), start)
+    (like.with(op!(new_zeros), args![a.end().max(b.end()).saturating_sub(start)]), start)
 }
 
 fn added(zeros: &Term, cells: &Term, values: Term) -> Term {
-    zeros.with_all("index_add", [Term::of(0), cells.clone(), values])
+    zeros.with_all(op!(index_add), [Term::of(0), cells.clone(), values])
 }
 
 /// The gradient of the view `to` of a storage, from that of the view `from`. A cell that `to`
@@ -127,17 +127,17 @@ pub(crate) fn restrided(grad: &Term, from: &Layout, to: &Layout) -> Term {
     let (grad, from, to) = (grad.clone(), from.clone(), to.clone());
     Term::deferred(move |cx| {
         let (zeros, start) = span(&grad, &from, &to);
-        let totals = added(&zeros, &cells(&grad, &from, start), grad.then("flatten"));
+        let totals = added(&zeros, &cells(&grad, &from, start), grad.then(op!(flatten)));
         let seen = cells(&grad, &to, start);
         let counts = (!to.is_spaced())
-            .then(|| added(&zeros, &seen, grad.with("new_ones", args![to.numel()])));
-        let shares = counts.map_or(totals.clone(), |counts| totals / counts.and("clamp_min", 1));
-        shares.with_all("index_select", [Term::of(0), seen]).reshape(&to.shape).value(cx)
+            .then(|| added(&zeros, &seen, grad.with(op!(new_ones), args![to.numel()])));
+        let shares = counts.map_or(totals.clone(), |counts| totals / counts.and(op!(clamp_min), 1));
+        shares.with_all(op!(index_select), [Term::of(0), seen]).reshape(&to.shape).value(cx)
     })
 }
 
 /// The gradient of a base, without what goes to its overwritten view.
 pub(super) fn outside(grad: &Term, base: &Layout, view: &Layout) -> Term {
-    let ones = grad.with("new_ones", args![view.shape.clone()]);
-    restrided(&ones, view, base).and("ne", 0).select(0.0, grad)
+    let ones = grad.with(op!(new_ones), args![view.shape.clone()]);
+    restrided(&ones, view, base).and(op!(ne), 0).select(0.0, grad)
 }

@@ -7,7 +7,7 @@ use super::{Aspect, Comparison, Divergence, Outcome, Replay, Run, Step, Toleranc
 use crate::findings::{MAX_ULPS, spacing};
 use crate::op::Reads;
 use crate::{
-    Context, DType, Device, Evidence, FindingKind, Result, RuleId, Scalar, Tensor, Value, args,
+    Context, DType, Device, Evidence, FindingKind, Result, RuleId, Scalar, Tensor, Value, args, op,
 };
 
 /// Why one op gives different results in two columns.
@@ -179,7 +179,7 @@ fn in_float64(cx: &mut Context, value: &Value) -> Result<Option<Value>> {
     match value {
         Value::DType(dtype) if dtype.is_float() => Ok(Some(DType::Float64.into())),
         Value::Tensor(tensor) if tensor.dtype().is_float() => {
-            cx.call("double", args![tensor]).map(Some)
+            cx.invoke(op!(double), args![tensor]).map(Some)
         }
         _ => Ok(None),
     }

@@ -13,7 +13,7 @@ use super::{Callee, Outcome, Run, Step};
 use crate::encoding::{EncodedValue, Frame, View};
 use crate::error::{ensure, error};
 use crate::{
-    Column, DType, Mark, MarkKind, Place, Result, ResultSource, Settings, Storage, Tensor,
+    Column, DType, Entry, Mark, MarkKind, Place, Result, ResultSource, Settings, Storage, Tensor,
     Uncertainty, UncertaintyKind,
 };
 
@@ -183,7 +183,8 @@ impl Recording {
 
         let step = |(op, place, ending): (String, Option<Line>, Ending)| {
             let place = place.map(|(source, line)| Place { source: source.into(), line });
-            let step = Step::new(Callee::Foreign(op.into()), place, ending.into_outcome(&tensors)?);
+            let op = Entry::recorded_as(&op).map_or_else(|| Callee::Foreign(op.into()), Callee::Op);
+            let step = Step::new(op, place, ending.into_outcome(&tensors)?);
             // The file does not say which results are final, and the other columns do.
             Ok(Step { is_used: true, is_taken: true, ..step })
         };

@@ -6,7 +6,7 @@ use super::{Outcome, Run};
 use crate::context::Globals;
 use crate::{
     Args, Column, Context, DType, Device, Entry, ErrorKind, MemoryFormat, Result, Scalar, Settings,
-    Storage, Tensor, Value, args,
+    Storage, Tensor, Value, args, op,
 };
 
 #[derive(Clone, Debug)]
@@ -121,6 +121,7 @@ pub(super) fn unchanged(_: &mut Context, _: &Value) -> Result<Option<Value>> {
 }
 
 pub(super) fn contiguous(cx: &mut Context, value: &Value) -> Result<Option<Value>> {
-    let copy = |tensor| cx.call("clone", args![tensor; memory_format = MemoryFormat::Contiguous]);
+    let copy =
+        |tensor| cx.invoke(op!(clone), args![tensor; memory_format = MemoryFormat::Contiguous]);
     value.as_tensor().map(copy).transpose()
 }

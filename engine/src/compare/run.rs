@@ -19,10 +19,10 @@ pub enum Callee {
 }
 
 impl Callee {
-    /// The same for every form of an op.
+    /// What a recording calls it, which is the same for every form of an op.
     pub(super) fn name(&self) -> &str {
         match self {
-            Self::Op(entry) => entry.op.name,
+            Self::Op(entry) => entry.recorded_name(),
             Self::Foreign(name) => name,
         }
     }

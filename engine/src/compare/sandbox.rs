@@ -7,7 +7,7 @@ use super::log::Log;
 use super::seeds::Seeds;
 use super::{Callee, Outcome, Replay, Run, Step, Variation};
 use crate::context::Globals;
-use crate::ops::{Venue, venue};
+
 use crate::storage::WeakStorage;
 use crate::tensor::{State, ViewKind, check_dtype};
 use crate::uncertainty::Uncertainties;
@@ -203,11 +203,11 @@ impl Sandbox {
         Site { device, computed, is_mismatched }: Site,
     ) {
         let is_as_written = self.placement == Placement::AsWritten;
-        if is_as_written && venue(op.op) == Venue::Generator {
+        if is_as_written && op.op.draws {
             self.seeds.note_draw(device.is_host());
         }
         // An optimizer counts its steps in a number on the CPU, wherever its parameters are.
-        let is_counting = op.form.is_in_place() && args.tensors().iter().all(|it| it.rank() == 0);
+        let is_counting = op.is_in_place() && args.tensors().iter().all(|it| it.rank() == 0);
         if self.is_own(device) {
             self.run.used_device = true;
             self.computed |= computed;

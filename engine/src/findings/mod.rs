@@ -221,8 +221,8 @@ impl Context {
 
     fn name_of(&self, op: Entry) -> String {
         match &self.module {
-            Some(module) => format!("{} in {module}", op.in_words()),
-            None => op.in_words(),
+            Some(module) => format!("{op} in {module}"),
+            None => op.to_string(),
         }
     }
 }

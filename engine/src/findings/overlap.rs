@@ -3,11 +3,11 @@
 use super::{Finding, FindingKind, words};
 use crate::layout::cells::{self, CellSet, Cells};
 use crate::layout::shape;
-use crate::op::{Call, Form, Reads};
+use crate::op::{Call, Form, Reads, Writes};
 use crate::run::Outermost;
 use crate::{
     Args, Context, Layout, MemoryFormat, Outcome, Result, Scalar, Storage, Tensor, Tuple, Value,
-    args,
+    args, op,
 };
 
 /// A write through a view that sees cells twice is judged up to this many elements.
@@ -29,7 +29,7 @@ impl Context {
     pub(crate) fn rehearse(&mut self, call: &Call, args: &Args) -> Option<Rehearsal> {
         let &[target] = &call.targets()[..] else { return None };
         let layout = target.layout();
-        let is_uniform = matches!(call.entry.op.name, "fill" | "zero");
+        let is_uniform = call.entry.op.writes == Writes::OneValue;
         let is_risky = !is_uniform && layout.numel() <= MAX_REHEARSED && !layout.is_spaced();
         if !is_risky || !self.wants(FindingKind::Overlap) || !cells::sees_twice(&layout) {
             return None;
@@ -42,8 +42,8 @@ impl Context {
 
     fn write_to_copy(&mut self, call: &Call, args: &Args, target: &Tensor) -> Result<Rehearsal> {
         self.set_grad_enabled(false);
-        let meant =
-            self.tensor("clone", args![target; memory_format = MemoryFormat::Contiguous])?;
+        let meant = self
+            .invoke_tensor(op!(clone), args![target; memory_format = MemoryFormat::Contiguous])?;
         let before = meant.snapshot();
         let args = args.map(&mut |value| value.as_tensor()?.is(target).then(|| (&meant).into()));
         self.invoke(call.entry, args)?;
@@ -101,7 +101,7 @@ impl Context {
             return;
         };
         // An assignment leaves its write to another op, which knows its operands better.
-        if call.device.hides_strides() || call.entry.op.name == "__setitem__" {
+        if call.device.hides_strides() || call.entry.op.writes == Writes::Part {
             return;
         }
         let found = self.first_clash(call, outer, &outer.writes[earlier..]);
@@ -210,7 +210,8 @@ fn clash<'a>(
     }
     let pairs = || own.positions().zip(aligned.positions());
     // A cell that is copied onto itself stays as it is.
-    let is_copy = call.entry.op.name == "copy" && operand.storage().reads_same(&target.storage());
+    let is_copy =
+        call.entry.op.writes == Writes::Copies && operand.storage().reads_same(&target.storage());
     let changed: CellSet =
         pairs().filter(|(to, from)| !is_copy || to != from).map(|(to, _)| to).collect();
     pairs().find(|&(to, from)| to != from && changed.contains(from)).map(|(_, from)| from)

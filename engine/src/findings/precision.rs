@@ -184,7 +184,7 @@ impl Context {
         let message = format!("{} {verb} in {kept}: it gives {got} for {exact}", self.culprit());
         let wider = if kept.is_half() { "float32" } else { "float64" };
         Ok(Finding::new(FindingKind::Precision, message)
-            .telling("step", outer.and_then(|outer| outer.step()).map(|step| step.in_words()))
+            .telling("step", outer.and_then(|outer| outer.step()).map(|step| step.to_string()))
             .telling("element", index.filter(|it| !it.is_empty()).map(|index| format!("{index:?}")))
             .telling("float64", format!("{exact}, from {} terms", sum.terms.values().count()))
             .telling("cause", cause)

@@ -157,17 +157,7 @@ impl Context {
             .telling("values", format!("{} ({kind})", words::some(values, " ")))
             .telling("origin", origin.to_string())
             .telling("through", (!carriers.is_empty()).then_some(through));
-        finding.remedy = remedy(&origin).map(str::to_owned);
+        finding.remedy = origin.remedy.map(str::to_owned);
         Some(Read { origin, finding })
     }
-}
-
-fn remedy(origin: &Origin) -> Option<&'static str> {
-    Some(match origin.op.as_str() {
-        "empty" | "empty_like" | "new_empty" => "write every element first, or start from zeros",
-        "resize_" | "resize_as_" => "resize_ writes nothing: fill the new elements, or use F.pad",
-        "Tensor" => "integers are sizes in a legacy constructor; torch.tensor(…) takes values",
-        "pad" => "PyTorch wraps into cells that it has yet to write: crop first, and then pad",
-        _ => return None,
-    })
 }

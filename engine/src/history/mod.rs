@@ -144,7 +144,7 @@ impl Event {
 /// `sum at In[2]`
 impl fmt::Display for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.op.in_words())?;
+        write!(f, "{}", self.op)?;
         self.module.iter().try_for_each(|module| write!(f, " in {module}"))?;
         self.place.iter().try_for_each(|place| write!(f, " at {place}"))
     }

@@ -5,10 +5,6 @@ use crate::compare::Replay;
 use crate::op::Call;
 use crate::{Args, Context, FindingKind, Mark, Outcome, Result, Storage, Tensor, Value};
 
-/// The ops that can leave new memory unwritten.
-const ALLOCATING: [&str; 7] =
-    ["empty", "empty_like", "empty_strided", "new_empty", "pad", "resize", "resize_as"];
-
 /// What the model made of a call.
 pub(crate) struct Shadow {
     outcome: Outcome,
@@ -25,7 +21,7 @@ impl Context {
     pub(crate) fn shadow(&mut self, call: &Call, args: &Args) -> Result<Option<Shadow>> {
         let tensors = call.operands().into_iter().map(|(_, tensor)| tensor).chain(call.targets());
         let is_marked = tensors.into_iter().any(|tensor| tensor.storage().has_marks());
-        if !is_marked && !ALLOCATING.contains(&call.entry.op.name) {
+        if !is_marked && call.entry.op.unwritten_remedy.is_none() {
             return Ok(None);
         }
         let replay = Replay::of(call.entry, args, &self.globals).on_model();

@@ -13,8 +13,8 @@ use worker::Lendable;
 use crate::device::WorkerId;
 use crate::error::ensure;
 use crate::layout::cells::Cells;
-use crate::op::Call;
-use crate::ops::{self, Venue};
+use crate::op::{Call, RunsIn};
+
 use crate::{Args, Context, Device, Error, Outcome, Remarks, Result, Tensor, Value};
 
 /// The remedy for an op that tsr lacks.
@@ -26,15 +26,14 @@ impl Call {
         if self.device.worker().is_none() {
             return false;
         }
-        let moves = || self.has_operand(|operand| operand.device() != self.device);
-        match ops::venue(self.entry.op) {
-            Venue::Device => true,
-            Venue::Transfer => self.entry.op.name == "to" && !moves(),
-            Venue::Host => false,
-            Venue::Generator => {
-                self.remark(Remarks::ON_HOST, "random numbers are drawn by tsr".to_owned());
-                false
-            }
+        if self.entry.op.draws {
+            self.remark(Remarks::ON_HOST, "random numbers are drawn by tsr".to_owned());
+            return false;
+        }
+        match self.entry.op.runs_in {
+            RunsIn::Backend => true,
+            RunsIn::Engine => false,
+            RunsIn::EngineIfMoving => !self.has_operand(|operand| operand.device() != self.device),
         }
     }
 }
@@ -69,7 +68,8 @@ impl Context {
     /// Has the default worker compute a call that tsr's own op does not support.
     pub(crate) fn fall_back(&mut self, call: &Call, args: &Args, refusal: Error) -> Result<Value> {
         let has_written = self.outermost.as_ref().is_some_and(|outer| !outer.writes.is_empty());
-        if has_written || refusal.is_past_limit() || ops::venue(call.entry.op) != Venue::Device {
+        let is_lendable = call.entry.op.runs_in == RunsIn::Backend && !call.entry.op.draws;
+        if has_written || refusal.is_past_limit() || !is_lendable {
             return Err(refusal);
         } else if !self.can_borrow() {
             return Err(refusal.with_hint(FALLBACK_HINT));

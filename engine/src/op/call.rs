@@ -4,7 +4,7 @@ use std::rc::Rc;
 use tsr_kernels::Executor;
 
 use super::extract::Argument;
-use super::{Entry, Signature};
+use super::{Entry, Signature, Writes};
 use crate::dtypes::Promotion;
 use crate::error::ensure;
 use crate::history::Reason;
@@ -92,7 +92,7 @@ impl Call {
     }
 
     pub(crate) fn is_in_place(&self) -> bool {
-        self.entry.form.is_in_place() || self.optional("inplace") == Some(true)
+        self.entry.is_in_place() || self.optional("inplace") == Some(true)
     }
 
     /// The existing tensor that receives the result.
@@ -104,7 +104,7 @@ impl Call {
     pub(crate) fn targets(&self) -> Vec<&Tensor> {
         match self.target() {
             Some(target) => vec![target],
-            None if self.entry.op.name == "__setitem__" => vec![self.input()],
+            None if self.entry.op.writes == Writes::Part => vec![self.input()],
             None => self.optional("out").unwrap_or_default(),
         }
     }

@@ -82,7 +82,7 @@ impl Call {
         citation: Option<&'static Citation>,
     ) {
         self.remarks.borrow_mut().accumulate(Accumulation {
-            op: self.entry.op.name,
+            op: self.entry.op.shown.as_str(),
             data,
             dtype,
             citation,

@@ -1,87 +1,97 @@
+//! An op in one of its forms, and finding one by the name that Python has for it.
+
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::{LazyLock, OnceLock};
 
 use foldhash::HashMap;
 
-use super::{Form, Op, Signature};
+use super::{Form, Key, Namespace, Notation, Op, Signature, Visibility, key};
+use crate::names::intern;
 use crate::ops;
 
-/// Where Python looks for an op.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Namespace {
-    /// `torch`
-    Torch,
-    /// `torch.nn.functional`
-    Functional,
-    /// `torch.linalg`
-    Linalg,
-    /// The methods and properties of `torch.Tensor`.
-    Tensor,
-}
-
-/// An op under one of its names, in one of its forms.
+/// An op in one of its forms and namespaces. It is displayed as users know it.
 #[derive(Clone, Copy)]
 pub struct Entry {
     pub(crate) op: &'static Op,
-    pub(crate) form: Form,
-    /// The op's place in the table.
-    number: usize,
+    pub(crate) namespace: Namespace,
+    form: Form,
+    number: u16,
 }
 
-/// Every name, with the entries that it has. Internal ops are in no namespace.
-type Index = HashMap<String, Vec<(Option<Namespace>, Entry)>>;
-
-static INDEX: LazyLock<Index> = LazyLock::new(|| {
-    let mut index = Index::default();
-    for (number, op) in ops::all().enumerate() {
-        for name in [op.name].iter().chain(op.aliases) {
-            for &form in op.forms {
-                let Some((name, namespace)) = spelling(name, form) else { continue };
-                let namespace = (!op.help.is_empty()).then_some(namespace);
-                index.entry(name).or_default().push((namespace, Entry { op, form, number }));
+/// Every public name, with the entries that it has.
+static INDEX: LazyLock<HashMap<String, Vec<Entry>>> = LazyLock::new(|| {
+    let mut index: HashMap<String, Vec<Entry>> = HashMap::default();
+    for entry in Entry::all() {
+        for name in [entry.op.name.0].iter().chain(entry.op.aliases) {
+            if let Some(name) = spelling(name, entry.form) {
+                index.entry(name).or_default().push(entry);
             }
         }
     }
     index
 });
 
-/// Each op's overloads, parsed when it is first called.
-static SIGNATURES: LazyLock<Vec<OnceLock<Vec<Signature>>>> =
-    LazyLock::new(|| ops::all().map(|_| OnceLock::new()).collect());
+/// Each op's signatures, parsed when it is first called.
+static SIGNATURES: [OnceLock<Box<[Signature]>>; key::NUMBERS] =
+    [const { OnceLock::new() }; key::NUMBERS];
 
-static NAMES_WITH_OUT: LazyLock<Vec<String>> =
-    LazyLock::new(|| ops::all().map(|op| format!("{}_out", op.name)).collect());
-
-fn spelling(name: &str, form: Form) -> Option<(String, Namespace)> {
-    match (form, name.strip_prefix("__")) {
-        (Form::Function, None) => Some((name.to_owned(), Namespace::Torch)),
-        (Form::Functional, None) => Some((name.to_owned(), Namespace::Functional)),
-        (Form::Linalg, None) => Some((name.to_owned(), Namespace::Linalg)),
-        (Form::FunctionInPlace, None) => Some((format!("{name}_"), Namespace::Torch)),
-        (Form::FunctionalInPlace, None) => Some((format!("{name}_"), Namespace::Functional)),
-        (Form::Method | Form::Property, _) => Some((name.to_owned(), Namespace::Tensor)),
-        (Form::InPlace, None) => Some((format!("{name}_"), Namespace::Tensor)),
-        (Form::InPlace, Some(operator)) => Some((format!("__i{operator}"), Namespace::Tensor)),
-        _ => None,
+/// Only methods have the special names behind Python's operators.
+fn spelling(name: &str, form: Form) -> Option<String> {
+    match (name.strip_prefix("__"), form.is_in_place()) {
+        (Some(_), _) if !form.is_method() => None,
+        (_, false) => Some(name.to_owned()),
+        (None, true) => Some(format!("{name}_")),
+        (Some(operator), true) => Some(format!("__i{operator}")),
     }
 }
 
 impl Entry {
-    /// By its name there, such as `add_` or `__iadd__`; `None` if tsr lacks it.
-    pub fn find(namespace: Namespace, name: &str) -> Option<Self> {
-        let found = INDEX.get(name)?.iter().find(|(within, _)| *within == Some(namespace));
-        found.map(|(_, entry)| *entry)
+    const fn new(op: &'static Op, number: usize, form: Form, namespace: Namespace) -> Self {
+        Self { op, namespace, form, number: number as u16 }
     }
 
-    /// The first op of this name in any namespace, as a method if it is one.
+    /// The form in which other ops call `op`, if it has one of that kind.
+    pub(super) const fn preferred(op: &'static Op, number: usize, in_place: bool) -> Option<Self> {
+        let (method, function) = if in_place {
+            (Form::InPlace, Form::FunctionInPlace)
+        } else {
+            (Form::Method, Form::Function)
+        };
+        if op.has(method) {
+            Some(Self::new(op, number, method, Namespace::TENSOR))
+        } else if op.has(function) {
+            Some(Self::new(op, number, function, op.namespaces[0]))
+        } else if op.has(Form::Property) && !in_place {
+            Some(Self::new(op, number, Form::Property, Namespace::TENSOR))
+        } else {
+            None
+        }
+    }
+
+    /// Every form of `op`, in each of its namespaces.
+    pub(crate) fn of(op: &'static Op) -> impl Iterator<Item = Self> {
+        let number = key::number_of(op);
+        op.forms.iter().filter(|&&form| form != Form::Out).flat_map(move |&form| {
+            let namespaces = if form.is_method() { &[Namespace::TENSOR] } else { op.namespaces };
+            namespaces.iter().map(move |&namespace| Self::new(op, number, form, namespace))
+        })
+    }
+
+    /// Every form of every op that is in a namespace.
+    pub fn all() -> impl Iterator<Item = Self> {
+        ops::all().filter(|op| op.visibility == Visibility::Public).flat_map(Self::of)
+    }
+
+    /// By its name there, such as `add_` or `__iadd__`; `None` if tsr lacks it.
+    pub fn find(namespace: Namespace, name: &str) -> Option<Self> {
+        INDEX.get(name)?.iter().copied().find(|entry| entry.namespace == namespace)
+    }
+
+    /// The op with this key, or else the one that has this name in the earliest namespace.
     pub(crate) fn find_anywhere(name: &str) -> Option<Self> {
-        let entries = INDEX.get(name)?;
-        let first = entries[0].1;
-        let method =
-            Self::find(Namespace::Tensor, name).filter(|method| std::ptr::eq(method.op, first.op));
-        Some(method.unwrap_or(first))
+        let by_name = || Namespace::ALL.iter().find_map(|&namespace| Self::find(namespace, name));
+        Self::by_key(name).or_else(by_name)
     }
 
     /// The names in a namespace, in no order.
@@ -89,12 +99,22 @@ impl Entry {
         INDEX.keys().map(String::as_str).filter(move |name| Self::find(namespace, name).is_some())
     }
 
+    /// The same for every form of an op, and another for each op.
+    pub fn key(self) -> Key {
+        self.op.key
+    }
+
     /// Whether it is read as an attribute, without a call.
     pub fn is_property(self) -> bool {
         self.form == Form::Property
     }
 
-    /// What it does, in a line; empty for an op that only other ops call.
+    /// How Python writes a call of it.
+    pub fn notation(self) -> Notation {
+        self.op.notation
+    }
+
+    /// What it does, in a line.
     pub fn help(self) -> &'static str {
         self.op.help
     }
@@ -110,24 +130,25 @@ impl Entry {
         parameters.map(|parameter| parameter.name).filter(|name| !name.starts_with('_')).collect()
     }
 
+    /// Whether it makes a tensor of nested sequences.
+    pub fn takes_array_like(self) -> bool {
+        self.overloads().iter().any(Signature::takes_array_like)
+    }
+
     pub(crate) fn overloads(self) -> &'static [Signature] {
         let parse = |text: &&'static str| Signature::parse(text, self.op.has(Form::Out));
-        SIGNATURES[self.number].get_or_init(|| self.op.overloads.iter().map(parse).collect())
+        SIGNATURES[usize::from(self.number)]
+            .get_or_init(|| self.op.overloads.iter().map(parse).collect())
     }
 
     /// The name of its results among `torch.return_types`.
     pub(crate) fn return_type(self, with_out: bool) -> &'static str {
-        if with_out { &NAMES_WITH_OUT[self.number] } else { self.op.name }
+        if with_out { intern(&format!("{}_out", self.op.name)) } else { self.op.name.0 }
     }
 
-    /// As it is displayed, but with words for the methods behind subscripts.
-    pub fn in_words(self) -> String {
-        match self.op.name {
-            "__getitem__" => "indexing".to_owned(),
-            "__setitem__" => "indexed assignment".to_owned(),
-            "accumulate_grad" => "backward".to_owned(),
-            _ => self.to_string(),
-        }
+    /// The name of its autograd node, unless its plan picks another.
+    pub(crate) fn grad_fn(self) -> Option<&'static str> {
+        self.op.grad_fn_in_place.filter(|_| self.is_in_place()).or(self.op.grad_fn)
     }
 
     /// Whether PyTorch too makes it of other ops, so that its steps say something about PyTorch.
@@ -135,30 +156,51 @@ impl Entry {
         self.op.grad_fn.is_none()
     }
 
+    /// What a recording calls every form of it.
+    pub(crate) fn recorded_name(self) -> &'static str {
+        self.op.name.0
+    }
+
+    /// The op that a recording means by `name`, or one that has the same name.
+    pub(crate) fn recorded_as(name: &str) -> Option<Self> {
+        ops::all().find(|op| op.name.0 == name).and_then(|op| Self::of(op).next())
+    }
+
+    /// Whether users would take the two for one op.
+    pub(crate) fn looks_like(self, other: Self) -> bool {
+        self.op.shown.0 == other.op.shown.0
+    }
+
     /// Where PyTorch has it, such as `torch.Tensor.add_`.
     pub fn path(self) -> String {
-        let name = self.op.name;
-        match spelling(name, self.form).unwrap_or((name.to_owned(), Namespace::Tensor)) {
-            (name, _) if self.op.help.is_empty() => format!("torch.ops.aten.{name}"),
-            (name, Namespace::Torch) => format!("torch.{name}"),
-            (name, Namespace::Functional) => format!("torch.nn.functional.{name}"),
-            (name, Namespace::Linalg) => format!("torch.linalg.{name}"),
-            (name, Namespace::Tensor) => format!("torch.Tensor.{name}"),
-        }
+        let owner = match self.op.visibility {
+            Visibility::Public => self.namespace.path(),
+            Visibility::Aten | Visibility::Internal => "torch.ops.aten",
+        };
+        let name = self.op.name.0;
+        format!("{owner}.{}", spelling(name, self.form).as_deref().unwrap_or(name))
+    }
+
+    pub(crate) fn is_in_place(self) -> bool {
+        self.form.is_in_place()
     }
 
     pub(crate) fn out_of_place(self) -> Self {
-        Self { form: if self.form.is_in_place() { Form::Method } else { self.form }, ..self }
+        if self.is_in_place() {
+            Self { form: Form::Method, namespace: Namespace::TENSOR, ..self }
+        } else {
+            self
+        }
     }
 
     pub(super) fn is_method(self) -> bool {
-        matches!(self.form, Form::Method | Form::InPlace | Form::Property)
+        self.form.is_method()
     }
 }
 
 impl PartialEq for Entry {
     fn eq(&self, other: &Self) -> bool {
-        (self.number, self.form) == (other.number, other.form)
+        (self.number, self.form, self.namespace) == (other.number, other.form, other.namespace)
     }
 }
 
@@ -172,7 +214,7 @@ impl Hash for Entry {
 
 impl fmt::Display for Entry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.op.name, if self.form.is_in_place() { "_" } else { "" })
+        write!(f, "{}{}", self.op.shown, if self.is_in_place() { "_" } else { "" })
     }
 }
 
@@ -187,13 +229,44 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_signature_parses_and_no_name_is_taken_twice() {
+    fn every_signature_parses() {
+        for entry in ops::all().flat_map(Entry::of) {
+            assert!(!entry.overloads().is_empty(), "{} has no signature", entry.key());
+        }
+    }
+
+    #[test]
+    fn no_name_is_taken_twice() {
         for (name, entries) in INDEX.iter() {
-            for (nth, (namespace, entry)) in entries.iter().enumerate() {
-                assert!(!entry.overloads().is_empty(), "{name} has no signature");
-                let taken = entries[..nth].iter().any(|(earlier, _)| earlier == namespace);
-                assert!(namespace.is_none() || !taken, "{name} is defined twice");
+            for (nth, entry) in entries.iter().enumerate() {
+                let is_taken = entries[..nth].iter().any(|it| it.namespace == entry.namespace);
+                assert!(!is_taken, "{name} is defined twice");
             }
         }
+    }
+
+    #[test]
+    fn every_public_op_has_help() {
+        for entry in Entry::all() {
+            assert!(!entry.help().is_empty(), "{} has no help", entry.key());
+        }
+    }
+
+    #[test]
+    fn no_special_method_is_shown_by_its_name() {
+        for entry in ops::all().flat_map(Entry::of) {
+            assert!(!entry.to_string().starts_with("__"), "{} needs `shown_as`", entry.key());
+        }
+    }
+
+    #[test]
+    fn a_key_finds_its_own_op_in_the_form_that_it_spells() {
+        let path = |key| Entry::by_key(key).map(Entry::path);
+        assert_eq!(path("norm").unwrap(), "torch.Tensor.norm");
+        assert_eq!(path("linalg_norm").unwrap(), "torch.linalg.norm");
+        assert_eq!(path("add_").unwrap(), "torch.Tensor.add_");
+        assert_eq!(path("normal").unwrap(), "torch.normal");
+        assert_eq!(path("normal_").unwrap(), "torch.Tensor.normal_");
+        assert_eq!([path("copy"), path("sum_"), path("nonsense")], [None, None, None]);
     }
 }

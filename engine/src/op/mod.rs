@@ -5,49 +5,27 @@ mod call;
 mod consulting;
 mod entry;
 mod extract;
+mod facts;
+mod key;
+mod namespace;
 pub(crate) mod plan;
 mod signature;
 pub(crate) mod term;
 
 pub use args::Args;
 pub(crate) use call::Call;
-pub use entry::{Entry, Namespace};
+pub use entry::Entry;
+pub use facts::Notation;
+pub(crate) use facts::{Form, HostOperands, Name, Reads, RunsIn, Visibility, Writes};
+pub use key::Key;
+pub use namespace::Namespace;
 pub(crate) use signature::Signature;
 
 use crate::autograd::Derivative;
 use crate::dtypes::DTypes;
 use crate::ops::math::pointwise::Pointwise;
-use crate::{Context, Result, Value};
+use crate::{Context, ErrorKind, Result, Value};
 use plan::Plan;
-
-/// One way to spell an op.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Form {
-    /// `torch.add(x, y)`
-    Function,
-    /// `x.add(y)`
-    Method,
-    /// `x.add_(y)`
-    InPlace,
-    /// `torch.add(x, y, out=z)`
-    Out,
-    /// `torch.relu_(x)`
-    FunctionInPlace,
-    /// `F.relu(x)`. Only this form has the parameter `inplace`.
-    Functional,
-    /// `F.relu_(x)`
-    FunctionalInPlace,
-    /// `torch.linalg.norm(x)`
-    Linalg,
-    /// `x.shape`
-    Property,
-}
-
-impl Form {
-    pub(crate) fn is_in_place(self) -> bool {
-        matches!(self, Self::InPlace | Self::FunctionInPlace | Self::FunctionalInPlace)
-    }
-}
 
 #[derive(Clone, Copy)]
 pub(crate) enum Body {
@@ -59,42 +37,30 @@ pub(crate) enum Body {
     Composite(fn(&mut Context, &Call) -> Result<Value>),
 }
 
-/// Which tensors of a call may be on the CPU while the others are not.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum HostOperands {
-    None,
-    Scalars,
-    /// All but the first.
-    Indices,
-    /// Any tensor may be anywhere, and the first decides.
-    Any,
-}
-
-/// Which elements of its operands an op may still read after it has written one of the result.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Reads {
-    Any,
-    /// As `Any`, but the result may take the place of `input`.
-    InputFirst,
-    /// Those at the indices that are still to be written.
-    Aligned,
-}
-
 /// Everything about one op. Binding, every form, completion and help all read this.
 pub(crate) struct Op {
-    pub name: &'static str,
-    pub help: &'static str,
+    pub key: Key,
+    name: Name,
+    /// What messages call it.
+    pub shown: Name,
+    pub visibility: Visibility,
+    pub notation: Notation,
+    help: &'static str,
     /// The overloads, tried in order. [`Signature`] has the syntax.
     overloads: &'static [&'static str],
-    pub forms: &'static [Form],
+    forms: &'static [Form],
+    /// Where its function forms are.
+    namespaces: &'static [Namespace],
     /// Other names, including the special methods behind Python's operators.
-    pub aliases: &'static [&'static str],
+    aliases: &'static [&'static str],
     pub dtypes: DTypes,
     /// The op of PyTorch's OpInfo whose dtypes by backend it has.
     pub opinfo: &'static str,
     pub host_operands: HostOperands,
     /// The name of its autograd node. A composite without one keeps that of its last op.
     pub grad_fn: Option<&'static str>,
+    /// The name of the node of its in-place form, if that is another.
+    grad_fn_in_place: Option<&'static str>,
     /// A composite without one is differentiated through the ops that it calls.
     pub derivative: Option<Derivative>,
     /// Whether its backward kernel on a GPU adds atomically, and has no deterministic form.
@@ -104,6 +70,14 @@ pub(crate) struct Op {
     /// Whether it writes through expanded or overlapping views, where other ops refuse.
     pub tolerates_overlap: bool,
     pub reads: Reads,
+    pub writes: Writes,
+    /// If it can leave new memory unwritten: what a user who reads that memory should do.
+    pub unwritten_remedy: Option<&'static str>,
+    /// Whether it draws random numbers. tsr draws them for every device, so that all get the same.
+    pub draws: bool,
+    pub runs_in: RunsIn,
+    /// The exception for an index out of range. It depends on which of PyTorch's loops meets it.
+    pub bad_index: fn(&Call) -> ErrorKind,
     /// Whether its answer differs between devices by nature, and is left out of comparisons.
     pub names_device: bool,
     /// Whether PyTorch makes its result by growing an empty tensor. A functional `resize_`
@@ -115,27 +89,38 @@ pub(crate) struct Op {
 }
 
 impl Op {
-    /// An op that only other ops can call, until it is given [`Self::help`].
+    /// A function of `torch` and a method, whose key is its name.
     pub(crate) const fn new(
         name: &'static str,
         overloads: &'static [&'static str],
         body: Body,
     ) -> Self {
         Self {
-            name,
+            key: Key(name),
+            name: Name(name),
+            shown: Name(name),
+            visibility: Visibility::Public,
+            notation: Notation::Call,
             help: "",
             overloads,
             forms: &[Form::Function, Form::Method],
+            namespaces: &[Namespace::TORCH],
             aliases: &[],
             dtypes: DTypes::ALL,
             opinfo: name,
             host_operands: HostOperands::None,
             grad_fn: None,
+            grad_fn_in_place: None,
             derivative: None,
             atomic_backward: |_| false,
             template: None,
             tolerates_overlap: false,
             reads: Reads::Any,
+            writes: Writes::Results,
+            unwritten_remedy: None,
+            draws: false,
+            runs_in: RunsIn::Backend,
+            bad_index: |_| ErrorKind::Index,
             names_device: false,
             grows_result: false,
             slices: false,
@@ -159,6 +144,35 @@ impl Op {
         Self::new(name, overloads, Body::Composite(run))
     }
 
+    /// For an op whose name another op has too.
+    pub(crate) const fn key(mut self, key: &'static str) -> Self {
+        self.key = Key(key);
+        self
+    }
+
+    /// Keeps it from users, to whom messages show it as a step of the op `shown`.
+    pub(crate) const fn internal(mut self, shown: &'static str) -> Self {
+        self.visibility = Visibility::Internal;
+        self.shown = Name(shown);
+        self
+    }
+
+    pub(crate) const fn only_in_aten(mut self) -> Self {
+        self.visibility = Visibility::Aten;
+        self
+    }
+
+    /// For an op that users call through an operator, and not by its name.
+    pub(crate) const fn shown_as(mut self, shown: &'static str) -> Self {
+        self.shown = Name(shown);
+        self
+    }
+
+    pub(crate) const fn notation(mut self, notation: Notation) -> Self {
+        self.notation = notation;
+        self
+    }
+
     pub(crate) const fn help(mut self, help: &'static str) -> Self {
         self.help = help;
         self
@@ -171,6 +185,11 @@ impl Op {
 
     pub(crate) const fn forms(mut self, forms: &'static [Form]) -> Self {
         self.forms = forms;
+        self
+    }
+
+    pub(crate) const fn namespaces(mut self, namespaces: &'static [Namespace]) -> Self {
+        self.namespaces = namespaces;
         self
     }
 
@@ -199,6 +218,11 @@ impl Op {
         self
     }
 
+    pub(crate) const fn grad_fn_in_place(mut self, name: &'static str) -> Self {
+        self.grad_fn_in_place = Some(name);
+        self
+    }
+
     pub(crate) const fn derivative(mut self, derivative: Derivative) -> Self {
         self.derivative = Some(derivative);
         self
@@ -224,6 +248,31 @@ impl Op {
         self
     }
 
+    pub(crate) const fn writes(mut self, writes: Writes) -> Self {
+        self.writes = writes;
+        self
+    }
+
+    pub(crate) const fn leaves_unwritten(mut self, remedy: &'static str) -> Self {
+        self.unwritten_remedy = Some(remedy);
+        self
+    }
+
+    pub(crate) const fn draws(mut self) -> Self {
+        self.draws = true;
+        self
+    }
+
+    pub(crate) const fn runs_in(mut self, runs_in: RunsIn) -> Self {
+        self.runs_in = runs_in;
+        self
+    }
+
+    pub(crate) const fn bad_index(mut self, kind: fn(&Call) -> ErrorKind) -> Self {
+        self.bad_index = kind;
+        self
+    }
+
     pub(crate) const fn names_device(mut self) -> Self {
         self.names_device = true;
         self
@@ -239,7 +288,14 @@ impl Op {
         self
     }
 
-    pub(crate) fn has(&self, form: Form) -> bool {
-        self.forms.contains(&form)
+    pub(crate) const fn has(&self, form: Form) -> bool {
+        let mut forms = self.forms;
+        while let [first, later @ ..] = forms {
+            if *first as u8 == form as u8 {
+                return true;
+            }
+            forms = later;
+        }
+        false
     }
 }

@@ -1,6 +1,7 @@
 //! Matching Python arguments to an op's parameters.
 
-use super::{Entry, Form};
+use super::Entry;
+use super::namespace::Destination;
 use crate::error::{bail, ensure, error};
 use crate::{Args, ErrorKind, Result, Scalar, Value};
 
@@ -8,7 +9,7 @@ use crate::{Args, ErrorKind, Result, Scalar, Value};
 ///
 /// A starred parameter is a sequence whose items may also be given one by one. `**options`
 /// stands for [`OPTIONS`]. [`Kind`] lists the types, and `int|Tensor` takes the first that fits.
-/// An op with [`Form::Out`] gets `out: Tensor = None` in each overload that names no `out` itself,
+/// An op with the form `Out` gets `out: Tensor = None` in each overload that names no `out` itself,
 /// as one with several results does.
 pub(crate) struct Signature {
     pub parameters: Vec<Parameter>,
@@ -46,6 +47,8 @@ enum Kind {
     DType,
     Device,
     Format,
+    /// Numbers in nested sequences, which the op checks itself.
+    ArrayLike,
     Any,
     /// PyTorch takes it, and tsr supports only the default.
     Lacking,
@@ -80,6 +83,10 @@ impl Signature {
                 && parameter.exists_in(entry)
         };
         self.parameters.iter().skip(entry.is_method().into()).filter(usable)
+    }
+
+    pub(super) fn takes_array_like(&self) -> bool {
+        self.parameters.iter().any(|parameter| parameter.kinds == [Kind::ArrayLike])
     }
 
     pub(super) fn show(&self, entry: Entry) -> String {
@@ -177,8 +184,8 @@ impl Parameter {
 
     fn exists_in(&self, entry: Entry) -> bool {
         match self.name {
-            "out" => matches!(entry.form, Form::Function | Form::Linalg),
-            "inplace" => entry.form == Form::Functional,
+            "out" => entry.namespace.takes(Destination::Out) && !entry.is_in_place(),
+            "inplace" => entry.namespace.takes(Destination::InPlace) && !entry.is_in_place(),
             _ => true,
         }
     }
@@ -246,6 +253,7 @@ impl Kind {
             "dtype" => Self::DType,
             "device" => Self::Device,
             "memory_format" => Self::Format,
+            "array_like" => Self::ArrayLike,
             "any" => Self::Any,
             "lacking" => Self::Lacking,
             "never" => Self::Never,
@@ -259,7 +267,7 @@ impl Kind {
             value.items()?.iter().map(read).collect::<Option<_>>().map(Value::List)
         };
         Ok(match (self, value) {
-            (Self::Any, _)
+            (Self::Any | Self::ArrayLike, _)
             | (Self::Tensor, Value::Tensor(_))
             | (Self::Bool, Value::Scalar(Scalar::Bool(_)))
             | (Self::Str, Value::Str(_))

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use crate::op::Call;
 use crate::op::plan::Compute;
-use crate::{Args, Context, DType, Layout, Result, Tensor, Value, args};
+use crate::{Args, Context, DType, Entry, Layout, Notation, Result, Tensor, Value, args, op};
 
 /// A value, or the ops that will give it. They run once, when it is first evaluated.
 #[derive(Clone)]
@@ -22,7 +22,7 @@ enum Node {
     Named(&'static str, Value),
     Deferred(Rc<Steps>),
     Pending {
-        op: &'static str,
+        op: Entry,
         operands: Vec<Term>,
         rest: Args,
     },
@@ -47,26 +47,22 @@ impl Term {
     }
 
     /// `op(*operands, **rest)`
-    pub(crate) fn pending(op: &'static str, operands: Vec<Self>, rest: Args) -> Self {
+    pub(crate) fn pending(op: Entry, operands: Vec<Self>, rest: Args) -> Self {
         Self::new(Node::Pending { op, operands, rest })
     }
 
     /// `self.op()`
-    pub(crate) fn then(&self, op: &'static str) -> Self {
+    pub(crate) fn then(&self, op: Entry) -> Self {
         self.with(op, Args::default())
     }
 
     /// `self.op(*rest)`
-    pub(crate) fn with(&self, op: &'static str, rest: Args) -> Self {
+    pub(crate) fn with(&self, op: Entry, rest: Args) -> Self {
         Self::pending(op, vec![self.clone()], rest)
     }
 
     /// `self.op(*others)`
-    pub(crate) fn with_all(
-        &self,
-        op: &'static str,
-        others: impl IntoIterator<Item = Self>,
-    ) -> Self {
+    pub(crate) fn with_all(&self, op: Entry, others: impl IntoIterator<Item = Self>) -> Self {
         Self::pending(op, [self.clone()].into_iter().chain(others).collect(), Args::default())
     }
 
@@ -83,25 +79,29 @@ impl Term {
     }
 
     /// `self.op(other)`
-    pub(crate) fn and(&self, op: &'static str, other: impl Into<Self>) -> Self {
+    pub(crate) fn and(&self, op: Entry, other: impl Into<Self>) -> Self {
         Self::pending(op, vec![self.clone(), other.into()], Args::default())
     }
 
     /// `torch.where(self, yes, no)`
     pub(crate) fn select(&self, yes: impl Into<Self>, no: impl Into<Self>) -> Self {
-        Self::pending("where", vec![self.clone(), yes.into(), no.into()], Args::default())
+        Self::pending(op!(where), vec![self.clone(), yes.into(), no.into()], Args::default())
     }
 
     pub(crate) fn gather(&self, dim: usize, index: &Self) -> Self {
-        Self::pending("gather", vec![self.clone(), Self::of(dim), index.clone()], Args::default())
+        Self::pending(
+            op!(gather),
+            vec![self.clone(), Self::of(dim), index.clone()],
+            Args::default(),
+        )
     }
 
     pub(crate) fn to(&self, dtype: DType) -> Self {
-        self.with("to", args![dtype])
+        self.with(op!(to), args![dtype])
     }
 
     pub(crate) fn reshape(&self, shape: &[usize]) -> Self {
-        self.with("reshape", args![shape.to_vec()])
+        self.with(op!(reshape), args![shape.to_vec()])
     }
 
     pub(crate) fn squared(&self) -> Self {
@@ -126,7 +126,7 @@ impl Term {
             Node::Pending { op, operands, mut rest } => {
                 let values = operands.iter().map(|operand| operand.value(cx));
                 rest.positional.splice(..0, values.collect::<Result<Vec<_>>>()?);
-                cx.call(op, rest)?
+                cx.invoke(op, rest)?
             }
         };
         // This also frees the temporaries that no other term needs.
@@ -175,10 +175,10 @@ impl fmt::Display for Term {
         let is_compound = |text: &str| text.replace(", ", "").contains(' ');
         let grouped =
             |text: &String| if is_compound(text) { format!("({text})") } else { text.clone() };
-        let symbols = [("add", "+"), ("sub", "-"), ("mul", "*"), ("div", "/"), ("pow", "**")];
-        match (symbols.into_iter().find(|(name, _)| *name == op), &operands[..]) {
-            (Some((_, symbol)), [a, b]) => write!(f, "{} {symbol} {}", grouped(a), grouped(b)),
-            (None, [a, b]) if op == "rsub" => write!(f, "{b} - {}", grouped(a)),
+        match (op.notation(), &operands[..]) {
+            (Notation::Infix(symbol), [a, b]) | (Notation::Reflected(symbol), [b, a]) => {
+                write!(f, "{} {symbol} {}", grouped(a), grouped(b))
+            }
             _ => write!(f, "{op}({})", operands.join(", ")),
         }
     }
@@ -214,7 +214,7 @@ macro_rules! operators {
             type Output = Term;
 
             fn $op(self, other: T) -> Term {
-                self.and(stringify!($op), other)
+                self.and(op!($op), other)
             }
         }
 
@@ -222,7 +222,7 @@ macro_rules! operators {
             type Output = Term;
 
             fn $op(self, other: T) -> Term {
-                self.and(stringify!($op), other)
+                self.and(op!($op), other)
             }
         }
     )+};
@@ -234,7 +234,7 @@ impl Sub<&Term> for f64 {
     type Output = Term;
 
     fn sub(self, other: &Term) -> Term {
-        other.and("rsub", self)
+        other.and(op!(rsub), self)
     }
 }
 
@@ -250,6 +250,6 @@ impl Neg for Term {
     type Output = Self;
 
     fn neg(self) -> Self {
-        self.then("neg")
+        self.then(op!(neg))
     }
 }

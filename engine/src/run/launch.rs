@@ -12,7 +12,6 @@ use crate::device::rules::BadIndex;
 use crate::error::bail;
 use crate::op::Call;
 use crate::op::plan::{Compute, InputData, KernelInput};
-use crate::ops::structure::bad_index_kind;
 use crate::storage::Contents;
 use crate::tensor::{State, check_extent};
 use crate::{
@@ -282,7 +281,9 @@ fn explain(call: &Call, fault: &Fault) -> Error {
             let refusal = device.refusal(ErrorKind::Runtime, &rules.bad_index.citation);
             Error::new(ErrorKind::Runtime, format!("{fault}; {refusal}"))
         }
-        (Fault::IndexOutOfRange { .. }, _) => Error::new(bad_index_kind(call), fault.to_string()),
+        (Fault::IndexOutOfRange { .. }, _) => {
+            Error::new((call.entry.op.bad_index)(call), fault.to_string())
+        }
         _ => fault.clone().into(),
     }
 }

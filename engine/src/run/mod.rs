@@ -32,16 +32,19 @@ impl Context {
     /// Calls the op that PyTorch calls `name`: a function of `torch` or `torch.nn.functional`, or
     /// a method or property of tensors.
     pub fn call(&mut self, name: &str, args: Args) -> Result<Value> {
-        let entry =
-            Entry::find_anywhere(name).ok_or_else(|| error!(Unsupported, "the op `{name}`"))?;
-        self.invoke(entry, args)
+        self.invoke(find(name)?, args)
     }
 
     /// As [`Self::call`], for an op that gives one tensor.
     pub fn tensor(&mut self, name: &str, args: Args) -> Result<Tensor> {
-        match self.call(name, args)? {
+        self.invoke_tensor(find(name)?, args)
+    }
+
+    /// As [`Self::invoke`], for an op that gives one tensor.
+    pub fn invoke_tensor(&mut self, entry: Entry, args: Args) -> Result<Tensor> {
+        match self.invoke(entry, args)? {
             Value::Tensor(tensor) => Ok(tensor),
-            other => Err(error!(Type, "{name} gave {}, not a tensor", other.type_name())),
+            other => Err(error!(Type, "{entry} gave {}, not a tensor", other.type_name())),
         }
     }
 
@@ -172,7 +175,7 @@ impl Context {
             settings: self.globals.settings,
             grad_enabled: self.globals.grad_enabled,
             is_direct: self.outermost.is_none() && !self.is_in_backward,
-            grad_fn: Cell::new(entry.op.grad_fn),
+            grad_fn: Cell::new(entry.grad_fn()),
             remarks: Rc::clone(&self.fresh_remarks),
             reasons: RefCell::default(),
         };
@@ -241,6 +244,10 @@ impl Context {
             Plan::Compute(compute) => self.deliver(call, compute)?,
         }))
     }
+}
+
+fn find(name: &str) -> Result<Entry> {
+    Entry::find_anywhere(name).ok_or_else(|| error!(Unsupported, "the op `{name}`"))
 }
 
 /// Whether the call made a tensor from others, as opposed to creating, moving or viewing one.

@@ -11,7 +11,7 @@ use super::array::Launched;
 use crate::findings::Suspicions;
 use crate::history::{HiddenCopy, OperandSnapshot, Reason};
 use crate::layout::cells::Cells;
-use crate::op::Call;
+use crate::op::{Call, Visibility};
 use crate::storage::WeakStorage;
 use crate::{Entry, Result, Storage, Tensor, Value};
 
@@ -99,8 +99,9 @@ impl Outermost {
 
     /// The inner op that is running, unless there is none or the user would not know its name.
     pub(crate) fn step(&self) -> Option<Entry> {
-        let is_telling =
-            |entry: &Entry| !entry.help().is_empty() && entry.op.name != self.call.entry.op.name;
+        let is_telling = |entry: &Entry| {
+            entry.op.visibility == Visibility::Public && !entry.looks_like(self.call.entry)
+        };
         self.running.iter().copied().find(is_telling)
     }
 

@@ -5,7 +5,7 @@ use tsr_kernels::{FloatToInt, Kernel};
 use crate::error::{ensure, error};
 use crate::layout::overlap;
 use crate::op::plan::{Compute, InputData};
-use crate::op::{Call, HostOperands};
+use crate::op::{Call, HostOperands, Writes};
 use crate::{Context, DType, Layout, Result, Tensor, Tuple, Value, dtypes};
 
 impl Context {
@@ -162,7 +162,7 @@ fn check_overlap(call: &Call, target: &Tensor) -> Result<()> {
             && overlap::is_partial(&operand.layout(), &written)
         {
             // An assignment to a slice copies too, and its user knows of no `other`.
-            let source = if call.entry.op.name == "copy" {
+            let source = if call.entry.op.writes == Writes::Copies {
                 "the source".to_owned()
             } else {
                 format!("`{name}`")

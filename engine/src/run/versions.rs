@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use crate::op::Call;
+use crate::op::{Call, Writes};
 use crate::{Tensor, Value};
 
 /// Counts that views share.
@@ -72,10 +72,10 @@ impl Versions {
 
 pub(super) fn count_write(call: &Call) {
     let mut count = |tensor: &Tensor| tensor.state().version.count_write();
-    let name = call.entry.op.name;
+
     match call.target() {
         // These write nothing. A resize counts itself, if it changes the shape.
-        Some(_) if matches!(name, "requires_grad" | "detach" | "resize" | "resize_as") => {}
+        Some(_) if matches!(call.entry.op.writes, Writes::GradFlags | Writes::Size) => {}
         Some(target) => count(target),
         None => call.value("out").each_tensor(&mut count),
     }

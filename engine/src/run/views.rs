@@ -148,8 +148,10 @@ impl Context {
             NewMemory::Zeros => Some(Scalar::Int(0)),
             NewMemory::Garbage => fills.then(|| garbage::deterministic_fill(storage.dtype())),
         };
+        let entry = self.outermost.as_ref().map_or(call.entry, |outer| outer.call.entry);
         let origin = Origin {
-            op: self.outermost.as_ref().map_or(call.entry, |outer| outer.call.entry).to_string(),
+            op: entry.to_string(),
+            remedy: entry.op.unwritten_remedy,
             place: self.place.clone(),
             growth: (storage.numel(), len),
         };

@@ -81,7 +81,7 @@ impl Context {
         let outer = self.outermost.as_ref()?;
         let op = match &self.module {
             Some(node) if self.is_in_backward => node.clone(),
-            _ => outer.call.entry.in_words().into(),
+            _ => outer.call.entry.to_string().into(),
         };
         // A device may round any step of a formula to the dtype of its data.
         let data = outer.tensors.first().map_or(launched.dtype, |(_, tensor)| tensor.dtype());

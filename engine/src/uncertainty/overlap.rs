@@ -37,7 +37,7 @@ impl Context {
     /// For such a call, once it has run.
     pub(crate) fn note_overlap(&mut self, call: &Call) -> Result<()> {
         let uncertainty = Uncertainty {
-            op: call.entry.in_words().into(),
+            op: call.entry.to_string().into(),
             place: self.place.clone(),
             kind: UncertaintyKind::Unspecified,
             what: "the order in which it reads and writes overlapping elements".to_owned(),

@@ -64,7 +64,7 @@ fn summary(case: &Case, text: &str, name: &str) -> Document {
     for value in &case.args().positional {
         value.each_tensor(&mut |tensor| shapes.push(Tuple(&tensor.shape()).to_string()));
     }
-    let op = case.op().in_words();
+    let op = case.op().to_string();
     let lines = show::count(text.lines().count(), "line");
     let inputs =
         if shapes.is_empty() { String::new() } else { format!(" on {}", shapes.join(", ")) };

@@ -1,7 +1,7 @@
 //! A [`Case`] as a script: a `.tsr` test, or plain Python for a bug report.
 
 use tsr_engine::{
-    Aspect, Case, Column, DType, Device, Layout, Outcome, Scalar, Tensor, Tuple, Value,
+    Aspect, Case, Column, DType, Device, Layout, Notation, Outcome, Scalar, Tensor, Tuple, Value,
 };
 
 use crate::value::float_repr;
@@ -130,9 +130,10 @@ impl Writer<'_> {
         parts.extend(
             keywords.map(|(key, value)| format!("{key}={}", self.literal(value, &mut name))),
         );
+        let notation = self.case.op().notation();
         match (path.strip_prefix("torch.Tensor."), &parts[..]) {
-            (Some("__getitem__"), [tensor, index]) => format!("{tensor}[{index}]"),
-            (Some("__setitem__"), [tensor, index, value]) => {
+            (_, [tensor, index]) if notation == Notation::Subscript => format!("{tensor}[{index}]"),
+            (_, [tensor, index, value]) if notation == Notation::Assignment => {
                 format!("(lambda t: t.__setitem__({index}, {value}) is None and t)({tensor})")
             }
             (Some(property), [tensor]) if self.case.op().is_property() => {

@@ -150,7 +150,7 @@ impl Interpreter {
 
     /// Runs none of the user's code: a property is given as it is, and a tensor's as its op.
     pub(crate) fn find_attribute(&mut self, owner: &Value, name: &str) -> Option<Value> {
-        let op = || Entry::find(Namespace::Tensor, name);
+        let op = || Entry::find(Namespace::TENSOR, name);
         let own = match owner {
             Value::Module(module) => self.member(module, name),
             Value::Tensor(_) => op().map(|op| {
@@ -190,7 +190,7 @@ impl Interpreter {
         let mut names = match owner {
             Value::Module(module) => self.member_names(module),
             Value::Tensor(_) | Value::Class("torch.Tensor") => {
-                let ops = Entry::names(Namespace::Tensor).map(str::to_owned);
+                let ops = Entry::names(Namespace::TENSOR).map(str::to_owned);
                 ops.chain(self.member_names(self.builtins.tensor)).collect()
             }
             _ => Vec::new(),

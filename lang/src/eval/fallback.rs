@@ -5,7 +5,7 @@ use tsr_engine::{Lendable, Remarks};
 use super::Interpreter;
 use crate::Document;
 use crate::error::{Error, Result};
-use crate::names::OWNERS_OF_OPS;
+use crate::names::holds_ops;
 use crate::value::{Bound, Native, Object, Value};
 
 /// An op or a module of them, by its dotted name.
@@ -46,7 +46,7 @@ impl Interpreter {
     /// What real PyTorch has as an attribute that was not found, if it may be borrowed.
     pub(crate) fn borrowed(&mut self, owner: &Value, name: &str) -> Result<Option<Value>> {
         let module = owner.as_object::<Borrowed>();
-        let own = Some(owner.owner_name()).filter(|name| OWNERS_OF_OPS.contains(name));
+        let own = Some(owner.owner_name()).filter(|name| holds_ops(name));
         let Some(path) =
             module.map(|module| &*module.path).or(own).map(|owner| format!("{owner}.{name}"))
         else {

@@ -87,8 +87,7 @@ pub(crate) fn call_op(
 /// Among the data for a new tensor, an array is a sequence, where a tensor would be a number.
 /// And a NumPy scalar has a dtype, which a Python number does not.
 fn stack_arrays(this: &mut Interpreter, entry: Entry, arguments: &mut Arguments) -> Result<()> {
-    const MAKERS: [&str; 3] = ["torch.tensor", "torch.as_tensor", "torch.Tensor.new_tensor"];
-    if !this.library.has_loaded(&NUMPY) || !MAKERS.contains(&&*entry.path()) {
+    if !this.library.has_loaded(&NUMPY) || !entry.takes_array_like() {
         return Ok(());
     }
     let is_dtype = |(name, value): &(String, Value)| name == "dtype" && !value.is_none();

@@ -55,7 +55,7 @@ static FUNCTIONS: &[Native] = &[
     }),
     Native::new("find_op", "name", |_, args| {
         let name = args["name"].str()?;
-        let namespaces = [Namespace::Torch, Namespace::Tensor, Namespace::Functional];
+        let namespaces = [Namespace::TORCH, Namespace::TENSOR, Namespace::FUNCTIONAL];
         Ok(namespaces
             .into_iter()
             .find_map(|namespace| Entry::find(namespace, name))

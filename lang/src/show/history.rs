@@ -183,7 +183,7 @@ fn row(event: &Event, before: Option<&Event>) -> Vec<Line> {
     let place = event.place.iter().filter(|_| before.is_some_and(|it| it.place != event.place));
     place.for_each(|place| note(Role::Faint, format!("at {place}")));
     vec![
-        event.op.in_words().into(),
+        event.op.to_string().into(),
         format!("{dtype} {}", Tuple(&layout.shape)).into(),
         Tuple(&layout.strides).to_string().into(),
         if event.allocated == 0 { String::new() } else { bytes(event.allocated) }.into(),

@@ -8,6 +8,8 @@ mod mps;
 mod storage;
 mod testing;
 
+use std::sync::LazyLock;
+
 pub(crate) use classes::{CONSTRUCTORS, SIZE_METHODS, TENSOR_METHODS};
 use tsr_engine::{DType, MemoryFormat, Namespace};
 
@@ -15,7 +17,6 @@ use crate::eval::Interpreter;
 use crate::value::{Module, Value};
 
 pub(crate) static TORCH: Module = Module {
-    ops: Some(Namespace::Torch),
     functions: functions::FUNCTIONS,
     values,
     source: &[
@@ -23,13 +24,10 @@ pub(crate) static TORCH: Module = Module {
         include_str!("../../library/torch/dtypes.py"),
         include_str!("../../library/torch/namespaces.py"),
     ],
-    ..Module::new("torch", "PyTorch's API, run by tsr's own engine.")
+    ..Module::of_ops(Namespace::TORCH)
 };
 
-pub(crate) static FUNCTIONAL: Module = Module {
-    ops: Some(Namespace::Functional),
-    ..Module::new("torch.nn.functional", "The functions behind the layers.")
-};
+pub(crate) static FUNCTIONAL: Module = Module::of_ops(Namespace::FUNCTIONAL);
 
 /// The methods of tensors that are written in the language.
 pub(crate) static TENSOR: Module = Module {
@@ -83,8 +81,15 @@ static OPTIM: Module = Module {
     ..Module::new("torch.optim", "Optimizers.")
 };
 
-static LINALG: Module =
-    Module { ops: Some(Namespace::Linalg), ..Module::new("torch.linalg", "Norms of vectors.") };
+/// The submodules of `torch` that hold only ops, such as `linalg`, by their names.
+static OP_MODULES: LazyLock<Vec<(&str, Module)>> = LazyLock::new(|| {
+    let submodule = |&namespace: &Namespace| {
+        let name = namespace.path().strip_prefix("torch.")?;
+        let is_child = !name.contains('.') && namespace != Namespace::TENSOR;
+        is_child.then(|| (name, Module::of_ops(namespace)))
+    };
+    Namespace::ALL.iter().filter_map(submodule).collect()
+});
 
 static UTILS: Module = Module {
     values: |_| vec![("deterministic", Value::Module(&DETERMINISTIC))],
@@ -120,6 +125,7 @@ fn values(_: &Interpreter) -> Vec<(&'static str, Value)> {
     let dtypes = DType::ALL.iter().map(|&dtype| (dtype.name(), dtype)).chain(DTYPE_ALIASES);
     let mut values: Vec<_> = dtypes.map(|(name, dtype)| (name, Value::DType(dtype))).collect();
     values.extend(MemoryFormat::ALL.map(|format| (format.name(), Value::MemoryFormat(format))));
+    values.extend(OP_MODULES.iter().map(|(name, module)| (*name, Value::Module(module))));
     values.extend([
         ("nn", Value::Module(&NN)),
         ("autograd", Value::Module(&AUTOGRAD)),
@@ -127,7 +133,6 @@ fn values(_: &Interpreter) -> Vec<(&'static str, Value)> {
         ("cuda", Value::Module(&cuda::CUDA)),
         ("mps", Value::Module(&mps::MPS)),
         ("testing", Value::Module(&testing::TESTING)),
-        ("linalg", Value::Module(&LINALG)),
         ("Generator", Value::Class("torch.Generator")),
         ("utils", Value::Module(&UTILS)),
         ("Tensor", Value::Class("torch.Tensor")),

@@ -153,6 +153,10 @@ impl Module {
         Self { name, help, ops: None, functions: &[], values: |_| Vec::new(), source: &[] }
     }
 
+    pub(crate) const fn of_ops(namespace: Namespace) -> Self {
+        Self { ops: Some(namespace), ..Self::new(namespace.path(), namespace.help()) }
+    }
+
     /// Of the part that is written in Rust.
     pub(crate) fn get(&self, interpreter: &Interpreter, name: &str) -> Option<Value> {
         let op = self.ops.and_then(|namespace| Entry::find(namespace, name)).map(Value::Op);

@@ -45,7 +45,7 @@ impl Fates {
         let Some(fate) = self.open.iter_mut().find(|fate| fate.number == number) else { return };
         // A test such as isnan, or a look at the shape, decides nothing.
         if results.iter().any(|result| !result.dtype().is_integral()) {
-            let op = outer.call.entry.in_words();
+            let op = outer.call.entry.to_string();
             fate.masked = (!spreads).then(|| op.clone());
             if spreads && outer.has_computed && fate.through.len() <= words::MAX_LISTED {
                 fate.through.push(op);

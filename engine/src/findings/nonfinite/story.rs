@@ -47,7 +47,7 @@ impl Context {
         let emptied = outer.tensors.iter().find(|(_, tensor)| tensor.numel() == 0);
         let message = format!("{} makes {made} from {source}", self.culprit());
         let finding = Finding::new(FindingKind::NonFinite, message)
-            .telling("step", outer.step().map(|step| step.in_words()))
+            .telling("step", outer.step().map(|step| step.to_string()))
             .telling("operands", operands)
             .telling("empty since", emptied.and_then(|(_, tensor)| tensor.emptied_by()));
 

@@ -2,21 +2,25 @@
 
 use crate::autograd::Backward;
 use crate::op::term::Term;
-use crate::{Dims, Tensor, args};
+use crate::{Dims, Entry, Tensor, args, op};
 
 /// The ops that share a way of naming elements by `dim` and `index`.
 pub(in crate::ops) struct Indexing {
-    read: &'static str,
-    add: &'static str,
-    fill: &'static str,
+    read: Entry,
+    add: Entry,
+    fill: Entry,
     /// The parameter that has the values to be written.
     values: &'static str,
 }
 
 pub(in crate::ops) const ELEMENTS: Indexing =
-    Indexing { read: "gather", add: "scatter_add", fill: "scatter", values: "src" };
-pub(in crate::ops) const SLICES: Indexing =
-    Indexing { read: "index_select", add: "index_add", fill: "index_fill", values: "source" };
+    Indexing { read: op!(gather), add: op!(scatter_add), fill: op!(scatter), values: "src" };
+pub(in crate::ops) const SLICES: Indexing = Indexing {
+    read: op!(index_select),
+    add: op!(index_add),
+    fill: op!(index_fill),
+    values: "source",
+};
 
 impl Indexing {
     fn named(&self, d: &Backward, tensor: &Term) -> Term {
@@ -41,9 +45,10 @@ impl Indexing {
     pub(in crate::ops) fn replacing(&self, d: &Backward) -> Term {
         match d.wrt {
             "input" => self.filled(d, &d.grad(), 0.0),
-            "value" => {
-                self.filled(d, &d.grad().then("zeros_like"), 1.0).and("ne", 0).select(d.grad(), 0.0)
-            }
+            "value" => self
+                .filled(d, &d.grad().then(op!(zeros_like)), 1.0)
+                .and(op!(ne), 0)
+                .select(d.grad(), 0.0),
             _ => self.named(d, &d.grad()),
         }
     }
@@ -68,13 +73,13 @@ impl Indexing {
     /// A zero has the slope that a 1 would have, unless it meets another.
     fn multiplying(&self, d: &Backward) -> Term {
         let factors = d.arg(d.wrt);
-        let is_zero = factors.and("eq", 0);
+        let is_zero = factors.and(op!(eq), 0);
         let divisors = is_zero.select(1.0, &factors);
         if d.wrt == "input" {
             return d.grad() * d.again([("input", divisors.clone())]) / divisors;
         }
-        let zeros = self.added(d, &d.grad().then("zeros_like"), is_zero.to(d.dtype()));
-        let is_alone = is_zero * self.named(d, &zeros).and("eq", 1);
+        let zeros = self.added(d, &d.grad().then(op!(zeros_like)), is_zero.to(d.dtype()));
+        let is_alone = is_zero * self.named(d, &zeros).and(op!(eq), 1);
         let without_it = d.again([(self.values, is_alone.select(1.0, factors))]);
         is_alone.select(
             self.named(d, &(d.grad() * without_it)),
@@ -84,15 +89,15 @@ impl Indexing {
 
     /// All that equal the result share its gradient.
     fn comparing(&self, d: &Backward) -> Term {
-        let own = d.input().and("eq", d.result()).to(d.dtype());
-        let sent = d.arg(self.values).and("eq", self.named(d, &d.result())).to(d.dtype());
+        let own = d.input().and(op!(eq), d.result()).to(d.dtype());
+        let sent = d.arg(self.values).and(op!(eq), self.named(d, &d.result())).to(d.dtype());
         let shares = d.grad() / self.added(d, &own, sent.clone());
         if d.wrt == "input" { own * shares } else { sent * self.named(d, &shares) }
     }
 }
 
 pub(in crate::ops) fn gather_indexed(d: &Backward) -> Term {
-    d.zero().with_all("put_indexed", [d.arg("dims"), d.arg("indices"), d.grad(), Term::of(true)])
+    d.zero().with_all(op!(put_indexed), [d.arg("dims"), d.arg("indices"), d.grad(), Term::of(true)])
 }
 
 pub(in crate::ops) fn put_indexed(d: &Backward) -> Term {
@@ -100,10 +105,10 @@ pub(in crate::ops) fn put_indexed(d: &Backward) -> Term {
     match d.wrt {
         "input" if d.call().get("accumulate") => d.grad(),
         "input" => {
-            let zero = d.grad().with("new_zeros", args![Dims::new()]);
-            d.grad().with_all("put_indexed", [dims, indices, zero])
+            let zero = d.grad().with(op!(new_zeros), args![Dims::new()]);
+            d.grad().with_all(op!(put_indexed), [dims, indices, zero])
         }
-        _ => d.grad().with_all("gather_indexed", [dims, indices]),
+        _ => d.grad().with_all(op!(gather_indexed), [dims, indices]),
     }
 }
 
@@ -112,16 +117,18 @@ pub(in crate::ops) fn embedding(d: &Backward, indices: &'static str, padding: Op
     if d.call().get("sparse") {
         return d.unsupported("sparse gradients");
     }
-    let (count, rows) = (d.call().get::<&Tensor>(indices).numel(), d.arg(indices).then("flatten"));
+    let (count, rows) =
+        (d.call().get::<&Tensor>(indices).numel(), d.arg(indices).then(op!(flatten)));
     let total =
-        |zeros: Term, values| zeros.with_all("index_add", [Term::of(0), rows.clone(), values]);
+        |zeros: Term, values| zeros.with_all(op!(index_add), [Term::of(0), rows.clone(), values]);
     let mut grad = d.grad().reshape(&[count, d.layout.shape[1]]);
     if d.call().get("scale_grad_by_freq") {
-        let uses = total(rows.with("new_zeros", args![d.layout.shape[0]]), rows.then("ones_like"));
-        grad = grad / uses.and("take", rows.then("long")).reshape(&[count, 1]);
+        let uses =
+            total(rows.with(op!(new_zeros), args![d.layout.shape[0]]), rows.then(op!(ones_like)));
+        grad = grad / uses.and(op!(take), rows.then(op!(long))).reshape(&[count, 1]);
     }
     if let Some(padding) = padding {
-        grad = rows.and("eq", padding).reshape(&[count, 1]).select(0.0, grad);
+        grad = rows.and(op!(eq), padding).reshape(&[count, 1]).select(0.0, grad);
     }
     total(d.zero(), grad)
 }

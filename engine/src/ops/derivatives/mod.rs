@@ -15,7 +15,7 @@ pub(super) mod windows;
 
 use crate::autograd::Backward;
 use crate::op::term::Term;
-use crate::{Context, Result, Scalar};
+use crate::{Context, Result, Scalar, op};
 
 /// Of an op that passes its operand on.
 pub(super) fn identity(d: &Backward) -> Term {
@@ -34,6 +34,6 @@ pub(super) fn symmetric(d: &Backward) -> Term {
 
 /// For a formula that takes another way if some element is zero.
 fn has_zero(cx: &mut Context, values: &Term) -> Result<bool> {
-    let found = values.and("eq", 0).then("any").then("item").value(cx)?;
+    let found = values.and(op!(eq), 0).then(op!(any)).then(op!(item)).value(cx)?;
     Ok(found.as_scalar().is_some_and(Scalar::is_nonzero))
 }

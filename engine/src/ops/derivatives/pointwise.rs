@@ -2,9 +2,9 @@
 
 use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, PI};
 
-use crate::args;
 use crate::autograd::Backward;
 use crate::op::term::Term;
+use crate::{Entry, args, op};
 
 /// The operand whose gradient is wanted, and then the other: the input, or else `second`.
 fn sides(d: &Backward, second: &'static str) -> [Term; 2] {
@@ -39,33 +39,33 @@ pub(in crate::ops) fn remainder(d: &Backward, rounding: &str) -> Term {
         return d.grad();
     }
     let operands = vec![d.input(), d.arg("other")];
-    -d.grad() * Term::pending("div", operands, args![; rounding_mode = rounding])
+    -d.grad() * Term::pending(op!(div), operands, args![; rounding_mode = rounding])
 }
 
 pub(in crate::ops) fn pow(d: &Backward) -> Term {
     match (d.wrt, d.call().optional::<f64>("exponent")) {
         ("input", Some(0.0)) => d.zero(),
-        ("input", Some(power)) => d.grad() * (d.input().and("pow", power - 1.0) * power),
+        ("input", Some(power)) => d.grad() * (d.input().and(op!(pow), power - 1.0) * power),
         ("input", None) => {
             let power = d.arg("exponent");
-            let slope = &power * d.input().and("pow", &power - 1.0);
-            power.and("eq", 0).select(0.0, d.grad() * slope)
+            let slope = &power * d.input().and(op!(pow), &power - 1.0);
+            power.and(op!(eq), 0).select(0.0, d.grad() * slope)
         }
         _ => {
             let base = d.input().to(d.dtype());
-            let is_flat = base.and("eq", 0) * d.arg("exponent").and("ge", 0);
-            d.grad() * is_flat.select(0.0, d.result() * base.then("log"))
+            let is_flat = base.and(op!(eq), 0) * d.arg("exponent").and(op!(ge), 0);
+            d.grad() * is_flat.select(0.0, d.result() * base.then(op!(log)))
         }
     }
 }
 
 /// `loses` names the comparison by which an operand is not the result. A tie is shared.
-pub(in crate::ops) fn extreme(d: &Backward, loses: &'static str) -> Term {
+pub(in crate::ops) fn extreme(d: &Backward, loses: Entry) -> Term {
     contest(d, sides(d, "other"), loses)
 }
 
-fn contest(d: &Backward, [own, other]: [Term; 2], loses: &'static str) -> Term {
-    own.and(loses, &other).select(0.0, halved_where(d, own.and("eq", other)))
+fn contest(d: &Backward, [own, other]: [Term; 2], loses: Entry) -> Term {
+    own.and(loses, &other).select(0.0, halved_where(d, own.and(op!(eq), other)))
 }
 
 fn halved_where(d: &Backward, is_tie: Term) -> Term {
@@ -73,9 +73,9 @@ fn halved_where(d: &Backward, is_tie: Term) -> Term {
 }
 
 /// As [`extreme`], but NaN loses, unless it is the input and meets another.
-pub(in crate::ops) fn extreme_number(d: &Backward, loses: &'static str) -> Term {
+pub(in crate::ops) fn extreme_number(d: &Backward, loses: Entry) -> Term {
     let [own, other] = sides(d, "other");
-    let is_out = own.then("isnan").times((d.wrt == "input").then(|| other.and("eq", &other)));
+    let is_out = own.then(op!(isnan)).times((d.wrt == "input").then(|| other.and(op!(eq), &other)));
     is_out.select(0.0, extreme(d, loses))
 }
 
@@ -96,11 +96,11 @@ pub(in crate::ops) fn masked_fill(d: &Backward) -> Term {
 /// At a bound that is a number the slope is 0. With one that is a tensor, a tie is shared.
 pub(in crate::ops) fn clamp(d: &Backward) -> Term {
     match ["min", "max"].map(|name| d.call().value(name).as_tensor().is_some()) {
-        [true, false] => contest(d, sides(d, "min"), "lt"),
-        [false, true] => contest(d, sides(d, "max"), "gt"),
+        [true, false] => contest(d, sides(d, "min"), op!(lt)),
+        [false, true] => contest(d, sides(d, "max"), op!(gt)),
         [true, true] => clamp_by_tensors(d),
         [false, false] => {
-            let [above, below] = [("gt", "min"), ("lt", "max")].map(|(relation, bound)| {
+            let [above, below] = [(op!(gt), "min"), (op!(lt), "max")].map(|(relation, bound)| {
                 d.optional(bound).map(|bound| d.input().and(relation, bound))
             });
             let is_inside = above.into_iter().chain(below).reduce(|above, below| above * below);
@@ -111,13 +111,13 @@ pub(in crate::ops) fn clamp(d: &Backward) -> Term {
 
 fn clamp_by_tensors(d: &Backward) -> Term {
     let [input, low, high] = ["input", "min", "max"].map(|name| d.arg(name));
-    let (is_below, is_above) = (input.and("lt", &low), input.and("gt", &high));
+    let (is_below, is_above) = (input.and(op!(lt), &low), input.and(op!(gt), &high));
     let [at_low, at_high] =
-        [&low, &high].map(|bound| input.and("eq", bound) * low.and("lt", &high));
+        [&low, &high].map(|bound| input.and(op!(eq), bound) * low.and(op!(lt), &high));
     let (is_chosen, is_tie) = match d.wrt {
-        "input" => ((is_below + is_above).then("logical_not"), at_low + at_high),
-        "min" => (is_below * low.and("le", high) + &at_low, at_low),
-        _ => (is_above * low.and("le", &high) + low.and("gt", high) + &at_high, at_high),
+        "input" => ((is_below + is_above).then(op!(logical_not)), at_low + at_high),
+        "min" => (is_below * low.and(op!(le), high) + &at_low, at_low),
+        _ => (is_above * low.and(op!(le), &high) + low.and(op!(gt), high) + &at_high, at_high),
     };
     is_chosen.select(halved_where(d, is_tie), 0.0)
 }
@@ -125,7 +125,7 @@ fn clamp_by_tensors(d: &Backward) -> Term {
 pub(in crate::ops) fn atan2(d: &Backward) -> Term {
     let [own, other] = sides(d, "other");
     let square = own.squared() + other.squared();
-    let scale = square.and("eq", 0).select(0.0, square.then("reciprocal"));
+    let scale = square.and(op!(eq), 0).select(0.0, square.then(op!(reciprocal)));
     d.grad() * if d.wrt == "input" { other } else { -other } * scale
 }
 
@@ -133,12 +133,12 @@ pub(in crate::ops) fn copysign(d: &Backward) -> Term {
     if d.wrt != "input" {
         return d.zero();
     }
-    d.grad() * d.input().and("eq", 0).select(0.0, d.result() / d.input())
+    d.grad() * d.input().and(op!(eq), 0).select(0.0, d.result() / d.input())
 }
 
 pub(in crate::ops) fn next_after(d: &Backward) -> Term {
     match d.wrt {
-        "input" => d.input().and("ne", d.arg("other")).select(d.grad(), 0.0),
+        "input" => d.input().and(op!(ne), d.arg("other")).select(d.grad(), 0.0),
         _ => d.zero(),
     }
 }
@@ -146,20 +146,20 @@ pub(in crate::ops) fn next_after(d: &Backward) -> Term {
 pub(in crate::ops) fn xlogy(d: &Backward) -> Term {
     let (x, y) = (d.input(), d.tensor("other"));
     match d.wrt {
-        "input" => (x.and("eq", 0) * y.and("le", 0)).select(0.0, d.grad().and("xlogy", y)),
+        "input" => (x.and(op!(eq), 0) * y.and(op!(le), 0)).select(0.0, d.grad().and(op!(xlogy), y)),
         _ => d.grad() * x / y,
     }
 }
 
 /// `power` is the op that raises the base.
-pub(in crate::ops) fn log_add_exp(d: &Backward, power: &'static str) -> Term {
+pub(in crate::ops) fn log_add_exp(d: &Backward, power: Entry) -> Term {
     let [own, other] = sides(d, "other");
     d.grad() / ((other - own).then(power) + 1.0)
 }
 
 pub(in crate::ops) fn ldexp(d: &Backward) -> Term {
     match d.wrt {
-        "input" => d.grad() * d.arg("other").to(d.dtype()).then("exp2"),
+        "input" => d.grad() * d.arg("other").to(d.dtype()).then(op!(exp2)),
         _ => d.grad() * d.result() * LN_2,
     }
 }
@@ -176,7 +176,7 @@ pub(in crate::ops) fn addcdiv(d: &Backward) -> Term {
     let scale = d.factor("value");
     match d.wrt {
         "input" => d.grad(),
-        "tensor1" => d.grad() * d.arg("tensor2").then("reciprocal").times(scale),
+        "tensor1" => d.grad() * d.arg("tensor2").then(op!(reciprocal)).times(scale),
         _ => -d.grad() * (d.arg("tensor1").times(scale) / d.arg("tensor2").squared()),
     }
 }
@@ -192,32 +192,34 @@ pub(in crate::ops) fn lerp(d: &Backward) -> Term {
 }
 
 pub(in crate::ops) fn asin(d: &Backward) -> Term {
-    d.grad() * (1.0 - d.input().squared()).then("rsqrt")
+    d.grad() * (1.0 - d.input().squared()).then(op!(rsqrt))
 }
 
 pub(in crate::ops) fn erf(d: &Backward) -> Term {
-    (-d.input().squared()).then("exp") * FRAC_2_SQRT_PI * d.grad()
+    (-d.input().squared()).then(op!(exp)) * FRAC_2_SQRT_PI * d.grad()
 }
 
 pub(in crate::ops) fn sinc(d: &Backward) -> Term {
     let (input, angle) = (d.input(), d.input() * PI);
-    let slope = (&angle * angle.then("cos") - angle.then("sin")) / (&input * angle);
-    input.and("eq", 0).select(0.0, d.grad() * slope)
+    let slope = (&angle * angle.then(op!(cos)) - angle.then(op!(sin))) / (&input * angle);
+    input.and(op!(eq), 0).select(0.0, d.grad() * slope)
 }
 
 pub(in crate::ops) fn logit(d: &Backward) -> Term {
     let (input, eps) = (d.input(), d.call().optional::<f64>("eps").filter(|&eps| eps >= 0.0));
     let (margin, beyond) = eps.map_or((0.0, f64::NAN), |eps| (eps, 0.0));
-    let is_inside = input.and("ge", margin) * input.and("le", 1.0 - margin);
-    is_inside.select(d.grad() / (&input * (1.0 - &input)).then("abs"), beyond)
+    let is_inside = input.and(op!(ge), margin) * input.and(op!(le), 1.0 - margin);
+    is_inside.select(d.grad() / (&input * (1.0 - &input)).then(op!(abs)), beyond)
 }
 
 /// PyTorch bounds the divisor, so that the gradient is finite where the loss is.
 pub(in crate::ops) fn binary_cross_entropy(d: &Backward, is_mean: bool) -> Term {
     let input = d.wide(d.input());
     let slope = match d.wrt {
-        "input" => (&input - d.arg("target")) / (&input * (1.0 - &input)).and("clamp_min", 1e-12),
-        "target" => -input.then("logit"),
+        "input" => {
+            (&input - d.arg("target")) / (&input * (1.0 - &input)).and(op!(clamp_min), 1e-12)
+        }
+        "target" => -input.then(op!(logit)),
         _ => return d.not_in_pytorch(),
     };
     let each = (d.grad() * slope).times(d.optional("weight"));

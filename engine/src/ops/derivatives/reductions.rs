@@ -3,7 +3,7 @@
 use super::{has_zero, pointwise};
 use crate::autograd::Backward;
 use crate::op::term::Term;
-use crate::{Dims, Value, args};
+use crate::{Dims, Entry, Value, args, op};
 
 /// The dims that a reduction has folded.
 struct Folded {
@@ -30,13 +30,13 @@ impl Folded {
         reduced.reshape(&self.kept)
     }
 
-    fn reduce(&self, op: &'static str, values: &Term) -> Term {
+    fn reduce(&self, op: Entry, values: &Term) -> Term {
         values.with(op, args![self.dims.clone(), true])
     }
 }
 
 pub(in crate::ops) fn sum(d: &Backward) -> Term {
-    Folded::of(d).aligned(d.grad()).with("expand", args![d.layout.shape.clone()])
+    Folded::of(d).aligned(d.grad()).with(op!(expand), args![d.layout.shape.clone()])
 }
 
 pub(in crate::ops) fn mean(d: &Backward) -> Term {
@@ -45,16 +45,16 @@ pub(in crate::ops) fn mean(d: &Backward) -> Term {
 
 pub(in crate::ops) fn trace(d: &Backward) -> Term {
     let zeros = d.zero();
-    zeros.after(zeros.then("diagonal").and("copy_", d.grad()))
+    zeros.after(zeros.then(op!(diagonal)).and(op!(copy_), d.grad()))
 }
 
 pub(in crate::ops) fn prod(d: &Backward) -> Term {
     let (folded, input) = (Folded::of(d), d.input());
     let by_division = folded.aligned(d.result()) / &input;
     let by_products = match (&folded.dims[..], d.layout.numel()) {
-        (_, 0) | ([], _) => input.then("ones_like"),
+        (_, 0) | ([], _) => input.then(op!(ones_like)),
         (&[dim], _) => product_of_others(&input, dim, d.layout.shape[dim]),
-        (_, len) => product_of_others(&input.then("flatten"), 0, len).reshape(&d.layout.shape),
+        (_, len) => product_of_others(&input.then(op!(flatten)), 0, len).reshape(&d.layout.shape),
     };
     let slopes = move |cx: &mut _| match has_zero(cx, &input)? {
         true => by_products.value(cx),
@@ -65,23 +65,23 @@ pub(in crate::ops) fn prod(d: &Backward) -> Term {
 
 fn product_of_others(values: &Term, dim: usize, len: usize) -> Term {
     let of_earlier = |values: &Term| {
-        let one = values.with("narrow", args![dim, 0, 1]).then("ones_like");
-        let shifted = Term::list(vec![one, values.with("narrow", args![dim, 0, len - 1])]);
-        shifted.with("cat", args![dim]).with("cumprod", args![dim])
+        let one = values.with(op!(narrow), args![dim, 0, 1]).then(op!(ones_like));
+        let shifted = Term::list(vec![one, values.with(op!(narrow), args![dim, 0, len - 1])]);
+        shifted.with(op!(cat), args![dim]).with(op!(cumprod), args![dim])
     };
-    of_earlier(values) * of_earlier(&values.with("flip", args![dim])).with("flip", args![dim])
+    of_earlier(values) * of_earlier(&values.with(op!(flip), args![dim])).with(op!(flip), args![dim])
 }
 
 pub(in crate::ops) fn logsumexp(d: &Backward) -> Term {
     let folded = Folded::of(d);
-    folded.aligned(d.grad()) * (d.input() - folded.aligned(d.result())).then("exp")
+    folded.aligned(d.grad()) * (d.input() - folded.aligned(d.result())).then(op!(exp))
 }
 
 /// Of `amax` and `amin`: the elements that equal the result share its gradient.
 pub(in crate::ops) fn shared(d: &Backward) -> Term {
     let folded = Folded::of(d);
-    let is_result = d.input().and("eq", folded.aligned(d.result()));
-    folded.aligned(d.grad()) / folded.reduce("sum", &is_result) * is_result
+    let is_result = d.input().and(op!(eq), folded.aligned(d.result()));
+    folded.aligned(d.grad()) / folded.reduce(op!(sum), &is_result) * is_result
 }
 
 /// Of `max`, `min` and `median`. With a dim, only the element at the index gets the gradient.
@@ -89,15 +89,15 @@ pub(in crate::ops) fn picked(d: &Backward) -> Term {
     let folded = Folded::of(d);
     if !matches!(d.call().value("dim"), Value::None) {
         let [places, grad] = [d.result_at(1), d.grad()].map(|it| folded.aligned(it));
-        return d.zero().with_all("scatter", [Term::of(d.dim()), places, grad]);
+        return d.zero().with_all(op!(scatter), [Term::of(d.dim()), places, grad]);
     }
     let (input, result) = (d.input(), d.result());
-    let is_result = input.and("eq", &result) + input.then("isnan") * result.then("isnan");
-    is_result.select(d.grad() / is_result.then("sum"), 0.0)
+    let is_result = input.and(op!(eq), &result) + input.then(op!(isnan)) * result.then(op!(isnan));
+    is_result.select(d.grad() / is_result.then(op!(sum)), 0.0)
 }
 
 /// Of `max` and `min`, which may also compare two tensors.
-pub(in crate::ops) fn extreme(d: &Backward, loses: &'static str) -> Term {
+pub(in crate::ops) fn extreme(d: &Backward, loses: Entry) -> Term {
     match d.call().value("other") {
         Value::None => picked(d),
         _ => pointwise::extreme(d, loses),
@@ -114,33 +114,33 @@ pub(in crate::ops) fn spread(d: &Backward, root: bool) -> Term {
     let input = d.input();
     let correction: f64 = call.optional("correction").or(call.optional("unbiased")).unwrap_or(1.0);
     let grad = match root {
-        true => d.result().and("eq", 0).select(0.0, d.grad() / (d.result() * 2.0)),
+        true => d.result().and(op!(eq), 0).select(0.0, d.grad() / (d.result() * 2.0)),
         false => d.grad(),
     };
     let scale = 2.0 / (folded.count - correction).max(0.0);
-    folded.aligned(grad) * scale * (&input - folded.reduce("mean", &input))
+    folded.aligned(grad) * scale * (&input - folded.reduce(op!(mean), &input))
 }
 
 pub(in crate::ops) fn norm(d: &Backward) -> Term {
     let p: f64 = d.call().optional("p").or(d.call().optional("ord")).unwrap_or(2.0);
     let (folded, input) = (Folded::of(d), d.input());
     let [grad, norm] = [d.grad(), d.result()].map(|it| folded.aligned(it));
-    let (signs, sizes) = (input.then("sgn"), input.then("abs"));
+    let (signs, sizes) = (input.then(op!(sgn)), input.then(op!(abs)));
     match p {
         0.0 => d.zero(),
         1.0 => signs * grad,
-        2.0 => grad * norm.and("eq", 0).select(0.0, input / &norm),
+        2.0 => grad * norm.and(op!(eq), 0).select(0.0, input / &norm),
         _ if p.is_infinite() => {
-            let is_result = sizes.and("eq", norm) + input.then("isnan");
-            signs * (grad / folded.reduce("sum", &is_result) * is_result)
+            let is_result = sizes.and(op!(eq), norm) + input.then(op!(isnan));
+            signs * (grad / folded.reduce(op!(sum), &is_result) * is_result)
         }
         ..1.0 => {
-            let powers = input.and("eq", 0).select(0.0, sizes.and("pow", p - 1.0));
-            signs * powers * grad * norm.and("pow", 1.0 - p)
+            let powers = input.and(op!(eq), 0).select(0.0, sizes.and(op!(pow), p - 1.0));
+            signs * powers * grad * norm.and(op!(pow), 1.0 - p)
         }
         _ => {
-            let scale = norm.and("eq", 0).select(0.0, grad / norm.and("pow", p - 1.0));
-            signs * sizes.and("pow", p - 1.0) * scale
+            let scale = norm.and(op!(eq), 0).select(0.0, grad / norm.and(op!(pow), p - 1.0));
+            signs * sizes.and(op!(pow), p - 1.0) * scale
         }
     }
 }

@@ -4,29 +4,29 @@ use super::has_zero;
 use crate::autograd::Backward;
 use crate::error::ensure;
 use crate::op::term::Term;
-use crate::{Context, args};
+use crate::{Context, Entry, args, op};
 
 /// A scan that starts from the end.
-fn reversed(op: &'static str, values: Term, dim: usize) -> Term {
-    values.with("flip", args![dim]).with(op, args![dim]).with("flip", args![dim])
+fn reversed(op: Entry, values: Term, dim: usize) -> Term {
+    values.with(op!(flip), args![dim]).with(op, args![dim]).with(op!(flip), args![dim])
 }
 
 pub(in crate::ops) fn cumsum(d: &Backward) -> Term {
-    reversed("cumsum", d.grad(), d.dim())
+    reversed(op!(cumsum), d.grad(), d.dim())
 }
 
 pub(in crate::ops) fn cumprod(d: &Backward) -> Term {
     let (input, dim) = (d.input(), d.dim());
-    let by_division = reversed("cumsum", d.grad() * d.result(), dim) / &input;
+    let by_division = reversed(op!(cumsum), d.grad() * d.result(), dim) / &input;
 
     // A row's first zero has the slopes that a 1 would have, and later elements have none.
-    let is_zero = input.and("eq", 0);
-    let zeros = is_zero.with("cumsum", args![dim]);
-    let is_first = is_zero * zeros.and("eq", 1);
-    let without_it = is_first.select(1.0, &input).with("cumprod", args![dim]);
+    let is_zero = input.and(op!(eq), 0);
+    let zeros = is_zero.with(op!(cumsum), args![dim]);
+    let is_first = is_zero * zeros.and(op!(eq), 1);
+    let without_it = is_first.select(1.0, &input).with(op!(cumprod), args![dim]);
     let around_zeros = is_first.select(
-        reversed("cumsum", d.grad() * without_it, dim),
-        zeros.and("eq", 0).select(&by_division, 0.0),
+        reversed(op!(cumsum), d.grad() * without_it, dim),
+        zeros.and(op!(eq), 0).select(&by_division, 0.0),
     );
     Term::deferred(move |cx: &mut Context| {
         if !has_zero(cx, &input)? {
@@ -40,27 +40,28 @@ pub(in crate::ops) fn cumprod(d: &Backward) -> Term {
 /// The positive and the negative gradients are each summed as logarithms.
 pub(in crate::ops) fn logcumsumexp(d: &Backward) -> Term {
     let least = -d.dtype().float_max().unwrap_or(f64::MAX);
-    let [positive, negative] = ["gt", "lt"].map(|side| {
-        let logarithms = d.grad().and(side, 0).select(d.grad().then("abs").then("log"), least);
-        (reversed("logcumsumexp", logarithms - d.result(), d.dim()) + d.input()).then("exp")
+    let [positive, negative] = [op!(gt), op!(lt)].map(|side| {
+        let logarithms =
+            d.grad().and(side, 0).select(d.grad().then(op!(abs)).then(op!(log)), least);
+        (reversed(op!(logcumsumexp), logarithms - d.result(), d.dim()) + d.input()).then(op!(exp))
     });
     positive - negative
 }
 
 pub(in crate::ops) fn softmax(d: &Backward, dim: usize, log: bool) -> Term {
     let (grad, result) = (d.wide(d.grad()), d.wide(d.result()));
-    let total = |values: &Term| values.with("sum", args![dim, true]);
+    let total = |values: &Term| values.with(op!(sum), args![dim, true]);
     match log {
-        true => &grad - result.then("exp") * total(&grad),
+        true => &grad - result.then(op!(exp)) * total(&grad),
         false => (&grad - total(&(&grad * &result))) * result,
     }
 }
 
 pub(in crate::ops) fn standardize(d: &Backward) -> Term {
     let [input, grad] = [d.input(), d.grad()].map(|it| it.to(d.call().get("accumulator")));
-    let mean = |values: &Term| values.with("mean", args![-1, true]);
+    let mean = |values: &Term| values.with(op!(mean), args![-1, true]);
     let centred = &input - mean(&input);
-    let scale = (mean(&centred.squared()) + d.arg("eps")).then("rsqrt");
+    let scale = (mean(&centred.squared()) + d.arg("eps")).then(op!(rsqrt));
     let standard = centred * &scale;
     (&grad - mean(&grad) - &standard * mean(&(&grad * &standard))) * scale
 }

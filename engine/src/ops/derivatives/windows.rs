@@ -10,7 +10,7 @@ use crate::error::bail;
 use crate::op::plan::Plan;
 use crate::op::term::Term;
 use crate::op::{Body, Call};
-use crate::{Context, DType, Dims, Result, args, dtypes};
+use crate::{Context, DType, Dims, Result, args, dtypes, op};
 
 /// The kernel that the forward pass ran, which has its arguments worked out.
 pub(in crate::ops) fn kernel_of(call: &Call) -> Result<Kernel> {
@@ -26,7 +26,7 @@ pub(in crate::ops) fn kernel_of(call: &Call) -> Result<Kernel> {
 /// `term` without what lies outside `ranges` in its last dims.
 fn cropped(term: Term, ranges: impl DoubleEndedIterator<Item = Range<usize>>) -> Term {
     let crop = |term: Term, (range, back): (Range<usize>, i64)| {
-        term.with("narrow", args![-back, range.start, range.len()])
+        term.with(op!(narrow), args![-back, range.start, range.len()])
     };
     ranges.rev().zip(1..).fold(term, crop)
 }
@@ -38,7 +38,7 @@ pub(in crate::ops) fn convolution(d: &Backward) -> Term {
     let grad = d.grad().reshape(&output);
     if d.wrt == "bias" {
         let others: Dims = (0..output.len()).filter(|&dim| dim != 1).collect();
-        return grad.with("sum", args![others]);
+        return grad.with(op!(sum), args![others]);
     } else if input.contains(&0) || output.contains(&0) {
         return d.zero();
     }
@@ -74,10 +74,10 @@ fn through_weight(window: &Convolution, grad: &Term, weight: &Term, sizes: &[usi
     let (added, removed) =
         if window.transposed { (padding, none.clone()) } else { (none.clone(), padding) };
     let rest = args![None::<i64>, stride, added, dilation, !window.transposed, none, window.groups];
-    let mut spread = Term::pending("convolution", vec![grad.clone(), weight.clone()], rest);
+    let mut spread = Term::pending(op!(convolution), vec![grad.clone(), weight.clone()], rest);
     if !window.transposed {
         // The last elements may be too few for another window.
-        spread = spread.with("constant_pad_nd", args![margins(window, |it| [0, it.stride])]);
+        spread = spread.with(op!(constant_pad_nd), args![margins(window, |it| [0, it.stride])]);
     }
     cropped(spread, removed.iter().zip(sizes).map(|(&start, size)| start..start + size))
 }
@@ -91,15 +91,15 @@ fn correlated(
 ) -> Term {
     let (groups, none) = (window.groups, each(window, |_| 0));
     let grouped = fine.reshape(&[&[shape[0], groups, shape[1] / groups], &shape[2..]].concat());
-    let images = grouped.with("transpose", args![0, 2]).with("flatten", args![1, 2]);
+    let images = grouped.with(op!(transpose), args![0, 2]).with(op!(flatten), args![1, 2]);
     // With padding='same' there may be one more after than before.
-    let padded =
-        images.with("constant_pad_nd", args![margins(window, |it| [it.padding, it.padding + 1])]);
+    let padded = images
+        .with(op!(constant_pad_nd), args![margins(window, |it| [it.padding, it.padding + 1])]);
     let (stride, dilation) = (each(window, |it| it.dilation), each(window, |it| it.stride));
     let rest = args![None::<i64>, stride, none.clone(), dilation, false, none, groups];
-    let filters = coarse.with("transpose", args![0, 1]);
-    let sums = Term::pending("convolution", vec![padded, filters], rest);
-    cropped(sums.with("transpose", args![0, 1]), sizes.iter().map(|&size| 0..size))
+    let filters = coarse.with(op!(transpose), args![0, 1]);
+    let sums = Term::pending(op!(convolution), vec![padded, filters], rest);
+    cropped(sums.with(op!(transpose), args![0, 1]), sizes.iter().map(|&size| 0..size))
 }
 
 /// Of the maxima over `rank` dims.
@@ -107,9 +107,9 @@ pub(in crate::ops) fn max_pool(d: &Backward, rank: usize) -> Term {
     let again = d.again([("return_indices", Term::of(true))]);
     let places =
         Term::deferred(move |cx| Ok(again.value(cx)?.items().unwrap_or_default().remove(1)));
-    let planes = |term: Term| term.with("flatten", args![d.layout.rank() - rank]);
-    let totals =
-        planes(d.zero()).with_all("scatter_add", [Term::of(-1), planes(places), planes(d.grad())]);
+    let planes = |term: Term| term.with(op!(flatten), args![d.layout.rank() - rank]);
+    let totals = planes(d.zero())
+        .with_all(op!(scatter_add), [Term::of(-1), planes(places), planes(d.grad())]);
     d.stepwise(totals.reshape(&d.layout.shape), d.input())
 }
 
@@ -188,27 +188,32 @@ fn transposed(d: &Backward, taps: impl Fn(&Call) -> Result<Vec<Taps>> + 'static)
             };
             let (values, mut shape) = (Term::of(&grad), grad.shape());
             let indices =
-                |list: Vec<usize>| values.with("new_tensor", args![list; dtype = DType::Int64]);
+                |list: Vec<usize>| values.with(op!(new_tensor), args![list; dtype = DType::Int64]);
             let weights = Vec::from_iter(all().map(|(_, tap)| tap.weight));
             let along_dim = [vec![weights.len()], vec![1; sizes.len() - 1 - dim]].concat();
             let weights =
-                values.with("new_tensor", args![weights; dtype = dtype]).reshape(&along_dim);
+                values.with(op!(new_tensor), args![weights; dtype = dtype]).reshape(&along_dim);
             let places = indices(all().map(|(at, _)| at).collect());
-            let shares = values.with_all("index_select", [Term::of(dim), places]);
+            let shares = values.with_all(op!(index_select), [Term::of(dim), places]);
             let sources = indices(all().map(|(_, tap)| tap.source).collect());
             shape[dim] = sizes[dim];
-            let zeros = values.with("new_zeros", args![shape]);
-            let totals = zeros.with_all("index_add", [Term::of(dim), sources, shares * weights]);
+            let zeros = values.with(op!(new_zeros), args![shape]);
+            let totals = zeros.with_all(op!(index_add), [Term::of(dim), sources, shares * weights]);
             grad = totals.tensor(cx)?;
         }
         Ok(grad.into())
     })
 }
 
-/// `unfold` and `fold` are each other's transpose.
-pub(in crate::ops) fn patches(d: &Backward, opposite: &'static str) -> Term {
-    let image =
-        (opposite == "fold").then(|| Term::of(d.layout.shape[d.layout.rank() - 2..].to_vec()));
-    let window = ["kernel_size", "dilation", "padding", "stride"].map(|name| d.arg(name));
-    d.grad().with_all(opposite, image.into_iter().chain(window))
+pub(in crate::ops) fn im2col(d: &Backward) -> Term {
+    let image = Term::of(d.layout.shape[d.layout.rank() - 2..].to_vec());
+    d.grad().with_all(op!(col2im), [image].into_iter().chain(patch_window(d)))
+}
+
+pub(in crate::ops) fn col2im(d: &Backward) -> Term {
+    d.grad().with_all(op!(im2col), patch_window(d))
+}
+
+fn patch_window(d: &Backward) -> [Term; 4] {
+    ["kernel_size", "dilation", "padding", "stride"].map(|name| d.arg(name))
 }

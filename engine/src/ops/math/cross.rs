@@ -3,9 +3,9 @@
 use crate::dtypes::DTypes;
 use crate::error::{ensure, error};
 use crate::layout::shape::wrap_dim;
-use crate::op::Form::{Function, Linalg, Method, Out};
-use crate::op::{Call, Op};
-use crate::{Context, Result, Tensor, Value, args};
+use crate::op::Form::{Function, Method, Out};
+use crate::op::{Call, Namespace, Op};
+use crate::{Context, Result, Tensor, Value, args, op};
 
 pub(super) static OPS: &[Op] = &[
     Op::composite("cross", &["input: Tensor, other: Tensor, dim: int = None"], cross)
@@ -14,9 +14,11 @@ pub(super) static OPS: &[Op] = &[
         .grad_fn("LinalgCrossBackward0")
         .help("The cross product along a dim, by default the first of size 3."),
     Op::composite("cross", &["input: Tensor, other: Tensor, *, dim: int = -1"], cross)
-        .forms(&[Linalg, Out])
+        .forms(&[Function, Out])
+        .namespaces(&[Namespace::LINALG])
         .dtypes(DTypes::NUMBERS)
         .grad_fn("LinalgCrossBackward0")
+        .key("linalg_cross")
         .help("The cross product along a dim."),
 ];
 
@@ -43,11 +45,11 @@ fn cross(cx: &mut Context, call: &Call) -> Result<Value> {
     call.check_dtype(a.dtype())?;
 
     let mut product = |shift: i64| {
-        let first = cx.call("roll", args![a, -shift, dim])?;
-        let second = cx.call("roll", args![b, shift, dim])?;
-        cx.call("mul", args![first, second])
+        let first = cx.invoke(op!(roll), args![a, -shift, dim])?;
+        let second = cx.invoke(op!(roll), args![b, shift, dim])?;
+        cx.invoke(op!(mul), args![first, second])
     };
     let (forwards, backwards) = (product(1)?, product(-1)?);
-    let difference = cx.call("sub", args![forwards, backwards])?;
-    cx.call("contiguous", args![difference])
+    let difference = cx.invoke(op!(sub), args![forwards, backwards])?;
+    cx.invoke(op!(contiguous), args![difference])
 }

@@ -14,7 +14,7 @@ mod unique;
 
 use crate::error::ensure;
 use crate::op::{Call, Op};
-use crate::{Args, Context, DType, Result, Scalar, Tensor, Value, args};
+use crate::{Args, Context, DType, Entry, Result, Scalar, Tensor, Value, args, op};
 
 pub(super) static FAMILIES: &[&[Op]] = &[
     cross::OPS,
@@ -38,18 +38,16 @@ pub(super) static FAMILIES: &[&[Op]] = &[
     unique::OPS,
 ];
 
-pub(super) static RANDOM: &[&[Op]] = &[random::OPS, sampling::OPS];
-
 /// The one element of what an op gives, for a composite whose next step depends on it.
-fn number(cx: &mut Context, op: &str, args: Args) -> Result<Scalar> {
-    let result = cx.call(op, args)?;
-    Ok(cx.call("item", args![result])?.as_scalar().expect("item gives a number"))
+fn number(cx: &mut Context, op: Entry, args: Args) -> Result<Scalar> {
+    let result = cx.invoke(op, args)?;
+    Ok(cx.invoke(op!(item), args![result])?.as_scalar().expect("item gives a number"))
 }
 
-/// Whether every element stands in `relation`, the name of a comparison, to `bound`.
-fn all_hold(cx: &mut Context, relation: &str, tensor: &Tensor, bound: f64) -> Result<bool> {
-    let holds = cx.call(relation, args![tensor, bound])?;
-    Ok(number(cx, "all", args![holds])?.is_nonzero())
+/// Whether every element stands in `relation`, a comparison, to `bound`.
+fn all_hold(cx: &mut Context, relation: Entry, tensor: &Tensor, bound: f64) -> Result<bool> {
+    let holds = cx.invoke(relation, args![tensor, bound])?;
+    Ok(number(cx, op!(all), args![holds])?.is_nonzero())
 }
 
 /// The values and the indices that an op has given.

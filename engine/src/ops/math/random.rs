@@ -18,10 +18,12 @@ pub(super) static OPS: &[Op] = &[
     Op::planned("rand", SIZED, uniform)
         .forms(&[Function, Out])
         .dtypes(DTypes::INEXACT)
+        .draws()
         .help("Uniform numbers in [0, 1)."),
     Op::planned("rand_like", LIKE, uniform)
         .forms(&[Function])
         .dtypes(DTypes::INEXACT)
+        .draws()
         .help("rand, with the shape and order of strides of input."),
     Op::planned(
         "uniform",
@@ -32,14 +34,17 @@ pub(super) static OPS: &[Op] = &[
     .dtypes(DTypes::INEXACT)
     .grad_fn("UniformBackward0")
     .derivative(zero)
+    .draws()
     .help("Fills with uniform numbers in [from, to)."),
     Op::planned("randn", SIZED, normal)
         .forms(&[Function, Out])
         .dtypes(DTypes::INEXACT)
+        .draws()
         .help("Numbers from the standard normal distribution."),
     Op::planned("randn_like", LIKE, normal)
         .forms(&[Function])
         .dtypes(DTypes::INEXACT)
+        .draws()
         .help("randn, with the shape and order of strides of input."),
     Op::planned(
         "normal",
@@ -50,6 +55,8 @@ pub(super) static OPS: &[Op] = &[
     .dtypes(DTypes::INEXACT)
     .grad_fn("NormalBackward0")
     .derivative(zero)
+    .draws()
+    .key("normal_")
     .help("Fills with numbers from a normal distribution."),
     Op::planned(
         "randint",
@@ -61,6 +68,7 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(&[Function, Out])
     .dtypes(DTypes::REAL)
+    .draws()
     .help("Uniform integers in [low, high)."),
     Op::planned(
         "randint_like",
@@ -74,6 +82,7 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(&[Function])
     .dtypes(DTypes::REAL)
+    .draws()
     .help("randint, with the shape, dtype and order of strides of input."),
     Op::planned(
         "random",
@@ -88,6 +97,7 @@ pub(super) static OPS: &[Op] = &[
     .dtypes(DTypes::REAL)
     .grad_fn("RandomBackward2")
     .derivative(zero)
+    .draws()
     .help(
         "Fills with uniform integers in [from, to), by default all that the dtype holds from 0 up.",
     ),
@@ -100,12 +110,14 @@ pub(super) static OPS: &[Op] = &[
     .dtypes(DTypes::FLOATS)
     .grad_fn("ExponentialBackward0")
     .derivative(zero)
+    .draws()
     .help("Fills with numbers from an exponential distribution."),
     Op::planned("geometric", &["input: Tensor, p: float, *, generator: lacking = None"], geometric)
         .forms(&[InPlace])
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn("GeometricBackward0")
         .derivative(zero)
+        .draws()
         .help("Fills with the numbers of trials up to a first success."),
     Op::planned(
         "cauchy",
@@ -116,6 +128,7 @@ pub(super) static OPS: &[Op] = &[
     .dtypes(DTypes::FLOATS)
     .grad_fn("CauchyBackward0")
     .derivative(zero)
+    .draws()
     .help("Fills with numbers from a Cauchy distribution."),
     Op::planned(
         "log_normal",
@@ -126,10 +139,12 @@ pub(super) static OPS: &[Op] = &[
     .dtypes(DTypes::FLOATS)
     .grad_fn("LogNormalBackward0")
     .derivative(zero)
+    .draws()
     .help("Fills with exp of normal numbers."),
     Op::planned("randperm", &["n: int, **options, generator: lacking = None"], randperm)
         .forms(&[Function])
         .dtypes(DTypes::REAL_NUMBERS)
+        .draws()
         .help("The integers below n, shuffled."),
 ];
 

@@ -6,12 +6,13 @@ use crate::layout::shape::{dim_last, wrap_dim};
 use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::indexing::ELEMENTS;
-use crate::{Context, DType, Layout, MemoryFormat, Result, Tensor, Value, args};
+use crate::{Context, DType, Layout, MemoryFormat, Result, Tensor, Value, args, op};
 
 pub(super) static OPS: &[Op] =
     &[Op::planned("gather_rows", &["input: Tensor, dim: int, index: Tensor"], gather_rows)
         .grad_fn("GatherBackward0")
-        .derivative(|d| ELEMENTS.reading(d))];
+        .derivative(|d| ELEMENTS.reading(d))
+        .internal("gather")];
 
 /// As `gather`, with the result laid out as the index is.
 fn gather_rows(call: &Call) -> Result<Plan> {
@@ -71,7 +72,7 @@ impl<'a> Rows<'a> {
 
     /// The elements at `places`, laid out as those are.
     pub(super) fn at(&self, cx: &mut Context, places: &Tensor) -> Result<Tensor> {
-        cx.tensor("gather_rows", args![&self.tensor, self.dim, places])
+        cx.invoke_tensor(op!(gather_rows), args![&self.tensor, self.dim, places])
     }
 
     /// The pair of `places` and the elements there.
@@ -83,12 +84,12 @@ impl<'a> Rows<'a> {
     /// As [`Self::deliver`] for one place in each row, whose dim goes unless `keepdim`.
     pub(super) fn deliver_one(&self, cx: &mut Context, place: &Tensor) -> Result<Value> {
         let mut place =
-            cx.tensor("clone", args![place; memory_format = MemoryFormat::Contiguous])?;
+            cx.invoke_tensor(op!(clone), args![place; memory_format = MemoryFormat::Contiguous])?;
         let mut value = self.at(cx, &place)?;
         if !self.call.get::<bool>("keepdim") {
             for result in [&mut value, &mut place] {
-                let squeezed = cx.call("squeeze", args![&*result, self.dim])?;
-                *result = cx.tensor("clone", args![squeezed])?;
+                let squeezed = cx.invoke(op!(squeeze), args![&*result, self.dim])?;
+                *result = cx.invoke_tensor(op!(clone), args![squeezed])?;
             }
         }
         cx.deliver_fields(self.call, [("values", value), ("indices", place)])

@@ -4,6 +4,7 @@ use tsr_kernels::{Function as F, Kernel, Running, ScanOrder};
 
 use super::random::numbers;
 use super::{all_hold, pair};
+use crate::autograd::NO_DERIVATIVE;
 use crate::dtypes::DTypes;
 use crate::error::ensure;
 use crate::layout::shape;
@@ -12,7 +13,7 @@ use crate::op::plan::{Compute, KernelInput};
 use crate::op::{Call, HostOperands, Op};
 use crate::ops::derivatives::zero;
 use crate::random::Distribution;
-use crate::{Context, DType, Layout, Result, Tensor, Value, args};
+use crate::{Context, DType, Layout, Result, Tensor, Value, args, op};
 
 pub(super) static OPS: &[Op] = &[
     Op::composite(
@@ -27,6 +28,7 @@ pub(super) static OPS: &[Op] = &[
     .dtypes(DTypes::REAL)
     .grad_fn("BernoulliBackward0")
     .derivative(zero)
+    .draws()
     .help("1 with the probability that input or p gives, and 0 otherwise."),
     Op::composite(
         "bernoulli",
@@ -38,6 +40,8 @@ pub(super) static OPS: &[Op] = &[
     .dtypes(DTypes::REAL)
     .grad_fn("BernoulliBackward2")
     .derivative(zero)
+    .draws()
+    .key("bernoulli_")
     .help("Fills with 1 with probability p, and with 0 otherwise."),
     Op::composite(
         "normal",
@@ -51,6 +55,7 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[Function, Out])
     .grad_fn("NormalBackward1")
     .derivative(zero)
+    .draws()
     .help("Numbers from normal distributions."),
     Op::composite(
         "multinomial",
@@ -60,6 +65,7 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(&[Function, Method, Out])
     .dtypes(DTypes::FLOATS)
+    .draws()
     .help("Indices drawn from each row, in proportion to its elements."),
 ];
 
@@ -74,16 +80,17 @@ fn bernoulli(cx: &mut Context, call: &Call) -> Result<Value> {
     let result = if let Some(p) = call.optional::<f64>("p") {
         ensure!((0.0..=1.0).contains(&p), Runtime, "the probability {p} is not between 0 and 1");
         if !call.is_in_place() {
-            call.grad_fn.set(Some("NotImplemented"));
+            call.grad_fn.set(Some(NO_DERIVATIVE));
         }
         result.copy_from(call, numbers(call, Distribution::Bernoulli(p), dtype, &written))?
     } else {
         if call.is_in_place() {
             call.grad_fn.set(Some("BernoulliBackward1"));
         }
-        let p = cx.tensor("to", args![call.optional("p").unwrap_or(input), call.device])?;
+        let p =
+            cx.invoke_tensor(op!(to), args![call.optional("p").unwrap_or(input), call.device])?;
         ensure!(p.dtype().is_float(), NotImplemented, "probabilities cannot be {}", p.dtype());
-        let valid = all_hold(cx, "ge", &p, 0.0)? && all_hold(cx, "le", &p, 1.0)?;
+        let valid = all_hold(cx, op!(ge), &p, 0.0)? && all_hold(cx, op!(le), &p, 1.0)?;
         ensure!(valid, Runtime, "a probability is not between 0 and 1");
         let precision = if p.dtype() == DType::Float64 { p.dtype() } else { DType::Float32 };
         let draws =
@@ -107,26 +114,28 @@ fn normal(cx: &mut Context, call: &Call) -> Result<Value> {
         }
         (None, None) => {
             let dtype = call.optional("dtype").or(call.target().map(Tensor::dtype));
-            let blank =
-                cx.call("empty", args![call.value("size"); dtype = dtype, device = call.device])?;
-            return cx.call("normal_", args![blank, mean, std]);
+            let blank = cx.invoke(
+                op!(empty),
+                args![call.value("size"); dtype = dtype, device = call.device],
+            )?;
+            return cx.invoke(op!(normal_), args![blank, mean, std]);
         }
     };
-    let result = cx.call("empty", args![shape; dtype = dtype, device = call.device])?;
+    let result = cx.invoke(op!(empty), args![shape; dtype = dtype, device = call.device])?;
     if let Some(std) = std.as_tensor() {
-        ensure!(all_hold(cx, "ge", std, 0.0)?, Runtime, "a standard deviation is negative");
-        cx.call("normal_", args![&result])?;
-        cx.call("mul_", args![&result, std])?;
+        ensure!(all_hold(cx, op!(ge), std, 0.0)?, Runtime, "a standard deviation is negative");
+        cx.invoke(op!(normal_), args![&result])?;
+        cx.invoke(op!(mul_), args![&result, std])?;
     } else {
-        cx.call("normal_", args![&result, 0, std])?;
+        cx.invoke(op!(normal_), args![&result, 0, std])?;
     }
-    cx.call("add_", args![result, mean])
+    cx.invoke(op!(add_), args![result, mean])
 }
 
 fn multinomial(cx: &mut Context, call: &Call) -> Result<Value> {
     let samples: i64 = call.get("num_samples");
     let replacement: bool = call.get("replacement");
-    let weights = cx.tensor("detach", args![call.input()])?;
+    let weights = cx.invoke_tensor(op!(detach), args![call.input()])?;
     let (dtype, mut shape) = (weights.dtype(), weights.shape());
     ensure!(
         matches!(shape.len(), 1 | 2),
@@ -139,21 +148,21 @@ fn multinomial(cx: &mut Context, call: &Call) -> Result<Value> {
     let most = if replacement { i64::MAX } else { shape[last] as i64 };
     ensure!((1..=most).contains(&samples), Runtime, "cannot draw {samples} of {}", shape[last]);
     ensure!(shape[last] <= 1 << 24, Runtime, "there are more than 2**24 weights in a row");
-    let totals = cx.tensor("sum", args![&weights, -1])?;
-    let valid = all_hold(cx, "ge", &weights, 0.0)?
-        && all_hold(cx, "lt", &weights, f64::INFINITY)?
-        && all_hold(cx, "gt", &totals, 0.0)?;
+    let totals = cx.invoke_tensor(op!(sum), args![&weights, -1])?;
+    let valid = all_hold(cx, op!(ge), &weights, 0.0)?
+        && all_hold(cx, op!(lt), &weights, f64::INFINITY)?
+        && all_hold(cx, op!(gt), &totals, 0.0)?;
     ensure!(valid, Runtime, "the weights must be finite and not negative, with a positive sum");
 
     // The winners of a race of exponential clocks.
     if !replacement || samples == 1 {
-        let times = cx.call("empty_like", args![&weights])?;
-        let times = cx.call("exponential_", args![times])?;
-        let speeds = cx.call("div", args![weights, times])?;
+        let times = cx.invoke(op!(empty_like), args![&weights])?;
+        let times = cx.invoke(op!(exponential_), args![times])?;
+        let speeds = cx.invoke(op!(div), args![weights, times])?;
         if samples == 1 {
-            return cx.call("argmax", args![speeds, -1, true]);
+            return cx.invoke(op!(argmax), args![speeds, -1, true]);
         }
-        let [_, winners] = pair(cx.call("topk", args![speeds, samples])?);
+        let [_, winners] = pair(cx.invoke(op!(topk), args![speeds, samples])?);
         return Ok(winners);
     }
     // Unlike `cumsum`, this adds up in the weights' own dtype.
@@ -161,9 +170,9 @@ fn multinomial(cx: &mut Context, call: &Call) -> Result<Value> {
     let running =
         Compute::contiguous(call, dtype, &shape).launch(scan, dtype, vec![(&weights).into()]);
     let running = cx.evaluate(call, &running)?;
-    let total = cx.call("narrow", args![&running, -1, -1, 1])?;
-    let shares = cx.call("div", args![running, total])?;
+    let total = cx.invoke(op!(narrow), args![&running, -1, -1, 1])?;
+    let shares = cx.invoke(op!(div), args![running, total])?;
     shape[last] = samples as usize;
-    let draws = cx.call("rand", args![shape; dtype = DType::Float64, device = call.device])?;
-    cx.call("searchsorted", args![shares, draws])
+    let draws = cx.invoke(op!(rand), args![shape; dtype = DType::Float64, device = call.device])?;
+    cx.invoke(op!(searchsorted), args![shares, draws])
 }

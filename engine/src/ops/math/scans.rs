@@ -8,11 +8,11 @@ use crate::device::rules::{Scanning, details};
 use crate::dtypes::DTypes;
 use crate::error::ensure;
 use crate::layout::shape::{dim_last, wrap_dim};
-use crate::op::Form::{Function, Functional, InPlace, Method, Out};
+use crate::op::Form::{Function, InPlace, Method, Out};
 use crate::op::plan::{Compute, Plan};
-use crate::op::{Call, Op, Reads};
+use crate::op::{Call, Namespace, Op, Reads};
 use crate::ops::derivatives::scans;
-use crate::{Context, DType, Result, Value, args};
+use crate::{Context, DType, Result, Value, args, op};
 
 const RUNNING: &[&str] = &["input: Tensor, dim: int, *, dtype: dtype = None"];
 const WITH_PLACES: &[&str] = &["input: Tensor, dim: int, *, out: Tensors = None"];
@@ -69,12 +69,21 @@ pub(super) static OPS: &[Op] = &[
         .grad_fn("CumminBackward0")
         .help("The least element so far along a dim, and its last index."),
     Op::composite("softmin", WITH_IMPLICIT_DIM, softmin)
-        .forms(&[Functional])
+        .forms(&[Function])
+        .namespaces(&[Namespace::FUNCTIONAL])
         .help("The softmax of -x."),
     softmax_op("softmax", false),
     softmax_op("log_softmax", true),
-    softmax_op("softmax", false).overloads(WITH_IMPLICIT_DIM).forms(&[Functional]),
-    softmax_op("log_softmax", true).overloads(WITH_IMPLICIT_DIM).forms(&[Functional]),
+    softmax_op("softmax", false)
+        .overloads(WITH_IMPLICIT_DIM)
+        .forms(&[Function])
+        .namespaces(&[Namespace::FUNCTIONAL])
+        .key("functional_softmax"),
+    softmax_op("log_softmax", true)
+        .overloads(WITH_IMPLICIT_DIM)
+        .forms(&[Function])
+        .namespaces(&[Namespace::FUNCTIONAL])
+        .key("functional_log_softmax"),
 ];
 
 fn along(call: &Call, dim: usize, kernel: Kernel, accumulator: DType, dtype: DType) -> Plan {
@@ -140,8 +149,8 @@ fn softmax_dim(call: &Call) -> i64 {
 }
 
 fn softmin(cx: &mut Context, call: &Call) -> Result<Value> {
-    let negated = cx.call("neg", args![call.input()])?;
-    cx.call("softmax", args![negated, softmax_dim(call), call.value("dtype")])
+    let negated = cx.invoke(op!(neg), args![call.input()])?;
+    cx.invoke(op!(softmax), args![negated, softmax_dim(call), call.value("dtype")])
 }
 
 fn softmax(call: &Call, log: bool) -> Result<Plan> {

@@ -5,7 +5,7 @@ use crate::dtypes::DTypes;
 use crate::error::{bail, ensure};
 use crate::op::Form::{Function, Out};
 use crate::op::{Call, Op};
-use crate::{Context, DType, Result, Tensor, Value, args};
+use crate::{Context, DType, Result, Tensor, Value, args, op};
 
 pub(super) static OPS: &[Op] = &[
     Op::composite(
@@ -42,7 +42,7 @@ pub(super) static OPS: &[Op] = &[
 ];
 
 fn as_tensor(cx: &mut Context, call: &Call, value: &Value, dtype: DType) -> Result<Tensor> {
-    cx.tensor("as_tensor", args![value; dtype = dtype, device = call.device])
+    cx.invoke_tensor(op!(as_tensor), args![value; dtype = dtype, device = call.device])
 }
 
 fn bucketize(cx: &mut Context, call: &Call) -> Result<Value> {
@@ -61,7 +61,7 @@ fn search(cx: &mut Context, call: &Call, sequence: &Tensor) -> Result<Value> {
     let common = call.result_type([&sequence.into(), call.value("input")]);
     call.check_dtype(common)?;
     let values = as_tensor(cx, call, call.value("input"), common)?;
-    let mut sequence = cx.tensor("to", args![sequence, common])?;
+    let mut sequence = cx.invoke_tensor(op!(to), args![sequence, common])?;
     let (rank, shape) = (sequence.rank(), values.shape());
     let pairs_up =
         rank > 1 && rank == shape.len() && sequence.shape()[..rank - 1] == shape[..rank - 1];
@@ -73,34 +73,34 @@ fn search(cx: &mut Context, call: &Call, sequence: &Tensor) -> Result<Value> {
     if let Some(sorter) = call.optional::<&Tensor>("sorter") {
         let fits = sorter.shape() == sequence.shape() && sorter.dtype() == DType::Int64;
         ensure!(fits, Runtime, "`sorter` must be int64, with the shape of the sequence");
-        sequence = cx.tensor("gather", args![sequence, -1, sorter])?;
+        sequence = cx.invoke_tensor(op!(gather), args![sequence, -1, sorter])?;
     }
 
-    let values = if rank == 1 { cx.tensor("flatten", args![values])? } else { values };
+    let values = if rank == 1 { cx.invoke_tensor(op!(flatten), args![values])? } else { values };
     let places = bisect(cx, &Rows::new(call, &sequence, -1)?, &values, right)?;
-    let places = cx.call("view", args![places, shape])?;
+    let places = cx.invoke(op!(view), args![places, shape])?;
     let dtype = if call.get("out_int32") { DType::Int32 } else { DType::Int64 };
     call.check_out_is(dtype)?;
-    cx.call("to", args![places, dtype; copy = true])
+    cx.invoke(op!(to), args![places, dtype; copy = true])
 }
 
 /// A binary search for all values at once.
 fn bisect(cx: &mut Context, rows: &Rows, values: &Tensor, right: bool) -> Result<Value> {
     let filled = |cx: &mut Context, place: usize| {
-        cx.call("full", args![values.shape(), place; device = rows.call.device])
+        cx.invoke(op!(full), args![values.shape(), place; device = rows.call.device])
     };
     let (mut low, mut high) = (filled(cx, 0)?, filled(cx, rows.len)?);
     for _ in 0..usize::BITS - rows.len.leading_zeros() {
-        let middle = cx.call("add", args![&low, &high])?;
-        let middle = cx.call("bitwise_right_shift", args![middle, 1])?;
-        let probe = cx.tensor("clamp_max", args![&middle, rows.len - 1])?;
+        let middle = cx.invoke(op!(add), args![&low, &high])?;
+        let middle = cx.invoke(op!(bitwise_right_shift), args![middle, 1])?;
+        let probe = cx.invoke_tensor(op!(clamp_max), args![&middle, rows.len - 1])?;
         let found = rows.at(cx, &probe)?;
-        let is_beyond = cx.call(if right { "gt" } else { "ge" }, args![found, values])?;
+        let is_beyond = cx.invoke(if right { op!(gt) } else { op!(ge) }, args![found, values])?;
         // Where the search is over, `middle` is both ends, and must stay so.
-        let above = cx.call("add", args![&middle, 1])?;
-        let above = cx.call("minimum", args![above, &high])?;
-        low = cx.call("where", args![&is_beyond, low, above])?;
-        high = cx.call("where", args![is_beyond, middle, high])?;
+        let above = cx.invoke(op!(add), args![&middle, 1])?;
+        let above = cx.invoke(op!(minimum), args![above, &high])?;
+        low = cx.invoke(op!(where), args![&is_beyond, low, above])?;
+        high = cx.invoke(op!(where), args![is_beyond, middle, high])?;
     }
     Ok(low)
 }
@@ -116,15 +116,16 @@ fn isin(cx: &mut Context, call: &Call) -> Result<Value> {
     let tests = as_tensor(cx, call, given[1], common)?;
 
     let found =
-        cx.call("zeros", args![elements.shape(); dtype = DType::Bool, device = call.device])?;
+        cx.invoke(op!(zeros), args![elements.shape(); dtype = DType::Bool, device = call.device])?;
     let step = (PAIRS / elements.numel().max(1)).max(1);
-    let column = cx.call("unsqueeze", args![elements, -1])?;
-    let row = cx.call("flatten", args![&tests])?;
+    let column = cx.invoke(op!(unsqueeze), args![elements, -1])?;
+    let row = cx.invoke(op!(flatten), args![&tests])?;
     for start in (0..tests.numel()).step_by(step) {
-        let part = cx.call("narrow", args![&row, 0, start, step.min(tests.numel() - start)])?;
-        let matches = cx.call("eq", args![&column, part])?;
-        let matches = cx.call("any", args![matches, -1])?;
-        cx.call("bitwise_or_", args![&found, matches])?;
+        let part =
+            cx.invoke(op!(narrow), args![&row, 0, start, step.min(tests.numel() - start)])?;
+        let matches = cx.invoke(op!(eq), args![&column, part])?;
+        let matches = cx.invoke(op!(any), args![matches, -1])?;
+        cx.invoke(op!(bitwise_or_), args![&found, matches])?;
     }
-    if call.get("invert") { cx.call("bitwise_not_", args![found]) } else { Ok(found) }
+    if call.get("invert") { cx.invoke(op!(bitwise_not_), args![found]) } else { Ok(found) }
 }

@@ -10,7 +10,7 @@ use crate::layout::strides;
 use crate::op::Form::{self, Function, Method, Out};
 use crate::op::{Call, Op, Reads};
 use crate::ops::derivatives::reductions;
-use crate::{Context, Layout, Result, Scalar, Tensor, Value, args};
+use crate::{Context, Layout, Result, Scalar, Tensor, Value, args, op};
 
 const FORMS: &[Form] = &[Function, Method, Out];
 const MEDIAN: &[&str] = &[
@@ -192,7 +192,7 @@ fn kthvalue(cx: &mut Context, call: &Call) -> Result<Value> {
     call.rule(|rules| &rules.unstable_sorts)?;
     let mut places = arrange(cx, &rows, false, Sorting::Quickselect, rows.shortened(k))?;
     if k > 1 {
-        places = cx.tensor("narrow", args![places, rows.dim, k - 1, 1])?;
+        places = cx.invoke_tensor(op!(narrow), args![places, rows.dim, k - 1, 1])?;
     }
     rows.deliver_one(cx, &places)
 }
@@ -207,32 +207,32 @@ fn median(cx: &mut Context, call: &Call, skip_nan: bool) -> Result<Value> {
     }
     let input = call.input();
     if input.numel() == 0 {
-        let nan = cx.call(
-            "full",
+        let nan = cx.invoke(
+            op!(full),
             args![Value::List(Vec::new()), Scalar::Float(f64::NAN); device = call.device],
         )?;
-        return cx.call("to", args![nan, input.dtype()]);
+        return cx.invoke(op!(to), args![nan, input.dtype()]);
     }
-    let rows = Rows::new(call, &cx.tensor("flatten", args![input])?, 0)?;
+    let rows = Rows::new(call, &cx.invoke_tensor(op!(flatten), args![input])?, 0)?;
     let place = middle(cx, &rows, skip_nan)?;
     let value = rows.at(cx, &place)?;
-    let value = cx.call("squeeze", args![value])?;
-    cx.call("clone", args![value])
+    let value = cx.invoke(op!(squeeze), args![value])?;
+    cx.invoke(op!(clone), args![value])
 }
 
 /// The place of each row's median. Unless `skip_nan`, that is its first NaN if it has one.
 fn middle(cx: &mut Context, rows: &Rows, skip_nan: bool) -> Result<Tensor> {
     check_not_empty(rows)?;
-    let is_number = cx.call("eq", args![&rows.tensor, &rows.tensor])?;
-    let numbers = cx.call("sum", args![is_number, rows.dim, true])?;
+    let is_number = cx.invoke(op!(eq), args![&rows.tensor, &rows.tensor])?;
+    let numbers = cx.invoke(op!(sum), args![is_number, rows.dim, true])?;
     let rank = if skip_nan {
-        let none = cx.call("eq", args![&numbers, 0])?;
-        let counted = cx.call("masked_fill", args![numbers, none, rows.len])?;
-        let last = cx.call("sub", args![counted, 1])?;
-        cx.tensor("bitwise_right_shift", args![last, 1])?
+        let none = cx.invoke(op!(eq), args![&numbers, 0])?;
+        let counted = cx.invoke(op!(masked_fill), args![numbers, none, rows.len])?;
+        let last = cx.invoke(op!(sub), args![counted, 1])?;
+        cx.invoke_tensor(op!(bitwise_right_shift), args![last, 1])?
     } else {
-        let all = cx.call("eq", args![&numbers, rows.len])?;
-        cx.tensor("masked_fill", args![numbers, all, (rows.len - 1) / 2])?
+        let all = cx.invoke(op!(eq), args![&numbers, rows.len])?;
+        cx.invoke_tensor(op!(masked_fill), args![numbers, all, (rows.len - 1) / 2])?
     };
     let order = stable_order(cx, rows)?;
     Rows { tensor: order, ..*rows }.at(cx, &rank)
@@ -250,14 +250,14 @@ fn mode(cx: &mut Context, call: &Call) -> Result<Value> {
     let sorted = rows.at(cx, &order)?;
     let mut along_dim = vec![1; sorted.rank()];
     along_dim[rows.dim] = rows.len;
-    let ranks = cx.call("arange", args![rows.len; device = call.device])?;
-    let ranks = cx.call("view", args![ranks, along_dim])?;
-    let previous = cx.call("roll", args![&sorted, 1, rows.dim])?;
-    let continues = cx.call("eq", args![sorted, previous])?;
-    let starts = cx.call("masked_fill", args![&ranks, continues, 0])?;
-    let [starts, _] = pair(cx.call("cummax", args![starts, rows.dim])?);
-    let progress = cx.call("sub", args![ranks, starts])?;
-    let rank = cx.tensor("argmax", args![progress, rows.dim, true])?;
+    let ranks = cx.invoke(op!(arange), args![rows.len; device = call.device])?;
+    let ranks = cx.invoke(op!(view), args![ranks, along_dim])?;
+    let previous = cx.invoke(op!(roll), args![&sorted, 1, rows.dim])?;
+    let continues = cx.invoke(op!(eq), args![sorted, previous])?;
+    let starts = cx.invoke(op!(masked_fill), args![&ranks, continues, 0])?;
+    let [starts, _] = pair(cx.invoke(op!(cummax), args![starts, rows.dim])?);
+    let progress = cx.invoke(op!(sub), args![ranks, starts])?;
+    let rank = cx.invoke_tensor(op!(argmax), args![progress, rows.dim, true])?;
     let place = Rows { tensor: order, ..rows }.at(cx, &rank)?;
     rows.deliver_one(cx, &place)
 }

@@ -7,7 +7,7 @@ use crate::dtypes::DTypes;
 use crate::error::{bail, ensure};
 use crate::op::Form::{self, Function, Method, Out};
 use crate::op::{Call, Op};
-use crate::{Context, DType, Result, Scalar, Tensor, Value, args};
+use crate::{Context, DType, Entry, Result, Scalar, Tensor, Value, args, op};
 
 const FORMS: &[Form] = &[Function, Method, Out];
 const QUANTILE: &[&str] =
@@ -51,38 +51,42 @@ fn quantile(cx: &mut Context, call: &Call, skip_nan: bool) -> Result<Value> {
     let order = stable_order(cx, &rows)?;
     let sorted = Rows { tensor: rows.at(cx, &order)?, ..rows };
 
-    let is_number = cx.call("eq", args![&rows.tensor, &rows.tensor])?;
-    let numbers = cx.call("sum", args![is_number, -1, true])?;
-    let last = cx.call("sub", args![&numbers, 1])?;
-    let last = cx.call("clamp_min", args![last, 0])?;
-    let mut ranks = cx.call("mul", args![&shares, last])?;
+    let is_number = cx.invoke(op!(eq), args![&rows.tensor, &rows.tensor])?;
+    let numbers = cx.invoke(op!(sum), args![is_number, -1, true])?;
+    let last = cx.invoke(op!(sub), args![&numbers, 1])?;
+    let last = cx.invoke(op!(clamp_min), args![last, 0])?;
+    let mut ranks = cx.invoke(op!(mul), args![&shares, last])?;
     if !skip_nan {
-        let has_nan = cx.call("lt", args![numbers, rows.len])?;
-        ranks = cx.call("masked_fill", args![ranks, has_nan, rows.len - 1])?;
+        let has_nan = cx.invoke(op!(lt), args![numbers, rows.len])?;
+        ranks = cx.invoke(op!(masked_fill), args![ranks, has_nan, rows.len - 1])?;
     }
 
-    let at = |cx: &mut Context, rounding: &str| {
-        let rounded = cx.call(rounding, args![&ranks])?;
-        let places = cx.tensor("long", args![rounded])?;
+    let at = |cx: &mut Context, rounding: Entry| {
+        let rounded = cx.invoke(rounding, args![&ranks])?;
+        let places = cx.invoke_tensor(op!(long), args![rounded])?;
         sorted.at(cx, &places)
     };
     let values = match call.get("interpolation") {
-        "lower" => at(cx, "floor")?,
-        "higher" => at(cx, "ceil")?,
-        "nearest" => at(cx, "round")?,
+        "lower" => at(cx, op!(floor))?,
+        "higher" => at(cx, op!(ceil))?,
+        "nearest" => at(cx, op!(round))?,
         blend @ ("linear" | "midpoint") => {
             let weight =
-                if blend == "linear" { cx.call("frac", args![&ranks])? } else { 0.5.into() };
-            let (below, above) = (at(cx, "floor")?, at(cx, "ceil")?);
-            cx.tensor("lerp", args![below, above, weight])?
+                if blend == "linear" { cx.invoke(op!(frac), args![&ranks])? } else { 0.5.into() };
+            let (below, above) = (at(cx, op!(floor))?, at(cx, op!(ceil))?);
+            cx.invoke_tensor(op!(lerp), args![below, above, weight])?
         }
         other => bail!(Runtime, "'{other}' names no interpolation"),
     };
     let quantiles = match shares.rank() {
-        0 => cx.call("squeeze", args![values, -1])?,
-        _ => cx.call("movedim", args![values, -1, 0])?,
+        0 => cx.invoke(op!(squeeze), args![values, -1])?,
+        _ => cx.invoke(op!(movedim), args![values, -1, 0])?,
     };
-    if call.target().is_some() { cx.call("contiguous", args![quantiles]) } else { Ok(quantiles) }
+    if call.target().is_some() {
+        cx.invoke(op!(contiguous), args![quantiles])
+    } else {
+        Ok(quantiles)
+    }
 }
 
 /// `q`, checked.
@@ -94,14 +98,17 @@ fn shares(cx: &mut Context, call: &Call) -> Result<Tensor> {
     call.check_out_is(dtype)?;
     let shares = match call.optional::<&Tensor>("q") {
         Some(shares) => shares.clone(),
-        None => cx.tensor("tensor", args![call.value("q"); dtype = dtype, device = call.device])?,
+        None => cx.invoke_tensor(
+            op!(tensor),
+            args![call.value("q"); dtype = dtype, device = call.device],
+        )?,
     };
     ensure!(
         shares.rank() <= 1 && shares.dtype() == dtype,
         Runtime,
         "`q` must be a number or a vector of {dtype}"
     );
-    let valid = all_hold(cx, "ge", &shares, 0.0)? && all_hold(cx, "le", &shares, 1.0)?;
+    let valid = all_hold(cx, op!(ge), &shares, 0.0)? && all_hold(cx, op!(le), &shares, 1.0)?;
     ensure!(valid, Runtime, "`q` must be between 0 and 1");
     Ok(shares)
 }
@@ -114,10 +121,10 @@ fn as_rows(cx: &mut Context, call: &Call) -> Result<Tensor> {
     let Some(Rows { dim, .. }) = dim.filter(|_| input.rank() > 0) else {
         let mut shape = vec![1; if keepdim { input.rank() } else { 0 }];
         shape.push(-1);
-        return cx.tensor("reshape", args![input, shape]);
+        return cx.invoke_tensor(op!(reshape), args![input, shape]);
     };
-    let moved = cx.tensor("movedim", args![input, dim, -1])?;
-    if keepdim { cx.tensor("unsqueeze", args![moved, dim]) } else { Ok(moved) }
+    let moved = cx.invoke_tensor(op!(movedim), args![input, dim, -1])?;
+    if keepdim { cx.invoke_tensor(op!(unsqueeze), args![moved, dim]) } else { Ok(moved) }
 }
 
 fn histc(cx: &mut Context, call: &Call) -> Result<Value> {
@@ -133,13 +140,13 @@ fn histc(cx: &mut Context, call: &Call) -> Result<Value> {
         call.check_deterministic()?;
     }
     let precision = if dtype.is_integral() { DType::Float64 } else { dtype };
-    let detached = cx.call("detach", args![input])?;
-    let detached = cx.call("to", args![detached, precision])?;
-    let values = cx.call("flatten", args![detached])?;
+    let detached = cx.invoke(op!(detach), args![input])?;
+    let detached = cx.invoke(op!(to), args![detached, precision])?;
+    let values = cx.invoke(op!(flatten), args![detached])?;
     let (mut low, mut high): (f64, f64) = (call.get("min"), call.get("max"));
     if low == high && input.numel() > 0 {
-        low = number(cx, "amin", args![&values])?.to_f64();
-        high = number(cx, "amax", args![&values])?.to_f64();
+        low = number(cx, op!(amin), args![&values])?.to_f64();
+        high = number(cx, op!(amax), args![&values])?.to_f64();
     }
     if low == high {
         (low, high) = (low - 1.0, high + 1.0);
@@ -150,20 +157,21 @@ fn histc(cx: &mut Context, call: &Call) -> Result<Value> {
     let bounds = if dtype.is_integral() { DType::Int64 } else { dtype };
     let rounded = |value: f64| Scalar::Float(value).cast(bounds).to_f64();
     let (low, high) = (rounded(low), rounded(high));
-    let offsets = cx.call("sub", args![&values, low])?;
-    let offsets = cx.call("mul", args![offsets, bins])?;
-    let width = cx.call("tensor", args![high - low; dtype = precision, device = call.device])?;
-    let places = cx.call("div", args![offsets, width])?;
-    let inside = cx.call("clamp", args![&values, low, high])?;
-    let outside = cx.call("ne", args![inside, values])?;
-    let places = cx.call("masked_fill", args![places, &outside, 0])?;
-    let places = cx.call("long", args![places])?;
-    let places = cx.call("clamp", args![places, 0, bins - 1])?;
+    let offsets = cx.invoke(op!(sub), args![&values, low])?;
+    let offsets = cx.invoke(op!(mul), args![offsets, bins])?;
+    let width =
+        cx.invoke(op!(tensor), args![high - low; dtype = precision, device = call.device])?;
+    let places = cx.invoke(op!(div), args![offsets, width])?;
+    let inside = cx.invoke(op!(clamp), args![&values, low, high])?;
+    let outside = cx.invoke(op!(ne), args![inside, values])?;
+    let places = cx.invoke(op!(masked_fill), args![places, &outside, 0])?;
+    let places = cx.invoke(op!(long), args![places])?;
+    let places = cx.invoke(op!(clamp), args![places, 0, bins - 1])?;
 
-    let counts = cx.call("zeros", args![bins; dtype = dtype, device = call.device])?;
-    let counted = cx.call("logical_not", args![outside])?;
-    let counted = cx.call("to", args![counted, dtype])?;
-    cx.call("scatter_add_", args![counts, 0, places, counted])
+    let counts = cx.invoke(op!(zeros), args![bins; dtype = dtype, device = call.device])?;
+    let counted = cx.invoke(op!(logical_not), args![outside])?;
+    let counted = cx.invoke(op!(to), args![counted, dtype])?;
+    cx.invoke(op!(scatter_add_), args![counts, 0, places, counted])
 }
 
 fn covariance(cx: &mut Context, call: &Call) -> Result<Tensor> {
@@ -179,29 +187,29 @@ fn covariance(cx: &mut Context, call: &Call) -> Result<Tensor> {
     ensure!(!input.dtype().is_complex(), Unsupported, "{} of complex numbers", call.entry);
     let variables = match input.rank() {
         2 => input.clone(),
-        _ => cx.tensor("reshape", args![input, vec![1, input.numel()]])?,
+        _ => cx.invoke_tensor(op!(reshape), args![input, vec![1, input.numel()]])?,
     };
     let observations = variables.shape()[1] as i64;
     let freedom = observations.saturating_sub(call.optional("correction").unwrap_or(1)).max(0);
 
-    let totals = cx.call("sum", args![&variables, 1, true])?;
-    let means = cx.call("div", args![totals, observations])?;
-    let deviations = cx.call("sub", args![variables, means])?;
-    let transposed = cx.call("t", args![&deviations])?;
-    let products = cx.call("mm", args![deviations, transposed])?;
-    let covariances = cx.call("div", args![products, freedom])?;
-    cx.tensor("squeeze", args![covariances])
+    let totals = cx.invoke(op!(sum), args![&variables, 1, true])?;
+    let means = cx.invoke(op!(div), args![totals, observations])?;
+    let deviations = cx.invoke(op!(sub), args![variables, means])?;
+    let transposed = cx.invoke(op!(t), args![&deviations])?;
+    let products = cx.invoke(op!(mm), args![deviations, transposed])?;
+    let covariances = cx.invoke(op!(div), args![products, freedom])?;
+    cx.invoke_tensor(op!(squeeze), args![covariances])
 }
 
 fn correlation(cx: &mut Context, call: &Call) -> Result<Value> {
     let covariances = covariance(cx, call)?;
     if covariances.rank() == 0 {
-        return cx.call("div", args![&covariances, &covariances]);
+        return cx.invoke(op!(div), args![&covariances, &covariances]);
     }
-    let variances = cx.call("diagonal", args![&covariances])?;
-    let spreads = cx.call("sqrt", args![variances])?;
-    let column = cx.call("unsqueeze", args![&spreads, 1])?;
-    let scaled = cx.call("div", args![covariances, column])?;
-    let scaled = cx.call("div", args![scaled, spreads])?;
-    cx.call("clamp", args![scaled, -1, 1])
+    let variances = cx.invoke(op!(diagonal), args![&covariances])?;
+    let spreads = cx.invoke(op!(sqrt), args![variances])?;
+    let column = cx.invoke(op!(unsqueeze), args![&spreads, 1])?;
+    let scaled = cx.invoke(op!(div), args![covariances, column])?;
+    let scaled = cx.invoke(op!(div), args![scaled, spreads])?;
+    cx.invoke(op!(clamp), args![scaled, -1, 1])
 }

@@ -6,7 +6,7 @@ use crate::dtypes::DTypes;
 use crate::error::ensure;
 use crate::layout::shape::wrap_dim;
 use crate::op::{Call, Op};
-use crate::{Context, DType, Result, Tensor, Value, args};
+use crate::{Context, DType, Result, Tensor, Value, args, op};
 
 pub(super) static OPS: &[Op] = &[
     Op::composite(
@@ -53,13 +53,13 @@ fn unique(cx: &mut Context, call: &Call, sort: bool) -> Result<Value> {
         let others_filled =
             input.shape().iter().enumerate().all(|(at, &size)| at == dim || size > 0);
         ensure!(others_filled, Runtime, "only dim {dim} may be empty");
-        let slices = cx.tensor("movedim", args![input, dim, 0])?;
+        let slices = cx.invoke_tensor(op!(movedim), args![input, dim, 0])?;
         let runs = find_runs(cx, call, slices, sort)?;
-        Runs { values: cx.call("movedim", args![runs.values, 0, dim])?, ..runs }
+        Runs { values: cx.invoke(op!(movedim), args![runs.values, 0, dim])?, ..runs }
     } else {
-        let elements = cx.tensor("flatten", args![input])?;
+        let elements = cx.invoke_tensor(op!(flatten), args![input])?;
         let runs = find_runs(cx, call, elements, sort)?;
-        Runs { inverse: cx.call("view", args![runs.inverse, input.shape()])?, ..runs }
+        Runs { inverse: cx.invoke(op!(view), args![runs.inverse, input.shape()])?, ..runs }
     };
     let mut results = vec![runs.values];
     results.extend(call.get::<bool>("return_inverse").then_some(runs.inverse));
@@ -69,40 +69,42 @@ fn unique(cx: &mut Context, call: &Call, sort: bool) -> Result<Value> {
 
 fn find_runs(cx: &mut Context, call: &Call, items: Tensor, sort: bool) -> Result<Runs> {
     let len = items.shape()[0];
-    let mut order = cx.tensor("arange", args![len; device = call.device])?;
+    let mut order = cx.invoke_tensor(op!(arange), args![len; device = call.device])?;
     if len == 0 {
-        let values = cx.call("clone", args![items])?;
-        let counts = cx.call("clone", args![&order])?;
+        let values = cx.invoke(op!(clone), args![items])?;
+        let counts = cx.invoke(op!(clone), args![&order])?;
         return Ok(Runs { values, inverse: order.into(), counts });
     }
-    let table = cx.tensor("reshape", args![&items, vec![len as i64, -1]])?;
+    let table = cx.invoke_tensor(op!(reshape), args![&items, vec![len as i64, -1]])?;
     // Stable sorts by each column in turn, from the last, leave the rows in lexical order.
     for column in (0..table.shape()[1]).rev().filter(|_| sort) {
-        let keys = cx.call("select", args![&table, 1, column])?;
-        let keys = cx.tensor("index_select", args![keys, 0, &order])?;
+        let keys = cx.invoke(op!(select), args![&table, 1, column])?;
+        let keys = cx.invoke_tensor(op!(index_select), args![keys, 0, &order])?;
         let step = stable_order(cx, &Rows::new(call, &keys, 0)?)?;
-        order = cx.tensor("index_select", args![order, 0, step])?;
+        order = cx.invoke_tensor(op!(index_select), args![order, 0, step])?;
     }
-    let table = cx.call("index_select", args![table, 0, &order])?;
-    let [earlier, later] = [0, 1].map(|start| cx.call("narrow", args![&table, 0, start, len - 1]));
-    let differs = cx.call("ne", args![earlier?, later?])?;
-    let differs = cx.call("any", args![differs, 1])?;
-    let edge = cx.call("ones", args![1; dtype = DType::Bool, device = call.device])?;
-    let is_border = cx.call("cat", args![vec![edge.clone(), differs, edge]])?;
+    let table = cx.invoke(op!(index_select), args![table, 0, &order])?;
+    let [earlier, later] =
+        [0, 1].map(|start| cx.invoke(op!(narrow), args![&table, 0, start, len - 1]));
+    let differs = cx.invoke(op!(ne), args![earlier?, later?])?;
+    let differs = cx.invoke(op!(any), args![differs, 1])?;
+    let edge = cx.invoke(op!(ones), args![1; dtype = DType::Bool, device = call.device])?;
+    let is_border = cx.invoke(op!(cat), args![vec![edge.clone(), differs, edge]])?;
 
-    let borders = cx.call("nonzero", args![&is_border])?;
-    let borders = cx.tensor("flatten", args![borders])?;
+    let borders = cx.invoke(op!(nonzero), args![&is_border])?;
+    let borders = cx.invoke_tensor(op!(flatten), args![borders])?;
     let runs = borders.numel() - 1;
-    let [starts, ends] = [0, 1].map(|start| cx.call("narrow", args![&borders, 0, start, runs]));
+    let [starts, ends] =
+        [0, 1].map(|start| cx.invoke(op!(narrow), args![&borders, 0, start, runs]));
     let starts = starts?;
-    let firsts = cx.call("index_select", args![&order, 0, &starts])?;
+    let firsts = cx.invoke(op!(index_select), args![&order, 0, &starts])?;
 
-    let passed = cx.call("narrow", args![is_border, 0, 0, len])?;
-    let passed = cx.call("cumsum", args![passed, 0])?;
-    let run_numbers = cx.call("sub", args![passed, 1])?;
+    let passed = cx.invoke(op!(narrow), args![is_border, 0, 0, len])?;
+    let passed = cx.invoke(op!(cumsum), args![passed, 0])?;
+    let run_numbers = cx.invoke(op!(sub), args![passed, 1])?;
     Ok(Runs {
-        values: cx.call("index_select", args![items, 0, firsts])?,
-        inverse: cx.call("scatter", args![&run_numbers, 0, order, &run_numbers])?,
-        counts: cx.call("sub", args![ends?, starts])?,
+        values: cx.invoke(op!(index_select), args![items, 0, firsts])?,
+        inverse: cx.invoke(op!(scatter), args![&run_numbers, 0, order, &run_numbers])?,
+        counts: cx.invoke(op!(sub), args![ends?, starts])?,
     })
 }

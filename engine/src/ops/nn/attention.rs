@@ -3,10 +3,10 @@
 use crate::dtypes::{self, DTypes};
 use crate::error::ensure;
 use crate::layout::{shape, strides};
-use crate::op::Form::Functional;
+use crate::op::Form::Function;
 use crate::op::term::Term;
-use crate::op::{Call, Op};
-use crate::{Context, DType, Result, Tensor, Value, args};
+use crate::op::{Call, Namespace, Op};
+use crate::{Context, DType, Result, Tensor, Value, args, op};
 
 pub(super) static OPS: &[Op] = &[Op::composite(
     "scaled_dot_product_attention",
@@ -15,7 +15,8 @@ pub(super) static OPS: &[Op] = &[Op::composite(
         enable_gqa: bool = False"],
     attention,
 )
-.forms(&[Functional])
+.forms(&[Function])
+.namespaces(&[Namespace::FUNCTIONAL])
 .dtypes(DTypes::FLOATS)
 .help("softmax(query @ key.mT * scale + mask) @ value. A fully masked row gives zeros.")];
 
@@ -32,9 +33,9 @@ fn attention(cx: &mut Context, call: &Call) -> Result<Value> {
     let scale = call.optional("scale").unwrap_or(width.sqrt().recip());
 
     let queries = Term::of(query).to(wide);
-    let keys = for_each_head(call, key)?.to(wide).with("transpose", args![-2, -1]);
+    let keys = for_each_head(call, key)?.to(wide).with(op!(transpose), args![-2, -1]);
     let scores = if is_fused {
-        let products = queries.and("matmul", keys).tensor(cx)?;
+        let products = queries.and(op!(matmul), keys).tensor(cx)?;
         // The future is blanked before it is scaled, so a scale that is not positive gives NaN.
         match call.get("is_causal") {
             true => past(&products).select(&products, f64::NEG_INFINITY) * scale,
@@ -42,16 +43,16 @@ fn attention(cx: &mut Context, call: &Call) -> Result<Value> {
         }
     } else {
         let root = scale.abs().sqrt();
-        masked(call, &(queries * root.copysign(scale)).and("matmul", keys * root).tensor(cx)?)
+        masked(call, &(queries * root.copysign(scale)).and(op!(matmul), keys * root).tensor(cx)?)
     };
     // Such a row is masked before its softmax too, or its gradient would be NaN.
-    let is_blocked = scores.and("eq", f64::NEG_INFINITY).with("all", args![-1, true]);
+    let is_blocked = scores.and(op!(eq), f64::NEG_INFINITY).with(op!(all), args![-1, true]);
     let mut weights =
-        is_blocked.select(0.0, is_blocked.select(0.0, scores).with("softmax", args![-1]));
+        is_blocked.select(0.0, is_blocked.select(0.0, scores).with(op!(softmax), args![-1]));
     if dropout > 0.0 {
-        weights = weights.with("dropout", args![call.value("dropout_p"), true]);
+        weights = weights.with(op!(dropout), args![call.value("dropout_p"), true]);
     }
-    let result = weights.and("matmul", for_each_head(call, value)?.to(wide));
+    let result = weights.and(op!(matmul), for_each_head(call, value)?.to(wide));
     if !is_fused {
         return result.to(dtype).value(cx);
     }
@@ -115,13 +116,13 @@ fn for_each_head(call: &Call, shared: &Tensor) -> Result<Term> {
     }
     let divides = present > 0 && wanted.is_multiple_of(present);
     ensure!(divides, Runtime, "{wanted} heads of the query cannot share {present}");
-    Ok(Term::of(shared).with("repeat_interleave", args![wanted / present, -3]))
+    Ok(Term::of(shared).with(op!(repeat_interleave), args![wanted / present, -3]))
 }
 
 /// Which keys each query may see in causal attention.
 fn past(scores: &Tensor) -> Term {
     let pairs = scores.shape()[scores.rank() - 2..].to_vec();
-    Term::of(scores).with("new_ones", args![pairs; dtype = DType::Bool]).then("tril")
+    Term::of(scores).with(op!(new_ones), args![pairs; dtype = DType::Bool]).then(op!(tril))
 }
 
 /// A mask is added, so a NaN under it stays.
@@ -133,5 +134,5 @@ fn masked(call: &Call, scores: &Tensor) -> Term {
         None if call.get("is_causal") => barrier(past(scores)),
         None => return Term::of(scores),
     };
-    Term::of(scores).and("add_", addend)
+    Term::of(scores).and(op!(add_), addend)
 }

@@ -7,9 +7,9 @@ use super::windows::{leading_dims, per_dim, slides, span, windowed_layout};
 use crate::device::rules::Convolver;
 use crate::dtypes::DTypes;
 use crate::error::{bail, ensure};
-use crate::op::Form::{Function, Functional};
+use crate::op::Form::Function;
 use crate::op::plan::{Compute, KernelInput, Plan};
-use crate::op::{Call, Op};
+use crate::op::{Call, Namespace, Op};
 use crate::ops::derivatives::windows as derivatives;
 use crate::ops::structure::views::unsqueezed;
 use crate::{DType, Dims, Layout, MemoryFormat, Result, Tensor, Tuple};
@@ -30,7 +30,8 @@ const fn transposed<const RANK: usize>(name: &'static str) -> Op {
 }
 
 const fn in_family(op: Op) -> Op {
-    op.forms(&[Function, Functional])
+    op.forms(&[Function])
+        .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
         .dtypes(DTypes::NUMBERS)
         .grad_fn("ConvolutionBackward0")
         .derivative(derivatives::convolution)
@@ -49,7 +50,7 @@ pub(super) static OPS: &[Op] = &[
             dilation: Size, transposed: bool, output_padding: Size, groups: int"],
         convolution,
     ))
-    .forms(&[Function])
+    .namespaces(&[Namespace::TORCH])
     .opinfo("conv2d")
     .help("A convolution or its transpose, in as many dims as weight has."),
 ];

@@ -3,10 +3,10 @@
 use crate::dtypes::DTypes;
 use crate::error::{bail, ensure};
 use crate::layout::shape;
-use crate::op::Form::{Function, Functional};
+use crate::op::Form::Function;
 use crate::op::term::Term;
-use crate::op::{Call, Op};
-use crate::{Context, Layout, Result, Tensor, Value, args};
+use crate::op::{Call, Namespace, Op};
+use crate::{Context, Layout, Result, Tensor, Value, args, op};
 
 pub(super) static OPS: &[Op] = &[
     Op::composite(
@@ -14,21 +14,24 @@ pub(super) static OPS: &[Op] = &[
         &["input: Tensor, p: float = 2.0, dim: ints = 1, eps: float = 1e-12, out: lacking = None"],
         normalize,
     )
-    .forms(&[Functional])
+    .forms(&[Function])
+    .namespaces(&[Namespace::FUNCTIONAL])
     .help("Divides by the p-norm along a dim, or by eps if that is greater."),
     Op::composite(
         "cosine_similarity",
         &["x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-08"],
         cosine_similarity,
     )
-    .forms(&[Function, Functional])
+    .forms(&[Function])
+    .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
     .help("The cosine of the angle between vectors. Each norm counts as at least eps."),
     Op::composite(
         "pairwise_distance",
         &["x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-06, keepdim: bool = False"],
         pairwise_distance,
     )
-    .forms(&[Function, Functional])
+    .forms(&[Function])
+    .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
     .grad_fn("NormBackward1")
     .help("The p-norm of x1 - x2 + eps along the last dim."),
     Op::composite(
@@ -45,8 +48,9 @@ pub(super) static OPS: &[Op] = &[
 
 fn normalize(cx: &mut Context, call: &Call) -> Result<Value> {
     let input = Term::of(call.input());
-    let norm = input.with("norm", args![call.value("p"), call.value("dim"), true]);
-    (&input / norm.and("clamp_min", call.get::<f64>("eps")).and("expand_as", &input)).value(cx)
+    let norm = input.with(op!(norm), args![call.value("p"), call.value("dim"), true]);
+    (&input / norm.and(op!(clamp_min), call.get::<f64>("eps")).and(op!(expand_as), &input))
+        .value(cx)
 }
 
 fn cosine_similarity(cx: &mut Context, call: &Call) -> Result<Value> {
@@ -58,17 +62,17 @@ fn cosine_similarity(cx: &mut Context, call: &Call) -> Result<Value> {
     let shape = shape::broadcast(&first.shape(), &second.shape())?;
     let dim = call.value("dim");
     let direction = |tensor: &Tensor| {
-        let vectors = Term::of(tensor).to(dtype).with("expand", args![shape.clone()]);
+        let vectors = Term::of(tensor).to(dtype).with(op!(expand), args![shape.clone()]);
         // The gradient takes no notice of the bound.
-        let norms = vectors.with("norm", args![2, dim, true]).then("clone");
-        &vectors / norms.after(norms.then("detach").and("clamp_min_", eps))
+        let norms = vectors.with(op!(norm), args![2, dim, true]).then(op!(clone));
+        &vectors / norms.after(norms.then(op!(detach)).and(op!(clamp_min_), eps))
     };
-    (direction(first) * direction(second)).with("sum", args![dim]).value(cx)
+    (direction(first) * direction(second)).with(op!(sum), args![dim]).value(cx)
 }
 
 fn pairwise_distance(cx: &mut Context, call: &Call) -> Result<Value> {
     let gaps = Term::of(call.value("x1")) - Term::of(call.value("x2")) + call.get::<f64>("eps");
-    gaps.with("norm", args![call.value("p"), -1, call.value("keepdim")]).value(cx)
+    gaps.with(op!(norm), args![call.value("p"), -1, call.value("keepdim")]).value(cx)
 }
 
 fn cdist(cx: &mut Context, call: &Call) -> Result<Value> {
@@ -101,9 +105,9 @@ fn cdist(cx: &mut Context, call: &Call) -> Result<Value> {
         call.grad_fn.set(Some("ViewBackward0"));
         euclidean_by_product(cx, &first, &second)?
     } else {
-        let gaps = first.with("unsqueeze", args![-2]) - second.with("unsqueeze", args![-3]);
+        let gaps = first.with(op!(unsqueeze), args![-2]) - second.with(op!(unsqueeze), args![-3]);
         // Rows without elements have no greatest gap, and are 0 apart by any norm.
-        gaps.with("norm", args![if width == 0 { 1.0 } else { p }, -1])
+        gaps.with(op!(norm), args![if width == 0 { 1.0 } else { p }, -1])
     };
     let layout = Layout::contiguous(&distances.tensor(cx)?.shape());
     distances.finish(cx, call, dtype, layout)
@@ -111,15 +115,15 @@ fn cdist(cx: &mut Context, call: &Call) -> Result<Value> {
 
 /// `|a|² - 2ab + |b|²` as one matrix product, which cancels for points that are close.
 fn euclidean_by_product(cx: &mut Context, first: &Term, second: &Term) -> Result<Term> {
-    let [a, b] = [first, second].map(|set| set.squared().with("sum", args![-1, true]));
+    let [a, b] = [first, second].map(|set| set.squared().with(op!(sum), args![-1, true]));
     let mut join = |parts: [Term; 3]| {
         let parts = parts.iter().map(|part| part.value(cx)).collect::<Result<Vec<_>>>()?;
-        cx.call("cat", args![parts, -1]).map(Term::of)
+        cx.invoke(op!(cat), args![parts, -1]).map(Term::of)
     };
-    let left = join([first * -2.0, a.clone(), a.then("ones_like")])?;
-    let right = join([second.clone(), b.then("ones_like"), b])?;
-    let squares = left.and("matmul", right.with("transpose", args![-2, -1]));
+    let left = join([first * -2.0, a.clone(), a.then(op!(ones_like))])?;
+    let right = join([second.clone(), b.then(op!(ones_like)), b])?;
+    let squares = left.and(op!(matmul), right.with(op!(transpose), args![-2, -1]));
     // Masked before the root too, points that coincide get the gradient 0 and not NaN.
-    let coincide = squares.and("le", 0.0);
-    Ok(coincide.select(0.0, coincide.select(1.0, squares).then("sqrt")))
+    let coincide = squares.and(op!(le), 0.0);
+    Ok(coincide.select(0.0, coincide.select(1.0, squares).then(op!(sqrt))))
 }

@@ -1,25 +1,31 @@
 //! Dropout, with the draws of PyTorch's CPU generator.
 
 use crate::error::ensure;
-use crate::op::Form::{Function, Functional};
+use crate::op::Form::Function;
 use crate::op::term::Term;
-use crate::op::{Call, Op};
-use crate::{Context, Result, Value, args};
+use crate::op::{Call, Namespace, Op};
+use crate::{Context, Result, Value, args, op};
 
 const FUNCTIONAL: &[&str] =
     &["input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False"];
 
 const DROPOUT: Op = Op::composite("dropout", FUNCTIONAL, |cx, call| dropout(cx, call, None))
-    .forms(&[Functional])
+    .forms(&[Function])
+    .namespaces(&[Namespace::FUNCTIONAL])
+    .draws()
     .help("In training, zeroes each element with probability p, and scales the others up.");
 
 const fn of_channels(name: &'static str, run: fn(&mut Context, &Call) -> Result<Value>) -> Op {
-    Op::composite(name, FUNCTIONAL, run).forms(&[Functional]).help("dropout of whole channels.")
+    Op::composite(name, FUNCTIONAL, run)
+        .forms(&[Function])
+        .namespaces(&[Namespace::FUNCTIONAL])
+        .draws()
+        .help("dropout of whole channels.")
 }
 
 pub(super) static OPS: &[Op] = &[
-    DROPOUT,
-    DROPOUT.forms(&[Function]).overloads(&["input: Tensor, p: float, train: bool"]),
+    DROPOUT.key("functional_dropout"),
+    DROPOUT.namespaces(&[Namespace::TORCH]).overloads(&["input: Tensor, p: float, train: bool"]),
     of_channels("dropout1d", |cx, call| {
         let rank = call.input().rank();
         ensure!(matches!(rank, 2 | 3), Runtime, "dropout1d takes (N, C, L) or (C, L)");
@@ -36,7 +42,11 @@ fn dropout(cx: &mut Context, call: &Call, drawn_dims: Option<usize>) -> Result<V
     let input = call.input();
     let p: f64 = call.get("p");
     let is_probability = (0.0..=1.0).contains(&p);
-    ensure!(is_probability || call.entry.form == Function, Value, "p={p} is no probability");
+    ensure!(
+        is_probability || call.entry.namespace == Namespace::TORCH,
+        Value,
+        "p={p} is no probability"
+    );
     ensure!(is_probability, Runtime, "p={p} is no probability");
     let training = call.optional("training").or(call.optional("train"));
     if p == 0.0 || training == Some(false) || input.numel() == 0 {
@@ -46,20 +56,20 @@ fn dropout(cx: &mut Context, call: &Call, drawn_dims: Option<usize>) -> Result<V
     call.follow_cpu_grad_fn();
     let values = Term::of(input);
     let blank = match drawn_dims {
-        None => values.then("zeros_like"),
+        None => values.then(op!(zeros_like)),
         Some(count) => {
             let mut shape = input.shape();
             ensure!(count <= shape.len(), Runtime, "the input has no dim of channels");
             shape[count..].fill(1);
-            values.with("new_zeros", args![shape])
+            values.with(op!(new_zeros), args![shape])
         }
     };
     let factors = match p {
-        1.0 => values.with("new_zeros", args![Vec::<i64>::new()]),
-        _ => blank.and("bernoulli_", 1.0 - p).and("div_", 1.0 - p),
+        1.0 => values.with(op!(new_zeros), args![Vec::<i64>::new()]),
+        _ => blank.and(op!(bernoulli_), 1.0 - p).and(op!(div_), 1.0 - p),
     };
     let in_place = call.optional("inplace") == Some(true);
-    let result = values.and(if in_place { "mul_" } else { "mul" }, factors).tensor(cx)?;
+    let result = values.and(if in_place { op!(mul_) } else { op!(mul) }, factors).tensor(cx)?;
     if drawn_dims == Some(1) && !in_place {
         result.rename_grad_fn("SqueezeBackward1");
     }

@@ -1,12 +1,12 @@
 //! From class numbers to vectors.
 
 use crate::error::{bail, ensure};
-use crate::op::Form::{Function, Functional};
+use crate::op::Form::Function;
 use crate::op::term::Term;
-use crate::op::{Call, Op};
+use crate::op::{Call, Namespace, Op};
 use crate::ops::derivatives::indexing;
 use crate::ops::operands::check_index_dtype;
-use crate::{Context, DType, Layout, Result, Scalar, Tensor, Value, args};
+use crate::{Context, DType, Layout, Result, Scalar, Tensor, Value, args, op};
 
 pub(super) static OPS: &[Op] = &[
     Op::composite(
@@ -15,7 +15,8 @@ pub(super) static OPS: &[Op] = &[
             norm_type: float = 2.0, scale_grad_by_freq: bool = False, sparse: bool = False"],
         embedding,
     )
-    .forms(&[Functional])
+    .forms(&[Function])
+    .namespaces(&[Namespace::FUNCTIONAL])
     .grad_fn("EmbeddingBackward0")
     .derivative(|d| {
         let rows = d.layout.shape[0].max(1) as i64;
@@ -25,6 +26,7 @@ pub(super) static OPS: &[Op] = &[
             d.call().optional("padding_idx").map(|row: i64| row.rem_euclid(rows)),
         )
     })
+    .key("functional_embedding")
     .help("The rows of weight that input names. max_norm shrinks them in place first."),
     Op::composite(
         "embedding",
@@ -37,7 +39,8 @@ pub(super) static OPS: &[Op] = &[
     .derivative(|d| indexing::embedding(d, "indices", d.call().optional("padding_idx")))
     .help("The rows of weight that indices names."),
     Op::composite("one_hot", &["tensor: Tensor, num_classes: int = -1"], one_hot)
-        .forms(&[Functional])
+        .forms(&[Function])
+        .namespaces(&[Namespace::FUNCTIONAL])
         .help("Adds a last dim of zeros, with a 1 at each class number."),
 ];
 
@@ -53,12 +56,12 @@ fn look_up(cx: &mut Context, call: &Call, indices: &Tensor) -> Result<Value> {
     let weight: &Tensor = call.get("weight");
     ensure!(weight.rank() == 2, Runtime, "the weight must have 2 dims");
     check_index_dtype(indices)?;
-    let listed = cx.tensor("flatten", args![indices])?;
+    let listed = cx.invoke_tensor(op!(flatten), args![indices])?;
     if let Some(limit) = call.optional("max_norm") {
         shrink_rows(cx, call, &listed, limit)?;
     }
     let shape = [&indices.shape()[..], &weight.shape()[1..]].concat();
-    let rows = Term::of(weight).with("index_select", args![0, listed]).reshape(&shape);
+    let rows = Term::of(weight).with(op!(index_select), args![0, listed]).reshape(&shape);
     rows.finish(cx, call, weight.dtype(), Layout::contiguous(&shape))
 }
 
@@ -67,16 +70,17 @@ fn shrink_rows(cx: &mut Context, call: &Call, listed: &Tensor, limit: f64) -> Re
     if dtype.is_integral() {
         // PyTorch visits the rows from the least index, and fails at the first norm that it takes.
         let Some(least) = cx.elements(listed)?.map(Scalar::to_i64).min() else { return Ok(()) };
-        cx.call("select", args![call.value("weight"), 0, least])?;
+        cx.invoke(op!(select), args![call.value("weight"), 0, least])?;
         bail!(NotImplemented, "max_norm does not take a weight of {dtype}");
     }
-    let weight = Term::of(call.value("weight")).then("detach");
-    let rows = weight.and("__getitem__", listed);
-    let norms = rows.with("norm", args![call.value("norm_type"), 1, true]);
-    let shrunk =
-        norms.and("gt", limit).select(&rows * ((&norms + 1e-7).then("reciprocal") * limit), &rows);
+    let weight = Term::of(call.value("weight")).then(op!(detach));
+    let rows = weight.and(op!(__getitem__), listed);
+    let norms = rows.with(op!(norm), args![call.value("norm_type"), 1, true]);
+    let shrunk = norms
+        .and(op!(gt), limit)
+        .select(&rows * ((&norms + 1e-7).then(op!(reciprocal)) * limit), &rows);
     let assignment = args![weight.value(cx)?, listed, shrunk.value(cx)?];
-    cx.call("__setitem__", assignment).map(drop)
+    cx.invoke(op!(__setitem__), assignment).map(drop)
 }
 
 fn one_hot(cx: &mut Context, call: &Call) -> Result<Value> {
@@ -96,8 +100,8 @@ fn one_hot(cx: &mut Context, call: &Call) -> Result<Value> {
     if let Some(label) = known(cx)?.find(|label| !(0..count).contains(label)) {
         bail!(Runtime, "the label {label} is not one of {count} classes");
     }
-    let classes = cx.tensor("arange", args![count; device = call.device])?;
+    let classes = cx.invoke_tensor(op!(arange), args![count; device = call.device])?;
     let shape = [&labels.shape()[..], &classes.shape()].concat();
-    let matches = Term::of(labels).with("unsqueeze", args![-1]).and("eq", &classes);
+    let matches = Term::of(labels).with(op!(unsqueeze), args![-1]).and(op!(eq), &classes);
     matches.finish(cx, call, DType::Int64, Layout::contiguous(&shape))
 }

@@ -2,10 +2,10 @@
 
 use crate::dtypes::{self, DTypes};
 use crate::error::{bail, ensure};
-use crate::op::Form::Functional;
+use crate::op::Form::Function;
 use crate::op::term::Term;
-use crate::op::{Call, Op};
-use crate::{Context, DType, Layout, Result, Tensor, Tuple, Value, args};
+use crate::op::{Call, Namespace, Op};
+use crate::{Context, DType, Layout, Result, Tensor, Tuple, Value, args, op};
 
 pub(super) static OPS: &[Op] = &[
     Op::composite(
@@ -14,7 +14,8 @@ pub(super) static OPS: &[Op] = &[
             align_corners: bool = None"],
         grid_sample,
     )
-    .forms(&[Functional])
+    .forms(&[Function])
+    .namespaces(&[Namespace::FUNCTIONAL])
     .dtypes(DTypes::FLOATS)
     .grad_fn("GridSampler2DBackward0")
     .atomic_backward(|_| true)
@@ -24,7 +25,8 @@ pub(super) static OPS: &[Op] = &[
         &["theta: Tensor, size: Size, align_corners: bool = None"],
         affine_grid,
     )
-    .forms(&[Functional])
+    .forms(&[Function])
+    .namespaces(&[Namespace::FUNCTIONAL])
     .grad_fn("AffineGridGeneratorBackward0")
     .help("The grid for grid_sample that a batch of affine matrices gives."),
 ];
@@ -66,10 +68,10 @@ impl Axis {
         };
         // The cubic filter brings each tap inside, and the others their point.
         let position = if mode == Mode::Cubic { position } else { self.confine(&position) };
-        let floor = position.then("floor");
+        let floor = position.then(op!(floor));
         let fraction = &position - &floor;
         match mode {
-            Mode::Nearest => vec![Tap { index: position.then("round"), weight: None }],
+            Mode::Nearest => vec![Tap { index: position.then(op!(round)), weight: None }],
             Mode::Linear => vec![
                 Tap { index: floor.clone(), weight: Some(1.0 - &fraction) },
                 Tap { index: floor + 1.0, weight: Some(fraction) },
@@ -90,13 +92,13 @@ impl Axis {
         let folded = match self.outside {
             Outside::Zeros => return position.clone(),
             Outside::Reflection if span > 0.0 => {
-                let phase = (position - edge).then("abs").and("remainder", 2.0 * span);
-                phase.and("minimum", 2.0 * span - &phase) + edge
+                let phase = (position - edge).then(op!(abs)).and(op!(remainder), 2.0 * span);
+                phase.and(op!(minimum), 2.0 * span - &phase) + edge
             }
             _ => position.clone(),
         };
         // NaN goes to the first element.
-        folded.and("gt", 0.0).select(folded.and("clamp_max", self.size - 1.0), 0.0)
+        folded.and(op!(gt), 0.0).select(folded.and(op!(clamp_max), self.size - 1.0), 0.0)
     }
 }
 
@@ -149,14 +151,14 @@ fn grid_sample(cx: &mut Context, call: &Call) -> Result<Value> {
     let align_corners = call.optional("align_corners") == Some(true);
     let along = |dim: usize| -> Vec<Corner> {
         let axis = Axis { size: shape[dim] as f64, outside, align_corners };
-        let taps = axis.taps(&grid.with("select", args![-1, rank + 1 - dim]), mode);
+        let taps = axis.taps(&grid.with(op!(select), args![-1, rank + 1 - dim]), mode);
         taps.into_iter().map(|tap| Corner::of(tap, shape[dim])).collect()
     };
     let corners = (3..shape.len()).fold(along(2), |corners, dim| {
         let (taps, size) = (along(dim), shape[dim]);
         corners.iter().flat_map(|corner| taps.iter().map(|tap| corner.joined(tap, size))).collect()
     });
-    let planes = Term::of(input).to(wide).with("flatten", args![2]);
+    let planes = Term::of(input).to(wide).with(op!(flatten), args![2]);
     let samples = corners.iter().map(|corner| corner.read(&planes, [shape[0], shape[1], count]));
     let total = samples.reduce(|total, sample| total + sample).expect("every mode has a tap");
     let shape = [&shape[..2], &points[1..=rank]].concat();
@@ -173,7 +175,7 @@ struct Corner {
 
 impl Corner {
     fn of(tap: Tap, size: usize) -> Self {
-        let is_inside = tap.index.and("ge", 0.0) * tap.index.and("lt", size as f64);
+        let is_inside = tap.index.and(op!(ge), 0.0) * tap.index.and(op!(lt), size as f64);
         let number = is_inside.select(tap.index, 0.0).to(DType::Int64);
         Self { number, is_inside, weight: tap.weight }
     }
@@ -188,7 +190,7 @@ impl Corner {
     }
 
     fn read(&self, planes: &Term, shape: [usize; 3]) -> Term {
-        let values = planes.gather(2, &self.number.with("expand", args![shape.to_vec()]));
+        let values = planes.gather(2, &self.number.with(op!(expand), args![shape.to_vec()]));
         self.is_inside.select(values, 0.0).times(self.weight.as_ref())
     }
 }
@@ -206,19 +208,19 @@ fn affine_grid(cx: &mut Context, call: &Call) -> Result<Value> {
     shape.remove(1);
     ensure!(theta.shape()[0] == shape[0], Runtime, "theta must have {} matrices", shape[0]);
 
-    let base = Term::of(theta).with("new_ones", args![[&shape[..], &[rank + 1]].concat()]);
+    let base = Term::of(theta).with(op!(new_ones), args![[&shape[..], &[rank + 1]].concat()]);
     for (nth, &count) in shape[1..].iter().rev().enumerate() {
         let reach = i64::from(count > 1);
         let spacing = args![-reach, reach, count; dtype = dtype, device = call.device];
-        let mut centres = Term::of(cx.call("linspace", spacing)?);
+        let mut centres = Term::of(cx.invoke(op!(linspace), spacing)?);
         if call.optional("align_corners") != Some(true) {
             centres = centres * (count - 1) as f64 / count as f64;
         }
         let centres = centres.reshape(&[vec![count], vec![1; nth]].concat());
-        base.with("select", args![-1, nth]).and("copy_", centres).value(cx)?;
+        base.with(op!(select), args![-1, nth]).and(op!(copy_), centres).value(cx)?;
     }
-    let points = base.with("flatten", args![1, -2]);
-    let moved = points.and("bmm", Term::of(theta).with("transpose", args![1, 2]));
+    let points = base.with(op!(flatten), args![1, -2]);
+    let moved = points.and(op!(bmm), Term::of(theta).with(op!(transpose), args![1, 2]));
     shape.push(rank);
     moved.reshape(&shape).finish(cx, call, dtype, Layout::contiguous(&shape))
 }

@@ -42,5 +42,3 @@ pub(super) static FAMILIES: &[&[Op]] = &[
     products::scaled::OPS,
     shuffles::OPS,
 ];
-
-pub(super) static RANDOM: &[&[Op]] = &[dropout::OPS];

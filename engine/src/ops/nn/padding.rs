@@ -5,11 +5,11 @@ use tsr_kernels::{FloatToInt, Kernel};
 use super::windows::LONGEST;
 use crate::error::{bail, ensure};
 use crate::layout::{overlap, shape, strides};
-use crate::op::Form::{Function, Functional};
+use crate::op::Form::Function;
 use crate::op::plan::{Compute, KernelInput};
-use crate::op::{Call, Op};
+use crate::op::{Call, Namespace, Op};
 use crate::ops::derivatives::views;
-use crate::{Context, DType, Dims, MemoryFormat, Result, Scalar, Tensor, Value, args, dtypes};
+use crate::{Context, DType, Dims, MemoryFormat, Result, Scalar, Tensor, Value, args, dtypes, op};
 
 pub(super) static OPS: &[Op] = &[
     Op::composite(
@@ -17,7 +17,8 @@ pub(super) static OPS: &[Op] = &[
         &["input: Tensor, pad: Size, mode: str = 'constant', value: float = None"],
         pad,
     )
-    .forms(&[Functional])
+    .forms(&[Function])
+    .namespaces(&[Namespace::FUNCTIONAL])
     .grad_fn("ConstantPadNdBackward0")
     .derivative(views::pad)
     .atomic_backward(|call| match call.get("mode") {
@@ -26,6 +27,7 @@ pub(super) static OPS: &[Op] = &[
         "replicate" => !call.settings.deterministic,
         _ => false,
     })
+    .leaves_unwritten("PyTorch wraps into cells that it has yet to write: crop first, and then pad")
     .help("Extends or crops the last dims. pad has (before, after) for each, from the last."),
     Op::composite(
         "constant_pad_nd",
@@ -186,13 +188,13 @@ fn circular(cx: &mut Context, call: &Call, margins: &[Margin]) -> Result<Value> 
     for Margin { dim, size, before, after } in margins {
         ensure!(before.max(after) <= size, Runtime, "dim {dim} would wrap around more than once");
     }
-    let result = cx.tensor("new_empty", args![input, padded_shape(input, margins)?])?;
+    let result = cx.invoke_tensor(op!(new_empty), args![input, padded_shape(input, margins)?])?;
     let (mut middle, mut kept) = (result.clone(), input.clone());
     for &margin @ Margin { dim, size, before, after } in margins {
         middle = slice(cx, &middle, dim, before.max(0), margin.padded() - after.max(0))?;
         kept = slice(cx, &kept, dim, -before.min(0), size + after.min(0))?;
     }
-    cx.call("copy_", args![middle, kept])?;
+    cx.invoke(op!(copy_), args![middle, kept])?;
 
     for &margin @ Margin { dim, before, after, .. } in margins {
         let (start, end) = (before.max(0), margin.padded() - after.max(0));
@@ -202,8 +204,8 @@ fn circular(cx: &mut Context, call: &Call, margins: &[Margin]) -> Result<Value> 
                 let source = slice(cx, &result, dim, from, from + len)?;
                 let is_refused = overlap::is_partial(&target.layout(), &source.layout());
                 ensure!(!is_refused, Runtime, "dim {dim} wraps further than the crop has left");
-                let source = cx.call("clone", args![source])?;
-                cx.call("copy_", args![target, source])?;
+                let source = cx.invoke(op!(clone), args![source])?;
+                cx.invoke(op!(copy_), args![target, source])?;
             }
         }
     }
@@ -214,5 +216,5 @@ fn circular(cx: &mut Context, call: &Call, margins: &[Margin]) -> Result<Value> 
 fn slice(cx: &mut Context, tensor: &Tensor, dim: usize, start: i64, end: i64) -> Result<Tensor> {
     let size = tensor.shape()[dim] as i64;
     let [start, end] = [start, end].map(|at| (if at < 0 { at + size } else { at }).clamp(0, size));
-    cx.tensor("narrow", args![tensor, dim, start, (end - start).max(0)])
+    cx.invoke_tensor(op!(narrow), args![tensor, dim, start, (end - start).max(0)])
 }

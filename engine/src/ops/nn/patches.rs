@@ -4,12 +4,12 @@ use tsr_kernels::{FloatToInt, Kernel, Slide};
 
 use super::windows::{per_dim, places, slides};
 use crate::error::{bail, ensure};
-use crate::op::Form::Functional;
+use crate::op::Form::Function;
 use crate::op::plan::{Compute, KernelInput};
 use crate::op::term::Term;
-use crate::op::{Call, Op};
+use crate::op::{Call, Namespace, Op};
 use crate::ops::derivatives::windows;
-use crate::{Context, DType, Layout, Result, Tuple, Value, args};
+use crate::{Context, DType, Layout, Result, Tuple, Value, args, op};
 
 pub(super) static OPS: &[Op] = &[
     Op::composite(
@@ -18,9 +18,11 @@ pub(super) static OPS: &[Op] = &[
             stride: ints = 1"],
         unfold,
     )
-    .forms(&[Functional])
+    .forms(&[Function])
+    .namespaces(&[Namespace::FUNCTIONAL])
     .grad_fn("Im2ColBackward0")
-    .derivative(|d| windows::patches(d, "fold"))
+    .derivative(windows::im2col)
+    .key("im2col")
     .help("Copies each window of an image to a column: (N, C·kH·kW, windows)."),
     Op::composite(
         "fold",
@@ -28,9 +30,11 @@ pub(super) static OPS: &[Op] = &[
             padding: ints = 0, stride: ints = 1"],
         fold,
     )
-    .forms(&[Functional])
+    .forms(&[Function])
+    .namespaces(&[Namespace::FUNCTIONAL])
     .grad_fn("Col2ImBackward0")
-    .derivative(|d| windows::patches(d, "unfold"))
+    .derivative(windows::col2im)
+    .key("col2im")
     .help("Adds each column to its window of an image; the transpose of unfold."),
 ];
 
@@ -87,7 +91,7 @@ fn unfold(cx: &mut Context, call: &Call) -> Result<Value> {
         _ => bail!(Runtime, "unfold takes (N, C, H, W) or (C, H, W), where only N may be 0"),
     };
     let patches = Patches::new(call, image)?;
-    let padded = cx.tensor("constant_pad_nd", args![input, patches.margins(1)])?;
+    let padded = cx.invoke_tensor(op!(constant_pad_nd), args![input, patches.margins(1)])?;
     let windows = KernelInput::from(&padded).view(|layout| patches.of(layout));
     let shape = [batch, &[channels.saturating_mul(patches.window_len()), patches.count()]].concat();
     let region = Layout::contiguous(&windows.layout.shape);
@@ -119,8 +123,8 @@ fn fold(cx: &mut Context, call: &Call) -> Result<Value> {
 
     let planes = [batch, &[rows / taps]].concat();
     let shape = [&planes[..], &image].concat();
-    let zeros = Term::of(input).with("new_zeros", args![shape.clone()]);
-    let padded = zeros.with("constant_pad_nd", args![patches.margins(1)]);
+    let zeros = Term::of(input).with(op!(new_zeros), args![shape.clone()]);
+    let padded = zeros.with(op!(constant_pad_nd), args![patches.margins(1)]);
     let values = Term::of(input).reshape(&[&planes[..], &[taps], &patches.counts].concat());
     for tap in 0..taps {
         let along = |dim: usize, at: usize| {
@@ -131,9 +135,9 @@ fn fold(cx: &mut Context, call: &Call) -> Result<Value> {
         let width = patches.slides[1].size;
         let cells =
             Value::Tuple(vec![Value::Ellipsis, along(0, tap / width), along(1, tap % width)]);
-        let addend = values.with("select", args![planes.len(), tap]);
-        padded.with("__getitem__", args![cells]).and("add_", addend).value(cx)?;
+        let addend = values.with(op!(select), args![planes.len(), tap]);
+        padded.with(op!(__getitem__), args![cells]).and(op!(add_), addend).value(cx)?;
     }
-    let cropped = padded.with("constant_pad_nd", args![patches.margins(-1)]);
+    let cropped = padded.with(op!(constant_pad_nd), args![patches.margins(-1)]);
     cropped.finish(cx, call, input.dtype(), Layout::contiguous(&shape))
 }

@@ -4,21 +4,23 @@ use tsr_kernels::{FloatToInt, Kernel};
 
 use super::windows::per_dim;
 use crate::error::{bail, ensure};
-use crate::op::Form::{Function, Functional};
+use crate::op::Form::Function;
 use crate::op::plan::{Compute, KernelInput, Plan};
-use crate::op::{Call, Op};
-use crate::{Dims, Layout, MemoryFormat, Result};
+use crate::op::{Call, Namespace, Op};
+use crate::{Dims, Layout, MemoryFormat, Result, op};
 
 pub(super) static OPS: &[Op] = &[
     Op::planned("pixel_shuffle", &["input: Tensor, upscale_factor: int"], pixel_shuffle)
-        .forms(&[Function, Functional])
+        .forms(&[Function])
+        .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
         .grad_fn("PixelShuffleBackward0")
-        .derivative(|d| d.grad().and("pixel_unshuffle", d.arg("upscale_factor")))
+        .derivative(|d| d.grad().and(op!(pixel_unshuffle), d.arg("upscale_factor")))
         .help("Rearranges (…, C·r², H, W) as (…, C, H·r, W·r)."),
     Op::planned("pixel_unshuffle", &["input: Tensor, downscale_factor: int"], pixel_unshuffle)
-        .forms(&[Function, Functional])
+        .forms(&[Function])
+        .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
         .grad_fn("PixelUnshuffleBackward0")
-        .derivative(|d| d.grad().and("pixel_shuffle", d.arg("downscale_factor")))
+        .derivative(|d| d.grad().and(op!(pixel_shuffle), d.arg("downscale_factor")))
         .help("Rearranges (…, C, H·r, W·r) as (…, C·r², H, W)."),
 ];
 

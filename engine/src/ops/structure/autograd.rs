@@ -7,24 +7,30 @@ use crate::error::ensure;
 use crate::layout::strides;
 use crate::op::Form::{Function, InPlace, Method, Property};
 use crate::op::plan::{Compute, Plan};
-use crate::op::{Call, HostOperands, Op};
+use crate::op::{Call, HostOperands, Op, RunsIn, Writes};
 use crate::ops::derivatives;
 use crate::run::{Version, view};
-use crate::{Context, Layout, Result, Tensor, Tuple, Value, args};
+use crate::{Context, Layout, Result, Tensor, Tuple, Value, args, op};
 
 pub(super) static OPS: &[Op] = &[
     Op::composite("requires_grad", &["input: Tensor, requires_grad: bool = True"], requires_grad)
         .forms(&[InPlace])
+        .key("requires_grad_")
+        .writes(Writes::GradFlags)
+        .runs_in(RunsIn::Engine)
         .help("Sets whether autograd would follow it."),
     Op::composite("detach", INPUT, detach)
         .forms(&[Function, Method, InPlace])
+        .writes(Writes::GradFlags)
+        .runs_in(RunsIn::Engine)
         .help("The same elements, outside autograd."),
     Op::composite("data", INPUT, |cx, call| {
-        let data = cx.tensor("detach", args![call.input()])?;
+        let data = cx.invoke_tensor(op!(detach), args![call.input()])?;
         data.update(|state| state.version = Version::default());
         Ok(data.into())
     })
     .forms(&[Property])
+    .runs_in(RunsIn::Engine)
     .help("The same elements, outside autograd, which does not even count writes to them."),
     query("is_leaf", &[Property], |call| answer(call.input().grad_fn().is_none()))
         .help("Whether no op that autograd follows has made it."),
@@ -37,20 +43,28 @@ pub(super) static OPS: &[Op] = &[
     query("retains_grad", &[Property], |call| answer(call.input().retains_grad()))
         .help("Whether retain_grad() was called."),
     Op::composite("set_grad", &["input: Tensor, grad: Tensor|None"], set_grad)
-        .host_operands(HostOperands::Any),
+        .host_operands(HostOperands::Any)
+        .runs_in(RunsIn::Engine)
+        .internal("grad"),
     Op::planned("accumulate_grad", &["input: Tensor, owner: Tensor"], first_gradient)
         .grad_fn("CopyBackwards")
         .template("owner")
-        .derivative(derivatives::identity),
+        .derivative(derivatives::identity)
+        .runs_in(RunsIn::Engine)
+        .internal("backward"),
     query("_version", &[Property], |call| answer(call.input().state().version.get()))
         .help("How many ops have written to it or to its views."),
     query("_base", &[Property], |call| answer(call.input().state().base.clone()))
         .help("The tensor that it is a view of, or None."),
     query("_is_view", &[Method], |call| answer(call.input().state().base.is_some()))
         .help("Whether it has a _base."),
-    Op::composite("parameter", &["input: Tensor, requires_grad: bool = True"], parameter),
+    Op::composite("parameter", &["input: Tensor, requires_grad: bool = True"], parameter)
+        .runs_in(RunsIn::Engine)
+        .internal("Parameter"),
     Op::composite("set_data", &["input: Tensor, data: Tensor"], set_data)
-        .host_operands(HostOperands::Any),
+        .host_operands(HostOperands::Any)
+        .runs_in(RunsIn::Engine)
+        .only_in_aten(),
 ];
 
 fn detach(_: &mut Context, call: &Call) -> Result<Value> {
@@ -76,7 +90,7 @@ fn requires_grad(_: &mut Context, call: &Call) -> Result<Value> {
 
 /// `nn.Parameter(input)`
 fn parameter(cx: &mut Context, call: &Call) -> Result<Value> {
-    let parameter = cx.tensor("detach", args![call.input()])?;
+    let parameter = cx.invoke_tensor(op!(detach), args![call.input()])?;
     parameter.update(|state| state.is_parameter = true);
     Ok(parameter.into())
 }

@@ -10,7 +10,7 @@ use crate::op::Form::{Function, Method, Out};
 use crate::op::plan::{Compute, Plan};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::views;
-use crate::{Context, DType, MemoryFormat, Result, Tensor, Tuple, Value, args, dtypes};
+use crate::{Context, DType, MemoryFormat, Result, Tensor, Tuple, Value, args, dtypes, op};
 
 const LISTED: &[&str] = &["tensors: Tensors"];
 const JOINED: &[&str] = &["tensors: Tensors, dim: int = 0"];
@@ -108,21 +108,21 @@ fn stack(cx: &mut Context, call: &Call) -> Result<Value> {
         );
     }
     if dim == shape.len() {
-        let columns = tensors.iter().map(|&tensor| cx.call("unsqueeze", args![tensor, dim]));
+        let columns = tensors.iter().map(|&tensor| cx.invoke(op!(unsqueeze), args![tensor, dim]));
         let columns: Vec<Value> = columns.collect::<Result<_>>()?;
-        return cx.call("cat", args![columns, dim]);
+        return cx.invoke(op!(cat), args![columns, dim]);
     }
     // Joining first is what lets the result keep a channels-last order.
     shape.insert(dim, tensors.len());
-    let joined = cx.call("cat", args![tensors, dim])?;
-    cx.call("_unsafe_view", args![joined, shape])
+    let joined = cx.invoke(op!(cat), args![tensors, dim])?;
+    cx.invoke(op!(_unsafe_view), args![joined, shape])
 }
 
 /// Joins along `dim`, once each tensor has at least `rank` dims.
 fn cat_padded(cx: &mut Context, call: &Call, rank: usize, dim: usize) -> Result<Value> {
     let padded = nonempty(call)?.into_iter().map(|tensor| at_least(cx, tensor, rank));
     let padded: Vec<Tensor> = padded.collect::<Result<_>>()?;
-    cx.call("cat", args![padded, dim; out = call.value("out")])
+    cx.invoke(op!(cat), args![padded, dim; out = call.value("out")])
 }
 
 fn hstack(cx: &mut Context, call: &Call) -> Result<Value> {
@@ -131,11 +131,11 @@ fn hstack(cx: &mut Context, call: &Call) -> Result<Value> {
 
 fn column_stack(cx: &mut Context, call: &Call) -> Result<Value> {
     let as_columns = |tensor: &Tensor| match tensor.rank() {
-        0 | 1 => cx.call("reshape", args![tensor, tensor.numel(), 1]),
+        0 | 1 => cx.invoke(op!(reshape), args![tensor, tensor.numel(), 1]),
         _ => Ok(tensor.into()),
     };
     let columns: Vec<Value> = nonempty(call)?.into_iter().map(as_columns).collect::<Result<_>>()?;
-    cx.call("cat", args![columns, 1; out = call.value("out")])
+    cx.invoke(op!(cat), args![columns, 1; out = call.value("out")])
 }
 
 fn nonempty(call: &Call) -> Result<Vec<&Tensor>> {
@@ -154,17 +154,17 @@ fn diff(cx: &mut Context, call: &Call) -> Result<Value> {
     let parts: Vec<&Tensor> = parts.into_iter().flatten().collect();
     parts.iter().try_for_each(|part| check_joinable(&input.shape(), &part.shape(), dim))?;
     if times == 0 {
-        return cx.call("clone", args![input]);
+        return cx.invoke(op!(clone), args![input]);
     }
     let mut result = match parts[..] {
         [only] => only.clone(),
-        _ => cx.tensor("cat", args![parts, dim])?,
+        _ => cx.invoke_tensor(op!(cat), args![parts, dim])?,
     };
-    let difference = if result.dtype() == DType::Bool { "ne" } else { "sub" };
+    let difference = if result.dtype() == DType::Bool { op!(ne) } else { op!(sub) };
     for len in (0..result.shape()[dim]).rev().take(times as usize) {
-        let later = cx.call("narrow", args![&result, dim, 1, len])?;
-        let earlier = cx.call("narrow", args![&result, dim, 0, len])?;
-        result = cx.tensor(difference, args![later, earlier])?;
+        let later = cx.invoke(op!(narrow), args![&result, dim, 1, len])?;
+        let earlier = cx.invoke(op!(narrow), args![&result, dim, 0, len])?;
+        result = cx.invoke_tensor(difference, args![later, earlier])?;
     }
     Ok(result.into())
 }

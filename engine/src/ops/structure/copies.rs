@@ -5,12 +5,12 @@ use crate::error::ensure;
 use crate::layout::strides;
 use crate::op::Form::{InPlace, Method};
 use crate::op::plan::{Compute, KernelInput, Plan};
-use crate::op::{Call, HostOperands, Op, Reads};
+use crate::op::{Call, HostOperands, Op, Reads, RunsIn, Writes};
 use crate::ops::derivatives::{identity, views, zero};
 use crate::ops::operands::check_fill_value;
 use crate::{
     Context, DType, Device, Layout, MemoryFormat, Result, Scalar, Tensor, Tuple, Value, args,
-    dtypes,
+    dtypes, op,
 };
 
 const TO_DEVICE: &str = "input: Tensor, device: device = None, dtype: dtype = None, non_blocking: \
@@ -43,7 +43,8 @@ pub(super) static OPS: &[Op] = &[
         convert(call, call.optional("dtype").unwrap_or(call.input().dtype()))
     })
     .grad_fn("ToCopyBackward0")
-    .derivative(identity),
+    .derivative(identity)
+    .internal("to"),
     Op::planned(
         "_to_copy",
         &["input: Tensor, **options, non_blocking: bool = False, \
@@ -54,7 +55,8 @@ pub(super) static OPS: &[Op] = &[
         },
     )
     .grad_fn("ToCopyBackward0")
-    .derivative(identity),
+    .derivative(identity)
+    .only_in_aten(),
     Op::composite(
         "to",
         &[
@@ -67,13 +69,16 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(&[Method])
     .host_operands(HostOperands::Any)
+    .runs_in(RunsIn::EngineIfMoving)
     .help("The tensor itself if nothing would change, else a converted copy."),
     Op::composite("type_as", &["input: Tensor, other: Tensor"], to)
         .forms(&[Method])
         .host_operands(HostOperands::Any)
+        .runs_in(RunsIn::Engine)
         .help("Short for to(other)."),
     Op::composite("cpu", FORMATTED, |cx, call| move_to(cx, call, Device::CPU))
         .forms(&[Method])
+        .runs_in(RunsIn::Engine)
         .help("Short for to('cpu')."),
     Op::composite(
         "cuda",
@@ -86,6 +91,7 @@ pub(super) static OPS: &[Op] = &[
         },
     )
     .forms(&[Method])
+    .runs_in(RunsIn::Engine)
     .help("Short for to('cuda')."),
     cast("bool", |call| convert(call, DType::Bool)),
     cast("byte", |call| convert(call, DType::UInt8)),
@@ -109,6 +115,7 @@ pub(super) static OPS: &[Op] = &[
     .reads(Reads::Aligned)
     .grad_fn("CopyBackwards")
     .derivative(views::overwrite)
+    .writes(Writes::Copies)
     .help("Overwrites the elements with those of other, broadcast and converted."),
     Op::planned("fill", &["input: Tensor, value: Tensor|number"], fill)
         .forms(&[InPlace])
@@ -116,6 +123,7 @@ pub(super) static OPS: &[Op] = &[
         .tolerates_overlap()
         .grad_fn("FillBackward2")
         .derivative(views::overwrite)
+        .writes(Writes::OneValue)
         .help("Sets every element to value."),
     Op::planned("zero", &["input: Tensor"], |call| {
         overwrite(call, KernelInput::scalar(Scalar::Int(0), call.input().dtype()))
@@ -124,6 +132,7 @@ pub(super) static OPS: &[Op] = &[
     .tolerates_overlap()
     .grad_fn("ZeroBackward0")
     .derivative(zero)
+    .writes(Writes::OneValue)
     .help("Sets every element to zero."),
 ];
 
@@ -221,11 +230,14 @@ fn to(cx: &mut Context, call: &Call) -> Result<Value> {
     };
     let copy = call.optional("copy").unwrap_or(false);
     let format = call.value("memory_format");
-    cx.call("convert", args![call.input(), device, dtype; copy = copy, memory_format = format])
+    cx.invoke(op!(convert), args![call.input(), device, dtype; copy = copy, memory_format = format])
 }
 
 fn move_to(cx: &mut Context, call: &Call, device: Device) -> Result<Value> {
-    cx.call("convert", args![call.input(), device; memory_format = call.value("memory_format")])
+    cx.invoke(
+        op!(convert),
+        args![call.input(), device; memory_format = call.value("memory_format")],
+    )
 }
 
 fn overwrite(call: &Call, source: KernelInput) -> Result<Plan> {

@@ -4,27 +4,39 @@ use super::copies::{fill_value, layout_like};
 use crate::layout::shape;
 use crate::op::Form::{Function, Method, Out};
 use crate::op::plan::{Compute, Plan};
-use crate::op::{Call, Op};
+use crate::op::{Call, Op, RunsIn};
 use crate::{DType, MemoryFormat, Result, Scalar, Tensor};
 
 const SIZED: &[&str] = &["*size: Size, **options"];
 const LIKE: &[&str] = &["input: Tensor, **options, memory_format: memory_format = None"];
 const NEW: &[&str] = &["input: Tensor, *size: Size, **options"];
 
+const WRITE_FIRST: &str = "write every element first, or start from zeros";
+
 pub(super) static OPS: &[Op] = &[
     Op::planned("empty", &["*size: Size, **options, memory_format: memory_format = None"], empty)
         .forms(&[Function])
+        .leaves_unwritten(WRITE_FIRST)
         .help("A tensor that nobody has written."),
-    // What the legacy constructors do with integers, under the name that a finding should give.
-    Op::planned("Tensor", &["size: Size, dtype: dtype, device: device"], empty).forms(&[Function]),
+    // What the legacy constructors do with integers.
+    Op::planned("Tensor", &["size: Size, dtype: dtype, device: device"], empty)
+        .forms(&[Function])
+        .internal("Tensor")
+        .runs_in(RunsIn::Engine)
+        .leaves_unwritten(
+            "integers are sizes in a legacy constructor; torch.tensor(…) takes values",
+        ),
     Op::planned("empty_like", LIKE, empty)
         .forms(&[Function])
+        .leaves_unwritten(WRITE_FIRST)
         .help("An unwritten tensor with the shape and order of strides of input."),
     Op::planned("new_empty", NEW, empty)
         .forms(&[Method])
+        .leaves_unwritten(WRITE_FIRST)
         .help("An unwritten tensor of this dtype and device."),
     Op::planned("empty_strided", &["size: Size, stride: Size, **options"], empty_strided)
         .forms(&[Function])
+        .leaves_unwritten(WRITE_FIRST)
         .help("An unwritten tensor with the given strides."),
     Op::planned(
         "new_empty_strided",
@@ -32,6 +44,7 @@ pub(super) static OPS: &[Op] = &[
         empty_strided,
     )
     .forms(&[Method])
+    .leaves_unwritten(WRITE_FIRST)
     .help("An unwritten tensor with the given strides, of this dtype and device."),
     Op::planned("zeros", SIZED, zeros).forms(&[Function, Out]).help("A tensor of zeros."),
     Op::planned("zeros_like", LIKE, zeros)

@@ -10,7 +10,7 @@ use crate::op::Form::{self, InPlace, Method, Out};
 use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::symmetric;
-use crate::{Context, DType, Layout, Result, Scalar, Tensor, Value, args, dtypes};
+use crate::{Context, DType, Entry, Layout, Result, Scalar, Tensor, Value, args, dtypes, op};
 
 const TRIANGLE: &[&str] = &["input: Tensor, diagonal: int = 0"];
 const TRIANGLE_INDICES: &[&str] = &["row: int, col: int, offset: int = 0, **options"];
@@ -30,12 +30,16 @@ pub(super) static OPS: &[Op] = &[
         .grad_fn("TriuBackward0")
         .derivative(symmetric)
         .help("Zeros below a diagonal of each matrix."),
-    Op::composite("tril_indices", TRIANGLE_INDICES, |cx, call| triangle_indices(cx, call, "tril"))
-        .forms(&[Form::Function])
-        .help("The rows and the columns of the elements that tril keeps."),
-    Op::composite("triu_indices", TRIANGLE_INDICES, |cx, call| triangle_indices(cx, call, "triu"))
-        .forms(&[Form::Function])
-        .help("The rows and the columns of the elements that triu keeps."),
+    Op::composite("tril_indices", TRIANGLE_INDICES, |cx, call| {
+        triangle_indices(cx, call, op!(tril))
+    })
+    .forms(&[Form::Function])
+    .help("The rows and the columns of the elements that tril keeps."),
+    Op::composite("triu_indices", TRIANGLE_INDICES, |cx, call| {
+        triangle_indices(cx, call, op!(triu))
+    })
+    .forms(&[Form::Function])
+    .help("The rows and the columns of the elements that triu keeps."),
     Op::planned(
         "diag_embed",
         &["input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1"],
@@ -43,22 +47,22 @@ pub(super) static OPS: &[Op] = &[
     )
     .grad_fn("DiagEmbedBackward0")
     .derivative(|d| {
-        d.grad().with_all("diagonal", ["offset", "dim1", "dim2"].map(|name| d.arg(name)))
+        d.grad().with_all(op!(diagonal), ["offset", "dim1", "dim2"].map(|name| d.arg(name)))
     })
     .help("Matrices of zeros, with the last dim on a diagonal of each."),
     Op::composite("diag", TRIANGLE, |cx, call| {
         let op = match call.input().rank() {
-            1 => "diag_embed",
-            2 => "diagonal_copy",
+            1 => op!(diag_embed),
+            2 => op!(diagonal_copy),
             rank => bail!(Runtime, "diag takes a vector or a matrix, not {rank} dims"),
         };
-        cx.call(op, args![call.input(), call.value("diagonal")])
+        cx.invoke(op, args![call.input(), call.value("diagonal")])
     })
     .forms(&[Form::Function, Method, Out])
     .help("A matrix with this vector on a diagonal, or a copy of a diagonal of this matrix."),
     Op::composite("diagflat", &["input: Tensor, offset: int = 0"], |cx, call| {
-        let flat = cx.call("ravel", args![call.input()])?;
-        cx.call("diag_embed", args![flat, call.value("offset")])
+        let flat = cx.invoke(op!(ravel), args![call.input()])?;
+        cx.invoke(op!(diag_embed), args![flat, call.value("offset")])
     })
     .help("A matrix with all the elements on a diagonal."),
     Op::composite(
@@ -128,17 +132,17 @@ fn triangle(call: &Call, keeps: Function) -> Result<Plan> {
     Ok(result.map(Function::Select, dtypes::opmath(dtype), choices)?.into())
 }
 
-fn triangle_indices(cx: &mut Context, call: &Call, triangle: &str) -> Result<Value> {
+fn triangle_indices(cx: &mut Context, call: &Call, triangle: Entry) -> Result<Value> {
     let dtype = call.optional("dtype").unwrap_or(DType::Int64);
     let is_index = matches!(dtype, DType::Int32 | DType::Int64);
     ensure!(is_index, NotImplemented, "indices are int32 or int64, not {dtype}");
     let size =
         args![call.value("row"), call.value("col"); dtype = DType::Bool, device = call.device];
-    let everywhere = cx.call("ones", size)?;
-    let kept = cx.call(triangle, args![everywhere, call.value("offset")])?;
-    let coordinates = cx.call("nonzero_tuple", args![kept])?;
-    let indices = cx.call("stack", args![coordinates])?;
-    cx.call("to", args![indices, dtype])
+    let everywhere = cx.invoke(op!(ones), size)?;
+    let kept = cx.invoke(triangle, args![everywhere, call.value("offset")])?;
+    let coordinates = cx.invoke(op!(nonzero_tuple), args![kept])?;
+    let indices = cx.invoke(op!(stack), args![coordinates])?;
+    cx.invoke(op!(to), args![indices, dtype])
 }
 
 fn fill_diagonal(cx: &mut Context, call: &Call) -> Result<Value> {
@@ -148,11 +152,11 @@ fn fill_diagonal(cx: &mut Context, call: &Call) -> Result<Value> {
     ensure!(shape.len() == 2 || is_cube, Runtime, "beyond 2 dims, all must have one size");
     let rows = if call.get("wrap") { shape[0] } else { shape[0].min(1) };
     for row in (0..rows).step_by(shape[1] + 1).take_while(|_| shape[1] > 0) {
-        let mut diagonal = cx.tensor("slice", args![input, 0, row])?;
+        let mut diagonal = cx.invoke_tensor(op!(slice), args![input, 0, row])?;
         while diagonal.rank() > 1 {
-            diagonal = cx.tensor("diagonal", args![diagonal])?;
+            diagonal = cx.invoke_tensor(op!(diagonal), args![diagonal])?;
         }
-        cx.call("fill_", args![diagonal, call.value("fill_value")])?;
+        cx.invoke(op!(fill_), args![diagonal, call.value("fill_value")])?;
     }
     Ok(input.into())
 }
@@ -161,20 +165,20 @@ fn block_diag(cx: &mut Context, call: &Call) -> Result<Value> {
     let mut blocks = Vec::new();
     for tensor in call.get::<Vec<&Tensor>>("tensors") {
         ensure!(tensor.rank() <= 2, Runtime, "a block has at most 2 dims, not {}", tensor.rank());
-        blocks.push(cx.tensor("atleast_2d", args![tensor])?);
+        blocks.push(cx.invoke_tensor(op!(atleast_2d), args![tensor])?);
     }
     let Some(dtype) = blocks.iter().map(Tensor::dtype).reduce(dtypes::promote) else {
-        return cx.call("empty", args![1, 0]);
+        return cx.invoke(op!(empty), args![1, 0]);
     };
     let total = |dim| blocks.iter().map(|block| block.shape()[dim]).fold(0, usize::saturating_add);
     let result =
-        cx.call("zeros", args![total(0), total(1); dtype = dtype, device = call.device])?;
+        cx.invoke(op!(zeros), args![total(0), total(1); dtype = dtype, device = call.device])?;
     let (mut row, mut column) = (0, 0);
     for block in &blocks {
         let shape = block.shape();
-        let band = cx.call("narrow", args![&result, 0, row, shape[0]])?;
-        let place = cx.call("narrow", args![band, 1, column, shape[1]])?;
-        cx.call("copy_", args![place, block])?;
+        let band = cx.invoke(op!(narrow), args![&result, 0, row, shape[0]])?;
+        let place = cx.invoke(op!(narrow), args![band, 1, column, shape[1]])?;
+        cx.invoke(op!(copy_), args![place, block])?;
         (row, column) = (row + shape[0], column + shape[1]);
     }
     Ok(result)

@@ -7,7 +7,7 @@ use crate::op::Form::{Function, Method};
 use crate::op::plan::Plan;
 use crate::op::{Call, HostOperands, Op};
 use crate::ops::derivatives::{identity, views};
-use crate::{Context, Dims, Layout, Result, Tensor, Tuple, Value, args};
+use crate::{Context, Dims, Layout, Result, Tensor, Tuple, Value, args, op};
 
 const SEVERAL: &[&str] = &["input: Tensor", "*tensors: Tensors"];
 
@@ -22,8 +22,8 @@ pub(super) static OPS: &[Op] = &[
         .derivative(views::reshape)
         .help("Splits one dim into several."),
     Op::composite("ravel", INPUT, |cx, call| {
-        let dense = cx.call("contiguous", args![call.input()])?;
-        cx.call("view", args![dense, -1])
+        let dense = cx.invoke(op!(contiguous), args![call.input()])?;
+        cx.invoke(op!(view), args![dense, -1])
     })
     .help("The elements as a contiguous vector: a view if they lie so, else a copy."),
     Op::planned(
@@ -119,7 +119,7 @@ fn broadcast_tensors(cx: &mut Context, call: &Call) -> Result<Value> {
         if tensor.shape() == common {
             return Ok(tensor.into());
         }
-        cx.call("expand", args![tensor, common.clone()])
+        cx.invoke(op!(expand), args![tensor, common.clone()])
     };
     tensors.into_iter().map(expand).collect::<Result<_>>().map(Value::Tuple)
 }
@@ -141,8 +141,8 @@ fn meshgrid(cx: &mut Context, call: &Call) -> Result<Value> {
     let grid = |(tensor, dim): (&Tensor, usize)| {
         let mut line = vec![1; shape.len()];
         line[dim] = shape[dim];
-        let line = cx.call("view", args![tensor, line])?;
-        cx.call("expand", args![line, signed(&shape)])
+        let line = cx.invoke(op!(view), args![tensor, line])?;
+        cx.invoke(op!(expand), args![line, signed(&shape)])
     };
     tensors.into_iter().zip(dims).map(grid).collect::<Result<_>>().map(Value::Tuple)
 }
@@ -158,12 +158,12 @@ fn each_at_least(cx: &mut Context, call: &Call, rank: usize) -> Result<Value> {
 /// `tensor` with `rank` dims or more. Two are reached by adding in front, the third at the end.
 pub(super) fn at_least(cx: &mut Context, tensor: &Tensor, rank: usize) -> Result<Tensor> {
     if tensor.rank() == 0 {
-        return cx.tensor("reshape", args![tensor, vec![1; rank]]);
+        return cx.invoke_tensor(op!(reshape), args![tensor, vec![1; rank]]);
     }
     let mut padded = tensor.clone();
     while padded.rank() < rank {
         let dim = if padded.rank() == 1 { 0 } else { -1 };
-        padded = cx.tensor("unsqueeze", args![padded, dim])?;
+        padded = cx.invoke_tensor(op!(unsqueeze), args![padded, dim])?;
     }
     Ok(padded)
 }

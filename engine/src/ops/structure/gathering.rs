@@ -9,17 +9,22 @@ use crate::op::plan::{Compute, Plan};
 use crate::op::{Call, HostOperands, Op};
 use crate::ops::derivatives::indexing::{self, ELEMENTS, SLICES};
 use crate::ops::operands::{check_index_dtype, check_int64};
-use crate::{Context, ErrorKind, Layout, Result, Tensor, Value, args};
+use crate::{Context, ErrorKind, Layout, Result, Tensor, Value, args, op};
 
 pub(super) static OPS: &[Op] = &[
     Op::planned("gather_indexed", &["input: Tensor, dims: Size, indices: Tensors"], indexed)
         .host_operands(HostOperands::Indices)
         .grad_fn("IndexBackward0")
-        .derivative(indexing::gather_indexed),
+        .derivative(indexing::gather_indexed)
+        .internal("index"),
     Op::planned("index_select", &["input: Tensor, dim: int, index: Tensor"], index_select)
         .forms(&[Function, Method, Out])
         .grad_fn("IndexSelectBackward0")
         .derivative(|d| SLICES.reading(d))
+        .bad_index(|call| match wrap_dim(call.get("dim"), call.input().rank()) {
+            Ok(1) => ErrorKind::Runtime,
+            _ => ErrorKind::Index,
+        })
         .help("The listed indices of one dim."),
     Op::planned(
         "gather",
@@ -29,6 +34,7 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[Function, Method, Out])
     .grad_fn("GatherBackward0")
     .derivative(|d| ELEMENTS.reading(d))
+    .bad_index(|_| ErrorKind::Runtime)
     .help("For each index, the element at its place, with the index as its coordinate in dim."),
     Op::composite("take", &["input: Tensor, index: Tensor"], take)
         .forms(&[Function, Method, Out])
@@ -94,18 +100,18 @@ fn take(cx: &mut Context, call: &Call) -> Result<Value> {
     check_int64(index)?;
     call.check_out_is(input.dtype())?;
     check_apart(call)?;
-    let flat = cx.call("flatten", args![input])?;
-    let taken = cx.call("gather_indexed", args![flat, vec![0], vec![index]])?;
-    cx.call("contiguous", args![taken])
+    let flat = cx.invoke(op!(flatten), args![input])?;
+    let taken = cx.invoke(op!(gather_indexed), args![flat, vec![0], vec![index]])?;
+    cx.invoke(op!(contiguous), args![taken])
 }
 
 fn take_along_dim(cx: &mut Context, call: &Call) -> Result<Value> {
     let (input, indices): (&Tensor, &Tensor) = (call.input(), call.get("indices"));
     check_int64(indices)?;
     let Some(dim) = call.optional("dim") else {
-        let input = cx.call("view", args![input, -1])?;
-        let indices = cx.call("view", args![indices, -1])?;
-        return cx.call("gather", args![input, 0, indices]);
+        let input = cx.invoke(op!(view), args![input, -1])?;
+        let indices = cx.invoke(op!(view), args![indices, -1])?;
+        return cx.invoke(op!(gather), args![input, 0, indices]);
     };
     ensure!(input.rank() == indices.rank(), Runtime, "the indices need as many dims as the tensor");
     let dim = wrap_dim(dim, input.rank())?;
@@ -115,9 +121,9 @@ fn take_along_dim(cx: &mut Context, call: &Call) -> Result<Value> {
     let count = std::mem::replace(&mut counts[dim], 1);
     let mut shape = shape::broadcast(&sizes, &counts)?;
     shape[dim] = size;
-    let input = cx.call("expand", args![input, shape.clone()])?;
+    let input = cx.invoke(op!(expand), args![input, shape.clone()])?;
     shape[dim] = count;
-    let indices = cx.call("expand", args![indices, shape])?;
-    let indices = cx.call("remainder", args![indices, size.max(1)])?;
-    cx.call("gather", args![input, dim, indices])
+    let indices = cx.invoke(op!(expand), args![indices, shape])?;
+    let indices = cx.invoke(op!(remainder), args![indices, size.max(1)])?;
+    cx.invoke(op!(gather), args![input, dim, indices])
 }

@@ -5,26 +5,26 @@ use crate::error::{bail, ensure, error};
 use crate::op::Form::{Function, Method};
 use crate::op::plan::{InputData, KernelInput, Plan};
 use crate::op::{Call, HostOperands, Op};
-use crate::{Context, DType, Dims, Layout, Result, Scalar, Tensor, Value, args, dtypes};
+use crate::{Context, DType, Dims, Layout, Result, Scalar, Tensor, Value, args, dtypes, op};
 
 pub(super) static OPS: &[Op] = &[
-    Op::composite("new_tensor", &["input: Tensor, data: any, **options"], |cx, call| {
+    Op::composite("new_tensor", &["input: Tensor, data: array_like, **options"], |cx, call| {
         let dtype = result_dtype(call, call.default_float());
-        cx.call("tensor", args![call.value("data"); dtype = dtype, device = call.device])
+        cx.invoke(op!(tensor), args![call.value("data"); dtype = dtype, device = call.device])
     })
     .forms(&[Method])
     .host_operands(HostOperands::Any)
     .help("As tensor(), with this dtype and device."),
-    Op::composite("tensor", &["data: any, **options"], tensor)
+    Op::composite("tensor", &["data: array_like, **options"], tensor)
         .forms(&[Function])
         .host_operands(HostOperands::Any)
         .help("A tensor with a copy of nested sequences of numbers."),
     Op::composite(
         "as_tensor",
-        &["data: any, dtype: dtype = None, device: device = None"],
+        &["data: array_like, dtype: dtype = None, device: device = None"],
         |cx, call| match call.value("data") {
             Value::Tensor(data) => {
-                cx.call("convert", args![data, call.device, call.value("dtype")])
+                cx.invoke(op!(convert), args![data, call.device, call.value("dtype")])
             }
             _ => tensor(cx, call),
         },
@@ -33,14 +33,16 @@ pub(super) static OPS: &[Op] = &[
     .host_operands(HostOperands::Any)
     .help("As tensor(), but copies a tensor only to convert it."),
     Op::planned("literal", &["size: Size, data: any, dtype: dtype, device: device"], literal)
-        .forms(&[Function]),
+        .forms(&[Function])
+        .internal("tensor"),
 ];
 
 fn tensor(cx: &mut Context, call: &Call) -> Result<Value> {
     let data = call.value("data");
     if let Value::Tensor(original) = data {
-        let detached = cx.call("detach", args![original])?;
-        return cx.call("convert", args![detached, call.device, call.value("dtype"); copy = true]);
+        let detached = cx.invoke(op!(detach), args![original])?;
+        return cx
+            .invoke(op!(convert), args![detached, call.device, call.value("dtype"); copy = true]);
     }
     let shape = shape_of(data);
     let mut leaves = Vec::new();
@@ -53,14 +55,14 @@ fn tensor(cx: &mut Context, call: &Call) -> Result<Value> {
         .enumerate()
         .filter_map(|(at, leaf)| Some((at, leaf.as_tensor()?.clone())))
         .collect();
-    let result = cx.tensor("literal", args![shape, leaves, dtype, device])?;
+    let result = cx.invoke_tensor(op!(literal), args![shape, leaves, dtype, device])?;
     // Copying these as tensors brings their marks along.
     for (at, tensor) in tensors {
-        let flat = cx.call("view", args![&result, -1])?;
-        let source = cx.call("detach", args![tensor])?;
-        let cell = cx.call("select", args![flat, 0, at])?;
-        let source = cx.call("reshape", args![source, Dims::new()])?;
-        cx.call("copy_", args![cell, source])?;
+        let flat = cx.invoke(op!(view), args![&result, -1])?;
+        let source = cx.invoke(op!(detach), args![tensor])?;
+        let cell = cx.invoke(op!(select), args![flat, 0, at])?;
+        let source = cx.invoke(op!(reshape), args![source, Dims::new()])?;
+        cx.invoke(op!(copy_), args![cell, source])?;
     }
     Ok(result.into())
 }

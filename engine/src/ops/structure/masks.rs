@@ -4,13 +4,14 @@ use tsr_kernels::Buffer;
 
 use super::selection::{check_apart, check_same_dtype};
 use super::views::INPUT;
+use crate::autograd::NO_DERIVATIVE;
 use crate::error::ensure;
 use crate::layout::shape;
 use crate::op::Form::{Function, InPlace, Method, Out};
 use crate::op::{Call, Op};
 use crate::ops::operands::check_mask;
 use crate::{
-    Category, Context, DType, Device, Layout, Result, Scalar, Storage, Tensor, Value, args,
+    Category, Context, DType, Device, Layout, Result, Scalar, Storage, Tensor, Value, args, op,
 };
 
 pub(super) static OPS: &[Op] = &[
@@ -25,7 +26,7 @@ pub(super) static OPS: &[Op] = &[
     })
     .forms(&[Function, Method, Out])
     .help("A row of coordinates for each element that is not zero."),
-    Op::composite("nonzero_tuple", INPUT, nonzero_tuple),
+    Op::composite("nonzero_tuple", INPUT, nonzero_tuple).internal("nonzero"),
     Op::composite("argwhere", INPUT, |cx, call| nonzero(cx, call.input()).map(Value::from))
         .help("The same as nonzero."),
     Op::composite("masked_select", &["input: Tensor, mask: Tensor"], masked_select)
@@ -74,8 +75,8 @@ pub(super) fn depending_on(cx: &mut Context, indices: Tensor, source: &Tensor) -
     if source.mark_counts().is_empty() {
         return Ok(indices);
     }
-    let any = cx.call("any", args![source])?;
-    cx.tensor("where", args![any, &indices, &indices])
+    let any = cx.invoke(op!(any), args![source])?;
+    cx.invoke_tensor(op!(where), args![any, &indices, &indices])
 }
 
 /// The result is laid out column by column, so each dim's coordinates are contiguous.
@@ -95,9 +96,9 @@ pub(super) fn nonzero(cx: &mut Context, tensor: &Tensor) -> Result<Tensor> {
 }
 
 fn nonzero_tuple(cx: &mut Context, call: &Call) -> Result<Value> {
-    let input = cx.tensor("atleast_1d", args![call.input()])?;
+    let input = cx.invoke_tensor(op!(atleast_1d), args![call.input()])?;
     let coordinates = nonzero(cx, &input)?;
-    cx.call("unbind", args![coordinates, 1])
+    cx.invoke(op!(unbind), args![coordinates, 1])
 }
 
 /// The input and the mask, expanded to one shape.
@@ -106,8 +107,8 @@ fn with_mask(cx: &mut Context, call: &Call) -> Result<[Tensor; 2]> {
     check_mask(mask)?;
     let shape = shape::broadcast(&input.shape(), &mask.shape())?;
     Ok([
-        cx.tensor("expand", args![input, shape.clone()])?,
-        cx.tensor("expand", args![mask, shape])?,
+        cx.invoke_tensor(op!(expand), args![input, shape.clone()])?,
+        cx.invoke_tensor(op!(expand), args![mask, shape])?,
     ])
 }
 
@@ -115,9 +116,9 @@ fn masked_select(cx: &mut Context, call: &Call) -> Result<Value> {
     let [input, mask] = with_mask(cx, call)?;
     call.check_out_is(input.dtype())?;
     check_apart(call)?;
-    let input = cx.call("atleast_1d", args![input])?;
-    let mask = cx.call("atleast_1d", args![mask])?;
-    cx.call("index", args![input, vec![mask]])
+    let input = cx.invoke(op!(atleast_1d), args![input])?;
+    let mask = cx.invoke(op!(atleast_1d), args![mask])?;
+    cx.invoke(op!(index), args![input, vec![mask]])
 }
 
 fn masked_scatter(cx: &mut Context, call: &Call) -> Result<Value> {
@@ -130,15 +131,15 @@ fn masked_scatter(cx: &mut Context, call: &Call) -> Result<Value> {
     let replacements = if given == 0 {
         Value::from(&input)
     } else {
-        let flat = cx.call("flatten", args![&mask])?;
-        let counts = cx.call("cumsum", args![flat, 0])?;
+        let flat = cx.invoke(op!(flatten), args![&mask])?;
+        let counts = cx.invoke(op!(cumsum), args![flat, 0])?;
         // Before the first true element this is -1, which is in range and is not chosen.
-        let positions = cx.call("sub", args![counts, 1])?;
-        let positions = cx.call("view", args![positions, mask.shape()])?;
-        cx.call("take", args![source, positions])?
+        let positions = cx.invoke(op!(sub), args![counts, 1])?;
+        let positions = cx.invoke(op!(view), args![positions, mask.shape()])?;
+        cx.invoke(op!(take), args![source, positions])?
     };
-    let merged = cx.call("where", args![mask, replacements, input])?;
-    cx.call("contiguous", args![merged])
+    let merged = cx.invoke(op!(where), args![mask, replacements, input])?;
+    cx.invoke(op!(contiguous), args![merged])
 }
 
 fn bincount(cx: &mut Context, call: &Call) -> Result<Value> {
@@ -153,7 +154,7 @@ fn bincount(cx: &mut Context, call: &Call) -> Result<Value> {
     let len =
         cx.elements(input)?.map(|value| value.to_i64().saturating_add(1)).fold(least, i64::max);
 
-    let bins = cx.tensor("long", args![input])?;
+    let bins = cx.invoke_tensor(op!(long), args![input])?;
     let weights = match call.optional::<&Tensor>("weights").filter(|_| input.numel() > 0) {
         Some(weights) => {
             call.check_deterministic()?;
@@ -163,12 +164,12 @@ fn bincount(cx: &mut Context, call: &Call) -> Result<Value> {
                 "bincount needs one weight for each"
             );
             let is_single = weights.dtype() == DType::Float32;
-            cx.tensor(if is_single { "float" } else { "double" }, args![weights])?
+            cx.invoke_tensor(if is_single { op!(float) } else { op!(double) }, args![weights])?
         }
-        None => cx.tensor("ones_like", args![&bins])?,
+        None => cx.invoke_tensor(op!(ones_like), args![&bins])?,
     };
-    let totals = cx.call("new_zeros", args![&weights, len])?;
-    let totals = cx.tensor("scatter_add", args![totals, 0, bins, weights])?;
-    totals.rename_grad_fn("NotImplemented");
+    let totals = cx.invoke(op!(new_zeros), args![&weights, len])?;
+    let totals = cx.invoke_tensor(op!(scatter_add), args![totals, 0, bins, weights])?;
+    totals.rename_grad_fn(NO_DERIVATIVE);
     depending_on(cx, totals, input).map(Value::from)
 }

@@ -22,8 +22,6 @@ mod subscripts;
 mod view_copies;
 pub(super) mod views;
 
-pub(crate) use selection::bad_index_kind;
-
 use crate::op::Op;
 
 pub(super) static FAMILIES: &[&[Op]] = &[
@@ -48,5 +46,3 @@ pub(super) static FAMILIES: &[&[Op]] = &[
     view_copies::OPS,
     views::OPS,
 ];
-
-pub(super) static BOOKKEEPING: &[&[Op]] = &[autograd::OPS, queries::OPS];

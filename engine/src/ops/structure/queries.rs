@@ -9,8 +9,8 @@ use crate::layout::shape::{self, wrap_dim};
 use crate::layout::strides;
 use crate::op::Form::{self, Function, Method, Property};
 use crate::op::plan::Plan;
-use crate::op::{Call, HostOperands, Op};
-use crate::{Context, Dims, MemoryFormat, Result, Scalar, Tensor, Value, args, dtypes};
+use crate::op::{Call, HostOperands, Op, RunsIn};
+use crate::{Context, Dims, MemoryFormat, Result, Scalar, Tensor, Value, args, dtypes, op};
 
 const PER_DIM: &[&str] = &["input: Tensor, dim: int = None"];
 
@@ -19,7 +19,7 @@ pub(super) const fn query(
     forms: &'static [Form],
     plan: fn(&Call) -> Result<Plan>,
 ) -> Op {
-    Op::planned(name, INPUT, plan).forms(forms)
+    Op::planned(name, INPUT, plan).forms(forms).runs_in(RunsIn::Engine)
 }
 
 pub(super) fn answer(value: impl Into<Value>) -> Result<Plan> {
@@ -54,6 +54,7 @@ pub(super) static OPS: &[Op] = &[
     .help("The number of its device, or -1 on the CPU."),
     Op::planned("dim_order", &["input: Tensor, *, ambiguity_check: lacking = False"], dim_order)
         .forms(&[Method])
+        .runs_in(RunsIn::Engine)
         .help("The dims from the slowest to the fastest in memory."),
     Op::planned("is_set_to", &["input: Tensor, tensor: Tensor"], |call| {
         let input = call.input();
@@ -61,24 +62,29 @@ pub(super) static OPS: &[Op] = &[
         answer(input.storage().is(&other.storage()) && input.layout() == other.layout())
     })
     .forms(&[Method])
+    .runs_in(RunsIn::Engine)
     .help("Whether the two have one storage, offset, shape and strides."),
     Op::planned("is_same_size", &["input: Tensor, other: Tensor"], |call| {
         answer(call.input().shape() == call.get::<&Tensor>("other").shape())
     })
     .host_operands(HostOperands::Any)
+    .runs_in(RunsIn::Engine)
     .help("Whether the two have one shape."),
     Op::planned("can_cast", &["from_: dtype, to: dtype"], |call| {
         answer(dtypes::can_cast(call.get("from_"), call.get("to")))
     })
     .forms(&[Function])
+    .runs_in(RunsIn::Engine)
     .help("Whether a result of one dtype may be stored in a tensor of the other."),
     Op::planned("broadcast_shapes", &["*shapes: any"], broadcast_shapes)
         .forms(&[Function])
+        .runs_in(RunsIn::Engine)
         .help("The shape that tensors of these shapes broadcast to."),
     Op::composite("is_nonzero", INPUT, |cx, call| {
-        let only = cx.call("item", args![call.input()])?;
+        let only = cx.invoke(op!(item), args![call.input()])?;
         Ok(only.as_scalar().is_some_and(Scalar::is_nonzero).into())
     })
+    .runs_in(RunsIn::Engine)
     .help("Whether the only element is not zero."),
     query("element_size", &[Method], |call| answer(call.input().dtype().size()))
         .help("Bytes per element."),
@@ -95,6 +101,7 @@ pub(super) static OPS: &[Op] = &[
     })
     .forms(&[Property])
     .names_device()
+    .runs_in(RunsIn::Engine)
     .help("Where the elements are."),
     query("is_cpu", &[Property], |call| answer(call.device.is_host()))
         .names_device()
@@ -113,6 +120,7 @@ pub(super) static OPS: &[Op] = &[
     .help("A stand-in for the address of the first element."),
     Op::planned("size", PER_DIM, |call| per_dim(call, call.input().shape(), Value::Size))
         .forms(&[Method])
+        .runs_in(RunsIn::Engine)
         .help("The size of each dim, or of one."),
     Op::planned("stride", PER_DIM, |call| {
         per_dim(call, call.input().layout().strides, |strides| {
@@ -120,6 +128,7 @@ pub(super) static OPS: &[Op] = &[
         })
     })
     .forms(&[Method])
+    .runs_in(RunsIn::Engine)
     .help("The step in the storage of each dim, or of one."),
     Op::planned(
         "is_contiguous",
@@ -143,6 +152,7 @@ pub(super) static OPS: &[Op] = &[
         answer(dtypes::promote(call.get("type1"), call.get("type2")))
     })
     .forms(&[Function])
+    .runs_in(RunsIn::Engine)
     .help("The smallest dtype for the values of both."),
     Op::composite("item", INPUT, |cx, call| {
         let count = call.input().numel();
@@ -152,6 +162,7 @@ pub(super) static OPS: &[Op] = &[
         Ok(call.input().values().next().into())
     })
     .forms(&[Method])
+    .runs_in(RunsIn::Engine)
     .help("The only element, as a Python number."),
     Op::composite("tolist", INPUT, |cx, call| {
         let mut values = cx.elements(call.input())?;
@@ -159,6 +170,7 @@ pub(super) static OPS: &[Op] = &[
         nest(&call.input().shape(), &mut values)
     })
     .forms(&[Method])
+    .runs_in(RunsIn::Engine)
     .help("The elements, as nested Python lists."),
     Op::composite("equal", &["input: Tensor, other: Tensor"], equal)
         .help("Whether the shapes and all elements are the same."),
@@ -221,20 +233,20 @@ fn equal(cx: &mut Context, call: &Call) -> Result<Value> {
     if call.input().shape() != other.shape() {
         return Ok(false.into());
     }
-    let same = cx.call("eq", args![call.input(), other])?;
+    let same = cx.invoke(op!(eq), args![call.input(), other])?;
     everywhere(cx, same)
 }
 
 fn allclose(cx: &mut Context, call: &Call) -> Result<Value> {
     let [other, rtol, atol, equal_nan] =
         ["other", "rtol", "atol", "equal_nan"].map(|name| call.value(name));
-    let close = cx.call("isclose", args![call.input(), other, rtol, atol, equal_nan])?;
+    let close = cx.invoke(op!(isclose), args![call.input(), other, rtol, atol, equal_nan])?;
     everywhere(cx, close)
 }
 
 fn everywhere(cx: &mut Context, mask: Value) -> Result<Value> {
-    let all = cx.call("all", args![mask])?;
-    cx.call("item", args![all])
+    let all = cx.invoke(op!(all), args![mask])?;
+    cx.invoke(op!(item), args![all])
 }
 
 fn result_type(call: &Call) -> Result<Plan> {

@@ -6,7 +6,7 @@ use crate::op::Form::{Function, Method, Property};
 use crate::op::plan::Plan;
 use crate::op::{Call, Op};
 use crate::run::view;
-use crate::{Context, DType, Layout, Result, Tensor, Value, args};
+use crate::{Context, DType, Layout, Result, Tensor, Value, args, op};
 
 pub(super) static OPS: &[Op] = &[
     Op::composite("view_as_real", INPUT, |_, call| {
@@ -48,7 +48,7 @@ pub(super) static OPS: &[Op] = &[
     .grad_fn("ConjBackward0")
     .help("A view that reads and writes the conjugates."),
     Op::composite("conj_physical", INPUT, |cx, call| {
-        let conjugates = cx.tensor("conj", args![call.input()])?;
+        let conjugates = cx.invoke_tensor(op!(conj), args![call.input()])?;
         resolved(cx, &conjugates, conjugates.dtype().is_complex())
     })
     .grad_fn("ConjPhysicalBackward0")
@@ -83,7 +83,7 @@ fn is_neg(call: &Call) -> bool {
 }
 
 fn resolved(cx: &mut Context, tensor: &Tensor, copies: bool) -> Result<Value> {
-    if copies { cx.call("clone", args![tensor]) } else { Ok(tensor.into()) }
+    if copies { cx.invoke(op!(clone), args![tensor]) } else { Ok(tensor.into()) }
 }
 
 fn check_resolved(tensor: &Tensor) -> Result<()> {
@@ -95,9 +95,9 @@ fn check_resolved(tensor: &Tensor) -> Result<()> {
 fn adjoint(cx: &mut Context, call: &Call) -> Result<Value> {
     let transposed = match call.input().rank() {
         0 => call.input().into(),
-        _ => cx.call("mT", args![call.input()])?,
+        _ => cx.invoke(op!(mT), args![call.input()])?,
     };
-    cx.call("conj", args![transposed])
+    cx.invoke(op!(conj), args![transposed])
 }
 
 /// Where the first part of each element lies, if an element is `count` of them.

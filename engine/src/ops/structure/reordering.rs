@@ -9,7 +9,7 @@ use crate::layout::strides;
 use crate::op::plan::{Compute, Plan};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::symmetric;
-use crate::{Context, MemoryFormat, Result, Tensor, Tuple, Value, args};
+use crate::{Context, MemoryFormat, Result, Tensor, Tuple, Value, args, op};
 
 pub(super) static OPS: &[Op] = &[
     Op::planned("flip", &["input: Tensor, *dims: Size"], |call| {
@@ -71,12 +71,12 @@ fn rot90(cx: &mut Context, call: &Call) -> Result<Value> {
         _ => bail!(Runtime, "{} are not two different dims among {rank}", Tuple(&dims)),
     };
     let flipped = match call.get::<i64>("k").rem_euclid(4) {
-        0 => return cx.call("clone", args![input; memory_format = MemoryFormat::Contiguous]),
-        1 => cx.call("flip", args![input, second])?,
-        2 => return cx.call("flip", args![input, dims]),
-        _ => cx.call("flip", args![input, first])?,
+        0 => return cx.invoke(op!(clone), args![input; memory_format = MemoryFormat::Contiguous]),
+        1 => cx.invoke(op!(flip), args![input, second])?,
+        2 => return cx.invoke(op!(flip), args![input, dims]),
+        _ => cx.invoke(op!(flip), args![input, first])?,
     };
-    cx.call("transpose_", args![flipped, first, second])
+    cx.invoke(op!(transpose_), args![flipped, first, second])
 }
 
 fn roll(cx: &mut Context, call: &Call) -> Result<Value> {
@@ -85,9 +85,9 @@ fn roll(cx: &mut Context, call: &Call) -> Result<Value> {
     let shifts: Vec<i64> = call.get("shifts");
     let dims: Vec<i64> = call.optional("dims").unwrap_or_default();
     if let ([shift], []) = (&shifts[..], &dims[..]) {
-        let flat = cx.tensor("ravel", args![input])?;
+        let flat = cx.invoke_tensor(op!(ravel), args![input])?;
         let rolled = roll_one(cx, &flat, *shift, 0)?;
-        return cx.call("view", args![rolled, input.shape()]);
+        return cx.invoke(op!(view), args![rolled, input.shape()]);
     }
     let fits = !shifts.is_empty() && shifts.len() == dims.len();
     ensure!(fits, Runtime, "the shifts {} do not match the dims {}", Tuple(&shifts), Tuple(&dims));
@@ -100,12 +100,12 @@ fn roll(cx: &mut Context, call: &Call) -> Result<Value> {
 
 fn roll_one(cx: &mut Context, tensor: &Tensor, shift: i64, dim: i64) -> Result<Tensor> {
     if tensor.numel() == 0 {
-        return cx.tensor("clone", args![tensor]);
+        return cx.invoke_tensor(op!(clone), args![tensor]);
     }
     ensure!(tensor.rank() > 0, Index, "a 0-dim tensor has no dim {dim}");
     let size = tensor.shape()[wrap_dim(dim, tensor.rank())?] as i64;
     let start = (size - shift.rem_euclid(size)) % size;
-    let front = cx.call("narrow", args![tensor, dim, start, size - start])?;
-    let back = cx.call("narrow", args![tensor, dim, 0, start])?;
-    cx.tensor("cat", args![vec![front, back], dim])
+    let front = cx.invoke(op!(narrow), args![tensor, dim, start, size - start])?;
+    let back = cx.invoke(op!(narrow), args![tensor, dim, 0, start])?;
+    cx.invoke_tensor(op!(cat), args![vec![front, back], dim])
 }

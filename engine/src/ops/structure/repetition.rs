@@ -10,7 +10,7 @@ use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::views;
 use crate::{
-    Context, DType, Dims, Layout, MemoryFormat, Result, Scalar, Tensor, Tuple, Value, args,
+    Context, DType, Dims, Layout, MemoryFormat, Result, Scalar, Tensor, Tuple, Value, args, op,
 };
 
 pub(super) static OPS: &[Op] = &[
@@ -73,24 +73,25 @@ fn repeat_interleave(cx: &mut Context, call: &Call) -> Result<Value> {
     };
     let (input, dim) = match call.optional("dim") {
         Some(dim) => (input.clone(), wrap_dim(dim, input.rank())?),
-        None => (cx.tensor("flatten", args![input])?, 0),
+        None => (cx.invoke_tensor(op!(flatten), args![input])?, 0),
     };
     ensure!(input.rank() > 0, Index, "a 0-dim tensor has no dim to repeat along");
     let mut shape = input.shape();
     if let Some(repeats) = call.optional::<&Tensor>("repeats") {
         ensure!(repeats.rank() <= 1, Runtime, "the repeats must have at most one dim");
-        let repeats = cx.tensor("expand", args![repeats, shape[dim]])?;
+        let repeats = cx.invoke_tensor(op!(expand), args![repeats, shape[dim]])?;
         let indices = repeated_indices(cx, call, &repeats)?;
-        return cx.call("index_select", args![input, dim, indices]);
+        return cx.invoke(op!(index_select), args![input, dim, indices]);
     }
     let count: i64 = call.get("repeats");
     ensure!(count >= 0, Runtime, "the number of repeats, {count}, is negative");
     check_output_size(call, shape[dim].saturating_mul(count as usize))?;
     shape.insert(dim + 1, count as usize);
-    let spaced = cx.call("unsqueeze", args![input, dim + 1])?;
-    let repeated = cx.call("expand", args![spaced, shape])?;
-    let repeated = cx.call("clone", args![repeated; memory_format = MemoryFormat::Contiguous])?;
-    cx.call("flatten", args![repeated, dim, dim + 1])
+    let spaced = cx.invoke(op!(unsqueeze), args![input, dim + 1])?;
+    let repeated = cx.invoke(op!(expand), args![spaced, shape])?;
+    let repeated =
+        cx.invoke(op!(clone), args![repeated; memory_format = MemoryFormat::Contiguous])?;
+    cx.invoke(op!(flatten), args![repeated, dim, dim + 1])
 }
 
 fn check_output_size(call: &Call, size: usize) -> Result<()> {
@@ -125,10 +126,10 @@ fn kron(cx: &mut Context, call: &Call) -> Result<Value> {
     let outer: Dims = sizes(input).flat_map(|size| [size, 1]).collect();
     let inner: Dims = sizes(other).flat_map(|size| [1, size]).collect();
     let shape: Dims = sizes(input).zip(sizes(other)).map(|(a, b)| a.saturating_mul(b)).collect();
-    let outer = cx.call("view", args![input, outer])?;
-    let inner = cx.call("view", args![other, inner])?;
-    let product = cx.call("mul", args![outer, inner])?;
-    cx.call("_unsafe_view", args![product, shape])
+    let outer = cx.invoke(op!(view), args![input, outer])?;
+    let inner = cx.invoke(op!(view), args![other, inner])?;
+    let product = cx.invoke(op!(mul), args![outer, inner])?;
+    cx.invoke(op!(_unsafe_view), args![product, shape])
 }
 
 fn cartesian_prod(cx: &mut Context, call: &Call) -> Result<Value> {
@@ -137,8 +138,8 @@ fn cartesian_prod(cx: &mut Context, call: &Call) -> Result<Value> {
     if let [only] = tensors[..] {
         return Ok(only.into());
     }
-    let grids = cx.call("meshgrid", args![tensors])?.items().unwrap_or_default();
-    let columns = grids.into_iter().map(|grid| cx.call("flatten", args![grid]));
+    let grids = cx.invoke(op!(meshgrid), args![tensors])?.items().unwrap_or_default();
+    let columns = grids.into_iter().map(|grid| cx.invoke(op!(flatten), args![grid]));
     let columns: Vec<Value> = columns.collect::<Result<_>>()?;
-    cx.call("stack", args![columns, 1])
+    cx.invoke(op!(stack), args![columns, 1])
 }

@@ -1,13 +1,16 @@
 //! `resize_`, which changes a tensor's shape without moving any element.
 
+use crate::autograd::NO_DERIVATIVE;
 use crate::device::rules::{Resizing, details};
 use crate::error::{bail, ensure};
 use crate::layout::{shape, strides};
 use crate::op::Form::InPlace;
 use crate::op::plan::Plan;
-use crate::op::{Call, HostOperands, Op};
+use crate::op::{Call, HostOperands, Op, RunsIn, Writes};
 use crate::tensor::ViewKind;
-use crate::{Context, Dims, Layout, MemoryFormat, Result, Tensor, Value, args};
+use crate::{Context, Dims, Layout, MemoryFormat, Result, Tensor, Value, args, op};
+
+const FILL_FIRST: &str = "resize_ writes nothing: fill the new elements, or use F.pad";
 
 pub(super) static OPS: &[Op] = &[
     Op::planned(
@@ -18,6 +21,8 @@ pub(super) static OPS: &[Op] = &[
         },
     )
     .forms(&[InPlace])
+    .writes(Writes::Size)
+    .leaves_unwritten(FILL_FIRST)
     .help("Rereads the storage in a new shape, and grows it with unwritten elements if need be."),
     Op::planned(
         "resize_as",
@@ -33,6 +38,8 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(&[InPlace])
     .host_operands(HostOperands::Any)
+    .writes(Writes::Size)
+    .leaves_unwritten(FILL_FIRST)
     .help("resize_ to the template's shape. Its format counts only with preserve_format."),
     Op::composite(
         "set",
@@ -45,19 +52,21 @@ pub(super) static OPS: &[Op] = &[
         set,
     )
     .forms(&[InPlace])
-    .grad_fn("NotImplemented")
+    .grad_fn(NO_DERIVATIVE)
     .help("Makes it a view of the storage of source, or of a new and empty one."),
     Op::planned("fix_size", &["input: Tensor"], |call| {
         call.input().storage().fix_size();
         Ok(Plan::Input)
-    }),
+    })
+    .internal("numpy")
+    .runs_in(RunsIn::Engine),
 ];
 
 fn set(cx: &mut Context, call: &Call) -> Result<Value> {
     let (input, dtype) = (call.input(), call.input().dtype());
     let source = match call.optional::<&Tensor>("source") {
         Some(source) => source.clone(),
-        None => cx.tensor("new_empty", args![input, 0])?,
+        None => cx.invoke_tensor(op!(new_empty), args![input, 0])?,
     };
     ensure!(!call.device.hides_strides(), Unsupported, "set_ on {}", call.device.kind());
     ensure!(!source.storage().is_flipped(), Unsupported, "set_ to a conjugate or negated view");

@@ -3,6 +3,7 @@
 use tsr_kernels::{Combine, Function};
 
 use super::selection::{Negative, Selection, Update, check_apart, check_listed, check_same_dtype};
+use crate::autograd::NO_DERIVATIVE;
 use crate::dtypes::{self, DTypes};
 use crate::error::{bail, ensure};
 use crate::layout::shape::{self, wrap_dim};
@@ -13,8 +14,8 @@ use crate::op::{Call, HostOperands, Op};
 use crate::ops::derivatives::indexing::{self, ELEMENTS, SLICES};
 use crate::ops::operands::{check_fill_value, check_index_dtype, check_int64, extremes_of, is_one};
 use crate::{
-    Context, DType, Dims, ErrorKind, Layout, MemoryFormat, Result, Scalar, Tensor, Tuple, Value,
-    args,
+    Context, DType, Dims, Entry, ErrorKind, Layout, MemoryFormat, Result, Scalar, Tensor, Tuple,
+    Value, args, op,
 };
 
 const FORMS: &[Form] = &[Form::Function, Method, InPlace, Out];
@@ -34,7 +35,8 @@ pub(super) static OPS: &[Op] = &[
     .host_operands(HostOperands::Indices)
     .tolerates_overlap()
     .grad_fn("IndexPutBackward0")
-    .derivative(indexing::put_indexed),
+    .derivative(indexing::put_indexed)
+    .internal("index_put"),
     Op::composite(
         "put",
         &["input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False"],
@@ -54,6 +56,7 @@ pub(super) static OPS: &[Op] = &[
     .forms(FORMS)
     .grad_fn("ScatterBackward0")
     .derivative(|d| ELEMENTS.replacing(d))
+    .bad_index(|_| ErrorKind::Runtime)
     .help("Writes each element of src to its own place, with its index as the coordinate in dim."),
     Op::planned("scatter_add", &["input: Tensor, dim: int, index: Tensor, src: Tensor"], |call| {
         scatter_elements(call, Combine::Add)
@@ -61,14 +64,17 @@ pub(super) static OPS: &[Op] = &[
     .forms(FORMS)
     .grad_fn("ScatterAddBackward0")
     .derivative(|d| ELEMENTS.adding(d))
+    .bad_index(|_| ErrorKind::Runtime)
     .help("As scatter, but adds."),
     Op::planned("scatter_combined", SCATTER_REDUCE, |call| {
         scatter_elements(call, reduction(call)?)
     })
     .grad_fn("ScatterReduceBackward0")
-    .derivative(|d| ELEMENTS.reducing(d)),
+    .derivative(|d| ELEMENTS.reducing(d))
+    .internal("scatter_reduce")
+    .bad_index(|_| ErrorKind::Runtime),
     Op::composite("scatter_reduce", SCATTER_REDUCE, |cx, call| {
-        reduce_with(cx, call, "scatter_combined", call.get("src"))
+        reduce_with(cx, call, op!(scatter_combined), call.get("src"))
     })
     .forms(FORMS)
     .grad_fn("ScatterReduceBackward0")
@@ -81,11 +87,13 @@ pub(super) static OPS: &[Op] = &[
     .forms(FORMS)
     .grad_fn("IndexAddBackward0")
     .derivative(|d| SLICES.adding(d))
+    .bad_index(|call| if adds_by_scatter(call) { ErrorKind::Runtime } else { ErrorKind::Index })
     .help("Adds alpha times each slice of source to the slice that index lists for it."),
     Op::planned("index_combined", INDEX_REDUCE, |call| combine_slices(call, reduction(call)?))
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn("IndexReduceBackward0")
-        .derivative(|d| SLICES.reducing(d)),
+        .derivative(|d| SLICES.reducing(d))
+        .internal("index_reduce"),
     Op::composite("index_reduce", INDEX_REDUCE, |cx, call| {
         let reduce: &str = call.get("reduce");
         ensure!(reduce != "sum", Runtime, "for a sum, use index_add");
@@ -94,7 +102,7 @@ pub(super) static OPS: &[Op] = &[
             Runtime,
             "'{reduce}' is spelled 'a{reduce}' here"
         );
-        reduce_with(cx, call, "index_combined", call.get("source"))
+        reduce_with(cx, call, op!(index_combined), call.get("source"))
     })
     .forms(FORMS)
     .grad_fn("IndexReduceBackward0")
@@ -189,7 +197,7 @@ fn reduce_into(
 }
 
 /// Runs `op` with the reduction of the call. A mean is one sum divided by another.
-fn reduce_with(cx: &mut Context, call: &Call, op: &str, source: &Tensor) -> Result<Value> {
+fn reduce_with(cx: &mut Context, call: &Call, op: Entry, source: &Tensor) -> Result<Value> {
     let input = call.input();
     let include_self: bool = call.get("include_self");
     let (dim, index) = (call.value("dim"), call.value("index"));
@@ -197,19 +205,20 @@ fn reduce_with(cx: &mut Context, call: &Call, op: &str, source: &Tensor) -> Resu
     check_apart(call)?;
     let reduce: &str = call.get("reduce");
     if reduce != "mean" {
-        return cx.call(op, args![input, dim, index, source, reduce; include_self = include_self]);
+        return cx
+            .invoke(op, args![input, dim, index, source, reduce; include_self = include_self]);
     }
     ensure!(input.dtype() != DType::Bool, NotImplemented, "bools have no mean");
     let total =
-        cx.call(op, args![input, dim, index, source, "sum"; include_self = include_self])?;
-    let own = cx.call("ones_like", args![input])?;
-    let each = cx.call("ones_like", args![source])?;
-    let count = cx.call(op, args![own, dim, index, each, "sum"; include_self = include_self])?;
+        cx.invoke(op, args![input, dim, index, source, "sum"; include_self = include_self])?;
+    let own = cx.invoke(op!(ones_like), args![input])?;
+    let each = cx.invoke(op!(ones_like), args![source])?;
+    let count = cx.invoke(op, args![own, dim, index, each, "sum"; include_self = include_self])?;
     // A narrow integer's count may have wrapped.
-    let is_zero = cx.call("eq", args![&count, 0])?;
-    let count = cx.call("masked_fill", args![count, is_zero, 1])?;
+    let is_zero = cx.invoke(op!(eq), args![&count, 0])?;
+    let count = cx.invoke(op!(masked_fill), args![count, is_zero, 1])?;
     let rounding = input.dtype().is_integral().then_some("floor");
-    cx.call("div", args![total, count; rounding_mode = rounding])
+    cx.invoke(op!(div), args![total, count; rounding_mode = rounding])
 }
 
 fn put_indexed(call: &Call) -> Result<Plan> {
@@ -235,14 +244,16 @@ fn put(cx: &mut Context, call: &Call) -> Result<Value> {
     check_same_dtype(call, "source")?;
     ensure!(index.numel() == source.numel(), Index, "put needs one index for each value");
     check_apart(call)?;
-    let flat = cx.call("flatten", args![input])?;
-    let index = cx.call("flatten", args![index])?;
-    let source = cx.call("flatten", args![source])?;
+    let flat = cx.invoke(op!(flatten), args![input])?;
+    let index = cx.invoke(op!(flatten), args![index])?;
+    let source = cx.invoke(op!(flatten), args![source])?;
     let accumulate = call.value("accumulate");
-    let written = cx.call("put_indexed", args![flat, vec![0], vec![index], source, accumulate])?;
-    let written = cx.call("view", args![written, input.shape()])?;
-    let result = cx.call("empty_like", args![input; memory_format = MemoryFormat::Preserve])?;
-    cx.call("copy_", args![result, written])
+    let written =
+        cx.invoke(op!(put_indexed), args![flat, vec![0], vec![index], source, accumulate])?;
+    let written = cx.invoke(op!(view), args![written, input.shape()])?;
+    let result =
+        cx.invoke(op!(empty_like), args![input; memory_format = MemoryFormat::Preserve])?;
+    cx.invoke(op!(copy_), args![result, written])
 }
 
 fn scatter(call: &Call) -> Result<Plan> {
@@ -253,7 +264,7 @@ fn scatter(call: &Call) -> Result<Plan> {
         Some(other) => bail!(Runtime, "reduce is 'add' or 'multiply', not '{other}'"),
     };
     if combine != Combine::Replace {
-        call.grad_fn.set(Some("NotImplemented"));
+        call.grad_fn.set(Some(NO_DERIVATIVE));
     } else if call.optional::<Scalar>("value").is_some() {
         call.grad_fn.set(Some("ScatterBackward1"));
     }
@@ -306,7 +317,7 @@ fn check_slices(call: &Call, dim: usize) -> Result<()> {
 }
 
 /// Whether PyTorch hands this `index_add` to `scatter_add`, whose accumulator and errors differ.
-pub(super) fn adds_by_scatter(call: &Call) -> bool {
+fn adds_by_scatter(call: &Call) -> bool {
     let rank = call.input().rank();
     let is_outer = wrap_dim(call.get("dim"), rank).is_ok_and(|dim| dim == 0 || dim + 1 == rank);
     let is_unscaled = call.optional::<Scalar>("alpha").is_some_and(is_one);

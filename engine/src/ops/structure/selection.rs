@@ -106,7 +106,7 @@ impl Selection {
         let empty = self.lookups.dims.iter().find(|lookup| lookup.size == 0);
         match empty.filter(|_| self.origins.numel() > 0) {
             Some(Lookup { dim, .. }) => Err(Error::new(
-                bad_index_kind(call),
+                (call.entry.op.bad_index)(call),
                 format!("every index is out of range for dim {dim}, which has size 0"),
             )),
             None => Ok(()),
@@ -218,15 +218,4 @@ pub(super) fn check_apart(call: &Call) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// The exception for an index out of range. It depends on which of PyTorch's loops meets it.
-pub(crate) fn bad_index_kind(call: &Call) -> ErrorKind {
-    let dim = || shape::wrap_dim(call.get("dim"), call.input().rank());
-    match call.entry.op.name {
-        "gather" | "scatter" | "scatter_add" | "scatter_combined" => ErrorKind::Runtime,
-        "index_select" if dim().is_ok_and(|dim| dim == 1) => ErrorKind::Runtime,
-        "index_add" if super::scattering::adds_by_scatter(call) => ErrorKind::Runtime,
-        _ => ErrorKind::Index,
-    }
 }

@@ -4,7 +4,7 @@ use super::views::existing_dim;
 use crate::error::ensure;
 use crate::layout::shape::{self, wrap_dim};
 use crate::op::{Call, HostOperands, Op};
-use crate::{Context, DType, Result, Tensor, Tuple, Value, args};
+use crate::{Context, DType, Result, Tensor, Tuple, Value, args, op};
 
 const SECTIONS: &[&str] = &["input: Tensor, sections: int", "input: Tensor, indices: Size"];
 
@@ -15,8 +15,8 @@ pub(super) static OPS: &[Op] = &[
     Op::composite("unbind", &["input: Tensor, dim: int = 0"], |cx, call| {
         let dim = existing_dim(call)?;
         let count = call.input().shape()[dim];
-        let views = pieces(count, |index| cx.call("select", args![call.input(), dim, index]))?;
-        cx.track_pieces(call.input(), &views, ("stack", dim))?;
+        let views = pieces(count, |index| cx.invoke(op!(select), args![call.input(), dim, index]))?;
+        cx.track_pieces(call.input(), &views, (op!(stack), dim))?;
         Ok(views)
     })
     .grad_fn("UnbindBackward0")
@@ -113,9 +113,9 @@ fn of_length(
     let size = call.input().shape()[dim];
     let views = pieces(count, |nth| {
         let start = nth * length;
-        cx.call("narrow", args![call.input(), dim, start, length.min(size - start)])
+        cx.invoke(op!(narrow), args![call.input(), dim, start, length.min(size - start)])
     })?;
-    cx.track_pieces(call.input(), &views, ("cat", dim))?;
+    cx.track_pieces(call.input(), &views, (op!(cat), dim))?;
     Ok(views)
 }
 
@@ -127,9 +127,9 @@ fn with_lengths(cx: &mut Context, call: &Call, lengths: &[i64]) -> Result<Value>
     let mut end = 0;
     let views = pieces(lengths.len(), |nth| {
         end += lengths[nth];
-        cx.call("narrow", args![call.input(), dim, end - lengths[nth], lengths[nth]])
+        cx.invoke(op!(narrow), args![call.input(), dim, end - lengths[nth], lengths[nth]])
     })?;
-    cx.track_pieces(call.input(), &views, ("cat", dim))?;
+    cx.track_pieces(call.input(), &views, (op!(cat), dim))?;
     Ok(views)
 }
 
@@ -138,13 +138,13 @@ fn tensor_split(cx: &mut Context, call: &Call) -> Result<Value> {
     if let Some(cuts) = call.optional::<&Tensor>("tensor_indices_or_sections") {
         let fits = cuts.device().is_host() && cuts.dtype() == DType::Int64 && cuts.rank() <= 1;
         ensure!(fits, Runtime, "the cuts must be int64, on the CPU, and have at most one dim");
-        let cuts = cx.call("tolist", args![cuts])?;
-        return cx.call("tensor_split", args![call.input(), cuts, dim]);
+        let cuts = cx.invoke(op!(tolist), args![cuts])?;
+        return cx.invoke(op!(tensor_split), args![call.input(), cuts, dim]);
     }
     if let Some(indices) = call.optional::<Vec<i64>>("indices") {
         return pieces(indices.len() + 1, |nth| {
             let start = nth.checked_sub(1).map(|previous| indices[previous]);
-            cx.call("slice", args![call.input(), dim, start, indices.get(nth).copied()])
+            cx.invoke(op!(slice), args![call.input(), dim, start, indices.get(nth).copied()])
         });
     }
     let sections: i64 = call.get("sections");
@@ -152,7 +152,7 @@ fn tensor_split(cx: &mut Context, call: &Call) -> Result<Value> {
     let (length, longer) = (size / sections as usize, size % sections as usize);
     let start = |nth: usize| nth * length + nth.min(longer);
     pieces(sections as usize, |nth| {
-        cx.call("slice", args![call.input(), dim, start(nth), start(nth + 1)])
+        cx.invoke(op!(slice), args![call.input(), dim, start(nth), start(nth + 1)])
     })
 }
 
@@ -160,9 +160,9 @@ fn split_evenly(cx: &mut Context, call: &Call, dim: usize, least_rank: usize) ->
     let shape = call.input().shape();
     ensure!(shape.len() >= least_rank, Runtime, "{} needs {least_rank} or more dims", call.entry);
     let Some(sections) = call.optional::<i64>("sections") else {
-        return cx.call("tensor_split", args![call.input(), call.value("indices"), dim]);
+        return cx.invoke(op!(tensor_split), args![call.input(), call.value("indices"), dim]);
     };
     let divides = sections > 0 && shape[dim].is_multiple_of(sections as usize);
     ensure!(divides, Runtime, "size {} is not {sections} equal parts", shape[dim]);
-    cx.call("tensor_split", args![call.input(), sections, dim])
+    cx.invoke(op!(tensor_split), args![call.input(), sections, dim])
 }

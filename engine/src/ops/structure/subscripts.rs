@@ -3,27 +3,33 @@
 use super::masks::nonzero;
 use crate::error::{bail, ensure};
 use crate::op::Form::{Function, InPlace, Method};
-use crate::op::{Call, HostOperands, Op};
+use crate::op::{Call, HostOperands, Notation, Op, Writes};
 use crate::{
     Category, Context, DType, Dims, MemoryFormat, Result, Scalar, Tensor, Tuple, Value, args,
-    dtypes,
+    dtypes, op,
 };
 
 pub(super) static OPS: &[Op] = &[
     Op::composite("__getitem__", &["input: Tensor, index: any"], get)
         .forms(&[Method])
         .host_operands(HostOperands::Indices)
+        .shown_as("indexing")
+        .notation(Notation::Subscript)
         .help("x[index]."),
     Op::composite("__setitem__", &["input: Tensor, index: any, value: any"], set)
         .forms(&[Method])
         .host_operands(HostOperands::Any)
+        .shown_as("indexed assignment")
+        .notation(Notation::Assignment)
+        .writes(Writes::Part)
         .help("x[index] = value."),
     Op::composite("index", &["input: Tensor, indices: any"], |cx, call| {
         let subscript = Subscript::listed(cx, call)?;
         let (dims, indices) = subscript.integer_indices(cx)?;
-        cx.call("gather_indexed", args![subscript.view, dims, indices])
+        cx.invoke(op!(gather_indexed), args![subscript.view, dims, indices])
     })
-    .host_operands(HostOperands::Indices),
+    .host_operands(HostOperands::Indices)
+    .only_in_aten(),
     Op::composite(
         "index_put",
         &["input: Tensor, indices: any, values: Tensor, accumulate: bool = False"],
@@ -50,7 +56,7 @@ fn is_mask(tensor: &Tensor) -> bool {
 fn without_dims(cx: &mut Context, bound: &Value) -> Result<Value> {
     match bound {
         Value::Tensor(tensor) if tensor.rank() > 0 && tensor.numel() == 1 => {
-            cx.call("squeeze", args![tensor])
+            cx.invoke(op!(squeeze), args![tensor])
         }
         _ => Ok(bound.clone()),
     }
@@ -75,23 +81,24 @@ impl Subscript {
             match item {
                 Value::Ellipsis => dim += input.rank() - consumed,
                 Value::Scalar(Scalar::Int(index)) => {
-                    view = cx.tensor("select", args![view, dim, *index])?
+                    view = cx.invoke_tensor(op!(select), args![view, dim, *index])?
                 }
                 Value::Slice(parts) => {
                     let is_whole = parts.iter().all(|part| matches!(part, Value::None));
                     if !is_whole || !matches!(call.value("index"), Value::Tuple(_)) {
                         let [start, end, step] =
                             parts.each_ref().map(|part| without_dims(cx, part));
-                        view = cx.tensor("slice", args![view, dim, start?, end?, step?])?;
+                        view =
+                            cx.invoke_tensor(op!(slice), args![view, dim, start?, end?, step?])?;
                     }
                     dim += 1;
                 }
                 Value::None | Value::Scalar(Scalar::Bool(_)) => {
-                    view = cx.tensor("unsqueeze", args![view, dim])?;
+                    view = cx.invoke_tensor(op!(unsqueeze), args![view, dim])?;
                     if let Value::Scalar(keep) = item {
                         let zeros =
                             args![keep.to_i64(); dtype = DType::Int64, device = call.device];
-                        tensors.push((dim, cx.tensor("zeros", zeros)?));
+                        tensors.push((dim, cx.invoke_tensor(op!(zeros), zeros)?));
                     }
                     dim += 1;
                 }
@@ -118,8 +125,8 @@ impl Subscript {
             match item {
                 Value::None => dim += 1,
                 Value::Tensor(mask) if is_mask(&mask) && mask.rank() == 0 => {
-                    view = cx.tensor("unsqueeze", args![view, dim])?;
-                    tensors.push((dim, cx.tensor("unsqueeze", args![mask, 0])?));
+                    view = cx.invoke_tensor(op!(unsqueeze), args![view, dim])?;
+                    tensors.push((dim, cx.invoke_tensor(op!(unsqueeze), args![mask, 0])?));
                     dim += 1;
                 }
                 Value::Tensor(ref tensor) => {
@@ -143,7 +150,7 @@ impl Subscript {
                 dims.extend(*dim..dim + tensor.rank());
                 let coordinates = nonzero(cx, tensor)?;
                 for column in 0..tensor.rank() {
-                    indices.push(cx.tensor("select", args![&coordinates, 1, column])?);
+                    indices.push(cx.invoke_tensor(op!(select), args![&coordinates, 1, column])?);
                 }
             } else {
                 let is_integer = matches!(tensor.dtype(), DType::Int32 | DType::Int64);
@@ -192,14 +199,14 @@ fn normalized(cx: &mut Context, call: &Call) -> Result<Vec<Value>> {
     };
     let normalize = |item: Value| match &item {
         Value::List(_) | Value::Tuple(_) | Value::Size(_) => {
-            let tensor = cx.tensor("tensor", args![&item; device = call.device])?;
+            let tensor = cx.invoke_tensor(op!(tensor), args![&item; device = call.device])?;
             let dtype = if is_mask(&tensor) { tensor.dtype() } else { DType::Int64 };
-            cx.call("to", args![tensor, dtype])
+            cx.invoke(op!(to), args![tensor, dtype])
         }
         Value::Tensor(tensor) if tensor.rank() == 0 && tensor.dtype().is_integral() => {
             match (tensor.initialized_at(&[]), is_mask(tensor)) {
                 (Some(index), false) => Ok(index.into()),
-                (None, false) => cx.call("long", args![tensor]),
+                (None, false) => cx.invoke(op!(long), args![tensor]),
                 (_, true) => Ok(tensor.values().any(Scalar::is_nonzero).into()),
             }
         }
@@ -221,10 +228,10 @@ fn get(cx: &mut Context, call: &Call) -> Result<Value> {
     let subscript = Subscript::apply(cx, call)?;
     if !subscript.tensors.is_empty() {
         let (dims, indices) = subscript.integer_indices(cx)?;
-        return cx.call("gather_indexed", args![subscript.view, dims, indices]);
+        return cx.invoke(op!(gather_indexed), args![subscript.view, dims, indices]);
     }
     if subscript.view.is(call.input()) {
-        return cx.call("alias", args![subscript.view]);
+        return cx.invoke(op!(alias), args![subscript.view]);
     }
     Ok(subscript.view.into())
 }
@@ -234,8 +241,8 @@ fn index_put(cx: &mut Context, call: &Call) -> Result<Value> {
     let values = call.value("values");
     let accumulate = call.value("accumulate");
     if !call.is_in_place() {
-        let copy = cx.call("clone", args![input; memory_format = MemoryFormat::Preserve])?;
-        return cx.call("index_put_", args![copy, call.value("indices"), values, accumulate]);
+        let copy = cx.invoke(op!(clone), args![input; memory_format = MemoryFormat::Preserve])?;
+        return cx.invoke(op!(index_put_), args![copy, call.value("indices"), values, accumulate]);
     }
     let subscript = Subscript::listed(cx, call)?;
     let (dims, indices) = subscript.integer_indices(cx)?;
@@ -244,8 +251,8 @@ fn index_put(cx: &mut Context, call: &Call) -> Result<Value> {
         && call.get::<&Tensor>("values").numel() == 1
         && !call.get::<bool>("accumulate");
     let values =
-        if is_fill { cx.call("to", args![values, input.dtype()])? } else { values.clone() };
-    cx.call("put_indexed_", args![subscript.view, dims, indices, values, accumulate])?;
+        if is_fill { cx.invoke(op!(to), args![values, input.dtype()])? } else { values.clone() };
+    cx.invoke(op!(put_indexed_), args![subscript.view, dims, indices, values, accumulate])?;
     Ok(input.into())
 }
 
@@ -254,8 +261,8 @@ fn set(cx: &mut Context, call: &Call) -> Result<Value> {
     let dtype = call.input().dtype();
     let mut value = match call.value("value") {
         Value::Tensor(value) => value.clone(),
-        Value::Scalar(number) => cx.tensor(
-            "tensor",
+        Value::Scalar(number) => cx.invoke_tensor(
+            op!(tensor),
             args![dtypes::checked_single(*number, dtype)?; dtype = dtype, device = call.device],
         )?,
         other => bail!(Type, "{} cannot be assigned to a tensor's elements", other.type_name()),
@@ -269,18 +276,18 @@ fn set(cx: &mut Context, call: &Call) -> Result<Value> {
     let (view, is_number) = (&subscript.view, value.rank() == 0);
     // A value may have more dims than its place, if those in front have size 1.
     while value.shape().first() == Some(&1) && value.shape() != view.shape() {
-        value = cx.tensor("select", args![value, 0, 0])?;
+        value = cx.invoke_tensor(op!(select), args![value, 0, 0])?;
     }
     match &subscript.tensors[..] {
-        [] => cx.call(if is_number { "fill_" } else { "copy_" }, args![view, value])?,
+        [] => cx.invoke(if is_number { op!(fill_) } else { op!(copy_) }, args![view, value])?,
         [(dim, mask)] if mask.dtype() == DType::Bool && value.numel() == 1 => {
-            let value = cx.call("reshape", args![value, Dims::new()])?;
+            let value = cx.invoke(op!(reshape), args![value, Dims::new()])?;
             subscript.check_mask(*dim, mask)?;
             let mut shape = mask.shape();
             shape.resize(view.rank() - dim, 1);
-            let mask = cx.call("to", args![mask, call.device])?;
-            let mask = cx.call("reshape", args![mask, shape])?;
-            let filled = cx.tensor("masked_fill_", args![view, mask, value])?;
+            let mask = cx.invoke(op!(to), args![mask, call.device])?;
+            let mask = cx.invoke(op!(reshape), args![mask, shape])?;
+            let filled = cx.invoke_tensor(op!(masked_fill_), args![view, mask, value])?;
             filled.rename_grad_fn(match call.value("value") {
                 Value::Tensor(_) => "IndexPutBackward0",
                 _ => "MaskedFillBackward0",
@@ -289,7 +296,7 @@ fn set(cx: &mut Context, call: &Call) -> Result<Value> {
         }
         _ => {
             let (dims, indices) = subscript.integer_indices(cx)?;
-            cx.call("put_indexed_", args![view, dims, indices, value])?
+            cx.invoke(op!(put_indexed_), args![view, dims, indices, value])?
         }
     };
     Ok(call.input().into())

@@ -6,9 +6,9 @@ use crate::layout::shape::{self, wrap_dim, wrap_dims};
 use crate::layout::strides;
 use crate::op::Form::{Function, InPlace, Method, Property};
 use crate::op::plan::{Compute, Plan};
-use crate::op::{Call, HostOperands, Op};
+use crate::op::{Call, HostOperands, Op, Writes};
 use crate::ops::derivatives::{identity, symmetric, views};
-use crate::{Context, Dims, Layout, Result, Summary, Tensor, Tuple, Value, args};
+use crate::{Context, Dims, Layout, Result, Summary, Tensor, Tuple, Value, args, op};
 
 pub(super) const INPUT: &[&str] = &["input: Tensor"];
 const LIKE: &[&str] = &["input: Tensor, other: Tensor"];
@@ -56,6 +56,8 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[Function, Method, InPlace])
     .grad_fn("TransposeBackward0")
     .derivative(symmetric)
+    .grad_fn_in_place("TransposeBackward1")
+    .writes(Writes::Strides)
     .help("Swaps two dims."),
     Op::planned("swapaxes", &["input: Tensor, axis0: int, axis1: int"], |call| {
         swap(call, call.get("axis0"), call.get("axis1"))
@@ -63,6 +65,8 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[Function, Method, InPlace])
     .grad_fn("TransposeBackward0")
     .derivative(symmetric)
+    .grad_fn_in_place("TransposeBackward1")
+    .writes(Writes::Strides)
     .help("The same as transpose."),
     Op::planned("t", INPUT, |call| {
         ensure!(call.input().rank() <= 2, Runtime, "t() takes at most 2 dims");
@@ -71,6 +75,8 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[Function, Method, InPlace])
     .grad_fn("TBackward0")
     .derivative(symmetric)
+    .grad_fn_in_place("TBackward1")
+    .writes(Writes::Strides)
     .help("Transposes a matrix."),
     Op::planned("T", INPUT, |call| {
         Ok(Plan::View(layout(call).select_dims((0..call.input().rank()).rev())))
@@ -95,6 +101,8 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[Function, Method, InPlace])
     .grad_fn("SqueezeBackward0")
     .derivative(views::reshape)
+    .grad_fn_in_place("SqueezeBackward3")
+    .writes(Writes::Strides)
     .help("Removes dims of size 1."),
     Op::planned("unsqueeze", &["input: Tensor, dim: int"], |call| {
         let dim = wrap_dim(call.get("dim"), call.input().rank() + 1)?;
@@ -112,6 +120,8 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[Function, Method, InPlace])
     .grad_fn("UnsqueezeBackward0")
     .derivative(views::reshape)
+    .grad_fn_in_place("UnsqueezeBackward1")
+    .writes(Writes::Strides)
     .help("Inserts a dim of size 1."),
     Op::planned("expand", &["input: Tensor, *size: Size, implicit: lacking = False"], |call| {
         expand(call, &call.get::<Vec<_>>("size"))
@@ -145,10 +155,12 @@ pub(super) static OPS: &[Op] = &[
     )
     .slices()
     .grad_fn("SliceBackward0")
-    .derivative(views::part),
+    .derivative(views::part)
+    .only_in_aten(),
     Op::planned("alias", INPUT, |call| Ok(Plan::View(layout(call))))
         .grad_fn("AliasBackward0")
-        .derivative(identity),
+        .derivative(identity)
+        .only_in_aten(),
     Op::planned(
         "as_strided",
         &["input: Tensor, size: Size, stride: Size, storage_offset: int = None"],
@@ -157,14 +169,17 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[Function, Method, InPlace])
     .grad_fn("AsStridedBackward0")
     .derivative(views::as_strided)
+    .grad_fn_in_place("AsStridedBackward1")
+    .writes(Writes::Strides)
     .help("Any view of the storage."),
     Op::composite("_unsafe_view", &["input: Tensor, size: Size"], |cx, call| {
-        let view = cx.tensor("view", args![call.input(), call.value("size")])?;
+        let view = cx.invoke_tensor(op!(view), args![call.input(), call.value("size")])?;
         view.disown();
         Ok(view.into())
     })
     .grad_fn("UnsafeViewBackward0")
-    .derivative(views::reshape),
+    .derivative(views::reshape)
+    .only_in_aten(),
 ];
 
 pub(super) fn layout(call: &Call) -> Layout {
@@ -275,9 +290,11 @@ fn squeeze(call: &Call) -> Result<Plan> {
         Some(dims) => wrap_dims(&dims, layout.rank())?,
         None => (0..layout.rank()).collect(),
     };
-    match call.value("dim") {
-        Value::Scalar(_) => call.grad_fn.set(Some("SqueezeBackward1")),
-        Value::List(_) => call.grad_fn.set(Some("SqueezeBackward2")),
+    match (call.value("dim"), call.is_in_place()) {
+        (Value::Scalar(_), false) => call.grad_fn.set(Some("SqueezeBackward1")),
+        (Value::List(_), false) => call.grad_fn.set(Some("SqueezeBackward2")),
+        (Value::Scalar(_), true) => call.grad_fn.set(Some("SqueezeBackward4")),
+        (Value::List(_), true) => call.grad_fn.set(Some("SqueezeBackward5")),
         _ => {}
     }
     let kept =

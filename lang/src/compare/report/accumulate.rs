@@ -1,8 +1,8 @@
 //! `%acc`: the accumulate types that PyTorch declares, beside those that its ops use.
 
 use tsr_engine::{
-    AccumulateTable, Column, Context, DType, Device, Outcome, Remarks, Run, Settings, Tolerance,
-    Value, args,
+    AccumulateTable, Column, Context, DType, Device, Entry, Outcome, Remarks, Run, Settings,
+    Tolerance, Value, args, op,
 };
 
 use super::comparison::heading;
@@ -22,18 +22,25 @@ const ROWS: [DType; 9] = [
     DType::Complex128,
 ];
 
-const OPS: [&str; 11] = [
-    "sum",
-    "mean",
-    "prod",
-    "cumsum",
-    "var",
-    "norm",
-    "softmax",
-    "matmul",
-    "conv2d",
-    "conv_transpose2d",
-    "avg_pool2d",
+/// The second argument of an op that is probed.
+#[derive(Clone, Copy)]
+enum Second {
+    One,
+    Input,
+}
+
+const PROBES: [(Entry, Second); 11] = [
+    (op!(sum), Second::One),
+    (op!(mean), Second::One),
+    (op!(prod), Second::One),
+    (op!(cumsum), Second::One),
+    (op!(var), Second::One),
+    (op!(norm), Second::One),
+    (op!(softmax), Second::One),
+    (op!(matmul), Second::Input),
+    (op!(conv2d), Second::Input),
+    (op!(conv_transpose2d), Second::Input),
+    (op!(avg_pool2d), Second::One),
 ];
 
 fn faint(text: impl Into<String>) -> Line {
@@ -91,18 +98,21 @@ fn used_by_ops(dtype: DType, settings: Settings) -> Result<Document> {
     let columns: Vec<Column> = Device::all().map(Column::from).collect();
     let headings = columns.iter().map(|column| Line::new(Role::Heading, column.to_string()));
     let mut rows = vec![row(&format!("used for {dtype}"), headings)];
-    for op in OPS {
+    for (op, second) in PROBES {
         let comparison = probe.compare(&columns, Tolerance::EXACT, |cx| {
-            let x = cx.call("ones", args![2, 2, 2, 2; dtype = dtype])?;
-            let second = if matches!(op, "matmul" | "conv2d" | "conv_transpose2d") {
-                x.clone()
-            } else {
-                Value::from(1)
+            let x = cx.invoke(op!(ones), args![2, 2, 2, 2; dtype = dtype])?;
+            let second = match second {
+                Second::One => Value::from(1),
+                Second::Input => x.clone(),
             };
-            cx.call(op, args![x, second])
+            cx.invoke(op, args![x, second])
         });
         // An op that tsr lacks for this dtype has no row.
-        rows.extend(comparison.ok().map(|comparison| row(op, comparison.runs().iter().map(used))));
+        rows.extend(
+            comparison
+                .ok()
+                .map(|comparison| row(&op.to_string(), comparison.runs().iter().map(used))),
+        );
     }
     let mut document = Document::default();
     document.table(rows);

@@ -46,10 +46,7 @@ pub(super) fn explain(comparison: &Comparison, differing: impl Iterator<Item = u
 }
 
 fn name(step: &Step) -> String {
-    let op = match &step.op {
-        Callee::Op(entry) => entry.in_words(),
-        other => other.to_string(),
-    };
+    let op = step.op.to_string();
     step.place.as_ref().map_or(op.clone(), |place| format!("{op} at {place}"))
 }
 

@@ -8,29 +8,30 @@ use crate::dtypes::{self, DTypes};
 use crate::error::{bail, ensure};
 use crate::layout::shape::{narrow, wrap_dim};
 use crate::layout::strides;
-use crate::op::Form::{self, FunctionInPlace, Functional, FunctionalInPlace, InPlace, Method, Out};
+use crate::op::Form::{self, FunctionInPlace, InPlace, Method, Out};
 use crate::op::plan::{KernelInput, Plan};
-use crate::op::{Call, Op};
+use crate::op::{Call, Namespace, Op};
 use crate::ops::derivatives::activations;
 use crate::ops::operands::checked_bound;
-use crate::{Layout, Result, Scalar, Tensor, args};
+use crate::{Layout, Result, Scalar, Tensor, args, op};
 
 const MAY_OVERWRITE: &[&str] = &["input: Tensor, inplace: bool = False"];
-const IN_F: &[Form] = &[Functional, FunctionalInPlace];
-const IN_F_AND_TORCH: &[Form] = &[Form::Function, FunctionInPlace, Functional, FunctionalInPlace];
+const FUNCTIONS: &[Form] = &[Form::Function, FunctionInPlace];
 
 const SELU_ALPHA: f64 = 1.6732632423543772;
 const SELU_SCALE: f64 = 1.0507009873554805;
 
 pub(in crate::ops::math) static OPS: &[Op] = &[
     special("relu", MAY_OVERWRITE, |call| plain(call, Activation::Relu))
-        .forms(&[Form::Function, FunctionInPlace, Method, InPlace, Functional, FunctionalInPlace])
+        .forms(&[Form::Function, FunctionInPlace, Method, InPlace])
+        .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn("ReluBackward0")
-        .derivative(|d| d.stepwise(d.result().and("le", 0).select(0.0, d.grad()), d.result()))
+        .derivative(|d| d.stepwise(d.result().and(op!(le), 0).select(0.0, d.grad()), d.result()))
         .help("Replaces negative elements by zero."),
     special("relu6", MAY_OVERWRITE, |call| limit(call, [0.into(), 6.into()]))
-        .forms(&[Functional])
+        .forms(&[Form::Function])
+        .namespaces(&[Namespace::FUNCTIONAL])
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn("HardtanhBackward0")
         .derivative(|d| activations::between(d, 0.0, 6.0))
@@ -40,7 +41,8 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         &["input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False"],
         hardtanh,
     )
-    .forms(IN_F)
+    .forms(FUNCTIONS)
+    .namespaces(&[Namespace::FUNCTIONAL])
     .dtypes(DTypes::REAL_NUMBERS)
     .grad_fn("HardtanhBackward0")
     .derivative(|d| activations::between(d, d.call().get("min_val"), d.call().get("max_val")))
@@ -50,13 +52,15 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         &["input: Tensor, negative_slope: float = 0.01, inplace: bool = False"],
         leaky_relu,
     )
-    .forms(IN_F)
+    .forms(FUNCTIONS)
+    .namespaces(&[Namespace::FUNCTIONAL])
     .dtypes(DTypes::FLOATS)
     .grad_fn("LeakyReluBackward0")
     .derivative(activations::leaky_relu)
     .help("Scales the negative elements."),
     special("prelu", &["input: Tensor, weight: Tensor"], prelu)
-        .forms(&[Form::Function, Method, Functional])
+        .forms(&[Form::Function, Method])
+        .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
         .dtypes(DTypes::FLOATS)
         .grad_fn("PreluKernelBackward0")
         .derivative(activations::prelu)
@@ -66,25 +70,29 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         &["input: Tensor, threshold: float, value: float, inplace: bool = False"],
         threshold,
     )
-    .forms(&[Form::Function, FunctionInPlace, Functional, FunctionalInPlace, Out])
+    .forms(&[Form::Function, FunctionInPlace, Out])
+    .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
     .dtypes(DTypes::REAL_NUMBERS)
     .grad_fn("ThresholdBackward0")
-    .derivative(|d| d.input().and("le", d.arg("threshold")).select(0.0, d.grad()))
+    .derivative(|d| d.input().and(op!(le), d.arg("threshold")).select(0.0, d.grad()))
     .help("value where input <= threshold, and input elsewhere."),
     special("elu", &["input: Tensor, alpha: float = 1.0, inplace: bool = False"], elu)
-        .forms(IN_F)
+        .forms(FUNCTIONS)
+        .namespaces(&[Namespace::FUNCTIONAL])
         .dtypes(DTypes::FLOATS)
         .grad_fn("EluBackward0")
         .derivative(|d| activations::elu(d, [d.call().get("alpha"), 1.0, 1.0]))
         .help("alpha * (exp(x) - 1) below zero, and x above."),
     special("selu", MAY_OVERWRITE, selu)
-        .forms(IN_F_AND_TORCH)
+        .forms(FUNCTIONS)
+        .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
         .dtypes(DTypes::FLOATS)
         .grad_fn("EluBackward0")
         .derivative(|d| activations::elu(d, [SELU_ALPHA, SELU_SCALE, 1.0]))
         .help("elu, scaled to keep a variance of 1."),
     special("celu", &["input: Tensor, alpha: float = 1.0, inplace: bool = False"], celu)
-        .forms(IN_F_AND_TORCH)
+        .forms(FUNCTIONS)
+        .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
         .dtypes(DTypes::FLOATS)
         .grad_fn("CeluBackward0")
         .derivative(|d| {
@@ -93,49 +101,57 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         })
         .help("alpha * (exp(x / alpha) - 1) below zero, and x above."),
     special("gelu", &["input: Tensor, *, approximate: str = 'none'"], gelu)
-        .forms(&[Functional])
+        .forms(&[Form::Function])
+        .namespaces(&[Namespace::FUNCTIONAL])
         .dtypes(DTypes::FLOATS)
         .grad_fn("GeluBackward0")
         .derivative(activations::gelu)
         .help("x times the normal distribution function of x."),
     special("silu", MAY_OVERWRITE, |call| plain(call, Activation::Silu))
-        .forms(&[Functional])
+        .forms(&[Form::Function])
+        .namespaces(&[Namespace::FUNCTIONAL])
         .dtypes(DTypes::INEXACT)
         .grad_fn("SiluBackward0")
         .derivative(activations::silu)
         .help("x * sigmoid(x)."),
     special("mish", MAY_OVERWRITE, |call| plain(call, Activation::Mish))
-        .forms(&[Functional])
+        .forms(&[Form::Function])
+        .namespaces(&[Namespace::FUNCTIONAL])
         .dtypes(DTypes::FLOATS)
         .grad_fn("MishBackward0")
         .derivative(activations::mish)
         .help("x * tanh(softplus(x))."),
     special("glu", &["input: Tensor, dim: int = -1"], glu)
-        .forms(&[Functional])
+        .forms(&[Form::Function])
+        .namespaces(&[Namespace::FUNCTIONAL])
         .dtypes(DTypes::FLOATS)
         .grad_fn("GluBackward0")
         .derivative(activations::glu)
         .help("The first half of a dim, times the sigmoid of the second."),
     special("softplus", &["input: Tensor, beta: float = 1.0, threshold: float = 20.0"], softplus)
-        .forms(&[Functional])
+        .forms(&[Form::Function])
+        .namespaces(&[Namespace::FUNCTIONAL])
         .dtypes(DTypes::FLOATS)
         .grad_fn("SoftplusBackward0")
         .derivative(activations::softplus)
         .help("log(1 + exp(beta * x)) / beta, and x where beta * x exceeds threshold."),
     special("logsigmoid", TENSOR, log_sigmoid)
-        .forms(&[Functional])
+        .forms(&[Form::Function])
+        .namespaces(&[Namespace::FUNCTIONAL])
         .dtypes(DTypes::FLOATS)
         .grad_fn("LogSigmoidBackward0")
-        .derivative(|d| d.grad() * (-d.wide(d.input())).then("sigmoid"))
+        .derivative(|d| d.grad() * (-d.wide(d.input())).then(op!(sigmoid)))
         .help("log(sigmoid(x)), without overflow."),
     special("hardsigmoid", MAY_OVERWRITE, |call| plain(call, Activation::HardSigmoid))
-        .forms(&[Functional])
+        .forms(&[Form::Function])
+        .namespaces(&[Namespace::FUNCTIONAL])
         .dtypes(DTypes::FLOATS)
         .grad_fn("HardsigmoidBackward0")
         .derivative(|d| activations::between(d, -3.0, 3.0) / 6.0)
         .help("relu6(x + 3) / 6."),
     special("hardswish", MAY_OVERWRITE, |call| plain(call, Activation::HardSwish))
-        .forms(&[Functional])
+        .forms(&[Form::Function])
+        .namespaces(&[Namespace::FUNCTIONAL])
         .dtypes(DTypes::FLOATS)
         .grad_fn("HardswishBackward0")
         .derivative(activations::hardswish)
@@ -143,29 +159,33 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     special("hardshrink", &["input: Tensor, lambd: float = 0.5"], |call| {
         shrink(call, Activation::HardShrink)
     })
-    .forms(&[Form::Function, Method, Functional, Out])
+    .forms(&[Form::Function, Method, Out])
+    .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
     .dtypes(DTypes::FLOATS)
     .grad_fn("HardshrinkBackward0")
     .derivative(activations::shrink)
     .help("Replaces what is within lambd of zero by zero."),
     special("softshrink", &["input: Tensor, lambd: float = 0.5"], softshrink)
-        .forms(&[Functional])
+        .forms(&[Form::Function])
+        .namespaces(&[Namespace::FUNCTIONAL])
         .dtypes(DTypes::FLOATS)
         .grad_fn("SoftshrinkBackward0")
         .derivative(activations::shrink)
         .help("Moves each element towards zero by at most lambd."),
     derived("softsign", TENSOR, |cx, call| {
-        let size = cx.call("abs", args![call.input()])?;
-        let divisor = cx.call("add", args![size, 1])?;
-        cx.call("div", args![call.input(), divisor])
+        let size = cx.invoke(op!(abs), args![call.input()])?;
+        let divisor = cx.invoke(op!(add), args![size, 1])?;
+        cx.invoke(op!(div), args![call.input(), divisor])
     })
-    .forms(&[Functional])
+    .forms(&[Form::Function])
+    .namespaces(&[Namespace::FUNCTIONAL])
     .help("x / (1 + |x|)."),
     derived("tanhshrink", TENSOR, |cx, call| {
-        let tanh = cx.call("tanh", args![call.input()])?;
-        cx.call("sub", args![call.input(), tanh])
+        let tanh = cx.invoke(op!(tanh), args![call.input()])?;
+        cx.invoke(op!(sub), args![call.input(), tanh])
     })
-    .forms(&[Functional])
+    .forms(&[Form::Function])
+    .namespaces(&[Namespace::FUNCTIONAL])
     .help("x - tanh(x)."),
 ];
 
@@ -189,7 +209,8 @@ fn name_grad_fn_in_place(call: &Call, name: &'static str) {
 
 fn hardtanh(call: &Call) -> Result<Plan> {
     let (least, greatest): (Scalar, Scalar) = (call.get("min_val"), call.get("max_val"));
-    let is_reversed = least.to_f64() > greatest.to_f64() && call.entry.form == Functional;
+    let is_reversed =
+        least.to_f64() > greatest.to_f64() && call.entry.namespace == Namespace::FUNCTIONAL;
     ensure!(!is_reversed, Value, "min_val is greater than max_val");
     limit(call, [least, greatest])
 }

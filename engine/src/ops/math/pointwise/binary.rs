@@ -8,6 +8,7 @@ use super::{
     ALWAYS_NEW, EITHER_TENSOR, EVERY_FORM, NOT_IN_PLACE, Pointwise, TENSOR_FIRST, TENSORS, binary,
     derived, special,
 };
+use crate::autograd::NO_DERIVATIVE;
 use crate::dtypes::DTypes;
 use crate::error::ensure;
 use crate::op::Form::{Function, Out};
@@ -15,30 +16,30 @@ use crate::op::plan::{KernelInput, Plan};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::pointwise;
 use crate::ops::math::check_ordered;
-use crate::{Context, DType, Result, Tensor, Value, args};
+use crate::{Context, DType, Result, Tensor, Value, args, op};
 
 pub(in crate::ops::math) static OPS: &[Op] = &[
     special("maximum", TENSORS, |call| extreme(call, F::Maximum))
         .forms(NOT_IN_PLACE)
         .dtypes(DTypes::REAL)
         .grad_fn("MaximumBackward0")
-        .derivative(|d| pointwise::extreme(d, "lt"))
+        .derivative(|d| pointwise::extreme(d, op!(lt)))
         .help("The greater of each pair."),
     special("minimum", TENSORS, |call| extreme(call, F::Minimum))
         .forms(NOT_IN_PLACE)
         .dtypes(DTypes::REAL)
         .grad_fn("MinimumBackward0")
-        .derivative(|d| pointwise::extreme(d, "gt"))
+        .derivative(|d| pointwise::extreme(d, op!(gt)))
         .help("The lesser of each pair."),
     special("fmax", TENSORS, |call| extreme(call, F::MaximumNumber))
         .forms(NOT_IN_PLACE)
         .grad_fn("FmaxBackward0")
-        .derivative(|d| pointwise::extreme_number(d, "lt"))
+        .derivative(|d| pointwise::extreme_number(d, op!(lt)))
         .help("The greater of each pair, ignoring NaN."),
     special("fmin", TENSORS, |call| extreme(call, F::MinimumNumber))
         .forms(NOT_IN_PLACE)
         .grad_fn("FminBackward0")
-        .derivative(|d| pointwise::extreme_number(d, "gt"))
+        .derivative(|d| pointwise::extreme_number(d, op!(gt)))
         .help("The lesser of each pair, ignoring NaN."),
     binary("logical_and", F::And, Bool).help("Whether both are not zero."),
     binary("logical_or", F::Or, Bool).help("Whether either is not zero."),
@@ -74,17 +75,17 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .forms(NOT_IN_PLACE)
         .dtypes(DTypes::INEXACT)
         .grad_fn("LogaddexpBackward0")
-        .derivative(|d| pointwise::log_add_exp(d, "exp"))
+        .derivative(|d| pointwise::log_add_exp(d, op!(exp)))
         .help("log(exp(input) + exp(other)), without overflow."),
     binary("logaddexp2", F::LogAddExp2, Common)
         .forms(NOT_IN_PLACE)
         .dtypes(DTypes::FLOATS)
         .grad_fn("Logaddexp2Backward0")
-        .derivative(|d| pointwise::log_add_exp(d, "exp2"))
+        .derivative(|d| pointwise::log_add_exp(d, op!(exp2)))
         .help("log2(2^input + 2^other), without overflow."),
     special("heaviside", &["input: Tensor, values: Tensor"], heaviside)
         .dtypes(DTypes::REAL)
-        .grad_fn("NotImplemented")
+        .grad_fn(NO_DERIVATIVE)
         .help("0 below zero, 1 above, and values at zero."),
     binary("gcd", F::Gcd, Common)
         .forms(EVERY_FORM)
@@ -181,8 +182,8 @@ fn ldexp(cx: &mut Context, call: &Call) -> Result<Value> {
         let scaled = Elementwise::new(call, input.dtype(), operands)?.apply(F::Ldexp)?;
         return Ok(cx.evaluate(call, &scaled)?.into());
     }
-    let power = cx.call("pow", args![2.0, exponent])?;
-    cx.call("mul", args![input, power])
+    let power = cx.invoke(op!(pow), args![2.0, exponent])?;
+    cx.invoke(op!(mul), args![input, power])
 }
 
 fn float_power(cx: &mut Context, call: &Call) -> Result<Value> {
@@ -198,9 +199,9 @@ fn float_power(cx: &mut Context, call: &Call) -> Result<Value> {
     }));
     let [base, exponent] = operands.map(|operand| match operand.as_scalar() {
         Some(number) => Ok(number.cast(dtype).into()),
-        None => cx.call("to", args![operand, dtype]),
+        None => cx.invoke(op!(to), args![operand, dtype]),
     });
-    cx.call("pow", args![base?, exponent?])
+    cx.invoke(op!(pow), args![base?, exponent?])
 }
 
 fn from_parts(call: &Call, names: [&str; 2], function: F) -> Result<Plan> {
@@ -225,25 +226,25 @@ fn isclose(cx: &mut Context, call: &Call) -> Result<Value> {
             Elementwise::of(call, dtype, &["input", "other"])?.apply_as(test, DType::Bool)?;
         return Ok(cx.evaluate(call, &close)?.into());
     }
-    let close = cx.call("eq", args![input, other])?;
+    let close = cx.invoke(op!(eq), args![input, other])?;
     if call.get("equal_nan") {
-        let missing = [cx.call("isnan", args![input])?, cx.call("isnan", args![other])?];
-        let both = cx.call("bitwise_and", args![&missing[0], &missing[1]])?;
-        cx.call("bitwise_or_", args![&close, both])?;
+        let missing = [cx.invoke(op!(isnan), args![input])?, cx.invoke(op!(isnan), args![other])?];
+        let both = cx.invoke(op!(bitwise_and), args![&missing[0], &missing[1]])?;
+        cx.invoke(op!(bitwise_or_), args![&close, both])?;
     }
     if rtol == 0.0 && atol == 0.0 {
         return Ok(close);
     }
     let float = call.at_least_float(dtype);
-    let input = cx.call("to", args![input, float])?;
-    let other = cx.call("to", args![other, float])?;
-    let relative = cx.call("mul", args![&other, rtol])?;
-    let relative = cx.call("abs", args![relative])?;
-    let allowed = cx.call("add", args![relative, atol])?;
-    let gap = cx.call("sub", args![input, other])?;
-    let gap = cx.call("abs", args![gap])?;
-    let finite = cx.call("isfinite", args![&gap])?;
-    let within = cx.call("le", args![gap, allowed])?;
-    let near = cx.call("bitwise_and", args![finite, within])?;
-    cx.call("bitwise_or_", args![close, near])
+    let input = cx.invoke(op!(to), args![input, float])?;
+    let other = cx.invoke(op!(to), args![other, float])?;
+    let relative = cx.invoke(op!(mul), args![&other, rtol])?;
+    let relative = cx.invoke(op!(abs), args![relative])?;
+    let allowed = cx.invoke(op!(add), args![relative, atol])?;
+    let gap = cx.invoke(op!(sub), args![input, other])?;
+    let gap = cx.invoke(op!(abs), args![gap])?;
+    let finite = cx.invoke(op!(isfinite), args![&gap])?;
+    let within = cx.invoke(op!(le), args![gap, allowed])?;
+    let near = cx.invoke(op!(bitwise_and), args![finite, within])?;
+    cx.invoke(op!(bitwise_or_), args![close, near])
 }

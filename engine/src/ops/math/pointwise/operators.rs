@@ -4,11 +4,12 @@ use tsr_kernels::{Function as F, Rounding};
 
 use super::elementwise::Yields::{Bool, Common};
 use super::{EITHER_TENSOR, TENSOR_FIRST, arithmetic, binary, derived, special};
+use crate::autograd::NO_DERIVATIVE;
 use crate::dtypes::DTypes;
 use crate::op::Form::{Function, Method};
-use crate::op::{Call, Op};
+use crate::op::{Call, Notation, Op};
 use crate::ops::derivatives::{pointwise, zero};
-use crate::{Context, Result, Scalar, Value, args};
+use crate::{Context, Result, Scalar, Value, args, op};
 
 const BINARY: &[&str] = &["input: Tensor|number, other: Tensor|number"];
 const SCALED: &[&str] = &[
@@ -21,10 +22,15 @@ const fn comparison(name: &'static str, function: F, grad_fn: &'static str) -> O
     binary(name, function, Bool).overloads(TENSOR_FIRST).grad_fn(grad_fn).derivative(zero)
 }
 
-/// `number OP tensor`, for the operator behind `name`.
-const fn reflected(name: &'static str, run: fn(&mut Context, &Call) -> Result<Value>) -> Op {
+/// The special method behind `number OPERATOR tensor`.
+const fn reflected(
+    name: &'static str,
+    operator: &'static str,
+    run: fn(&mut Context, &Call) -> Result<Value>,
+) -> Op {
     derived(name, TENSOR_FIRST, run)
         .forms(&[Method])
+        .notation(Notation::Reflected(operator))
         .help("The operator, with the tensor on its right.")
 }
 
@@ -33,16 +39,19 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .aliases(&["__add__", "__radd__"])
         .grad_fn("AddBackward0")
         .derivative(pointwise::add)
+        .notation(Notation::Infix("+"))
         .help("input + alpha * other."),
     special("sub", SCALED, arithmetic::sub)
         .aliases(&["subtract", "__sub__"])
         .grad_fn("SubBackward0")
         .derivative(pointwise::sub)
+        .notation(Notation::Infix("-"))
         .help("input - alpha * other."),
     special("mul", BINARY, arithmetic::mul)
         .aliases(&["multiply", "__mul__", "__rmul__"])
         .grad_fn("MulBackward0")
         .derivative(pointwise::mul)
+        .notation(Notation::Infix("*"))
         .help("input * other."),
     special(
         "div",
@@ -52,6 +61,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .aliases(&["divide", "__truediv__"])
     .grad_fn("DivBackward0")
     .derivative(pointwise::div)
+    .notation(Notation::Infix("/"))
     .help("input / other, rounded if rounding_mode is 'floor' or 'trunc'."),
     special("true_divide", BINARY, arithmetic::div)
         .grad_fn("DivBackward0")
@@ -59,7 +69,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .help("input / other."),
     special("floor_divide", BINARY, |call| arithmetic::quotient(call, Rounding::Floor))
         .aliases(&["__floordiv__"])
-        .grad_fn("NotImplemented")
+        .grad_fn(NO_DERIVATIVE)
         .help("input / other, rounded down."),
     special("remainder", EITHER_TENSOR, |call| arithmetic::remainder(call, Rounding::Floor))
         .aliases(&["__mod__"])
@@ -80,6 +90,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .aliases(&["__pow__"])
     .grad_fn("PowBackward0")
     .derivative(pointwise::pow)
+    .notation(Notation::Infix("**"))
     .help("input to the power of exponent."),
     comparison("eq", F::Equal, "EqBackward0").aliases(&["__eq__"]).help("input == other."),
     comparison("ne", F::NotEqual, "NeBackward0")
@@ -136,27 +147,36 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     )
     .forms(&[Function])
     .grad_fn("RsubBackward1")
+    .notation(Notation::Reflected("-"))
     .help("other - alpha * input."),
-    reflected("__rsub__", subtract_from).grad_fn("RsubBackward1"),
-    reflected("__rlshift__", |cx, call| {
-        cx.call("bitwise_left_shift", args![call.value("other"), call.input()])
-    }),
-    reflected("__rrshift__", |cx, call| {
-        cx.call("bitwise_right_shift", args![call.value("other"), call.input()])
-    }),
-    reflected("__rfloordiv__", |cx, call| {
-        cx.call("floor_divide", args![call.value("other"), call.input()])
-    }),
-    reflected("__rmod__", |cx, call| {
-        cx.call("remainder", args![call.value("other"), call.input()])
+    reflected("__rsub__", "-", subtract_from).grad_fn("RsubBackward1").shown_as("sub"),
+    reflected("__rlshift__", "<<", |cx, call| {
+        cx.invoke(op!(bitwise_left_shift), args![call.value("other"), call.input()])
     })
-    .grad_fn("NotImplemented"),
-    reflected("__rpow__", |cx, call| cx.call("pow", args![call.value("other"), call.input()])),
+    .shown_as("bitwise_left_shift"),
+    reflected("__rrshift__", ">>", |cx, call| {
+        cx.invoke(op!(bitwise_right_shift), args![call.value("other"), call.input()])
+    })
+    .shown_as("bitwise_right_shift"),
+    reflected("__rfloordiv__", "//", |cx, call| {
+        cx.invoke(op!(floor_divide), args![call.value("other"), call.input()])
+    })
+    .shown_as("floor_divide"),
+    reflected("__rmod__", "%", |cx, call| {
+        cx.invoke(op!(remainder), args![call.value("other"), call.input()])
+    })
+    .grad_fn(NO_DERIVATIVE)
+    .shown_as("remainder"),
+    reflected("__rpow__", "**", |cx, call| {
+        cx.invoke(op!(pow), args![call.value("other"), call.input()])
+    })
+    .shown_as("pow"),
     // Two roundings, as in PyTorch.
-    reflected("__rtruediv__", |cx, call| {
-        let reciprocal = cx.call("reciprocal", args![call.input()])?;
-        cx.call("mul", args![reciprocal, call.value("other")])
-    }),
+    reflected("__rtruediv__", "/", |cx, call| {
+        let reciprocal = cx.invoke(op!(reciprocal), args![call.input()])?;
+        cx.invoke(op!(mul), args![reciprocal, call.value("other")])
+    })
+    .shown_as("div"),
 ];
 
 fn subtract_from(cx: &mut Context, call: &Call) -> Result<Value> {
@@ -164,5 +184,5 @@ fn subtract_from(cx: &mut Context, call: &Call) -> Result<Value> {
         call.grad_fn.set(Some("RsubBackward0"));
     }
     let alpha = call.optional("alpha").unwrap_or(Scalar::Int(1));
-    cx.call("sub", args![call.value("other"), call.input(); alpha = alpha])
+    cx.invoke(op!(sub), args![call.value("other"), call.input(); alpha = alpha])
 }

@@ -11,7 +11,7 @@ use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::pointwise;
 use crate::ops::operands::{check_fill_value, check_mask, checked_bound, extremes_of};
-use crate::{Context, DType, Layout, Result, Tensor, Value, args};
+use crate::{Context, DType, Layout, Result, Tensor, Value, args, op};
 
 pub(in crate::ops::math) static OPS: &[Op] = &[
     derived(
@@ -29,6 +29,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .forms(&[Method])
     .grad_fn("WhereBackward0")
     .derivative(pointwise::select)
+    .key("method_where")
     .help("This tensor where condition holds, and other elsewhere."),
     special("masked_fill", &["input: Tensor, mask: Tensor, value: Tensor|number"], masked_fill)
         .forms(&[Form::Function, Method, InPlace])
@@ -71,7 +72,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
 fn select_or_find(cx: &mut Context, call: &Call) -> Result<Value> {
     if matches!(call.value("input"), Value::None) {
         ensure!(call.target().is_none(), Type, "where takes no `out` with a condition alone");
-        return cx.call("nonzero_tuple", args![call.value("condition")]);
+        return cx.invoke(op!(nonzero_tuple), args![call.value("condition")]);
     }
     Ok(cx.evaluate(call, &select(call)?)?.into())
 }

@@ -12,14 +12,22 @@ use super::{
 use crate::dtypes::DTypes;
 use crate::error::ensure;
 use crate::layout::strides;
-use crate::op::Form::{self, Function, FunctionInPlace, Functional, InPlace, Method, Out};
+use crate::op::Form::Function;
 use crate::op::plan::Plan;
-use crate::op::{Call, Op};
+use crate::op::{Call, Namespace, Op};
 use crate::ops::derivatives::{activations, identity, pointwise, zero};
 use crate::ops::math::check_ordered;
-use crate::{Context, DType, Layout, Result, Scalar, Value, args};
+use crate::{Context, DType, Layout, Result, Scalar, Value, args, op};
 
-const ALSO_FUNCTIONAL: &[Form] = &[Function, Method, InPlace, FunctionInPlace, Out, Functional];
+const TANH: Op = unary("tanh", F::Tanh, Float)
+    .grad_fn("TanhBackward0")
+    .derivative(activations::tanh)
+    .help("The hyperbolic tangent.");
+
+const SIGMOID: Op = unary("sigmoid", F::Sigmoid, Float)
+    .grad_fn("SigmoidBackward0")
+    .derivative(activations::sigmoid)
+    .help("1 / (1 + exp(-x)).");
 
 pub(in crate::ops::math) static OPS: &[Op] = &[
     unary("neg", F::Neg, Common)
@@ -36,7 +44,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .aliases(&["absolute", "__abs__"])
         .dtypes(DTypes::NUMBERS)
         .grad_fn("AbsBackward0")
-        .derivative(|d| d.grad() * d.input().then("sgn"))
+        .derivative(|d| d.grad() * d.input().then(op!(sgn)))
         .help("The size of each element."),
     unary("sign", F::Sign, Common)
         .forms(USUAL_FORMS)
@@ -58,7 +66,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .grad_fn("ReciprocalBackward0")
         .derivative(|d| -d.grad() * d.result().squared())
         .help("1 / x."),
-    derived("square", TENSOR, |cx, call| cx.call("pow", args![call.input(), 2]))
+    derived("square", TENSOR, |cx, call| cx.invoke(op!(pow), args![call.input(), 2]))
         .forms(EVERY_FORM)
         .grad_fn("PowBackward0")
         .help("x * x."),
@@ -68,7 +76,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .help("The square root."),
     unary("rsqrt", F::Rsqrt, Float)
         .grad_fn("RsqrtBackward0")
-        .derivative(|d| d.grad() * -0.5 * d.result().and("pow", 3))
+        .derivative(|d| d.grad() * -0.5 * d.result().and(op!(pow), 3))
         .help("1 / sqrt(x)."),
     unary("exp", F::Exp, Float)
         .grad_fn("ExpBackward0")
@@ -100,11 +108,11 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .help("log(1 + x), precise near zero."),
     unary("sin", F::Sin, Float)
         .grad_fn("SinBackward0")
-        .derivative(|d| d.grad() * d.input().then("cos"))
+        .derivative(|d| d.grad() * d.input().then(op!(cos)))
         .help("The sine."),
     unary("cos", F::Cos, Float)
         .grad_fn("CosBackward0")
-        .derivative(|d| d.grad() * -d.input().then("sin"))
+        .derivative(|d| d.grad() * -d.input().then(op!(sin)))
         .help("The cosine."),
     unary("tan", F::Tan, Float)
         .grad_fn("TanBackward0")
@@ -127,26 +135,23 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .help("The inverse tangent."),
     unary("sinh", F::Sinh, Float)
         .grad_fn("SinhBackward0")
-        .derivative(|d| d.grad() * d.input().then("cosh"))
+        .derivative(|d| d.grad() * d.input().then(op!(cosh)))
         .help("The hyperbolic sine."),
     unary("cosh", F::Cosh, Float)
         .grad_fn("CoshBackward0")
-        .derivative(|d| d.grad() * d.input().then("sinh"))
+        .derivative(|d| d.grad() * d.input().then(op!(sinh)))
         .help("The hyperbolic cosine."),
-    unary("tanh", F::Tanh, Float)
-        .forms(ALSO_FUNCTIONAL)
-        .grad_fn("TanhBackward0")
-        .derivative(activations::tanh)
-        .help("The hyperbolic tangent."),
+    TANH,
+    TANH.key("functional_tanh").forms(&[Function]).namespaces(&[Namespace::FUNCTIONAL]),
     unary("asinh", F::Asinh, Float)
         .aliases(&["arcsinh"])
         .grad_fn("AsinhBackward0")
-        .derivative(|d| d.grad() * (d.input().squared() + 1.0).then("rsqrt"))
+        .derivative(|d| d.grad() * (d.input().squared() + 1.0).then(op!(rsqrt)))
         .help("The inverse of sinh."),
     unary("acosh", F::Acosh, Float)
         .aliases(&["arccosh"])
         .grad_fn("AcoshBackward0")
-        .derivative(|d| d.grad() * (d.input().squared() - 1.0).then("rsqrt"))
+        .derivative(|d| d.grad() * (d.input().squared() - 1.0).then(op!(rsqrt)))
         .help("The inverse of cosh."),
     unary("atanh", F::Atanh, Float)
         .aliases(&["arctanh"])
@@ -181,24 +186,21 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .forms(USUAL_FORMS)
         .dtypes(DTypes::REAL)
         .grad_fn("ErfinvBackward0")
-        .derivative(|d| d.result().squared().then("exp") / FRAC_2_SQRT_PI * d.grad())
+        .derivative(|d| d.result().squared().then(op!(exp)) / FRAC_2_SQRT_PI * d.grad())
         .help("The inverse of erf."),
     unary("lgamma", F::LogGamma, Float)
         .forms(USUAL_FORMS)
         .dtypes(DTypes::REAL)
         .grad_fn("LgammaBackward0")
-        .derivative(|d| d.grad() * d.input().then("digamma"))
+        .derivative(|d| d.grad() * d.input().then(op!(digamma)))
         .help("The logarithm of the size of the gamma function."),
     unary("digamma", F::Digamma, Float)
         .forms(USUAL_FORMS)
         .dtypes(DTypes::REAL)
         .grad_fn("DigammaBackward0")
         .help("The derivative of lgamma."),
-    unary("sigmoid", F::Sigmoid, Float)
-        .forms(ALSO_FUNCTIONAL)
-        .grad_fn("SigmoidBackward0")
-        .derivative(activations::sigmoid)
-        .help("1 / (1 + exp(-x))."),
+    SIGMOID,
+    SIGMOID.key("functional_sigmoid").forms(&[Function]).namespaces(&[Namespace::FUNCTIONAL]),
     special("logit", &["input: Tensor, eps: float = None"], logit)
         .forms(EVERY_FORM)
         .dtypes(DTypes::REAL)
@@ -239,7 +241,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     )
     .forms(EVERY_FORM)
     .grad_fn("NanToNumBackward0")
-    .derivative(|d| d.grad() * d.input().then("isfinite"))
+    .derivative(|d| d.grad() * d.input().then(op!(isfinite)))
     .help("Replaces NaN by zero, and the infinities by the extreme finite values."),
     special("signbit", TENSOR, signbit)
         .forms(NOT_IN_PLACE)
@@ -280,7 +282,7 @@ fn angle(call: &Call) -> Result<Plan> {
 
 fn rescale(cx: &mut Context, call: &Call, factor: f64) -> Result<Value> {
     call.check_dtype(call.input().dtype())?;
-    cx.call("mul", args![call.input(), factor])
+    cx.invoke(op!(mul), args![call.input(), factor])
 }
 
 fn logit(call: &Call) -> Result<Plan> {
@@ -334,8 +336,8 @@ fn is_exactly(cx: &mut Context, call: &Call, infinity: f64) -> Result<Value> {
     call.check_out_is(DType::Bool)?;
     // In a narrow default dtype, a large integer would become infinite.
     let wide = if dtype.is_integral() { DType::Float32 } else { dtype };
-    let input = cx.call("to", args![call.input(), wide])?;
-    cx.call("eq", args![input, infinity])
+    let input = cx.invoke(op!(to), args![call.input(), wide])?;
+    cx.invoke(op!(eq), args![input, infinity])
 }
 
 fn invert(call: &Call) -> Result<Plan> {

@@ -11,7 +11,7 @@ use crate::op::plan::Compute;
 use crate::op::{Call, Op};
 use crate::ops::derivatives::reductions;
 use crate::ops::math::check_ordered;
-use crate::{Context, DType, Result, Tensor, Tuple, Value, args};
+use crate::{Context, DType, Entry, Result, Tensor, Tuple, Value, args, op};
 
 const OVER_DIM: &[&str] = &["input: Tensor, dim: int = None, keepdim: bool = False"];
 const EXTREME: &[&str] = &[
@@ -42,21 +42,33 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .dtypes(DTypes::REAL_NUMBERS)
         .help("The index of the first least element."),
     Op::composite("max", EXTREME, |cx, call| {
-        extreme_with_index(cx, call, true, ["maximum", "amax"], ["MaxBackward1", "MaxBackward0"])
+        extreme_with_index(
+            cx,
+            call,
+            true,
+            [op!(maximum), op!(amax)],
+            ["MaxBackward1", "MaxBackward0"],
+        )
     })
     .forms(FORMS)
     .grad_fn("MaximumBackward0")
-    .derivative(|d| reductions::extreme(d, "lt"))
+    .derivative(|d| reductions::extreme(d, op!(lt)))
     .help(
         "The greatest element; along a dim, with its index; or \
          the greater of each pair.",
     ),
     Op::composite("min", EXTREME, |cx, call| {
-        extreme_with_index(cx, call, false, ["minimum", "amin"], ["MinBackward1", "MinBackward0"])
+        extreme_with_index(
+            cx,
+            call,
+            false,
+            [op!(minimum), op!(amin)],
+            ["MinBackward1", "MinBackward0"],
+        )
     })
     .forms(FORMS)
     .grad_fn("MinimumBackward0")
-    .derivative(|d| reductions::extreme(d, "gt"))
+    .derivative(|d| reductions::extreme(d, op!(gt)))
     .help(
         "The least element; along a dim, with its index; or \
          the lesser of each pair.",
@@ -106,16 +118,16 @@ fn extreme_with_index(
     cx: &mut Context,
     call: &Call,
     greatest: bool,
-    [pairwise, value]: [&str; 2],
+    [pairwise, value]: [Entry; 2],
     [of_all, along_dim]: [&'static str; 2],
 ) -> Result<Value> {
     let input = call.input();
     if let Some(other) = call.optional::<&Tensor>("other") {
-        return cx.call(pairwise, args![input, other]);
+        return cx.invoke(pairwise, args![input, other]);
     }
     if call.optional::<i64>("dim").is_none() {
         call.grad_fn.set(Some(of_all));
-        return cx.call(value, args![input]);
+        return cx.invoke(value, args![input]);
     }
     check_ordered(call, input.dtype())?;
     call.grad_fn.set(Some(along_dim));
@@ -136,7 +148,8 @@ fn aminmax(cx: &mut Context, call: &Call) -> Result<Value> {
             "the two tensors of `out` share memory, so one result would be lost"
         );
     }
-    let [least, greatest] = ["amin", "amax"]
-        .map(|op| cx.tensor(op, args![call.input(), call.value("dim"), call.value("keepdim")]));
+    let [least, greatest] = [op!(amin), op!(amax)].map(|op| {
+        cx.invoke_tensor(op, args![call.input(), call.value("dim"), call.value("keepdim")])
+    });
     cx.deliver_fields(call, [("min", least?), ("max", greatest?)])
 }

@@ -7,11 +7,11 @@ use super::reduction::{Reduction, layout_of_terms, widened};
 use crate::dtypes::{self, DTypes};
 use crate::error::{bail, ensure};
 use crate::layout::shape::wrap_dims;
-use crate::op::Form::{Linalg, Out};
+use crate::op::Form::{Function, Out};
 use crate::op::plan::{Compute, Plan};
-use crate::op::{Call, HostOperands, Op};
+use crate::op::{Call, HostOperands, Namespace, Op};
 use crate::ops::derivatives::reductions;
-use crate::{Context, Result, Value, args};
+use crate::{Context, Result, Value, args, op};
 
 pub(in crate::ops::math) static OPS: &[Op] = &[
     Op::planned(
@@ -31,7 +31,8 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
             dtype: dtype = None"],
         |call| vector_norm(call, call.get("ord")),
     )
-    .forms(&[Linalg, Out])
+    .forms(&[Function, Out])
+    .namespaces(&[Namespace::LINALG])
     .dtypes(DTypes::INEXACT)
     .grad_fn("LinalgVectorNormBackward0")
     .derivative(reductions::norm)
@@ -42,7 +43,8 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
             keepdim: bool = False, *, dtype: dtype = None"],
         |cx, call| matrix_norm(cx, call, &call.optional("dim").unwrap_or(vec![-2, -1])),
     )
-    .forms(&[Linalg, Out])
+    .forms(&[Function, Out])
+    .namespaces(&[Namespace::LINALG])
     .help("The Frobenius norm, or the extreme sum of a column or a row."),
     Op::composite(
         "norm",
@@ -50,7 +52,9 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
             keepdim: bool = False, *, dtype: dtype = None"],
         norm_by_rank,
     )
-    .forms(&[Linalg, Out])
+    .forms(&[Function, Out])
+    .namespaces(&[Namespace::LINALG])
+    .key("linalg_norm")
     .help("vector_norm over one dim, and matrix_norm over two."),
     Op::composite("dist", &["input: Tensor, other: Tensor, p: float = 2"], dist)
         .host_operands(HostOperands::Scalars)
@@ -116,7 +120,7 @@ fn norm_by_rank(cx: &mut Context, call: &Call) -> Result<Value> {
 
 /// The vector norm of the call's input.
 fn over(cx: &mut Context, call: &Call, p: f64, dims: Vec<i64>, keepdim: bool) -> Result<Value> {
-    cx.call("vector_norm", args![call.input(), p, dims, keepdim; dtype = call.value("dtype")])
+    cx.invoke(op!(vector_norm), args![call.input(), p, dims, keepdim; dtype = call.value("dtype")])
 }
 
 fn matrix_norm(cx: &mut Context, call: &Call, dims: &[i64]) -> Result<Value> {
@@ -133,16 +137,16 @@ fn matrix_norm(cx: &mut Context, call: &Call, dims: &[i64]) -> Result<Value> {
     };
     let sums = over(cx, call, 1.0, vec![summed as i64], keepdim)?;
     let extreme = match call.input().shape()[compared] {
-        _ if p < 0.0 => "amin",
+        _ if p < 0.0 => op!(amin),
         // The greatest of no sums counts as zero.
-        0 => "sum",
-        _ => "amax",
+        0 => op!(sum),
+        _ => op!(amax),
     };
     let compared = compared - usize::from(!keepdim && summed < compared);
-    cx.call(extreme, args![sums, compared, keepdim])
+    cx.invoke(extreme, args![sums, compared, keepdim])
 }
 
 fn dist(cx: &mut Context, call: &Call) -> Result<Value> {
-    let gap = cx.call("sub", args![call.input(), call.value("other")])?;
-    cx.call("vector_norm", args![gap, call.value("p")])
+    let gap = cx.invoke(op!(sub), args![call.input(), call.value("other")])?;
+    cx.invoke(op!(vector_norm), args![gap, call.value("p")])
 }

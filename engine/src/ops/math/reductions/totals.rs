@@ -10,7 +10,7 @@ use crate::error::ensure;
 use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::reductions;
-use crate::{Context, DType, Layout, Result, Scalar, Tensor, Value, args};
+use crate::{Context, DType, Layout, Result, Scalar, Tensor, Value, args, op};
 
 const TYPED: &[&str] = &[
     "input: Tensor, *, dtype: dtype = None, out: never = None",
@@ -54,7 +54,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .forms(FORMS)
         .dtypes(DTypes::REAL)
         .grad_fn("NansumBackward0")
-        .derivative(|d| reductions::sum(d) * d.input().and("eq", d.input()))
+        .derivative(|d| reductions::sum(d) * d.input().and(op!(eq), d.input()))
         .help("sum, ignoring NaN."),
     Op::composite("nanmean", OPTIONAL_DIMS, nanmean)
         .forms(FORMS)
@@ -163,10 +163,10 @@ fn nanmean(cx: &mut Context, call: &Call) -> Result<Value> {
     let keepdim = call.value("keepdim");
     call.check_dtype(input.dtype())?;
     let dtype = total_dtype(call)?;
-    let total = cx.call("nansum", args![input, dim, keepdim; dtype = dtype])?;
-    let is_number = cx.call("eq", args![input, input])?;
-    let count = cx.call("sum", args![is_number, dim, keepdim])?;
-    cx.call("div", args![total, count])
+    let total = cx.invoke(op!(nansum), args![input, dim, keepdim; dtype = dtype])?;
+    let is_number = cx.invoke(op!(eq), args![input, input])?;
+    let count = cx.invoke(op!(sum), args![is_number, dim, keepdim])?;
+    cx.invoke(op!(div), args![total, count])
 }
 
 fn count_nonzero(call: &Call) -> Result<Plan> {
@@ -216,17 +216,18 @@ fn logsumexp(cx: &mut Context, call: &Call) -> Result<Value> {
     let is_clear = !names_none || call.get("keepdim") || call.input().rank() == 0;
     ensure!(is_clear, Runtime, "logsumexp needs a dim");
     let input = match call.input().dtype().is_integral() {
-        true => cx.tensor("to", args![call.input(), call.default_float()])?,
+        true => cx.invoke_tensor(op!(to), args![call.input(), call.default_float()])?,
         false => call.input().clone(),
     };
-    let real = cx.call("to", args![&input, input.dtype().to_real()])?;
-    let peak = cx.call(if input.numel() == 0 { "sum" } else { "amax" }, args![real, dim, true])?;
-    let infinite = cx.call("isinf", args![&peak])?;
-    let peak = cx.call("masked_fill", args![peak, infinite, Scalar::Int(0)])?;
-    let shifted = cx.call("sub", args![input, &peak])?;
-    let exponentials = cx.call("exp", args![shifted])?;
-    let total = cx.tensor("sum", args![exponentials, dim, keepdim])?;
-    let peak = cx.call("reshape", args![peak, total.shape()])?;
-    let log = cx.call("log", args![total])?;
-    cx.call("add_", args![log, peak])
+    let real = cx.invoke(op!(to), args![&input, input.dtype().to_real()])?;
+    let peak =
+        cx.invoke(if input.numel() == 0 { op!(sum) } else { op!(amax) }, args![real, dim, true])?;
+    let infinite = cx.invoke(op!(isinf), args![&peak])?;
+    let peak = cx.invoke(op!(masked_fill), args![peak, infinite, Scalar::Int(0)])?;
+    let shifted = cx.invoke(op!(sub), args![input, &peak])?;
+    let exponentials = cx.invoke(op!(exp), args![shifted])?;
+    let total = cx.invoke_tensor(op!(sum), args![exponentials, dim, keepdim])?;
+    let peak = cx.invoke(op!(reshape), args![peak, total.shape()])?;
+    let log = cx.invoke(op!(log), args![total])?;
+    cx.invoke(op!(add_), args![log, peak])
 }

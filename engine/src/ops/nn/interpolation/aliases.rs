@@ -1,9 +1,9 @@
 //! Older and lower-level spellings of `F.interpolate`.
 
 use crate::error::ensure;
-use crate::op::Form::Functional;
-use crate::op::{Call, Op};
-use crate::{Context, Result, Value, args};
+use crate::op::Form::Function;
+use crate::op::{Call, Namespace, Op};
+use crate::{Context, Result, Value, args, op};
 
 const SIZED: &[&str] = &["input: Tensor, size: ints = None, scale_factor: any = None"];
 const ATEN: &[&str] = &["input: Tensor, size: Size|None, scale_factor: any = None"];
@@ -17,26 +17,34 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
             align_corners: bool = None"],
         |cx, call| forward(cx, call, call.get("mode"), call.optional("align_corners")),
     )
-    .forms(&[Functional])
+    .forms(&[Function])
+    .namespaces(&[Namespace::FUNCTIONAL])
     .help("The old name of interpolate."),
     Op::composite("upsample_nearest", SIZED, |cx, call| forward(cx, call, "nearest", None))
-        .forms(&[Functional])
+        .forms(&[Function])
+        .namespaces(&[Namespace::FUNCTIONAL])
         .help("Short for interpolate(mode='nearest')."),
     Op::composite("upsample_bilinear", SIZED, |cx, call| forward(cx, call, "bilinear", Some(true)))
-        .forms(&[Functional])
+        .forms(&[Function])
+        .namespaces(&[Namespace::FUNCTIONAL])
         .help("Short for interpolate(mode='bilinear', align_corners=True)."),
-    Op::composite("upsample_nearest1d", ATEN, |cx, call| aten(cx, call, "nearest", 1)),
-    Op::composite("upsample_nearest2d", ATEN, |cx, call| aten(cx, call, "nearest", 2)),
-    Op::composite("upsample_nearest3d", ATEN, |cx, call| aten(cx, call, "nearest", 3)),
+    Op::composite("upsample_nearest1d", ATEN, |cx, call| aten(cx, call, "nearest", 1))
+        .only_in_aten(),
+    Op::composite("upsample_nearest2d", ATEN, |cx, call| aten(cx, call, "nearest", 2))
+        .only_in_aten(),
+    Op::composite("upsample_nearest3d", ATEN, |cx, call| aten(cx, call, "nearest", 3))
+        .only_in_aten(),
     Op::composite("upsample_bilinear2d", ATEN_WITH_CORNERS, |cx, call| {
         aten(cx, call, "bilinear", 2)
-    }),
-    Op::composite("upsample_bicubic2d", ATEN_WITH_CORNERS, |cx, call| aten(cx, call, "bicubic", 2)),
+    })
+    .only_in_aten(),
+    Op::composite("upsample_bicubic2d", ATEN_WITH_CORNERS, |cx, call| aten(cx, call, "bicubic", 2))
+        .only_in_aten(),
 ];
 
 fn forward(cx: &mut Context, call: &Call, mode: &str, aligns: Option<bool>) -> Result<Value> {
     let (size, scale) = (call.value("size"), call.value("scale_factor"));
-    cx.call("interpolate", args![call.input(), size, scale, mode, aligns])
+    cx.invoke(op!(interpolate), args![call.input(), size, scale, mode, aligns])
 }
 
 fn aten(cx: &mut Context, call: &Call, mode: &str, rank: usize) -> Result<Value> {

@@ -12,9 +12,9 @@ use super::pooling::adaptive;
 use super::windows::LONGEST;
 use crate::dtypes::{self, DTypes};
 use crate::error::{bail, ensure, error};
-use crate::op::Form::Functional;
+use crate::op::Form::Function;
 use crate::op::plan::{Compute, Plan};
-use crate::op::{Call, Op};
+use crate::op::{Call, Namespace, Op};
 use crate::ops::derivatives::windows;
 use crate::{DType, Result, Scalar, Tuple, Value};
 use blending::Filter;
@@ -26,7 +26,8 @@ pub(super) static OPS: &[Op] = &[Op::planned(
         antialias: bool = False, *, round_with_scale_factor: bool = None"],
     interpolate,
 )
-.forms(&[Functional])
+.forms(&[Function])
+.namespaces(&[Namespace::FUNCTIONAL])
 .grad_fn("UpsampleBackward0")
 .derivative(|d| windows::resampling(d, backward_kernel))
 .atomic_backward(has_atomic_backward)

@@ -3,10 +3,10 @@
 use super::{Reduction, check_elements};
 use crate::dtypes::{self, DTypes};
 use crate::error::{bail, ensure, error};
-use crate::op::Form::Functional;
+use crate::op::Form::Function;
 use crate::op::term::Term;
-use crate::op::{Call, Op};
-use crate::{Context, DType, Dims, Layout, Result, Tensor, Tuple, Value, args};
+use crate::op::{Call, Namespace, Op};
+use crate::{Context, DType, Dims, Layout, Result, Tensor, Tuple, Value, args, op};
 
 pub(in crate::ops::nn) static OPS: &[Op] = &[
     Op::composite(
@@ -15,7 +15,8 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
             ignore_index: int = -100, reduce: bool = None, reduction: str = 'mean'"],
         |cx, call| Labels::new(cx, call)?.negative_likelihood(cx, &Term::of(call.input())),
     )
-    .forms(&[Functional])
+    .forms(&[Function])
+    .namespaces(&[Namespace::FUNCTIONAL])
     .dtypes(DTypes::FLOATS)
     .grad_fn("NllLossBackward0")
     .help("Minus the log-probability that input gives to each target class."),
@@ -26,7 +27,8 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
             label_smoothing: float = 0.0"],
         cross_entropy,
     )
-    .forms(&[Functional])
+    .forms(&[Function])
+    .namespaces(&[Namespace::FUNCTIONAL])
     .dtypes(DTypes::FLOATS)
     .grad_fn("NllLossBackward0")
     .help("nll_loss of log_softmax. The target holds classes, or their probabilities."),
@@ -92,17 +94,17 @@ impl<'a> Labels<'a> {
             is_bad.then(|| error!(Index, "the target {class} is not one of {count} classes"))
         })?;
         let target =
-            Term::of(target).to(DType::Int64).reshape(&shape).with("unsqueeze", args![dim]);
-        let counted = target.and("ne", ignored);
+            Term::of(target).to(DType::Int64).reshape(&shape).with(op!(unsqueeze), args![dim]);
+        let counted = target.and(op!(ne), ignored);
         let mut classes = counted.select(&target, 0);
         let mut missing = None;
         if !all_exist {
-            let nearest = classes.with("clamp", args![0, count - 1]);
-            missing = Some(classes.and("ne", &nearest));
+            let nearest = classes.with(op!(clamp), args![0, count - 1]);
+            missing = Some(classes.and(op!(ne), &nearest));
             classes = nearest;
         }
         let weights =
-            weights.map(|all| all.with("expand", args![input.shape()]).gather(dim, &classes));
+            weights.map(|all| all.with(op!(expand), args![input.shape()]).gather(dim, &classes));
         Ok(Self { call, reduction, shape, counted, classes, missing, weights })
     }
 
@@ -161,7 +163,7 @@ fn cross_entropy(cx: &mut Context, call: &Call) -> Result<Value> {
     let smoothing: f64 = call.get("label_smoothing");
     ensure!(smoothing <= 1.0, Runtime, "label_smoothing must be at most 1, not {smoothing}");
     let dim = class_dim(input);
-    let logarithms = Term::of(cx.call("log_softmax", args![input, dim])?);
+    let logarithms = Term::of(cx.invoke(op!(log_softmax), args![input, dim])?);
     if input.shape() == target.shape() {
         ensure!(
             target.dtype().is_float(),
@@ -177,7 +179,7 @@ fn cross_entropy(cx: &mut Context, call: &Call) -> Result<Value> {
         return Ok(likelihood);
     }
     call.grad_fn.set(Some("AddBackward0"));
-    let uniform = -logarithms.times(class_weights(call)?).with("sum", args![dim, true]);
+    let uniform = -logarithms.times(class_weights(call)?).with(op!(sum), args![dim, true]);
     let uniform = labels.reduce(&uniform).to(input.dtype());
     let share = smoothing / input.shape()[dim] as f64;
     (Term::of(likelihood) * (1.0 - smoothing) + uniform * share).value(cx)
@@ -199,8 +201,8 @@ fn against_probabilities(call: &Call, logarithms: &Term, reduction: Reduction) -
         "NegBackward0"
     }));
     Ok(match reduction {
-        Reduction::None => -products.with("sum", args![dim]),
-        Reduction::Sum => -products.then("sum"),
-        Reduction::Mean => -products.then("sum") / (input.numel() as f64 / classes),
+        Reduction::None => -products.with(op!(sum), args![dim]),
+        Reduction::Sum => -products.then(op!(sum)),
+        Reduction::Mean => -products.then(op!(sum)) / (input.numel() as f64 / classes),
     })
 }

@@ -6,19 +6,23 @@ use super::{Reduction, check_elements};
 use crate::dtypes::{self, DTypes};
 use crate::error::{ensure, error};
 use crate::layout::strides;
-use crate::op::Form::Functional;
+use crate::op::Form::Function;
 use crate::op::term::Term;
-use crate::op::{Call, Op};
+use crate::op::{Call, Namespace, Op};
 use crate::ops::derivatives::pointwise;
-use crate::{Context, DType, Result, Tensor, Tuple, Value, args};
+use crate::{Context, DType, Result, Tensor, Tuple, Value, args, op};
 
 const WEIGHTED: &[&str] = &["input: Tensor, target: Tensor, size_average: bool = None, \
     reduce: bool = None, reduction: str = 'mean', weight: Tensor = None"];
 
 pub(in crate::ops::nn) static OPS: &[Op] = &[
-    Op::composite("l1_loss", WEIGHTED, l1_loss).forms(&[Functional]).help("|input - target|."),
+    Op::composite("l1_loss", WEIGHTED, l1_loss)
+        .forms(&[Function])
+        .namespaces(&[Namespace::FUNCTIONAL])
+        .help("|input - target|."),
     Op::composite("mse_loss", WEIGHTED, mse_loss)
-        .forms(&[Functional])
+        .forms(&[Function])
+        .namespaces(&[Namespace::FUNCTIONAL])
         .dtypes(DTypes::FLOATS)
         .grad_fn("MseLossBackward0")
         .help("(input - target)²."),
@@ -28,7 +32,8 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
             reduction: str = 'mean', beta: float = 1.0"],
         smooth_l1_loss,
     )
-    .forms(&[Functional])
+    .forms(&[Function])
+    .namespaces(&[Namespace::FUNCTIONAL])
     .dtypes(DTypes::FLOATS)
     .grad_fn("SmoothL1LossBackward0")
     .help("Quadratic for errors below beta, and with slope 1 above."),
@@ -38,7 +43,8 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
             weight: Tensor = None"],
         huber_loss,
     )
-    .forms(&[Functional])
+    .forms(&[Function])
+    .namespaces(&[Namespace::FUNCTIONAL])
     .dtypes(DTypes::FLOATS)
     .grad_fn("HuberLossBackward0")
     .help("Quadratic for errors below delta, and with slope delta above."),
@@ -48,7 +54,8 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
             reduce: bool = None, reduction: str = 'mean'"],
         binary_cross_entropy,
     )
-    .forms(&[Functional])
+    .forms(&[Function])
+    .namespaces(&[Namespace::FUNCTIONAL])
     .dtypes(DTypes::FLOATS)
     .grad_fn("BinaryCrossEntropyBackward0")
     .derivative(|d| {
@@ -62,7 +69,8 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
             reduce: bool = None, reduction: str = 'mean', pos_weight: Tensor = None"],
         binary_cross_entropy_with_logits,
     )
-    .forms(&[Functional])
+    .forms(&[Function])
+    .namespaces(&[Namespace::FUNCTIONAL])
     .dtypes(DTypes::FLOATS)
     .grad_fn("BinaryCrossEntropyWithLogitsBackward0")
     .help("binary_cross_entropy of sigmoid(input), without overflow."),
@@ -72,7 +80,8 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
             reduction: str = 'mean', log_target: bool = False"],
         kl_div,
     )
-    .forms(&[Functional])
+    .forms(&[Function])
+    .namespaces(&[Namespace::FUNCTIONAL])
     .help("target * (log(target) - input), for an input of log-probabilities."),
     Op::composite(
         "poisson_nll_loss",
@@ -81,7 +90,8 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
             reduction: str = 'mean'"],
         poisson_nll_loss,
     )
-    .forms(&[Functional])
+    .forms(&[Function])
+    .namespaces(&[Namespace::FUNCTIONAL])
     .help("Minus the log-likelihood of counts, for an input of rates or their logarithms."),
 ];
 
@@ -120,7 +130,7 @@ fn weigh_and_reduce(cx: &mut Context, call: &Call, losses: &Term) -> Result<Valu
 }
 
 fn l1_loss(cx: &mut Context, call: &Call) -> Result<Value> {
-    weigh_and_reduce(cx, call, &difference(call).then("abs"))
+    weigh_and_reduce(cx, call, &difference(call).then(op!(abs)))
 }
 
 fn mse_loss(cx: &mut Context, call: &Call) -> Result<Value> {
@@ -133,12 +143,12 @@ fn mse_loss(cx: &mut Context, call: &Call) -> Result<Value> {
 /// The size of each error, in the dtype that arithmetic on `dtype` is done in.
 fn error_sizes(call: &Call, dtype: DType) -> Term {
     let widened = |name| Term::of(call.value(name)).to(dtype).to(dtypes::opmath(dtype));
-    (widened("input") - widened("target")).then("abs")
+    (widened("input") - widened("target")).then(op!(abs))
 }
 
 /// Of the sizes below `limit`. An infinite one would spoil the gradient, even if it is not chosen.
 fn half_square(sizes: &Term, limit: f64) -> Term {
-    let small = sizes.and("ge", limit).select(0.0, sizes);
+    let small = sizes.and(op!(ge), limit).select(0.0, sizes);
     &small * 0.5 * &small
 }
 
@@ -153,7 +163,7 @@ fn smooth_l1_loss(cx: &mut Context, call: &Call) -> Result<Value> {
     let dtype = common_dtype(call)?;
     let sizes = error_sizes(call, dtype);
     let losses =
-        sizes.and("ge", beta).select(&sizes - 0.5 * beta, half_square(&sizes, beta) / beta);
+        sizes.and(op!(ge), beta).select(&sizes - 0.5 * beta, half_square(&sizes, beta) / beta);
     reduction.apply(&losses.to(dtype)).value(cx)
 }
 
@@ -165,8 +175,9 @@ fn huber_loss(cx: &mut Context, call: &Call) -> Result<Value> {
     let sizes = error_sizes(call, common_dtype(call)?);
     let dtype = call.input().dtype();
     ensure!(dtype.is_float(), Runtime, "the loss cannot be stored in the input's {dtype}");
-    let losses =
-        sizes.and("ge", delta).select((&sizes - 0.5 * delta) * delta, half_square(&sizes, delta));
+    let losses = sizes
+        .and(op!(ge), delta)
+        .select((&sizes - 0.5 * delta) * delta, half_square(&sizes, delta));
     reduction.apply(&losses.to(dtype).times(weights)).value(cx)
 }
 
@@ -187,10 +198,11 @@ fn binary_cross_entropy(cx: &mut Context, call: &Call) -> Result<Value> {
         })?;
     }
     let [p, t] = [input, target].map(|tensor| Term::of(tensor).to(dtypes::opmath(dtype)));
-    let limited = |logarithm: Term| logarithm.and("clamp_min", -100.0);
-    let mut losses = (&t - 1.0) * limited(p.then("neg").then("log1p")) - t * limited(p.then("log"));
+    let limited = |logarithm: Term| logarithm.and(op!(clamp_min), -100.0);
+    let mut losses =
+        (&t - 1.0) * limited(p.then(op!(neg)).then(op!(log1p))) - t * limited(p.then(op!(log)));
     if !all_fit {
-        losses = p.and("eq", p.with("clamp", args![0, 1])).select(losses, f64::NAN);
+        losses = p.and(op!(eq), p.with(op!(clamp), args![0, 1])).select(losses, f64::NAN);
     }
     let layout = strides::preserved(&input.layout());
     let losses = Term::of(losses.finish(cx, call, dtype, layout)?);
@@ -200,7 +212,7 @@ fn binary_cross_entropy(cx: &mut Context, call: &Call) -> Result<Value> {
 /// The weight may not change the shape or the dtype of the losses.
 fn weighted_in_place(call: &Call, losses: Term) -> Term {
     match call.optional::<&Tensor>("weight") {
-        Some(weight) => losses.and("mul_", weight),
+        Some(weight) => losses.and(op!(mul_), weight),
         None => losses,
     }
 }
@@ -211,11 +223,11 @@ fn binary_cross_entropy_with_logits(cx: &mut Context, call: &Call) -> Result<Val
     call.check_dtype(call.input().dtype())?;
     call.check_constant(["weight", "pos_weight"])?;
     let (input, target) = (Term::of(call.input()), Term::of(call.value("target")));
-    let mut logarithm = input.then("logsigmoid");
+    let mut logarithm = input.then(op!(logsigmoid));
     if let Some(positive) = call.optional::<&Tensor>("pos_weight") {
-        logarithm = logarithm.and("mul_", (Term::of(positive) - 1_i64) * &target + 1_i64);
+        logarithm = logarithm.and(op!(mul_), (Term::of(positive) - 1_i64) * &target + 1_i64);
     }
-    let losses = target.with("rsub", args![1]).and("mul_", input).and("sub_", logarithm);
+    let losses = target.with(op!(rsub), args![1]).and(op!(mul_), input).and(op!(sub_), logarithm);
     reduction.apply(&weighted_in_place(call, losses)).value(cx)
 }
 
@@ -228,8 +240,8 @@ fn kl_div(cx: &mut Context, call: &Call) -> Result<Value> {
     ensure!(are_floats, Runtime, "kl_div takes only floats");
     let (input, target) = (Term::of(call.input()), Term::of(call.value("target")));
     let losses = match call.get("log_target") {
-        true => target.then("exp") * (target - input),
-        false => target.and("xlogy", &target) - target * input,
+        true => target.then(op!(exp)) * (target - input),
+        false => target.and(op!(xlogy), &target) - target * input,
     };
     let reduced = reduction.apply(&losses);
     match call.input().shape().first() {
@@ -243,12 +255,13 @@ fn poisson_nll_loss(cx: &mut Context, call: &Call) -> Result<Value> {
     let reduction = Reduction::of(call)?;
     let (input, target) = (Term::of(call.input()), Term::of(call.value("target")));
     let mut losses = match call.get("log_input") {
-        true => input.then("exp") - &target * input,
-        false => &input - &target * (&input + call.get::<f64>("eps")).then("log"),
+        true => input.then(op!(exp)) - &target * input,
+        false => &input - &target * (&input + call.get::<f64>("eps")).then(op!(log)),
     };
     if call.get("full") {
-        let stirling = &target * target.then("log") - &target + (&target * TAU).then("log") * 0.5;
-        losses = losses.and("add_", target.and("le", 1_i64).select(0.0, stirling));
+        let stirling =
+            &target * target.then(op!(log)) - &target + (&target * TAU).then(op!(log)) * 0.5;
+        losses = losses.and(op!(add_), target.and(op!(le), 1_i64).select(0.0, stirling));
     }
     reduction.apply(&losses).value(cx)
 }

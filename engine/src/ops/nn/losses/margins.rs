@@ -2,20 +2,22 @@
 
 use super::Reduction;
 use crate::error::ensure;
-use crate::op::Form::Functional;
+use crate::op::Form::Function;
 use crate::op::term::Term;
-use crate::op::{Call, Op};
-use crate::{Context, Result, Tensor, Value, args};
+use crate::op::{Call, Namespace, Op};
+use crate::{Context, Result, Tensor, Value, args, op};
 
 const OF_PAIRS: &[&str] = &["input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0, \
     size_average: bool = None, reduce: bool = None, reduction: str = 'mean'"];
 
 pub(in crate::ops::nn) static OPS: &[Op] = &[
     Op::composite("margin_ranking_loss", OF_PAIRS, margin_ranking_loss)
-        .forms(&[Functional])
+        .forms(&[Function])
+        .namespaces(&[Namespace::FUNCTIONAL])
         .help("max(0, margin - target * (input1 - input2))."),
     Op::composite("cosine_embedding_loss", OF_PAIRS, cosine_embedding_loss)
-        .forms(&[Functional])
+        .forms(&[Function])
+        .namespaces(&[Namespace::FUNCTIONAL])
         .help("1 - cosine where target is 1, and max(0, cosine - margin) where it is -1."),
     Op::composite(
         "hinge_embedding_loss",
@@ -23,7 +25,8 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
             reduce: bool = None, reduction: str = 'mean'"],
         hinge_embedding_loss,
     )
-    .forms(&[Functional])
+    .forms(&[Function])
+    .namespaces(&[Namespace::FUNCTIONAL])
     .help("input where target is 1, and max(0, margin - input) where it is -1."),
     Op::composite(
         "triplet_margin_loss",
@@ -32,7 +35,8 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
             reduce: bool = None, reduction: str = 'mean'"],
         triplet_margin_loss,
     )
-    .forms(&[Functional])
+    .forms(&[Function])
+    .namespaces(&[Namespace::FUNCTIONAL])
     .help("max(0, margin + the distance to positive - the distance to negative)."),
 ];
 
@@ -45,7 +49,7 @@ fn of_one_rank(call: &Call, names: [&str; 3]) -> Result<[Term; 3]> {
 }
 
 fn hinge(values: &Term) -> Term {
-    values.and("clamp_min", 0_i64)
+    values.and(op!(clamp_min), 0_i64)
 }
 
 fn margin_ranking_loss(cx: &mut Context, call: &Call) -> Result<Value> {
@@ -62,19 +66,21 @@ fn cosine_embedding_loss(cx: &mut Context, call: &Call) -> Result<Value> {
     ensure!(fits, Runtime, "the inputs must be (N, D) with a target (N), or (D) with a 0-dim one");
 
     let [first, second, target] = tensors.map(Term::of);
-    let dot = |a: &Term, b: &Term| (a * b).with("sum", args![-1]);
+    let dot = |a: &Term, b: &Term| (a * b).with(op!(sum), args![-1]);
     let squares = (dot(&first, &first) + EPSILON) * (dot(&second, &second) + EPSILON);
-    let cosine = dot(&first, &second) / squares.then("sqrt");
-    let alike = target.and("eq", 1_i64).select(1.0 - &cosine, 0.0);
-    let unlike = target.and("eq", -1_i64).select(hinge(&(cosine - call.get::<f64>("margin"))), 0.0);
+    let cosine = dot(&first, &second) / squares.then(op!(sqrt));
+    let alike = target.and(op!(eq), 1_i64).select(1.0 - &cosine, 0.0);
+    let unlike =
+        target.and(op!(eq), -1_i64).select(hinge(&(cosine - call.get::<f64>("margin"))), 0.0);
     reduction.apply(&(alike + unlike)).value(cx)
 }
 
 fn hinge_embedding_loss(cx: &mut Context, call: &Call) -> Result<Value> {
     let reduction = Reduction::of(call)?;
     let (input, target) = (Term::of(call.input()), Term::of(call.value("target")));
-    let unlike = target.and("ne", 1_i64).select(hinge(&(call.get::<f64>("margin") - &input)), 0.0);
-    let alike = target.and("ne", -1_i64).select(input, 0.0);
+    let unlike =
+        target.and(op!(ne), 1_i64).select(hinge(&(call.get::<f64>("margin") - &input)), 0.0);
+    let alike = target.and(op!(ne), -1_i64).select(input, 0.0);
     reduction.apply(&(unlike + alike)).value(cx)
 }
 
@@ -84,11 +90,11 @@ fn triplet_margin_loss(cx: &mut Context, call: &Call) -> Result<Value> {
     ensure!(margin > 0.0, Value, "the margin must be positive, not {margin}");
     let [anchor, positive, negative] = of_one_rank(call, ["anchor", "positive", "negative"])?;
     let distance = |a: &Term, b: &Term| {
-        (a - b + call.get::<f64>("eps")).with("norm", args![call.value("p"), -1])
+        (a - b + call.get::<f64>("eps")).with(op!(norm), args![call.value("p"), -1])
     };
     let mut apart = distance(&anchor, &negative);
     if call.get("swap") {
-        apart = apart.and("minimum", distance(&positive, &negative));
+        apart = apart.and(op!(minimum), distance(&positive, &negative));
     }
     reduction.apply(&hinge(&(distance(&anchor, &positive) + margin - apart))).value(cx)
 }

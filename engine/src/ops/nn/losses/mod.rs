@@ -8,7 +8,7 @@ use crate::device::rules::BadIndex;
 use crate::error::bail;
 use crate::op::Call;
 use crate::op::term::Term;
-use crate::{Context, Error, ErrorKind, Result, Scalar, Tensor};
+use crate::{Context, Error, ErrorKind, Result, Scalar, Tensor, op};
 
 /// What becomes of the loss of each element.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,15 +45,15 @@ impl Reduction {
     fn apply(self, losses: &Term) -> Term {
         match self {
             Self::None => losses.clone(),
-            Self::Mean => losses.then("mean"),
-            Self::Sum => losses.then("sum"),
+            Self::Mean => losses.then(op!(mean)),
+            Self::Sum => losses.then(op!(sum)),
         }
     }
 
     /// As [`Self::apply`], where a mean divides by the total of `weights`.
     fn apply_weighted(self, losses: &Term, weights: &Term) -> Term {
         match self {
-            Self::Mean => losses.then("sum") / weights.then("sum"),
+            Self::Mean => losses.then(op!(sum)) / weights.then(op!(sum)),
             _ => self.apply(losses),
         }
     }

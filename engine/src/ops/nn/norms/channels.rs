@@ -3,10 +3,10 @@
 use super::{Moments, working_dtype};
 use crate::dtypes::{self, DTypes};
 use crate::error::{bail, ensure};
-use crate::op::Form::{Function, Functional};
+use crate::op::Form::Function;
 use crate::op::term::Term;
-use crate::op::{Call, Op};
-use crate::{Context, DType, Dims, Layout, MemoryFormat, Result, Tensor, Value, args};
+use crate::op::{Call, Namespace, Op};
+use crate::{Context, DType, Dims, Layout, MemoryFormat, Result, Tensor, Value, args, op};
 
 const BATCH_NORM: Op = Op::composite(
     "batch_norm",
@@ -15,14 +15,15 @@ const BATCH_NORM: Op = Op::composite(
         momentum: float = 0.1, eps: float = 1e-05"],
     batch_norm,
 )
-.forms(&[Functional])
+.forms(&[Function])
+.namespaces(&[Namespace::FUNCTIONAL])
 .dtypes(DTypes::FLOATS)
 .grad_fn("NativeBatchNormBackward0")
 .help("Standardizes each channel: in training by the batch, which updates the running statistics.");
 
 pub(in crate::ops::nn) static OPS: &[Op] = &[
-    BATCH_NORM,
-    BATCH_NORM.forms(&[Function]).overloads(&[
+    BATCH_NORM.key("functional_batch_norm"),
+    BATCH_NORM.namespaces(&[Namespace::TORCH]).overloads(&[
         "input: Tensor, weight: Tensor|None, bias: Tensor|None, running_mean: Tensor|None, \
          running_var: Tensor|None, training: bool, momentum: float, eps: float, \
          cudnn_enabled: bool",
@@ -34,7 +35,8 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
             momentum: float = 0.1, eps: float = 1e-05"],
         instance_norm,
     )
-    .forms(&[Functional])
+    .forms(&[Function])
+    .namespaces(&[Namespace::FUNCTIONAL])
     .dtypes(DTypes::FLOATS)
     .grad_fn("ViewBackward0")
     .help("Standardizes each channel of each sample."),
@@ -44,7 +46,8 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
             eps: float = 1e-05"],
         group_norm,
     )
-    .forms(&[Function, Functional])
+    .forms(&[Function])
+    .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
     .dtypes(DTypes::FLOATS)
     .grad_fn("NativeGroupNormBackward0")
     .help("Standardizes each group of channels of each sample."),
@@ -53,7 +56,8 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
         &["input: Tensor, size: int, alpha: float = 0.0001, beta: float = 0.75, k: float = 1.0"],
         local_response_norm,
     )
-    .forms(&[Functional])
+    .forms(&[Function])
+    .namespaces(&[Namespace::FUNCTIONAL])
     .help("Divides by (k + alpha * the mean square of the nearest size channels) ** beta."),
 ];
 
@@ -119,9 +123,10 @@ fn standardized(cx: &mut Context, call: &Call, dims: Option<Dims>, wide: DType) 
 fn track(cx: &mut Context, call: &Call, name: &str, seen: &Term) -> Result<()> {
     let running: &Tensor = call.get(name);
     let momentum: f64 = call.get("momentum");
-    let seen = seen.then("detach").with("mean", args![0]).reshape(&running.shape()).tensor(cx)?;
+    let seen =
+        seen.then(op!(detach)).with(op!(mean), args![0]).reshape(&running.shape()).tensor(cx)?;
     let moved = Term::of(&seen) * momentum + Term::of(running).to(seen.dtype()) * (1.0 - momentum);
-    Term::of(running).and("copy_", moved).value(cx).map(drop)
+    Term::of(running).and(op!(copy_), moved).value(cx).map(drop)
 }
 
 fn batch_norm(cx: &mut Context, call: &Call) -> Result<Value> {
@@ -129,7 +134,7 @@ fn batch_norm(cx: &mut Context, call: &Call) -> Result<Value> {
     let training: bool = call.get("training");
     let eps = super::eps(call);
     let dims: Dims = (0..input.rank()).filter(|&dim| dim != 1).collect();
-    if call.entry.form == Functional {
+    if call.entry.namespace == Namespace::FUNCTIONAL {
         let is_single = training && input.rank() > 0 && count_over(input, &dims) == 1;
         ensure!(!is_single, Value, "training needs more than one value for each channel");
         ensure!(eps > 0.0 || (eps == 0.0 && !training), Value, "eps must be positive, not {eps}");
@@ -138,7 +143,7 @@ fn batch_norm(cx: &mut Context, call: &Call) -> Result<Value> {
         let is_affine = |name| call.optional::<&Tensor>(name).is_some();
         let scaled = if is_affine("weight") { "MulBackward0" } else { "CloneBackward0" };
         call.grad_fn.set(Some(if is_affine("bias") { "AddBackward0" } else { scaled }));
-        return cx.call("clone", args![input]);
+        return cx.invoke(op!(clone), args![input]);
     }
     check_parameter_sizes(call)?;
     call.follow_cpu_grad_fn();
@@ -181,8 +186,9 @@ fn group_norm(cx: &mut Context, call: &Call) -> Result<Value> {
     };
     ensure!(groups != 0, Unsupported, "num_groups=0");
     let (groups, area) = (groups.max(0) as usize, spatial.iter().product::<usize>());
-    let is_single =
-        call.entry.form == Functional && groups > 0 && samples * channels / groups * area == 1;
+    let is_single = call.entry.namespace == Namespace::FUNCTIONAL
+        && groups > 0
+        && samples * channels / groups * area == 1;
     ensure!(!is_single, Value, "group_norm needs more than one value");
     let divides = groups > 0 && channels > 0 && channels.is_multiple_of(groups);
     ensure!(divides, Runtime, "{channels} channels cannot be shared among the groups");
@@ -191,7 +197,7 @@ fn group_norm(cx: &mut Context, call: &Call) -> Result<Value> {
     let are_vectors = call.operands()[1..].iter().all(|(_, parameter)| parameter.rank() == 1);
     ensure!(are_vectors, Runtime, "the weight and the bias must be vectors");
     if samples == 0 {
-        return cx.call("clone", args![input]);
+        return cx.invoke(op!(clone), args![input]);
     }
 
     let values = Term::of(input).to(working_dtype(call)?);
@@ -214,9 +220,10 @@ fn local_response_norm(cx: &mut Context, call: &Call) -> Result<Value> {
     // Beyond one spatial dim PyTorch pools in three, which has no 16-bit kernel.
     let is_refused = input.dtype().is_half() && shape.len() > 3;
     ensure!(!is_refused, Unsupported, "local_response_norm of 16-bit images");
-    let squares = Term::of(input).squared().with("flatten", args![2]).with("unsqueeze", args![1]);
-    let padded = squares.with("constant_pad_nd", args![vec![0, 0, size / 2, (size - 1) / 2]]);
-    let means = padded.with("avg_pool2d", args![vec![size, 1], 1]).reshape(&shape);
+    let squares =
+        Term::of(input).squared().with(op!(flatten), args![2]).with(op!(unsqueeze), args![1]);
+    let padded = squares.with(op!(constant_pad_nd), args![vec![0, 0, size / 2, (size - 1) / 2]]);
+    let means = padded.with(op!(avg_pool2d), args![vec![size, 1], 1]).reshape(&shape);
     let [alpha, beta, k] = ["alpha", "beta", "k"].map(|name| call.get::<f64>(name));
-    (Term::of(input) / (means * alpha + k).and("pow", beta)).value(cx)
+    (Term::of(input) / (means * alpha + k).and(op!(pow), beta)).value(cx)
 }

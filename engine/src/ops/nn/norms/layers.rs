@@ -5,12 +5,12 @@ use tsr_kernels::Kernel;
 use super::{parameter_dtype, working_dtype};
 use crate::dtypes::{self, DTypes};
 use crate::error::ensure;
-use crate::op::Form::{Function, Functional};
+use crate::op::Form::Function;
 use crate::op::plan::{Compute, Plan};
 use crate::op::term::Term;
-use crate::op::{Call, Op};
+use crate::op::{Call, Namespace, Op};
 use crate::ops::derivatives::scans;
-use crate::{Context, DType, Dims, Layout, Result, Tensor, Tuple, Value, args};
+use crate::{Context, DType, Dims, Layout, Result, Tensor, Tuple, Value, args, op};
 
 pub(in crate::ops::nn) static OPS: &[Op] = &[
     Op::composite(
@@ -19,7 +19,8 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
             eps: float = 1e-05"],
         layer_norm,
     )
-    .forms(&[Function, Functional])
+    .forms(&[Function])
+    .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
     .dtypes(DTypes::FLOATS)
     .grad_fn("NativeLayerNormBackward0")
     .help("Brings the last dims to mean 0 and variance 1, then scales and shifts."),
@@ -39,13 +40,15 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
         standardize,
     )
     .grad_fn("NativeLayerNormBackward0")
-    .derivative(scans::standardize),
+    .derivative(scans::standardize)
+    .internal("layer_norm"),
     Op::composite(
         "rms_norm",
         &["input: Tensor, normalized_shape: Size, weight: Tensor = None, eps: float = None"],
         rms_norm,
     )
-    .forms(&[Function, Functional])
+    .forms(&[Function])
+    .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
     .dtypes(DTypes::INEXACT)
     .help("Divides by the root mean square of the last dims, then scales."),
 ];
@@ -77,7 +80,7 @@ fn native_layer_norm(cx: &mut Context, call: &Call) -> Result<Value> {
     if call.input().numel() == 0 {
         // No kernel runs. An empty row has the mean 0, and the variance 0 / 0.
         let filled = |value: f64| {
-            Term::of(call.input()).with("new_full", args![shape.clone(), value; dtype = dtype])
+            Term::of(call.input()).with(op!(new_full), args![shape.clone(), value; dtype = dtype])
         };
         let results = [layer_norm(cx, call)?, filled(0.0).value(cx)?, filled(f64::NAN).value(cx)?];
         return Ok(Value::Tuple(results.into()));
@@ -87,8 +90,8 @@ fn native_layer_norm(cx: &mut Context, call: &Call) -> Result<Value> {
     results[0].each_tensor(&mut |result| result.rename_grad_fn("NativeLayerNormBackward0"));
     for statistic in &mut results[1..] {
         *statistic = Term::of(&*statistic)
-            .then("detach")
-            .with("_unsafe_view", args![shape.clone()])
+            .then(op!(detach))
+            .with(op!(_unsafe_view), args![shape.clone()])
             .value(cx)?;
     }
     Ok(Value::Tuple(results))
@@ -102,14 +105,14 @@ fn standardized_rows(call: &Call, statistics: Option<DType>) -> Result<Term> {
     let wide = working_dtype(call)?;
     call.follow_cpu_format();
     let dtype = if call.operands().len() > 1 { wide } else { input.dtype() };
-    let rows = Term::of(input).with("flatten", args![first]);
-    Ok(rows.with("standardize", args![super::eps(call), wide, dtype, statistics]))
+    let rows = Term::of(input).with(op!(flatten), args![first]);
+    Ok(rows.with(op!(standardize), args![super::eps(call), wide, dtype, statistics]))
 }
 
 fn scaled_and_shifted(cx: &mut Context, call: &Call, mut rows: Term) -> Result<Value> {
     let (dtype, shape) = (call.input().dtype(), call.input().shape());
     if normalized_dims(call)?.len() > 1 {
-        rows = rows.with("_unsafe_view", args![shape.clone()]);
+        rows = rows.with(op!(_unsafe_view), args![shape.clone()]);
     }
     let [weight, bias] = ["weight", "bias"].map(|name| call.optional::<&Tensor>(name));
     rows.times(weight).plus(bias).finish(cx, call, dtype, Layout::contiguous(&shape))
@@ -141,7 +144,7 @@ fn rms_norm(cx: &mut Context, call: &Call) -> Result<Value> {
         call.optional("eps").unwrap_or(if is_double { f64::EPSILON } else { f32::EPSILON.into() });
 
     let values = Term::of(input).to(dtypes::opmath(dtype));
-    let scale = (values.squared().with("mean", args![dims, true]) + eps).then("rsqrt");
+    let scale = (values.squared().with(op!(mean), args![dims, true]) + eps).then(op!(rsqrt));
     let result = (values * scale).times(call.optional::<&Tensor>("weight")).to(dtype);
-    result.with("contiguous", args![; memory_format = input.memory_format()]).value(cx)
+    result.with(op!(contiguous), args![; memory_format = input.memory_format()]).value(cx)
 }

@@ -6,7 +6,7 @@ pub(super) mod layers;
 use crate::error::ensure;
 use crate::op::Call;
 use crate::op::term::Term;
-use crate::{DType, Dims, Result, args};
+use crate::{DType, Dims, Result, args, op};
 
 /// The mean and the biased variance over some dims, which stay with size 1.
 struct Moments {
@@ -16,13 +16,13 @@ struct Moments {
 
 impl Moments {
     fn of(values: &Term, dims: Dims) -> Self {
-        let mean = values.with("mean", args![dims.clone(), true]);
-        let variance = (values - &mean).squared().with("mean", args![dims, true]);
+        let mean = values.with(op!(mean), args![dims.clone(), true]);
+        let variance = (values - &mean).squared().with(op!(mean), args![dims, true]);
         Self { mean, variance }
     }
 
     fn inverse_deviation(&self, eps: f64) -> Term {
-        (&self.variance + eps).then("rsqrt")
+        (&self.variance + eps).then(op!(rsqrt))
     }
 
     fn standardize(&self, values: &Term, eps: f64) -> Term {

@@ -4,17 +4,18 @@ use tsr_kernels::{Pooling, Slide};
 
 use super::{Pool, usual_format};
 use crate::error::{ensure, error};
-use crate::op::Form::Functional;
+use crate::op::Form::Function;
 use crate::op::plan::Compute;
 use crate::op::term::Term;
-use crate::op::{Call, Op};
+use crate::op::{Call, Namespace, Op};
 use crate::ops::derivatives::windows;
 use crate::ops::nn::windows::windowed_layout;
-use crate::{Context, Dims, Error, ErrorKind, MemoryFormat, Result, Scalar, Value, args};
+use crate::{Context, Dims, Error, ErrorKind, MemoryFormat, Result, Scalar, Value, args, op};
 
 const fn averaging<const RANK: usize>(name: &'static str, grad_fn: &'static str) -> Op {
     Op::composite(name, &["input: Tensor, output_size: any"], |cx, call| avg_pool(cx, call, RANK))
-        .forms(&[Functional])
+        .forms(&[Function])
+        .namespaces(&[Namespace::FUNCTIONAL])
         .grad_fn(grad_fn)
         .derivative(|d| windows::adaptive_average(d, RANK))
         .atomic_backward(|call| !is_mean(call, RANK))
@@ -24,7 +25,8 @@ const fn averaging<const RANK: usize>(name: &'static str, grad_fn: &'static str)
 const fn maximizing<const RANK: usize>(name: &'static str, grad_fn: &'static str) -> Op {
     let overloads = &["input: Tensor, output_size: any, return_indices: bool = False"];
     Op::composite(name, overloads, |cx, call| max_pool(cx, call, RANK))
-        .forms(&[Functional])
+        .forms(&[Function])
+        .namespaces(&[Namespace::FUNCTIONAL])
         .grad_fn(grad_fn)
         .derivative(|d| windows::max_pool(d, RANK))
         .atomic_backward(|_| RANK < 3)
@@ -111,7 +113,7 @@ fn avg_pool(cx: &mut Context, call: &Call, rank: usize) -> Result<Value> {
     ensure!(rank > 1 || matches!(input.rank(), 2 | 3), Value, "the input must have 2 or 3 dims");
     // A single window is a mean, with the dtypes and the order of additions that `mean` has.
     let dims: Vec<i64> = (-(rank as i64)..0).collect();
-    let mean = cx.tensor("mean", args![input, dims, true])?;
+    let mean = cx.invoke_tensor(op!(mean), args![input, dims, true])?;
     let format = match rank {
         3 if input.rank() == 5 => input.memory_format(),
         _ => usual_format(input, rank),

@@ -8,9 +8,9 @@ use tsr_kernels::{Kernel, Pooling, Slide};
 use super::windows::{explain_places, leading_dims, per_dim, places, slides, windowed_layout};
 use crate::dtypes::DTypes;
 use crate::error::ensure;
-use crate::op::Form::{Function, Functional};
+use crate::op::Form::Function;
 use crate::op::plan::{Compute, Plan};
-use crate::op::{Call, Op};
+use crate::op::{Call, Namespace, Op};
 use crate::ops::derivatives::windows;
 use crate::ops::structure::views::unsqueezed;
 use crate::{Context, DType, Layout, MemoryFormat, Result, Tensor, Value};
@@ -23,7 +23,8 @@ const AVERAGE: &[&str] = &["input: Tensor, kernel_size: ints, stride: ints = Non
 
 const fn max<const RANK: usize>(name: &'static str, grad_fn: &'static str) -> Op {
     Op::composite(name, MAX, |cx, call| max_pool(cx, call, RANK, call.get("return_indices")))
-        .forms(&[Function, Functional])
+        .forms(&[Function])
+        .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn(grad_fn)
         .derivative(|d| windows::max_pool(d, RANK))
@@ -33,7 +34,8 @@ const fn max<const RANK: usize>(name: &'static str, grad_fn: &'static str) -> Op
 const fn max_with_indices<const RANK: usize>(name: &'static str, grad_fn: &'static str) -> Op {
     Op::composite(name, MAX, |cx, call| max_pool(cx, call, RANK, true))
         .opinfo(["max_pool1d", "max_pool2d", "max_pool3d"][RANK - 1])
-        .forms(&[Functional])
+        .forms(&[Function])
+        .namespaces(&[Namespace::FUNCTIONAL])
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn(grad_fn)
         .derivative(|d| windows::max_pool(d, RANK))
@@ -42,7 +44,8 @@ const fn max_with_indices<const RANK: usize>(name: &'static str, grad_fn: &'stat
 
 const fn average<const RANK: usize>(name: &'static str, grad_fn: &'static str) -> Op {
     Op::planned(name, AVERAGE, |call| avg_pool(call, RANK))
-        .forms(&[Functional])
+        .forms(&[Function])
+        .namespaces(&[Namespace::FUNCTIONAL])
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn(grad_fn)
         .derivative(|d| windows::resampling(d, windows::kernel_of))
@@ -58,7 +61,8 @@ pub(super) static OPS: &[Op] = &[
     max_with_indices::<2>("max_pool2d_with_indices", "MaxPool2DWithIndicesBackward0"),
     max_with_indices::<3>("max_pool3d_with_indices", "MaxPool3DWithIndicesBackward0"),
     average::<1>("avg_pool1d", "SqueezeBackward1")
-        .forms(&[Function, Functional])
+        .forms(&[Function])
+        .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
         .overloads(&["input: Tensor, kernel_size: ints, stride: ints = None, padding: ints = 0, \
          ceil_mode: bool = False, count_include_pad: bool = True"]),
     average::<2>("avg_pool2d", "AvgPool2DBackward0"),

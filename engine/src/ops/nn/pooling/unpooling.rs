@@ -5,17 +5,18 @@ use tsr_kernels::Slide;
 use super::{usual_format, window_arguments};
 use crate::dtypes::DTypes;
 use crate::error::ensure;
-use crate::op::Form::Functional;
+use crate::op::Form::Function;
 use crate::op::term::Term;
-use crate::op::{Call, Op};
+use crate::op::{Call, Namespace, Op};
 use crate::ops::nn::windows::{leading_dims, windowed_layout};
-use crate::{Context, DType, Dims, Layout, Result, Tensor, Tuple, Value, args};
+use crate::{Context, DType, Dims, Layout, Result, Tensor, Tuple, Value, args, op};
 
 const fn unpool<const RANK: usize>(name: &'static str, grad_fn: &'static str) -> Op {
     let overloads = &["input: Tensor, indices: Tensor, kernel_size: ints, stride: ints = None, \
         padding: ints = 0, output_size: Size = None"];
     Op::composite(name, overloads, |cx, call| max_unpool(cx, call, RANK))
-        .forms(&[Functional])
+        .forms(&[Function])
+        .namespaces(&[Namespace::FUNCTIONAL])
         .dtypes(DTypes::FLOATS)
         .grad_fn(grad_fn)
         .help("Puts pooled maxima back where their indices say, among zeros.")
@@ -39,12 +40,12 @@ fn max_unpool(cx: &mut Context, call: &Call, rank: usize) -> Result<Value> {
     call.check_dtype(input.dtype())?;
 
     let planes = [&shape[..first], &[Layout::constant(&sizes).numel()]].concat();
-    let values = cx.call("flatten", args![input, first])?;
-    let indices = cx.call("flatten", args![indices, first])?;
-    let zeros = Term::of(input).with("new_zeros", args![planes]);
+    let values = cx.invoke(op!(flatten), args![input, first])?;
+    let indices = cx.invoke(op!(flatten), args![indices, first])?;
+    let zeros = Term::of(input).with(op!(new_zeros), args![planes]);
     shape[first..].copy_from_slice(&sizes);
     let layout = windowed_layout(usual_format(input, rank), &shape)?;
-    let spread = zeros.with("scatter", args![first, indices, values]).reshape(&shape);
+    let spread = zeros.with(op!(scatter), args![first, indices, values]).reshape(&shape);
     spread.finish(cx, call, input.dtype(), layout)
 }
 

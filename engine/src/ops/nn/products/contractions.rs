@@ -4,11 +4,11 @@ use super::equation::{Equation, Label};
 use super::{FORMS, check_ranks};
 use crate::error::{bail, ensure, error};
 use crate::layout::shape::{self, wrap_dims};
-use crate::op::Form::{Function, Functional, Out};
+use crate::op::Form::{Function, Out};
 use crate::op::term::Term;
-use crate::op::{Call, Op};
+use crate::op::{Call, Namespace, Op};
 use crate::ops::operands::integers;
-use crate::{Category, Context, Dims, Result, Scalar, Tensor, Tuple, Value, args};
+use crate::{Category, Context, Dims, Result, Scalar, Tensor, Tuple, Value, args, op};
 
 pub(in crate::ops::nn) static OPS: &[Op] = &[
     Op::composite(
@@ -39,7 +39,8 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
         &["input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor = None"],
         bilinear,
     )
-    .forms(&[Function, Functional])
+    .forms(&[Function])
+    .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
     .help("input1 @ weight[k] @ input2 + bias[k], for each output feature k."),
 ];
 
@@ -71,8 +72,8 @@ fn einsum(cx: &mut Context, call: &Call) -> Result<Value> {
     }
     match aligned.len() {
         _ if summed.is_empty() => Ok(result.into()),
-        1 => cx.call("sum", args![result, summed.collect::<Dims>()]),
-        _ => cx.call("view", args![&result, result.shape()[..output_rank].to_vec()]),
+        1 => cx.invoke(op!(sum), args![result, summed.collect::<Dims>()]),
+        _ => cx.invoke(op!(view), args![&result, result.shape()[..output_rank].to_vec()]),
     }
 }
 
@@ -92,7 +93,7 @@ fn align(operand: &Tensor, mut own: Vec<Label>, labels: &[Label]) -> Result<Term
             "a repeated subscript has the sizes {}",
             Tuple(&sizes)
         );
-        view = view.with("diagonal", args![0, first, dim]).with("movedim", args![-1, first]);
+        view = view.with(op!(diagonal), args![0, first, dim]).with(op!(movedim), args![-1, first]);
         own.remove(dim);
     }
     let mut order = Dims::new();
@@ -100,10 +101,10 @@ fn align(operand: &Tensor, mut own: Vec<Label>, labels: &[Label]) -> Result<Term
         order.push(own.iter().position(|own| own == label).unwrap_or(own.len()));
         if !own.contains(label) {
             own.push(*label);
-            view = view.with("unsqueeze", args![-1]);
+            view = view.with(op!(unsqueeze), args![-1]);
         }
     }
-    Ok(view.with("permute", args![order]))
+    Ok(view.with(op!(permute), args![order]))
 }
 
 /// The product of two tensors of one rank, summed over `dims`, which stay with size 1.
@@ -122,7 +123,7 @@ fn contract_pair(
         let alone: Dims = alone.collect();
         alone.iter().for_each(|&dim| shape[dim] = 1);
         if !alone.is_empty() {
-            *factor = factor.with("sum", args![alone, true]);
+            *factor = factor.with(op!(sum), args![alone, true]);
         }
     }
     if inner.is_empty() {
@@ -140,10 +141,10 @@ fn contract_pair(
     }
     let matrices = |nth: usize, groups: [&[usize]; 3], absent: &[usize]| {
         let sizes = groups.map(|group| group.iter().map(|&dim| shapes[nth][dim]).product());
-        factors[nth].with("permute", args![[&groups.concat(), absent].concat()]).reshape(&sizes)
+        factors[nth].with(op!(permute), args![[&groups.concat(), absent].concat()]).reshape(&sizes)
     };
     let product = matrices(0, [&batch, &rows, &inner], &columns)
-        .and("bmm", matrices(1, [&batch, &inner, &columns], &rows));
+        .and(op!(bmm), matrices(1, [&batch, &inner, &columns], &rows));
 
     let order = [&batch[..], &rows, &inner, &columns].concat();
     let size = |dim: &usize| match dim {
@@ -153,7 +154,7 @@ fn contract_pair(
     let mut restored: Dims = (0..order.len()).collect();
     restored.sort_by_key(|&nth| order[nth]);
     let sizes: Dims = order.iter().map(size).collect();
-    product.with("view", args![sizes]).with("permute", args![restored]).tensor(cx)
+    product.with(op!(view), args![sizes]).with(op!(permute), args![restored]).tensor(cx)
 }
 
 fn tensordot(cx: &mut Context, call: &Call) -> Result<Value> {
@@ -192,8 +193,8 @@ fn contract_dims(call: &Call, tensors: [&Tensor; 2], dims: [&[i64]; 2]) -> Resul
     let mut depth = 1;
     for (&a, &b) in summed[0].iter().zip(&summed[1]) {
         match (shapes[0][a], shapes[1][b]) {
-            (_, 1) => factors[0] = factors[0].with("sum", args![a, true; dtype = left]),
-            (1, _) => factors[1] = factors[1].with("sum", args![b, true; dtype = left]),
+            (_, 1) => factors[0] = factors[0].with(op!(sum), args![a, true; dtype = left]),
+            (1, _) => factors[1] = factors[1].with(op!(sum), args![b, true; dtype = left]),
             (size, other) if size == other => depth *= size,
             (size, other) => {
                 bail!(Runtime, "dims of sizes {size} and {other} cannot be contracted")
@@ -204,11 +205,11 @@ fn contract_dims(call: &Call, tensors: [&Tensor; 2], dims: [&[i64]; 2]) -> Resul
         (0..shapes[nth].len()).filter(|dim| !summed[nth].contains(dim)).collect()
     });
     let sizes = [0, 1].map(|nth| tensors[nth].layout().select_dims(kept[nth].clone()));
-    let rows = factors[0].with("permute", args![[&kept[0][..], &summed[0]].concat()]);
-    let columns = factors[1].with("permute", args![[&summed[1][..], &kept[1]].concat()]);
+    let rows = factors[0].with(op!(permute), args![[&kept[0][..], &summed[0]].concat()]);
+    let columns = factors[1].with(op!(permute), args![[&summed[1][..], &kept[1]].concat()]);
     let product = rows
         .reshape(&[sizes[0].numel(), depth])
-        .and("mm", columns.reshape(&[depth, sizes[1].numel()]));
+        .and(op!(mm), columns.reshape(&[depth, sizes[1].numel()]));
     Ok(product.reshape(&[&sizes[0].shape[..], &sizes[1].shape].concat()))
 }
 
@@ -216,7 +217,7 @@ fn inner(cx: &mut Context, call: &Call) -> Result<Value> {
     let left = call.input();
     let right: &Tensor = call.get("other");
     let Some((a, b)) = left.shape().pop().zip(right.shape().pop()) else {
-        return cx.call("mul", args![left, right]);
+        return cx.invoke(op!(mul), args![left, right]);
     };
     ensure!(a == b, Runtime, "the last dims have the sizes {a} and {b}");
     contract_dims(call, [left, right], [&[-1], &[-1]])?.value(cx)
@@ -226,8 +227,8 @@ fn outer(cx: &mut Context, call: &Call) -> Result<Value> {
     let column = call.input();
     let row: &Tensor = call.get("vec2");
     check_ranks(call, [column, row], [1, 1])?;
-    let column = cx.call("unsqueeze", args![column, 1])?;
-    cx.call("mul", args![column, row])
+    let column = cx.invoke(op!(unsqueeze), args![column, 1])?;
+    cx.invoke(op!(mul), args![column, row])
 }
 
 fn bilinear(cx: &mut Context, call: &Call) -> Result<Value> {
@@ -245,10 +246,11 @@ fn bilinear(cx: &mut Context, call: &Call) -> Result<Value> {
     ensure!(fits, Runtime, "the bias must have {outputs} elements");
 
     let count = batch.iter().product();
-    let weight = Term::of(weight).with("transpose", args![0, 1]).reshape(&[a, outputs * b]);
-    let halfway = Term::of(first).reshape(&[count, a]).and("mm", weight);
-    let product =
-        halfway.reshape(&[count, outputs, b]).and("bmm", Term::of(second).reshape(&[count, b, 1]));
+    let weight = Term::of(weight).with(op!(transpose), args![0, 1]).reshape(&[a, outputs * b]);
+    let halfway = Term::of(first).reshape(&[count, a]).and(op!(mm), weight);
+    let product = halfway
+        .reshape(&[count, outputs, b])
+        .and(op!(bmm), Term::of(second).reshape(&[count, b, 1]));
     batch.push(outputs);
     product.reshape(&batch).plus(bias).value(cx)
 }

@@ -9,12 +9,12 @@ use tsr_kernels::Kernel;
 use crate::device::rules::{Tf32, details};
 use crate::error::ensure;
 use crate::layout::shape;
-use crate::op::Form::{self, Function, Functional, Method, Out};
+use crate::op::Form::{self, Function, Method, Out};
 use crate::op::plan::{Compute, KernelInput, Plan};
-use crate::op::{Call, Op};
+use crate::op::{Call, Namespace, Op};
 use crate::ops::derivatives::products;
 use crate::ops::structure::views::unsqueezed;
-use crate::{Context, DType, Layout, Result, Tensor, Tuple, Value, args};
+use crate::{Context, DType, Layout, Result, Tensor, Tuple, Value, args, op};
 
 const FORMS: &[Form] = &[Function, Method, Out];
 
@@ -54,9 +54,11 @@ pub(super) static OPS: &[Op] = &[
     })
     .opinfo("addmm")
     .grad_fn("AddmmBackward0")
-    .derivative(|d| products::product(d, ["input", "other"])),
+    .derivative(|d| products::product(d, ["input", "other"]))
+    .internal("addmm"),
     Op::composite("linear", &["input: Tensor, weight: Tensor, bias: Tensor = None"], linear)
-        .forms(&[Functional])
+        .forms(&[Function])
+        .namespaces(&[Namespace::FUNCTIONAL])
         .help("input @ weight.T + bias."),
 ];
 
@@ -170,13 +172,13 @@ pub(super) fn uses_tf32(call: &Call, dtype: DType, in_convolution: bool) -> Resu
 
 fn vdot(cx: &mut Context, call: &Call) -> Result<Value> {
     call.check_out_is(call.input().dtype())?;
-    let conjugate = cx.call("conj", args![call.input()])?;
-    cx.call("dot", args![conjugate, call.value("other")])
+    let conjugate = cx.invoke(op!(conj), args![call.input()])?;
+    cx.invoke(op!(dot), args![conjugate, call.value("other")])
 }
 
 fn linear(cx: &mut Context, call: &Call) -> Result<Value> {
     let (input, weight): (&Tensor, &Tensor) = (call.input(), call.get("weight"));
-    let transposed = cx.call("t", args![weight])?;
+    let transposed = cx.invoke(op!(t), args![weight])?;
     let is_row = |bias: &Tensor| {
         let shape = bias.shape();
         shape.last() == Some(&bias.numel())
@@ -188,16 +190,16 @@ fn linear(cx: &mut Context, call: &Call) -> Result<Value> {
     match call.optional::<&Tensor>("bias") {
         // Here the bias joins the total before it is rounded.
         Some(bias) if weight.rank() == 2 && fuses(bias) => {
-            let result = cx.tensor("linear_with_bias", args![input, transposed, bias])?;
+            let result = cx.invoke_tensor(op!(linear_with_bias), args![input, transposed, bias])?;
             if input.rank() != 2 {
                 result.rename_grad_fn("UnsafeViewBackward0");
             }
             Ok(result.into())
         }
         Some(bias) => {
-            let product = cx.call("matmul", args![input, transposed])?;
-            cx.call("add_", args![product, bias])
+            let product = cx.invoke(op!(matmul), args![input, transposed])?;
+            cx.invoke(op!(add_), args![product, bias])
         }
-        None => cx.call("matmul", args![input, transposed]),
+        None => cx.invoke(op!(matmul), args![input, transposed]),
     }
 }

@@ -11,7 +11,7 @@ use crate::op::term::Term;
 use crate::op::{Call, Op};
 use crate::ops::derivatives::products;
 use crate::ops::operands::is_one;
-use crate::{Category, Context, DType, Layout, Result, Scalar, Tensor, Value, args, dtypes};
+use crate::{Category, Context, DType, Layout, Result, Scalar, Tensor, Value, args, dtypes, op};
 
 const FORMS: &[Form] = &[Form::Function, Method, InPlace, Out];
 const BATCHES: &[&str] =
@@ -75,7 +75,7 @@ fn of_ranks(cx: &mut Context, call: &Call, names: [&str; 2], ranks: [usize; 2]) 
         && out.shape() == compute.layout.shape
         && factors.iter().any(|factor| shares_cells(factor, out))
     {
-        cx.call("copy_", args![out, call.input()])?;
+        cx.invoke(op!(copy_), args![out, call.input()])?;
     }
     Ok(cx.evaluate(call, &compute)?.into())
 }
@@ -128,8 +128,8 @@ fn addbmm(cx: &mut Context, call: &Call) -> Result<Value> {
     let (mut total, mut beta) = (call.input().clone(), call.get("beta"));
     for nth in 0..left[0].max(1) {
         let mut matrix = |batch: &Tensor, empty: [usize; 2]| match left[0] {
-            0 => cx.tensor("reshape", args![batch, empty.to_vec()]),
-            _ => cx.tensor("select", args![batch, 0, nth]),
+            0 => cx.invoke_tensor(op!(reshape), args![batch, empty.to_vec()]),
+            _ => cx.invoke_tensor(op!(select), args![batch, 0, nth]),
         };
         let factors = [matrix(batches[0], [left[1], 0])?, matrix(batches[1], [0, right[2]])?];
         let sum = scaled_sum(call, &total, factors.each_ref(), call.get("alpha"), beta)?;
@@ -156,7 +156,7 @@ fn addr(cx: &mut Context, call: &Call) -> Result<Value> {
     };
     let (alpha, beta) = (factor("alpha")?, factor("beta")?);
 
-    let column = Term::of(column).to(dtype).with("unsqueeze", args![1]);
+    let column = Term::of(column).to(dtype).with(op!(unsqueeze), args![1]);
     let outer = column * Term::of(alpha) * Term::of(row).to(dtype);
     let sum = outer.plus(beta.is_nonzero().then(|| Term::of(input).to(dtype) * Term::of(beta)));
     let addend = shape::broadcast_to(&input.layout(), &shape)?;

@@ -1,0 +1,124 @@
+//! The kinds of facts that a record declares, so that no other code needs an op's name.
+
+use std::fmt;
+
+/// What Python calls an op. It cannot be compared: whatever depends on the op is a fact to declare.
+#[derive(Clone, Copy)]
+pub(crate) struct Name(pub(super) &'static str);
+
+impl Name {
+    /// For text that outlives the call.
+    pub(crate) fn as_str(self) -> &'static str {
+        self.0
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0)
+    }
+}
+
+/// One way to call an op.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Form {
+    /// `torch.add(x, y)`, in each of the op's namespaces.
+    Function,
+    /// `torch.relu_(x)`, in each of the op's namespaces.
+    FunctionInPlace,
+    /// `torch.add(x, y, out=z)`
+    Out,
+    /// `x.add(y)`
+    Method,
+    /// `x.add_(y)`
+    InPlace,
+    /// `x.shape`
+    Property,
+}
+
+impl Form {
+    pub(super) const fn is_in_place(self) -> bool {
+        matches!(self, Self::InPlace | Self::FunctionInPlace)
+    }
+
+    pub(super) const fn is_method(self) -> bool {
+        matches!(self, Self::Method | Self::InPlace | Self::Property)
+    }
+}
+
+/// Who can call an op.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Visibility {
+    Public,
+    /// PyTorch has it only in `torch.ops.aten`.
+    Aten,
+    /// It is a step of other ops, and trusts its arguments.
+    Internal,
+}
+
+/// How Python writes a call of an op.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Notation {
+    /// `f(input, …)`
+    Call,
+    /// `input + other`, with this operator.
+    Infix(&'static str),
+    /// `other - input`, with this operator.
+    Reflected(&'static str),
+    /// `input[index]`
+    Subscript,
+    /// `input[index] = value`
+    Assignment,
+}
+
+/// What an op changes in its target: the input of an in-place form, or `out`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Writes {
+    /// Each element gets its own result.
+    Results,
+    /// Every element gets the same value, so the order of the writes does not matter.
+    OneValue,
+    /// Each element gets that of the source, as it is.
+    Copies,
+    /// It hands a part of `input` to another op to write, although it has no in-place form.
+    Part,
+    /// Only the view changes. Autograd puts a node on the view, and none on its base.
+    Strides,
+    /// The shape changes, and the storage may grow. This counts as a write only if it does.
+    Size,
+    /// Only what autograd knows of the tensor changes. This is no write, and leaves no node.
+    GradFlags,
+}
+
+/// Who runs an op on a device of real PyTorch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum RunsIn {
+    /// PyTorch runs it. It can also stand in where tsr does not support a call.
+    Backend,
+    /// tsr runs it, as it only moves a tensor, or asks or changes what tsr keeps of one.
+    Engine,
+    /// tsr runs it if the tensor changes its device, and PyTorch if it only converts.
+    EngineIfMoving,
+}
+
+/// Which tensors of a call may be on the CPU while the others are not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum HostOperands {
+    None,
+    Scalars,
+    /// All but the first.
+    Indices,
+    /// Any tensor may be anywhere, and the first decides.
+    Any,
+}
+
+/// Which elements of its operands an op may still read after it has written one of the result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reads {
+    Any,
+    /// As `Any`, but the result may take the place of `input`.
+    InputFirst,
+    /// Those at the indices that are still to be written.
+    Aligned,
+}
