@@ -22,19 +22,19 @@ const ZIP64_END_LEN: usize = 56 + 20;
 pub(crate) struct Archive {
     /// Where it lies in the file.
     pub range: Range<usize>,
-    /// In the archive's order.
+    /// The names are in the archive's order.
     pub names: Vec<String>,
     members: HashMap<String, Part>,
 }
 
 fn damaged(cause: impl Display) -> Error {
-    invalid(format!("its zip archive is cut short or damaged ({cause})"))
+    invalid(format!("its zip archive is truncated or damaged ({cause})"))
 }
 
 /// What the last records of an archive say. The zip crate cannot tell where an archive starts if
 /// another lies before it.
 struct End {
-    /// From the place in the file that the archive's offsets count from, to the archive's end.
+    /// This starts where the archive's offsets count from, and ends with the archive.
     range: Range<usize>,
     directory_offset: usize,
 }

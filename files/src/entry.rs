@@ -38,7 +38,7 @@ impl Position {
         Self { name: join(&self.name, '.', key), path: join(&self.path, ' ', step), ..*self }
     }
 
-    /// For what no key leads to.
+    /// Makes the path of a part that has no key.
     fn beside(&self, label: &str) -> Self {
         let label = format!("({label})");
         self.child(&label, &label)

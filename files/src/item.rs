@@ -105,7 +105,7 @@ impl Item {
         self.tensors().into_iter().try_for_each(|tensor| tensor.storage().fetch())
     }
 
-    /// For the formats that hold nothing but named tensors.
+    /// Flattens the item, for the formats that hold nothing but named tensors.
     pub(crate) fn named_tensors(&self, format: &str) -> Result<Vec<(String, Tensor)>> {
         if !matches!(self, Self::Dict(_)) {
             return Err(invalid(format!("a {format} file holds a dict of tensors")));
@@ -115,7 +115,7 @@ impl Item {
             let Self::Leaf(Value::Tensor(tensor)) = entry.item else {
                 let name = entry.name;
                 return Err(invalid(format!(
-                    "a {format} file holds only tensors, and `{name}` is none"
+                    "a {format} file holds only tensors, and `{name}` is not a tensor"
                 )));
             };
             tensors.push((entry.name, tensor));
@@ -124,17 +124,20 @@ impl Item {
     }
 }
 
-/// All of a storage, on the CPU.
+/// Views a whole storage as a tensor on the CPU.
 pub(crate) fn flat(storage: Storage) -> Result<Tensor> {
     let layout = Layout::contiguous(&[storage.numel()]);
     Ok(Tensor::from_storage(storage, layout, Device::CPU)?)
 }
 
-/// With escapes in place of control characters.
+/// Replaces control characters with escapes.
 pub(crate) fn printable(text: &str) -> String {
-    let shown = |character: char| match character.is_control() {
-        true => character.escape_default().to_string(),
-        false => character.to_string(),
+    let shown = |character: char| {
+        if character.is_control() {
+            character.escape_default().to_string()
+        } else {
+            character.to_string()
+        }
     };
     text.chars().map(shown).collect()
 }

@@ -23,10 +23,10 @@ use std::path::Path;
 pub use atomic::write_atomically;
 pub use entry::Entry;
 pub use item::{Extra, Item};
-pub use read::{Contents, Placement, Tether, load, open};
+pub use read::{Contents, FileHold, Placement, load, open};
 use tsr_engine::Context;
 
-/// With the errors of reading and writing.
+/// A result whose error is one of reading or writing.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a file could not be read or written.

@@ -12,7 +12,7 @@ use crate::{Error, Item, Result, invalid};
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy's own limit.
-const LONGEST_HEADER: usize = 10_000;
+const MAX_HEADER_LEN: usize = 10_000;
 
 const CODES: [(&str, DType); 14] = [
     ("b1", DType::Bool),
@@ -45,19 +45,18 @@ fn header_len(head: &[u8]) -> Result<usize> {
     let len = match head.strip_prefix(MAGIC) {
         Some(&[1, _, a, b, ..]) => 10 + usize::from(u16::from_le_bytes([a, b])),
         Some(&[2 | 3, _, a, b, c, d, ..]) => 12 + u32::from_le_bytes([a, b, c, d]) as usize,
-        _ => return Err(invalid("it does not start as an array of a known version does")),
+        _ => return Err(invalid("it does not start with a known .npy header")),
     };
-    match len <= head.len() {
-        true => Ok(len),
-        false => {
-            Err(invalid(format!("its header claims {len} bytes, and is cut short or too long")))
-        }
+    if len <= head.len() {
+        Ok(len)
+    } else {
+        Err(invalid(format!("its header claims {len} bytes, and is truncated or too long")))
     }
 }
 
-/// Also gives how many of the file's bytes it takes.
+/// This also returns how many of the file's bytes it takes.
 pub(crate) fn read_array(file: &Part, device: Device) -> Result<(Tensor, usize)> {
-    let head = file.head(LONGEST_HEADER)?;
+    let head = file.head(MAX_HEADER_LEN)?;
     let head = &head[..header_len(&head)?];
     // Only a record has more than one list or tuple, and parsing nested ones can take for ever.
     if head[10..].iter().filter(|byte| b"([{".contains(byte)).count() > 4 {
@@ -112,9 +111,10 @@ fn encode(cx: &mut Context, tensor: &Tensor) -> Result<Vec<u8>> {
     let (code, _) =
         known.ok_or_else(|| invalid(format!("NumPy has no {dtype}; .safetensors and .pt do")))?;
     let is_fortran = !layout.is_contiguous() && layout.is_dense_in(0..layout.rank());
-    let (order, stored) = match is_fortran {
-        true => ("True", layout.select_dims((0..layout.rank()).rev())),
-        false => ("False", layout.clone()),
+    let (order, stored) = if is_fortran {
+        ("True", layout.select_dims((0..layout.rank()).rev()))
+    } else {
+        ("False", layout.clone())
     };
     let description = format!(
         "{{'descr': '<{code}', 'fortran_order': {order}, 'shape': {}}}",

@@ -13,7 +13,7 @@ use crate::source::{OpenFile, Stretch};
 use crate::{Error, Item, Result, invalid};
 
 /// Deflate cannot do better than this.
-const BEST_RATIO: usize = 1032;
+const MAX_COMPRESSION_RATIO: usize = 1032;
 
 /// A stretch of a file, or a member of an archive.
 #[derive(Clone, Debug)]
@@ -44,7 +44,7 @@ impl Part {
         let (Range { start, end }, present) = (range, self.range.len());
         if end > present {
             return Err(invalid(format!(
-                "it is cut short: it has {present} bytes, and needs {end}"
+                "it is truncated: it has {present} bytes, and needs {end}"
             )));
         }
         let range = self.range.start + start.min(end)..self.range.start + end;
@@ -54,7 +54,8 @@ impl Part {
     /// These bytes as a member of an archive.
     pub(crate) fn member(self, inflated_len: Option<usize>, checksum: Option<u32>) -> Result<Self> {
         let len = self.range.len();
-        if let Some(claimed) = inflated_len.filter(|&claimed| claimed / BEST_RATIO > len) {
+        if let Some(claimed) = inflated_len.filter(|&claimed| claimed / MAX_COMPRESSION_RATIO > len)
+        {
             return Err(invalid(format!(
                 "{len} compressed bytes cannot hold the {claimed} that it claims"
             )));
@@ -114,7 +115,7 @@ impl Part {
             (numel.saturating_mul(dtype.size()), self.len().saturating_sub(skip));
         if needed > present || skip > self.len() {
             return Err(invalid(format!(
-                "it is cut short: {numel} elements of {dtype} do not fit in {present} bytes"
+                "it is truncated: {numel} elements of {dtype} do not fit in {present} bytes"
             )));
         }
         // A member of an archive can only be read as a whole.
@@ -131,7 +132,7 @@ impl Part {
         Ok(Storage::deferred(dtype, numel, Box::new(elements)))
     }
 
-    /// For what tsr cannot interpret.
+    /// Keeps the raw bytes of a part that tsr cannot interpret.
     pub(crate) fn to_item(&self) -> Result<Item> {
         Item::bytes(self.storage(0, DType::UInt8, self.len(), false)?)
     }

@@ -28,17 +28,17 @@ pub struct Contents {
     /// Whether the format keeps Python's containers and the types of keys.
     pub is_pickled: bool,
     /// It is there while tensors depend on a file that other programs are free to change.
-    pub tether: Option<Tether>,
+    pub hold: Option<FileHold>,
 }
 
 /// Ties the tensors that have not been read yet to their file. If the file changes meanwhile, using
 /// them is an error.
 #[derive(Debug)]
-pub struct Tether(Weak<OpenFile>);
+pub struct FileHold(Weak<OpenFile>);
 
-impl Tether {
+impl FileHold {
     /// Copies the bytes of those that are still alive, if there is memory for them.
-    pub fn cut(self) {
+    pub fn release(self) {
         if let Some(source) = self.0.upgrade() {
             source.detach();
         }
@@ -64,12 +64,13 @@ pub fn open(cx: &mut Context, path: &Path, place: Placement) -> Result<Contents>
         1 => objects.remove(0),
         _ => Item::List(objects),
     };
-    let tether = Some(Tether(Arc::downgrade(file.source())));
-    Ok(Contents { item: item.with("other bytes", Item::List(unknown)), count, is_pickled, tether })
+    let hold = Some(FileHold(Arc::downgrade(file.source())));
+    Ok(Contents { item: item.with("other bytes", Item::List(unknown)), count, is_pickled, hold })
 }
 
-/// As [`open`], for tensors that must keep their values whatever becomes of the file. The caller
-/// cuts the [`Tether`], if one is left, once it has dropped the tensors that it does not need.
+/// This is like [`open`], for tensors that must keep their values whatever becomes of the file. The
+/// caller releases the [`FileHold`], if one is left, once it has dropped the tensors that it does
+/// not need.
 pub fn load(cx: &mut Context, path: &Path, place: Placement) -> Result<Contents> {
     let mut contents = open(cx, path, place)?;
     let (mut bytes, mut counted) = (0usize, HashSet::new());
@@ -81,7 +82,7 @@ pub fn load(cx: &mut Context, path: &Path, place: Placement) -> Result<Contents>
     if bytes <= MAX_EAGER_BYTES && tsr_engine::check_memory(bytes).is_ok() {
         contents.item.fetch().map_err(Error::Unreadable)?;
     }
-    contents.tether.take_if(|tether| tether.0.upgrade().is_none_or(|source| source.lease()));
+    contents.hold.take_if(|hold| hold.0.upgrade().is_none_or(|source| source.lease()));
     Ok(contents)
 }
 
@@ -150,6 +151,6 @@ fn unknown_format(head: &[u8]) -> Error {
         _ if head.starts_with(b"version https://git-lfs") => {
             "it is a Git LFS pointer; `git lfs pull` fetches the file itself"
         }
-        _ => "it does not start as a .pt, .safetensors, .npy or .npz file does",
+        _ => "it is not a .pt, .safetensors, .npy or .npz file",
     })
 }

@@ -39,7 +39,7 @@ fn explain(error: SafeTensorError) -> Error {
     invalid(error.to_string())
 }
 
-/// Also gives where the elements start.
+/// This also returns where the elements start.
 fn read_header(file: &Part) -> Result<(Metadata, usize)> {
     let len = file.head(8)?.iter().rfold(0, |len, &byte| len << 8 | usize::from(byte));
     if len > MAX_HEADER_LEN || 8 + len > file.len() {
@@ -52,7 +52,7 @@ fn read_header(file: &Part) -> Result<(Metadata, usize)> {
             invalid(format!("its header is damaged: {}", printable(&error.to_string())))
         })?;
     if header.data_len() != file.len() - 8 - len {
-        return Err(invalid("it is cut short, or has bytes beyond its last tensor"));
+        return Err(invalid("it is truncated, or has bytes beyond its last tensor"));
     }
     Ok((header, 8 + len))
 }

@@ -136,7 +136,7 @@ impl State {
 }
 
 impl Stretch {
-    /// All of a file.
+    /// Opens a whole file.
     pub(crate) fn open(path: &Path) -> Result<Arc<Self>> {
         let mut file = File::open(path)?;
         if !file.metadata()?.is_file() {

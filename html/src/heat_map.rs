@@ -7,7 +7,7 @@ use crate::{Distribution, Drawable, Element, MAX_NUMBERS, MAX_NUMBERS_ACROSS, Ti
 
 /// How many strengths of each colour the style sheet has.
 const SHADES: f64 = 6.0;
-const LONGEST_NUMBERED_VECTOR: usize = 50;
+const MAX_NUMBERED_VECTOR: usize = 50;
 
 /// One window and one scale of colours, for arrays of one shape.
 pub struct HeatMap {
@@ -32,7 +32,7 @@ impl HeatMap {
         focus.truncate(4);
         let window = Window::new(shape, &focus, budget, arrays.len());
         let fits = match window.extent() {
-            [_, _, len] if shape.len() == 1 => len <= LONGEST_NUMBERED_VECTOR,
+            [_, _, len] if shape.len() == 1 => len <= MAX_NUMBERED_VECTOR,
             [_, _, columns] => columns * arrays.len() <= MAX_NUMBERS_ACROSS,
         };
         Self {

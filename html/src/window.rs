@@ -6,10 +6,10 @@ use maud::{Markup, html};
 use tsr_kernels::{Dims, Layout};
 
 /// The most facets, rows and columns that are drawn, and the most lines of a vector.
-const LARGEST: [usize; 3] = [32, 32, 48];
+const MAX_EXTENT: [usize; 3] = [32, 32, 48];
 const VECTOR_STRIPS: usize = 4;
 /// No axis is cut to fewer than this.
-const FEWEST: usize = 4;
+const MIN_EXTENT: usize = 4;
 
 /// One drawn element.
 #[derive(Default)]
@@ -43,7 +43,7 @@ impl Window {
             [nth / sizes[2] / sizes[1], nth / sizes[2] % sizes[1], nth % sizes[2]]
         };
         let focus = Vec::from_iter(focus.iter().map(place));
-        let across = (LARGEST[2] / abreast.max(1)).max(2 * FEWEST);
+        let across = (MAX_EXTENT[2] / abreast.max(1)).max(2 * MIN_EXTENT);
         let quotas = quotas(sizes, budget, across, shape.len() == 1);
         let axis = |axis: usize| {
             choose(sizes[axis], quotas[axis], focus.iter().map(|place| place[axis]).collect())
@@ -123,7 +123,7 @@ impl Window {
         // A vector wraps, as text does.
         let per_strip = match (rank, compact) {
             (1, true) => self.across,
-            (1, false) => (self.across / 4).clamp(FEWEST, 10),
+            (1, false) => (self.across / 4).clamp(MIN_EXTENT, 10),
             _ => columns.len(),
         };
         html! {
@@ -185,12 +185,13 @@ fn listed(index: &[usize]) -> String {
 
 /// How many places each axis may show.
 fn quotas(sizes: [usize; 3], budget: usize, across: usize, is_vector: bool) -> [usize; 3] {
-    let largest = [LARGEST[0], LARGEST[1], across * if is_vector { VECTOR_STRIPS } else { 1 }];
+    let largest =
+        [MAX_EXTENT[0], MAX_EXTENT[1], across * if is_vector { VECTOR_STRIPS } else { 1 }];
     let mut quotas: [usize; 3] = std::array::from_fn(|axis| sizes[axis].min(largest[axis]));
     // A few whole facets say more than many cropped ones.
     let weights = [3, 1, 1];
     while quotas.iter().product::<usize>() > budget {
-        let spare = (0..3).filter(|&axis| quotas[axis] > FEWEST);
+        let spare = (0..3).filter(|&axis| quotas[axis] > MIN_EXTENT);
         let Some(axis) = spare.max_by_key(|&axis| quotas[axis] * weights[axis]) else { break };
         quotas[axis] -= 1;
     }

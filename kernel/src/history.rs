@@ -24,10 +24,13 @@ pub(crate) fn select(inputs: &[String], request: &HistoryRequest) -> Vec<History
             (n, output)
         }
     };
-    let entry = |&(line, input): &(usize, &String)| match output {
-        // Results are not kept, because they would keep their tensors alive.
-        true => HistoryEntry::InputOutput(SESSION, line, (input.clone(), String::new())),
-        false => HistoryEntry::Input(SESSION, line, input.clone()),
+    let entry = |&(line, input): &(usize, &String)| {
+        if output {
+            // Results are not kept, because they would keep their tensors alive.
+            HistoryEntry::InputOutput(SESSION, line, (input.clone(), String::new()))
+        } else {
+            HistoryEntry::Input(SESSION, line, input.clone())
+        }
     };
     let skipped = found.len().saturating_sub(usize::try_from(last).unwrap_or(0));
     found[skipped..].iter().map(entry).collect()

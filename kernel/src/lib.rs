@@ -32,6 +32,6 @@ pub enum Error {
     Start(#[from] io::Error),
     #[error("cannot write {}: {cause}", path.display())]
     Install { path: PathBuf, cause: io::Error },
-    #[error("{0}; name a place with --prefix")]
+    #[error("{0}; choose a folder with --prefix")]
     NoPlace(&'static str),
 }

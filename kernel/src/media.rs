@@ -5,7 +5,7 @@ use tsr_lang::{Document, Failure, TextStyle};
 
 /// The characters in a line of text.
 pub(crate) const WIDTH: usize = 100;
-/// In bytes of JSON.
+/// These limits count bytes of JSON.
 const MAX_TEXT: usize = 20_000;
 const MAX_HTML: usize = 175_000;
 

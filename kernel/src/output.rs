@@ -12,7 +12,8 @@ use tsr_lang::{Console, Document};
 
 use crate::media;
 
-/// How much one cell may print to each stream, and how many results it may show. More would stall a browser.
+/// How much one cell may print to each stream, and how many results it may show. More would stall a
+/// browser.
 const MAX_PRINTED: usize = 1_000_000;
 const MAX_DISPLAYS: usize = 200;
 /// How much is kept of the end of what was not sent.
@@ -46,7 +47,8 @@ impl Outgoing {
     }
 }
 
-/// Never blocks. Sending fails only once the server has stopped, when nobody is left to tell.
+/// Sending to the outbox never blocks. Sending fails only once the server has stopped, when nobody
+/// is left to tell.
 #[derive(Clone)]
 pub(crate) struct Outbox(pub UnboundedSender<Outgoing>);
 

@@ -22,7 +22,7 @@ use crate::{Error, wire};
 /// Printed text is gathered for this long, so that a loop of prints makes few messages.
 const STREAM_PAUSE: Duration = Duration::from_millis(10);
 /// How long a reply waits for a client whose queue is full.
-const PATIENCE: Duration = Duration::from_millis(100);
+const SEND_TIMEOUT: Duration = Duration::from_millis(100);
 /// How long the first output waits for a subscriber, without whom it would be lost.
 const FIRST_SUBSCRIBER: Duration = Duration::from_millis(250);
 /// How long the last messages get to leave, and running code to stop.
@@ -144,7 +144,7 @@ async fn deliver(
         for item in batch.drain(..) {
             let _ = match item {
                 Outgoing::Reply(reply) => {
-                    timeout(PATIENCE, replies.send(reply)).await.unwrap_or(Ok(()))
+                    timeout(SEND_TIMEOUT, replies.send(reply)).await.unwrap_or(Ok(()))
                 }
                 Outgoing::Broadcast(message) => {
                     iopub.send(message.with_zmq_identities(Vec::new())).await
@@ -181,7 +181,7 @@ async fn serve_control(control: KernelControlConnection, outbox: &Outbox, interr
             _ => wire::refusal(&request),
         };
         if let Some(reply) = reply {
-            let _ = timeout(PATIENCE, replies.send(reply)).await;
+            let _ = timeout(SEND_TIMEOUT, replies.send(reply)).await;
         }
         outbox.broadcast(Status::idle(), &request);
         if matches!(request.content, JupyterMessageContent::ShutdownRequest(_)) {

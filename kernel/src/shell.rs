@@ -20,9 +20,9 @@ use crate::server::shutdown_reply;
 use crate::{history, media, wire};
 
 /// A cell can fail before the cells that were sent with it have arrived. They are awaited until
-/// nothing has come for `QUIET`, or `LONGEST_BURST` has passed.
-const QUIET: Duration = Duration::from_millis(50);
-const LONGEST_BURST: Duration = Duration::from_secs(2);
+/// nothing has come for `QUIET_PERIOD`, or `MAX_BURST` has passed.
+const QUIET_PERIOD: Duration = Duration::from_millis(50);
+const MAX_BURST: Duration = Duration::from_secs(2);
 
 pub(crate) struct Shell {
     session: Session,
@@ -56,7 +56,9 @@ impl Shell {
                 }
                 _ => self.answer(&request),
             };
-            reply.into_iter().for_each(|reply| self.outbox.reply(reply));
+            if let Some(reply) = reply {
+                self.outbox.reply(reply);
+            }
             self.outbox.broadcast(Activity::idle(), &request);
         }
     }
@@ -186,7 +188,7 @@ fn rest_of_burst(queue: &Receiver<JupyterMessage>) -> VecDeque<JupyterMessage> {
     let start = Instant::now();
     let next = || {
         queue
-            .recv_timeout(if start.elapsed() < LONGEST_BURST { QUIET } else { Duration::ZERO })
+            .recv_timeout(if start.elapsed() < MAX_BURST { QUIET_PERIOD } else { Duration::ZERO })
             .ok()
     };
     std::iter::from_fn(next).collect()

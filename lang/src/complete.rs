@@ -19,7 +19,7 @@ const KEYWORDS: [&str; 28] = [
 pub struct Completions {
     /// The byte at which the text that a candidate replaces starts.
     pub start: usize,
-    /// Whole names, sorted and without repeats.
+    /// The candidates are whole names, sorted and without repeats.
     pub candidates: Vec<String>,
 }
 

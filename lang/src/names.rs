@@ -4,7 +4,7 @@ use tsr_engine::Namespace;
 
 use crate::error::{Error, exception};
 
-/// One line for each module or class: its name, then the names of its members.
+/// The file has one line for each module or class: its name, then the names of its members.
 /// `tools/record_names.py` writes it.
 const REAL: &str = include_str!("real_names.txt");
 

@@ -40,7 +40,7 @@ struct Scratch {
     files: HashMap<PathBuf, PathBuf>,
 }
 
-/// One spelling for every way to name a file, whether or not it exists.
+/// Returns the same path for every way to name a file, whether or not it exists.
 fn resolved(path: &Path) -> io::Result<PathBuf> {
     let path = std::path::absolute(path)?;
     match (path.canonicalize(), path.parent(), path.file_name()) {

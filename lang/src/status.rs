@@ -27,7 +27,7 @@ pub enum Status {
 }
 
 impl Status {
-    /// As the signal of a closed pipe would end the process.
+    /// This is the status of a process that the signal of a closed pipe has ended.
     pub const CLOSED_PIPE: Self = Self::Exit(CLOSED_PIPE);
 
     /// What a process that ends this way returns to its shell.
@@ -55,6 +55,6 @@ pub struct Failure {
     pub message: String,
     /// The innermost place in the user's own code, if there is one.
     pub position: Option<Position>,
-    /// All of it, with the source.
+    /// The whole report, with the source.
     pub report: Document,
 }

@@ -40,16 +40,16 @@ pub(crate) struct Cli {
     #[arg(short, global = true)]
     pub interactive: bool,
 
-    /// The default device: cpu, cuda, rocm, mps, xla, tensorrt or one of real PyTorch such as
-    /// torch:cpu, perhaps with settings, as in `cpu[accumulate=float16]`
+    /// The default device: cpu, cuda, rocm, mps, xla, tensorrt, or a real PyTorch device such as
+    /// torch:cpu. Settings go in brackets, as in `cpu[accumulate=float16]`
     #[arg(long, global = true, env = "TSR_DEVICE", default_value = "cpu")]
     device: Column,
 
-    /// Run on each of these devices, and say where they part
+    /// Run on each of these devices, and show the first difference
     #[arg(long, global = true, env = "TSR_DEVICES", value_name = "A,B", value_parser = columns)]
     devices: Option<Columns>,
 
-    /// Exit with 4 unless this device runs on its hardware, and is no model
+    /// Exit with 4 if this device would be a model, and not real hardware
     #[arg(long, global = true, env = "TSR_REQUIRE", value_name = "DEVICE", value_delimiter = ',')]
     require: Vec<Device>,
 
@@ -57,7 +57,7 @@ pub(crate) struct Cli {
     #[arg(long, global = true, env = "TSR_DENY", value_name = "KINDS", value_delimiter = ',', value_parser = kinds)]
     deny: Vec<Vec<FindingKind>>,
 
-    /// Bind the tensors of this file to variables first
+    /// Load the tensors of this file as variables first
     #[arg(long, global = true, value_name = "FILE")]
     pub load: Vec<PathBuf>,
 
@@ -79,7 +79,7 @@ pub(crate) struct Cli {
     #[arg(long, global = true, env = "TSR_MAX_MEMORY", value_name = "SIZE", value_parser = bytes)]
     pub max_memory: Option<usize>,
 
-    /// The form of the results of a script or of tests, on standard output
+    /// The output format for the results of a script or of tests
     #[arg(long, global = true, value_enum, default_value_t = Format::Text)]
     pub format: Format,
 
@@ -195,7 +195,7 @@ fn bytes(text: &str) -> Result<usize, &'static str> {
 }
 
 fn tolerance(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|&value| value >= 0.0).ok_or("expected a number that is not negative")
+    text.parse().ok().filter(|&value| value >= 0.0).ok_or("expected a number, 0 or greater")
 }
 
 impl Cli {
@@ -217,22 +217,25 @@ impl Cli {
             None | Some(Command::Run { .. } | Command::Examples { name: Some(_), source: false })
         );
         if !has_session && (self.interactive || !self.load.is_empty()) {
-            return Some("`-i` and `--load` go with a script or the prompt");
+            return Some("`-i` and `--load` work only with a script or the prompt");
         }
         let compared = self.devices.iter().flat_map(|Columns(columns)| columns);
         let runs_each = matches!(self.command, Some(Command::Test(_)));
         if compared.filter(|_| runs_each).chain([&self.device]).any(|it| it.recording().is_some()) {
-            return Some("nothing runs on a recording; compare with it by `tsr run --devices`");
+            return Some(
+                "a recording cannot be the default device; to compare with it, use `tsr run \
+                 --devices`",
+            );
         }
         let records = matches!(self.command, Some(Command::Run { record: Some(_), .. }));
         if records && self.devices.is_some() {
-            return Some("`--record` saves the run of one `--device`, and not of `--devices`");
+            return Some("`--record` works with one `--device`, not with `--devices`");
         }
         let has_results =
             has_code || matches!(self.command, Some(Command::Run { .. } | Command::Test(_)));
         if self.format == Format::Json && (self.interactive || !has_results) {
             return Some(
-                "`--format json` goes with a script or with `tsr test`, and not with `-i`",
+                "`--format json` works only with a script or with `tsr test`, and not with `-i`",
             );
         }
         None
@@ -252,7 +255,7 @@ impl Cli {
         String::from_utf8_lossy(&script).into_owned()
     }
 
-    /// Why the first required device that cannot be had cannot.
+    /// Says why a required device is not available, if one is not.
     pub(crate) fn unmet_requirement(&self) -> Option<String> {
         let settings = self.device.settings(Settings::default());
         self.require.iter().find_map(|&device| match device.source(settings) {

@@ -18,7 +18,7 @@ const VERSION: u32 = 1;
 #[derive(Args)]
 #[command(next_help_heading = "Real PyTorch")]
 pub(crate) struct WorkerArgs {
-    /// The Python behind torch:cpu and its kin [default: the active environment's]
+    /// The Python that runs torch:cpu, torch:cuda and so on [default: the active environment's]
     #[arg(long, global = true, env = "TSR_PYTHON", value_name = "PATH")]
     python: Option<PathBuf>,
 
@@ -26,11 +26,11 @@ pub(crate) struct WorkerArgs {
     #[arg(long, global = true, env = "TSR_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
 
-    /// End a worker whose op takes longer [default: 60]
+    /// Stop a worker if one op takes longer than this [default: 60]
     #[arg(long, global = true, env = "TSR_WORKER_TIMEOUT", value_name = "SECONDS")]
     worker_timeout: Option<f64>,
 
-    /// How many threads PyTorch may use, on which its long sums depend [default: 1]
+    /// How many threads PyTorch may use; this can change the rounding of long sums [default: 1]
     #[arg(long, global = true, env = "TSR_WORKER_THREADS", value_name = "N")]
     worker_threads: Option<NonZeroUsize>,
 

@@ -20,7 +20,7 @@ const INDENT: &str = "    ";
 pub(crate) fn new(
     session: Rc<RefCell<Session>>,
     color: bool,
-) -> rustyline::Result<Editor<Assistant, FileHistory>> {
+) -> rustyline::Result<Editor<EditorHelper, FileHistory>> {
     let config = Config::builder()
         .max_history_size(HISTORY_LEN)?
         .completion_type(CompletionType::List)
@@ -29,7 +29,7 @@ pub(crate) fn new(
         .bracketed_paste(true)
         .build();
     let mut editor = Editor::with_config(config)?;
-    editor.set_helper(Some(Assistant { session }));
+    editor.set_helper(Some(EditorHelper { session }));
     editor.bind_sequence(
         KeyEvent(KeyCode::Tab, Modifiers::NONE),
         EventHandler::Conditional(Box::new(IndentAtLineStart)),
@@ -39,11 +39,11 @@ pub(crate) fn new(
 }
 
 #[derive(Helper, Hinter)]
-pub(crate) struct Assistant {
+pub(crate) struct EditorHelper {
     session: Rc<RefCell<Session>>,
 }
 
-impl Completer for Assistant {
+impl Completer for EditorHelper {
     type Candidate = Pair;
 
     fn complete(
@@ -61,7 +61,7 @@ impl Completer for Assistant {
     }
 }
 
-impl Highlighter for Assistant {
+impl Highlighter for EditorHelper {
     fn highlight<'a>(&self, input: &'a str, _cursor: usize) -> Cow<'a, str> {
         highlight(input).render(true).into()
     }
@@ -71,11 +71,12 @@ impl Highlighter for Assistant {
     }
 }
 
-impl Validator for Assistant {
+impl Validator for EditorHelper {
     fn validate(&self, context: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
-        Ok(match is_finished(context.input()) {
-            true => ValidationResult::Valid(None),
-            false => ValidationResult::Incomplete,
+        Ok(if is_finished(context.input()) {
+            ValidationResult::Valid(None)
+        } else {
+            ValidationResult::Incomplete
         })
     }
 }

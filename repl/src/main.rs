@@ -46,7 +46,9 @@ fn main() -> ExitCode {
 
 fn run(cli: &Cli) -> Status {
     let mut terminal = Terminal::new(cli.color);
-    cli.max_memory.into_iter().for_each(tsr_engine::set_memory_limit);
+    if let Some(limit) = cli.max_memory {
+        tsr_engine::set_memory_limit(limit);
+    }
     if matches!(cli.command, Some(Command::Doctor))
         && let Err(error) = terminal.show(&tsr_lang::doctor())
     {
@@ -144,9 +146,10 @@ fn with_script(path: &Path, run: impl FnOnce(&str, &str) -> Status) -> Status {
 }
 
 fn interact(session: Session, terminal: Terminal) -> Status {
-    let ended = match io::stdin().is_terminal() {
-        true => prompt::run(session, terminal).map_err(io::Error::other),
-        false => piped::run(session),
+    let ended = if io::stdin().is_terminal() {
+        prompt::run(session, terminal).map_err(io::Error::other)
+    } else {
+        piped::run(session)
     };
     ended.unwrap_or_else(|error| complain(&format!("cannot read the input: {error}")))
 }

@@ -63,7 +63,7 @@ impl Inputs {
     }
 }
 
-/// Without its ending. Past the limit on source, even a line is refused.
+/// Returns the line without its line ending. Past the limit on source, even a line is refused.
 fn next_line() -> io::Result<Option<String>> {
     let mut line = Vec::new();
     io::stdin().lock().take(MAX_SOURCE_BYTES as u64 + 1).read_until(b'\n', &mut line)?;

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use tsr_lang::Session;
 
-const PATIENCE: Duration = Duration::from_secs(1);
+const SPINNER_DELAY: Duration = Duration::from_secs(1);
 const TICK: Duration = Duration::from_millis(125);
 const CLEAR_LINE: &str = "\r\x1b[K";
 
@@ -79,7 +79,7 @@ fn tick(line: &AtomicUsize, ended: &mpsc::Receiver<()>) {
         }
         let mut screen = screen();
         let quiet = screen.last_output.map_or(start, |output| output.max(start)).elapsed();
-        if quiet >= PATIENCE && !screen.is_mid_line {
+        if quiet >= SPINNER_DELAY && !screen.is_mid_line {
             let place = match line.load(Ordering::Relaxed) {
                 0 => String::new(),
                 line => format!(" line {line},"),

@@ -14,7 +14,7 @@ use crate::{editor, progress};
 const BANNER: &str = concat!(
     "tsr ",
     env!("CARGO_PKG_VERSION"),
-    ", following PyTorch 2.16. %help lists the commands; Ctrl-D leaves.\n"
+    ", following PyTorch 2.16. %help lists the commands; Ctrl-D exits.\n"
 );
 
 pub(crate) fn run(session: Session, mut terminal: Terminal) -> rustyline::Result<Status> {

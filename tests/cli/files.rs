@@ -67,10 +67,10 @@ fn write_bulky(path: &Path, bulk: u64) {
     file.write_all(&[7]).unwrap();
 }
 
-fn load_x(path: &Path) -> (Tensor, Option<tsr_files::Tether>) {
+fn load_x(path: &Path) -> (Tensor, Option<tsr_files::FileHold>) {
     let contents = tsr_files::load(&mut Context::new(), path, &|saved| saved.parse()).unwrap();
     let x = contents.item.flatten().into_iter().find(|entry| entry.name == "x").unwrap();
-    (x.item.as_tensor().unwrap().clone(), contents.tether)
+    (x.item.as_tensor().unwrap().clone(), contents.hold)
 }
 
 fn overwrite_with_the_old_time(path: &Path) {
@@ -96,10 +96,10 @@ fn a_loaded_tensor_keeps_its_values_whatever_becomes_of_its_file() {
         for change in changes {
             write_bulky(&path, bulk);
             let _writer = is_open.then(|| File::options().write(true).open(&path).unwrap());
-            let (x, tether) = load_x(&path);
-            assert!(tether.is_some() || !is_open);
-            if let Some(tether) = tether {
-                tether.cut();
+            let (x, hold) = load_x(&path);
+            assert!(hold.is_some() || !is_open);
+            if let Some(hold) = hold {
+                hold.release();
             }
             change(&path);
             assert_eq!(x.storage().to_bytes().unwrap(), [7], "{bulk} {is_open}");
@@ -113,9 +113,9 @@ fn a_file_that_changes_before_it_could_be_read_gives_an_error() {
     let path = scratch.0.path().join("a.safetensors");
     write_bulky(&path, HUGE);
     let _writer = File::options().write(true).open(&path).unwrap();
-    let (x, tether) = load_x(&path);
+    let (x, hold) = load_x(&path);
     fs::write(&path, "short").unwrap();
-    tether.unwrap().cut();
+    hold.unwrap().release();
     assert_has(&x.storage().to_bytes().unwrap_err().to_string(), "it changed before");
 }
 
@@ -219,7 +219,7 @@ fn what_follows_the_last_object_counts_too() {
         scratch.write("b", [&original, &b"step 2"[..]].concat());
         assert_has(&scratch.run(&["diff", "a", "b"]).out, "a difference in 1 of 6 bytes");
         scratch.write("b", [&original, &original[..original.len() - 30]].concat());
-        assert_has(&scratch.run(&["diff", &sample(name), "b"]).err, "cut short");
+        assert_has(&scratch.run(&["diff", &sample(name), "b"]).err, "truncated");
     }
 }
 
@@ -269,11 +269,11 @@ fn a_file_that_lies_gets_an_error_with_the_cause() {
             .concat();
     let cases = [
         (Vec::new(), "it is empty"),
-        (b"hello, world".to_vec(), "does not start as"),
-        (cut("checkpoint.pt"), "cut short or damaged"),
-        (cut("dtypes.safetensors"), "cut short"),
+        (b"hello, world".to_vec(), "is not a .pt"),
+        (cut("checkpoint.pt"), "truncated or damaged"),
+        (cut("dtypes.safetensors"), "truncated"),
         (cut("fortran.npy"), "6 elements of complex64 do not fit in 18 bytes"),
-        (cut("legacy.pth"), "cut short"),
+        (cut("legacy.pth"), "truncated"),
         (changed("checkpoint.pt", &23f32.to_le_bytes(), b"1"), "checksum"),
         (changed("fortran.npy", b"(2, 3), }", b"(999999999999,), }"), "999999999999 elements"),
         (
@@ -281,7 +281,7 @@ fn a_file_that_lies_gets_an_error_with_the_cause() {
             "needs 99 elements, but the storage has 24",
         ),
         (b"\xff\xff\xff\x7f\0\0\0\0{}".to_vec(), "header claims more bytes"),
-        (doubling, "repeats itself"),
+        (doubling, "repeats the same objects"),
     ];
     let scratch = Scratch::with(&[]);
     for (bytes, cause) in cases {

@@ -58,8 +58,8 @@ fn devices_shows_an_assignment_only_if_they_differ() {
 fn layout_tells_of_gaps_overlaps_and_other_viewers() {
     let output =
         session("x = torch.arange(6)\n%layout x[::2]\n%layout x.as_strided((2, 3), (1, 1))\n");
-    assert_has(&output, "gaps: it skips 2 cells");
-    assert_has(&output, "overlaps: 6 elements lie in 4 cells");
+    assert_has(&output, "gaps: the view skips 2 cells");
+    assert_has(&output, "overlaps: 6 elements share 4 cells");
     assert_has(&output, "also viewed by: x");
 }
 

@@ -60,7 +60,7 @@ fn an_expectation_that_would_not_be_checked_is_an_error() {
             2,
         ),
         ("%who  #cpu> x", "goes on the lines below", 2),
-        (">>> 1 + 1\n3", "a.tsr:2:1: SyntaxError: this line of the paste", 2),
+        (">>> 1 + 1\n3", "a.tsr:2:1: SyntaxError: this pasted line", 2),
         ("```python\nprint(3)  # 3 > 2\n# print(4)  #> 4\n```", "1 passed", 0),
     ]);
     let scratch = Scratch::with(&[("a.tsr", "print(3)\n#cuda:0> 4")]);

@@ -29,7 +29,10 @@ fn a_helper_of_another_version_is_refused() {
     let helper = crate::root().join("tests/formats/helper-v0");
     let (code, output) = with_helper(&helper);
     assert_eq!(code, 3, "{output}");
-    assert_has(&output.split_whitespace().collect::<Vec<_>>().join(" "), "it speaks protocol 0");
+    assert_has(
+        &output.split_whitespace().collect::<Vec<_>>().join(" "),
+        "it uses protocol version 0",
+    );
     assert_has(&output, "`cargo install --locked --path evcxr`");
 }
 

@@ -152,7 +152,7 @@ fn ctrl_c_within_a_write_names_the_tensor() {
     crate::assert_has(&prompt.text(), "`input` may hold any mix of old and new elements");
     crate::assert_has(&prompt.text(), "partly written variables: y");
     prompt.press("%why y\rprint('end')\r").wait_for("\nend\n>>>");
-    crate::assert_has(&prompt.text(), "is cut short while it writes in place");
+    crate::assert_has(&prompt.text(), "is interrupted while it writes in place");
 }
 
 #[test]

@@ -21,7 +21,7 @@ fn a_recorded_model_keeps_what_it_does_not_know() {
     assert_eq!(scratch.run(&["run", "--device", "mps", "--record", "mps.rec", "sum.tsr"]).code, 0);
     let ended = scratch.run(&["run", "--devices", "cpu,@mps.rec", "sum.tsr"]);
     assert_eq!(ended.code, 3);
-    assert_has(&ended.out, "no verdict: on @mps.rec, sum at sum.tsr:1 may give another result");
+    assert_has(&ended.out, "no verdict: on @mps.rec, sum at sum.tsr:1 may give a different result");
 }
 
 #[test]
@@ -55,7 +55,7 @@ fn a_script_that_stops_at_a_guard_gets_a_hint() {
              x = torch.ones(2)\nprint((x.to('{device}') + 1).cpu() - x)"
         );
         let stopped = finish(&mut tsr(&["-c", &code]));
-        assert_has(&stopped.err.replace("\n  ", " "), &format!("with --devices cpu,{device}"));
+        assert_has(&stopped.err.replace("\n  ", " "), &format!("use --devices cpu,{device}"));
 
         let compared = finish(&mut tsr(&["--devices", &format!("cpu,{device}"), "-c", &code]));
         assert_eq!((compared.code, compared.err.as_str()), (0, ""));

@@ -96,7 +96,7 @@ impl Python {
         }
         let error = Error::new(ErrorKind::Unavailable, format!("{what} is not available: {cause}"));
         if self.name == worker::DEFAULT_NAME {
-            error.with_hint("--python PATH names a Python that has it")
+            error.with_hint("use --python PATH to choose a Python that has it")
         } else {
             error
         }
@@ -140,7 +140,7 @@ impl Python {
                     last_line.map(|it| format!(", after printing: {it}")).unwrap_or_default();
                 return Err(match reason {
                     NoReply::Interrupted => Error::new(ErrorKind::Interrupted, "interrupted"),
-                    NoReply::TimedOut => failure(&format!("hung for {limit:?}, and was ended")),
+                    NoReply::TimedOut => failure(&format!("hung for {limit:?}, and was stopped")),
                     NoReply::Ended => failure(&format!("died ({status}){said}")),
                 });
             }
@@ -157,7 +157,7 @@ impl Python {
             }
             Err(_) => {
                 process.end();
-                Err(failure("sent nonsense, and was ended"))
+                Err(failure("sent an invalid reply, and was stopped"))
             }
         }
     }

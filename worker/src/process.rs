@@ -53,7 +53,7 @@ impl Process {
             let _ = started.send(child);
             let Some(mut output) = output.map(BufReader::new) else { return };
             while Frame::read(&mut output).is_ok_and(|frame| replied.send(frame).is_ok()) {}
-            // Otherwise its last output and exit status could be lost to that death.
+            // Ending this thread sooner could lose the worker's last output and its exit status.
             thread::sleep(Duration::from_secs(2));
         });
         let mut child = start.recv().map_err(io::Error::other)??;

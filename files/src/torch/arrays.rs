@@ -65,7 +65,7 @@ impl Array {
     }
 }
 
-/// Also gives whether it is big-endian.
+/// This also returns whether it is big-endian.
 fn dtype_at(pickle: &Pickle, id: Id) -> Option<(DType, bool)> {
     let Node { kind: Kind::Call { callee, arguments, .. }, state, .. } = &pickle.nodes[id] else {
         return None;

@@ -20,7 +20,7 @@ pub(super) enum Kind {
     HugeInt(Vec<u8>),
     Float(f64),
     Str(String),
-    /// Also a str that is not UTF-8.
+    /// This also holds a str that is not UTF-8.
     Bytes(Vec<u8>),
     Tuple,
     List,
@@ -136,8 +136,8 @@ fn damaged(cause: &str) -> Error {
     invalid(format!("its pickle is damaged: {cause}"))
 }
 
-fn cut_short() -> Error {
-    invalid("its pickle is cut short")
+fn truncated() -> Error {
+    invalid("its pickle is truncated")
 }
 
 impl Machine<'_> {
@@ -169,7 +169,9 @@ impl Machine<'_> {
                 let (callee, arguments, keywords) = (parts[0], parts[1], parts.get(2).copied());
                 self.push(Kind::Call { callee, arguments, keywords }, Vec::new())?;
             }
-            _ => return Err(damaged(&format!("{opcode:#04x} is no opcode of a binary pickle"))),
+            _ => {
+                return Err(damaged(&format!("{opcode:#04x} is not an opcode of a binary pickle")));
+            }
         }
         Ok(())
     }
@@ -255,7 +257,7 @@ impl Machine<'_> {
     }
 
     fn top(&self) -> Result<Id> {
-        self.stack.last().copied().ok_or_else(|| damaged("its stack runs empty"))
+        self.stack.last().copied().ok_or_else(|| damaged("it pops from an empty stack"))
     }
 
     fn pop(&mut self) -> Result<Id> {
@@ -263,8 +265,11 @@ impl Machine<'_> {
     }
 
     fn pop_some(&mut self, count: usize) -> Result<Vec<Id>> {
-        let start =
-            self.stack.len().checked_sub(count).ok_or_else(|| damaged("its stack runs empty"))?;
+        let start = self
+            .stack
+            .len()
+            .checked_sub(count)
+            .ok_or_else(|| damaged("it pops from an empty stack"))?;
         Ok(self.stack.split_off(start))
     }
 
@@ -277,13 +282,13 @@ impl Machine<'_> {
     fn bytes(&mut self, len: usize) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         (&mut self.rest).take(len as u64).read_to_end(&mut bytes)?;
-        if bytes.len() == len { Ok(bytes) } else { Err(cut_short()) }
+        if bytes.len() == len { Ok(bytes) } else { Err(truncated()) }
     }
 
     fn take<const N: usize>(&mut self) -> Result<[u8; N]> {
         let mut bytes = [0; N];
         match self.rest.read_exact(&mut bytes) {
-            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Err(cut_short()),
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Err(truncated()),
             outcome => Ok(outcome.map(|()| bytes)?),
         }
     }
@@ -300,7 +305,7 @@ impl Machine<'_> {
     fn line(&mut self) -> Result<String> {
         let mut line = Vec::new();
         self.rest.read_until(b'\n', &mut line)?;
-        Ok(String::from_utf8_lossy(line.strip_suffix(b"\n").ok_or_else(cut_short)?).into_owned())
+        Ok(String::from_utf8_lossy(line.strip_suffix(b"\n").ok_or_else(truncated)?).into_owned())
     }
 }
 

@@ -10,7 +10,7 @@ use super::pickle::{Id, Kind, Node, Pickle};
 use crate::item::flat;
 use crate::{Item, Placement, Result, invalid};
 
-const DEEPEST: usize = 200;
+const MAX_DEPTH: usize = 200;
 /// A pickle may refer to one list many times. It may grow by this much that way, in items and
 /// characters, and by as much again for each of its nodes.
 const MAX_REPEATS: usize = 1 << 20;
@@ -98,9 +98,10 @@ struct Builder<'a> {
 impl<'a> Builder<'a> {
     fn item(&mut self, id: Id) -> Result<Item> {
         let budget = self.budget.checked_sub(weight(&self.pickle.nodes[id]));
-        self.budget = budget.ok_or_else(|| invalid("its pickle repeats itself beyond reason"))?;
-        if self.open.len() == DEEPEST {
-            return Err(invalid(format!("its pickle nests more than {DEEPEST} deep")));
+        self.budget =
+            budget.ok_or_else(|| invalid("its pickle repeats the same objects too many times"))?;
+        if self.open.len() == MAX_DEPTH {
+            return Err(invalid(format!("its pickle nests more than {MAX_DEPTH} deep")));
         }
         if let Some(levels) = self.open.iter().rev().position(|&open| open == id) {
             return Ok(Item::bare("cycle").with("levels up", (levels + 1).into()));
@@ -249,7 +250,7 @@ impl<'a> Builder<'a> {
         let pickle = self.pickle;
         Ok(match (callee.trim_start_matches("torch._utils."), arguments) {
             ("collections.OrderedDict", []) => Some(self.dict(&pickle.nodes[id].entries)?),
-            // As Python 2 wrote it.
+            // Python 2 wrote this form.
             ("collections.OrderedDict", &[pairs]) => {
                 let pairs = pickle.nodes[pairs]
                     .items
@@ -293,7 +294,7 @@ impl<'a> Builder<'a> {
             ("__builtin__.frozenset" | "builtins.frozenset", &[items]) => {
                 Some(self.set("frozenset", &pickle.nodes[items].items)?)
             }
-            // From a device without storages, such as xla.
+            // This form comes from a device without storages, such as xla.
             ("_rebuild_device_tensor_from_cpu_tensor", &[data, ..]) => Some(self.item(data)?),
             ("torch.Size", &[sizes]) => pickle.counts(sizes).map(Item::from),
             ("torch.device", &[kind, ref index @ ..]) => {

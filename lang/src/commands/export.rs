@@ -22,7 +22,7 @@ pub(super) fn export(this: &mut Interpreter, frame: &Frame) -> Result<Document> 
         }
     };
     let Some(cases) = this.last_difference.clone() else {
-        raise!(ValueError, "there is no difference yet; %compare and %sweep look for one");
+        raise!(ValueError, "there is no difference to export; run %compare or %sweep first");
     };
     for case in cases {
         if this.engine.try_case(&case)?.is_none() {
@@ -38,7 +38,7 @@ pub(super) fn export(this: &mut Interpreter, frame: &Frame) -> Result<Document> 
             }
         }
     }
-    raise!(ValueError, "no script of one op shows the last difference, so nothing was written")
+    raise!(ValueError, "no single op reproduces the last difference, so nothing was written")
 }
 
 /// Runs the script in a scope of its own, beside the second side's device.
@@ -69,10 +69,11 @@ fn summary(case: &Case, text: &str, name: &str) -> Document {
     let inputs =
         if shapes.is_empty() { String::new() } else { format!(" on {}", shapes.join(", ")) };
     let mut document = Document::of_prose(format!(
-        "Wrote {name}: {op}{inputs}, in {lines}. It was run again, and still differs."
+        "Wrote {name}: {op}{inputs}, in {lines}. The script reproduces the difference."
     ));
     if !case.columns[1].device().is_measured() {
-        let note = format!("that run was tsr's {}, and not real PyTorch", case.columns[1]);
+        let note =
+            format!("the script was checked on tsr's {}, not on real PyTorch", case.columns[1]);
         document.labelled(Role::Note, "note", note);
     }
     document

@@ -58,14 +58,14 @@ pub(crate) fn on_written(command: &str) -> Option<Document> {
 
 fn overview() -> Document {
     let mut document = Document::of_prose(
-        "Type Python with PyTorch's API. torch, nn, F, math and tsr need no import.",
+        "Write Python code that uses PyTorch's API. torch, nn, F, math and tsr need no import.",
     );
     document.blank();
     document.table(manuals().map(|manual| vec![manual.usage(), manual.summary.into()]));
     document.blank();
     document.paragraph(
-        "NAME? describes a value or a function, and _ is the last result. Tab \
-         completes, Ctrl-C stops a statement, and Ctrl-D leaves.",
+        "NAME? describes a value or a function, and _ is the last result. Tab completes, Ctrl-C \
+         stops a statement, and Ctrl-D exits.",
     );
     document
 }

@@ -34,115 +34,116 @@ pub(crate) static COMMANDS: &[Command<OnLine>] = &[
     Command {
         name: "compare",
         usage: "[A,B] EXPR",
-        summary: "the result on each device, side by side",
-        details: "Each column works on private copies of the tensors that it touches, \
-            from the same random state, so the session stays as it was. A column may \
-            carry settings: cpu[accumulate=float16]. In scripts: tsr.compare(lambda: \
-            EXPR, 'A', 'B').",
+        summary: "show the result on each device, side by side",
+        details: "Each device is one column. It works on copies of the tensors, and starts from \
+                  the same random state, so your session does not change. A column can have its \
+                  own settings: cpu[accumulate=float16]. In scripts: tsr.compare(lambda: EXPR, \
+                  'A', 'B').",
         run: inspect::compare,
     },
     Command {
         name: "devices",
         usage: "[A,B | off]",
-        summary: "show every result on these devices; alone, list them",
-        details: "Each statement is compared, and then runs for real on the default device, \
-            whose results the variables keep. One that is not an expression shows its \
-            comparison only if the columns do not agree.",
+        summary: "compare every statement on these devices, or list devices",
+        details: "Each statement is compared first. Then it runs on the default device, and your \
+                  variables get those results. If a statement is not an expression, its comparison \
+                  is shown only when the columns do not agree.",
         run: settings::devices,
     },
     Command {
         name: "layout",
         usage: "EXPR",
-        summary: "memory format, and a map of the storage",
-        details: "Shows both format predicates, which cell each element reads, gaps, \
-            overlaps, and the other variables on that storage. In scripts: \
-            tsr.memory_format(x) and tsr.uninitialized(x).",
+        summary: "show the memory format and a map of the storage",
+        details: "It shows is_contiguous() for each memory format, the storage cell of each \
+                  element, gaps, overlaps, and the other variables that share the storage. In \
+                  scripts: tsr.memory_format(x) and tsr.uninitialized(x).",
         run: inspect::layout,
     },
     Command {
         name: "why",
         usage: "EXPR",
-        summary: "the ops that made a tensor, and their reasons",
-        details: "Says which op viewed, copied or returned its input, and what decided each \
-            stride, dtype and size. For one element, such as x[1, 2], it also gives the \
-            storage cell and who last wrote it. In scripts: tsr.why(x).",
+        summary: "explain which ops made a tensor",
+        details: "It says which op viewed, copied or returned its input, and what decided each \
+                  stride, dtype and size. For one element, such as x[1, 2], it also gives the \
+                  storage cell and the op that last wrote it. In scripts: tsr.why(x).",
         run: inspect::why,
     },
     Command {
         name: "trace",
         usage: "EXPR",
-        summary: "each op with its layout, copies and accumulator",
-        details: "It works on private copies, so the session stays as it was. In scripts: \
-            tsr.trace(lambda: EXPR).",
+        summary: "list each op with its layout, copies and accumulator",
+        details: "It works on copies, so your session does not change. In scripts: \
+                  tsr.trace(lambda: EXPR).",
         run: inspect::trace,
     },
     Command {
         name: "sweep",
         usage: "[A,B] EXPR",
-        summary: "the same values in other layouts and dtypes",
+        summary: "check the result in other layouts and dtypes",
         details: "Each tensor that the expression uses or creates is made contiguous, \
-            channels_last, permuted, gapped, offset and broadcast, and each result is held \
-            against the first device's on contiguous inputs. In scripts: tsr.sweep(lambda: EXPR).",
+                  channels_last, permuted, gapped, offset and broadcast in turn. Each result is \
+                  compared with the first device's result on contiguous inputs. In scripts: \
+                  tsr.sweep(lambda: EXPR).",
         run: inspect::sweep,
     },
     Command {
         name: "export",
         usage: "[-f] FILE",
         summary: "write the last difference as a small script",
-        details: "It is cut down to one op on the smallest inputs that show it. A .tsr file \
-            is a test, and a .py file needs only PyTorch. Either fails while the difference lasts.",
+        details: "The script has one op, with the smallest inputs that reproduce the difference. \
+                  A .tsr file is a test, and a .py file needs only PyTorch. Both fail until the \
+                  difference is fixed.",
         run: export::export,
     },
     Command {
         name: "acc",
         usage: "[DTYPE | EXPR]",
-        summary: "declared accumulate types, beside those that ops use",
-        details: "With an expression, lists each of its ops that accumulates, on \
-            each device. In scripts: tsr.acc_type(dtype, 'mps'), and \
-            .accumulate of a comparison's column.",
+        summary: "show the declared and the actual accumulator dtypes",
+        details: "With an expression, it lists the ops that accumulate, on each device. In \
+                  scripts: tsr.acc_type(dtype, 'mps'), and .accumulate of a comparison's column.",
         run: inspect::acc,
     },
     Command {
         name: "diff",
         usage: "A, B",
-        summary: "where two tensors differ",
-        details: "Compares the elements that are initialized in both, exactly unless %rtol or \
-            %atol is set. In scripts: tsr.assert_same(a, b).",
+        summary: "show where two tensors differ",
+        details: "It compares the elements that are initialized in both tensors. The comparison \
+                  is exact unless %rtol or %atol is set. In scripts: tsr.assert_same(a, b).",
         run: inspect::diff,
     },
     Command {
         name: "set",
         usage: "[NAME=VALUE ...]",
-        summary: "change settings; alone, list them",
+        summary: "change settings, or list them",
         details: "In scripts: tsr.set(NAME=VALUE). For one column only: cpu[NAME=VALUE].",
         run: settings::set,
     },
     Command {
         name: "device",
         usage: "[DEVICE]",
-        summary: "the default device of new tensors",
+        summary: "show or set the default device",
         details: "",
         run: settings::device,
     },
     Command {
         name: "seed",
         usage: "[N]",
-        summary: "restart the random generator",
+        summary: "set the random seed",
         details: "A session starts with the seed 0.",
         run: settings::seed,
     },
     Command {
         name: "rtol",
         usage: "[X]",
-        summary: "relative tolerance of comparisons",
-        details: "0 unless it is set.",
+        summary: "show or set the relative tolerance",
+        details: "The default is 0.",
         run: settings::rtol,
     },
     Command {
         name: "atol",
         usage: "[X]",
-        summary: "absolute tolerance of comparisons",
-        details: "0 unless it is set.",
+        summary: "show or set the absolute tolerance",
+        details: "The default is 0.",
         run: settings::atol,
     },
     Command {
@@ -156,14 +157,16 @@ pub(crate) static COMMANDS: &[Command<OnLine>] = &[
         name: "reset",
         usage: "",
         summary: "delete every variable",
-        details: "Settings and devices stay. It does not ask, so -f changes nothing.",
+        details: "Settings and devices are kept. It never asks for confirmation, so -f has no \
+                  effect.",
         run: workspace::reset,
     },
     Command {
         name: "time",
         usage: "CODE",
         summary: "run code, and say how long it took",
-        details: "It is tsr's time, and says nothing of a modelled device's.",
+        details: "This is the time that tsr takes. It says nothing about the speed of a modelled \
+                  device.",
         run: workspace::time,
     },
     Command {
@@ -176,9 +179,9 @@ pub(crate) static COMMANDS: &[Command<OnLine>] = &[
     Command {
         name: "load",
         usage: "FILE",
-        summary: "bind the tensors of a .pt, .safetensors, .npy or .npz file",
-        details: "Each gets its name in the file, with _ for what a name cannot hold. \
-            In scripts: tsr.load(FILE).",
+        summary: "load the tensors of a .pt, .safetensors, .npy or .npz file",
+        details: "Each tensor becomes a variable with its name from the file. Characters that a \
+                  name cannot have become _. In scripts: tsr.load(FILE).",
         run: workspace::load,
     },
     Command {
@@ -199,9 +202,9 @@ pub(crate) static COMMANDS: &[Command<OnLine>] = &[
     Command {
         name: "help",
         usage: "[COMMAND | DEVICE | NAME]",
-        summary: "this list, or more on one thing",
-        details: "For a device, lists its rules with their evidence. \
-            NAME? is short for %help NAME.",
+        summary: "show this list, or help on one topic",
+        details: "For a device, it lists the rules with their evidence. NAME? is short for %help \
+                  NAME.",
         run: help::help,
     },
 ];
@@ -210,20 +213,20 @@ pub(crate) static CELL_COMMANDS: &[Command<OnCell>] = &[
     Command {
         name: "compare",
         usage: "[A,B]",
-        summary: "a whole cell on each device, side by side",
-        details: "Compares the value of its last expression, or else the result of every op. \
-            The session stays as it was.",
+        summary: "run a whole cell on each device, side by side",
+        details: "It compares the value of the last expression. If there is none, it compares the \
+                  result of every op. Your session does not change.",
         run: inspect::compare_cell,
     },
     Command {
         name: "rust",
         usage: "",
         summary: "define functions on tensors, in Rust",
-        details: "Each `pub fn` becomes a variable. It takes &View<T> and numbers, and returns \
-            an Output<T>, a number or a tuple. A view has shape(), strides(), offset(), numel(), \
-            iter(), get([i, j]), load(position) and storage(). Output::new(shape) starts \
-            unwritten, and has set([i, j], value) and store(position, value). It needs the \
-            helper tsr-evcxr and a Rust toolchain.",
+        details: "Each `pub fn` becomes a variable. It takes &View<T> and numbers, and returns an \
+                  Output<T>, a number or a tuple. A view has shape(), strides(), offset(), \
+                  numel(), iter(), get([i, j]), load(position) and storage(). Output::new(shape) \
+                  starts uninitialized, and has set([i, j], value) and store(position, value). It \
+                  needs the helper tsr-evcxr and a Rust toolchain.",
         run: rust::define,
     },
     Command {
@@ -277,7 +280,8 @@ pub(crate) fn run(this: &mut Interpreter, frame: &Frame, kind: IpyEscapeKind) ->
 
 /// Runs the cell that is the source of `frame`, which starts with `%%`.
 pub(crate) fn run_cell(this: &mut Interpreter, frame: &Frame) -> Result<()> {
-    this.transcript.leave_out(frame.source.code(), "as a file cannot hold a `%%` command");
+    this.transcript
+        .leave_out(frame.source.code(), "because a script cannot contain a `%%` command");
     let (first_line, body) = frame.source.split_line();
     let (head, line) = first_line.split_word();
     let Some(command) = CELL_COMMANDS.iter().find(|command| command.name == &head.code()[2..])

@@ -35,8 +35,10 @@ fn list_devices(this: &Interpreter) -> Document {
     let mut document = show::devices(this.engine.settings());
     let shown: Vec<String> = this.view.devices.iter().map(Column::to_string).collect();
     if !shown.is_empty() {
-        document
-            .prose(format!("Results are shown on {}; %devices off ends that.", shown.join(",")));
+        document.prose(format!(
+            "Every statement is compared on {}. %devices off stops that.",
+            shown.join(",")
+        ));
     }
     document
         .prose(Line::new(Role::Faint, "%help DEVICE lists a device's rules, with their evidence."));
@@ -49,7 +51,10 @@ pub(super) fn device(this: &mut Interpreter, frame: &Frame) -> Result<Document> 
     }
     match &parse_columns(frame)?[..] {
         [column] if column.recording().is_some() => {
-            return Err(bad_usage(frame, "a recording can be compared, but nothing runs on it"));
+            return Err(bad_usage(
+                frame,
+                "a recording can only be compared; it cannot be the default device",
+            ));
         }
         [column] => {
             this.engine.open(column.device())?;
@@ -91,7 +96,7 @@ pub(super) fn seed(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
     this.engine.manual_seed(
         words(frame)
             .parse()
-            .map_err(|_| bad_usage(frame, "a seed is a whole number that is not negative"))?,
+            .map_err(|_| bad_usage(frame, "the seed must be an integer, 0 or greater"))?,
     );
     Ok(Document::default())
 }
@@ -110,6 +115,6 @@ fn tolerance(part: &mut f64, frame: &Frame) -> Result<Document> {
     }
     let given = words(frame).parse().ok().filter(|&value| value >= 0.0);
     *part =
-        given.ok_or_else(|| bad_usage(frame, "a tolerance is a number that is not negative"))?;
+        given.ok_or_else(|| bad_usage(frame, "the tolerance must be a number, 0 or greater"))?;
     Ok(Document::default())
 }

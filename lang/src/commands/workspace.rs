@@ -11,7 +11,7 @@ use crate::value::Value;
 use crate::{Document, Line, Role, files, show, syntax};
 
 /// A longer repr is cut in the list of variables.
-const LONGEST_REPR: usize = 50;
+const MAX_REPR_LEN: usize = 50;
 
 fn no_arguments(frame: &Frame, allowed: &str) -> Result<()> {
     let is_plain = words(frame).is_empty() || words(frame) == allowed;
@@ -36,7 +36,7 @@ pub(super) fn who(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
             _ => this
                 .repr(&value)
                 .ok()
-                .filter(|text| text.len() <= LONGEST_REPR)
+                .filter(|text| text.len() <= MAX_REPR_LEN)
                 .unwrap_or(value.class().to_owned()),
         };
         rows.push(vec![Line::new(Role::Heading, name.as_str()), description.into()]);
@@ -67,7 +67,7 @@ pub(super) fn time_cell(this: &mut Interpreter, line: &Frame, body: &Frame) -> R
     time(this, body)
 }
 
-/// With `~` for the home folder, as in a shell.
+/// Expands `~` to the home folder, as a shell does.
 fn file_name(frame: &Frame, written: &str) -> Result<PathBuf> {
     let name = Path::new(written.trim().trim_matches(['"', '\'']));
     if name.as_os_str().is_empty() {
@@ -79,7 +79,7 @@ fn file_name(frame: &Frame, written: &str) -> Result<PathBuf> {
     })
 }
 
-/// As a shell needs it.
+/// Quotes a path for a shell.
 pub(super) fn quoted(path: &Path) -> String {
     let name = path.to_string_lossy();
     shlex::try_quote(&name).map_or_else(|_| name.to_string(), String::from)
@@ -114,7 +114,7 @@ pub(super) fn write_text(this: &mut Interpreter, path: &Path, text: &str) -> Res
 pub(super) fn save(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
     let path = new_file(frame, "%save")?;
     if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ipynb")) {
-        return Err(exception!(ValueError, "%save writes a script, and not a notebook"));
+        return Err(exception!(ValueError, "%save can write a script, but not a notebook"));
     }
     let text = this.transcript.text();
     write_text(this, &path, &text)?;

@@ -17,7 +17,9 @@ pub(crate) fn script(case: &Case, first: &Outcome, dialect: Dialect) -> Option<S
     let mut inputs: Vec<&Tensor> = Vec::new();
     let args = case.args();
     let values = args.positional.iter().chain(args.keywords.iter().map(|(_, value)| value));
-    values.for_each(|value| value.each_tensor(&mut |tensor| inputs.push(tensor)));
+    for value in values {
+        value.each_tensor(&mut |tensor| inputs.push(tensor));
+    }
     let writer = Writer { case, inputs, dialect };
     let lines = match dialect {
         Dialect::Tsr => writer.test(),
@@ -174,9 +176,12 @@ fn pytorch_device(column: &Column) -> String {
 }
 
 fn number(value: Scalar, dtype: DType) -> String {
-    let real = |part: f64| match part.is_finite() {
-        true => crate::show::number(part.into(), Some(dtype)),
-        false => format!("float(\"{}\")", float_repr(part)),
+    let real = |part: f64| {
+        if part.is_finite() {
+            crate::show::number(part.into(), Some(dtype))
+        } else {
+            format!("float(\"{}\")", float_repr(part))
+        }
     };
     match value {
         Scalar::Float(float) => real(float),
@@ -190,7 +195,7 @@ fn strided(Layout { shape, strides, offset }: &Layout) -> String {
     format!(".as_strided({}, {}{offset})", Tuple(shape), Tuple(strides))
 }
 
-/// Its whole storage, and then the view.
+/// Writes code that builds the tensor's whole storage, and then its view.
 fn definition(tensor: &Tensor, device: &str) -> String {
     let storage = tensor.storage();
     let layout = tensor.storage_layout();

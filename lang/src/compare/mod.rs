@@ -26,15 +26,15 @@ pub(crate) type Body<'a> = &'a dyn Fn(&mut Interpreter) -> Result<Value>;
 /// How a column's code is run.
 #[derive(Clone, Copy)]
 pub(crate) enum Mode {
-    /// With all tensors on the column's device.
+    /// All tensors are moved to the column's device.
     Moved,
-    /// With the tensors where the code puts them.
+    /// The tensors stay where the code puts them.
     AsWritten,
     Varied(Variation),
 }
 
 /// Code to compare, and the session to put back after each run of it.
-pub(crate) struct Subject<'a> {
+pub(crate) struct ComparedCode<'a> {
     body: Body<'a>,
     journal: Journal,
 }
@@ -47,11 +47,11 @@ impl Interpreter {
         tolerance: Tolerance,
         body: Body,
     ) -> Result<SideBySide> {
-        let compared = self.comparing(columns, body, |this, subject| {
-            let (mode, ran) = this.run_columns(subject, columns)?;
+        let compared = self.comparing(columns, body, |this, code| {
+            let (mode, ran) = this.run_columns(code, columns)?;
             let (runs, mut results): (Vec<_>, Vec<_>) = ran.into_iter().unzip();
             let comparison = Comparison::estimated(runs, tolerance, |nth, trial| {
-                this.run_trial(subject, &columns[nth], mode, trial)
+                this.run_trial(code, &columns[nth], mode, trial)
             })?;
             for (run, result) in comparison.runs().iter().zip(&mut results) {
                 if run.source() == ResultSource::Unknown {
@@ -82,9 +82,9 @@ impl Interpreter {
 
     /// Runs `body` on one column, and leaves the session as it was. Only its files last.
     pub(crate) fn run_alone(&mut self, column: &Column, body: Body) -> Result<(Run, ColumnResult)> {
-        self.comparing(std::slice::from_ref(column), body, |this, subject| {
-            let (mut run, mut result) = this.run_in_session(subject, column, Mode::Moved, None)?;
-            run.settle_unknowns(|trial| this.run_trial(subject, column, Mode::Moved, trial))?;
+        self.comparing(std::slice::from_ref(column), body, |this, code| {
+            let (mut run, mut result) = this.run_in_session(code, column, Mode::Moved, None)?;
+            run.settle_unknowns(|trial| this.run_trial(code, column, Mode::Moved, trial))?;
             if run.source() == ResultSource::Unknown {
                 result.forget();
             }
@@ -97,12 +97,12 @@ impl Interpreter {
         &mut self,
         columns: &[Column],
         body: Body,
-        compare: impl FnOnce(&mut Self, &Subject) -> Result<T>,
+        compare: impl FnOnce(&mut Self, &ComparedCode) -> Result<T>,
     ) -> Result<T> {
-        let subject = Subject { body, journal: Journal::open() };
+        let code = ComparedCode { body, journal: Journal::open() };
         let outer = self.availability.compared.len();
         self.availability.compared.extend_from_slice(columns);
-        compare(&mut self.guard(|this| this.availability.compared.truncate(outer)), &subject)
+        compare(&mut self.guard(|this| this.availability.compared.truncate(outer)), &code)
     }
 
     /// Runs `body` where the tensors are, and leaves the session as it was.
@@ -127,31 +127,32 @@ impl Interpreter {
     /// Code that turns out to name its own devices is run again, as it was written.
     fn run_columns(
         &mut self,
-        subject: &Subject,
+        code: &ComparedCode,
         columns: &[Column],
     ) -> Result<(Mode, Vec<(Run, ColumnResult)>)> {
         let run_as_written = |this: &mut Self| {
-            let run = |column| this.run_column(subject, column, Mode::AsWritten);
+            let run = |column| this.run_column(code, column, Mode::AsWritten);
             columns.iter().map(run).collect::<Result<Vec<_>>>()
         };
         let mut moved = Vec::new();
         for column in columns {
-            let (run, result) = self.run_column(subject, column, Mode::Moved)?;
+            let (run, result) = self.run_column(code, column, Mode::Moved)?;
             if run.names_accelerator && columns.len() > 1 {
                 return Ok((Mode::AsWritten, run_as_written(self)?));
             }
             moved.push((run, result));
         }
         let has = |test: fn(&Run) -> bool| moved.iter().any(|(run, _)| test(run));
-        // A script that keeps tensors on the CPU must not fail for a default device that it never set.
-        let is_upset = has(Run::has_no_result) && has(|run| run.mixes_devices);
+        // A script that keeps tensors on the CPU must not fail for a default device that it never
+        // set.
+        let fails_by_moving = has(Run::has_no_result) && has(|run| run.mixes_devices);
         // Only in a column of another kind does it show that the code names an accelerator.
         let is_alike =
             columns.iter().all(|column| column.device().kind() == columns[0].device().kind());
         let may_name = is_alike && has(|run| run.mixes_devices || run.strayed.is_some());
-        if columns.len() > 1 && (is_upset || may_name) {
+        if columns.len() > 1 && (fails_by_moving || may_name) {
             let written = run_as_written(self)?;
-            if is_upset || written.iter().any(|(run, _)| run.used_device) {
+            if fails_by_moving || written.iter().any(|(run, _)| run.used_device) {
                 return Ok((Mode::AsWritten, written));
             }
         }
@@ -160,30 +161,30 @@ impl Interpreter {
 
     pub(crate) fn run_column(
         &mut self,
-        subject: &Subject,
+        code: &ComparedCode,
         column: &Column,
         mode: Mode,
     ) -> Result<(Run, ColumnResult)> {
         match column.recording() {
             Some(path) => recorded(path, column),
-            None => self.with_scratch(|this| this.run_in_session(subject, column, mode, None)),
+            None => self.with_scratch(|this| this.run_in_session(code, column, mode, None)),
         }
     }
 
     pub(crate) fn run_trial(
         &mut self,
-        subject: &Subject,
+        code: &ComparedCode,
         column: &Column,
         mode: Mode,
         trial: &Trial,
     ) -> Result<Run> {
-        let ran = self.with_scratch(|this| this.run_in_session(subject, column, mode, Some(trial)));
+        let ran = self.with_scratch(|this| this.run_in_session(code, column, mode, Some(trial)));
         ran.map(|(run, _)| run)
     }
 
     fn run_in_session(
         &mut self,
-        subject: &Subject,
+        code: &ComparedCode,
         column: &Column,
         mode: Mode,
         trial: Option<&Trial>,
@@ -200,17 +201,17 @@ impl Interpreter {
             this.engine.start_trial(trial);
         }
         let (ended, capture) =
-            this.captured(|this| (subject.body)(this).and_then(|value| this.detached(&value)));
-        if subject.journal.has_changes() {
+            this.captured(|this| (code.body)(this).and_then(|value| this.detached(&value)));
+        if code.journal.has_changes() {
             this.engine.note_stored_values();
         }
-        let described = this.describe_ending(ended, capture.shown);
+        let described = this.describe_outcome(ended, capture.shown);
         let outcome = described
             .as_ref()
             .map_or(Outcome::Value(tsr_engine::Value::None), |(outcome, _)| outcome.clone());
         let mut run = this.engine.leave(outcome).expect("the column was entered above");
         run.printed = Some(capture.printed);
-        subject.journal.undo();
+        code.journal.undo();
         Ok((run, described?.1))
     }
 }

@@ -11,7 +11,7 @@ use crate::value::{Tuple, Value};
 
 impl Interpreter {
     /// An exception is a result like any other. A gap of tsr's ends the whole comparison.
-    pub(super) fn describe_ending(
+    pub(super) fn describe_outcome(
         &mut self,
         ended: Result<Value>,
         printed: String,
@@ -79,7 +79,8 @@ impl Interpreter {
         })
     }
 
-    /// Containers and instances are compared by what they hold, and other objects also by their repr.
+    /// Containers and instances are compared by what they hold, and other objects also by their
+    /// repr.
     fn comparable(&mut self, value: &Value) -> Result<tsr_engine::Value> {
         value.to_engine_with(0, &mut |other| {
             let held = if matches!(other, Value::Type(_)) { Vec::new() } else { other.children() };

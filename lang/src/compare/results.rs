@@ -26,16 +26,16 @@ pub(crate) struct ColumnResult {
 }
 
 impl ColumnResult {
-    /// For a column whose result has turned out to rest on values that its model made up.
+    /// Drops a result that has turned out to depend on values that the model made up.
     pub(super) fn forget(&mut self) {
         *self =
             Self { value: Value::None, failure: None, repr: String::new(), printed: String::new() };
     }
 }
 
-/// Otherwise `assert tsr.compare(…)` could never fail.
+/// Without this, `assert tsr.compare(…)` could never fail.
 pub(crate) const NEITHER_TRUE_NOR_FALSE: Native = Native::new("__bool__", "self", |_, _| {
-    raise!(TypeError, "a comparison is neither true nor false; ask for its `.agree`")
+    raise!(TypeError, "a comparison is neither true nor false; use its `.agree`")
 });
 
 impl SideBySide {

@@ -4,7 +4,7 @@ use tsr_engine::{
     Arrangement, Aspect, Column, Comparison, DType, Outcome, Run, UncertaintyKind, Variation,
 };
 
-use super::{Body, Mode, NEITHER_TRUE_NOR_FALSE, Subject, is_typo, report};
+use super::{Body, ComparedCode, Mode, NEITHER_TRUE_NOR_FALSE, is_typo, report};
 use crate::Document;
 use crate::error::Result;
 use crate::eval::Interpreter;
@@ -22,20 +22,20 @@ const FLOATS: [DType; 4] = [DType::Float16, DType::BFloat16, DType::Float32, DTy
 /// Up to this many inputs are also varied one at a time.
 const MAX_SINGLED_OUT: usize = 4;
 
-/// From the mildest to the gravest.
+/// The variants are ordered by severity.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Verdict {
     /// No input can have this layout.
     Skipped,
     Agree,
-    /// Within rounding.
+    /// The results differ only by rounding.
     Close,
     /// Equal here, but a library may add in another order on this layout or device.
     Open,
     /// NaN or inf, where the dtypes as given have none.
     Overflow,
     Unknown,
-    /// As the reference does.
+    /// The code raises, and so does the reference.
     RaiseAlike,
     Raise,
     Differ,
@@ -69,13 +69,13 @@ pub(crate) struct Cell {
 /// The reference for each dtype is the first column, on contiguous inputs.
 pub(crate) struct Sweep {
     pub cells: Vec<Cell>,
-    /// Of each column, on contiguous inputs of the given dtypes.
+    /// Each column's run on contiguous inputs of the original dtypes.
     pub runs: Vec<Run>,
 }
 
 struct Sweeper<'a> {
     this: &'a mut Interpreter,
-    subject: &'a Subject<'a>,
+    code: &'a ComparedCode<'a>,
     /// How many elements are NaN or infinite with the dtypes as given.
     nonfinite: usize,
 }
@@ -89,7 +89,7 @@ struct Varied {
 
 impl Sweeper<'_> {
     fn run(&mut self, column: &Column, variation: Variation) -> Result<Varied> {
-        let (run, result) = self.this.run_column(self.subject, column, Mode::Varied(variation))?;
+        let (run, result) = self.this.run_column(self.code, column, Mode::Varied(variation))?;
         result.failure.filter(is_typo).map_or(Ok(Varied { run, variation }), Err)
     }
 
@@ -98,7 +98,7 @@ impl Sweeper<'_> {
         let runs = Vec::from_iter(sides.iter().map(|side| side.run.clone()));
         let strict = Comparison::estimated(runs, tolerance, |nth, trial| {
             let Varied { run, variation } = &sides[nth];
-            self.this.run_trial(self.subject, &run.column, Mode::Varied(*variation), trial)
+            self.this.run_trial(self.code, &run.column, Mode::Varied(*variation), trial)
         })?;
         let [reference, run] = [0, 1].map(|nth| &strict.runs()[nth]);
         let differs = strict.differences(1).iter().any(|&aspect| aspect != Aspect::Layout);
@@ -211,10 +211,12 @@ impl Interpreter {
     pub(crate) fn sweep(&mut self, named: Vec<Column>, body: Body) -> Result<Sweep> {
         let columns =
             self.columns_or_default(named).unwrap_or(vec![self.engine.default_device().into()]);
-        let sweep = self.comparing(&columns, body, |this, subject| {
-            Sweeper { this, subject, nonfinite: 0 }.sweep(&columns)
+        let sweep = self.comparing(&columns, body, |this, code| {
+            Sweeper { this, code, nonfinite: 0 }.sweep(&columns)
         })?;
-        sweep.worst().iter().for_each(|(_, comparison)| self.remember_difference(comparison));
+        if let Some((_, comparison)) = sweep.worst() {
+            self.remember_difference(comparison);
+        }
         Ok(sweep)
     }
 }
@@ -225,7 +227,7 @@ impl Sweep {
         if self.worst().is_some() {
             return Some(false);
         }
-        // That an op lacks another dtype says nothing against the dtypes as given.
+        // An op that lacks another dtype can still be right in the original ones.
         let is_clear = |cell: &Cell| match cell.verdict {
             Verdict::RaiseAlike => cell.dtype.is_some(),
             verdict => verdict <= Verdict::Close,
@@ -233,7 +235,7 @@ impl Sweep {
         (self.runs[0].inputs.0 > 0 && self.cells.iter().all(is_clear)).then_some(true)
     }
 
-    /// The first of the cells that leave the reference in the gravest way.
+    /// Returns the first of the cells that differ most severely from the reference.
     pub(crate) fn worst(&self) -> Option<(&Cell, &Comparison)> {
         let leaving = self.cells.iter().rev().filter(|cell| cell.verdict >= Verdict::Raise);
         let cell = leaving.max_by_key(|cell| cell.verdict)?;

@@ -6,7 +6,7 @@ use crate::document::{Block, Cell};
 use crate::{Document, Line, Role};
 
 impl Role {
-    /// Its class in the engine's style sheet.
+    /// Returns the role's class in the style sheet.
     fn class(self) -> Option<&'static str> {
         match self {
             Self::Plain => None,

@@ -60,7 +60,9 @@ impl Line {
     }
 
     pub(crate) fn then(mut self, other: Self) -> Self {
-        other.spans.into_iter().for_each(|span| self.push(span.role, span.text));
+        for span in other.spans {
+            self.push(span.role, span.text);
+        }
         self
     }
 
@@ -76,7 +78,9 @@ impl Line {
                 if nth > 0 {
                     lines.push(Self::default());
                 }
-                lines.last_mut().into_iter().for_each(|line| line.push(span.role, part));
+                if let Some(line) = lines.last_mut() {
+                    line.push(span.role, part);
+                }
             }
         }
         lines
@@ -105,7 +109,7 @@ impl Line {
         wrapped
     }
 
-    /// As many of `parts` on each line as fit, with a gutter between them.
+    /// Puts as many of `parts` on each line as fit, with a gutter between them.
     pub(crate) fn packed(parts: &[Self], width: usize, hang: usize) -> Vec<Self> {
         let mut lines: Vec<Self> = Vec::new();
         for part in parts {
@@ -136,20 +140,23 @@ impl Line {
     }
 }
 
-/// With control characters written out. Names from a file could otherwise steer the terminal.
+/// Replaces control characters with escapes. Names from a file could otherwise steer the terminal.
 fn visible(text: String) -> String {
     let steers = |character: char| character.is_control() && !matches!(character, '\n' | '\t');
     if !text.contains(steers) {
         return text;
     }
-    let shown = |character: char| match steers(character) {
-        true => format!("\\x{:02x}", u32::from(character)),
-        false => character.to_string(),
+    let shown = |character: char| {
+        if steers(character) {
+            format!("\\x{:02x}", u32::from(character))
+        } else {
+            character.to_string()
+        }
     };
     text.chars().map(shown).collect()
 }
 
-/// Each with the space after it. A shape or an index such as `(2, 3)` counts as one.
+/// Each word keeps the space after it. A shape or an index such as `(2, 3)` counts as one.
 fn words(text: &str) -> impl Iterator<Item = &str> {
     let is_between_numbers = move |at: usize| {
         let ends_number = text[..at]

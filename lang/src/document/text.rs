@@ -16,12 +16,12 @@ pub struct TextStyle {
 }
 
 impl TextStyle {
-    /// For files and pipes, so that their text is the same everywhere.
+    /// Files and pipes get this style, so that their text is the same everywhere.
     pub const PLAIN: Self = Self { width: 80, color: false };
 }
 
 /// The least width that a wrapped column gets, however narrow the page.
-const NARROWEST: usize = 24;
+const MIN_WIDTH: usize = 24;
 
 impl Role {
     fn style(self) -> Style {
@@ -41,7 +41,7 @@ impl Role {
 }
 
 impl Line {
-    /// Its text, unwrapped, with ANSI escapes if `color`.
+    /// Returns the line unwrapped, with ANSI escapes if `color` is set.
     pub fn render(&self, color: bool) -> String {
         let styled = |role: Role| if color { role.style() } else { Style::new() };
         self.spans.iter().map(|span| format!("{0}{1}{0:#}", styled(span.role), span.text)).collect()
@@ -75,7 +75,7 @@ fn table(rows: &[Vec<Cell>], wraps: bool, style: TextStyle) -> Vec<String> {
     let widths = column_widths(rows);
     let last = widths.len().saturating_sub(1);
     let taken: usize = widths[..last].iter().map(|width| width + GUTTER).sum();
-    let room = style.width.saturating_sub(taken).max(NARROWEST);
+    let room = style.width.saturating_sub(taken).max(MIN_WIDTH);
     let text = |(column, cell): (usize, &Cell)| {
         let fitted = |line: &Line| {
             if wraps && column == last { line.wrapped(room, 0) } else { vec![line.clone()] }
@@ -90,6 +90,8 @@ fn table(rows: &[Vec<Cell>], wraps: bool, style: TextStyle) -> Vec<String> {
     let mut table = Table::new();
     table.force_no_tty().load_style(presets::NOTHING);
     table.add_rows(rows.iter().map(|row| row.iter().enumerate().map(text).collect::<Vec<_>>()));
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, GUTTER as u16)));
+    for column in table.column_iter_mut() {
+        column.set_padding((0, GUTTER as u16));
+    }
     table.lines().map(|line| line.trim_end().to_owned()).collect()
 }

@@ -61,7 +61,7 @@ impl Interpreter {
         is_available
     }
 
-    /// For a script that has ended: a hint, if it made no tensor after its last guard failed.
+    /// Gives a hint after a script that made no tensor once an `is_available()` was false.
     pub(crate) fn hint_at_guard(&mut self) {
         let refusal = self.availability.refusal.take();
         if let Some(refusal) = refusal.filter(|it| it.tensors_made == self.engine.tensors_made()) {
@@ -69,7 +69,8 @@ impl Interpreter {
         }
     }
 
-    /// For a script that did not stay on its columns' devices: a hint, if a guard failed.
+    /// Gives a hint after a script that left its columns' devices, if an `is_available()` was
+    /// false.
     pub(crate) fn hint_at_choice(&mut self) {
         if let Some(refusal) = self.availability.refusal.take() {
             self.output.diagnose(&refusal.hint("may have chosen the CPU"));
@@ -82,8 +83,8 @@ impl Refusal {
         let name = self.accelerator.name();
         let at = self.place.as_ref().map(|place| format!(" at {place}")).unwrap_or_default();
         let hint = format!(
-            "the script found{at} that {name} is not available, and {consequence}; with \
-             --devices cpu,{name} it runs on the model"
+            "the script found{at} that {name} is not available, and {consequence}; use --devices \
+             cpu,{name} to run it on the {name} model"
         );
         Document::of_note("hint", hint)
     }

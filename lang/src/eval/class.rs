@@ -11,7 +11,7 @@ use crate::syntax::Names;
 use crate::value::{Arguments, Class, Dict, Native, Object, Shared, Tracer, Value, is_subclass};
 
 /// Special methods that tsr would never call.
-const UNHEEDED: [&str; 11] = [
+const UNSUPPORTED_METHODS: [&str; 11] = [
     "__new__",
     "__del__",
     "__get__",
@@ -46,15 +46,16 @@ impl Interpreter {
         let body = Frame { scope, source: frame.source.clone() };
         self.exec_block(&body, &stmt.body)?;
         let variables = body.scope.variables.take();
-        if let Some(name) = UNHEEDED.iter().find(|name| variables.contains_key(**name)) {
+        if let Some(name) = UNSUPPORTED_METHODS.iter().find(|name| variables.contains_key(**name)) {
             return Err(Error::unsupported(format!("classes with `{name}`")));
         }
         let attributes = Dict::from_entries(
             variables.into_iter().map(|(name, value)| (name.as_str().into(), value)),
         )?;
-        let name = match frame.source.is_library() {
-            true => format!("{}.{}", self.lookup(&frame.scope, "__name__")?.str()?, stmt.name),
-            false => stmt.name.to_string(),
+        let name = if frame.source.is_library() {
+            format!("{}.{}", self.lookup(&frame.scope, "__name__")?.str()?, stmt.name)
+        } else {
+            stmt.name.to_string()
         };
         let class = Value::Type(Rc::new(Class::new(&name, bases, attributes)?));
         cell.define("__class__", class.clone());

@@ -63,7 +63,7 @@ impl Interpreter {
         Ok(count)
     }
 
-    /// Says whether there were any.
+    /// Returns true if there were any generators to close.
     fn close_abandoned(&mut self) -> Result<bool> {
         let generators = take_abandoned();
         if generators.is_empty() {
@@ -91,7 +91,7 @@ impl Interpreter {
         let heading = format!("Exception ignored in the dropped generator {}:", generator.name());
         let iterator = shared(Iter::Suspended(generator));
         let closed = self.close(&iterator);
-        // One that has yielded again must not come back.
+        // A generator that has yielded again must not come back.
         iterator.take();
         match closed {
             Err(error) if error.as_exception().is_some() => {

@@ -39,7 +39,8 @@ impl Interpreter {
         }
     }
 
-    /// As [`Self::number`], where a complex tensor counts as real if its imaginary part is zero.
+    /// This is like [`Self::number`], but a complex tensor counts as real if its imaginary part is
+    /// zero.
     pub(crate) fn real_number(&mut self, value: &Value) -> Result<Value> {
         match (value, self.number(value)?) {
             (Value::Tensor(_), Value::Complex(number)) if number.im == 0.0 => Ok(number.re.into()),

@@ -11,7 +11,7 @@ use crate::error::{Cause, Error, Result, exception, raise};
 use crate::value::{Exception, Value};
 
 impl Value {
-    /// For an instance of a class that derives from an exception.
+    /// Returns the exception, if this is an instance of a class that derives from one.
     pub(crate) fn as_exception(&self) -> Option<Exception> {
         let Self::Instance(instance) = self else { return None };
         if !Self::Class("BaseException").includes_class(&self.type_of()).ok()? {
@@ -52,7 +52,7 @@ impl Interpreter {
             Some(Point::At(1)) => self.run_else(frame, stmt),
             _ => match self.exec_block(frame, &stmt.body) {
                 Ok(Flow::Next) => self.run_else(frame, stmt),
-                Ok(flow) => self.noting(Ok(flow), || Point::At(0)),
+                Ok(flow) => self.note_yield(Ok(flow), || Point::At(0)),
                 Err(error) => self.handle(frame, stmt, error),
             },
         };
@@ -74,7 +74,7 @@ impl Interpreter {
 
     fn run_else(&mut self, frame: &Frame, stmt: &ast::StmtTry) -> Result<Flow> {
         let flow = self.exec_block(frame, &stmt.orelse);
-        self.noting(flow, || Point::At(1))
+        self.note_yield(flow, || Point::At(1))
     }
 
     fn handle(&mut self, frame: &Frame, stmt: &ast::StmtTry, error: Error) -> Result<Flow> {
@@ -106,7 +106,7 @@ impl Interpreter {
         if let Some(name) = handler.name.as_ref().filter(|_| !matches!(flow, Ok(Flow::Yield(_)))) {
             frame.scope.remove(name);
         }
-        self.noting(flow, || Point::Handling(nth, error))
+        self.note_yield(flow, || Point::Handling(nth, error))
     }
 
     pub(super) fn exec_with(
@@ -122,7 +122,7 @@ impl Interpreter {
         };
         let outcome = bound.and_then(|()| self.exec_with(frame, inner, body));
         if matches!(outcome, Ok(Flow::Yield(_))) {
-            return self.noting(outcome, || Point::Within(exit));
+            return self.note_yield(outcome, || Point::Within(exit));
         }
         let Some(raised) =
             outcome.as_ref().err().and_then(Error::as_exception).map(Exception::value)

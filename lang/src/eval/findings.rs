@@ -20,11 +20,11 @@ pub(crate) struct Findings {
     waiting: Vec<Option<Span>>,
     /// The user's code by its name, for a finding of the backward pass.
     pub sources: HashMap<Rc<str>, Source>,
-    pub told: Vec<Warning>,
+    pub reported: Vec<Warning>,
     /// The notes that have been given on ops which real PyTorch computed.
     pub fallbacks: HashSet<String>,
-    /// Those that were denied, and have not yet failed a run.
-    pub offences: Vec<Failure>,
+    /// The findings that were denied, and have not yet failed a run.
+    pub violations: Vec<Failure>,
 }
 
 /// A finding that the user was told of. JSON has these names, so they must not change.
@@ -60,7 +60,7 @@ impl Interpreter {
         }
     }
 
-    pub(crate) fn tell_findings(&mut self) {
+    pub(crate) fn report_findings(&mut self) {
         if self.engine.pending_findings() == 0 {
             return;
         }
@@ -71,7 +71,7 @@ impl Interpreter {
             let is_wanted = |span: &Span| !span.lines().any(|line| allows(line, finding.kind));
             let span = self.forward_line(finding, span.as_ref()).or(span);
             if let Some(span) = span.filter(is_wanted) {
-                self.tell(finding, &span);
+                self.report(finding, &span);
             }
         }
     }
@@ -102,12 +102,12 @@ impl Interpreter {
         Ok(())
     }
 
-    fn tell(&mut self, finding: &Finding, span: &Span) {
+    fn report(&mut self, finding: &Finding, span: &Span) {
         let report = show::finding(finding, span, self.output.width());
         let position = span.position();
         let denied = self.findings.denied.contains(&finding.kind);
         let story = finding.story.iter().map(|(label, text)| ((*label).to_owned(), text.clone()));
-        self.findings.told.push(Warning {
+        self.findings.reported.push(Warning {
             kind: finding.kind.to_string(),
             message: finding.message.clone(),
             file: position.file.to_string(),
@@ -119,7 +119,7 @@ impl Interpreter {
             denied,
         });
         if denied {
-            self.findings.offences.push(Failure {
+            self.findings.violations.push(Failure {
                 status: Status::Failed,
                 name: finding.kind.to_string(),
                 message: finding.message.clone(),

@@ -160,9 +160,12 @@ impl Spec {
 
     /// `digits` significant digits, in whichever notation suits the size.
     fn general(self, size: f64, digits: usize) -> String {
-        let trim = |text: String| match text.contains('.') && !self.alternate {
-            true => text.trim_end_matches('0').trim_end_matches('.').to_owned(),
-            false => text,
+        let trim = |text: String| {
+            if text.contains('.') && !self.alternate {
+                text.trim_end_matches('0').trim_end_matches('.').to_owned()
+            } else {
+                text
+            }
         };
         let (mantissa, exponent) = split_exponent(size, digits - 1);
         // Without a type, the result always has a digit after the point, which takes one place.
@@ -188,7 +191,7 @@ impl Spec {
     }
 }
 
-/// With its whole part in threes, after as many zeros as make it `width` long.
+/// Groups the digits before the point in threes, and pads them with zeros to `width`.
 fn grouped(number: &str, separator: char, width: usize) -> Result<String> {
     let rest = number.trim_start_matches(|character: char| character.is_ascii_digit());
     let whole = &number[..number.len() - rest.len()];

@@ -14,7 +14,7 @@ use crate::value::{Bound, Native, Shared, Trace, Tracer, Value};
 /// Where one statement was.
 #[derive(Clone)]
 pub(super) enum Point {
-    /// At the nth statement of a block, or in the nth block of a statement.
+    /// The generator paused at the nth statement of a block, or in the nth block of a statement.
     At(usize),
     Iterating(Shared<Iter>),
     Handling(usize, Error),
@@ -24,7 +24,8 @@ pub(super) enum Point {
 
 #[derive(Default)]
 pub(super) struct Resumption {
-    /// Innermost first. It is empty except on the way out of a generator, and back in.
+    /// The innermost point comes first. It is empty except on the way out of a generator, and back
+    /// in.
     points: Vec<Point>,
     /// What the paused `yield` gives or raises.
     sent: Option<Result<Value>>,
@@ -97,7 +98,7 @@ impl Interpreter {
     }
 
     /// Passes `flow` on, and notes `point` if it is a yield.
-    pub(super) fn noting(
+    pub(super) fn note_yield(
         &mut self,
         flow: Result<Flow>,
         point: impl FnOnce() -> Point,
@@ -114,7 +115,7 @@ impl Interpreter {
         let value = match (expr, point) {
             (Expr::Yield(expr), None) => {
                 let value = self.eval_optional(frame, expr.value.as_deref());
-                return self.noting(value.map(Flow::Yield), || Point::At(0));
+                return self.note_yield(value.map(Flow::Yield), || Point::At(0));
             }
             (Expr::YieldFrom(expr), point) => {
                 let inner = match point {
@@ -131,7 +132,7 @@ impl Interpreter {
                     return Err(exit.clone());
                 }
                 if let Some(item) = self.send(&inner, sent)? {
-                    return self.noting(Ok(Flow::Yield(item)), || Point::Iterating(inner));
+                    return self.note_yield(Ok(Flow::Yield(item)), || Point::Iterating(inner));
                 }
                 returned(&inner)
             }

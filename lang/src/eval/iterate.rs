@@ -196,7 +196,7 @@ impl Interpreter {
         }))
     }
 
-    /// For a sequence, a dict or one of its views.
+    /// Reverses a sequence, a dict or a view of a dict.
     pub(crate) fn reversed(&mut self, value: &Value) -> Result<Iter> {
         let len = self.len(value)?;
         Ok(match value {

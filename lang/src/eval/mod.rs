@@ -55,7 +55,7 @@ use ruff_text_size::Ranged;
 pub(crate) use scope::Scope;
 pub(crate) use statement::{Flow, StatementChecker};
 use tsr_engine::{Case, Column, Context, PrintOptions, Tolerance};
-use tsr_files::Tether;
+use tsr_files::FileHold;
 
 use crate::error::{Cause, Error, Result};
 use crate::output::{Console, Output};
@@ -78,7 +78,7 @@ pub(crate) struct Interpreter {
     pub availability: Availability,
     pub scratch: ScratchFolders,
     /// The files that the running statement has loaded, and that tensors may still depend on.
-    pub tethers: Vec<Tether>,
+    pub open_files: Vec<FileHold>,
     /// This is set while a file runs as a test.
     pub checker: Option<Rc<dyn StatementChecker>>,
     /// The inputs typed so far.
@@ -146,7 +146,7 @@ impl Interpreter {
             findings: Findings::default(),
             availability: Availability::default(),
             scratch: ScratchFolders::default(),
-            tethers: Vec::new(),
+            open_files: Vec::new(),
             checker: None,
             history: Vec::new(),
             transcript: Transcript::default(),

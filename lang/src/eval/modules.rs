@@ -14,7 +14,7 @@ use crate::value::{Arguments, Dict, Module, Shared, Value};
 #[derive(Default)]
 pub(crate) struct Library {
     scopes: HashMap<&'static str, Rc<Scope>>,
-    /// All that the modules ever change.
+    /// The modules keep all of their mutable state here.
     pub state: Shared<Dict>,
 }
 

@@ -15,7 +15,7 @@ fn is_operand(value: &Value) -> bool {
     matches!(value, Value::Tensor(_)) || value.as_complex().is_some()
 }
 
-/// The right operand does if its class derives from the left's, and for arithmetic has a
+/// The right operand goes first if its class derives from the left's, and for arithmetic has a
 /// `reflected` method of its own.
 fn goes_first(right: &Value, left: &Value, reflected: &str) -> bool {
     let (Value::Instance(_), Value::Instance(_)) = (left, right) else { return false };
@@ -72,7 +72,7 @@ impl Interpreter {
                         "a tensor of {} elements is neither true nor false",
                         tensor.numel()
                     );
-                    return Err(error.with_hint(Some("ask for .all() or .any()".to_owned())));
+                    return Err(error.with_hint(Some("use .all() or .any()".to_owned())));
                 }
                 let item = self.op("item", [value.clone()])?;
                 self.truth(&item)

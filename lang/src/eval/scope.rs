@@ -42,7 +42,7 @@ impl Trace for Option<Value> {
 
 /// The cells that a function or a generator expression shares with the code around it.
 pub(super) struct Closure {
-    /// Those of its own locals, and then those of the shared cells.
+    /// The names of the scope's own locals, and then the names of the shared cells.
     names: Rc<Names>,
     cells: Vec<Cell>,
     globals: Rc<Scope>,
@@ -92,7 +92,7 @@ pub(super) enum ScopeKind {
 /// The variables of the session, of one call, or of one comprehension.
 #[derive(Default)]
 pub(crate) struct Scope {
-    /// Those whose names are not known beforehand, as in a module or a class.
+    /// The variables whose names are not known beforehand, as in a module or a class.
     pub variables: Shared<Variables>,
     /// The name of each of the cells.
     names: Option<Rc<Names>>,
@@ -128,7 +128,8 @@ impl Scope {
         })
     }
 
-    /// For code that is defined here, has these `locals`, and takes the `free` names from outside.
+    /// Makes the closure of code that is defined here, has these `locals`, and takes the `free`
+    /// names from outside.
     pub(super) fn closure<'a>(
         self: &Rc<Self>,
         mut locals: Names,

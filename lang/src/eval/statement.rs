@@ -2,7 +2,7 @@
 
 use ruff_python_ast::{self as ast, Stmt};
 use ruff_text_size::Ranged;
-use tsr_files::Tether;
+use tsr_files::FileHold;
 
 use super::generator::{Point, yield_in};
 use super::{Frame, Interpreter};
@@ -32,7 +32,7 @@ impl Interpreter {
         for (nth, stmt) in body.iter().enumerate().skip(self.resumed_at().unwrap_or(0)) {
             match self.exec(frame, stmt)? {
                 Flow::Next => {}
-                other => return self.noting(Ok(other), || Point::At(nth)),
+                other => return self.note_yield(Ok(other), || Point::At(nth)),
             }
         }
         Ok(Flow::Next)
@@ -59,18 +59,18 @@ impl Interpreter {
         let result =
             self.check_interrupt().and_then(|()| self.nested(|this| this.exec_here(frame, stmt)));
         let result = self.cleaned_up(result);
-        if !self.tethers.is_empty() && !frame.source.is_library() {
-            self.cut_tethers();
+        if !self.open_files.is_empty() && !frame.source.is_library() {
+            self.release_files();
         }
         if self.engine.pending_findings() > 0 && !frame.source.is_library() {
-            self.tell_findings();
+            self.report_findings();
         }
         result.map_err(|error| error.at(|| frame.span(stmt)))
     }
 
     /// This waits for the end of a statement, so that `tsr.load(path)[name]` reads only one tensor.
-    pub(crate) fn cut_tethers(&mut self) {
-        self.tethers.drain(..).for_each(Tether::cut);
+    pub(crate) fn release_files(&mut self) {
+        self.open_files.drain(..).for_each(FileHold::release);
     }
 
     fn exec_here(&mut self, frame: &Frame, stmt: &Stmt) -> Result<Flow> {
@@ -160,7 +160,7 @@ impl Interpreter {
         for (nth, (test, body)) in branches.enumerate().skip(resumed.unwrap_or(0)) {
             if resumed.is_some() || test.map_or(Ok(true), |test| self.test(frame, test))? {
                 let flow = self.exec_block(frame, body);
-                return self.noting(flow, || Point::At(nth));
+                return self.note_yield(flow, || Point::At(nth));
             }
         }
         Ok(Flow::Next)
@@ -179,7 +179,7 @@ impl Interpreter {
             let item = this.next(&iterator)?;
             Ok(item.map(|item| this.assign(frame, &stmt.target, item)).transpose()?.is_some())
         });
-        self.noting(flow, || Point::Iterating(iterator))
+        self.note_yield(flow, || Point::Iterating(iterator))
     }
 
     /// `advance` prepares the next round, and says whether there is one.
@@ -195,10 +195,10 @@ impl Interpreter {
             match self.exec_block(frame, body)? {
                 Flow::Next | Flow::Continue => {}
                 Flow::Break => return Ok(Flow::Next),
-                leaving => return self.noting(Ok(leaving), || Point::At(0)),
+                leaving => return self.note_yield(Ok(leaving), || Point::At(0)),
             }
         }
         let flow = self.exec_block(frame, orelse);
-        self.noting(flow, || Point::At(1))
+        self.note_yield(flow, || Point::At(1))
     }
 }

@@ -145,7 +145,9 @@ impl Interpreter {
                 list.borrow_mut().splice(range.span(), items)
             }
             Selection::Many(range) if range.len() == items.len() => {
-                range.indices().zip(items).for_each(|(at, item)| list.borrow_mut()[at] = item);
+                for (at, item) in range.indices().zip(items) {
+                    list.borrow_mut()[at] = item;
+                }
             }
             Selection::Many(range) => {
                 raise!(ValueError, "{} values do not fit a slice of {}", items.len(), range.len())

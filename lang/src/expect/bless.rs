@@ -8,7 +8,7 @@ use super::notes;
 use super::output::is_layout;
 use crate::syntax::{self, Source};
 
-type Seen<'a> = (&'a Column, &'a Observation);
+type Observed<'a> = (&'a Column, &'a Observation);
 
 /// `text` with expectations that describe the `runs` of it, if that takes any change.
 pub fn bless(text: &str, runs: &[(Column, Vec<Observation>)]) -> Option<String> {
@@ -19,9 +19,9 @@ pub fn bless(text: &str, runs: &[(Column, Vec<Observation>)]) -> Option<String> 
         let seen = runs.iter().filter_map(|(column, observations)| {
             let observation = observations.iter().find(|observation| observation.group == nth)?;
             let expected = &group.blocks[group.choose(column)?].lines;
-            observation.objection(expected).is_none().then_some((column, observation))
+            observation.reason_not_to_bless(expected).is_none().then_some((column, observation))
         });
-        let seen: Vec<Seen> = seen.collect();
+        let seen: Vec<Observed> = seen.collect();
         let mut revision = Revision::of(group);
         revision.describe(&seen);
         revision.apply(&mut lines, seen.iter().all(|(_, it)| it.output.allows_notes()));
@@ -31,12 +31,12 @@ pub fn bless(text: &str, runs: &[(Column, Vec<Observation>)]) -> Option<String> 
 
 /// What a block says.
 #[derive(Clone, PartialEq)]
-struct Claim {
+struct Expected {
     columns: Vec<Column>,
     lines: Vec<String>,
 }
 
-impl Claim {
+impl Expected {
     fn of(block: &Block) -> Self {
         Self { columns: block.columns.clone(), lines: block.lines.clone() }
     }
@@ -54,19 +54,19 @@ impl Claim {
 struct Revision<'a> {
     group: &'a Group,
     /// What becomes of each of the group's blocks.
-    kept: Vec<Option<Claim>>,
-    added: Vec<Claim>,
+    kept: Vec<Option<Expected>>,
+    added: Vec<Expected>,
 }
 
 impl<'a> Revision<'a> {
     fn of(group: &'a Group) -> Self {
-        let kept = group.blocks.iter().map(|block| Some(Claim::of(block))).collect();
+        let kept = group.blocks.iter().map(|block| Some(Expected::of(block))).collect();
         Self { group, kept, added: Vec::new() }
     }
 
     /// The CPU speaks for the block without a label. Another device only fills it if it is empty,
     /// and otherwise gets a block of its own.
-    fn describe(&mut self, seen: &[Seen]) {
+    fn describe(&mut self, seen: &[Observed]) {
         if let Some(at) = self.group.default() {
             let lines = &self.group.blocks[at].lines;
             let mut users = seen.iter().filter(|(column, _)| self.group.choose(column) == Some(at));
@@ -76,11 +76,15 @@ impl<'a> Revision<'a> {
             if let Some((column, observation)) =
                 speaker.filter(|(_, seen)| !seen.is_described_by(lines))
             {
-                self.kept[at] =
-                    Some(Claim { columns: Vec::new(), lines: self.wording(column, observation) });
+                self.kept[at] = Some(Expected {
+                    columns: Vec::new(),
+                    lines: self.expected_lines(column, observation),
+                });
             }
         }
-        seen.iter().for_each(|&(column, observation)| self.describe_column(column, observation));
+        for &(column, observation) in seen.iter() {
+            self.describe_column(column, observation);
+        }
     }
 
     fn describe_column(&mut self, column: &Column, observation: &Observation) {
@@ -92,11 +96,16 @@ impl<'a> Revision<'a> {
         if holds(chosen) {
             return;
         }
-        let own = Claim { columns: vec![column.clone()], lines: self.wording(column, observation) };
+        let own = Expected {
+            columns: vec![column.clone()],
+            lines: self.expected_lines(column, observation),
+        };
         let is_implied = holds(default) || (default.is_none() && own.lines.is_empty());
         let naming = chosen.filter(|&at| self.group.blocks[at].columns.contains(column));
         if let Some(slot) = naming.map(|at| &mut self.kept[at]) {
-            slot.iter_mut().for_each(|claim| claim.columns.retain(|named| named != column));
+            if let Some(claim) = slot {
+                claim.columns.retain(|named| named != column);
+            }
             if slot.take_if(|claim| claim.columns.is_empty()).is_some() {
                 return *slot = (!is_implied).then_some(own);
             }
@@ -111,7 +120,7 @@ impl<'a> Revision<'a> {
     }
 
     /// It states the layout if the statement's expectations did.
-    fn wording(&self, column: &Column, observation: &Observation) -> Vec<String> {
+    fn expected_lines(&self, column: &Column, observation: &Observation) -> Vec<String> {
         let mut stated = self.group.blocks.iter().flat_map(|block| &block.lines);
         let old = self.group.choose(column).map_or(&[][..], |at| &self.group.blocks[at].lines);
         observation.output.lines_in_place_of(old, stated.any(|line| is_layout(line)))
@@ -119,11 +128,12 @@ impl<'a> Revision<'a> {
 
     /// Each of the file's `lines` stays in its place, but may become several or none.
     fn apply(&self, lines: &mut [String], has_notes: bool) {
-        let usual_ending = lines.iter().map(|line| ending(line)).find(|ending| !ending.is_empty());
+        let usual_ending =
+            lines.iter().map(|line| line_ending(line)).find(|line_ending| !line_ending.is_empty());
         let separator = format!("{}{}", usual_ending.unwrap_or("\n"), self.group.indent);
         for (block, claim) in self.group.blocks.iter().zip(&self.kept) {
-            if *claim != Some(Claim::of(block)) {
-                let mut comments: Vec<String> = claim.iter().flat_map(Claim::comments).collect();
+            if *claim != Some(Expected::of(block)) {
+                let mut comments: Vec<String> = claim.iter().flat_map(Expected::comments).collect();
                 if has_notes && claim.as_ref().is_none_or(|claim| claim.lines != block.lines) {
                     keep_notes(block, &mut comments);
                 }
@@ -135,10 +145,10 @@ impl<'a> Revision<'a> {
             let added: String = self
                 .added
                 .iter()
-                .flat_map(Claim::comments)
+                .flat_map(Expected::comments)
                 .map(|comment| format!("{separator}{comment}"))
                 .collect();
-            line.insert_str(line.len() - ending(line).len(), &added);
+            line.insert_str(line.len() - line_ending(line).len(), &added);
         }
     }
 }
@@ -157,8 +167,9 @@ fn keep_notes(block: &Block, comments: &mut Vec<String>) {
 
 fn replace(lines: &mut [String], block: &Block, comments: &str) {
     let (first, last) = (block.numbers.start() - 1, block.numbers.end() - 1);
-    let last_ending = ending(&lines[last]).to_owned();
-    let kept = lines[first].len() - ending(&lines[first]).len() - block.span.excerpt()[1].len();
+    let last_ending = line_ending(&lines[last]).to_owned();
+    let kept =
+        lines[first].len() - line_ending(&lines[first]).len() - block.span.excerpt()[1].len();
     let before = lines[first][..kept].to_owned();
     lines[first..=last].fill(String::new());
     if !comments.is_empty() {
@@ -167,11 +178,11 @@ fn replace(lines: &mut [String], block: &Block, comments: &str) {
         lines[first] = format!("{}{last_ending}", before.trim_end());
     } else if let Some(line) = lines[..first].iter_mut().rfind(|line| !line.is_empty()) {
         // The line above takes over the ending, since the file's last line may have none.
-        line.replace_range(line.len() - ending(line).len().., &last_ending);
+        line.replace_range(line.len() - line_ending(line).len().., &last_ending);
     }
 }
 
-fn ending(line: &str) -> &str {
+fn line_ending(line: &str) -> &str {
     &line[line.trim_end_matches(['\r', '\n']).len()..]
 }
 

@@ -12,7 +12,7 @@ use tsr_engine::{Column, Tolerance};
 use super::comments::{self, Block};
 use super::functions::{self, Definition};
 use super::notes;
-use super::output::{Ending, Output};
+use super::output::{ExpectedError, Output};
 use crate::error::{Cause, Error, Result};
 use crate::eval::{Flow, Frame, Interpreter, StatementChecker};
 use crate::program::{CellKind, Program};
@@ -24,13 +24,13 @@ use crate::{Document, Failure, Line, Role, Status, Warning};
 static UNWRITTEN: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"[\[( ]\?[,\])]").expect("the pattern is valid"));
 
-/// Of a longer text, a report shows this many lines.
+/// A report shows at most this many lines of a text.
 const MAX_LINES: usize = 30;
 
 /// How a file fared as a test.
 #[derive(Default)]
 pub struct TestRun {
-    /// None if it passed.
+    /// This is empty if the file passed.
     pub failures: Vec<Failure>,
     /// Whether it ended at a statement that is expected to fail.
     pub failed_as_expected: bool,
@@ -60,25 +60,26 @@ impl Observation {
         self.output.is_described_by(lines, Tolerance { rtol, atol })
     }
 
-    /// Why it must not take the place of the `expected` lines, if it must not.
-    pub(super) fn objection(&self, expected: &[String]) -> Option<&'static str> {
+    /// Says why `--bless` must not replace the `expected` lines, if it must not.
+    pub(super) fn reason_not_to_bless(&self, expected: &[String]) -> Option<&'static str> {
         let says_raises = |line: &str| line.trim_start().to_lowercase().starts_with("raise");
         let (output, stated) = (&self.output, expected.join("\n"));
         let states_values = !output.claims(expected).concat().trim().is_empty();
         Some(if self.varies {
-            "the output differs from one round to the next"
+            "the output differs between iterations"
         } else if output.raised.is_none()
             && stated.lines().any(says_raises)
             && !output.text.lines().any(says_raises)
         {
-            "it never removes a `raises`"
+            "it never removes a `raises` line"
         } else if self.follows_garbage {
-            "the output may come from elements that nobody wrote, which the file has read by here"
+            "the file has read uninitialized elements before this line, so the output may be \
+             garbage"
         } else if states_values && UNWRITTEN.is_match(&output.text) && !UNWRITTEN.is_match(&stated)
         {
-            "it puts no `?` in the place of a value"
+            "it never replaces a value with `?`"
         } else if !output.allows_notes() && notes::count(&stated) > notes::count(&output.text) {
-            "the output has a `#`, so a note cannot be told from it"
+            "the output contains a `#`, which would be mistaken for a note"
         } else if output.text.contains('\0') {
             "a script cannot hold the NUL character in the output"
         } else {
@@ -97,7 +98,7 @@ struct Expectation {
 
 #[derive(Default)]
 pub(crate) struct Checker {
-    /// Those that apply to the column under test, and the place of each statement's among them.
+    /// The expectations for the column under test. `places` has the index of each statement's.
     expectations: Vec<Expectation>,
     places: HashMap<Span, usize>,
     pub(super) definitions: Vec<Definition>,
@@ -193,7 +194,7 @@ impl Checker {
 fn refuse_pasted_output(source: &Source) -> Result<()> {
     let Some(line) = source.first_dropped_line() else { return Ok(()) };
     let hint = "remove the prompts and the prose, and write output as `#> TEXT`".to_owned();
-    Err(Error::syntax("this line of the paste is no code, and would not be checked", line)
+    Err(Error::syntax("this pasted line is not code, and would not be checked", line)
         .with_hint(Some(hint)))
 }
 
@@ -228,8 +229,8 @@ impl Interpreter {
         let checker = &mut *checker.borrow_mut();
         let expectation = &mut checker.expectations[place];
         let expected = output.claims(&expectation.block.lines);
-        let ending = Ending::of(&expected);
-        let flow = match (ended, output.raised.as_ref().zip(ending)) {
+        let expected_error = ExpectedError::of(&expected);
+        let flow = match (ended, output.raised.as_ref().zip(expected_error)) {
             (Ok(Flow::Return(value)), _) if stmt.is_expr_stmt() => {
                 if !matches!(value, Value::None) {
                     self.globals.define("_", value);
@@ -237,9 +238,13 @@ impl Interpreter {
                 Ok(Flow::Next)
             }
             (Ok(flow), _) => Ok(flow),
-            (Err(_), Some((raised, ending))) if ending.describes(raised) => {
-                checker.is_at_known_bug = ending.is_failure;
-                if ending.is_failure { Err(Error::new(Cause::Exit(0))) } else { Ok(Flow::Next) }
+            (Err(_), Some((raised, expected_error))) if expected_error.describes(raised) => {
+                checker.is_at_known_bug = expected_error.is_failure;
+                if expected_error.is_failure {
+                    Err(Error::new(Cause::Exit(0)))
+                } else {
+                    Ok(Flow::Next)
+                }
             }
             (Err(error), Some(_)) => {
                 let expected = expected.last().cloned().unwrap_or_default();
@@ -247,10 +252,10 @@ impl Interpreter {
             }
             (Err(error), None) => return Err(error),
         };
-        if let Some(departure) = output.departure(&expected, self.view.tolerance) {
+        if let Some(first_mismatch) = output.first_mismatch(&expected, self.view.tolerance) {
             expectation
                 .failure
-                .get_or_insert_with(|| at_statement(mismatch(&expected, &output, departure)));
+                .get_or_insert_with(|| at_statement(mismatch(&expected, &output, first_mismatch)));
         }
         match &mut expectation.observation {
             Some(earlier) => earlier.varies |= earlier.output != output,
@@ -277,11 +282,13 @@ impl Interpreter {
             |span: &Span| is_whole && !checker.cut_short.iter().any(|it| it.contains(span));
         for Expectation { statement, block, observation, failure, .. } in checker.expectations {
             let failure = match (failure, &observation) {
-                (Some(error), Some(seen)) if let Some(reason) = seen.objection(&block.lines) => {
-                    Some(error.with_hint(Some(format!("--bless leaves this as it is: {reason}"))))
+                (Some(error), Some(seen))
+                    if let Some(reason) = seen.reason_not_to_bless(&block.lines) =>
+                {
+                    Some(error.with_hint(Some(format!("--bless does not change this: {reason}"))))
                 }
                 (None, None) if is_due(&statement) => {
-                    let message = "the statement above did not run, or raised into a handler";
+                    let message = "the statement above did not run, or its exception was caught";
                     Some(Error::exception("NotReached", message).at(|| block.span))
                 }
                 (failure, _) => failure,
@@ -294,13 +301,14 @@ impl Interpreter {
     }
 }
 
-fn mismatch(expected: &[String], output: &Output, departure: [String; 2]) -> Error {
-    if let Some(ending) = Ending::of(expected).filter(|_| output.raised.is_none()) {
-        let message = format!("this is expected to raise {}, and no longer does", ending.class);
+fn mismatch(expected: &[String], output: &Output, first_mismatch: [String; 2]) -> Error {
+    if let Some(expected_error) = ExpectedError::of(expected).filter(|_| output.raised.is_none()) {
+        let message =
+            format!("this is expected to raise {}, and no longer does", expected_error.class);
         let hint = "if that is right, remove the expectation, or let --bless do it";
         return Error::exception("UnexpectedPass", message).with_hint(Some(hint.to_owned()));
     }
-    let [wanted, found] = departure
+    let [wanted, found] = first_mismatch
         .map(|token| if token.is_empty() { "the end".to_owned() } else { format!("`{token}`") });
     let row = |label: &str, lines: &[String]| {
         let mut shown: Vec<Line> = lines.iter().take(MAX_LINES).map(Line::from).collect();

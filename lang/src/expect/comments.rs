@@ -22,10 +22,10 @@ pub(super) struct Group {
 /// Consecutive comments with one label.
 #[derive(Clone)]
 pub(super) struct Block {
-    /// Empty for the block that serves every other device.
+    /// This is empty for the block that serves every other device.
     pub columns: Vec<Column>,
     pub lines: Vec<String>,
-    /// Its first comment.
+    /// The block's first comment.
     pub span: Span,
     pub numbers: RangeInclusive<usize>,
 }
@@ -170,7 +170,7 @@ impl<'a> Statements<'a> {
         };
         let depth = |range: TextRange| indent(&source.span(range)).len();
         let ending_here = before.iter().map(|stmt| stmt.range()).filter(|range| range.end() == end);
-        // Of those that are equally near, the first is the outermost.
+        // Among statements that are equally near, the outermost comes first.
         let nearest = ending_here.min_by_key(|&range| depth(range).abs_diff(depth(comment)));
         nearest.filter(|_| between.lines().all(is_bare))
     }

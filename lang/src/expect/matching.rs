@@ -12,13 +12,13 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// What changes when a line is added to the file, or a session becomes a file.
-static INCIDENTAL: LazyLock<Regex> = LazyLock::new(|| {
+static UNSTABLE_TEXT: LazyLock<Regex> = LazyLock::new(|| {
     let place = r"In\[\d+\](:\d+)?|(<\w+>|\S+\.[a-zA-Z]\w*(:cell\s+\d+)?):\d+";
     Regex::new(&format!(r"\sat\s+({place})|\bstorage\s+#\d+,")).expect("the pattern is valid")
 });
 
 fn tokens(text: &str) -> Vec<String> {
-    let text = INCIDENTAL.replace_all(text, " ");
+    let text = UNSTABLE_TEXT.replace_all(text, " ");
     TOKEN.find_iter(&text).map(|token| token.as_str().to_owned()).collect()
 }
 

@@ -15,31 +15,31 @@ use crate::{Line, TextStyle, show};
 pub(super) struct Output {
     /// What it printed, and then the repr of its value.
     pub text: String,
-    /// That text with the `device=` of the device under test, if it had any.
+    /// The same text with the `device=` of the device under test, if it had any.
     placed_text: Option<String>,
-    /// For a tensor: the line on its layout that is written into files.
+    /// The line on a tensor's layout, which is written into files.
     pub layout: Option<String>,
-    /// For a tensor: all that the prompt says below it, of which an expectation may state any.
+    /// The facts that the prompt shows below a tensor. An expectation may state any of them.
     facts: Vec<String>,
     pub raised: Option<Raised>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Raised {
-    /// Its class, and that class's ancestors.
+    /// The exception's class, and that class's ancestors.
     classes: Vec<String>,
     message: String,
 }
 
 /// A last line such as `raises RuntimeError: no strides`.
-pub(super) struct Ending<'a> {
+pub(super) struct ExpectedError<'a> {
     /// `fails`, for a known bug, ends the file. `raises` does not.
     pub is_failure: bool,
     pub class: &'a str,
     message: &'a str,
 }
 
-impl<'a> Ending<'a> {
+impl<'a> ExpectedError<'a> {
     pub(super) fn of(lines: &'a [String]) -> Option<Self> {
         let (verb, rest) = lines.last()?.trim().split_once(' ')?;
         let (class, message) = rest.split_once(':').unwrap_or((rest, ""));
@@ -60,7 +60,7 @@ pub(super) fn is_layout(line: &str) -> bool {
 
 impl Output {
     pub(super) fn is_described_by(&self, lines: &[String], tolerance: Tolerance) -> bool {
-        self.departure(lines, tolerance).is_none()
+        self.first_mismatch(lines, tolerance).is_none()
     }
 
     /// If what it printed or raised has a ` #`, one in its expectation starts no note.
@@ -77,15 +77,19 @@ impl Output {
         lines.iter().map(|line| notes::split(line).0.to_owned()).collect()
     }
 
-    /// The first thing that `lines` expect in vain, and what there is instead.
-    pub(super) fn departure(&self, lines: &[String], tolerance: Tolerance) -> Option<[String; 2]> {
+    /// Returns the first token that differs: as `lines` expect it, and as it is.
+    pub(super) fn first_mismatch(
+        &self,
+        lines: &[String],
+        tolerance: Tolerance,
+    ) -> Option<[String; 2]> {
         let lines = &self.claims(lines)[..];
         let printed = |lines: &[String]| {
             let from = |text: &String| difference(&lines.join("\n"), text, tolerance);
             from(&self.text).filter(|_| self.placed_text.iter().all(|text| from(text).is_some()))
         };
         if let Some(raised) = &self.raised {
-            return match Ending::of(lines).filter(|ending| ending.describes(raised)) {
+            return match ExpectedError::of(lines).filter(|ending| ending.describes(raised)) {
                 Some(_) => printed(&lines[..lines.len() - 1]),
                 None => Some([String::new(), raised.classes[0].clone()]),
             };
@@ -181,7 +185,7 @@ impl Interpreter {
         let (ended, printed) = self.tapped(|this| match stmt {
             Stmt::Expr(stmt) if shown => {
                 let value = this.eval(frame, &stmt.value)?;
-                this.cut_tethers();
+                this.release_files();
                 this.describe_value(&value, &mut output).map(|()| Flow::Return(value))
             }
             _ => this.exec_unchecked(frame, stmt),

@@ -123,7 +123,9 @@ impl LastStatements<'_> {
         match body.last() {
             Some(Stmt::If(stmt)) => {
                 self.add_end_of(&stmt.body);
-                stmt.elif_else_clauses.iter().for_each(|clause| self.add_end_of(&clause.body));
+                for clause in &stmt.elif_else_clauses {
+                    self.add_end_of(&clause.body);
+                }
             }
             Some(Stmt::With(stmt)) => self.add_end_of(&stmt.body),
             Some(Stmt::Try(stmt)) => {

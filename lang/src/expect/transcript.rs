@@ -10,7 +10,7 @@ use crate::value::Value;
 /// A statement with more output than this is saved without it.
 const MAX_BYTES: usize = 8000;
 /// Commands that change nothing, and whose output says nothing of the user's code.
-const ASIDES: [&str; 4] = ["%help", "%who", "%history", "%save"];
+const UNSAVED_COMMANDS: [&str; 4] = ["%help", "%who", "%history", "%save"];
 
 impl Interpreter {
     /// Runs a statement that was typed, and keeps it with its output. Gives its value if `shown`.
@@ -25,13 +25,14 @@ impl Interpreter {
         let output = output.filter(|_| self.engine.garbage_reads() == reads || ended.is_err());
         let code = &frame.source.code()[stmt.range()];
         let command = code.split_whitespace().next().filter(|_| stmt.is_ipy_escape_command_stmt());
-        let is_aside = command.is_some_and(|name| ASIDES.contains(&name) || !name.starts_with('%'));
+        let is_aside =
+            command.is_some_and(|name| UNSAVED_COMMANDS.contains(&name) || !name.starts_with('%'));
         // An exception may come after some effect, so its statement stays. A typo has none.
         match &ended {
             _ if is_aside => {}
             Err(error) if error.is("NameError") && stmt.is_expr_stmt() => {}
             Err(error) if error.as_exception().is_none() => {
-                self.transcript.leave_out(code, "as it did not finish")
+                self.transcript.leave_out(code, "because it did not finish")
             }
             _ => {
                 let is_stable =

@@ -36,7 +36,7 @@ fn read(this: &mut Interpreter, path: &Path, place: Placement) -> Result<Content
     let source = this.scratch.path_to_read(path);
     let loaded = tsr_files::load(&mut this.engine, &source, place);
     let mut contents = loaded.map_err(|error| explain(error, "load", path))?;
-    this.tethers.extend(contents.tether.take());
+    this.open_files.extend(contents.hold.take());
     Ok(contents)
 }
 
@@ -113,8 +113,8 @@ fn write(this: &mut Interpreter, value: &Value, path: &Path, format: Format) -> 
     if let marked @ 1.. = item.tensors().into_iter().map(marks::count).sum()
         && !this.output.is_captured()
     {
-        let elements = show::count(marked, "element");
-        let text = format!("nobody wrote {elements} of these, and the file cannot say so");
+        let elements = show::count(marked, "uninitialized element");
+        let text = format!("the saved tensors have {elements}, and the file does not mark them");
         this.output.diagnose(&Document::of_note("note", text));
     }
     Ok(Value::None)
@@ -124,7 +124,7 @@ fn write(this: &mut Interpreter, value: &Value, path: &Path, format: Format) -> 
 pub(crate) fn bind(this: &mut Interpreter, path: &Path) -> Result<Document> {
     let device = this.engine.default_device();
     let item = read(this, path, &|_| Ok(device))?.item;
-    this.cut_tethers();
+    this.release_files();
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     let mut rows = Vec::new();
     for Entry { name, item: leaf, .. } in item.flatten() {

@@ -31,7 +31,7 @@ pub(crate) static PRELUDE: Module = Module {
 };
 
 const fn written(name: &'static str, source: &'static [&'static str]) -> Module {
-    Module { source, ..Module::new(name, "The everyday part of Python's module.") }
+    Module { source, ..Module::new(name, "The commonly used part of this Python module.") }
 }
 
 static WRITTEN: [Module; 7] = [

@@ -97,8 +97,8 @@ impl Interpreter {
             return self.exec(frame, stmt).map(drop);
         };
         let value = self.eval(frame, &expression.value)?;
-        self.cut_tethers();
-        self.tell_findings();
+        self.release_files();
+        self.report_findings();
         let document = self.result(value.clone())?;
         match value {
             _ if is_compared => Ok(()),

@@ -44,7 +44,7 @@ struct CellMetadata {
 }
 
 pub(super) struct CodeCell {
-    /// Its place among the cells of every type, from 1.
+    /// The cell's number, counted from 1 over cells of every type.
     pub number: u32,
     pub code: String,
     pub may_raise: bool,
@@ -63,8 +63,8 @@ pub(super) fn is_notebook(name: &str, text: &str) -> bool {
 
 /// The two tags mean what they do to `jupyter execute`.
 pub(super) fn code_cells(text: &str) -> Result<Vec<CodeCell>, String> {
-    let Notebook { nbformat, cells, metadata } =
-        serde_json::from_str(text).map_err(|error| format!("it is no valid notebook: {error}"))?;
+    let Notebook { nbformat, cells, metadata } = serde_json::from_str(text)
+        .map_err(|error| format!("it is not a valid notebook: {error}"))?;
     if nbformat != 4 {
         return Err(format!("it has version {nbformat} of the notebook format, and tsr reads 4"));
     }
@@ -74,7 +74,7 @@ pub(super) fn code_cells(text: &str) -> Result<Vec<CodeCell>, String> {
         return Err(format!("its language is {language}, and not Python"));
     }
     let mut found = Vec::new();
-    for (number, cell) in (1..).zip(cells.ok_or("it is no valid notebook: it has no `cells`")?) {
+    for (number, cell) in (1..).zip(cells.ok_or("it is not a valid notebook: it has no `cells`")?) {
         let has_tag = |tag: &str| cell.metadata.tags.iter().any(|own| own == tag);
         if cell.cell_type == CellType::Code && !has_tag("skip-execution") {
             let code = match cell.source {

@@ -27,7 +27,7 @@ impl Interpreter {
         self.output.show(&table)?;
         if !(shown && stmt.is_expr_stmt()) {
             let device = self.engine.default_device();
-            let note = format!("the session goes on with the result on {device}");
+            let note = format!("the session continues with the result on {device}");
             self.output.show(&Document::of_prose(Line::new(Role::Faint, note)))?;
         }
         Ok(true)

@@ -127,8 +127,8 @@ pub(crate) static FUNCTIONS: &[Native] = &[
     }),
     Native::new("chr", "code", |this, args| {
         let character = u32::try_from(this.index(&args["code"])?).ok().and_then(char::from_u32);
-        let character =
-            character.ok_or_else(|| exception!(ValueError, "this is no character's code"))?;
+        let character = character
+            .ok_or_else(|| exception!(ValueError, "this is not a valid character code"))?;
         Ok(character.to_string().into())
     }),
     Native::new("ord", "character", |_, args| match args["character"].str()?.parse::<char>() {
@@ -162,7 +162,9 @@ fn evaluate(this: &mut Interpreter, args: &Bound, wants_value: bool) -> Result<V
         if !matches!(args[parameter], Value::None | Value::Dict(_)) {
             return Err(args[parameter].is_not("a dict"));
         }
-        args.keywords(parameter).into_iter().for_each(|(name, value)| scope.define(&name, value));
+        for (name, value) in args.keywords(parameter) {
+            scope.define(&name, value);
+        }
     }
     let frame = Frame { scope, source: Source::file("<string>", args["source"].str()?) };
     let value =

@@ -24,5 +24,5 @@ pub(crate) static GC: Module = Module {
             Ok(this.library.state.borrow().named(GC_DISABLED).is_none().into())
         }),
     ],
-    ..Module::new("gc", "Python's collector of cycles.")
+    ..Module::new("gc", "Python's garbage collector.")
 };

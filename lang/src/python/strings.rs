@@ -195,7 +195,7 @@ fn justify(this: &mut Interpreter, args: &Bound, align: Align) -> Result<Value> 
     Ok(pad("", text(args)?, width(this, args)?, fill(args)?, align)?.into())
 }
 
-/// In characters.
+/// The position counts characters, not bytes.
 fn find(args: &Bound, from_end: bool) -> Result<Option<usize>> {
     let (text, wanted) = (text(args)?, args["sub"].str()?);
     let found = if from_end { text.rfind(wanted) } else { text.find(wanted) };

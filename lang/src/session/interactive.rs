@@ -23,7 +23,7 @@ impl Session {
             for stmt in &syntax::parse(&frame.source)? {
                 match session.run_statement(&frame, stmt, true) {
                     Err(error) if goes_on && error.as_exception().is_some() => {
-                        session.interpreter.tell_findings();
+                        session.interpreter.report_findings();
                         let failure = session.interpreter.failure(&error);
                         session.interpreter.output.diagnose(&failure.report);
                         status = failure.status;
@@ -45,9 +45,10 @@ impl Session {
         render: impl FnOnce(&Document) -> T,
     ) -> Result<Option<T>, Failure> {
         let last_result = self.interpreter.globals.variables.borrow().get("_").cloned();
-        let frame = match remembered {
-            true => self.remember(text),
-            false => self.interpreter.top_frame(Source::input("<cell>", text)),
+        let frame = if remembered {
+            self.remember(text)
+        } else {
+            self.interpreter.top_frame(Source::input("<cell>", text))
         };
         let ended = self.guarded(|session| {
             let mut result = Document::default();
@@ -68,9 +69,11 @@ impl Session {
             None => _ = self.interpreter.globals.remove("_"),
         }
         // A cell has one error, so the other denied findings are shown beside it.
-        let mut offences = std::mem::take(&mut self.interpreter.findings.offences).into_iter();
-        let ended = ended.and_then(|result| offences.next().map_or(Ok(result), Err));
-        offences.for_each(|offence| self.interpreter.output.warn(&offence.report));
+        let mut violations = std::mem::take(&mut self.interpreter.findings.violations).into_iter();
+        let ended = ended.and_then(|result| violations.next().map_or(Ok(result), Err));
+        for violation in violations {
+            self.interpreter.output.warn(&violation.report);
+        }
         ended
     }
 
@@ -85,7 +88,7 @@ impl Session {
         let this = &mut self.interpreter;
         let is_compared = this.compare_statement(frame, stmt, shown)?;
         let value = this.exec_transcribed(frame, stmt, shown && stmt.is_expr_stmt())?;
-        this.tell_findings();
+        this.report_findings();
         let document = this.result(value)?;
         Ok(if is_compared { Document::default() } else { document })
     }

@@ -72,7 +72,7 @@ impl Session {
 
     /// The findings so far, without those that a comment allows.
     pub fn findings(&self) -> &[Warning] {
-        &self.interpreter.findings.told
+        &self.interpreter.findings.reported
     }
 
     /// What ended the last script or input early, if anything did.
@@ -100,12 +100,16 @@ impl Session {
     fn reported(&mut self, run: impl FnOnce(&mut Self) -> Result<Status>) -> Status {
         self.interpreter.interrupt.store(false, Ordering::Relaxed);
         let ended = self.guarded(run);
-        let offences = std::mem::take(&mut self.interpreter.findings.offences);
-        offences.iter().for_each(|offence| self.interpreter.output.diagnose(&offence.report));
+        let violations = std::mem::take(&mut self.interpreter.findings.violations);
+        for violation in &violations {
+            self.interpreter.output.diagnose(&violation.report);
+        }
         let status = ended.as_ref().map_or_else(|failure| failure.status, |status| *status);
         self.failure = ended.err().filter(|_| !matches!(status, Status::Exit(_)));
-        self.failure.iter().for_each(|failure| self.interpreter.output.diagnose(&failure.report));
-        if status.exit_code() == 0 && !offences.is_empty() { Status::Failed } else { status }
+        if let Some(failure) = &self.failure {
+            self.interpreter.output.diagnose(&failure.report);
+        }
+        if status.exit_code() == 0 && !violations.is_empty() { Status::Failed } else { status }
     }
 
     /// Describes whatever stops `run`, a panic included.
@@ -116,7 +120,7 @@ impl Session {
         });
         self.interpreter.interrupt.store(false, Ordering::Relaxed);
         self.interpreter.engine.release_spare_memory();
-        self.interpreter.tell_findings();
+        self.interpreter.report_findings();
         self.note_assumptions();
         ended.map_err(|error| self.interpreter.failure(&error))
     }

@@ -31,13 +31,13 @@ impl Session {
     /// Runs a file and its test functions, held to the `#>` comments that apply to `column`.
     pub fn run_test(mut self, name: &str, text: &str, column: &Column) -> TestRun {
         let checker = Rc::default();
-        let ending = self
+        let failure = self
             .guarded(|session| session.interpreter.exec_test(&checker, (name, text), column))
             .err();
-        let mut run = self.interpreter.conclude_checks(checker.take(), ending.is_none());
-        run.failures.append(&mut self.interpreter.findings.offences);
-        run.failures.extend(ending);
-        run.findings.append(&mut self.interpreter.findings.told);
+        let mut run = self.interpreter.conclude_checks(checker.take(), failure.is_none());
+        run.failures.append(&mut self.interpreter.findings.violations);
+        run.failures.extend(failure);
+        run.findings.append(&mut self.interpreter.findings.reported);
         run
     }
 

@@ -10,7 +10,7 @@ use crate::document::{Cell, GUTTER, column_widths};
 use crate::{Document, Line, Role, marks};
 
 /// Narrower columns than this are harder to read than a stack.
-const NARROWEST: usize = 18;
+const MIN_WIDTH: usize = 18;
 /// A tensor with more elements shows only its edges.
 const MAX_ELEMENTS: usize = 64;
 
@@ -157,7 +157,7 @@ fn as_text(sides: &[Side], width: usize, digits: usize) -> Document {
     };
 
     // First with room to spare, and then with an equal share of the page each.
-    let rooms = [width, share.saturating_sub(GUTTER)].into_iter().filter(|&room| room >= NARROWEST);
+    let rooms = [width, share.saturating_sub(GUTTER)].into_iter().filter(|&room| room >= MIN_WIDTH);
     let mut across =
         rooms.map(|room| side_by_side(sides, &labels, Page { room, digits })).filter(fits);
     let across = across.find(|rows| height(rows) <= height(&stack) + labels.len());
@@ -193,11 +193,11 @@ fn side_by_side(sides: &[Side], labels: &[&str], page: Page) -> Vec<Vec<Cell>> {
     [headings.collect()].into_iter().chain(labels.iter().map(row)).collect()
 }
 
-/// One row for each side, in which short entries share a line.
+/// Makes one row for each side, in which short entries share a line.
 fn stacked(sides: &[Side], Page { room: width, digits }: Page) -> Vec<Vec<Cell>> {
     let headings: Vec<Cell> = sides.iter().map(|side| side.heading.wrapped(width / 4, 0)).collect();
     let margin = headings.iter().flatten().map(Line::width).max().unwrap_or(0) + GUTTER;
-    let room = width.saturating_sub(margin).max(NARROWEST);
+    let room = width.saturating_sub(margin).max(MIN_WIDTH);
     let body = |side: &Side| {
         let mut lines = Vec::new();
         let mut fields = Vec::new();
@@ -256,7 +256,9 @@ fn elements(tensor: &Tensor, reference: Option<&Reference>, page: Page) -> Cell 
             if nth > 0 {
                 rows.push(Row::default());
             }
-            rows.last_mut().into_iter().for_each(|row| row.push(text, role(&piece), verdict));
+            if let Some(row) = rows.last_mut() {
+                row.push(text, role(&piece), verdict);
+            }
         }
     }
     rows.into_iter().filter(|row| row.line.width() > 0).flat_map(Row::finish).collect()

@@ -76,10 +76,10 @@ pub(crate) fn differing(difference: &Difference) -> Option<String> {
     match (difference.differing, difference.one_sided) {
         (0, 0) => None,
         (differing, 0) => Some(format!("{differing} of its {total}")),
-        (0, one_sided) => Some(format!("{one_sided} of its {total} initialized on one side only")),
-        (differing, one_sided) => Some(format!(
-            "{differing} of its {total}, and {one_sided} initialized on one side only"
-        )),
+        (0, one_sided) => Some(format!("{one_sided} of {total} initialized on one side only")),
+        (differing, one_sided) => {
+            Some(format!("in {differing} of {total}, and {one_sided} initialized on one side only"))
+        }
     }
 }
 
@@ -103,7 +103,7 @@ pub(crate) fn worst(mismatch: &Mismatch, first: DType, second: DType) -> String 
     format!("{values} ({})", distances.into_iter().flatten().collect::<Vec<_>>().join(", "))
 }
 
-/// With enough digits to tell it from its neighbours in `dtype`.
+/// Writes a number with enough digits to tell it from its neighbours in `dtype`.
 pub(crate) fn number(value: Scalar, dtype: Option<DType>) -> String {
     let real = |part: f64| match dtype.map(DType::to_real) {
         Some(DType::Float64) | None => float_repr(part),

@@ -31,8 +31,8 @@ pub fn doctor() -> Document {
             None => format!("it cannot be used, so cuda:{index} is the model"),
         };
         rows.push(row(&format!("cuda:{index}"), Some(format!("{}; {verdict}", describe(gpu)))));
-        for obstacle in &gpu.obstacles {
-            rows.push(row("", Some(obstacle.clone())));
+        for reason_for_no_verdict in &gpu.obstacles {
+            rows.push(row("", Some(reason_for_no_verdict.clone())));
         }
         if let Some(compiler) = &gpu.compiler {
             rows.push(row("", Some(format!("{compiler} compiles for it"))));
@@ -68,7 +68,7 @@ pub(crate) fn devices(settings: tsr_engine::Settings) -> Document {
     let row = |device: Device| {
         let meaning = device
             .hardware(settings)
-            .map(|name| format!("tsr's own kernels on the {name}, by PyTorch's CUDA rules"));
+            .map(|name| format!("tsr's own kernels on the {name}, following PyTorch's CUDA rules"));
         let source = Line::new(Role::Faint, device.source(settings).name());
         vec![
             Line::new(Role::Heading, device.kind()),
@@ -80,13 +80,14 @@ pub(crate) fn devices(settings: tsr_engine::Settings) -> Document {
     let real = vec![
         Line::new(Role::Heading, "torch:KIND"),
         Line::new(Role::Faint, "measured"),
-        "real PyTorch on its cpu, cuda, mps or xla, if the Python at hand has it".into(),
+        "real PyTorch on its cpu, cuda, mps or xla, if it is installed".into(),
     ];
     document.table(Device::all().map(row).chain([real]));
     document
 }
 
-/// Runs what a first session would, which is the only proof that driver, NVRTC and GPU fit together.
+/// Runs what a first session would, which is the only proof that driver, NVRTC and GPU fit
+/// together.
 fn trial(index: usize) -> Result<(), String> {
     let total = first_session(&format!("cuda:{index}")).map_err(|error| error.to_string())?;
     // Each of the 4 rows is the running total of 4 quarters.
@@ -113,14 +114,17 @@ fn remedies(hardware: &Hardware, unfit: &[&GpuSummary]) -> Vec<String> {
         }
         Some((..12, _)) => remedies.push("install a driver for CUDA 12 or later".to_owned()),
         Some(_) if hardware.gpus.is_empty() => remedies.push(
-            "see that nvidia-smi lists a GPU, and that CUDA_VISIBLE_DEVICES does not hide it"
+            "check that nvidia-smi lists a GPU, and that CUDA_VISIBLE_DEVICES does not hide it"
                 .to_owned(),
         ),
         Some(_) => {}
     }
     let (closed, unsuited): (Vec<&GpuSummary>, Vec<_>) = unfit.iter().partition(|gpu| !gpu.opens);
     if !closed.is_empty() {
-        remedies.push("see in nvidia-smi that no other process holds or fills the GPU".to_owned());
+        remedies.push(
+            "check with nvidia-smi that no other process locks the GPU or fills its memory"
+                .to_owned(),
+        );
     }
     if unsuited.iter().any(|gpu| gpu.architecture < 50) {
         remedies.push("use a GPU of the Maxwell generation (sm_50) or later".to_owned());

@@ -6,7 +6,7 @@ use crate::error::Error;
 use crate::syntax::Span;
 use crate::{Document, Line, Role};
 
-/// Of a longer chain of calls, only the innermost are shown.
+/// A trace shows at most this many calls, the innermost ones.
 const MAX_CALLS: usize = 6;
 const MAX_OPERANDS: usize = 6;
 
@@ -37,7 +37,7 @@ pub(crate) fn error(
     if let Some(more @ 1..) = failure.trace.len().checked_sub(MAX_CALLS) {
         document.verbatim(Line::new(
             Role::Faint,
-            format!("and {} further out", super::count(more, "call")),
+            format!("and {} before that", super::count(more, "call")),
         ));
     }
     let operands = failure.operands.iter().take(MAX_OPERANDS);
@@ -52,11 +52,9 @@ pub(crate) fn error(
             super::listed(partly_written),
         );
     }
-    failure
-        .hint
-        .iter()
-        .flat_map(|hint| hint.lines())
-        .for_each(|line| document.labelled(Role::Note, "hint", line));
+    for line in failure.hint.iter().flat_map(|hint| hint.lines()) {
+        document.labelled(Role::Note, "hint", line);
+    }
     document
 }
 
@@ -88,9 +86,11 @@ pub(super) fn excerpt(span: &Span, width: usize, document: &mut Document) {
 }
 
 pub(super) fn shortened(text: &str, room: usize) -> String {
-    match text.chars().count() > room {
-        true if room > 0 => text.chars().take(room - 1).chain(['…']).collect(),
-        true => String::new(),
-        false => text.to_owned(),
+    if text.chars().count() <= room {
+        text.to_owned()
+    } else if room == 0 {
+        String::new()
+    } else {
+        text.chars().take(room - 1).chain(['…']).collect()
     }
 }

@@ -15,6 +15,8 @@ pub(crate) fn finding(finding: &Finding, span: &Span, width: usize) -> Document 
     );
     excerpt(span, width, &mut document);
     document.append(Document::of_details(&finding.story));
-    finding.remedy.iter().for_each(|remedy| document.labelled(Role::Note, "hint", remedy));
+    if let Some(remedy) = &finding.remedy {
+        document.labelled(Role::Note, "hint", remedy);
+    }
     document
 }

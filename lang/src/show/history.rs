@@ -8,9 +8,9 @@ use super::difference::number;
 use super::{count, geometry};
 use crate::{Document, Line, Role};
 
-/// Of a longer chain, only the latest ops are shown.
+/// `%why` shows at most this many ops, the latest ones.
 const MAX_EVENTS: usize = 16;
-/// Of a longer trace, only the first and the last ops are shown.
+/// `%trace` shows at most this many ops, the first and the last ones.
 const MAX_ROWS: usize = 60;
 
 pub(crate) fn why(tensor: &Tensor) -> Document {
@@ -19,7 +19,7 @@ pub(crate) fn why(tensor: &Tensor) -> Document {
     let present = tensor.storage().nbytes();
     if needed > present {
         let text = format!(
-            "a refused resize_ left a shape that needs {needed} bytes, on a storage of {present}"
+            "a failed resize_ left a shape that needs {needed} bytes, but the storage has {present}"
         );
         document.labelled(Role::Mismatch, "out of bounds", text);
     }
@@ -63,13 +63,16 @@ fn action(event: &Event, earlier: &[Rc<Event>]) -> String {
         Effect::Copied => format!("copies{}", from("")),
         Effect::ReturnedInput => "returns its input".to_owned(),
         Effect::Wrote => format!("writes in place{}", from(", given")),
-        Effect::PartlyWrote => format!("is cut short while it writes in place{}", from(", given")),
+        Effect::PartlyWrote => {
+            format!("is interrupted while it writes in place{}", from(", given"))
+        }
         Effect::Restrided => format!("restrides{}", from("")),
         _ => format!("computes{}", from(" from")),
     }
 }
 
-/// For the ops that PyTorch too hands on to others. The rest are formulas of tsr's own.
+/// Lists the inner ops of an op that PyTorch also builds from others. The rest are formulas of
+/// tsr's own.
 fn made_of(event: &Event) -> Option<String> {
     let mut names: Vec<String> = event.steps.iter().map(ToString::to_string).collect();
     names.dedup();
@@ -104,14 +107,14 @@ fn element(tensor: &Tensor) -> Document {
             format!("{event}, through {}the view {view}", place.unwrap_or_default())
         }
         (LastWrite::Allocation(Some(event)), _) => format!("{event}, which made the storage"),
-        (LastWrite::Allocation(None), _) => "whatever made the storage".to_owned(),
+        (LastWrite::Allocation(None), _) => "the code that made the storage".to_owned(),
         (LastWrite::Perhaps(event), _) if event.effect == Effect::PartlyWrote => {
-            format!("perhaps {event}, which was cut short")
+            format!("perhaps {event}, which was interrupted")
         }
         (LastWrite::Perhaps(event), _) => {
-            format!("perhaps {event}, whose cells were too many to list")
+            format!("perhaps {event}, which wrote too many cells to track")
         }
-        _ => "none of the writes that the storage remembers".to_owned(),
+        _ => "an op that is no longer in the history".to_owned(),
     };
     let mut document = Document::default();
     document.labelled(Role::Heading, "cell", format!("{cell} of {}, {value}", storage.numel()));
@@ -129,7 +132,7 @@ fn bytes(number: usize) -> String {
 
 pub(crate) fn trace(Trace { events, left_out, .. }: &Trace) -> Document {
     if events.is_empty() {
-        return Document::of_prose("no op gave a tensor");
+        return Document::of_prose("no op returned a tensor");
     }
     let headings = ["op", "result", "strides", "new", "notes"];
     let mut rows = vec![headings.map(|heading| Line::new(Role::Faint, heading)).to_vec()];
@@ -159,7 +162,7 @@ fn row(event: &Event, before: Option<&Event>) -> Vec<Line> {
         Effect::Viewed => "view",
         Effect::ReturnedInput => "returns its input",
         Effect::Wrote | Effect::Restrided => "in place",
-        Effect::PartlyWrote => "in place, cut short",
+        Effect::PartlyWrote => "in place, interrupted",
         _ => "",
     });
     let mut note = |role, text: String| {
@@ -176,12 +179,17 @@ fn row(event: &Event, before: Option<&Event>) -> Vec<Line> {
         note(Role::Note, format!("{from} → {to}"));
     }
     if let Some(accumulation) = event.remarks.accumulations.last() {
-        note(Role::Plain, format!("total in {}", accumulation.dtype));
+        note(Role::Plain, format!("accumulates in {}", accumulation.dtype));
     }
-    let module = event.module.iter().filter(|_| before.is_none_or(|it| it.module != event.module));
-    module.for_each(|module| note(Role::Faint, format!("in {module}")));
-    let place = event.place.iter().filter(|_| before.is_some_and(|it| it.place != event.place));
-    place.for_each(|place| note(Role::Faint, format!("at {place}")));
+    let module =
+        event.module.as_ref().filter(|_| before.is_none_or(|it| it.module != event.module));
+    if let Some(module) = module {
+        note(Role::Faint, format!("in {module}"));
+    }
+    let place = event.place.as_ref().filter(|_| before.is_some_and(|it| it.place != event.place));
+    if let Some(place) = place {
+        note(Role::Faint, format!("at {place}"));
+    }
     vec![
         event.op.to_string().into(),
         format!("{dtype} {}", Tuple(&layout.shape)).into(),

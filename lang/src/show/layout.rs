@@ -54,12 +54,12 @@ fn formats(layout: &Layout, document: &mut Document) {
             _ if layout.rank() == 4 => "H=W=1",
             _ => "D=H=W=1",
         };
-        let story = format!(
-            "with {cause}, both formats put the elements in the same order. Ops go by the strides \
-             of the dims of size 1, and take it as {suggested}; contiguous() changes nothing, but \
-             to(memory_format=…) rewrites those strides."
+        let text = format!(
+            "with {cause}, both formats put the elements in the same order. Ops look at the \
+             strides of the dims of size 1, and treat it as {suggested}; contiguous() changes \
+             nothing, but to(memory_format=…) rewrites those strides."
         );
-        document.labelled(Role::Note, "ambiguous", story);
+        document.labelled(Role::Note, "ambiguous", text);
     }
 }
 
@@ -71,18 +71,19 @@ fn storage_map(tensor: &Tensor, document: &mut Document) {
     }
     let repeats = layout.numel() / distinct.numel().max(1);
     let mut readers = vec![0u8; storage.numel()];
-    distinct
-        .positions()
-        .for_each(|cell| readers[cell] = readers[cell].saturating_add(repeats.min(2) as u8));
+    for cell in distinct.positions() {
+        readers[cell] = readers[cell].saturating_add(repeats.min(2) as u8);
+    }
 
     let mapped = Rc::new((tensor.snapshot(), readers));
     let (written, drawn) = (Rc::clone(&mapped), Rc::clone(&mapped));
     let text = move |width| {
         let (tensor, readers) = &*written;
         let mut map = Document::default();
-        match readers.len() <= MAX_CELLS {
-            true => cells(&distinct, repeats, &tensor.storage(), width, &mut map),
-            false => bar(readers, &tensor.storage(), width, &mut map),
+        if readers.len() <= MAX_CELLS {
+            cells(&distinct, repeats, &tensor.storage(), width, &mut map)
+        } else {
+            bar(readers, &tensor.storage(), width, &mut map)
         }
         map
     };
@@ -96,23 +97,23 @@ fn storage_map(tensor: &Tensor, document: &mut Document) {
         document.labelled(
             Role::Note,
             "gaps",
-            format!("it skips {} between its first and its last", count(gaps, "cell")),
+            format!("the view skips {} between its first and last element", count(gaps, "cell")),
         );
     }
     if shared > 0 {
-        let story = format!(
-            "{} lie in {}, so one write changes several",
+        let text = format!(
+            "{} share {}, so one write can change several elements",
             count(layout.numel(), "element"),
             count(span.len() - gaps, "cell")
         );
-        document.labelled(Role::Note, "overlaps", story);
+        document.labelled(Role::Note, "overlaps", text);
     }
     if span.len() < readers.len() {
         document.labelled(
             Role::Note,
             "outside",
             format!(
-                "the storage has {} before or after it",
+                "the storage has {} before or after the view",
                 count(readers.len() - span.len(), "more cell")
             ),
         );

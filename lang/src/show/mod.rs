@@ -22,7 +22,7 @@ pub(crate) use layout::layout;
 pub(crate) use tensor::{StorageNumbers, assumption, describe, geometry, remarks, values};
 use tsr_engine::Device;
 
-/// That printed tensors are on the device that the code was given is no news.
+/// Removes `device=` from printed tensors that are on the device that the code was given.
 pub(crate) fn without_device(text: &str, device: Device) -> String {
     let suffix = format!("device='{}'", device.plain().resolved());
     text.replace(&format!(", {suffix}"), "").replace(&format!(",\n       {suffix}"), "")

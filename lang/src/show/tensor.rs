@@ -129,8 +129,9 @@ pub(crate) fn remarks(remarks: &Remarks) -> Document {
         ));
     }
     for (label, text) in &remarks.facts {
-        text.lines()
-            .for_each(|line| document.prose(Line::new(Role::Faint, format!("{label} {line}"))));
+        for line in text.lines() {
+            document.prose(Line::new(Role::Faint, format!("{label} {line}")));
+        }
     }
     document
 }

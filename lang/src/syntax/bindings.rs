@@ -90,13 +90,17 @@ impl<'a> Visitor<'a> for Bindings {
         match stmt {
             Stmt::FunctionDef(function) => {
                 self.assigned.insert(function.name.id.clone());
-                function.decorator_list.iter().for_each(|it| self.visit_decorator(it));
+                for it in &function.decorator_list {
+                    self.visit_decorator(it);
+                }
                 let inner = Self::of_function(&function.parameters, &function.body);
                 self.visit_inner_function(Some(&function.parameters), &inner);
             }
             Stmt::ClassDef(class) => {
                 self.assigned.insert(class.name.id.clone());
-                class.decorator_list.iter().for_each(|it| self.visit_decorator(it));
+                for it in &class.decorator_list {
+                    self.visit_decorator(it);
+                }
                 if let Some(bases) = &class.arguments {
                     self.visit_arguments(bases);
                 }
@@ -148,7 +152,9 @@ impl<'a> Visitor<'a> for Bindings {
         target.visit_expr(&comprehension.target);
         self.used.extend(target.used);
         self.visit_expr(&comprehension.iter);
-        comprehension.ifs.iter().for_each(|condition| self.visit_expr(condition));
+        for condition in &comprehension.ifs {
+            self.visit_expr(condition);
+        }
     }
 
     fn visit_alias(&mut self, alias: &'a Alias) {

@@ -44,9 +44,10 @@ fn cell_completeness(code: &str) -> Completeness {
     let is_open = if is_rust_cell(code) { rust_goes_on(body) } else { has_open_bracket(body) };
     // Brackets in strings are counted too, so there has to be another way out.
     let is_given_up = code.ends_with("\n\n\n");
-    match (body.is_empty() || is_open) && !is_given_up {
-        true => Completeness::Incomplete,
-        false => Completeness::OpenCell,
+    if (body.is_empty() || is_open) && !is_given_up {
+        Completeness::Incomplete
+    } else {
+        Completeness::OpenCell
     }
 }
 

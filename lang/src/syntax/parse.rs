@@ -12,10 +12,10 @@ use ruff_text_size::{Ranged, TextRange};
 
 use super::{MAX_SOURCE_BYTES, Source, Span};
 
-/// Far above real code, and low enough that walking the tree cannot overflow the stack.
-const DEEPEST: usize = 1000;
-/// Those in strings and comments are counted too, so this is far more.
-const MAX_OPEN_BRACKETS: usize = 20 * DEEPEST;
+/// This is far above real code, and low enough that walking the tree cannot overflow the stack.
+const MAX_DEPTH: usize = 1000;
+/// Brackets in strings and comments count too, so this limit is much higher.
+const MAX_OPEN_BRACKETS: usize = 20 * MAX_DEPTH;
 
 pub(super) fn parse_leniently(code: &str) -> Parsed<Mod> {
     let end = excess(code).map_or(code.len(), |(at, _)| at);
@@ -56,7 +56,7 @@ pub(super) fn excess(code: &str) -> Option<(usize, String)> {
         open = open.saturating_sub(b")]}".contains(&byte).into());
         open > MAX_OPEN_BRACKETS
     })?;
-    Some((at, format!("the code nests more than {DEEPEST} levels deep")))
+    Some((at, format!("the code nests more than {MAX_DEPTH} levels deep")))
 }
 
 pub(crate) struct SyntaxError {
@@ -124,9 +124,9 @@ impl Checker {
     }
 
     fn descend(&mut self, range: TextRange, walk: impl FnOnce(&mut Self)) {
-        if self.depth == DEEPEST {
+        if self.depth == MAX_DEPTH {
             self.too_deep = true;
-            return self.report(format!("the code nests more than {DEEPEST} levels deep"), range);
+            return self.report(format!("the code nests more than {MAX_DEPTH} levels deep"), range);
         }
         let outer = (self.depth, self.in_function, self.in_loop);
         self.depth += 1;

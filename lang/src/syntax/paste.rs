@@ -43,7 +43,9 @@ pub(super) fn cleaned(text: String) -> String {
     }
     let mut lines: Vec<&str> = text.split('\n').collect();
     let mut blocks = fenced(&mut lines);
-    blocks.iter_mut().for_each(|block| drop_prompts(block));
+    for block in &mut blocks {
+        drop_prompts(block);
+    }
     let block_text = |block: &mut [&str]| dedented(&with_plain_spaces(&block.join("\n")));
     blocks.into_iter().map(block_text).collect::<Vec<_>>().join("\n")
 }
@@ -70,10 +72,9 @@ fn fenced<'a, 'b>(lines: &'a mut [&'b str]) -> Vec<&'a mut [&'b str]> {
         let opening = (nth % 2 == 1).then(|| labels[nth - 1]);
         let is_code =
             opening.is_some_and(|label| is_python(label) || (label.is_empty() && !has_python));
-        block
-            .iter_mut()
-            .filter(|line| !is_code || label(line).is_some())
-            .for_each(|line| *line = "");
+        for line in block.iter_mut().filter(|line| !is_code || label(line).is_some()) {
+            *line = "";
+        }
     }
     blocks
 }
@@ -91,7 +92,7 @@ fn drop_prompts(lines: &mut [&str]) {
     }
 }
 
-/// Those in strings stay.
+/// Replaces non-breaking spaces, except in strings.
 fn with_plain_spaces(code: &str) -> String {
     let plain = code.replace(NO_BREAK_SPACES, " ");
     if plain.len() == code.len() {

@@ -12,7 +12,7 @@ pub fn read_source(path: &Path) -> io::Result<String> {
     read_source_from(File::open(path)?)
 }
 
-/// As [`read_source`], from a stream.
+/// This is like [`read_source`], but reads a stream.
 pub fn read_source_from(stream: impl Read) -> io::Result<String> {
     let mut bytes = Vec::new();
     if stream.take(MAX_SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes)? > MAX_SOURCE_BYTES {

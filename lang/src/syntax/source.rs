@@ -17,7 +17,7 @@ pub(crate) struct Source {
 
 struct File {
     name: Rc<str>,
-    /// For a cell of a notebook: the name of the notebook, and the number of the cell.
+    /// The notebook's name and the cell's number, if the source is a cell.
     cell: Option<(Rc<str>, u32)>,
     /// The first line of a paste that was left out as output or prose.
     first_dropped_line: Option<usize>,
@@ -151,7 +151,7 @@ pub struct Position {
     pub cell: Option<u32>,
     /// Counted from 1.
     pub line: usize,
-    /// In characters, counted from 1.
+    /// The column counts characters, from 1.
     pub column: usize,
 }
 
@@ -193,7 +193,7 @@ impl Span {
         self.0.is_library()
     }
 
-    /// From 1.
+    /// Lines are counted from 1.
     pub(crate) fn line(&self) -> usize {
         self.0.file.line_starts.partition_point(|&start| start <= self.0.part.start)
     }
@@ -221,7 +221,7 @@ impl Span {
         self.0.file.text[start..].lines().take(count)
     }
 
-    /// Its first line: the text before it, in it, and after it.
+    /// Splits the span's first line into the text before, in and after the span.
     pub(crate) fn excerpt(&self) -> [&str; 3] {
         let text = &self.0.file.text;
         let Range { start, end } = self.0.part.clone();

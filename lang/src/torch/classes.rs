@@ -36,7 +36,7 @@ pub(crate) static CONSTRUCTORS: &[Native] = &[
             [args["arguments"].clone(), dtype, args["device"].clone()],
         )
     })
-    .help("From sizes, a tensor that nobody wrote; from a sequence, a tensor of its numbers."),
+    .help("Makes an uninitialized tensor from sizes, or a tensor of the numbers in a sequence."),
 ];
 
 fn device(this: &mut Interpreter, args: &Bound) -> Result<Value> {

@@ -14,7 +14,10 @@ static FUNCTIONS: &[Native] = &[
         let is_available = device_count(this)? > 0;
         Ok(this.answer_guard(Accelerator::Cuda, is_available).into())
     })
-    .help("Whether there is a GPU, or cuda is among the devices asked for."),
+    .help(
+        "Returns True if there is a GPU, or if cuda is one of the devices to compare or the \
+         default.",
+    ),
     Native::new("device_count", "", |this, _| Ok(device_count(this)?.into()))
         .help("The number of GPUs; 1 for the model."),
     Native::new("current_device", "", |_, _| Ok(Value::Int(0))).help("The GPU that 'cuda' means."),

@@ -13,11 +13,11 @@ const MAX_DIGITS: usize = 1074;
 
 pub(super) static FUNCTIONS: &[Native] = &[
     Native::new("manual_seed", "seed", generator::manual_seed)
-        .help("Restarts the random generator, which every device shares."),
+        .help("Seeds the random generator, which all devices share."),
     Native::new("get_rng_state", "", generator::get_state)
         .help("The generator's state, for set_rng_state."),
     Native::new("set_rng_state", "new_state", generator::set_state)
-        .help("Puts the generator back."),
+        .help("Restores a state from get_rng_state."),
     Native::new("get_default_dtype", "", |this, _| Ok(this.engine.settings().default_dtype.into()))
         .help("The dtype of new float tensors."),
     Native::new("set_default_dtype", "d", |this, args| match args["d"] {
@@ -54,7 +54,10 @@ pub(super) static FUNCTIONS: &[Native] = &[
         "f, map_location=None, pickle_module=?, *, weights_only=None, mmap=None",
         files::torch_load,
     )
-    .help("Reads a file of torch.save. It runs nothing: other objects become placeholders."),
+    .help(
+        "Reads a file that torch.save wrote. It runs no code, so objects of other classes become \
+         placeholders.",
+    ),
     Native::new("save", "obj, f, pickle_module=?, pickle_protocol=?", files::torch_save)
         .help("Writes tensors with their strides and shared storages, in dicts, lists and tuples."),
     Native::new("is_tensor", "obj", |_, args| Ok(args["obj"].tensor().is_ok().into()))

@@ -59,12 +59,12 @@ pub(crate) static NN: Module = Module {
 
 static INIT: Module = Module {
     source: &[include_str!("../../library/nn/init.py")],
-    ..Module::new("torch.nn.init", "Ways to fill a parameter.")
+    ..Module::new("torch.nn.init", "Functions that initialize parameters.")
 };
 
 static NN_UTILS: Module = Module {
     source: &[include_str!("../../library/nn/utils.py")],
-    ..Module::new("torch.nn.utils", "Ways to limit gradients.")
+    ..Module::new("torch.nn.utils", "Functions that clip gradients.")
 };
 
 static AUTOGRAD: Module = Module {

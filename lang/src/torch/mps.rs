@@ -11,7 +11,7 @@ static FUNCTIONS: &[Native] = &[
         let is_available = this.is_asked_for(Accelerator::Mps);
         Ok(this.answer_guard(Accelerator::Mps, is_available).into())
     })
-    .help("Whether mps is among the devices asked for."),
+    .help("Returns True if mps is one of the devices to compare, or the default."),
     Native::new("empty_cache", "", |_, _| Ok(Value::None))
         .help("Does nothing: tsr caches no memory."),
     Native::new("synchronize", "", |_, _| Ok(Value::None))

@@ -194,7 +194,7 @@ impl Check {
     }
 }
 
-/// In the dtype that holds a Python number exactly.
+/// Uses the dtype that holds the Python number exactly.
 fn as_tensor(this: &mut Interpreter, number: &Value) -> Result<Tensor> {
     let keywords = vec![
         ("dtype".to_owned(), Value::Class(number.class())),

@@ -45,6 +45,6 @@ pub(crate) fn traced(this: &mut Interpreter, body: Body) -> Result<Document> {
 }
 
 pub(super) fn findings(this: &mut Interpreter, _: &Bound) -> Result<Value> {
-    this.tell_findings();
-    Ok(Value::list(this.findings.told.iter().cloned().map(Value::object).collect()))
+    this.report_findings();
+    Ok(Value::list(this.findings.reported.iter().cloned().map(Value::object).collect()))
 }

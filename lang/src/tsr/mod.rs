@@ -16,9 +16,9 @@ pub(crate) static TSR: Module =
 
 static FUNCTIONS: &[Native] = &[
     Native::new("compare", "function, *devices, rtol=None, atol=None", compare).help(
-        "Calls function on each device, and leaves the session as it was. \
-         The result has .agree, and for each device [name].value, .error, \
-         .accumulate, .cause, .estimate, .uncertain, .source, .hardware and .on_host.",
+        "Calls function on each device. Your session does not change. The result has .agree, and \
+         for each device [name].value, .error, .accumulate, .cause, .estimate, .uncertain, \
+         .source, .hardware and .on_host.",
     ),
     Native::new("assert_same", "a, b, *, rtol=None, atol=None", assert_same).help(
         "Fails unless the shapes and the initialized elements are the same. It \
@@ -33,13 +33,14 @@ static FUNCTIONS: &[Native] = &[
          .cells, a dict from (device, layout, dtype or None) to the verdict.",
     ),
     Native::new("why", "x", explain::why)
-        .help("The ops that made x, and the rule behind each stride, dtype, size and copy."),
+        .help("Lists the ops that made x, and the rule behind each stride, dtype, size and copy."),
     Native::new("trace", "function", explain::trace).help(
-        "Each op that function calls, with its layout, copies and accumulator. The session \
-         stays as it was.",
+        "Lists each op that function calls, with its layout, copies and accumulator. Your session \
+         does not change.",
     ),
     Native::new("findings", "", explain::findings).help(
-        "The findings so far. Each has .kind, .message, .file, .line, .column, .story and .remedy.",
+        "Returns the findings so far. Each has .kind, .message, .file, .line, .column, .story and \
+         .remedy.",
     ),
     Native::new("load", "path, device=None", files::load).help(
         "Reads a .pt, .pth, .safetensors, .npy or .npz file, onto the default device or another.",
@@ -49,13 +50,20 @@ static FUNCTIONS: &[Native] = &[
     Native::new("uninitialized", "x", |this, args| {
         Ok(this.tensor(&args["x"])?.uninitialized()?.into())
     })
-    .help("A bool tensor that is true where nobody wrote x, or what it was computed from."),
+    .help(
+        "Returns a bool tensor that is True where x is uninitialized, or was computed from \
+         uninitialized elements.",
+    ),
     Native::new("memory_format", "x", |this, args| {
         Ok(Value::MemoryFormat(this.tensor(&args["x"])?.memory_format()))
     })
-    .help("The format that ops take x to have: PyTorch's suggest_memory_format."),
-    Native::new("acc_type", "dtype, device='cpu'", acc_type)
-        .help("PyTorch's declared accumulate type. An op may well use another."),
+    .help(
+        "Returns the memory format that ops assume for x, as PyTorch's suggest_memory_format \
+         does.",
+    ),
+    Native::new("acc_type", "dtype, device='cpu'", acc_type).help(
+        "Returns the accumulator dtype that PyTorch declares. An op may use a different one.",
+    ),
     Native::new("set", "**settings", set).help("Changes settings for the session, as %set does."),
 ];
 

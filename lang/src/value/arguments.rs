@@ -63,7 +63,7 @@ impl Parameter<'_> {
     }
 }
 
-/// One value for each parameter. `default` gives that of the `nth`, if it has one.
+/// Returns one value for each parameter. `default` gives that of the `nth`, if it has one.
 pub(crate) fn bind(
     function: &str,
     parameters: &[Parameter],

@@ -38,7 +38,7 @@ struct Candidates {
     cells: Vec<Weak<dyn Trace>>,
     /// At this length the dead ones are taken out.
     prune_at: usize,
-    /// With this many live ones a collection is due.
+    /// A collection is due when this many are alive.
     collect_at: usize,
     is_due: bool,
 }
@@ -120,7 +120,7 @@ pub(crate) fn collect() -> Collection {
     Collection { freed, is_complete: !has_finalized }
 }
 
-/// Also gives the number of references that the live values have.
+/// This also returns the number of references that the live values have.
 fn find_garbage() -> (Vec<Node>, usize) {
     let mut tracer = Tracer::default();
     let _ = CANDIDATES.try_with(|candidates| {

@@ -10,7 +10,7 @@ use super::{Contents, Text, Trace, Tracer, Value, discard};
 use crate::error::{Error, Result, raise};
 
 /// How deep the tuples of a key may nest, since hashing one recurses.
-const DEEPEST: usize = 10_000;
+const MAX_DEPTH: usize = 10_000;
 
 /// Keeps its keys in the order of insertion.
 #[derive(Clone, Default)]
@@ -102,7 +102,8 @@ impl Key {
             {
                 return Err(Error::unsupported("keys that define `__eq__` or `__hash__`"));
             }
-            // These do not ask for their class, which borrows a dict that may be the one being changed.
+            // These do not ask for their class, which borrows a dict that may be the one being
+            // changed.
             Value::Dict(_) => raise!(TypeError, "a dict cannot be a key"),
             Value::View(_, Part::Values) => return Err(Error::unsupported("`values()` as a key")),
             Value::View(..) => raise!(TypeError, "a view of a dict cannot be a key"),
@@ -110,7 +111,7 @@ impl Key {
                 raise!(TypeError, "a {} cannot be a key", value.class())
             }
             Value::Str(text) => Self::Str(text.clone()),
-            Value::Tuple(_) if depth == DEEPEST => {
+            Value::Tuple(_) if depth == MAX_DEPTH => {
                 raise!(RecursionError, "this key nests too deeply")
             }
             Value::Tuple(tuple) => {
@@ -162,7 +163,7 @@ impl Dict {
         Ok(())
     }
 
-    /// For a dict of attributes.
+    /// Looks up a name in a dict of attributes.
     pub(crate) fn named(&self, name: &str) -> Option<Value> {
         self.find(&Key::Str(name))
     }

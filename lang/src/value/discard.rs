@@ -3,25 +3,25 @@
 use std::any::Any;
 use std::cell::{Cell, RefCell};
 
-const DEEPEST: usize = 200;
+const MAX_DEPTH: usize = 200;
 
 thread_local! {
     static DEPTH: Cell<usize> = const { Cell::new(0) };
-    static PUT_OFF: RefCell<Vec<Box<dyn Any>>> = const { RefCell::new(Vec::new()) };
+    static DEFERRED: RefCell<Vec<Box<dyn Any>>> = const { RefCell::new(Vec::new()) };
 }
 
-/// For the `Drop` of a container. Deep within others, its `contents` wait for the outermost.
+/// A container's `Drop` calls this. Deep within others, its `contents` wait for the outermost.
 pub(crate) fn discard(contents: impl Any) {
     let depth = DEPTH.get();
-    if depth == DEEPEST {
+    if depth == MAX_DEPTH {
         // While the thread ends, there may be no list any more.
-        let _ = PUT_OFF.try_with(|waiting| waiting.borrow_mut().push(Box::new(contents)));
+        let _ = DEFERRED.try_with(|waiting| waiting.borrow_mut().push(Box::new(contents)));
         return;
     }
     DEPTH.set(depth + 1);
     drop(contents);
     while depth == 0
-        && let Ok(Some(next)) = PUT_OFF.try_with(|waiting| waiting.borrow_mut().pop())
+        && let Ok(Some(next)) = DEFERRED.try_with(|waiting| waiting.borrow_mut().pop())
     {
         drop(next);
     }

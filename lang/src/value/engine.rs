@@ -8,10 +8,10 @@ use super::{MAX_ITEMS, Tuple, TupleKind, Value};
 use crate::error::{Result, raise};
 
 /// Lists that nest deeper surely hold themselves.
-const DEEPEST: usize = 200;
+const MAX_DEPTH: usize = 200;
 
 impl Value {
-    /// As an argument of an op.
+    /// Converts the value to an argument of an op.
     pub(crate) fn to_engine(&self) -> Result<EngineValue> {
         self.to_engine_with(0, &mut |other| match other.as_array() {
             Some((tensor, true)) => Ok(tensor.values().next().into()),
@@ -24,7 +24,7 @@ impl Value {
     pub(crate) fn holds_numpy(&self, depth: usize) -> bool {
         match self.as_array() {
             Some((_, is_scalar)) => is_scalar || depth > 0,
-            None if depth == DEEPEST => false,
+            None if depth == MAX_DEPTH => false,
             None => self.items().iter().flatten().any(|item| item.holds_numpy(depth + 1)),
         }
     }
@@ -50,8 +50,8 @@ impl Value {
         depth: usize,
         foreign: &mut dyn FnMut(&Self) -> Result<EngineValue>,
     ) -> Result<EngineValue> {
-        if depth > DEEPEST {
-            raise!(ValueError, "the sequences nest more than {DEEPEST} deep");
+        if depth > MAX_DEPTH {
+            raise!(ValueError, "the sequences nest more than {MAX_DEPTH} deep");
         }
         let mut all = |items: &mut dyn Iterator<Item = &Self>| {
             super::poll_memory()?;

@@ -9,7 +9,7 @@ use crate::error::{Result, raise};
 use crate::eval::Interpreter;
 
 pub(crate) struct Class {
-    /// With its module's name before it, if it is one of tsr's own.
+    /// The names of tsr's own classes start with their module's name.
     pub name: &'static str,
     pub bases: Vec<Value>,
     /// In the order in which they are searched.
@@ -76,7 +76,9 @@ fn merged(mut orders: Vec<Vec<Value>>) -> Result<Vec<Value>> {
             None if orders.is_empty() => return Ok(merged),
             None => raise!(TypeError, "these bases cannot be put in a consistent order"),
         };
-        orders.iter_mut().for_each(|order| order.retain(|class| !class.is(&next)));
+        for order in &mut orders {
+            order.retain(|class| !class.is(&next));
+        }
         merged.push(next);
     }
 }

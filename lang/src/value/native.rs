@@ -10,8 +10,8 @@ use crate::eval::Interpreter;
 
 pub(crate) struct Native {
     pub name: &'static str,
-    /// As in Python. A default of `...` means that the argument may be absent, and one of `?`
-    /// that Python takes it and tsr does not.
+    /// The signature is written as in Python. A default of `...` means that the argument may be
+    /// absent, and one of `?` that Python takes it and tsr does not.
     pub signature: &'static str,
     pub help: &'static str,
     run: fn(&mut Interpreter, &Bound) -> Result<Value>,
@@ -42,9 +42,10 @@ impl Native {
     pub(crate) fn parameters(&self) -> (Vec<Parameter<'static>>, Vec<Option<&'static str>>) {
         let mut parameters = Vec::new();
         // Beside `**`, any keyword is the caller's own, as in `dict(entries=1)`.
-        let mut plain = match self.signature.contains("**") {
-            true => ParameterKind::PositionalOnly,
-            false => ParameterKind::Positional,
+        let mut plain = if self.signature.contains("**") {
+            ParameterKind::PositionalOnly
+        } else {
+            ParameterKind::Positional
         };
         for part in self.signature.split(", ").filter(|part| !part.is_empty()) {
             let (head, default) =
@@ -157,7 +158,7 @@ impl Module {
         Self { ops: Some(namespace), ..Self::new(namespace.path(), namespace.help()) }
     }
 
-    /// Of the part that is written in Rust.
+    /// Looks only in the part that is written in Rust.
     pub(crate) fn get(&self, interpreter: &Interpreter, name: &str) -> Option<Value> {
         let op = self.ops.and_then(|namespace| Entry::find(namespace, name)).map(Value::Op);
         let function = || self.functions.iter().find(|function| function.name == name);

@@ -33,7 +33,9 @@ impl Items {
     /// Replaces a stretch, and moves only the items between it and the nearer end.
     pub(crate) fn splice(&mut self, stretch: std::ops::Range<usize>, items: Vec<Value>) {
         if stretch.len() == items.len() {
-            self.range_mut(stretch).zip(items).for_each(|(old, new)| *old = new);
+            for (old, new) in self.range_mut(stretch).zip(items) {
+                *old = new;
+            }
             return;
         }
         let start = stretch.start;
@@ -89,7 +91,7 @@ pub(crate) enum TupleKind {
 pub(crate) struct Range {
     pub start: i64,
     pub stop: i64,
-    /// Never zero.
+    /// The step is never zero.
     pub step: i64,
 }
 
@@ -112,12 +114,12 @@ impl Range {
         usize::try_from(nth).ok().and_then(|nth| self.get(nth)) == Some(value)
     }
 
-    /// For a range of valid indices whose step is 1.
+    /// The range must hold valid indices, and its step must be 1.
     pub(crate) fn span(self) -> std::ops::Range<usize> {
         self.start as usize..self.stop.max(self.start) as usize
     }
 
-    /// For a range of valid indices.
+    /// The range must hold valid indices.
     pub(crate) fn indices(self) -> impl Iterator<Item = usize> {
         (0..self.len()).filter_map(move |nth| self.get(nth)).map(|index| index as usize)
     }

@@ -32,7 +32,9 @@ impl Dict {
                     &mut table,
                     vec![None; ((nth + 1) * growth + 1).next_power_of_two()],
                 );
-                old.into_iter().flatten().for_each(|nth| place(&mut table, nth, hashes[nth]));
+                for nth in old.into_iter().flatten() {
+                    place(&mut table, nth, hashes[nth]);
+                }
             }
         }
         table.into_iter().flatten().map(|nth| members[nth].clone()).collect()

@@ -49,7 +49,7 @@ impl Long {
 }
 
 impl Buffer {
-    /// For a character that exists.
+    /// The character must exist.
     fn offset(&self, nth: usize) -> usize {
         let skip = |start: usize, count| start + scanned_offset(&self.text[start..], count);
         let mut offsets = self.offsets.borrow_mut();

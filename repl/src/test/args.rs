@@ -20,15 +20,15 @@ pub(crate) struct TestArgs {
     #[arg(long)]
     pub bless: bool,
 
-    /// Run only the files whose path holds this text
+    /// Run only the files whose path contains this text
     #[arg(short = 'k', value_name = "TEXT")]
     keyword: Option<String>,
 
-    /// Start nothing more after a failure
+    /// Stop after the first failure
     #[arg(long, short = 'x', conflicts_with = "bless")]
     pub fail_fast: bool,
 
-    /// Stop a file that runs for longer; 0 never does
+    /// Stop a file after this time; 0 means no limit
     #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = seconds)]
     timeout: Duration,
 
@@ -64,7 +64,7 @@ impl TestArgs {
         Some(self.timeout).filter(|timeout| !timeout.is_zero())
     }
 
-    /// In the same order on every machine. A shard may be empty, but not the whole.
+    /// The order is the same on every machine. A shard may be empty, but not the whole.
     pub(super) fn files(&self) -> Result<Vec<PathBuf>, String> {
         let mut files = Vec::new();
         for root in &self.paths {

@@ -71,7 +71,7 @@ pub(crate) fn run(
         .map_or_else(|message| complain(&message), |()| results.status())
 }
 
-/// In the order of the files, and for each in that of the columns.
+/// The cases are ordered by file, and then by column.
 fn cases_of(files: &[PathBuf], columns: &[Column]) -> Vec<Case> {
     let of_file = |path: &PathBuf| {
         let (path, text) = (path.clone(), tsr_lang::read_source(path));
@@ -154,7 +154,7 @@ fn revised(runs: &[(Case, Outcome)]) -> Option<String> {
 
 fn replace(path: &Path, old: &str, new: &str) -> io::Result<()> {
     let stored = String::from_utf8(fs::read(path)?)
-        .map_err(|_| io::Error::other("it would have to be saved as UTF-8 first"))?;
+        .map_err(|_| io::Error::other("save it as UTF-8 first"))?;
     let Some(byte_order_mark @ ("" | "\u{feff}")) = stored.strip_suffix(old) else {
         return Err(io::Error::other("it changed while it ran"));
     };

@@ -11,7 +11,7 @@ use super::result::{Case, Outcome, Verdict};
 use super::worker::{ROLE, TestJob};
 
 /// How long a worker gets to stop a file by itself, after the timeout.
-const GRACE: Duration = Duration::from_secs(2);
+const GRACE_PERIOD: Duration = Duration::from_secs(2);
 /// How often a waiting thread looks for Ctrl-C.
 const POLL: Duration = Duration::from_millis(50);
 
@@ -42,7 +42,9 @@ impl Pool<'_> {
                     }
                 });
             }
-            outcomes.into_iter().for_each(|(nth, outcome)| finished(nth, outcome));
+            for (nth, outcome) in outcomes {
+                finished(nth, outcome);
+            }
         });
     }
 
@@ -60,8 +62,8 @@ impl Pool<'_> {
                     column: case.column.to_string(),
                 };
                 self.ask(worker, &job).unwrap_or_else(|error| {
-                    let ending = worker.take().and_then(Worker::end);
-                    lost(case, &error, ending)
+                    let exit_status = worker.take().and_then(Worker::end);
+                    lost_outcome(case, &error, exit_status)
                 })
             }
         };
@@ -79,8 +81,10 @@ impl Pool<'_> {
         };
         let (start, line) = (Instant::now(), serde_json::to_string(job)? + "\n");
         worker.process.stdin.iter_mut().try_for_each(|input| input.write_all(line.as_bytes()))?;
-        let is_late =
-            || self.timeout.is_some_and(|timeout| start.elapsed().saturating_sub(GRACE) > timeout);
+        let is_late = || {
+            self.timeout
+                .is_some_and(|timeout| start.elapsed().saturating_sub(GRACE_PERIOD) > timeout)
+        };
         while !is_late() && !self.is_interrupted() {
             match worker.answers.recv_timeout(POLL) {
                 Ok(answer) => return Ok(serde_json::from_str(&answer)?),
@@ -94,13 +98,13 @@ impl Pool<'_> {
     }
 }
 
-fn lost(case: &Case, error: &io::Error, ending: Option<String>) -> Outcome {
+fn lost_outcome(case: &Case, error: &io::Error, exit_status: Option<String>) -> Outcome {
     if error.kind() == io::ErrorKind::TimedOut {
-        let message = "the time was up, in a step that cannot be stopped".to_owned();
+        let message = "the test timed out in an operation that cannot be interrupted".to_owned();
         return Outcome::without_run(case, Verdict::TimedOut, "Timeout", message);
     }
-    let message = match ending {
-        Some(ending) => format!("its process ended with {ending}"),
+    let message = match exit_status {
+        Some(exit_status) => format!("its process ended with {exit_status}"),
         None => format!("its process did not start: {error}"),
     };
     Outcome::without_run(case, Verdict::Crashed, "crash", message)

@@ -34,7 +34,9 @@ impl Results {
 
     fn counts(&self) -> BTreeMap<Verdict, usize> {
         let mut counts = BTreeMap::new();
-        self.cases.iter().for_each(|(_, outcome)| *counts.entry(outcome.verdict).or_default() += 1);
+        for (_, outcome) in &self.cases {
+            *counts.entry(outcome.verdict).or_default() += 1;
+        }
         counts
     }
 }
@@ -50,7 +52,7 @@ pub(super) fn text(results: &Results, color: bool) -> String {
         outcome.verdict != Verdict::Passed || !outcome.findings.is_empty()
     };
     let accounts = results.cases.iter().filter(is_news);
-    let mut text: String = accounts.map(|(case, outcome)| account(case, outcome, color)).collect();
+    let mut text: String = accounts.map(|(case, outcome)| describe(case, outcome, color)).collect();
     text.extend(results.blessed.iter().map(|file| format!("blessed {}\n", file.display())));
 
     let count = |(verdict, count): (Verdict, usize)| {
@@ -70,7 +72,7 @@ pub(super) fn text(results: &Results, color: bool) -> String {
     text + &summary + "\n"
 }
 
-fn account(case: &Case, outcome: &Outcome, color: bool) -> String {
+fn describe(case: &Case, outcome: &Outcome, color: bool) -> String {
     let verdict = styled(outcome.verdict.name(), outcome.verdict, color);
     let mut text = format!("{} on {}: {verdict}\n", case.file(), case.device());
     if outcome.verdict != Verdict::FailedAsExpected || !outcome.findings.is_empty() {
@@ -85,8 +87,7 @@ fn account(case: &Case, outcome: &Outcome, color: bool) -> String {
     {
         let lines: Vec<&str> = outcome.printed.lines().collect();
         let last = &lines[lines.len().saturating_sub(MAX_PRINTED_LINES)..];
-        text +=
-            if last.len() < lines.len() { "the last that it printed:\n" } else { "it printed:\n" };
+        text += if last.len() < lines.len() { "the end of its output:\n" } else { "it printed:\n" };
         text.extend(last.iter().map(|line| format!("  │ {line}\n")));
     }
     text + "\n"
@@ -132,7 +133,7 @@ pub(super) fn json(results: &Results) -> String {
     format!("{report:#}\n")
 }
 
-/// One suite for each device.
+/// The report has one suite for each device.
 pub(super) fn junit(results: &Results) -> Report {
     let mut suites: BTreeMap<String, TestSuite> = BTreeMap::new();
     for (case, outcome) in &results.cases {

@@ -31,7 +31,7 @@ impl Case {
     }
 }
 
-/// From the mildest to the gravest, which decides the exit code.
+/// The variants are ordered by severity. The most severe decides the exit code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) enum Verdict {
     #[default]
@@ -93,7 +93,7 @@ pub(super) struct Outcome {
     pub problems: Vec<Problem>,
     /// The end of what the file printed.
     pub printed: String,
-    /// Its warnings and notes.
+    /// The file's warnings and notes.
     pub notes: String,
     pub observations: Vec<Observation>,
     pub findings: Vec<Warning>,
@@ -113,7 +113,7 @@ pub(super) struct Problem {
 }
 
 impl Outcome {
-    /// For a file that gave no account of itself.
+    /// Makes the outcome of a file whose process sent no result.
     pub(super) fn without_run(case: &Case, verdict: Verdict, kind: &str, message: String) -> Self {
         let (file, kind) = (case.file(), kind.to_owned());
         let report = format!("{file}: {kind}: {message}\n");

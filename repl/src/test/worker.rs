@@ -30,7 +30,9 @@ pub(super) fn serve(options: &Options, timeout: Option<Duration>) -> io::Result<
     let (sender, jobs) = mpsc::channel();
     // Whatever a file is doing, the worker ends with the runner.
     thread::spawn(move || {
-        io::stdin().lines().map_while(Result::ok).for_each(|line| _ = sender.send(line));
+        for line in io::stdin().lines().map_while(Result::ok) {
+            let _ = sender.send(line);
+        }
         process::exit(0);
     });
     let options = Options { devices: Vec::new(), ..options.clone() };
@@ -81,7 +83,7 @@ fn run_session(
 
 fn problem(failure: &Failure, file: &str) -> Problem {
     let (kind, message) = match failure.status {
-        Status::Interrupted => ("Timeout", "the time was up here"),
+        Status::Interrupted => ("Timeout", "the test timed out here"),
         _ => (&*failure.name, &*failure.message),
     };
     let report = |color| {

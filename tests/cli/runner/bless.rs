@@ -13,8 +13,10 @@ fn assert_blessed(before: &str, devices: &str, after: &str) {
 
 #[test]
 fn blessing_changes_what_fails_and_keeps_the_form_of_the_file() {
-    let before = "größe = 0.1  # é \nif größe:\n\tgröße * 5\n\t#>   0.50\n\tprint('a\\n\\nb')  #> c\n2\n#> 1\n#> 0";
-    let after = "größe = 0.1  # é \nif größe:\n\tgröße * 5\n\t#>   0.50\n\tprint('a\\n\\nb')  #> a\n\t#>\n\t#> b\n2\n#> 2";
+    let before = "größe = 0.1  # é \nif größe:\n\tgröße * 5\n\t#>   0.50\n\tprint('a\\n\\nb')  #> \
+                  c\n2\n#> 1\n#> 0";
+    let after = "größe = 0.1  # é \nif größe:\n\tgröße * 5\n\t#>   0.50\n\tprint('a\\n\\nb')  #> \
+                 a\n\t#>\n\t#> b\n2\n#> 2";
     for mark in ["", "\u{feff}"] {
         for ending in ["\n", "\r\n", "\r"] {
             for last in ["", "\n"] {
@@ -62,7 +64,8 @@ fn blessing_keeps_notes_stated_facts_and_the_line_on_an_exception() {
         ),
         (
             "torch.ones(2, 2).t()[:1]\n#> tensor([[1., 1.]])\n#> float32 (1, 2)  contiguous",
-            "torch.ones(2, 2).t()[:1]\n#> tensor([[1., 1.]])\n#> float32 (1, 2)  strides (1, 2)  gapped",
+            "torch.ones(2, 2).t()[:1]\n#> tensor([[1., 1.]])\n#> float32 (1, 2)  strides (1, 2)  \
+             gapped",
         ),
         ("torch.empty(2).sum()\n2\n#> 1", "torch.empty(2).sum()\n2\n#> 2"),
         ("torch.empty(1)\n#>", "torch.empty(1)\n#> tensor([?])"),
@@ -84,14 +87,17 @@ fn blessing_leaves_what_it_cannot_vouch_for_and_says_why() {
     for (text, reason) in [
         ("1\n#> raises ValueError", "never removes a `raises`"),
         ("1\n#> Raises a ValueError", "never removes a `raises`"),
-        ("torch.empty(2).tolist()\n#>", "elements that nobody wrote"),
-        ("v = torch.empty(1).item()  # tsr: allow all\nprint(v)\n#>", "elements that nobody wrote"),
-        ("%compare cpu,cuda torch.empty(1).item()\n#>", "elements that nobody wrote"),
-        ("%set findings=False\ntorch.empty(3).nonzero().shape\n#>", "elements that nobody wrote"),
-        ("torch.empty(1)\n#> tensor([0.])", "no `?` in the place of a value"),
-        ("for i in [1, 2]:\n    i\n    #>", "from one round to the next"),
+        ("torch.empty(2).tolist()\n#>", "read uninitialized elements"),
+        (
+            "v = torch.empty(1).item()  # tsr: allow all\nprint(v)\n#>",
+            "read uninitialized elements",
+        ),
+        ("%compare cpu,cuda torch.empty(1).item()\n#>", "read uninitialized elements"),
+        ("%set findings=False\ntorch.empty(3).nonzero().shape\n#>", "read uninitialized elements"),
+        ("torch.empty(1)\n#> tensor([0.])", "never replaces a value with `?`"),
+        ("for i in [1, 2]:\n    i\n    #>", "differs between iterations"),
         ("import time\ntime.time()\n#>", "changes from run to run"),
-        ("print('a # 2')\n#> a # 1  # why", "a note cannot be told from it"),
+        ("print('a # 2')\n#> a # 1  # why", "would be mistaken for a note"),
         ("print('\\0')\n#>", "NUL"),
     ] {
         let scratch = Scratch::with(&[("a.tsr", text)]);

@@ -74,7 +74,7 @@ fn a_notebook_is_held_to_what_a_script_is() {
         (notebook([cell("")]), "no code that runs", 2),
         (notebook([tagged("skip-execution"), tagged("raises-exception")]), "1 passed", 0),
         (notebook([tagged("raises-exception"), cell("[][0]")]), "IndexError", 1),
-        ("{\"cells\": [".to_owned(), "no valid notebook: EOF while parsing a list at line 1", 2),
+        ("{\"cells\": [".to_owned(), "not a valid notebook: EOF while parsing a list at line 1", 2),
         (json!({"nbformat": 3, "worksheets": []}).to_string(), "version 3 of the notebook", 2),
         (in_r.to_string(), "its language is R", 2),
     ] {

@@ -17,7 +17,7 @@ use crate::{Document, Line, Role};
 
 pub(super) struct Function {
     cell: Rc<Cell>,
-    /// Its place among the cell's functions.
+    /// The function's index in its cell.
     number: usize,
     signature: Signature,
 }
@@ -82,7 +82,7 @@ impl Function {
         Ok(Request::Call { function: self.number, arguments })
     }
 
-    /// Without a position in the cell, it points at the signature.
+    /// Without a position in the cell, the error points at the signature.
     fn failure(&self, verb: &str, cause: &str, at: Option<Position>) -> Error {
         let code = &self.cell.code;
         let Signature { name, span, .. } = &self.signature;

@@ -13,12 +13,12 @@ use crate::error::{Error, Result};
 use crate::eval::Interpreter;
 
 const PROGRAM: &str = "tsr-evcxr";
-const INSTALL: &str = "run `cargo install --locked --path evcxr` in tsr's source folder. tsr uses the \
-    program that TSR_EVCXR names, or else looks beside itself and on PATH";
+const INSTALL: &str = "run `cargo install --locked --path evcxr` in tsr's source folder. tsr uses \
+                       the program that TSR_EVCXR names, or else looks beside itself and on PATH";
 const INSTALL_RUST: &str = "install Rust from https://rustup.rs, and put cargo and rustc on PATH";
 
 /// How long a Ctrl-C may go unnoticed.
-const PATIENCE: Duration = Duration::from_millis(20);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// A function that prints without end has to wait for the console.
 const MAX_PENDING_LINES: usize = 256;
 
@@ -28,12 +28,12 @@ pub(super) struct Helper {
     lines: Receiver<String>,
     folder: PathBuf,
     /// Last, so that it is waited for after the pipes are closed.
-    _process: Reaped,
+    _process: KillOnDrop,
 }
 
-struct Reaped(Child);
+struct KillOnDrop(Child);
 
-impl Drop for Reaped {
+impl Drop for KillOnDrop {
     fn drop(&mut self) {
         // It has nothing left to tell.
         let _ = self.0.wait();
@@ -53,10 +53,12 @@ impl Helper {
         match serde_json::from_str(&greeting) {
             Ok(Hello { version: VERSION, folder }) => helper.folder = folder,
             Ok(Hello { version, .. }) => {
-                let problem = format!("it speaks protocol {version}, and this tsr {VERSION}");
+                let problem = format!(
+                    "it uses protocol version {version}, but this tsr needs version {VERSION}"
+                );
                 return Err(lacking(problem));
             }
-            Err(_) => return Err(lacking("it did not answer as the helper does".to_owned())),
+            Err(_) => return Err(lacking("its answer is not in the helper's protocol".to_owned())),
         }
         Ok(helper)
     }
@@ -70,7 +72,7 @@ impl Helper {
         let requests = child.stdin.take().expect("it is piped");
         let output = BufReader::new(child.stdout.take().expect("it is piped"));
         let (sender, lines) = mpsc::sync_channel(MAX_PENDING_LINES);
-        let helper = Self { requests, lines, folder: PathBuf::new(), _process: Reaped(child) };
+        let helper = Self { requests, lines, folder: PathBuf::new(), _process: KillOnDrop(child) };
         let forward =
             move || output.lines().map_while(io::Result::ok).try_for_each(|line| sender.send(line));
         thread::Builder::new().spawn(forward)?;
@@ -88,7 +90,8 @@ impl Helper {
         // If the helper has left, its last words below say more than a broken pipe does.
         let _ = writeln!(self.requests, "{request}");
         loop {
-            let line = self.next_line(this)?.ok_or_else(|| broken("it left without an answer"))?;
+            let line =
+                self.next_line(this)?.ok_or_else(|| broken("it exited without an answer"))?;
             match serde_json::from_str(&line).map_err(broken)? {
                 Event::Stdout(text) => this.output.print(&text)?,
                 Event::Stderr(text) if this.output.is_captured() => this.output.print(&text)?,
@@ -109,7 +112,7 @@ impl Helper {
     fn next_line(&self, this: &Interpreter) -> Result<Option<String>> {
         loop {
             this.check_interrupt()?;
-            match self.lines.recv_timeout(PATIENCE) {
+            match self.lines.recv_timeout(POLL_INTERVAL) {
                 Err(RecvTimeoutError::Timeout) => {}
                 received => return Ok(received.ok()),
             }
@@ -127,7 +130,9 @@ fn locate() -> PathBuf {
 /// A failure of the machinery, which must not be caught or compared as the function's own.
 pub(super) fn broken(problem: impl ToString) -> Error {
     let mut details = Document::default();
-    problem.to_string().lines().for_each(|line| details.verbatim(line));
+    for line in problem.to_string().lines() {
+        details.verbatim(line);
+    }
     Error::unsupported("a working helper for Rust cells").with_details(details)
 }
 

@@ -38,7 +38,7 @@ pub(crate) enum Request {
 pub(crate) enum Argument {
     Bool(bool),
     Int(i128),
-    /// As bits, since JSON has no NaN.
+    /// A float is sent as its bits, since JSON has no NaN.
     Float(u64),
     Tensor {
         dtype: String,
@@ -89,7 +89,7 @@ pub(crate) struct Signature {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Diagnostic {
     pub message: String,
-    /// In bytes of the cell.
+    /// The span counts bytes of the cell.
     pub span: Option<Range<usize>>,
     pub notes: Vec<Note>,
 }

@@ -116,8 +116,10 @@ fn used_by_ops(dtype: DType, settings: Settings) -> Result<Document> {
     }
     let mut document = Document::default();
     document.table(rows);
-    document
-        .prose(faint("Every device but cpu is shown by its model. * assumed: nothing on record."));
+    document.prose(faint(
+        "All devices except cpu are models here. * marks an assumption without \
+                      evidence.",
+    ));
     Ok(document)
 }
 
@@ -132,7 +134,7 @@ fn used(run: &Run) -> Line {
     }
 }
 
-/// For each op of an expression that accumulates: what each device declares, and what it uses.
+/// Lists the declared and the actual accumulator of each op, on each device.
 pub(crate) fn accumulations(runs: &[Run]) -> Document {
     let mut document = Document::default();
     let mut rows = vec![["", "op", "data", "declared", "used"].map(faint).to_vec()];
@@ -156,7 +158,7 @@ pub(crate) fn accumulations(runs: &[Run]) -> Document {
         .iter()
         .all(|run| run.remarks.accumulations.is_empty() && matches!(run.outcome, Outcome::Value(_)))
     {
-        document.prose("no op in this expression accumulates");
+        document.prose("no op in this expression has an accumulator");
     } else {
         document.table(rows);
         document.append(caveats(runs, "note"));

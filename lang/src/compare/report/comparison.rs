@@ -160,7 +160,9 @@ pub(super) fn decisions(side: &mut Side, remarks: &tsr_engine::Remarks) {
             false,
         );
     }
-    remarks.facts.iter().for_each(|(label, text)| side.text(label, Role::Plain, text, false));
+    for (label, text) in &remarks.facts {
+        side.text(label, Role::Plain, text, false);
+    }
 }
 
 fn cut(text: &str) -> String {

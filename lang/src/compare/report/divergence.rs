@@ -1,8 +1,8 @@
-//! The first op at which two columns part, and the rules behind it.
+//! The first difference between two columns, and the rules behind it.
 
 use tsr_engine::{
-    Aspect, Callee, Citation, Comparison, Device, Difference, Divergence, Evidence, Outcome, Run,
-    Step, Tuple, Value,
+    Aspect, Callee, Citation, Comparison, DType, Device, Difference, Divergence, Evidence, Outcome,
+    Run, Step, Tuple, Value,
 };
 
 use super::comparison::{effect_label, heading};
@@ -12,19 +12,19 @@ use crate::show::difference::{differing, worst};
 use crate::show::listed;
 use crate::{Document, Line, Role};
 
-/// One explanation for each way in which the `differing` columns leave the reference.
+/// Explains each way in which the `differing` columns differ from the reference.
 pub(super) fn explain(comparison: &Comparison, differing: impl Iterator<Item = usize>) -> Document {
     let mut document = Document::default();
     let Some(reference) = comparison.reference() else { return document };
     let mut groups: Vec<(String, Vec<usize>)> = Vec::new();
     for nth in differing {
-        let story = story(comparison, reference, nth);
-        match groups.iter_mut().find(|(known, _)| *known == story) {
+        let description = description(comparison, reference, nth);
+        match groups.iter_mut().find(|(known, _)| *known == description) {
             Some((_, members)) => members.push(nth),
-            None => groups.push((story, vec![nth])),
+            None => groups.push((description, vec![nth])),
         }
     }
-    for (story, members) in groups {
+    for (description, members) in groups {
         let names: Vec<String> =
             members.iter().map(|&nth| comparison.runs()[nth].column.to_string()).collect();
         let label = if comparison.runs().len() > 2 {
@@ -32,7 +32,7 @@ pub(super) fn explain(comparison: &Comparison, differing: impl Iterator<Item = u
         } else {
             "first difference".to_owned()
         };
-        document.labelled(Role::Mismatch, &label, story);
+        document.labelled(Role::Mismatch, &label, description);
         let divergences = members.iter().filter_map(|&nth| comparison.divergence(nth));
         let cited: Vec<_> =
             divergences.flat_map(|divergence| rules(reference, &divergence)).collect();
@@ -45,12 +45,16 @@ pub(super) fn explain(comparison: &Comparison, differing: impl Iterator<Item = u
     document
 }
 
+fn accumulator(step: &Step) -> Option<DType> {
+    step.remarks.accumulations.last().map(|accumulation| accumulation.dtype)
+}
+
 fn name(step: &Step) -> String {
     let op = step.op.to_string();
     step.place.as_ref().map_or(op.clone(), |place| format!("{op} at {place}"))
 }
 
-fn story(comparison: &Comparison, reference: &Run, nth: usize) -> String {
+fn description(comparison: &Comparison, reference: &Run, nth: usize) -> String {
     let run = &comparison.runs()[nth];
     match comparison.divergence(nth) {
         Some(Divergence {
@@ -62,7 +66,7 @@ fn story(comparison: &Comparison, reference: &Run, nth: usize) -> String {
             format!(
                 "{}, {}",
                 name(if matches!(ours.op, Callee::Op(_)) { ours } else { theirs }),
-                contrast(comparison, aspect, &ours.outcome, &theirs.outcome)
+                describe_difference(comparison, aspect, &ours.outcome, &theirs.outcome)
             )
         }
         Some(Divergence { reference_step, step, .. }) => {
@@ -70,7 +74,7 @@ fn story(comparison: &Comparison, reference: &Run, nth: usize) -> String {
                 step.map_or("stops".to_owned(), |step| format!("calls {}", name(step)))
             };
             format!(
-                "the code takes another path: {} {}, and {} {}",
+                "the control flow differs: {} {}, and {} {}",
                 reference.column,
                 next(reference_step),
                 run.column,
@@ -80,7 +84,7 @@ fn story(comparison: &Comparison, reference: &Run, nth: usize) -> String {
         None => {
             let aspect = comparison.differences(nth).first().copied().unwrap_or(Aspect::Values);
             if aspect == Aspect::Prints {
-                return "what the code prints".to_owned();
+                return "the printed output".to_owned();
             }
             if aspect == Aspect::SideEffects
                 && let Some([ours, _]) =
@@ -88,18 +92,23 @@ fn story(comparison: &Comparison, reference: &Run, nth: usize) -> String {
             {
                 return format!("a {} tensor", effect_label(ours.kind));
             } else if aspect == Aspect::SideEffects {
-                return "only one of the two leaves a gradient or a saved tensor".to_owned();
+                return "only one column leaves a gradient or a saved tensor".to_owned();
             }
             format!(
                 "the result, {}",
-                contrast(comparison, aspect, &reference.outcome, &run.outcome)
+                describe_difference(comparison, aspect, &reference.outcome, &run.outcome)
             )
         }
     }
 }
 
-fn contrast(comparison: &Comparison, aspect: Aspect, ours: &Outcome, theirs: &Outcome) -> String {
-    let ending = |outcome: &Outcome| match outcome {
+fn describe_difference(
+    comparison: &Comparison,
+    aspect: Aspect,
+    ours: &Outcome,
+    theirs: &Outcome,
+) -> String {
+    let kind = |outcome: &Outcome| match outcome {
         Outcome::Raised { class, .. } => class.clone(),
         _ => "a result".to_owned(),
     };
@@ -108,8 +117,9 @@ fn contrast(comparison: &Comparison, aspect: Aspect, ours: &Outcome, theirs: &Ou
     };
     let mut pairs = ours.tensors().into_iter().zip(theirs.tensors());
     let found = match aspect {
-        Aspect::Outcome => against("", ending(ours), ending(theirs))
-            .or(Some("a failure of another kind".to_owned())),
+        Aspect::Outcome => {
+            against("", kind(ours), kind(theirs)).or(Some("a different error".to_owned()))
+        }
         _ => pairs.find_map(|(a, b)| match aspect {
             Aspect::Shape => {
                 against("shape ", Tuple(&a.shape()).to_string(), Tuple(&b.shape()).to_string())
@@ -130,7 +140,7 @@ fn contrast(comparison: &Comparison, aspect: Aspect, ours: &Outcome, theirs: &Ou
             }
         }),
     };
-    found.unwrap_or_else(|| "another value".to_owned())
+    found.unwrap_or_else(|| "a different value".to_owned())
 }
 
 /// The rules that one of the two steps followed and the other did not. Assumed ones are noted
@@ -141,12 +151,10 @@ fn rules(reference: &Run, divergence: &Divergence) -> Vec<Vec<Line>> {
     else {
         return Vec::new();
     };
-    let accumulator =
-        |step: &Step| step.remarks.accumulations.last().map(|accumulation| accumulation.dtype);
-    // The rules on accumulators are the whole story if those differ, and none of it if not.
+    // The rules on accumulators explain everything if the accumulators differ, and nothing if not.
     let blames_accumulator = accumulator(ours) != accumulator(theirs);
-    let peculiar = |run: &Run, step: &Step, other: &Step| -> Vec<Vec<Line>> {
-        let is_telling = |&&(device, citation): &&(Device, &Citation)| {
+    let own_rules = |run: &Run, step: &Step, other: &Step| -> Vec<Vec<Line>> {
+        let is_relevant = |&&(device, citation): &&(Device, &Citation)| {
             let is_shared = other.remarks.shares_rule(device, citation.id);
             let on_accumulator =
                 step.remarks.accumulations.iter().any(|used| used.citation == Some(citation));
@@ -155,16 +163,16 @@ fn rules(reference: &Run, divergence: &Divergence) -> Vec<Vec<Line>> {
                 && on_accumulator == blames_accumulator
         };
         let device = Line::new(Role::Faint, format!("  {}", run.column.device().kind()));
-        let telling = step.remarks.citations.iter().filter(is_telling);
+        let telling = step.remarks.citations.iter().filter(is_relevant);
         telling.map(|(_, citation)| vec![device.clone(), citation.says.into()]).collect()
     };
     if aspect == Aspect::Outcome || reference.column.device() == divergence.run.column.device() {
         return Vec::new();
     }
-    [peculiar(reference, ours, theirs), peculiar(divergence.run, theirs, ours)].concat()
+    [own_rules(reference, ours, theirs), own_rules(divergence.run, theirs, ours)].concat()
 }
 
-/// Every column's result of the op at which the `nth` parts.
+/// Every column's result of the op where the `nth` first differs.
 pub(super) fn table(comparison: &Comparison, nth: usize) -> Option<Document> {
     let divergence = comparison.divergence(nth).filter(|divergence| divergence.aspect.is_some())?;
     let (ours, theirs) = (divergence.reference_step?, divergence.step?);

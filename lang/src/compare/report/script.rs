@@ -57,11 +57,15 @@ pub(crate) fn script_output(compared: &SideBySide) -> Document {
     let is_common = |&at: &usize| outputs.iter().all(|lines| lines.get(at) == outputs[0].get(at));
     let common = (0..outputs[0].len()).take_while(is_common).count();
     let mut document = Document::default();
-    outputs[0][..common].iter().for_each(|&line| document.verbatim(line));
+    for &line in &outputs[0][..common] {
+        document.verbatim(line);
+    }
     if outputs.iter().any(|lines| lines.len() > common) {
         for (run, lines) in comparison.runs().iter().zip(&outputs) {
             document.verbatim(Line::new(Role::Faint, "── ").then(heading(run)));
-            lines[common..].iter().for_each(|&line| document.verbatim(line));
+            for &line in &lines[common..] {
+                document.verbatim(line);
+            }
         }
     }
     if !document.is_empty() {

@@ -1,9 +1,9 @@
-//! The matrix of a sweep, and its gravest cell.
+//! The matrix of a sweep, and its worst cell.
 
 use tsr_engine::Outcome;
 
 use super::comparison::heading;
-use super::verdict::{caveats, obstacle};
+use super::verdict::{caveats, reason_for_no_verdict};
 use super::{divergence, uncertainty};
 use crate::compare::sweep::{ARRANGEMENTS, Cell, Sweep, Verdict};
 use crate::show::listed;
@@ -40,7 +40,9 @@ pub(crate) fn sweep(sweep: &Sweep) -> Document {
     }
     let mut document = Document::default();
     document.table(rows);
-    sweep.runs.iter().for_each(|run| document.prose(heading(run)));
+    for run in &sweep.runs {
+        document.prose(heading(run));
+    }
 
     let mut errors: Vec<String> = Vec::new();
     for cell in &sweep.cells {
@@ -65,8 +67,10 @@ pub(crate) fn sweep(sweep: &Sweep) -> Document {
                 format!("differs from {reference} on contiguous inputs"),
             );
             document.append(divergence::explain(comparison, [1].into_iter()));
-            document
-                .prose(Line::new(Role::Faint, "%export FILE writes a small script that shows it"));
+            document.prose(Line::new(
+                Role::Faint,
+                "%export FILE writes a small script that reproduces this",
+            ));
         }
         None if sweep.agree().is_some() => {
             document.prose(Line::new(Role::Agreement, all_clear(sweep)))
@@ -77,8 +81,10 @@ pub(crate) fn sweep(sweep: &Sweep) -> Document {
     let mut dtypes = Vec::from_iter(overflows.map(|cell| dtype_name(cell).to_owned()));
     dtypes.dedup();
     if !dtypes.is_empty() {
-        let text =
-            format!("in {}, the code gives NaN or inf where it has none as given", listed(&dtypes));
+        let text = format!(
+            "the code gives NaN or inf in {}, but not in the original dtypes",
+            listed(&dtypes)
+        );
         document.labelled(Role::Mismatch, "overflow", text);
     }
     document
@@ -88,8 +94,8 @@ pub(crate) fn sweep(sweep: &Sweep) -> Document {
 fn all_clear(sweep: &Sweep) -> String {
     let columns = Vec::from_iter(sweep.runs.iter().map(|run| run.column.to_string()));
     match &columns[..] {
-        [only] => format!("beyond rounding, no result on {only} depends on the layout"),
-        _ => format!("beyond rounding, {} agree in every layout", listed(&columns)),
+        [only] => format!("apart from rounding, no result on {only} depends on the layout"),
+        _ => format!("apart from rounding, {} agree in every layout", listed(&columns)),
     }
 }
 
@@ -98,7 +104,7 @@ fn no_verdict(sweep: &Sweep) -> Document {
     let mut document = Document::default();
     if sweep.runs[0].inputs.0 == 0 {
         document.labelled(Role::Note, "no verdict", "the code has no tensor to vary");
-    } else if let Some(reason) = obstacle(&sweep.runs) {
+    } else if let Some(reason) = reason_for_no_verdict(&sweep.runs) {
         document.labelled(Role::Note, "no verdict", reason);
     }
     document.append(caveats(&sweep.runs, "no verdict"));
@@ -106,7 +112,7 @@ fn no_verdict(sweep: &Sweep) -> Document {
         if let Some(cell) = sweep.cells.iter().find(|cell| cell.verdict == verdict)
             && let Some(comparison) = &cell.comparison
         {
-            document.append(uncertainty::doubts(
+            document.append(uncertainty::estimates(
                 comparison,
                 &format!("no verdict for {}", place(cell)),
             ));

@@ -8,7 +8,7 @@ use crate::{Document, Line, Role};
 /// How many ops are named under one estimate.
 const MAX_LISTED: usize = 4;
 
-/// One significant digit, rounded up, since an estimate is no more exact than that.
+/// Rounds up to one significant digit, since an estimate is no more exact than that.
 fn about(spread: f64) -> String {
     let exponent = spread.log10().floor();
     let digit = (spread / 10f64.powf(exponent) - 1e-9).ceil();
@@ -20,8 +20,8 @@ fn about(spread: f64) -> String {
     }
 }
 
-/// The uncertainties of a column and of the reference, which together set the two apart.
-struct Doubt<'a> {
+/// How far a column and the reference may differ, and the uncertainties that cause it.
+struct ColumnEstimate<'a> {
     columns: Vec<String>,
     spread: f64,
     exceeds_tolerance: bool,
@@ -29,7 +29,7 @@ struct Doubt<'a> {
     uncertainties: Vec<&'a Uncertainty>,
 }
 
-impl<'a> Doubt<'a> {
+impl<'a> ColumnEstimate<'a> {
     fn of(comparison: &'a Comparison, sides: [usize; 2]) -> Option<Self> {
         let mut uncertainties: Vec<&Uncertainty> = Vec::new();
         for uncertainty in sides.iter().flat_map(|&nth| comparison.uncertainties(nth)) {
@@ -68,11 +68,11 @@ impl<'a> Doubt<'a> {
         let (columns, is_one) = (listed(&self.columns), self.columns.len() == 1);
         let varies = if is_one { "varies" } else { "vary" };
         match self.spread {
-            0.0 => format!("on {columns}, other rounding changed no result"),
+            0.0 => format!("on {columns}, different rounding did not change the result"),
             f64::INFINITY if self.varies => {
                 format!("{columns} {varies} from run to run, without bound")
             }
-            f64::INFINITY => format!("on {columns}, other rounding may change the outcome"),
+            f64::INFINITY => format!("on {columns}, different rounding may change the outcome"),
             spread if self.varies => {
                 format!("{columns} {varies} from run to run, by about {}", about(spread))
             }
@@ -82,21 +82,21 @@ impl<'a> Doubt<'a> {
 }
 
 /// The estimates, and the uncertainties that have none. `label` goes before those in doubt.
-pub(super) fn doubts(comparison: &Comparison, label: &str) -> Document {
+pub(super) fn estimates(comparison: &Comparison, label: &str) -> Document {
     let mut document = unbounded(comparison, label);
-    for doubt in bounded(comparison) {
-        let is_obstacle = doubt.exceeds_tolerance && comparison.agree().is_none();
+    for estimate in bounded(comparison) {
+        let prevents_verdict = estimate.exceeds_tolerance && comparison.agree().is_none();
         document.labelled(
             Role::Note,
-            if is_obstacle { label } else { "estimate" },
-            doubt.headline(),
+            if prevents_verdict { label } else { "estimate" },
+            estimate.headline(),
         );
         let row = |open: &&Uncertainty| {
             let what = format!("tsr does not know {}", open.what);
             vec![Line::new(Role::Faint, format!("  {open}")), what.into()]
         };
-        document.table(doubt.uncertainties.iter().take(MAX_LISTED).map(row));
-        if let more @ 1.. = doubt.uncertainties.len().saturating_sub(MAX_LISTED) {
+        document.table(estimate.uncertainties.iter().take(MAX_LISTED).map(row));
+        if let more @ 1.. = estimate.uncertainties.len().saturating_sub(MAX_LISTED) {
             document.prose(Line::new(Role::Faint, format!("  and {}", count(more, "more op"))));
         }
     }
@@ -113,7 +113,7 @@ fn unbounded(comparison: &Comparison, label: &str) -> Document {
         };
         if let Some(open) = decisive {
             let text = format!(
-                "on {}, {open} may give another result: tsr does not know {}",
+                "on {}, {open} may give a different result: tsr does not know {}",
                 run.column, open.what
             );
             document.labelled(Role::Note, label, text);
@@ -122,24 +122,27 @@ fn unbounded(comparison: &Comparison, label: &str) -> Document {
     document
 }
 
-/// One for each column beside the reference. Columns that would say the same share one.
-fn bounded(comparison: &Comparison) -> Vec<Doubt<'_>> {
+/// Makes an estimate for each column except the reference. Columns that would say the same share
+/// one.
+fn bounded(comparison: &Comparison) -> Vec<ColumnEstimate<'_>> {
     let runs = comparison.runs();
     let is_known = |run: &Run| run.source() != ResultSource::Unknown;
     let Some(reference) = runs.iter().position(is_known) else { return Vec::new() };
-    let mut doubts: Vec<Doubt> = Vec::new();
+    let mut estimates: Vec<ColumnEstimate> = Vec::new();
     for (nth, run) in runs.iter().enumerate() {
         let is_compared =
             (nth != reference || runs.len() == 1) && is_known(run) && !run.has_raised();
-        let Some(doubt) = Doubt::of(comparison, [nth, reference]).filter(|_| is_compared) else {
+        let Some(estimate) =
+            ColumnEstimate::of(comparison, [nth, reference]).filter(|_| is_compared)
+        else {
             continue;
         };
-        match doubts.iter_mut().find(|known| known.says_same_as(&doubt)) {
-            Some(known) => known.columns.extend(doubt.columns),
-            None => doubts.push(doubt),
+        match estimates.iter_mut().find(|known| known.says_same_as(&estimate)) {
+            Some(known) => known.columns.extend(estimate.columns),
+            None => estimates.push(estimate),
         }
     }
-    // Beside a difference, it is no news that rounding changes nothing.
-    doubts.retain(|doubt| doubt.spread > 0.0 || comparison.agree() != Some(false));
-    doubts
+    // If the columns differ, an estimate of zero is not worth showing.
+    estimates.retain(|estimate| estimate.spread > 0.0 || comparison.agree() != Some(false));
+    estimates
 }

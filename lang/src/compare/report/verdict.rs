@@ -7,7 +7,7 @@ use crate::compare::SideBySide;
 use crate::show::{assumption, count, listed};
 use crate::{Document, Line, Role, marks};
 
-/// What it is that the columns agree on.
+/// Says what the columns agree on.
 pub(super) fn agreement(comparison: &Comparison) -> &'static str {
     let first = &comparison.runs()[0];
     let tensors = first.outcome.tensors();
@@ -33,17 +33,17 @@ pub(super) fn conclusion(compared: &SideBySide, agreement: &str) -> Document {
     let agree = comparison.agree();
     match agree {
         Some(true) if runs.len() > 1 => document.prose(Line::new(Role::Agreement, agreement)),
-        None if let Some(reason) = obstacle(runs) => {
+        None if let Some(reason) = reason_for_no_verdict(runs) => {
             document.labelled(Role::Note, "no verdict", reason)
         }
         _ => {}
     }
     let label = if agree.is_none() { "no verdict" } else { "note" };
     document.append(caveats(runs, label));
-    document.append(uncertainty::doubts(comparison, label));
+    document.append(uncertainty::estimates(comparison, label));
     if compared.is_as_written {
-        let text = "the code chooses its own devices, so it ran as written, with each column in \
-                    the place of any accelerator";
+        let text = "the code chooses its own devices, so it ran unchanged, and each column took \
+                    the place of the accelerator";
         document.labelled(Role::Note, "note", text);
     }
     let mut assumptions: Vec<_> = Vec::new();
@@ -53,23 +53,25 @@ pub(super) fn conclusion(compared: &SideBySide, agreement: &str) -> Document {
             assumptions.push(line);
         }
     }
-    assumptions.into_iter().for_each(|line| document.prose(line));
+    for line in assumptions {
+        document.prose(line);
+    }
     document
 }
 
-/// Why equal outcomes say nothing, if the reason lies in the outcomes themselves.
-pub(super) fn obstacle(runs: &[Run]) -> Option<String> {
+/// Says why equal outcomes prove nothing, if the reason is in the outcomes themselves.
+pub(super) fn reason_for_no_verdict(runs: &[Run]) -> Option<String> {
     let unknown = names(runs, |run| run.source() == ResultSource::Unknown);
     let reason = if !unknown.is_empty() {
         &format!("the outcome on {} is unknown", listed(&unknown))
     } else if runs.iter().all(Run::has_raised) {
-        "every column fails, in the same way"
+        "every column fails in the same way"
     } else if runs.iter().any(Run::is_garbage) {
-        "every element of a result comes from memory that nobody wrote"
+        "every element of a result comes from uninitialized memory"
     } else if runs.iter().any(|run| run.read_garbage) {
-        "the code reads elements that nobody wrote"
+        "the code reads uninitialized elements"
     } else if runs.iter().any(|run| run.reuses_seed) {
-        "the code draws from one seed on two devices, and real ones give other numbers"
+        "the code uses the same seed on two devices, but real devices give different random numbers"
     } else {
         return None;
     };
@@ -80,7 +82,7 @@ fn names(runs: &[Run], select: fn(&Run) -> bool) -> Vec<String> {
     runs.iter().filter(|run| select(run)).map(|run| run.column.to_string()).collect()
 }
 
-/// Says which columns do not speak for their device.
+/// Says which columns did not really run on their device.
 pub(super) fn caveats(runs: &[Run], label: &str) -> Document {
     let mut document = Document::default();
     let idle = names(runs, |run| !run.used_device);

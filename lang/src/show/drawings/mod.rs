@@ -13,7 +13,7 @@ use tsr_html::picture;
 use crate::Document;
 
 /// A longer repr is not offered beside the picture.
-const LONGEST_REPR: usize = 20_000;
+const MAX_REPR_LEN: usize = 20_000;
 
 /// A heat map in place of `repr`, which stays within reach.
 pub(super) fn values(repr: Document, tensor: &Tensor) -> Document {
@@ -28,7 +28,7 @@ pub(super) fn values(repr: Document, tensor: &Tensor) -> Document {
             let text = text.markup();
             html! {
                 (picture(&tensor))
-                @if text.0.len() <= LONGEST_REPR {
+                @if text.0.len() <= MAX_REPR_LEN {
                     details { summary { "as text" } (text) }
                 }
             }

@@ -16,13 +16,13 @@ const MAX_NAMES: usize = 10;
 const CONTEXT: usize = 20;
 
 /// How two items of one name differ.
-struct Contrast {
+struct ItemDifference {
     /// The largest distance between values; infinite if they cannot be held against each other.
     gravity: f64,
     story: String,
 }
 
-impl Contrast {
+impl ItemDifference {
     fn total(story: String) -> Self {
         Self { gravity: f64::INFINITY, story }
     }
@@ -101,7 +101,7 @@ fn are_near(a: Scalar, b: Scalar, tolerance: Tolerance) -> bool {
 #[derive(Default)]
 struct Report {
     names: usize,
-    contrasts: Vec<(String, Contrast)>,
+    contrasts: Vec<(String, ItemDifference)>,
     /// What does not count, since not every format keeps it, with the names that it concerns.
     remarks: BTreeMap<&'static str, Vec<String>>,
 }
@@ -117,9 +117,11 @@ impl Report {
         with_paths: bool,
         tolerance: Tolerance,
     ) -> Result<()> {
-        let mut contrast = Contrast::of(&a.item, &b.item, tolerance)?;
+        let mut contrast = ItemDifference::of(&a.item, &b.item, tolerance)?;
         if with_paths && a.path != b.path {
-            contrast.get_or_insert_with(|| Contrast::replaced(&a.path, &format!("at {}", b.path)));
+            contrast.get_or_insert_with(|| {
+                ItemDifference::replaced(&a.path, &format!("at {}", b.path))
+            });
         }
         if let Some((x, y)) = a.item.as_tensor().zip(b.item.as_tensor()) {
             if x.shape() == y.shape() && x.layout().strides != y.layout().strides {
@@ -129,7 +131,7 @@ impl Report {
                 self.remark("a parameter in only one file", &a.name);
             } else if x.requires_grad() != y.requires_grad() && x.is_parameter() {
                 let state = |it: &Tensor| if it.requires_grad() { "trainable" } else { "frozen" };
-                contrast.get_or_insert_with(|| Contrast::replaced(state(x), state(y)));
+                contrast.get_or_insert_with(|| ItemDifference::replaced(state(x), state(y)));
             } else if x.requires_grad() != y.requires_grad() {
                 self.remark("requires grad in only one file", &a.name);
             }
@@ -143,7 +145,7 @@ impl Report {
     fn add_single(&mut self, entry: Entry, file: &str, others_keep: &HashSet<&str>) {
         if entry.bookkeeping.is_none_or(|topic| others_keep.contains(topic)) {
             self.names += 1;
-            self.contrasts.push((entry.name, Contrast::total(format!("only in {file}"))));
+            self.contrasts.push((entry.name, ItemDifference::total(format!("only in {file}"))));
         }
     }
 

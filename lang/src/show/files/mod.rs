@@ -22,7 +22,7 @@ pub(crate) struct Listing {
 }
 
 /// Longer text is cut.
-const LONGEST_TEXT: usize = 60;
+const MAX_TEXT_LEN: usize = 60;
 
 fn label(name: &str) -> Line {
     Line::new(Role::Heading, if name.is_empty() { "(unnamed)" } else { name })
@@ -48,7 +48,7 @@ fn written(item: &Item) -> String {
 }
 
 fn briefly(item: &Item) -> String {
-    super::error::shortened(&written(item), LONGEST_TEXT)
+    super::error::shortened(&written(item), MAX_TEXT_LEN)
 }
 
 pub(crate) fn inventory(entries: Vec<Entry>) -> Result<Document> {
