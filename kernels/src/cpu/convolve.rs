@@ -33,6 +33,11 @@ fn in_bands<N: Number, const WIDTH: usize>(
     let pixels = dense::read_factor::<N>(Input { layout: &pixels, ..input }, tf32, watch)?;
     let filters = filter_layout(weight.layout, groups, transposed);
     let filters = dense::read_factor::<N>(Input { layout: &filters, ..weight }, tf32, watch)?;
+    let over_padding = if convolution.reads_padding {
+        products_with_zero(&filters, group_in, group_out)
+    } else {
+        None
+    };
     let filters = Panels::<N, WIDTH>::new(&filters, [group_in, group_out], watch)?;
     let bias = job.inputs.get(2).map(|&input| dense::read::<N>(input, watch)).transpose()?;
 
@@ -50,6 +55,17 @@ fn in_bands<N: Number, const WIDTH: usize>(
             for tap in 0..windows.window_len() {
                 watch.poll();
                 windows.meetings(tap, places.clone(), &mut meetings);
+                if let Some(products) = &over_padding {
+                    let mut met = meetings.iter().map(|&(place, _)| place).peekable();
+                    for place in places.clone().filter(|place| met.next_if_eq(place).is_none()) {
+                        let totals = &mut totals[(place - places.start) * groups * padded..];
+                        let products =
+                            products[tap * channels_out..][..channels_out].chunks(group_out);
+                        for (totals, products) in totals.chunks_mut(padded).zip(products) {
+                            add_each(totals, products);
+                        }
+                    }
+                }
                 meetings.resize(meetings.len().next_multiple_of(ROWS), (places.end, 0));
                 for group in 0..groups {
                     for few in meetings.as_chunks::<ROWS>().0 {
@@ -74,15 +90,33 @@ fn in_bands<N: Number, const WIDTH: usize>(
             }
             if let Some(bias) = &bias {
                 for pixel in results.chunks_mut(channels_out) {
-                    pixel
-                        .iter_mut()
-                        .zip(bias.iter())
-                        .for_each(|(total, &value)| *total = total.add(value));
+                    add_each(pixel, bias);
                 }
             }
             Ok(())
         },
     )
+}
+
+fn add_each<N: Number>(totals: &mut [N], terms: &[N]) {
+    for (total, &term) in totals.iter_mut().zip(terms) {
+        *total = total.add(term);
+    }
+}
+
+/// What each tap adds to each output channel where it meets zeros, if any of that is NaN.
+fn products_with_zero<N: Number>(filters: &[N], rows: usize, columns: usize) -> Option<Vec<N>> {
+    let times_zero = |weight: &N| weight.mul(N::zeroed());
+    if !filters.iter().map(times_zero).any(N::is_nan) {
+        return None;
+    }
+    let column_sums = |matrix: &[N]| {
+        let sum = |first| {
+            matrix[first..].iter().step_by(columns).map(times_zero).fold(N::zeroed(), N::add)
+        };
+        Vec::from_iter((0..columns).map(sum))
+    };
+    Some(filters.chunks(rows * columns).flat_map(column_sums).collect())
 }
 
 /// With the sums and the totals rounded to `carry`.

@@ -25,6 +25,8 @@ pub struct Convolution {
     pub tf32: bool,
     /// The type that the total is rounded to after each tap, if narrower than the accumulator.
     pub carry: Option<DType>,
+    /// Whether weights are multiplied by the zeros of the padding, where an infinite one gives NaN.
+    pub reads_padding: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

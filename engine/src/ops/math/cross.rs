@@ -1,7 +1,7 @@
 //! The cross product.
 
 use crate::dtypes::DTypes;
-use crate::error::{ensure, error};
+use crate::error::{bail, ensure, error};
 use crate::layout::shape::wrap_dim;
 use crate::op::Form::{Function, Method, Out};
 use crate::op::{Call, Namespace, Op};
@@ -26,6 +26,7 @@ fn cross(cx: &mut Context, call: &Call) -> Result<Value> {
     let a = call.input();
     let b: &Tensor = call.get("other");
     let dim = match call.optional("dim") {
+        Some(dim) if a.rank() == 0 => bail!(Index, "a 0-dim tensor has no dim {dim}"),
         Some(dim) => wrap_dim(dim, a.rank())?,
         None => a
             .shape()

@@ -58,7 +58,11 @@ fn search(cx: &mut Context, call: &Call, sequence: &Tensor) -> Result<Value> {
         (Some("left"), false) => false,
         (Some(side), _) => bail!(Runtime, "side '{side}' is unknown, or contradicts `right`"),
     };
-    let common = call.result_type([&sequence.into(), call.value("input")]);
+    // With nothing to look for, PyTorch takes any dtype.
+    let common = match call.optional::<&Tensor>("input") {
+        Some(values) if values.numel() == 0 => DType::Int64,
+        _ => call.result_type([&sequence.into(), call.value("input")]),
+    };
     call.check_dtype(common)?;
     let values = as_tensor(cx, call, call.value("input"), common)?;
     let mut sequence = cx.invoke_tensor(op!(to), args![sequence, common])?;

@@ -241,6 +241,9 @@ impl<'a> Problem<'a> {
             transposed: self.transposed,
             tf32,
             carry,
+            reads_padding: convolver == Convolver::Host
+                && !self.transposed
+                && !self.goes_to_onednn(dtype),
         };
 
         let mut inputs: Vec<KernelInput> =

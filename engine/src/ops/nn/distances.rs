@@ -62,7 +62,9 @@ fn cosine_similarity(cx: &mut Context, call: &Call) -> Result<Value> {
     let shape = shape::broadcast(&first.shape(), &second.shape())?;
     let dim = call.value("dim");
     let direction = |tensor: &Tensor| {
-        let vectors = Term::of(tensor).to(dtype).with(op!(expand), args![shape.clone()]);
+        // Each side is normalized in its own dtype, if that is a float.
+        let own = if tensor.dtype().is_float() { tensor.dtype() } else { dtype };
+        let vectors = Term::of(tensor).to(own).with(op!(expand), args![shape.clone()]);
         // The gradient takes no notice of the bound.
         let norms = vectors.with(op!(norm), args![2, dim, true]).then(op!(clone));
         &vectors / norms.after(norms.then(op!(detach)).and(op!(clamp_min_), eps))

@@ -86,6 +86,7 @@ impl Patches {
 
 fn unfold(cx: &mut Context, call: &Call) -> Result<Value> {
     let (input, shape) = (call.input(), call.input().shape());
+    ensure!(shape.len() >= 3, Index, "unfold takes (N, C, H, W) or (C, H, W)");
     let (batch, [channels, image @ ..]) = match shape.split_last_chunk::<3>() {
         Some((batch, sample)) if batch.len() <= 1 && !sample.contains(&0) => (batch, sample),
         _ => bail!(Runtime, "unfold takes (N, C, H, W) or (C, H, W), where only N may be 0"),

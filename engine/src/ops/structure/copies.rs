@@ -264,6 +264,11 @@ fn fill(call: &Call) -> Result<Plan> {
     match call.optional::<&Tensor>("value") {
         Some(value) => {
             check_fill_value(value)?;
+            call.grad_fn.set(Some(if call.is_in_place() {
+                "FillBackward3"
+            } else {
+                "FillBackward1"
+            }));
             overwrite(call, value.into())
         }
         None => overwrite(call, fill_value(call.get("value"), input.dtype(), input.numel())?),

@@ -122,6 +122,8 @@ fn literal(call: &Call) -> Result<Plan> {
     let result = blank(call, call.default_float())?;
     let dtype = result.dtype;
     let element = |leaf: &Value| match *leaf {
+        Value::HugeInt(_) if dtype == DType::Bool => Ok(Scalar::Bool(true)),
+        Value::Scalar(value) if dtype == DType::Bool => Ok(Scalar::Bool(value.is_nonzero())),
         Value::HugeInt(_) if dtype.is_integral() => {
             bail!(Value, "an integer beyond 64 bits does not fit in {dtype}")
         }

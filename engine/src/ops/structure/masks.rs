@@ -129,7 +129,9 @@ fn masked_scatter(cx: &mut Context, call: &Call) -> Result<Value> {
     let given = source.numel();
     ensure!(needed <= given, Runtime, "the mask selects {needed} elements, but source has {given}");
     let replacements = if given == 0 {
-        Value::from(&input)
+        // Nothing is chosen from this, but `source` gets its empty gradient through it.
+        let nothing = cx.invoke(op!(sum), args![source; dtype = source.dtype()])?;
+        cx.invoke(op!(expand), args![nothing, mask.shape()])?
     } else {
         let flat = cx.invoke(op!(flatten), args![&mask])?;
         let counts = cx.invoke(op!(cumsum), args![flat, 0])?;

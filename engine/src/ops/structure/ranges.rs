@@ -9,7 +9,7 @@ use crate::layout::shape;
 use crate::op::Form::{self, Out};
 use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::{Call, Op};
-use crate::{Category, DType, Layout, Result, Scalar, dtypes};
+use crate::{Category, DType, Layout, Result, Scalar, Tensor, dtypes};
 
 pub(super) static OPS: &[Op] = &[
     Op::planned(
@@ -32,7 +32,10 @@ pub(super) static OPS: &[Op] = &[
     .help("So many evenly spaced numbers, from start to end."),
     Op::planned(
         "logspace",
-        &["start: number, end: number, steps: int, base: float = 10.0, **options"],
+        &[
+            "start: number, end: number, steps: int, base: float = 10.0, **options",
+            "start: Tensor|number, end: Tensor|number, steps: int, base: float = 10.0, **options",
+        ],
         logspace,
     )
     .forms(&[Form::Function, Out])
@@ -93,9 +96,22 @@ fn arange(call: &Call) -> Result<Plan> {
         Counting::InVectors { vector_bytes } => (DType::Float64, vector_bytes / dtype.size()),
         Counting::ByIndex => (dtypes::opmath(dtype), 1),
     };
-    Ok(Compute::contiguous(call, dtype, &[len])
-        .launch(Kernel::Ramp { start, step, lanes }, precision, Vec::new())
-        .into())
+    let ramp = Kernel::Ramp { start, step, lanes };
+    shaped_as_out(
+        call,
+        Compute::contiguous(call, dtype, &[len]).launch(ramp, precision, Vec::new()),
+    )
+}
+
+/// An `out` with the right number of elements keeps its shape.
+fn shaped_as_out(call: &Call, numbers: Compute) -> Result<Plan> {
+    let has_room = |out: &&Tensor| out.rank() != 1 && out.numel() == numbers.layout.numel();
+    let Some(shape) = call.target().filter(has_room).map(Tensor::shape) else {
+        return Ok(numbers.into());
+    };
+    let result = Compute::contiguous(call, numbers.dtype, &shape);
+    let reshaped = KernelInput::from(numbers).view(|_| Layout::contiguous(&shape));
+    Ok(result.copy_from(call, reshaped)?.into())
 }
 
 /// The arguments of `linspace` and `logspace`.
@@ -109,8 +125,10 @@ struct Span {
 impl Span {
     fn of(call: &Call) -> Result<Self> {
         let bound = |name| {
-            call.optional::<Scalar>(name)
-                .ok_or_else(|| error!(Runtime, "`{name}` must be a number or a 0-dim tensor"))
+            // No gradient goes to a bound, even if it requires one.
+            let tensor = call.optional::<&Tensor>(name).filter(|tensor| tensor.rank() == 0);
+            let number = call.optional(name).or_else(|| tensor?.initialized_at(&[]));
+            number.ok_or_else(|| error!(Runtime, "`{name}` must be a number or a 0-dim tensor"))
         };
         let start = bound("start")?;
         let end = bound("end")?;
@@ -156,7 +174,8 @@ impl Span {
     }
 
     fn result(&self, call: &Call, numbers: KernelInput) -> Result<Plan> {
-        Ok(Compute::contiguous(call, self.dtype, &[self.steps]).copy_from(call, numbers)?.into())
+        let result = Compute::contiguous(call, self.dtype, &[self.steps]);
+        shaped_as_out(call, result.copy_from(call, numbers)?)
     }
 }
 

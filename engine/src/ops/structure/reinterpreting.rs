@@ -11,7 +11,7 @@ use crate::{Context, DType, Layout, Result, Tensor, Value, args, op};
 pub(super) static OPS: &[Op] = &[
     Op::composite("view_as_real", INPUT, |_, call| {
         let input = call.input();
-        ensure!(input.dtype().is_complex(), Runtime, "view_as_real needs a complex tensor");
+        ensure!(input.dtype().is_complex(), Type, "view_as_real needs a complex tensor");
         check_resolved(input)?;
         let parts = in_parts(&layout(call), 2);
         let pairs = Layout::from_dims(parts.dims().chain([(2, 1)]), parts.offset);
@@ -93,10 +93,7 @@ fn check_resolved(tensor: &Tensor) -> Result<()> {
 }
 
 fn adjoint(cx: &mut Context, call: &Call) -> Result<Value> {
-    let transposed = match call.input().rank() {
-        0 => call.input().into(),
-        _ => cx.invoke(op!(mT), args![call.input()])?,
-    };
+    let transposed = cx.invoke(op!(mT), args![call.input()])?;
     cx.invoke(op!(conj), args![transposed])
 }
 

@@ -85,7 +85,9 @@ impl Subscript {
                 }
                 Value::Slice(parts) => {
                     let is_whole = parts.iter().all(|part| matches!(part, Value::None));
-                    if !is_whole || !matches!(call.value("index"), Value::Tuple(_)) {
+                    // Only the reading of a lone `:` makes a view.
+                    let is_lone = !matches!(call.value("index"), Value::Tuple(_));
+                    if !is_whole || (is_lone && call.targets().is_empty()) {
                         let [start, end, step] =
                             parts.each_ref().map(|part| without_dims(cx, part));
                         view =
@@ -118,6 +120,7 @@ impl Subscript {
         let Some(items) = call.value("indices").items() else {
             bail!(Type, "the indices must be a tuple of tensors")
         };
+        ensure!(!items.is_empty(), Runtime, "the list of indices is empty");
         let mut view = call.input().clone();
         let mut tensors = Vec::new();
         let mut dim = 0;
@@ -273,13 +276,17 @@ fn set(cx: &mut Context, call: &Call) -> Result<Value> {
         Value::Scalar(Scalar::Bool(true)) => subscript.tensors.clear(),
         _ => {}
     }
-    let (view, is_number) = (&subscript.view, value.rank() == 0);
+    let (view, is_number) = (&subscript.view, value.rank() == 0 && subscript.view.rank() > 0);
     // A value may have more dims than its place, if those in front have size 1.
     while value.shape().first() == Some(&1) && value.shape() != view.shape() {
         value = cx.invoke_tensor(op!(select), args![value, 0, 0])?;
     }
     match &subscript.tensors[..] {
-        [] => cx.invoke(if is_number { op!(fill_) } else { op!(copy_) }, args![view, value])?,
+        [] if is_number => {
+            let number = call.value("value").as_scalar().map(|number| number.cast(dtype));
+            cx.invoke(op!(fill_), args![view, number.map_or(value.into(), Value::from)])?
+        }
+        [] => cx.invoke(op!(copy_), args![view, value])?,
         [(dim, mask)] if mask.dtype() == DType::Bool && value.numel() == 1 => {
             let value = cx.invoke(op!(reshape), args![value, Dims::new()])?;
             subscript.check_mask(*dim, mask)?;
@@ -288,10 +295,12 @@ fn set(cx: &mut Context, call: &Call) -> Result<Value> {
             let mask = cx.invoke(op!(to), args![mask, call.device])?;
             let mask = cx.invoke(op!(reshape), args![mask, shape])?;
             let filled = cx.invoke_tensor(op!(masked_fill_), args![view, mask, value])?;
-            filled.rename_grad_fn(match call.value("value") {
-                Value::Tensor(_) => "IndexPutBackward0",
-                _ => "MaskedFillBackward0",
-            });
+            if cx.is_grad_enabled() {
+                filled.rename_grad_fn(match call.value("value") {
+                    Value::Tensor(_) => "IndexPutBackward0",
+                    _ => "MaskedFillBackward0",
+                });
+            }
             filled.into()
         }
         _ => {

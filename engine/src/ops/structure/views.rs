@@ -87,7 +87,7 @@ pub(super) static OPS: &[Op] = &[
     .help("The dims in reverse order."),
     Op::planned("mT", INPUT, |call| {
         ensure!(call.input().rank() != 1, Runtime, "mT needs a matrix, or a batch of them");
-        swap(call, -1, if call.input().rank() == 0 { 0 } else { -2 })
+        if call.input().rank() == 0 { Ok(Plan::Input) } else { swap(call, -1, -2) }
     })
     .forms(&[Property])
     .grad_fn("TransposeBackward0")

@@ -73,6 +73,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .forms(&[Form::Function, FunctionInPlace, Out])
     .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
     .dtypes(DTypes::REAL_NUMBERS)
+    .tolerates_overlap()
     .grad_fn("ThresholdBackward0")
     .derivative(|d| d.input().and(op!(le), d.arg("threshold")).select(0.0, d.grad()))
     .help("value where input <= threshold, and input elsewhere."),

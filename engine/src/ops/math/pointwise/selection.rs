@@ -6,6 +6,7 @@ use super::elementwise::{Elementwise, operand};
 use super::{EVERY_FORM, derived, special};
 use crate::dtypes::{self, DTypes};
 use crate::error::ensure;
+use crate::layout::overlap;
 use crate::op::Form::{self, InPlace, Method, Out};
 use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::{Call, Op};
@@ -97,6 +98,11 @@ fn masked_fill(call: &Call) -> Result<Plan> {
     let (input, mask): (&Tensor, &Tensor) = (call.input(), call.get("mask"));
     let dtype = input.dtype();
     check_mask(mask)?;
+    let is_shifted = call.is_in_place()
+        && !call.device.hides_strides()
+        && mask.storage().is(&input.storage())
+        && overlap::is_partial(&mask.layout(), &input.layout());
+    ensure!(!is_shifted, Runtime, "{} writes to memory that partly overlaps `mask`", call.entry);
     let value = match call.optional::<&Tensor>("value") {
         Some(value) => {
             check_fill_value(value)?;

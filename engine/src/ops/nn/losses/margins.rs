@@ -81,7 +81,7 @@ fn hinge_embedding_loss(cx: &mut Context, call: &Call) -> Result<Value> {
     let unlike =
         target.and(op!(ne), 1_i64).select(hinge(&(call.get::<f64>("margin") - &input)), 0.0);
     let alike = target.and(op!(ne), -1_i64).select(input, 0.0);
-    reduction.apply(&(unlike + alike)).value(cx)
+    reduction.apply(&(unlike + alike).to(call.input().dtype())).value(cx)
 }
 
 fn triplet_margin_loss(cx: &mut Context, call: &Call) -> Result<Value> {
