@@ -1,7 +1,7 @@
 //! Tensors in files: PyTorch's, safetensors, and NumPy's.
 //!
 //! A file is data from a stranger. Nothing in it is executed, and no size that it states is
-//! believed before it has been held against the bytes that are there.
+//! believed before it has been checked against the bytes that are there.
 //!
 //! This crate is a part of the `tsr` program, and its interface changes with it.
 

@@ -75,7 +75,7 @@ impl Part {
         }
     }
 
-    /// Up to `len` of its first bytes, which are not held to the checksum.
+    /// Up to `len` of its first bytes, without verifying the checksum.
     pub(crate) fn head(&self, len: usize) -> Result<Vec<u8>> {
         let mut head = vec![0; len.min(self.len())];
         self.inflated().read_exact(&mut head).map_err(explain)?;

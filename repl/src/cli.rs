@@ -199,7 +199,7 @@ fn tolerance(text: &str) -> Result<f64, &'static str> {
 }
 
 impl Cli {
-    /// Refuses the combinations that clap cannot be told of.
+    /// Refuses the combinations that clap cannot express.
     pub(crate) fn checked(self) -> Result<Self, clap::Error> {
         match self.conflict() {
             Some(message) => Err(Self::command().error(ErrorKind::ArgumentConflict, message)),

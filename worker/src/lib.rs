@@ -121,7 +121,7 @@ impl Python {
     }
 
     /// A process that gives no proper reply is ended, so that none can come late. So is one whose
-    /// device is broken, which only a new process mends.
+    /// device is broken, which only a new process fixes.
     fn receive(
         &mut self,
         limit: Duration,

@@ -1,4 +1,5 @@
-//! What `torch.cuda.is_available()` and its kin answer, and the hint for code that stops there.
+//! What `torch.cuda.is_available()` and similar checks answer, and the hint for code that stops
+//! there.
 
 use tsr_engine::{Column, Device};
 

@@ -151,7 +151,7 @@ impl Interpreter {
         sent: Result<Value>,
     ) -> Result<Option<Value>> {
         let Some((frame, points)) = generator.paused.take() else {
-            // What it returned is told only once.
+            // Its return value is delivered only once.
             generator.returned = Value::None;
             return sent.map(|_| None);
         };

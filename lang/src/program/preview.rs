@@ -9,7 +9,7 @@ use crate::value::Value;
 use crate::{Document, Line, Role};
 
 impl Interpreter {
-    /// Shows how a statement that is about to run fares on the `%devices`, and says whether it did.
+    /// Compares a statement on the `%devices` before it runs. Returns true if it showed a table.
     pub(crate) fn compare_statement(
         &mut self,
         frame: &Frame,

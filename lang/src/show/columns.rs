@@ -22,7 +22,7 @@ pub(crate) enum Content {
     Values(Tensor, Option<Reference>),
 }
 
-/// What a tensor is held against.
+/// The tensor that another is compared with.
 pub(crate) struct Reference {
     pub tensor: Tensor,
     pub marking: Marking,

@@ -1,4 +1,4 @@
-//! A value at the prompt: its repr, and what the repr does not tell.
+//! A tensor at the prompt: its elements, its layout and its marks.
 
 use tsr_engine::{
     Citation, Device, Layout, Mark, MarkKind, MemoryFormat, Piece, PieceKind, PrintOptions,

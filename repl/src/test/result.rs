@@ -1,4 +1,4 @@
-//! One file on one device, and how it fared.
+//! One file on one device, and its result.
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) const VERSION: u32 = 1;
 
-/// It keeps these fields in every version, so that a mismatch can be told.
+/// It keeps these fields in every version, so that a mismatch can be detected.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Hello {
     pub version: u32,
@@ -56,7 +56,7 @@ pub(crate) enum Event {
     Stderr(String),
     Compiled(Vec<Signature>),
     Rejected(Vec<Diagnostic>),
-    /// `tainted_by` is the gravest uninitialized element that the function may have read.
+    /// `tainted_by` is the most severely marked element that the function may have read.
     Returned {
         value: Returned,
         tainted_by: Option<Element>,

@@ -125,7 +125,7 @@ pub(super) fn effect_label(kind: SideEffectKind) -> &'static str {
 fn side_effects(side: &mut Side, comparison: &Comparison, run: &Run) {
     let Some(reference) = comparison.reference() else { return };
     let is_reference = std::ptr::eq(reference, run);
-    // Where the result itself differs, it tells the story.
+    // If the result itself differs, that is enough to show.
     let is_shown = |&(nth, other): &(usize, &Run)| {
         comparison.differences(nth).first() == Some(&Aspect::SideEffects)
             && (is_reference || std::ptr::eq(other, run))

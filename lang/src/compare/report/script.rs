@@ -13,7 +13,7 @@ use crate::{Document, Line, Role, Status};
 pub(crate) fn script_verdict(compared: &SideBySide) -> (Document, Status) {
     let comparison = &compared.comparison;
     let runs = comparison.runs();
-    // A script that fails everywhere may have parted on its way there.
+    // A script that fails in every column may still have differed before that.
     let parts = |&nth: &usize| {
         !comparison.differences(nth).is_empty() || comparison.divergence(nth).is_some()
     };

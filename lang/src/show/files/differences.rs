@@ -17,7 +17,7 @@ const CONTEXT: usize = 20;
 
 /// How two items of one name differ.
 struct ItemDifference {
-    /// The largest distance between values; infinite if they cannot be held against each other.
+    /// The largest distance between values; infinite if they cannot be compared.
     gravity: f64,
     story: String,
 }
