@@ -2,7 +2,8 @@
 
 use tsr_html::{Distribution, Drawable, Element, Histogram};
 
-use crate::print::{self, Notation};
+use crate::numerals;
+use crate::print::Notation;
 use crate::statistics::Spread;
 use crate::{Dims, MarkKind, PrintOptions, Scalar, Statistics, Tensor};
 
@@ -65,7 +66,7 @@ impl Drawable for Tensor {
     fn format_exactly(&self, value: Scalar) -> String {
         match value {
             Scalar::Complex(complex) => format!("{:.4e}{:+.4e}j", complex.re, complex.im),
-            _ => print::element(value, self.dtype()),
+            _ => numerals::element(value, self.dtype()),
         }
     }
 

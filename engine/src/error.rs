@@ -1,7 +1,5 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::Summary;
-
 /// A result whose error is by default the engine's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -62,7 +60,7 @@ struct Details {
     kind: ErrorKind,
     message: String,
     hint: Option<String>,
-    operands: Vec<(String, Summary)>,
+    operands: Vec<(String, String)>,
     story: Vec<(&'static str, String)>,
     is_past_limit: bool,
 }
@@ -95,8 +93,8 @@ impl Error {
         self.0.hint.as_deref()
     }
 
-    /// The tensors that the failing op was given, by parameter name.
-    pub fn operands(&self) -> &[(String, Summary)] {
+    /// The tensors that the failing op was given: each parameter's name, and a summary.
+    pub fn operands(&self) -> &[(String, String)] {
         &self.0.operands
     }
 
@@ -116,7 +114,7 @@ impl Error {
         self
     }
 
-    pub(crate) fn with_operands(mut self, operands: Vec<(String, Summary)>) -> Self {
+    pub(crate) fn with_operands(mut self, operands: Vec<(String, String)>) -> Self {
         self.0.operands = operands;
         self
     }

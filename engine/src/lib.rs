@@ -20,63 +20,66 @@
 
 #![warn(missing_docs)]
 
-mod autocast;
 mod autograd;
+mod backward;
 mod compare;
-mod context;
 mod device;
+mod diagnose;
 mod drawable;
 mod dtypes;
 mod encoding;
 mod error;
 mod findings;
-mod garbage;
+mod globals;
 mod history;
 mod layout;
 mod limits;
-mod marks;
-mod measured;
 mod names;
+mod numerals;
 mod op;
 mod ops;
+mod place;
 mod print;
 mod random;
 mod remarks;
 mod run;
 mod statistics;
-mod storage;
 mod tensor;
+mod tolerance;
 mod uncertainty;
 mod value;
 
+pub use autograd::Callback;
 #[doc(hidden)]
 pub use autograd::GraphRef;
-pub use autograd::{Callback, Host, Pass};
+pub use backward::{Host, Pass};
 pub use compare::{
-    Arrangement, Aspect, Callee, Case, Cause, Comparison, Diagnosis, Difference, Divergence,
-    Estimate, Mismatch, Outcome, Recording, Run, SideEffect, SideEffectKind, Step, Tolerance,
-    Variation,
+    Arrangement, Aspect, Cause, ColumnMode, Columns, Comparison, Diagnosis, Difference, Divergence,
+    Estimate, Mismatch, Outcome, Recording, Run, SideEffect, SideEffectKind, Step, Variation,
 };
-pub use context::{Context, Place};
 pub use device::{
     AccumulateTable, Citation, Column, Device, Evidence, GpuSummary, Hardware, Project, Release,
     ReleaseVersion, ResultSource, RuleId, Settings,
 };
+pub use diagnose::Case;
 pub use error::{Error, ErrorKind, Result};
-pub use findings::{Finding, FindingKind};
-pub use history::{Chain, Effect, Event, HiddenCopy, LastWrite, OperandSnapshot, Trace};
+pub use findings::{Finding, FindingKind, Findings};
+pub use history::{Chain, Effect, Event, LastWrite, OperandSnapshot, Trace};
 pub use layout::{MemoryFormat, Tuple};
 pub use limits::{check_memory, poll_memory, set_garbage_collector, set_memory_limit};
-pub use marks::{Mark, MarkKind, Origin};
-pub use measured::worker::Lendable;
-pub use measured::{FALLBACK_HINT, worker};
-pub use op::{Args, Entry, Key, Namespace, Notation};
+pub use op::{Args, Callee, Entry, HiddenCopy, Key, Namespace, Notation};
+pub use place::Place;
 pub use print::{Piece, PieceKind, PrintOptions};
 pub use random::Generator;
 pub use remarks::{Accumulation, Remarks};
+pub use run::Context;
+pub use run::external::worker::Lendable;
+pub use run::external::{FALLBACK_HINT, worker};
 pub use statistics::Statistics;
-pub use storage::Storage;
+pub use tensor::marks::{Mark, MarkKind, Origin};
+pub use tensor::storage::Storage;
 pub use tensor::{Summary, Tensor};
+pub use tolerance::Tolerance;
 #[doc(hidden)]
 pub use tsr_kernels::Loader;
 pub use tsr_kernels::{Category, Complex64, DType, Dims, Layout, Scalar};

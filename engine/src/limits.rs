@@ -2,7 +2,7 @@
 
 use tsr_kernels::budget;
 
-use crate::{Error, Layout, Result, Tensor};
+use crate::{Error, Layout, Result};
 
 const MAX_DIMS: usize = 256;
 /// A tensor that shows more elements than this is not printed.
@@ -49,17 +49,4 @@ pub(crate) fn check_visit(layout: &Layout) -> Result<()> {
     }
     let what = format!("ops that go through {count} elements; the limit is {MAX_VISITED}");
     Err(Error::past_limit(what).with_hint("take a slice of the view first"))
-}
-
-/// For a tensor that will be compared with its like. Expanded dims cost that nothing.
-pub(crate) fn check_comparable(tensor: &Tensor) -> Result<()> {
-    check_visit(&tensor.storage_layout().without_repeats())
-}
-
-impl Tensor {
-    /// Fails if going through [`Self::values`] would take hours.
-    #[doc(hidden)]
-    pub fn check_visit(&self) -> Result<()> {
-        check_visit(&self.storage_layout())
-    }
 }

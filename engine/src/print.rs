@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::limits::MAX_PRINTED;
+use crate::numerals::number;
 use crate::{DType, Dims, Layout, MarkKind, Scalar, Storage, Tensor, Tuple, dtypes};
 
 /// PyTorch's print options.
@@ -63,7 +64,14 @@ pub enum PieceKind {
 impl Tensor {
     /// The bracketed elements alone.
     pub fn print_values(&self, options: PrintOptions) -> Vec<Piece> {
-        Printer::new(self, options).print(0)
+        self.print_elements(options, 0)
+    }
+
+    fn print_elements(&self, options: PrintOptions, indent: usize) -> Vec<Piece> {
+        if !self.storage().has_data() {
+            return vec![punctuation("...")];
+        }
+        Printer::new(self, options).print(indent)
     }
 
     /// PyTorch's `repr`.
@@ -71,7 +79,7 @@ impl Tensor {
         const OPENING: &str = "tensor(";
         let title = if self.is_parameter() { "Parameter containing:\n" } else { "" };
         let mut pieces = vec![punctuation(OPENING)];
-        pieces.extend(Printer::new(self, options).print(OPENING.len()));
+        pieces.extend(self.print_elements(options, OPENING.len()));
 
         let text: String = pieces.iter().map(|piece| piece.text.as_str()).collect();
         let mut used = text.lines().last().map_or(0, str::len) + 2;
@@ -93,7 +101,8 @@ impl Tensor {
     pub(crate) fn suffixes(&self, options: PrintOptions) -> Vec<String> {
         let (dtype, float) = (self.dtype(), options.default_dtype);
         let empty = self.numel() == 0;
-        let needs_size = if empty { self.rank() != 1 } else { options.edge_items == 0 };
+        let is_hidden = options.edge_items == 0 || !self.storage().has_data();
+        let needs_size = if empty { self.rank() != 1 } else { is_hidden };
         let implied = if empty { float } else { dtypes::default_for(dtype.category(), float) };
         let grad = match self.grad_fn() {
             Some(name) => Some(format!("grad_fn=<{name}>")),
@@ -112,28 +121,6 @@ impl Tensor {
 impl fmt::Display for Tensor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.print(PrintOptions::default()).iter().try_for_each(|piece| f.write_str(&piece.text))
-    }
-}
-
-/// A number in a message.
-pub(crate) fn number(value: Scalar) -> String {
-    match value {
-        Scalar::Bool(true) => "True".to_owned(),
-        Scalar::Bool(false) => "False".to_owned(),
-        Scalar::Int(value) => value.to_string(),
-        Scalar::UInt(value) => value.to_string(),
-        Scalar::Float(value) => format!("{value:?}").to_lowercase(),
-        Scalar::Complex(value) => format!("({}{:+}j)", value.re, value.im),
-    }
-}
-
-/// A number in a message, with as many digits as `dtype` has.
-pub(crate) fn element(value: Scalar, dtype: DType) -> String {
-    match value {
-        Scalar::Float(float) if dtype != DType::Float64 => {
-            format!("{:?}", float as f32).to_lowercase()
-        }
-        _ => number(value),
     }
 }
 

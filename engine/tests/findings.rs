@@ -36,7 +36,7 @@ fn distinct(cx: &mut Context) -> Tensor {
 }
 
 fn found(cx: &mut Context, kind: FindingKind) -> bool {
-    cx.take_findings().iter().any(|finding| finding.kind == kind)
+    cx.findings_mut().take().iter().any(|finding| finding.kind == kind)
 }
 
 /// What the target holds if its elements are updated one by one in `order`.
@@ -114,7 +114,7 @@ proptest! {
             3 => (cx.call("__getitem__", args![flat, mask]).unwrap(), &|nth| chosen[nth]),
             _ => (cx.call("view", args![flat, 1, 1, -1]).unwrap(), &|nth| nth % 2 == 0),
         };
-        prop_assert!(cx.take_findings().is_empty(), "moving elements is no read");
+        prop_assert!(cx.findings_mut().take().is_empty(), "moving elements is no read");
         if op == 4 {
             let weight = cx.call("ones", args![1, 1, 1; dtype = DType::Float64]).unwrap();
             cx.call("conv1d", args![selected, weight; stride = 2]).unwrap();

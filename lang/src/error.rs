@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::rc::Rc;
 
-use tsr_engine::{ErrorKind, Summary};
+use tsr_engine::ErrorKind;
 
 use crate::syntax::{Span, SyntaxError};
 use crate::value::{Exception, Value};
@@ -23,7 +23,7 @@ pub(crate) struct Details {
     /// Whether `trace` has a place in the function that is being unwound.
     located: bool,
     pub hint: Option<String>,
-    pub operands: Vec<(String, Summary)>,
+    pub operands: Vec<(String, String)>,
     pub details: Document,
 }
 

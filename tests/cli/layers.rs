@@ -18,15 +18,29 @@ struct Layers {
     exceptions: &'static [(&'static str, &'static [&'static str])],
 }
 
-const CRATES: &[Layers] = &[Layers {
-    source: "lang/src",
-    order: "document syntax status marks scratch transcript error value names output show eval \
+const CRATES: &[Layers] = &[
+    Layers {
+        source: "lang/src",
+        order: "document syntax status marks scratch transcript error value names output show eval \
             compare files python torch tsr library program commands complete expect session",
-    exceptions: &[
-        ("error", &["value::Exception", "value::Value"]),
-        ("value", &["eval::Function", "eval::Interpreter", "eval::Iter"]),
-    ],
-}];
+        exceptions: &[
+            ("error", &["value::Exception", "value::Value"]),
+            ("value", &["eval::Function", "eval::Interpreter", "eval::Iter"]),
+        ],
+    },
+    Layers {
+        source: "engine/src",
+        order: "error place names numerals limits layout dtypes tolerance random device remarks \
+                tensor value globals op history findings uncertainty autograd print encoding \
+                compare run ops backward diagnose statistics drawable",
+        exceptions: &[
+            ("tensor", &["autograd::AutogradMeta", "history::Lineage", "history::WriteLog"]),
+            ("op", &["ops", "autograd::Derivative", "run::Context"]),
+            ("op", &["run::evaluate()", "run::invoke()", "run::tracker()"]),
+            ("autograd", &["run::invoke()", "run::is_grad_enabled()"]),
+        ],
+    },
+];
 
 #[test]
 fn folders_use_only_the_folders_below_them() {
@@ -43,7 +57,7 @@ fn each_way_to_reach_upward_is_found() {
     let problems = |path: &str, code: &str| {
         let files = [
             ("lib.rs", "pub use high::{Other, Thing as Renamed};"),
-            ("high.rs", "use crate::low::Low; impl Low { fn above(&self) {} }"),
+            ("high.rs", "use crate::low::Low; impl Low { pub(crate) fn above(&self) {} }"),
             ("low/allowed.rs", "use crate::high::Let; // crate::high::Mentioned"),
             (path, code),
         ];
@@ -134,7 +148,9 @@ impl Layers {
     /// Finds the lowest layer that defines a method of each name. A layer can add methods to a type
     /// of a lower one, and calling those needs no import.
     fn lowest_methods<'a>(&self, files: &'a Files) -> BTreeMap<String, &'a str> {
-        let method = Regex::new(r"fn (\w+)(?:<[^{;]*?>)?\(\s*&?(?:'\w+ )?(?:mut )?self\b").unwrap();
+        let method =
+            Regex::new(r"pub\S* (?:const )?fn (\w+)(?:<[^{;]*?>)?\(\s*&?(?:'\w+ )?(?:mut )?self\b")
+                .unwrap();
         let mut methods = BTreeMap::new();
         for (file, code) in files {
             let layer = layer_of(file);

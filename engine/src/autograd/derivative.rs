@@ -9,14 +9,14 @@ use std::rc::Rc;
 use crate::error::bail;
 use crate::op::Call;
 use crate::op::term::Term;
-use crate::run::Version;
+use crate::tensor::Version;
 use crate::{Args, DType, Dims, Layout, Storage, Tensor, Value, args, op};
 
 /// The gradient of the operand [`Backward::wrt`]. It may be broadcast, and of another dtype.
 pub(crate) type Derivative = fn(&Backward) -> Term;
 
 /// A derivative, with what it needs of the forward pass.
-pub(super) struct Formula {
+pub(crate) struct Formula {
     pub derivative: Derivative,
     /// Tensors that are not saved keep only their shape, dtype and device, here and in `results`.
     pub call: Rc<Call>,
@@ -31,7 +31,7 @@ pub(super) struct Formula {
 }
 
 /// A tensor that the backward pass needs.
-pub(super) struct Saved {
+pub(crate) struct Saved {
     pub name: &'static str,
     pub storage: Storage,
     /// With its stamp at the time, unless it is a private copy.
@@ -39,23 +39,23 @@ pub(super) struct Saved {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Need {
+pub(crate) enum Need {
     Argument(&'static str),
     Result(usize),
 }
 
 pub(crate) struct Backward<'a> {
-    pub(super) formula: &'a Formula,
+    pub(crate) formula: &'a Formula,
     /// The parameter whose gradient is wanted.
     pub wrt: &'static str,
     /// Its place, if that is a list.
     pub nth: usize,
     /// Where that operand lay in its storage.
     pub layout: &'a Layout,
-    pub(super) grad: Value,
+    pub(crate) grad: Value,
     /// The node's own result, as a part of the graph.
-    pub(super) own: Option<Tensor>,
-    pub(super) needs: RefCell<Vec<Need>>,
+    pub(crate) own: Option<Tensor>,
+    pub(crate) needs: RefCell<Vec<Need>>,
 }
 
 impl Backward<'_> {

@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use super::Grad;
-use crate::{Context, Event, Place, Tensor};
+use super::{Autograd, Grad};
+use crate::{Event, Place, Tensor};
 
 /// How many of the ops behind a tensor are searched for a cut.
 const MAX_SEARCHED: usize = 2000;
@@ -15,7 +15,7 @@ pub(crate) struct LastPass {
 }
 
 impl LastPass {
-    pub(super) fn of(place: Option<Place>, roots: &[(Tensor, Option<Tensor>)]) -> Self {
+    pub(crate) fn of(place: Option<Place>, roots: &[(Tensor, Option<Tensor>)]) -> Self {
         Self { place, roots: roots.iter().flat_map(|(root, _)| root.chain(1).events).collect() }
     }
 }
@@ -27,18 +27,18 @@ fn cut(event: &Event) -> Option<String> {
 impl Tensor {
     /// The latest op that wrote to its storage, and where.
     pub fn changed_by(&self) -> Option<String> {
-        self.storage().provenance().latest().map(|write| write.to_string())
+        self.storage().write_log().latest().map(|write| write.to_string())
     }
 
     /// Where the ops behind this tensor left the graph, if they were ever in it.
-    pub(super) fn cut_from_graph(&self) -> Option<String> {
+    pub(crate) fn cut_from_graph(&self) -> Option<String> {
         self.chain(MAX_SEARCHED).events.iter().rev().find_map(|event| cut(event))
     }
 }
 
-impl Context {
+impl Autograd {
     /// Why `.grad` of `tensor` is None.
-    pub fn missing_gradient(&self, tensor: &Tensor) -> String {
+    pub(crate) fn missing_gradient(&self, tensor: &Tensor) -> String {
         let autograd = tensor.state().autograd.clone();
         match (&autograd.grad, &self.last_pass) {
             (Grad::Off, _) if !tensor.requires_grad() => match tensor.cut_from_graph() {

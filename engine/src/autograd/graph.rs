@@ -6,11 +6,11 @@ use std::fmt;
 use std::rc::Rc;
 
 use super::derivative::Formula;
-use crate::error::ensure;
+use crate::error::{bail, ensure};
 use crate::tensor::WeakTensor;
 use crate::{Entry, Layout, Place, Result, Summary, Tensor};
 
-/// A function of the [`Host`](super::Host)'s, which the engine only hands back to it.
+/// A function of the [`Host`](crate::Host)'s, which the engine only hands back to it.
 pub type Callback = Rc<dyn Any>;
 
 #[derive(Clone, Debug, Default)]
@@ -40,14 +40,14 @@ pub(crate) struct AutogradMeta {
 
 /// Where a gradient goes.
 #[derive(Clone)]
-pub(super) enum Edge {
+pub(crate) enum Edge {
     Leaf(Tensor),
     Node(Rc<Node>, usize),
 }
 
 /// An operand that requires grad.
 #[derive(Clone)]
-pub(super) struct Input {
+pub(crate) struct Input {
     pub edge: Edge,
     /// Its parameter, and its place if that is a list.
     pub slot: (&'static str, usize),
@@ -57,22 +57,22 @@ pub(super) struct Input {
 pub(crate) struct Node {
     pub(crate) name: Cell<&'static str>,
     /// Edges lead to lower ones.
-    pub(super) serial: u64,
+    pub(crate) serial: u64,
     /// The op that the user's code called.
-    pub(super) op: Option<Entry>,
-    pub(super) place: Option<Place>,
+    pub(crate) op: Option<Entry>,
+    pub(crate) place: Option<Place>,
     /// See [`Op::atomic_backward`](crate::op::Op::atomic_backward).
-    pub(super) is_atomic: Cell<bool>,
-    pub(super) inputs: Vec<Input>,
-    pub(super) outputs: Vec<Summary>,
-    pub(super) body: RefCell<Body>,
-    pub(super) hooks: RefCell<Vec<(usize, Callback)>>,
+    pub(crate) is_atomic: Cell<bool>,
+    pub(crate) inputs: Vec<Input>,
+    pub(crate) outputs: Vec<Summary>,
+    pub(crate) body: RefCell<Body>,
+    pub(crate) hooks: RefCell<Vec<(usize, Callback)>>,
     /// The outputs whose `.grad` is to be kept.
-    pub(super) retained: RefCell<Vec<(usize, WeakTensor)>>,
+    pub(crate) retained: RefCell<Vec<(usize, WeakTensor)>>,
 }
 
 #[derive(Clone)]
-pub(super) enum Body {
+pub(crate) enum Body {
     Formula(Rc<Formula>),
     Identity,
     /// The output is this view of the storage that the input lies in.
@@ -93,7 +93,7 @@ pub(super) enum Body {
 }
 
 impl Node {
-    pub(super) fn new(
+    pub(crate) fn new(
         name: &'static str,
         inputs: Vec<Input>,
         outputs: Vec<Summary>,
@@ -120,7 +120,7 @@ impl Node {
     }
 
     /// `sqrt at In[2]`
-    pub(super) fn forward(&self) -> String {
+    pub(crate) fn forward(&self) -> String {
         let op = self.op.map_or(self.name.get().to_owned(), |op| op.to_string());
         self.place.as_ref().map_or(op.clone(), |place| format!("{op} at {place}"))
     }
@@ -186,7 +186,7 @@ impl Tensor {
     }
 
     /// As it is stored, which for a view may be stale.
-    pub(super) fn stored_grad(&self) -> Grad {
+    pub(crate) fn stored_grad(&self) -> Grad {
         self.state().autograd.grad.clone()
     }
 
@@ -209,5 +209,27 @@ impl Tensor {
         if let (Grad::Node(node, _), None) = (self.stored_grad(), &self.state().base) {
             node.name.set(name);
         }
+    }
+}
+
+impl Tensor {
+    /// Has a backward pass keep the gradient of this tensor, although it may be no leaf.
+    pub(crate) fn retain_grad(&self) -> Result<()> {
+        match self.edge()? {
+            None => bail!(Runtime, "a tensor that does not require grad has no gradient to retain"),
+            Some(Edge::Node(node, output)) if !self.retains_grad() => {
+                node.retained.borrow_mut().push((output, self.downgrade()));
+            }
+            Some(_) => {}
+        }
+        Ok(())
+    }
+
+    pub(crate) fn retains_grad(&self) -> bool {
+        let Grad::Node(node, _) = self.stored_grad() else { return false };
+        node.retained
+            .borrow()
+            .iter()
+            .any(|(_, kept)| kept.upgrade().is_some_and(|kept| kept.is(self)))
     }
 }

@@ -1,28 +1,28 @@
-//! Reverse-mode autograd. Each derivative is a formula of ordinary ops in its op's record, so the
-//! backward pass runs on every device, with marks, findings and a history.
+//! The graph that the forward pass leaves behind. Each derivative is a formula of ordinary ops in
+//! its op's record; `backward/` runs them.
 
-mod backward;
-mod custom;
-mod derivative;
-mod explain;
-#[cfg(test)]
-mod finite_differences;
-mod graph;
-mod nonfinite;
+pub(crate) mod derivative;
+pub(crate) mod explain;
+pub(crate) mod graph;
 mod pieces;
 mod references;
-mod saving;
-mod step;
+pub(crate) mod saving;
 mod track;
-mod views;
+pub(crate) mod views;
 
-pub use backward::{Host, Pass};
 pub(crate) use derivative::{Backward, Derivative};
-pub(crate) use explain::LastPass;
 pub use graph::Callback;
 pub(crate) use graph::{AutogradMeta, Grad, Node};
 pub use references::GraphRef;
+pub(crate) use track::Tracker;
 pub(crate) use views::{UNDER_NO_GRAD, restrided};
 
 /// The node that PyTorch gives an op for which it has no derivative. Backward refuses to run it.
 pub(crate) const NO_DERIVATIVE: &str = "NotImplemented";
+
+/// What autograd keeps beside the graph.
+#[derive(Default)]
+pub(crate) struct Autograd {
+    pub is_in_backward: bool,
+    pub last_pass: Option<explain::LastPass>,
+}

@@ -3,10 +3,11 @@
 
 use std::rc::Rc;
 
+use super::Tracker;
 use super::graph::{Body, Grad, Node};
-use crate::{Context, Entry, Result, Tensor, Value, args, op};
+use crate::{Entry, Result, Tensor, Value};
 
-impl Context {
+impl Tracker<'_> {
     /// The op `join` gives `whole` from the `pieces` along `dim`.
     pub(crate) fn track_pieces(
         &self,
@@ -26,25 +27,5 @@ impl Context {
             piece.set_grad(Grad::Node(Rc::clone(&node), nth));
         }
         Ok(())
-    }
-
-    /// A piece that got no gradient has zeros.
-    pub(super) fn join_gradients(
-        &mut self,
-        node: &Node,
-        (join, dim): (Entry, usize),
-        grads: &[Option<Tensor>],
-    ) -> Result<Option<Tensor>> {
-        let Some(like) = grads.iter().flatten().next() else { return Ok(None) };
-        let mut parts: Vec<Tensor> = Vec::with_capacity(grads.len());
-        for (grad, output) in grads.iter().zip(&node.outputs) {
-            parts.push(match grad {
-                Some(grad) => grad.clone(),
-                None => {
-                    self.invoke_tensor(op!(new_zeros), args![like, output.layout.shape.clone()])?
-                }
-            });
-        }
-        self.invoke_tensor(join, args![parts, dim]).map(Some)
     }
 }

@@ -5,13 +5,13 @@ use std::rc::Rc;
 
 use super::derivative::{Backward, Derivative, Formula, Need, Saved};
 use super::graph::{AutogradMeta, Body, Grad, Input};
-use super::track::Tracked;
-use crate::op::Call;
-use crate::{Context, DType, Layout, Notation, Result, Storage, Tensor, Value};
+use super::track::{Tracked, Tracker};
+use crate::op::{ActiveOp, Call};
+use crate::{DType, Layout, Notation, Result, Storage, Tensor, Value};
 
-impl Context {
+impl Tracker<'_> {
     /// Saves what the derivative needs for the `nth` of the `results`.
-    pub(super) fn formula(
+    pub(crate) fn formula(
         &self,
         call: &Call,
         tracked: &Tracked,
@@ -46,7 +46,7 @@ impl Context {
         };
         let needs = needs_of(&formula, &tracked.inputs);
 
-        let is_outermost = self.outermost.as_ref().is_some_and(|outer| outer.running.is_empty());
+        let is_outermost = self.op.is_some_and(ActiveOp::is_direct);
         let mut saved = Vec::new();
         let mut keep = |name, tensor: &Tensor, is_needed: bool, is_shared: bool| {
             if !is_needed {
@@ -87,12 +87,10 @@ impl Context {
             saved.extend(overwritten_operands(call, &needs));
         }
         // PyTorch makes a tensor of a factor that is a number, and saves that.
+        let entry = self.op.and_then(|op| op.callee.entry());
+        let is_reflected = entry.is_some_and(|it| matches!(it.notation(), Notation::Reflected(_)));
         formula.saves_number = !self.is_in_backward
-            && (is_outermost
-                || self
-                    .outermost
-                    .iter()
-                    .any(|it| matches!(it.call.entry.notation(), Notation::Reflected(_))))
+            && (is_outermost || is_reflected)
             && needs.contains(&Need::Argument("other"))
             && matches!(call.value("other"), Value::Scalar(_));
         (formula.call, formula.saved) = (Rc::new(call.with_values(values)), saved);
@@ -101,11 +99,10 @@ impl Context {
 
     /// Whether later code may write to it. What the user's op is about to write is copied instead.
     fn is_users(&self, tensor: &Tensor) -> bool {
-        self.outermost.as_ref().is_some_and(|outer| {
+        self.op.is_some_and(|op| {
             let storage = tensor.storage();
-            let is_target =
-                outer.call.targets().iter().any(|target| target.state().is_on(&storage));
-            outer.is_given(&storage) && (outer.running.is_empty() || !is_target)
+            let is_target = op.targets().iter().any(|target| target.state().is_on(&storage));
+            op.is_given(&storage) && (op.is_direct() || !is_target)
         })
     }
 }
@@ -152,7 +149,7 @@ fn needs_of(formula: &Formula, inputs: &[Input]) -> Vec<Need> {
 }
 
 /// The same elements at the same place in the graph, without the tie to a base.
-pub(super) fn alias(tensor: &Tensor, grad: Grad) -> Tensor {
+pub(crate) fn alias(tensor: &Tensor, grad: Grad) -> Tensor {
     let mut state = tensor.state().clone();
     (state.base, state.autograd) = (None, AutogradMeta { grad, ..Default::default() });
     Tensor::from_state(state)

@@ -7,14 +7,23 @@ use super::graph::{Body, Grad, Input, Node};
 use super::views::restricted;
 use crate::error::{ensure, error};
 use crate::op::plan::{Compute, InputData};
-use crate::op::{self, Call, Writes};
-use crate::{Context, Result, Tensor, Value};
+use crate::op::{self, ActiveOp, Call, Writes};
+use crate::{Place, Result, Tensor, Value};
+
+/// Autograd, looking at the op that is running.
+pub(crate) struct Tracker<'a> {
+    /// `None` for a custom function, which is no op.
+    pub op: Option<&'a ActiveOp>,
+    pub place: Option<&'a Place>,
+    pub grad_enabled: bool,
+    pub is_in_backward: bool,
+}
 
 /// A call with an operand that requires grad, as it stood before it ran.
 pub(crate) struct Tracked {
-    pub(super) inputs: Vec<Input>,
+    pub(crate) inputs: Vec<Input>,
     /// Of an in-place op: a copy of its input, and that input's base.
-    pub(super) original: Option<Tensor>,
+    pub(crate) original: Option<Tensor>,
     base: Option<Input>,
     first_serial: u64,
 }
@@ -50,13 +59,13 @@ fn inputs_of(call: &Call) -> Result<Vec<Input>> {
     Ok(inputs)
 }
 
-impl Context {
+impl Tracker<'_> {
     /// Whether ops leave nodes. Within an op that has a derivative of its own, they do not.
-    pub(super) fn is_tracking(&self) -> bool {
-        self.globals.grad_enabled && !self.is_within_derivative
+    pub(crate) fn is_tracking(&self) -> bool {
+        self.grad_enabled && !self.op.is_some_and(|op| op.is_within_derivative)
     }
 
-    pub(crate) fn start_tracking(&self, call: &Call) -> Result<Option<Tracked>> {
+    pub(crate) fn before_call(&self, call: &Call) -> Result<Option<Tracked>> {
         if !self.is_tracking() || !call.has_operand(Tensor::requires_grad) {
             return Ok(None);
         }
@@ -79,7 +88,7 @@ impl Context {
     }
 
     /// `computed` is what a composite gave before it was stored in the call's target.
-    pub(crate) fn finish_tracking(
+    pub(crate) fn after_call(
         &self,
         call: &Call,
         tracked: Tracked,
@@ -137,13 +146,13 @@ impl Context {
         Ok(())
     }
 
-    pub(super) fn located(&self, mut node: Node) -> Rc<Node> {
-        node.op = self.outermost.as_ref().map(|outer| outer.call.entry);
-        node.place.clone_from(&self.place);
+    pub(crate) fn located(&self, mut node: Node) -> Rc<Node> {
+        node.op = self.op.and_then(|op| op.callee.entry());
+        node.place = self.place.cloned();
         Rc::new(node)
     }
 
-    /// For a step of a composite that only copies `from`.
+    /// Tracks a part of a composite that only copies `from`.
     pub(crate) fn track_copy(&self, from: &Tensor, to: &Tensor) -> Result<()> {
         let input = from.as_input(("input", 0))?;
         if let Some(input) = input.filter(|_| self.is_tracking() && !to.dtype().is_integral()) {
@@ -154,7 +163,7 @@ impl Context {
         Ok(())
     }
 
-    /// For a step of a composite that is no op, and so has no derivative.
+    /// Tracks a part of a composite that is no op, and so has no derivative.
     pub(crate) fn track_kernels(&self, call: &Call, compute: &Compute, result: &Tensor) {
         fn reads_tracked(compute: &Compute) -> bool {
             compute.launches.iter().flat_map(|launch| &launch.inputs).any(|input| {

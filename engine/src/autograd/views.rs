@@ -10,14 +10,14 @@ use crate::{Error, Layout, Result, Summary, Tensor, args, op};
 /// The restriction of a view that was taken while gradients were off.
 pub(crate) const UNDER_NO_GRAD: &str = "a view that was taken under no_grad";
 
-pub(super) fn restricted(what: &str) -> Error {
+pub(crate) fn restricted(what: &str) -> Error {
     error!(Runtime, "autograd cannot follow an in-place op on {what}, nor one on its base")
         .with_hint("clone() the view, or use the op that is not in place")
 }
 
 impl Tensor {
     /// Whether it is a view whose base requires grad, and has been written since it got its node.
-    pub(super) fn is_stale_view(&self) -> bool {
+    pub(crate) fn is_stale_view(&self) -> bool {
         let state = self.state();
         state.autograd.stamp != state.version.stamp()
             && state.autograd.restriction != Some(UNDER_NO_GRAD)
@@ -25,7 +25,7 @@ impl Tensor {
     }
 
     /// Where its gradient goes, if it requires one.
-    pub(super) fn edge(&self) -> Result<Option<Edge>> {
+    pub(crate) fn edge(&self) -> Result<Option<Edge>> {
         if self.is_stale_view() {
             self.follow_base()?;
         }
@@ -36,13 +36,13 @@ impl Tensor {
         })
     }
 
-    pub(super) fn as_input(&self, slot: (&'static str, usize)) -> Result<Option<Input>> {
+    pub(crate) fn as_input(&self, slot: (&'static str, usize)) -> Result<Option<Input>> {
         let summary = Summary { layout: self.storage_layout(), ..self.summary() };
         Ok(self.edge()?.map(|edge| Input { edge, slot, summary }))
     }
 
     /// Its base, if it is a view of one that requires grad.
-    pub(super) fn base_as_input(&self) -> Result<Option<Input>> {
+    pub(crate) fn base_as_input(&self) -> Result<Option<Input>> {
         let base = self.state().base.clone();
         base.map_or(Ok(None), |base| base.as_input(("base", 0)))
     }
@@ -62,7 +62,7 @@ impl Tensor {
 
     /// Makes `node`'s output the history of this tensor, which has been written. `old_base` is
     /// what its base was before that.
-    pub(super) fn rewrite_history(
+    pub(crate) fn rewrite_history(
         &self,
         node: Rc<Node>,
         output: usize,
@@ -137,7 +137,7 @@ pub(crate) fn restrided(grad: &Term, from: &Layout, to: &Layout) -> Term {
 }
 
 /// The gradient of a base, without what goes to its overwritten view.
-pub(super) fn outside(grad: &Term, base: &Layout, view: &Layout) -> Term {
+pub(crate) fn outside(grad: &Term, base: &Layout, view: &Layout) -> Term {
     let ones = grad.with(op!(new_ones), args![view.shape.clone()]);
     restrided(&ones, view, base).and(op!(ne), 0).select(0.0, grad)
 }

@@ -1,6 +1,7 @@
 //! Which steps of two runs belong together, and where the two first differ.
 
-use super::{Aspect, Outcome, Run, Step, Tolerance};
+use super::{Aspect, Outcome, Run, Step};
+use crate::Tolerance;
 
 /// The numbers of a step in each of two runs.
 pub(super) type Pair = [usize; 2];

@@ -1,6 +1,7 @@
 //! Whether two runs differ by no more than another order of additions would explain.
 
-use super::{Aspect, Comparison, Outcome, Run, Tolerance};
+use super::{Aspect, Comparison, Outcome, Run};
+use crate::Tolerance;
 use crate::{DType, Scalar, Tensor, Value};
 
 /// The share of the largest element by which rounding may move the others: 64 ULPs, or 2 in 16 bits.

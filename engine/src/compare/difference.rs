@@ -1,60 +1,6 @@
 use crate::tensor::Chunk;
-use crate::{Dims, Result, Scalar, Tensor};
-
-/// How far apart numbers may be and still count as the same: `atol + rtol * max(|a|, |b|)`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Tolerance {
-    /// A fraction of the larger size of the two.
-    pub rtol: f64,
-    /// What is allowed on top, whatever the sizes.
-    pub atol: f64,
-}
-
-impl Tolerance {
-    /// Accepts only equal numbers, and NaN beside NaN.
-    pub const EXACT: Self = Self { rtol: 0.0, atol: 0.0 };
-
-    /// NaN is the same as NaN, and an infinity or a bool only as itself.
-    pub fn accepts(self, a: Scalar, b: Scalar) -> bool {
-        let distance = distance(a, b);
-        if let (Scalar::Bool(a), Scalar::Bool(b)) = (a, b) {
-            return a == b;
-        }
-        distance == 0.0
-            || (distance.is_finite() && distance <= self.atol + self.rtol * larger_size(a, b))
-    }
-}
-
-fn larger_size(a: Scalar, b: Scalar) -> f64 {
-    a.to_complex().norm().max(b.to_complex().norm())
-}
-
-/// Infinite if a part is NaN on one side only.
-pub(super) fn distance(a: Scalar, b: Scalar) -> f64 {
-    // A float cannot hold every integer, so whole numbers are subtracted as integers.
-    let whole = |value: Scalar| match value {
-        Scalar::Int(int) => Some(i128::from(int)),
-        Scalar::UInt(int) => Some(i128::from(int)),
-        Scalar::Float(float) if float.fract() == 0.0 && float.abs() < u64::MAX as f64 => {
-            Some(float as i128)
-        }
-        _ => None,
-    };
-    if let (Some(a), Some(b)) = (whole(a), whole(b)) {
-        return a.abs_diff(b) as f64;
-    }
-    let gap = |a: f64, b: f64| match (a.is_nan(), b.is_nan()) {
-        (true, true) => 0.0,
-        (false, false) if a == b => 0.0,
-        (false, false) => a - b,
-        _ => f64::INFINITY,
-    };
-    let (a, b) = (a.to_complex(), b.to_complex());
-    match (gap(a.re, b.re), gap(a.im, b.im)) {
-        (re, 0.0) => re.abs(),
-        (re, im) => re.hypot(im),
-    }
-}
+use crate::tolerance::{distance, larger_size};
+use crate::{Dims, Result, Scalar, Tensor, Tolerance};
 
 /// Two elements that differ.
 #[derive(Clone, Debug, PartialEq)]

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::{Outcome, Run};
 use crate::tensor::WeakTensor;
-use crate::{Place, Tensor, Value, limits};
+use crate::{Place, Tensor, Value};
 
 /// How a tensor outlasts the code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -110,7 +110,7 @@ impl Effects {
         };
         let mut listed = HashSet::new();
         let mut add = |kind, key, tensor: &Tensor, before| {
-            if listed.insert(tensor.serial()) && limits::check_comparable(tensor).is_ok() {
+            if listed.insert(tensor.serial()) && tensor.check_comparable().is_ok() {
                 effects.push(SideEffect { kind, tensor: tensor.snapshot(), key, before });
             }
         };

@@ -1,7 +1,8 @@
 //! How much a column's uncertainties can change what its code does, measured by trials.
 
 use super::alignment::Alignment;
-use super::{Aspect, Comparison, Outcome, Run, SideEffectKind, Tolerance};
+use super::{Aspect, Comparison, Outcome, Run, SideEffectKind};
+use crate::Tolerance;
 use crate::{ResultSource, Trial, Uncertainty, UncertaintyKind};
 
 /// Up to this many uncertainties are tried one by one, to find the one that matters.
@@ -98,7 +99,7 @@ impl Run {
     }
 
     /// Makes the outcome unknown if it depends on elements for which the model has no value.
-    /// `rerun` runs the column's code again, as [`Context::start_trial`](crate::Context::start_trial)
+    /// `rerun` runs the column's code again, as [`Columns::start_trial`](crate::Columns::start_trial)
     /// describes.
     pub fn settle_unknowns<E>(
         &mut self,

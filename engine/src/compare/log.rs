@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use super::Step;
-use crate::{Tensor, limits};
+use crate::Tensor;
 
 /// A column remembers its ops' results until it has this many of them, or they take this much.
 const MAX_STEPS: usize = 200_000;
@@ -28,7 +28,7 @@ impl Log {
         let snapshots = step.outcome.tensors();
         self.is_full |= self.steps.len() == MAX_STEPS
             || self.retained_bytes > MAX_BYTES
-            || snapshots.iter().any(|tensor| limits::check_comparable(tensor).is_err());
+            || snapshots.iter().any(|tensor| tensor.check_comparable().is_err());
         if self.is_full {
             return;
         }

@@ -1,8 +1,8 @@
-//! Running the same code on several devices, and saying where the results part.
+//! Running the same code on several devices, and saying where the results differ.
 
 mod alignment;
-mod case;
 mod closeness;
+mod columns;
 mod diagnosis;
 mod difference;
 mod effects;
@@ -15,21 +15,21 @@ mod replay;
 mod run;
 mod sandbox;
 mod seeds;
-mod variation;
+pub(crate) mod variation;
 
-pub use case::Case;
+pub use columns::{ColumnMode, Columns};
 pub use diagnosis::{Cause, Diagnosis};
-pub use difference::{Difference, Mismatch, Tolerance};
+pub use difference::{Difference, Mismatch};
 pub use effects::{SideEffect, SideEffectKind};
 pub use estimate::Estimate;
 pub use outcome::{Aspect, Outcome};
 pub use recording::Recording;
 pub(crate) use replay::Replay;
-pub use run::{Callee, Run, Step};
-pub(crate) use sandbox::{Sandbox, Site};
+pub use run::{Run, Step};
+pub(crate) use sandbox::Site;
 pub use variation::{Arrangement, Variation};
 
-use crate::{Column, Context, ErrorKind, Result, ResultSource, Trial, Value, limits};
+use crate::{ResultSource, Tolerance};
 
 /// The first step at which a column leaves the reference column.
 #[derive(Clone, Copy, Debug)]
@@ -59,7 +59,7 @@ pub struct Comparison {
 
 impl Comparison {
     /// Holds each run against the reference. [`Self::estimated`] also weighs their uncertainties, and
-    /// [`Context::diagnose`] adds the causes.
+    /// [`Context::diagnose`](crate::Context::diagnose) adds the causes.
     pub fn new(runs: Vec<Run>, tolerance: Tolerance) -> Self {
         let mut comparison =
             Self { runs, tolerance, differences: Vec::new(), diagnoses: Vec::new() };
@@ -95,9 +95,13 @@ impl Comparison {
         &self.differences[nth]
     }
 
-    /// Why the `nth` column parts from the reference, once [`Context::diagnose`] has looked.
+    /// Why the `nth` column differs from the reference, once [`Context::diagnose`](crate::Context::diagnose) has looked.
     pub fn diagnosis(&self, nth: usize) -> Option<&Diagnosis> {
         self.diagnoses.get(nth)?.as_ref()
+    }
+
+    pub(crate) fn set_diagnoses(&mut self, diagnoses: Vec<Option<Diagnosis>>) {
+        self.diagnoses = diagnoses;
     }
 
     /// Whether the columns agree on everything that the code did. `None` if none differs, but a
@@ -121,43 +125,5 @@ impl Comparison {
         let ([ours, after], aspect) = reference.divergence(run, self.tolerance)?;
         let (reference_step, step) = (reference.steps.get(ours), run.steps.get(after));
         Some(Divergence { run, after, reference_step, step, aspect })
-    }
-}
-
-impl Context {
-    /// Calls `body` for each column, as between [`Self::enter`] and [`Self::leave`], and again for
-    /// each trial that the column's uncertainties need.
-    pub fn compare(
-        &mut self,
-        columns: &[Column],
-        tolerance: Tolerance,
-        mut body: impl FnMut(&mut Self) -> Result<Value>,
-    ) -> Result<Comparison> {
-        let mut run = |cx: &mut Self, column: &Column, trial: Option<&Trial>| {
-            cx.enter(column);
-            if let Some(trial) = trial {
-                cx.start_trial(trial);
-            }
-            let result = body(cx).and_then(|value| {
-                for tensor in value.tensors() {
-                    cx.touch(tensor)?;
-                    limits::check_comparable(tensor)?;
-                }
-                Ok(value)
-            });
-            let run = cx.leave(Outcome::of(&result)).expect("the column was entered above");
-            let is_fatal = |kind| {
-                matches!(
-                    kind,
-                    ErrorKind::Unsupported | ErrorKind::Interrupted | ErrorKind::Unavailable
-                )
-            };
-            result.err().filter(|error| is_fatal(error.kind())).map_or(Ok(run), Err)
-        };
-        let runs = columns.iter().map(|column| run(self, column, None)).collect::<Result<_>>()?;
-        let comparison = Comparison::estimated(runs, tolerance, |nth, trial| {
-            run(self, &columns[nth], Some(trial))
-        })?;
-        self.diagnose(comparison)
     }
 }

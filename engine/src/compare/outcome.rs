@@ -1,4 +1,6 @@
-use super::{Difference, Run, Tolerance, difference};
+use super::{Difference, Run};
+use crate::Tolerance;
+use crate::tolerance;
 use crate::{Category, ErrorKind, Result, ResultSource, Tensor, Value};
 
 /// How an op or a whole column ended.
@@ -51,7 +53,7 @@ impl Outcome {
     }
 
     /// A copy that later writes to its tensors do not reach.
-    pub(super) fn snapshot(&self) -> Self {
+    pub(crate) fn snapshot(&self) -> Self {
         match self {
             Self::Value(value) => Self::Value(value.snapshot()),
             other => other.clone(),
@@ -66,12 +68,12 @@ impl Outcome {
         }
     }
 
-    pub(super) fn has_tensor(&self) -> bool {
+    pub(crate) fn has_tensor(&self) -> bool {
         !self.tensors().is_empty()
     }
 
     /// Whether there are elements, and all were computed from ones that nobody wrote.
-    pub(super) fn is_garbage(&self) -> bool {
+    pub(crate) fn is_garbage(&self) -> bool {
         let tensors = self.tensors();
         let counts = tensors.iter().flat_map(|tensor| tensor.mark_counts());
         let marked: usize = counts.filter(|(mark, _)| mark.inherited).map(|(_, count)| count).sum();
@@ -84,7 +86,7 @@ impl Outcome {
     }
 
     /// PyTorch words its errors in its own way, so where it ran, only their class counts.
-    pub(super) fn differences_between(
+    pub(crate) fn differences_between(
         &self,
         runs: [&Run; 2],
         other: &Self,
@@ -101,7 +103,7 @@ impl Outcome {
         }
     }
 
-    pub(super) fn differences(&self, other: &Self, tolerance: Tolerance) -> Vec<Aspect> {
+    pub(crate) fn differences(&self, other: &Self, tolerance: Tolerance) -> Vec<Aspect> {
         let mut aspects = Vec::new();
         match (self, other) {
             (Self::Value(a), Self::Value(b)) => compare(a, b, tolerance, &mut aspects),
@@ -115,7 +117,7 @@ impl Outcome {
     }
 
     /// The greatest distance between two of their numbers; infinite if anything else differs.
-    pub(super) fn distance(&self, other: &Self) -> f64 {
+    pub(crate) fn distance(&self, other: &Self) -> f64 {
         match (self, other) {
             (Self::Value(a), Self::Value(b)) => distance(a, b),
             _ if self.differences(other, Tolerance::EXACT).is_empty() => 0.0,
@@ -124,7 +126,7 @@ impl Outcome {
     }
 
     /// Whether a zero of one has the other sign in the other, which no tolerance tells apart.
-    pub(super) fn has_other_zeros(&self, other: &Self) -> bool {
+    pub(crate) fn has_other_zeros(&self, other: &Self) -> bool {
         let differ = |(a, b): (&Tensor, &Tensor)| {
             let mut pairs = a.values().zip(b.values()).map(|(a, b)| (a.to_f64(), b.to_f64()));
             a.dtype().is_float()
@@ -146,7 +148,7 @@ fn distance(a: &Value, b: &Value) -> f64 {
             }
         }
         (Value::Scalar(a), Value::Scalar(b), _) if a.category() != Category::Bool => {
-            difference::distance(*a, *b)
+            tolerance::distance(*a, *b)
         }
         (.., Some((a, b))) if a.len() == b.len() => {
             a.iter().zip(&b).map(|(a, b)| distance(a, b)).fold(0.0, f64::max)

@@ -1,8 +1,9 @@
 //! Comparing what two columns printed. Numbers get the tolerance, and the devices' own names and
 //! the breaking of lines do not count.
 
-use super::{Run, Tolerance};
+use super::Run;
 use crate::Scalar;
+use crate::Tolerance;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Token<'a> {

@@ -9,7 +9,8 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Callee, Outcome, Run, Step};
+use super::{Outcome, Run, Step};
+use crate::Callee;
 use crate::encoding::{EncodedValue, Frame, View};
 use crate::error::{ensure, error};
 use crate::{
@@ -116,7 +117,7 @@ impl Recording {
         let (run, mut tensors) = (&self.run, Tensors::default());
         let step = |step: &Step| {
             let place = step.place.as_ref().map(|place| (place.source.to_string(), place.line));
-            Ok((step.op.name().to_owned(), place, tensors.ending(&step.outcome)?))
+            Ok((step.op.recorded_name().to_owned(), place, tensors.ending(&step.outcome)?))
         };
         let header = Header {
             steps: run.steps.iter().map(step).collect::<Result<_>>()?,
@@ -183,7 +184,8 @@ impl Recording {
 
         let step = |(op, place, ending): (String, Option<Line>, Ending)| {
             let place = place.map(|(source, line)| Place { source: source.into(), line });
-            let op = Entry::recorded_as(&op).map_or_else(|| Callee::Foreign(op.into()), Callee::Op);
+            let op =
+                Entry::recorded_as(&op).map_or_else(|| Callee::External(op.into()), Callee::Op);
             let step = Step::new(op, place, ending.into_outcome(&tensors)?);
             // The file does not say which results are final, and the other columns do.
             Ok(Step { is_used: true, is_taken: true, ..step })

@@ -1,55 +1,25 @@
 //! The record of one column: how its code ended, and each op that it called.
 
-use std::fmt;
-use std::rc::Rc;
-
-use super::{Aspect, Estimate, Outcome, Replay, SideEffect, Tolerance};
+use super::{Aspect, Estimate, Outcome, Replay, SideEffect};
+use crate::Tolerance;
 use crate::{
-    Column, DType, Device, Entry, Place, Remarks, ResultSource, Settings, Uncertainty, Value,
+    Callee, Column, DType, Device, Entry, Place, Remarks, ResultSource, Settings, Uncertainty,
+    Value,
 };
-
-/// What a step called.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Callee {
-    /// An op of the engine's table.
-    Op(Entry),
-    /// A function outside the engine, by its name. See [`Context::record_foreign`].
-    Foreign(Rc<str>),
-}
-
-impl Callee {
-    /// What a recording calls it, which is the same for every form of an op.
-    pub(super) fn name(&self) -> &str {
-        match self {
-            Self::Op(entry) => entry.recorded_name(),
-            Self::Foreign(name) => name,
-        }
-    }
-}
-
-impl fmt::Display for Callee {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Op(entry) => entry.fmt(f),
-            Self::Foreign(name) => name.fmt(f),
-        }
-    }
-}
 
 /// One op that the user's code called.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Step {
-    /// The op or the foreign function.
+    /// The op or the external function.
     pub op: Callee,
-    /// `None` unless [`Context::set_place`] had named one.
+    /// `None` unless [`Context::set_place`](crate::Context::set_place) had named one.
     pub place: Option<Place>,
     /// Its result as it was then, or its error.
     pub outcome: Outcome,
     /// The accumulators and the rules that this step used.
     pub remarks: Remarks,
-    pub(super) replay: Option<Replay>,
+    pub(crate) replay: Option<Replay>,
     pub(super) is_in_backward: bool,
     /// Whether a later op computed from its result, or read it.
     pub(super) is_used: bool,
@@ -78,7 +48,7 @@ impl Step {
     /// Whether the two called one op, from one line. A recorded file may have had another name.
     pub fn is_same_call(&self, other: &Self) -> bool {
         let line = |step: &Self| step.place.as_ref().map(|place| place.line);
-        self.op.name() == other.op.name() && line(self) == line(other)
+        self.op.recorded_name() == other.op.recorded_name() && line(self) == line(other)
     }
 }
 

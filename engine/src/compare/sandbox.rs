@@ -1,20 +1,19 @@
 //! One column of a comparison: private copies of what it touches, and a record of its ops.
 
 use std::collections::{HashMap, HashSet};
+use std::mem;
 
 use super::effects::Effects;
 use super::log::Log;
 use super::seeds::Seeds;
-use super::{Callee, Outcome, Replay, Run, Step, Variation};
-use crate::context::Globals;
+use super::{ColumnMode, Outcome, Replay, Run, Step};
+use crate::Callee;
+use crate::globals::Globals;
 
-use crate::storage::WeakStorage;
+use crate::tensor::storage::WeakStorage;
 use crate::tensor::{State, ViewKind, check_dtype};
 use crate::uncertainty::Uncertainties;
-use crate::{
-    Args, Column, Context, Device, Entry, Place, Remarks, Result, Tensor, UncertaintyKind, Value,
-    limits,
-};
+use crate::{Args, Column, Device, Entry, Place, Remarks, Result, Tensor, UncertaintyKind, Value};
 
 /// Where an op ran, and whether it computed anything there.
 pub(crate) struct Site {
@@ -22,24 +21,15 @@ pub(crate) struct Site {
     pub computed: bool,
     /// Whether it was refused for tensors on different devices.
     pub is_mismatched: bool,
-}
-
-/// Where a column's tensors are.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Placement {
-    /// All on the column's device.
-    Moved,
-    /// Where the code puts them, and the column's device plays every accelerator.
-    AsWritten,
-    /// Where they were, with no steps kept.
-    InPlace,
+    /// Whether it makes its result from no tensor, so that this is an input of the code.
+    pub is_creation: bool,
 }
 
 pub(crate) struct Sandbox {
     run: Run,
     outer_globals: Globals,
     /// Tensors with a lower serial belong to whoever started the comparison.
-    first_serial: u64,
+    pub first_serial: u64,
     /// Those of them that stand on a private copy for now, and how they stood before.
     borrowed: HashMap<u64, (Tensor, State)>,
     /// The private copy of each storage, so that views of one stay views of one.
@@ -47,54 +37,122 @@ pub(crate) struct Sandbox {
     log: Log,
     /// Whether an op computed on the column's device.
     computed: bool,
-    /// Whether a foreign function stood in for that device, on the host.
+    /// Whether an external function stood in for that device, on the host.
     stood_in: bool,
     /// Those of the comparisons that its code has run.
-    inner_devices: HashSet<Device>,
-    placement: Placement,
-    variation: Option<Variation>,
+    pub inner_devices: HashSet<Device>,
+    pub mode: ColumnMode,
     /// The serial of the first tensor that the current op can have made.
     op_serial: u64,
     is_in_backward: bool,
+    /// Those of the current op.
+    op_remarks: Remarks,
     seeds: Seeds,
-    /// [`Context::garbage_reads`] at the start.
+    /// [`Findings::garbage_reads`](crate::Findings::garbage_reads) at the start.
     garbage_reads: usize,
     /// Whether its ops report findings.
-    pub is_watched: bool,
+    pub reports_findings: bool,
     pub effects: Effects,
     /// `None` where the code runs only to be looked at.
     pub uncertainties: Option<Uncertainties>,
 }
 
 impl Sandbox {
+    /// Gives `globals` the column's device and settings, until [`Self::close`].
+    pub(super) fn open(
+        column: &Column,
+        mode: ColumnMode,
+        globals: &mut Globals,
+        garbage_reads: usize,
+    ) -> Self {
+        let (outer_globals, device) = (globals.clone(), column.device());
+        globals.settings = column.settings(globals.settings);
+        let (default_device, accelerator) = match mode {
+            ColumnMode::Moved | ColumnMode::Varied(_) => (device, None),
+            ColumnMode::AsWritten => (host_beside(device), Some(device)),
+            ColumnMode::InPlace => (device, globals.accelerator),
+        };
+        (globals.default_device, globals.accelerator) = (default_device.resolved(), accelerator);
+        Self {
+            run: Run::new(column.clone(), globals.settings),
+            outer_globals,
+            first_serial: Tensor::next_serial(),
+            borrowed: HashMap::new(),
+            copies: HashMap::new(),
+            log: Log::default(),
+            computed: false,
+            stood_in: false,
+            inner_devices: HashSet::new(),
+            mode,
+            op_serial: 0,
+            is_in_backward: false,
+            op_remarks: Remarks::default(),
+            seeds: Seeds::default(),
+            garbage_reads,
+            reports_findings: false,
+            effects: Effects::default(),
+            uncertainties: (mode != ColumnMode::InPlace).then(Uncertainties::default),
+        }
+    }
+
+    /// Gives the record of the column, and puts everything back as it was.
+    pub(super) fn close(
+        mut self,
+        outcome: &Outcome,
+        globals: &mut Globals,
+        garbage_reads: usize,
+    ) -> Run {
+        let run = &mut self.run;
+        run.outcome = outcome.snapshot();
+        (run.steps, run.truncated) = (mem::take(&mut self.log.steps), self.log.is_full);
+        run.reuses_seed = self.seeds.is_reused;
+        run.read_garbage = garbage_reads > self.garbage_reads;
+        run.effects = mem::take(&mut self.effects).finish(self.first_serial);
+        if let Some(Uncertainties { found, layouts, .. }) = self.uncertainties.take() {
+            (run.uncertainties, run.layouts) = (found, layouts);
+        }
+        // Holding the operands of work that the host did is no evidence about a device.
+        run.used_device &= self.computed || !self.stood_in;
+        self.restore(globals)
+    }
+
+    /// Puts the tensors and `globals` back as they were.
+    pub(super) fn restore(self, globals: &mut Globals) -> Run {
+        for (tensor, before) in self.borrowed.into_values() {
+            tensor.update(|state| *state = before);
+        }
+        *globals = self.outer_globals;
+        self.run
+    }
+
     pub(crate) fn device(&self) -> Device {
         self.run.column.device().resolved()
     }
 
     pub(crate) fn keeps_steps(&self) -> bool {
-        self.placement != Placement::InPlace && !self.log.is_full
+        self.mode != ColumnMode::InPlace && !self.log.is_full
     }
 
     /// Whether what happens on `device` says something about the column's.
     fn is_own(&self, device: Device) -> bool {
-        match self.placement {
-            Placement::AsWritten => {
+        match self.mode {
+            ColumnMode::AsWritten => {
                 !device.is_host() || device == self.device() && device.is_measured()
             }
-            Placement::Moved | Placement::InPlace => device == self.device(),
+            _ => device == self.device(),
         }
     }
 
     fn home_of(&self, tensor: &Tensor) -> Device {
-        match (self.placement, tensor.device()) {
-            (Placement::Moved, _) => self.device(),
-            (Placement::AsWritten, device) if device.is_host() => host_beside(self.device()),
-            (Placement::AsWritten, device) => device.played_by(self.device()),
-            (Placement::InPlace, device) => device,
+        match (self.mode, tensor.device()) {
+            (ColumnMode::Moved | ColumnMode::Varied(_), _) => self.device(),
+            (ColumnMode::AsWritten, device) if device.is_host() => host_beside(self.device()),
+            (ColumnMode::AsWritten, device) => device.played_by(self.device()),
+            (ColumnMode::InPlace, device) => device,
         }
     }
 
-    fn borrow(&mut self, tensor: &Tensor) -> Result<()> {
+    pub(super) fn borrow(&mut self, tensor: &Tensor) -> Result<()> {
         if tensor.serial() >= self.first_serial || self.borrowed.contains_key(&tensor.serial()) {
             return Ok(());
         }
@@ -142,8 +200,8 @@ impl Sandbox {
     }
 
     /// For an input of the column's code: an older tensor, or one that it makes from nothing.
-    pub(crate) fn vary(&mut self, input: &Tensor) -> Result<()> {
-        let Some(variation) = self.variation else { return Ok(()) };
+    fn vary(&mut self, input: &Tensor) -> Result<()> {
+        let ColumnMode::Varied(variation) = self.mode else { return Ok(()) };
         let dtype = input.dtype();
         if dtype.is_float() && !self.run.input_floats.contains(&dtype) {
             self.run.input_floats.push(dtype);
@@ -154,14 +212,23 @@ impl Sandbox {
         Ok(())
     }
 
-    pub(crate) fn record(
+    /// Takes what the current op has remarked.
+    pub(crate) fn note_remarks(&mut self, remarks: &Remarks) {
+        self.op_remarks.merge(remarks);
+    }
+
+    /// Records the current op. It has no `site` if its arguments could not be bound.
+    pub(crate) fn finish_op(
         &mut self,
         (op, args, replay): (Entry, &Args, Option<Replay>),
         site: Option<Site>,
         place: Option<Place>,
         result: &Result<Value>,
-        remarks: Remarks,
-    ) {
+    ) -> Result<()> {
+        if let (Some(Site { is_creation: true, .. }), Ok(Value::Tensor(input))) = (&site, result) {
+            self.vary(input)?;
+        }
+        let remarks = mem::take(&mut self.op_remarks);
         let results = result.as_ref().map(Value::tensors).unwrap_or_default();
         if let Some(site) = site {
             let mut devices = results.iter().map(|tensor| tensor.device()).chain([site.device]);
@@ -169,8 +236,8 @@ impl Sandbox {
             self.note_site(op, args, site);
         }
         self.run.remarks.merge(&remarks);
-        if self.placement == Placement::InPlace {
-            return;
+        if self.mode == ColumnMode::InPlace {
+            return Ok(());
         }
         for tensor in results.iter().filter(|tensor| tensor.serial() >= self.op_serial) {
             self.effects.note_made(tensor, place.clone());
@@ -184,6 +251,7 @@ impl Sandbox {
             let step = self.step(Callee::Op(op), place, Outcome::of(result), remarks);
             self.log.push(Step { replay, ..step }, &results);
         }
+        Ok(())
     }
 
     /// Whether an op on `device` shows that the code names another accelerator than the column's.
@@ -200,9 +268,9 @@ impl Sandbox {
         &mut self,
         op: Entry,
         args: &Args,
-        Site { device, computed, is_mismatched }: Site,
+        Site { device, computed, is_mismatched, .. }: Site,
     ) {
-        let is_as_written = self.placement == Placement::AsWritten;
+        let is_as_written = self.mode == ColumnMode::AsWritten;
         if is_as_written && op.op.draws {
             self.seeds.note_draw(device.is_host());
         }
@@ -217,19 +285,19 @@ impl Sandbox {
         self.run.mixes_devices |= is_mismatched;
     }
 
-    pub(crate) fn record_foreign(
+    pub(crate) fn record_external(
         &mut self,
         name: &str,
         device: Device,
         place: Option<Place>,
         outcome: &Outcome,
-        remarks: Remarks,
     ) {
+        let remarks = mem::take(&mut self.op_remarks);
         self.run.used_device |= self.is_own(device);
         self.stood_in |= remarks.facts.iter().any(|(label, _)| *label == Remarks::ON_HOST);
         self.run.remarks.merge(&remarks);
         if self.keeps_steps() {
-            let step = self.step(Callee::Foreign(name.into()), place, outcome.snapshot(), remarks);
+            let step = self.step(Callee::External(name.into()), place, outcome.snapshot(), remarks);
             self.log.push(step, &outcome.tensors());
         }
     }
@@ -245,128 +313,4 @@ impl Sandbox {
 /// The CPU of whoever runs `device`: tsr, or a worker with real PyTorch.
 fn host_beside(device: Device) -> Device {
     Device::CPU.meant_beside(device)
-}
-
-impl Context {
-    /// Starts a column of a comparison. Until [`Self::leave`], the default device and the
-    /// settings are the column's, and every older tensor that an op meets is swapped for a
-    /// private copy on that device, with the same strides, aliasing and marks.
-    pub fn enter(&mut self, column: &Column) {
-        if let Some(outer) = self.sandboxes.last_mut() {
-            outer.inner_devices.insert(column.device().resolved());
-        }
-        let outer_globals = self.globals.clone();
-        self.globals.settings = column.settings(self.globals.settings);
-        self.globals.accelerator = None;
-        self.set_default_device(column.device());
-        let run = Run::new(column.clone(), self.globals.settings);
-        self.sandboxes.push(Sandbox {
-            run,
-            outer_globals,
-            first_serial: Tensor::next_serial(),
-            borrowed: HashMap::new(),
-            copies: HashMap::new(),
-            log: Log::default(),
-            computed: false,
-            stood_in: false,
-            inner_devices: HashSet::new(),
-            placement: Placement::Moved,
-            variation: None,
-            op_serial: 0,
-            is_in_backward: false,
-            seeds: Seeds::default(),
-            garbage_reads: self.garbage_reads(),
-            is_watched: false,
-            effects: Effects::default(),
-            uncertainties: Some(Uncertainties::default()),
-        });
-    }
-
-    /// As [`Self::enter`], for code that names its own devices. The default device is the CPU, and
-    /// every accelerator keeps its name but follows the rules of the column's device.
-    pub fn enter_as_written(&mut self, column: &Column) {
-        self.enter(column);
-        self.set_default_device(host_beside(column.device()));
-        self.globals.accelerator = Some(column.device());
-        if let Some(entered) = self.sandboxes.last_mut() {
-            entered.placement = Placement::AsWritten;
-        }
-    }
-
-    /// As [`Self::enter`], but every tensor stays on its device, and no steps are kept. It is for
-    /// looking at what some code would do, without changing anything.
-    pub fn enter_in_place(&mut self) {
-        let accelerator = self.globals.accelerator;
-        self.enter(&self.default_device().into());
-        self.globals.accelerator = accelerator;
-        if let Some(entered) = self.sandboxes.last_mut() {
-            (entered.placement, entered.uncertainties) = (Placement::InPlace, None);
-        }
-    }
-
-    /// As [`Self::enter`], but the inputs of the code get another layout or dtype.
-    pub fn enter_varied(&mut self, column: &Column, variation: Variation) {
-        self.enter(column);
-        if let Some(entered) = self.sandboxes.last_mut() {
-            entered.variation = Some(variation);
-        }
-    }
-
-    /// Whether what has this serial is older than the column under way, which must not change it.
-    pub(crate) fn is_borrowed(&self, serial: u64) -> bool {
-        self.sandboxes.last().is_some_and(|sandbox| serial < sandbox.first_serial)
-    }
-
-    pub(crate) fn is_comparing(&self) -> bool {
-        self.sandboxes.last().is_some_and(|sandbox| sandbox.placement != Placement::InPlace)
-    }
-
-    /// Ends the innermost column, if there is one, and puts everything back as it was.
-    pub fn leave(&mut self, outcome: Outcome) -> Option<Run> {
-        let sandbox = self.sandboxes.pop()?;
-        let Sandbox { mut run, outer_globals, borrowed, computed, stood_in, .. } = sandbox;
-        run.outcome = outcome.snapshot();
-        (run.steps, run.truncated) = (sandbox.log.steps, sandbox.log.is_full);
-        run.reuses_seed = sandbox.seeds.is_reused;
-        run.read_garbage = self.garbage_reads() > sandbox.garbage_reads;
-        run.effects = sandbox.effects.finish(sandbox.first_serial);
-        if let Some(Uncertainties { found, layouts, .. }) = sandbox.uncertainties {
-            (run.uncertainties, run.layouts) = (found, layouts);
-        }
-        // Holding the operands of work that the host did is no evidence about a device.
-        run.used_device &= computed || !stood_in;
-        for (tensor, before) in borrowed.into_values() {
-            tensor.update(|state| *state = before);
-        }
-        self.globals = outer_globals;
-        Some(run)
-    }
-
-    /// Gives the columns under way their copy of `tensor`. Ops do this themselves; call it before
-    /// looking at a tensor in any other way.
-    pub fn touch(&mut self, tensor: &Tensor) -> Result<()> {
-        self.sandboxes.iter_mut().try_for_each(|sandbox| sandbox.borrow(tensor))
-    }
-
-    /// Makes a tensor that the column under way saves in a file one of its side effects.
-    pub fn note_saved(&mut self, tensor: &Tensor) {
-        if let Some(sandbox) = self.sandboxes.last_mut() {
-            sandbox.effects.note_saved(tensor);
-        }
-    }
-
-    /// Says that the column's code has changed a variable or a container that outlasts it. The
-    /// elements that it has read as numbers then count among its side effects.
-    pub fn note_stored_values(&mut self) {
-        if let Some(sandbox) = self.sandboxes.last_mut() {
-            sandbox.effects.stores_values = true;
-        }
-    }
-
-    /// `tensor` as the innermost column sees it, in a form that outlives the column.
-    pub fn keep(&mut self, tensor: &Tensor) -> Result<Tensor> {
-        self.touch(tensor)?;
-        limits::check_comparable(tensor)?;
-        Ok(Tensor::from_state(tensor.state().on_duplicate(tensor.storage())))
-    }
 }

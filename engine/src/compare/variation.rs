@@ -87,7 +87,7 @@ impl Variation {
 }
 
 /// A new storage that has at `to` what `storage` has at `from`, and zeros elsewhere.
-pub(super) fn laid_out(
+pub(crate) fn laid_out(
     storage: &Storage,
     from: &Layout,
     to: &Layout,
@@ -106,7 +106,7 @@ pub(super) fn laid_out(
 
 /// The smallest layout with the same order of dims, the same gaps and repeats, and an offset if
 /// `layout` has one.
-pub(super) fn packed(layout: &Layout, shape: &[usize]) -> Layout {
+pub(crate) fn packed(layout: &Layout, shape: &[usize]) -> Layout {
     let mut strides = Dims::from_elem(0, shape.len());
     let (mut reach, mut old_reach) = (1, 1);
     for dim in layout.dims_by_stride().into_iter().filter(|&dim| layout.strides[dim] > 0) {
@@ -119,7 +119,7 @@ pub(super) fn packed(layout: &Layout, shape: &[usize]) -> Layout {
 }
 
 /// A tensor like `model`, whose cells hold what `value` gives for each.
-pub(super) fn refilled(model: &Tensor, value: fn(usize) -> Scalar) -> Result<Tensor> {
+pub(crate) fn refilled(model: &Tensor, value: fn(usize) -> Scalar) -> Result<Tensor> {
     let buffer = tsr_kernels::Buffer::from_fn(model.dtype(), model.storage().numel(), value)?;
     Tensor::new(Storage::new(model.dtype(), buffer), model.storage_layout(), model.device())
 }

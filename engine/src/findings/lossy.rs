@@ -2,9 +2,10 @@
 
 use tsr_kernels::Kernel;
 
-use super::{Finding, FindingKind, words};
-use crate::run::{Array, Launched};
-use crate::{Category, Context, DType, Result, Scalar};
+use super::{Finding, FindingKind, Watcher, words};
+use crate::op::Launched;
+use crate::tensor::Array;
+use crate::{Category, DType, Result, Scalar};
 
 /// The least and the greatest value of an integer dtype.
 fn range(dtype: DType) -> Option<(i128, i128)> {
@@ -24,26 +25,25 @@ fn fits(value: Scalar, (least, greatest): (i128, i128)) -> bool {
     (least..=greatest).contains(&whole)
 }
 
-impl Context {
+impl Watcher<'_> {
     /// Looks at the numbers that a kernel is about to be given as `dtype`.
-    pub(crate) fn watch_numbers(&mut self, numbers: &[Scalar], dtype: DType) {
+    pub(crate) fn before_numbers(&mut self, numbers: &[Scalar], dtype: DType) {
         let Some(bounds @ (least, greatest)) = range(dtype) else { return };
         let Some(&number) = numbers.iter().find(|&&number| !fits(number, bounds)) else { return };
-        // The constants of an op's own steps are none of the user's business.
-        let is_given = self.outermost.as_ref().is_some_and(|outer| {
-            let mut arguments = outer.call.values.iter();
-            outer.running.is_empty() || arguments.any(|value| value.as_scalar() == Some(number))
-        });
+        // The constants of an op's inner ops are not the user's.
+        let mut arguments = self.op.call.iter().flat_map(|call| &call.values);
+        let is_given =
+            self.op.is_direct() || arguments.any(|value| value.as_scalar() == Some(number));
         if !is_given || !self.wants(FindingKind::LossyCast) {
             return;
         }
-        let [from, to] = [number, number.cast(dtype)].map(crate::print::number);
-        let message = format!("{} wraps {from} to {to}, to fit {dtype}", self.culprit());
+        let [from, to] = [number, number.cast(dtype)].map(crate::numerals::number);
+        let message = format!("{} wraps {from} to {to}, to fit {dtype}", self.op_name());
         let finding = Finding::new(FindingKind::LossyCast, message)
             .telling("range", format!("{dtype} holds {least} to {greatest}"))
             .telling("cause", "a Python int never widens the dtype of an integer tensor".to_owned())
             .mended_by("convert the tensor to a wider dtype first");
-        self.suspicions().certain.push(finding);
+        self.findings.suspicions.certain.push(finding);
     }
 
     /// Looks at a kernel that is about to convert one of the user's tensors.
@@ -52,7 +52,7 @@ impl Context {
         let (from, to) = (source.dtype(), launched.output.dtype());
         let Some(bounds @ (least, greatest)) = range(to) else { return Ok(()) };
         let is_wider = range(from).is_some_and(|(low, high)| least <= low && high <= greatest);
-        let given = self.outermost.as_ref().and_then(|outer| outer.given(&source.storage));
+        let given = self.op.given(&source.storage);
         let Some((name, operand)) = given.cloned().filter(|_| from != DType::Bool && !is_wider)
         else {
             return Ok(());
@@ -80,7 +80,10 @@ impl Context {
         let values = listed.iter().map(|&cell| words::number(storage.get(cell), from));
         let (outcome, remedy) = match listed[..] {
             [only] if from.is_integral() => (
-                format!("it wraps around, to {}", crate::print::number(storage.get(only).cast(to))),
+                format!(
+                    "it wraps around, to {}",
+                    crate::numerals::number(storage.get(only).cast(to))
+                ),
                 "convert the other tensor to a wider dtype, or clamp this one",
             ),
             _ if from.is_integral() => ("they wrap around".to_owned(), "clamp first"),
@@ -90,13 +93,13 @@ impl Context {
             ),
         };
         let what = words::elements(count);
-        let message = format!("{} converts {what} that {to} cannot hold", self.culprit());
+        let message = format!("{} converts {what} that {to} cannot hold", self.op_name());
         let finding = Finding::new(FindingKind::LossyCast, message)
             .telling("elements", (view.rank() > 0).then(|| format!("{places} of `{name}`")))
             .telling("values", format!("{} ({from})", words::some(values, " ")))
             .telling("range", format!("{to} holds {least} to {greatest}; {outcome}"))
             .mended_by(remedy);
-        self.suspicions().certain.push(finding);
+        self.findings.suspicions.certain.push(finding);
         Ok(())
     }
 }

@@ -1,5 +1,9 @@
 //! What ops notice on their way that is probably a bug in the user's code.
+//!
+//! [`Findings`] is the state. The path of an op calls it through a [`Watcher`], and each kind of
+//! finding has a file.
 
+mod finding;
 mod lossy;
 mod nonfinite;
 mod overlap;
@@ -7,113 +11,25 @@ mod precision;
 mod resized;
 mod terms;
 mod uninit;
-mod watch;
+mod watcher;
 mod words;
 
 use std::collections::HashSet;
-use std::fmt;
 use std::rc::Weak;
-use std::str::FromStr;
 
-pub(crate) use nonfinite::Taint;
-pub(crate) use precision::{MAX_ULPS, spacing};
-pub(crate) use watch::Suspicions;
+pub use finding::{Finding, FindingKind};
+pub(crate) use overlap::WriteToCopy;
+pub(crate) use watcher::Watcher;
 
-use crate::error::error;
-use crate::{Context, Entry, Error, Origin, Place, Result, Tensor};
+use crate::tensor::Taint;
+use crate::{Origin, Place, Tensor};
 
-/// A kind of probable bug. It displays as its [name](Self::name), and is parsed from that.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum FindingKind {
-    /// A result is computed from an element that nobody wrote.
-    UninitRead,
-    /// A write changes elements that it did not select, or an operand that it may still read.
-    Overlap,
-    /// An `out=` that had elements was given another shape.
-    ResizedOut,
-    /// An op makes NaN or inf from finite inputs, or NaN from inf.
-    NonFinite,
-    /// A total stalled or cancelled, beyond what ordinary rounding explains.
-    Precision,
-    /// A value becomes an integer that cannot hold it.
-    LossyCast,
-}
+/// A program that never takes its findings must not fill its memory with them.
+const MAX_PENDING: usize = 1000;
 
-impl FindingKind {
-    /// Every kind. Later versions may add some.
-    pub const ALL: &[Self] = &[
-        Self::UninitRead,
-        Self::Overlap,
-        Self::ResizedOut,
-        Self::NonFinite,
-        Self::Precision,
-        Self::LossyCast,
-    ];
-
-    /// As warnings write it, such as `uninit-read`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::UninitRead => "uninit-read",
-            Self::Overlap => "overlap",
-            Self::ResizedOut => "resized-out",
-            Self::NonFinite => "nonfinite",
-            Self::Precision => "precision",
-            Self::LossyCast => "lossy-cast",
-        }
-    }
-}
-
-impl fmt::Display for FindingKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
-impl FromStr for FindingKind {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        Self::ALL.iter().copied().find(|kind| kind.name() == name).ok_or_else(|| {
-            let names: Vec<_> = Self::ALL.iter().map(|kind| kind.name()).collect();
-            error!(Value, "there is no finding `{name}`; tsr has {}", names.join(", "))
-        })
-    }
-}
-
-/// A probable bug in the user's code. It changes no result.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Finding {
-    /// Each place reports a kind once, and its backward pass may report once more.
-    pub kind: FindingKind,
-    /// `None` unless [`Context::set_place`] had named one.
-    pub place: Option<Place>,
-    /// One line that names the op and what it did.
-    pub message: String,
-    /// Labelled details: the elements, their values, where they came from.
-    pub story: Vec<(&'static str, String)>,
-    /// What to change, where that is known.
-    pub remedy: Option<String>,
-}
-
-impl Finding {
-    pub(crate) fn new(kind: FindingKind, message: String) -> Self {
-        Self { kind, place: None, message, story: Vec::new(), remedy: None }
-    }
-
-    pub(crate) fn telling(mut self, label: &'static str, text: impl Into<Option<String>>) -> Self {
-        self.story.extend(text.into().map(|text| (label, text)));
-        self
-    }
-
-    pub(crate) fn mended_by(self, remedy: impl Into<String>) -> Self {
-        Self { remedy: Some(remedy.into()), ..self }
-    }
-}
-
+/// What ops have found, and what they need not report again.
 #[derive(Default)]
-pub(crate) struct Findings {
+pub struct Findings {
     pending: Vec<Finding>,
     warnings: Vec<String>,
     reported: HashSet<(FindingKind, Place)>,
@@ -122,107 +38,72 @@ pub(crate) struct Findings {
     /// The allocations whose unwritten elements have been reported, while those live.
     blamed: Vec<Weak<Origin>>,
     garbage_reads: usize,
-    fates: nonfinite::Fates,
-    /// How many comparisons are under way while findings count. It is 0, except in a probe.
-    depth: usize,
+    propagations: nonfinite::Propagations,
+    suspicions: watcher::Suspicions,
 }
 
-/// A program that never takes its findings must not fill its memory with them.
-const MAX_PENDING: usize = 1000;
-
-impl Context {
-    /// What ops have found since the last call, once for each place and kind. The columns of a
-    /// comparison find nothing, unless [watched](Self::watch_column). Until it is taken, a
-    /// `nonfinite` finding follows its elements.
-    pub fn take_findings(&mut self) -> Vec<Finding> {
-        let mut findings = std::mem::take(&mut self.findings.pending);
-        self.findings.fates.conclude(&mut findings);
+impl Findings {
+    /// Gives what ops have found since the last call, once for each place and kind. Until it is
+    /// taken, a `nonfinite` finding follows its elements.
+    pub fn take(&mut self) -> Vec<Finding> {
+        let mut findings = std::mem::take(&mut self.pending);
+        self.propagations.conclude(&mut findings);
         findings
     }
 
-    /// The warnings that PyTorch itself would have given since the last call.
+    /// Gives the warnings that PyTorch itself would have given since the last call.
     pub fn take_warnings(&mut self) -> Vec<String> {
-        std::mem::take(&mut self.findings.warnings)
+        std::mem::take(&mut self.warnings)
     }
 
     /// How many findings wait to be taken.
-    pub fn pending_findings(&self) -> usize {
-        self.findings.pending.len()
+    pub fn pending(&self) -> usize {
+        self.pending.len()
     }
 
     /// How often garbage has become a number or a shape, where no mark can follow it. It counts in
     /// the columns of a comparison too, and with findings off.
     pub fn garbage_reads(&self) -> usize {
-        self.findings.garbage_reads
+        self.garbage_reads
     }
 
     /// Lets the lines of a source be reported again, as when a file is run anew.
-    pub fn forget_findings(&mut self, source: &str) {
-        self.findings.reported_backward.retain(|place| &*place.source != source);
-        self.findings.reported.retain(|(_, place)| &*place.source != source);
+    pub fn forget(&mut self, source: &str) {
+        self.reported_backward.retain(|place| &*place.source != source);
+        self.reported.retain(|(_, place)| &*place.source != source);
     }
 
-    /// Lets the column under way report findings. A trial does not, since its values are made up.
-    pub fn watch_column(&mut self) {
-        let is_watched = !self.is_in_trial();
-        if let Some(entered) = self.sandboxes.last_mut() {
-            entered.is_watched = is_watched;
+    pub(crate) fn is_full(&self) -> bool {
+        self.pending.len() >= MAX_PENDING
+    }
+
+    /// Whether `place` has yet to report a finding of this kind.
+    pub(crate) fn is_new(&self, kind: FindingKind, place: Option<&Place>) -> bool {
+        self.reported.is_empty()
+            || place.is_none_or(|place| !self.reported.contains(&(kind, place.clone())))
+    }
+
+    /// Passes on a warning that PyTorch gives too.
+    pub(crate) fn warn(&mut self, message: String) {
+        if self.warnings.len() < MAX_PENDING {
+            self.warnings.push(message);
         }
     }
 
-    /// The kinds that `run` finds in a column that it enters. The user hears of none.
-    pub(crate) fn probe<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> (T, Vec<FindingKind>) {
-        let probe = Findings { depth: self.sandboxes.len() + 1, ..Findings::default() };
-        let own = std::mem::replace(&mut self.findings, probe);
-        let result = run(self);
-        let found = std::mem::replace(&mut self.findings, own).pending;
-        (result, found.iter().map(|finding| finding.kind).collect())
-    }
-
-    pub(crate) fn is_watching(&self) -> bool {
-        let is_watched = self.sandboxes.last().is_some_and(|sandbox| sandbox.is_watched);
-        self.globals.settings.findings
-            && (is_watched || self.sandboxes.len() == self.findings.depth)
-            && self.findings.pending.len() < MAX_PENDING
-    }
-
-    /// Whether a finding of this kind would be news here.
-    fn wants(&self, kind: FindingKind) -> bool {
-        let is_reported = |place: &Place| self.findings.reported.contains(&(kind, place.clone()));
-        self.is_watching()
-            && (self.findings.reported.is_empty() || !self.place.iter().any(is_reported))
-    }
-
-    fn report(&mut self, finding: Finding) {
-        if self.wants(finding.kind) {
-            let place = self.place.clone();
-            self.findings.reported.extend(place.clone().map(|place| (finding.kind, place)));
-            self.findings.pending.push(Finding { place, ..finding });
-        }
-    }
-
-    /// For a finding that has its place, at the line of the forward pass.
+    /// Reports a finding of the backward pass. Its place is the line of the forward pass.
     pub(crate) fn report_backward(&mut self, finding: Finding) {
-        if finding.place.iter().all(|place| self.findings.reported_backward.insert(place.clone())) {
-            self.findings.pending.push(finding);
+        if finding.place.iter().all(|place| self.reported_backward.insert(place.clone())) {
+            self.pending.push(finding);
         }
     }
 
-    /// What comes of the NaN or inf in `tensor` is no news.
+    /// Keeps whatever comes of the NaN or inf in `tensor` from being reported.
     pub(crate) fn count_as_explained(&mut self, tensor: &Tensor) {
-        let taint = Taint::new(self.findings.fates.next_number(), tensor);
-        tensor.storage().provenance().nonfinite = Some(taint);
+        *tensor.storage().taint() = Some(Taint::new(self.propagations.next_number(), tensor));
     }
 
-    /// The op that the user's code called, and the layer that it is part of.
-    fn culprit(&self) -> String {
-        self.outermost.as_ref().map(|outer| self.name_of(outer.call.entry)).unwrap_or_default()
-    }
-
-    fn name_of(&self, op: Entry) -> String {
-        match &self.module {
-            Some(module) => format!("{op} in {module}"),
-            None => op.to_string(),
-        }
+    /// Drops what was suspected of an op that has ended, in whatever way.
+    pub(crate) fn clear_suspicions(&mut self) {
+        self.suspicions = watcher::Suspicions::default();
     }
 }

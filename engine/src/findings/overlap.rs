@@ -1,63 +1,42 @@
 //! `overlap`: a write goes to cells that other elements see too, and PyTorch lets it.
 
-use super::{Finding, FindingKind, words};
+use super::{Finding, FindingKind, Watcher, words};
 use crate::layout::cells::{self, CellSet, Cells};
 use crate::layout::shape;
 use crate::op::{Call, Form, Reads, Writes};
-use crate::run::Outermost;
-use crate::{
-    Args, Context, Layout, MemoryFormat, Outcome, Result, Scalar, Storage, Tensor, Tuple, Value,
-    args, op,
-};
+use crate::{Layout, Result, Scalar, Storage, Tensor, Tuple};
 
-/// A write through a view that sees cells twice is judged up to this many elements.
-const MAX_REHEARSED: usize = 1 << 24;
+/// A write through a view that sees cells twice is checked up to this many elements.
+const MAX_COPIED: usize = 1 << 24;
 
-/// A write to a tensor that sees some cells twice, tried on a copy that does not.
-pub(crate) struct Rehearsal {
-    target: Tensor,
-    before: Tensor,
-    meant: Tensor,
+/// A write to a tensor that sees some cells twice, made first on a copy that does not.
+pub(crate) struct WriteToCopy {
+    pub target: Tensor,
+    /// The copy, before and after the write.
+    pub before: Tensor,
+    pub after: Tensor,
+}
+
+impl WriteToCopy {
+    /// The target of `call`, if only a write to a copy can tell whether its repeats matter.
+    pub(crate) fn needed_for(call: &Call) -> Option<&Tensor> {
+        let &[target] = &call.targets()[..] else { return None };
+        let layout = target.layout();
+        let is_uniform = call.entry.op.writes == Writes::OneValue;
+        let is_risky = !is_uniform && layout.numel() <= MAX_COPIED && !layout.is_spaced();
+        is_risky.then_some(target)
+    }
 }
 
 fn is_same(a: Scalar, b: Scalar) -> bool {
     crate::Tolerance::EXACT.accepts(a, b)
 }
 
-impl Context {
-    /// For the user's op, before it runs.
-    pub(crate) fn rehearse(&mut self, call: &Call, args: &Args) -> Option<Rehearsal> {
-        let &[target] = &call.targets()[..] else { return None };
-        let layout = target.layout();
-        let is_uniform = call.entry.op.writes == Writes::OneValue;
-        let is_risky = !is_uniform && layout.numel() <= MAX_REHEARSED && !layout.is_spaced();
-        if !is_risky || !self.wants(FindingKind::Overlap) || !cells::sees_twice(&layout) {
-            return None;
-        }
-        self.enter_in_place();
-        let rehearsal = self.write_to_copy(call, args, target);
-        self.leave(Outcome::Value(Value::None));
-        rehearsal.ok()
-    }
-
-    fn write_to_copy(&mut self, call: &Call, args: &Args, target: &Tensor) -> Result<Rehearsal> {
-        self.set_grad_enabled(false);
-        let meant = self
-            .invoke_tensor(op!(clone), args![target; memory_format = MemoryFormat::Contiguous])?;
-        let before = meant.snapshot();
-        let args = args.map(&mut |value| value.as_tensor()?.is(target).then(|| (&meant).into()));
-        self.invoke(call.entry, args)?;
-        Ok(Rehearsal { target: target.clone(), before, meant })
-    }
-
-    pub(super) fn judge_rehearsal(
-        &mut self,
-        outer: &Outermost,
-        rehearsal: &Rehearsal,
-    ) -> Result<()> {
-        let Rehearsal { target, before, meant } = rehearsal;
+impl Watcher<'_> {
+    pub(super) fn compare_with_copy(&mut self, copy: &WriteToCopy) -> Result<()> {
+        let WriteToCopy { target, before, after: meant } = copy;
         let layout = target.storage_layout();
-        if outer.writes.is_empty() || layout.shape != before.shape() {
+        if self.op.writes.is_empty() || layout.shape != before.shape() {
             return Ok(());
         }
         [target, before, meant].iter().try_for_each(|tensor| tensor.storage().fetch())?;
@@ -69,10 +48,11 @@ impl Context {
         let (index, dtype) = (layout.index_of(first), target.dtype());
         let cell = layout.position(&index);
         let [old, wanted] = [before, meant].map(|copy| copy.storage().get(first));
-        let (op, what) = (self.name_of(outer.call.entry), words::elements(wrong.len()));
-        let message = match is_same(old, wanted) {
-            true => format!("{op} changes {what} that it did not select"),
-            false => format!("{op} writes one cell through several elements, which spoils {what}"),
+        let (op, what) = (self.op_name(), words::elements(wrong.len()));
+        let message = if is_same(old, wanted) {
+            format!("{op} changes {what} that it did not select")
+        } else {
+            format!("{op} writes one cell through several elements, which spoils {what}")
         };
         let sharers = layout.positions().enumerate().filter(|&(_, at)| at == cell);
         let sharers = words::indices(sharers.map(|(nth, _)| layout.index_of(nth)));
@@ -94,29 +74,23 @@ impl Context {
         Ok(())
     }
 
-    /// For any op that has just run, after `earlier` writes of the user's op.
-    pub(crate) fn watch_overlap(&mut self, call: &Call, earlier: usize) {
-        let Some(outer) = self.outermost.as_ref().filter(|outer| outer.writes.len() > earlier)
-        else {
-            return;
-        };
+    /// Looks at any call, inner ones too, that has run after `earlier` writes of the user's op.
+    pub(crate) fn after_call(&mut self, call: &Call, earlier: usize) {
+        let writes = &self.op.writes[earlier..];
         // An assignment leaves its write to another op, which knows its operands better.
-        if call.device.hides_strides() || call.entry.op.writes == Writes::Part {
+        if writes.is_empty() || call.device.hides_strides() || call.entry.op.writes == Writes::Part
+        {
             return;
         }
-        let found = self.first_clash(call, outer, &outer.writes[earlier..]);
-        if found.is_some() && !self.is_suspected(FindingKind::Overlap) {
-            self.suspicions().certain.extend(found);
+        let mut suspected = self.findings.suspicions.certain.iter();
+        if suspected.all(|finding| finding.kind != FindingKind::Overlap) {
+            let found = self.first_clash(call, writes);
+            self.findings.suspicions.certain.extend(found);
         }
     }
 
     /// The finding for the first operand that `writes` may have changed before it was read.
-    fn first_clash(
-        &self,
-        call: &Call,
-        outer: &Outermost,
-        writes: &[(Storage, Cells)],
-    ) -> Option<Finding> {
+    fn first_clash(&self, call: &Call, writes: &[(Storage, Cells)]) -> Option<Finding> {
         for target in call.targets() {
             let storage = target.storage();
             for (name, operand) in call.operands() {
@@ -128,7 +102,7 @@ impl Context {
                 let written =
                     writes.iter().filter(|(to, _)| to.is(&storage)).map(|(_, cells)| cells);
                 let Some(cell) = clash(call, operand, target, written) else { continue };
-                let given = outer.tensors.iter().find(|(_, given)| given.is(operand));
+                let given = self.op.tensors.iter().find(|(_, given)| given.is(operand));
                 let name = given.map_or(name, |(name, _)| name);
                 let is_aligned = call.entry.op.reads == Reads::Aligned;
                 return Some(self.order_matters((name, operand), target, cell, is_aligned));
@@ -156,11 +130,12 @@ impl Context {
                 .position(|(from, to)| from == cell && to != cell)?;
             Some(format!(", and is read for {:?}", own.index_of(nth)))
         });
-        let origin = match operand.is(target) {
-            true => Some(format!("`{name}` is the very tensor that is written")),
-            false => operand.made_so_by(|_, _| true).map(|op| format!("`{name}` is from {op}")),
+        let origin = if operand.is(target) {
+            Some(format!("`{name}` is the very tensor that is written"))
+        } else {
+            operand.made_so_by(|_, _| true).map(|op| format!("`{name}` is from {op}"))
         };
-        let message = format!("{} overwrites `{name}` while it may still read it", self.culprit());
+        let message = format!("{} overwrites `{name}` while it may still read it", self.op_name());
         Finding::new(FindingKind::Overlap, message)
             .telling(
                 "elements",

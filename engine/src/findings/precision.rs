@@ -1,17 +1,17 @@
-//! `precision`: a total stalled or cancelled, beyond what ordinary rounding explains.
+//! `precision`: a sum stalled or cancelled, beyond what ordinary rounding explains.
 //!
 //! Only a few elements of a result are suspects, and only those are added up again in float64.
 
 use tsr_kernels::{Combine, Fold, Kernel, Order, Running};
 
 use super::terms::Terms;
-use super::watch::Before;
-use super::{Finding, FindingKind, words};
-use crate::run::{Array, Launched};
-use crate::{Context, DType, Result, Scalar, Tensor};
+use super::watcher::Before;
+use super::{Finding, FindingKind, Watcher, words};
+use crate::op::Launched;
+use crate::tensor::Array;
+use crate::tolerance::{MAX_ULPS, spacing};
+use crate::{DType, Result, Scalar, Tensor};
 
-/// An error of up to this many steps of the result's dtype is ordinary rounding.
-pub(crate) const MAX_ULPS: f64 = 64.0;
 /// A result with more elements has three suspects: its greatest, its least and its last.
 const MAX_SUSPECTS: usize = 16;
 /// A sum in a tree that is longer than this is a suspect only if it ends in many zero bits.
@@ -19,7 +19,7 @@ const SHORT: usize = 64;
 /// From this length on, a second look takes longer than a user would like to wait for nothing.
 const LONG: usize = 1 << 16;
 
-pub(super) struct Drift {
+pub(super) struct PrecisionLoss {
     finding: Finding,
     exact: f64,
     error: f64,
@@ -27,13 +27,13 @@ pub(super) struct Drift {
 
 /// How a result follows from its terms.
 #[derive(Clone, Copy, PartialEq)]
-enum Total {
+enum Reduction {
     Sum,
     Mean,
     Norm(f64),
 }
 
-impl Total {
+impl Reduction {
     fn of(kernel: &Kernel) -> Option<Self> {
         match *kernel {
             Kernel::Reduce { fold: Fold::Mean { .. }, .. } => Some(Self::Mean),
@@ -61,18 +61,6 @@ impl Total {
     }
 }
 
-/// The distance between neighbouring floats of `dtype` around `value`.
-pub(crate) fn spacing(value: f64, dtype: DType) -> f64 {
-    let (bits, least_exponent) = match dtype.to_real() {
-        DType::Float16 => (10, -14),
-        DType::BFloat16 => (7, -126),
-        DType::Float32 => (23, -126),
-        _ => (52, -1022),
-    };
-    let exponent = (value.to_bits() >> 52 & 0x7ff) as i32 - 1023;
-    2f64.powi(exponent.max(least_exponent)) / 2f64.powi(bits)
-}
-
 fn suspects(results: &Array) -> Vec<usize> {
     let count = results.layout.numel();
     if count <= MAX_SUSPECTS {
@@ -88,22 +76,25 @@ fn suspects(results: &Array) -> Vec<usize> {
         .collect()
 }
 
-impl Context {
-    pub(super) fn suspect_drift(
+impl Watcher<'_> {
+    pub(super) fn suspect_precision_loss(
         &mut self,
         launched: &Launched,
         before: &Before,
         results: &Array,
     ) -> Result<()> {
-        // A scatter keeps its totals in the output.
-        let kept = if before.met.is_some() { results.dtype() } else { launched.dtype };
-        // On a GPU, only the likeliest totals are worth a trip to the host.
-        let is_watched = kept.is_half() || (kept == DType::Float32 && launched.is_on_host());
+        // A scatter accumulates in the output.
+        let accumulator = if before.met.is_some() { results.dtype() } else { launched.dtype };
+        // On a GPU, only the likeliest sums are worth a trip to the host.
+        let is_watched =
+            accumulator.is_half() || (accumulator == DType::Float32 && launched.is_on_host());
         let is_marked = launched.output.storage.has_marks();
-        let Some(total) = Total::of(launched.kernel).filter(|_| is_watched && !is_marked) else {
+        let Some(reduction) = Reduction::of(launched.kernel).filter(|_| is_watched && !is_marked)
+        else {
             return Ok(());
         };
-        if !self.wants(FindingKind::Precision) || self.suspicions().drift.is_some() {
+        if !self.wants(FindingKind::Precision) || self.findings.suspicions.precision_loss.is_some()
+        {
             return Ok(());
         }
         launched.fetch()?;
@@ -112,14 +103,14 @@ impl Context {
         for nth in suspects {
             let Some(terms) = Terms::of(launched, before, nth)? else { continue };
             let (got, dtype) = (results.nth(nth).to_f64(), results.dtype());
-            let sum = Sum { terms, total, kept, got, dtype };
-            if let Some(drift) =
+            let sum = Sum { terms, reduction, accumulator, got, dtype };
+            if let Some(fault) =
                 sum.is_suspect(launched.kernel).then(|| sum.examine(scale)).flatten()
             {
-                let finding = self.describe_drift(&sum, drift, launched, nth)?;
-                let exact = total.result(drift.exact, sum.terms.len());
-                self.suspicions().drift =
-                    Some(Drift { finding, exact, error: (got - exact).abs() });
+                let finding = self.describe_precision_loss(&sum, fault, launched, nth)?;
+                let exact = reduction.result(fault.exact, sum.terms.len());
+                self.findings.suspicions.precision_loss =
+                    Some(PrecisionLoss { finding, exact, error: (got - exact).abs() });
                 break;
             }
         }
@@ -127,9 +118,9 @@ impl Context {
     }
 
     /// The op's result may be of a coarser dtype than the kernel's.
-    pub(super) fn judge_drift(
+    pub(super) fn confirm_precision_loss(
         &mut self,
-        Drift { finding, exact, error }: Drift,
+        PrecisionLoss { finding, exact, error }: PrecisionLoss,
         results: &[&Tensor],
     ) {
         let shows = |result: &&Tensor| {
@@ -140,51 +131,51 @@ impl Context {
         }
     }
 
-    fn describe_drift(
+    fn describe_precision_loss(
         &self,
         sum: &Sum,
         fault: Fault,
         launched: &Launched,
         nth: usize,
     ) -> Result<Finding> {
-        let Sum { kept, got, dtype, .. } = *sum;
-        let exact = sum.total.result(fault.exact, sum.terms.len());
+        let Sum { accumulator, got, dtype, .. } = *sum;
+        let exact = sum.reduction.result(fault.exact, sum.terms.len());
         let [got, exact] = [got, exact].map(|value| words::number(value.into(), dtype));
         let (verb, cause) = match fault.cancelled {
             Some(peak) => {
-                let [peak, step] =
-                    [peak, spacing(peak, kept)].map(|it| words::number(it.into(), kept));
+                let [peak, step] = [peak, spacing(peak, accumulator)]
+                    .map(|it| words::number(it.into(), accumulator));
                 let cause = format!(
-                    "terms as large as {peak} cancel; beside them {kept} counts in steps of {step}, \
+                    "terms as large as {peak} cancel; beside them {accumulator} counts in steps of {step}, \
                      and loses the small terms"
                 );
                 ("cancels", cause)
             }
             None => ("stalls", sum.stall()),
         };
-        let outer = self.outermost.as_ref();
         let region = &launched.output.layout;
         let index = match launched.kernel {
             Kernel::Scatter { .. } => {
-                let view = outer.and_then(|outer| outer.given(&launched.output.storage));
+                let view = self.op.given(&launched.output.storage);
                 let view = view.map(|(_, tensor)| tensor.storage_layout());
-                let copy =
-                    || Some(crate::layout::strides::preserved(&outer?.tensors.first()?.1.layout()));
+                let copy = || {
+                    Some(crate::layout::strides::preserved(&self.op.tensors.first()?.1.layout()))
+                };
                 launched.scattered()?[nth].and_then(|cell| view.or_else(copy)?.index_at(cell))
             }
             // A scan sees its dim last, wherever the result has it.
             Kernel::Scan { .. } => {
-                let shape =
-                    outer.and_then(|outer| outer.tensors.first()).map(|(_, input)| input.shape());
+                let shape = self.op.tensors.first().map(|(_, input)| input.shape());
                 let cell = region.position(&region.index_of(nth)) - region.offset;
                 shape.and_then(|shape| crate::Layout::contiguous(&shape).index_at(cell))
             }
             _ => Some(region.index_of(nth)),
         };
-        let message = format!("{} {verb} in {kept}: it gives {got} for {exact}", self.culprit());
-        let wider = if kept.is_half() { "float32" } else { "float64" };
+        let message =
+            format!("{} {verb} in {accumulator}: it gives {got} for {exact}", self.op_name());
+        let wider = if accumulator.is_half() { "float32" } else { "float64" };
         Ok(Finding::new(FindingKind::Precision, message)
-            .telling("step", outer.and_then(|outer| outer.step()).map(|step| step.to_string()))
+            .telling("step", self.op.inner_op().map(|step| step.to_string()))
             .telling("element", index.filter(|it| !it.is_empty()).map(|index| format!("{index:?}")))
             .telling("float64", format!("{exact}, from {} terms", sum.terms.values().count()))
             .telling("cause", cause)
@@ -195,9 +186,8 @@ impl Context {
 /// One element of a result, and how it was added up.
 struct Sum {
     terms: Terms,
-    total: Total,
-    /// The accumulator.
-    kept: DType,
+    reduction: Reduction,
+    accumulator: DType,
     got: f64,
     dtype: DType,
 }
@@ -234,7 +224,7 @@ impl Tally {
 
 impl Sum {
     fn values(&self) -> impl Iterator<Item = f64> {
-        self.terms.values().map(|value| self.total.term(value))
+        self.terms.values().map(|value| self.reduction.term(value))
     }
 
     /// A tree cannot stall. If it has cancelled, what is left is a multiple of a coarse step.
@@ -243,43 +233,46 @@ impl Sum {
         let is_tree = matches!(kernel, Kernel::Reduce { order, fold }
             if matches!(order, Order::Block(_) | Order::Halving)
                 || (matches!(order, Order::Cascade(_)) && !matches!(fold, Fold::Norm(_))));
-        let sum = if self.total == Total::Mean { self.got * len as f64 } else { self.got };
+        let sum = if self.reduction == Reduction::Mean { self.got * len as f64 } else { self.got };
         // Rounding to a 16-bit result has cleared 13 or 16 bits by itself.
         let zeros = match self.dtype {
-            DType::Float16 if len >= LONG && self.total == Total::Sum => 16,
-            DType::BFloat16 if len >= LONG && self.total == Total::Sum => 19,
+            DType::Float16 if len >= LONG && self.reduction == Reduction::Sum => 16,
+            DType::BFloat16 if len >= LONG && self.reduction == Reduction::Sum => 19,
             _ => 10,
         };
         let is_coarse = (sum as f32).to_bits().trailing_zeros() >= zeros;
-        len > 1 && (len <= SHORT || !is_tree || self.kept.is_half() || is_coarse)
+        len > 1 && (len <= SHORT || !is_tree || self.accumulator.is_half() || is_coarse)
     }
 
     /// `scale` is the size of the result's other elements.
     fn examine(&self, scale: f64) -> Option<Fault> {
-        let total = self.total;
+        let reduction = self.reduction;
         let tally = |values: &[f64]| {
-            values.iter().map(|&value| Tally::of(total.term(value))).fold(Tally::ZERO, Tally::add)
+            values
+                .iter()
+                .map(|&value| Tally::of(reduction.term(value)))
+                .fold(Tally::ZERO, Tally::add)
         };
         let Tally { sum: exact, sizes, peak } =
             self.terms.in_chunks(tally).into_iter().fold(Tally::ZERO, Tally::add);
         let count = self.terms.len();
-        let result = self.total.result(exact, count);
+        let result = self.reduction.result(exact, count);
         let error = (self.got - result).abs();
         if error <= MAX_ULPS * spacing(result, self.dtype) {
             return None;
         }
         // Roundings that go either way add up to about the root of their number.
-        let ordinary = (4.0 * spacing(sizes, self.kept))
-            .max((count as f64).sqrt() * spacing(exact, self.kept));
-        if error > (self.total.result(exact.abs() + ordinary, count) - result.abs()).abs() {
+        let ordinary = (4.0 * spacing(sizes, self.accumulator))
+            .max((count as f64).sqrt() * spacing(exact, self.accumulator));
+        if error > (self.reduction.result(exact.abs() + ordinary, count) - result.abs()).abs() {
             return Some(Fault { exact, cancelled: None });
         }
         // Chance also gives sums near zero, but not sums that only the small terms make.
-        let gap = spacing(1.0, self.kept).sqrt();
+        let gap = spacing(1.0, self.accumulator).sqrt();
         let small_terms = |values: &[f64]| -> f64 {
             values
                 .iter()
-                .map(|&value| total.term(value))
+                .map(|&value| reduction.term(value))
                 .filter(|term| term.abs() < peak * gap)
                 .sum()
         };
@@ -291,8 +284,8 @@ impl Sum {
 
     /// Where adding the terms in turn begins to lose them, if that is what the kernel did.
     fn stall(&self) -> String {
-        let round = |value: f64| Scalar::from(value).cast(self.kept).to_f64();
-        let shown = |value: f64| words::number(value.into(), self.kept);
+        let round = |value: f64| Scalar::from(value).cast(self.accumulator).to_f64();
+        let shown = |value: f64| words::number(value.into(), self.accumulator);
         let (mut total, mut lost, mut first) = (0.0, 0, None);
         for (nth, term) in self.values().enumerate() {
             let next = round(total + term);
@@ -302,17 +295,19 @@ impl Sum {
             }
             total = next;
         }
-        let in_turn = Scalar::from(self.total.result(total, self.terms.len())).cast(self.dtype);
+        let in_turn = Scalar::from(self.reduction.result(total, self.terms.len())).cast(self.dtype);
         match first.filter(|_| in_turn.to_f64() == self.got) {
             Some((nth, total, term)) => format!(
                 "after {nth} terms the total is {}, where {} counts in steps of {}, so adding {} \
                  changes nothing; {lost} terms are lost",
                 shown(total),
-                self.kept,
-                shown(spacing(total, self.kept)),
+                self.accumulator,
+                shown(spacing(total, self.accumulator)),
                 shown(term),
             ),
-            None => format!("the total grows until {} rounds most of each term away", self.kept),
+            None => {
+                format!("the total grows until {} rounds most of each term away", self.accumulator)
+            }
         }
     }
 }

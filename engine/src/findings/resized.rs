@@ -1,21 +1,19 @@
 //! `resized-out`: an `out=` that had elements was given another shape.
 
-use super::{Finding, FindingKind, MAX_PENDING, words};
+use super::{Finding, FindingKind, Watcher, words};
 use crate::layout::cells::CellSet;
-use crate::{Context, Layout, Tensor, Tuple};
+use crate::{Layout, Tensor, Tuple};
 
-impl Context {
+impl Watcher<'_> {
     /// `target` had the layout `before`, and a storage of `cells` elements.
-    pub(crate) fn watch_resized_out(&mut self, target: &Tensor, before: &Layout, cells: usize) {
+    pub(crate) fn after_resizing_out(&mut self, target: &Tensor, before: &Layout, cells: usize) {
         if before.numel() == 0 {
             return;
         }
         let after = target.storage_layout();
         let (from, to) = (Tuple(&before.shape), Tuple(&after.shape));
-        let message = format!("{} resized `out` from {from} to {to}", self.culprit());
-        if self.findings.warnings.len() < MAX_PENDING {
-            self.findings.warnings.push(message.clone());
-        }
+        let message = format!("{} resized `out` from {from} to {to}", self.op_name());
+        self.findings.warn(message.clone());
         if !self.wants(FindingKind::ResizedOut) {
             return;
         }

@@ -2,8 +2,9 @@
 
 use tsr_kernels::Kernel;
 
-use super::watch::Before;
-use crate::run::{Array, Launched};
+use super::watcher::Before;
+use crate::op::Launched;
+use crate::tensor::Array;
 use crate::{Layout, Result};
 
 /// A row of one array, or the products of the rows of two, after a value to start from.

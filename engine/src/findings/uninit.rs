@@ -4,9 +4,10 @@ use std::rc::Rc;
 
 use tsr_kernels::{Combine, Kernel};
 
-use super::{Finding, FindingKind, Findings, words};
-use crate::run::{Array, Launched};
-use crate::{Context, Mark, MarkKind, Origin, Result, Storage, Tensor};
+use super::{Finding, FindingKind, Findings, Watcher, words};
+use crate::op::Launched;
+use crate::tensor::Array;
+use crate::{Mark, MarkKind, Origin, Result, Storage, Tensor};
 
 /// An op has been given elements of one allocation that nobody wrote.
 pub(super) struct Read {
@@ -25,7 +26,7 @@ impl Findings {
     }
 }
 
-impl Context {
+impl Watcher<'_> {
     /// The unwritten elements that a kernel is about to compute with, or to choose by.
     pub(super) fn unwritten_inputs(&self, launched: &Launched) -> Result<Vec<Read>> {
         let Launched { kernel, inputs, output, .. } = launched;
@@ -37,7 +38,7 @@ impl Context {
             if (kernel.computes() || kernel.controls(nth))
                 && self.findings.could_blame(&input.storage)
             {
-                input.storage.fetch()?;
+                input.storage.fetch_marks()?;
                 let counts = input.storage.mark_counts(&input.layout.without_repeats());
                 let describe = |(mark, count)| self.read(input, &mark, reads_all.then_some(count));
                 reads.extend(counts.into_iter().filter_map(describe));
@@ -47,7 +48,7 @@ impl Context {
             && *combine != Combine::Replace
             && self.findings.could_blame(&output.storage)
         {
-            launched.fetch()?;
+            output.storage.fetch_marks()?;
             let mut cells: Vec<usize> = launched.scattered()?.into_iter().flatten().collect();
             cells.sort_unstable();
             cells.dedup();
@@ -61,39 +62,37 @@ impl Context {
     pub(super) fn suspect_reads(&mut self, launched: &Launched, reads: Vec<Read>) -> Result<()> {
         let Array { storage, layout } = launched.output;
         if !reads.is_empty() && storage.has_marks() {
-            storage.fetch()?;
+            storage.fetch_marks()?;
             let is_scatter = matches!(launched.kernel, Kernel::Scatter { .. });
             if is_scatter || !storage.mark_counts(layout).is_empty() {
-                self.suspicions().reads.extend(reads);
+                self.findings.suspicions.reads.extend(reads);
             }
         }
         Ok(())
     }
 
-    /// For an op that lets every element of `tensor` decide something.
-    pub(crate) fn watch_read(&mut self, tensor: &Tensor) {
-        if let Some(sandbox) = self.sandboxes.last_mut() {
-            sandbox.note_read(tensor, self.place.clone());
-        }
+    /// Looks at a tensor whose every element decides something, such as a number or a shape.
+    pub(crate) fn before_reading(&mut self, tensor: &Tensor) {
         if !tensor.storage().has_marks() {
             return;
         }
         let counts = tensor.mark_counts();
         let has_garbage = counts.iter().any(|(mark, _)| mark.kind == MarkKind::Garbage);
         self.findings.garbage_reads += usize::from(has_garbage);
-        if self.is_watching() && self.findings.could_blame(&tensor.storage()) {
+        if self.is_on && self.findings.could_blame(&tensor.storage()) {
             for (mark, count) in counts {
-                let read = self.read(&tensor.into(), &mark, Some(count));
-                read.into_iter().for_each(|read| self.blame(read));
+                if let Some(read) = self.read(&tensor.into(), &mark, Some(count)) {
+                    self.blame(read);
+                }
             }
         }
     }
 
-    pub(super) fn judge_reads(&mut self, reads: Vec<Read>, results: &[&Tensor]) -> Result<()> {
+    pub(super) fn confirm_reads(&mut self, reads: Vec<Read>, results: &[&Tensor]) -> Result<()> {
         if reads.is_empty() {
             return Ok(());
         }
-        results.iter().try_for_each(|result| result.storage().fetch())?;
+        results.iter().try_for_each(|result| result.storage().fetch_marks())?;
         let counts = results.iter().flat_map(|result| result.mark_counts());
         let marked: usize = counts.map(|(_, count)| count).sum();
         let all: usize = results.iter().map(|result| result.numel()).sum();
@@ -118,12 +117,11 @@ impl Context {
     /// Tells of the elements with `mark` in `input`, as they lie in the user's own operand.
     fn read(&self, input: &Array, mark: &Mark, count: Option<usize>) -> Option<Read> {
         let origin = mark.origin.clone().filter(|origin| !self.findings.is_blamed(origin))?;
-        let outer = self.outermost.as_ref()?;
         let is_same =
             |other: &Mark| other.origin.as_ref().is_some_and(|it| Rc::ptr_eq(it, &origin));
         let has_it = |tensor: &Tensor| tensor.mark_counts().iter().any(|(it, _)| is_same(it));
-        let own = outer.given(&input.storage).filter(|(_, tensor)| has_it(tensor));
-        let operand = own.or_else(|| outer.tensors.iter().find(|(_, tensor)| has_it(tensor)));
+        let own = self.op.given(&input.storage).filter(|(_, tensor)| has_it(tensor));
+        let operand = own.or_else(|| self.op.tensors.iter().find(|(_, tensor)| has_it(tensor)));
         let Array { storage, layout } = operand.map_or(input.clone(), |(_, tensor)| tensor.into());
 
         let layout = layout.without_repeats();
@@ -151,10 +149,13 @@ impl Context {
         let through = words::some(carriers.iter().map(ToString::to_string), ", ");
 
         let what = count.map_or("elements".to_owned(), words::elements);
-        let message = format!("{} reads {what} that nobody wrote", self.culprit());
+        let message = format!("{} reads {what} that nobody wrote", self.op_name());
         let mut finding = Finding::new(FindingKind::UninitRead, message)
             .telling("elements", places)
-            .telling("values", format!("{} ({kind})", words::some(values, " ")))
+            .telling(
+                "values",
+                storage.has_data().then(|| format!("{} ({kind})", words::some(values, " "))),
+            )
             .telling("origin", origin.to_string())
             .telling("through", (!carriers.is_empty()).then_some(through));
         finding.remedy = origin.remedy.map(str::to_owned);

@@ -1,7 +1,7 @@
 //! Numbers and lists, as the stories write them.
 
 use crate::Dims;
-pub(super) use crate::print::element as number;
+pub(super) use crate::numerals::element as number;
 
 /// How many items a story lists.
 pub(super) const MAX_LISTED: usize = 4;

@@ -13,12 +13,12 @@ use std::fmt;
 use std::rc::{Rc, Weak};
 
 pub use questions::{Chain, LastWrite};
-pub(crate) use reasons::Reason;
+pub(crate) use record::Ended;
 use smallvec::SmallVec;
 
-use crate::findings::Taint;
 use crate::layout::cells::Cells;
-use crate::{Context, DType, Entry, Place, Remarks, Summary};
+use crate::op::Reason;
+use crate::{Callee, DType, Entry, HiddenCopy, Place, Remarks, Summary};
 
 /// How many events one event may keep alive, itself included.
 const MAX_OWNED: usize = 64;
@@ -53,11 +53,11 @@ pub enum Effect {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Event {
-    /// In the form in which it was called.
-    pub op: Entry,
-    /// `None` unless [`Context::set_place`] had named one.
+    /// An op is in the form in which it was called.
+    pub op: Callee,
+    /// `None` unless [`Context::set_place`](crate::Context::set_place) had named one.
     pub place: Option<Place>,
-    /// See [`Context::set_module`].
+    /// See [`Context::in_module`](crate::Context::in_module).
     pub module: Option<Rc<str>>,
     /// The tensors that it was given, `out=` included, in the order of its parameters.
     pub operands: Vec<OperandSnapshot>,
@@ -66,7 +66,7 @@ pub struct Event {
     /// How the result came to be.
     pub effect: Effect,
     /// The ops that it called itself, if it is made of others.
-    pub steps: Vec<Entry>,
+    pub inner_ops: Vec<Entry>,
     /// Operands that it copied to temporaries.
     pub copies: Vec<HiddenCopy>,
     /// The bytes of its new results, and of those temporaries.
@@ -94,18 +94,6 @@ pub struct OperandSnapshot {
     returned: Option<Link>,
     /// The latest write to its cells.
     written: Option<Link>,
-}
-
-/// A temporary copy of an operand, which the op made on its way.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct HiddenCopy {
-    /// The name of the operand's parameter.
-    pub operand: &'static str,
-    /// That of the copy, which may differ from the operand's.
-    pub dtype: DType,
-    /// How much was written to the copy.
-    pub bytes: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -160,13 +148,11 @@ pub(crate) struct Lineage {
 
 /// What a storage knows of its past.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Provenance {
+pub(crate) struct WriteLog {
     allocated: Option<Rc<Event>>,
     /// The latest comes last.
     writes: Option<Rc<VecDeque<Write>>>,
     has_forgotten: bool,
-    /// What explains its NaN or infinite elements.
-    pub nonfinite: Option<Taint>,
 }
 
 #[derive(Clone, Debug)]
@@ -177,7 +163,7 @@ struct Write {
     cells: Cells,
 }
 
-impl Provenance {
+impl WriteLog {
     fn writes(&self) -> impl DoubleEndedIterator<Item = &Write> {
         self.writes.iter().flat_map(|writes| writes.iter())
     }
@@ -200,6 +186,7 @@ impl Provenance {
     }
 }
 
+/// The latest events, and the traces that are being taken.
 #[derive(Default)]
 pub(crate) struct History {
     recent: VecDeque<Rc<Event>>,
@@ -231,19 +218,12 @@ impl History {
         }
     }
 
-    pub(crate) fn stop_tracing(&mut self) {
-        self.traces.clear();
-    }
-}
-
-impl Context {
-    /// Lists the ops that give or write a tensor, until [`Self::finish_trace`]. Traces nest.
-    pub fn start_trace(&mut self) {
-        self.history.traces.push(Trace::default());
+    /// Lists the events from here to [`Self::finish_trace`]. Traces nest.
+    pub(crate) fn start_trace(&mut self) {
+        self.traces.push(Trace::default());
     }
 
-    /// Ends the innermost trace. If none was started, the result is empty.
-    pub fn finish_trace(&mut self) -> Trace {
-        self.history.traces.pop().unwrap_or_default()
+    pub(crate) fn finish_trace(&mut self) -> Trace {
+        self.traces.pop().unwrap_or_default()
     }
 }

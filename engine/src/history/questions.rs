@@ -73,21 +73,21 @@ impl Tensor {
         // Every op asks this, so it does not search far.
         const SEARCHED: usize = 8;
         let storage = self.storage();
-        let provenance = storage.provenance();
-        let mut writes = provenance.writes().rev().take(SEARCHED);
+        let write_log = storage.write_log();
+        let mut writes = write_log.writes().rev().take(SEARCHED);
         writes.find(|write| write.may_reach(self)).map(|write| Rc::clone(&write.event))
     }
 
     /// The latest `most` of the ops that made this tensor and its operands, or wrote to them.
     pub fn chain(&self, most: usize) -> Chain {
         let lineage = self.state().lineage.clone();
-        let provenance = self.storage().provenance().clone();
-        let writes = provenance.writes().filter(|write| write.may_reach(self));
+        let write_log = self.storage().write_log().clone();
+        let writes = write_log.writes().filter(|write| write.may_reach(self));
         let mut waiting: Vec<_> = writes.map(|write| Rc::clone(&write.event)).collect();
         waiting.extend([lineage.made, lineage.returned].into_iter().flatten());
 
         let chain = Event::behind(waiting, most);
-        Chain { is_cut: chain.is_cut || provenance.has_forgotten, ..chain }
+        Chain { is_cut: chain.is_cut || write_log.has_forgotten, ..chain }
     }
 
     /// Whether the latest write to its cells was cut short.
@@ -98,18 +98,18 @@ impl Tensor {
     /// Who last wrote the element at `index`, which is in range.
     pub fn last_write(&self, index: &[usize]) -> LastWrite {
         let cell = self.storage_layout().position(index);
-        let provenance = self.storage().provenance().clone();
+        let write_log = self.storage().write_log().clone();
         let is_comparable = |write: &Write| write.dtype.size() == self.dtype().size();
         let reaches = |write: &&Write| !is_comparable(write) || write.cells.contains(cell);
-        match provenance.writes().rev().find(reaches) {
+        match write_log.writes().rev().find(reaches) {
             Some(write) if !is_comparable(write) || matches!(write.cells, Cells::Among(_)) => {
                 LastWrite::Perhaps(Rc::clone(&write.event))
             }
             Some(Write { event, .. }) => {
                 LastWrite::Op(Rc::clone(event), event.result.layout.index_at(cell))
             }
-            None if provenance.has_forgotten => LastWrite::Forgotten,
-            None => LastWrite::Allocation(provenance.allocated.clone()),
+            None if write_log.has_forgotten => LastWrite::Forgotten,
+            None => LastWrite::Allocation(write_log.allocated.clone()),
         }
     }
 

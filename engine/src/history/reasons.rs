@@ -1,16 +1,8 @@
 //! Why an op decided as it did, in words.
 
 use super::{Effect, Event};
-use crate::dtypes::Promotion;
+use crate::op::Reason;
 use crate::{Layout, MemoryFormat, Tuple};
-
-/// What a plan leaves on record. Frequent ones stay data until somebody asks.
-#[derive(Clone, Debug)]
-pub(crate) enum Reason {
-    Promotion(Promotion),
-    /// A topic, and what there is to say on it.
-    Said(&'static str, String),
-}
 
 impl Event {
     /// Each with its topic, such as `dtype` or `strides`.

@@ -4,16 +4,32 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use super::{Effect, Event, HiddenCopy, Link, MAX_OWNED, OperandSnapshot, Write};
+use super::{Effect, Event, History, Link, MAX_OWNED, OperandSnapshot, Write};
 use crate::layout::cells::Cells;
-use crate::run::Outermost;
-use crate::{Context, Remarks, Tensor, Value};
+use crate::op::ActiveOp;
+use crate::place::Location;
+use crate::{HiddenCopy, Remarks, Tensor, Value};
 
 /// Up to this many results of one op each list all of its operands.
 const MAX_SHARED: usize = 16;
 
+/// A call that has ended, with all that its events will tell.
+pub(crate) struct Ended<'a> {
+    pub op: ActiveOp,
+    /// Its tensors as they were before it ran.
+    pub operands: Vec<OperandSnapshot>,
+    pub result: &'a Value,
+    pub remarks: Remarks,
+    pub location: &'a Location,
+    pub grad_enabled: bool,
+}
+
 impl OperandSnapshot {
-    pub(crate) fn of(name: &'static str, tensor: &Tensor) -> Self {
+    pub(crate) fn of_all(op: &ActiveOp) -> Vec<Self> {
+        op.tensors.iter().map(|(name, tensor)| Self::of(name, tensor)).collect()
+    }
+
+    fn of(name: &'static str, tensor: &Tensor) -> Self {
         let lineage = tensor.state().lineage.clone();
         Self {
             name,
@@ -41,36 +57,49 @@ fn limit_ownership(operands: &mut [OperandSnapshot]) -> usize {
     owned
 }
 
-impl Outermost {
-    fn effect(&self, result: &Tensor) -> Effect {
-        let storage = result.storage();
-        match self.tensors.iter().position(|(_, tensor)| tensor.is(result)) {
-            Some(_) if self.is_cut_short => Effect::PartlyWrote,
-            Some(_) if self.writes.iter().any(|(written, _)| written.is(&storage)) => Effect::Wrote,
-            Some(nth) if self.found[nth].summary != result.summary() => Effect::Restrided,
-            Some(_) => Effect::ReturnedInput,
-            None if self.is_given(&storage) || storage.original().is_some() => Effect::Viewed,
-            None if !self.has_read => Effect::Created,
-            None if self.has_computed => Effect::Computed,
-            None => Effect::Copied,
-        }
+fn effect(op: &ActiveOp, operands: &[OperandSnapshot], result: &Tensor) -> Effect {
+    let storage = result.storage();
+    match op.tensors.iter().position(|(_, tensor)| tensor.is(result)) {
+        Some(_) if op.is_cut_short => Effect::PartlyWrote,
+        Some(_) if op.has_written_to(&storage) => Effect::Wrote,
+        Some(nth) if operands[nth].summary != result.summary() => Effect::Restrided,
+        Some(_) => Effect::ReturnedInput,
+        None if op.is_given(&storage) || storage.original().is_some() => Effect::Viewed,
+        None if !op.has_read => Effect::Created,
+        None if op.has_computed => Effect::Computed,
+        None => Effect::Copied,
     }
 }
 
-impl Context {
-    pub(crate) fn record(&mut self, mut outer: Outermost, result: &Value, remarks: Remarks) {
+/// Why `result` does not require grad although an operand does, if that is so.
+fn cut(op: &ActiveOp, result: &Tensor, grad_enabled: bool) -> Option<&'static str> {
+    let is_tracked = |(name, tensor): &(&str, Tensor)| *name != "out" && tensor.requires_grad();
+    if result.requires_grad() || !op.tensors.iter().any(is_tracked) {
+        None
+    } else if result.dtype().is_integral() {
+        Some("whose result is no float")
+    } else if grad_enabled {
+        Some("which autograd does not follow")
+    } else {
+        Some("which ran under no_grad")
+    }
+}
+
+impl History {
+    /// Gives each result its event, and tells each storage that was written.
+    pub(crate) fn record(&mut self, ended: Ended) {
+        let Ended { mut op, mut operands, result, remarks, location, grad_enabled } = ended;
         let results = result.tensors();
         // Looking up another tensor, as `.grad` does, is no part of that one's past.
         let is_own = |result: &&&Tensor| {
-            result.serial() >= outer.first_serial
-                || outer.tensors.iter().any(|(_, it)| it.is(result))
+            result.serial() >= op.first_serial || op.tensors.iter().any(|(_, it)| it.is(result))
         };
         let Some(&first) = results.first().filter(is_own) else { return };
         let effects: SmallVec<[Effect; 2]> =
-            results.iter().map(|result| outer.effect(result)).collect();
+            results.iter().map(|result| effect(&op, &operands, result)).collect();
 
         let is_result = |storage: &_| results.iter().any(|result| result.storage().is(storage));
-        let copies = outer.copies.iter();
+        let copies = op.copies.iter();
         let copies = copies.filter(|(to, _)| !to.upgrade().is_some_and(|to| is_result(&to)));
         let copies: Vec<HiddenCopy> = copies.map(|&(_, copy)| copy).collect();
         let new_bytes = results.iter().zip(&effects).map(|(result, effect)| match effect {
@@ -80,43 +109,38 @@ impl Context {
         let allocated = new_bytes.chain(copies.iter().map(|copy| copy.bytes)).sum();
 
         // Why an inner op decided as it did matters only if its result is the call's.
-        let reasons = outer.reasons.drain(..).filter(|(about, _)| {
-            about.is_none_or(|about| results.iter().any(|result| result.serial() == about))
-        });
-        let reasons = reasons.map(|(_, reason)| reason).collect();
-        let mut operands = std::mem::take(&mut outer.found);
-        let is_cut = effects[0] != Effect::Created
-            && !first.requires_grad()
-            && outer.call.has_operand(Tensor::requires_grad);
-        let cut = is_cut.then(|| match first.dtype().is_integral() {
-            true => "whose result is no float",
-            false if !self.is_grad_enabled() => "which ran under no_grad",
-            false => "which autograd does not follow",
-        });
-        self.history.calls += 1;
+        let mut reasons = op.call.as_ref().map(|call| call.reasons.take()).unwrap_or_default();
+        for (about, reason) in op.reasons.drain(..) {
+            if results.iter().any(|result| result.serial() == about) {
+                reasons.push(reason);
+            }
+        }
+        let cut = cut(&op, first, grad_enabled).filter(|_| effects[0] != Effect::Created);
+        self.calls += 1;
         let event = Rc::new(Event {
-            op: outer.call.entry,
-            place: self.place.clone(),
-            module: self.module.clone(),
+            op: op.callee,
+            place: location.place.clone(),
+            module: location.module.clone(),
             owned: limit_ownership(&mut operands),
             operands,
             result: first.summary(),
             effect: effects[0],
-            steps: std::mem::take(&mut outer.steps),
+            inner_ops: op.inner_ops,
             copies,
             allocated,
             remarks,
             reasons,
             cut,
             is_marked: first.storage().has_marks(),
-            serial: self.history.calls,
+            serial: self.calls,
         });
-        self.history.remember(&event);
+        self.remember(&event);
 
         attach(first, Rc::clone(&event));
         if results.len() > 1 {
             // Otherwise each part of a tensor that is split many times would copy a long list.
-            let shared = Event { steps: Vec::new(), operands: Vec::new(), ..Event::clone(&event) };
+            let shared =
+                Event { inner_ops: Vec::new(), operands: Vec::new(), ..Event::clone(&event) };
             // So would each of many results that stand for one operand each, as in `atleast_2d`.
             let is_one_to_one = results.len() == event.operands.len() && results.len() > MAX_SHARED;
             for (nth, (result, &effect)) in results.iter().zip(&effects).enumerate().skip(1) {
@@ -129,11 +153,11 @@ impl Context {
                 );
             }
         }
-        for (storage, cells) in outer.writes {
+        for (storage, cells) in op.writes {
             let covers_all = matches!(&cells, Cells::Viewed(layout)
                 if layout.numel() == storage.numel() && layout.is_spaced());
             let write = Write { event: Rc::clone(&event), dtype: storage.dtype(), cells };
-            storage.provenance().add(write, covers_all);
+            storage.write_log().add(write, covers_all);
         }
     }
 }
@@ -144,7 +168,7 @@ fn attach(result: &Tensor, event: Rc<Event>) {
         Effect::Wrote | Effect::PartlyWrote => {}
         effect => {
             if !matches!(effect, Effect::Viewed | Effect::Restrided) {
-                result.storage().provenance().allocated = Some(Rc::clone(&event));
+                result.storage().write_log().allocated = Some(Rc::clone(&event));
             }
             result.update(|state| state.lineage.made = Some(event));
         }

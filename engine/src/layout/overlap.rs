@@ -1,8 +1,8 @@
 //! The overlaps that PyTorch refuses to write through. It notices only the easy ones.
 
-use super::cells::{in_parts, spans_meet};
+use super::cells::spans_meet;
 use super::strides::is_dense;
-use crate::{Layout, Tensor};
+use crate::Layout;
 
 /// Whether a dim is expanded.
 pub(crate) fn repeats(layout: &Layout) -> bool {
@@ -17,14 +17,4 @@ pub(crate) fn is_evident(a: &Layout, b: &Layout) -> bool {
 /// As [`is_evident`], without their being the same view.
 pub(crate) fn is_partial(a: &Layout, b: &Layout) -> bool {
     is_evident(a, b) && (a.offset, a.end(), &a.strides) != (b.offset, b.end(), &b.strides)
-}
-
-/// [`is_evident`] for any two tensors.
-pub(crate) fn is_evident_between(a: &Tensor, b: &Tensor) -> bool {
-    a.storage().is(&b.storage()) && is_evident(&in_bytes(a), &in_bytes(b))
-}
-
-/// Where the bytes of a tensor lie, which can be compared whatever the dtype.
-fn in_bytes(tensor: &Tensor) -> Layout {
-    in_parts(&tensor.layout(), tensor.dtype().size(), 1)
 }

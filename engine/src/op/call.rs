@@ -4,13 +4,20 @@ use std::rc::Rc;
 use tsr_kernels::Executor;
 
 use super::extract::Argument;
+use super::promotion::Promotion;
 use super::{Entry, Signature, Writes};
-use crate::dtypes::Promotion;
 use crate::error::ensure;
-use crate::history::Reason;
 use crate::{
     Category, DType, Device, MemoryFormat, Remarks, Result, Settings, Tensor, Value, dtypes,
 };
+
+/// What a plan leaves on record. Frequent ones stay data until somebody asks.
+#[derive(Clone, Debug)]
+pub(crate) enum Reason {
+    Promotion(Promotion),
+    /// A topic, and what there is to say on it.
+    Said(&'static str, String),
+}
 
 /// An op with its arguments bound: all that a plan may look at.
 ///

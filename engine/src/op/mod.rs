@@ -1,31 +1,40 @@
 //! The record that describes an op, and what its plan is given and gives back.
 
+mod active;
 mod args;
 mod call;
+mod callee;
 mod consulting;
 mod entry;
 mod extract;
 mod facts;
 mod key;
+mod launched;
 mod namespace;
 pub(crate) mod plan;
+pub(crate) mod pointwise;
+mod promotion;
 mod signature;
 pub(crate) mod term;
 
+pub(crate) use active::ActiveOp;
+pub use active::HiddenCopy;
 pub use args::Args;
-pub(crate) use call::Call;
+pub(crate) use call::{Call, Reason};
+pub use callee::Callee;
 pub use entry::Entry;
 pub use facts::Notation;
 pub(crate) use facts::{Form, HostOperands, Name, Reads, RunsIn, Visibility, Writes};
 pub use key::Key;
+pub(crate) use launched::Launched;
 pub use namespace::Namespace;
 pub(crate) use signature::Signature;
 
 use crate::autograd::Derivative;
 use crate::dtypes::DTypes;
-use crate::ops::math::pointwise::Pointwise;
 use crate::{Context, ErrorKind, Result, Value};
 use plan::Plan;
+use pointwise::Pointwise;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Body {

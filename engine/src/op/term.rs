@@ -152,7 +152,7 @@ impl Term {
         }
         let copy = Compute::new(call, dtype, layout).copy_from(call, (&result).into())?;
         let copy = cx.evaluate(call, &copy)?;
-        cx.track_copy(&result, &copy)?;
+        cx.tracker().track_copy(&result, &copy)?;
         Ok(copy.into())
     }
 }
@@ -163,7 +163,7 @@ impl fmt::Display for Term {
         let (op, operands) = match &*self.0.borrow() {
             Node::Named(name, _) => return f.write_str(name),
             Node::Known(Value::Scalar(number)) => {
-                return f.write_str(&crate::print::number(*number));
+                return f.write_str(&crate::numerals::number(*number));
             }
             Node::Known(_) | Node::Deferred(_) => return f.write_str("…"),
             Node::Pending { op, operands, rest } => {

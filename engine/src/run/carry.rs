@@ -12,8 +12,8 @@ use tsr_kernels::{
 };
 
 use super::launch::{Held, Runner, target_in};
-use crate::marks::{Marks, UNLISTED_GARBAGE};
-use crate::storage::Contents;
+use crate::tensor::marks::{Marks, UNLISTED_GARBAGE};
+use crate::tensor::storage::Contents;
 use crate::{DType, Layout, Scalar};
 
 /// Runs `write` on the target's elements, and then the kernel on its marks. In that order, a write

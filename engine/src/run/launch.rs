@@ -7,13 +7,14 @@ use std::sync::atomic::AtomicBool;
 use smallvec::SmallVec;
 use tsr_kernels::{Buffer, Domain, Executor, Fault, Function, Kernel, Target, Written};
 
-use super::{Array, Launched, carry};
+use super::carry;
 use crate::device::rules::BadIndex;
 use crate::error::bail;
-use crate::op::Call;
 use crate::op::plan::{Compute, InputData, KernelInput};
-use crate::storage::Contents;
-use crate::tensor::{State, check_extent};
+use crate::op::{ActiveOp, Call, Launched};
+use crate::tensor::storage::Contents;
+use crate::tensor::{Array, State, check_extent};
+use crate::uncertainty::Caller;
 use crate::{
     Context, DType, Error, ErrorKind, Layout, Remarks, Result, Storage, Tensor, dtypes, limits,
 };
@@ -106,7 +107,7 @@ impl Context {
             InputData::Tensor(tensor) => return Ok(tensor.storage()),
             InputData::Temporary(compute) => return self.realize(call, compute),
             InputData::Values(values) => {
-                self.watch_numbers(values, dtype);
+                self.watcher().before_numbers(values, dtype);
                 Buffer::from_fn(dtype, values.len(), |at| values[at])?
             }
             InputData::Random(distribution) => self.globals.generator.draw(
@@ -118,7 +119,7 @@ impl Context {
         Ok(Storage::new(dtype, data))
     }
 
-    /// Runs one kernel, under the eyes of the history and the findings.
+    /// Runs one kernel, and shows it to the history, the findings and the column under way.
     pub(super) fn launch(
         &mut self,
         call: &Call,
@@ -137,65 +138,88 @@ impl Context {
         let interrupt = &*Arc::clone(&self.interrupt);
         let (executor, output) = (call.executor, &outputs[0]);
         let launched = Launched { kernel, executor, dtype, inputs, outputs, output, interrupt };
-        self.outermost.iter_mut().try_for_each(|outer| outer.note(&launched))?;
+        self.active_op().before_kernel(&launched)?;
         let mut watched = SmallVec::<[_; 1]>::new();
         for launched in launched.each_output() {
-            watched.extend(self.watch_before(&launched)?.map(|before| (launched, before)));
+            watched
+                .extend(self.watcher().before_kernel(&launched)?.map(|before| (launched, before)));
         }
-        let written = if self.uncertainties().is_some() {
-            self.run_uncertain(call, &launched)?
-        } else {
-            self.run(call, &launched)?
+
+        let op = self.active.as_ref().expect("an op is running");
+        let written = match self.columns.uncertainties() {
+            _ if !launched.has_data() => run_on_marks(call, &launched)?,
+            Some(uncertainties) => {
+                let is_in_backward = self.autograd.is_in_backward;
+                let caller = Caller { op, location: &self.location, is_in_backward };
+                uncertainties.around_kernel(caller, call, &launched, |it| run(op, call, it))?
+            }
+            None => run(op, call, &launched)?,
         };
+
         for (launched, before) in watched {
-            self.watch_after(&launched, before, written)?;
+            self.watcher().after_kernel(&launched, before, written)?;
         }
         Ok(())
     }
+}
 
-    /// Runs it on the elements, and then on the marks.
-    pub(crate) fn run(&self, call: &Call, launched: &Launched) -> Result<Written> {
-        let &Launched { kernel, dtype, inputs, output: Array { storage, layout }, .. } = launched;
-        // Marks that are finer than the elements must be merged first, so they are read from a copy.
-        let is_plain = !storage.is_flipped() && !storage.has_partial_marks();
-        let mut held = SmallVec::<[Held; 3]>::new();
-        for (nth, Array { storage: source, layout }) in inputs.iter().enumerate() {
-            let in_output = is_plain
-                && source.reads_same(storage)
-                && kernel.can_read_its_output()
-                && !kernel.controls(nth);
-            let contents = (!in_output).then(|| source.resolved_contents()).transpose()?;
-            held.push(Held { contents, dtype: source.dtype(), layout });
-        }
-        let runner = Runner { call, interrupt: &self.interrupt };
-        let extra_outputs = &launched.outputs[1..];
-        let run = |target: &mut Contents| {
-            let inputs: SmallVec<[_; 3]> = held.iter().map(Held::data).collect();
-            carry::with_marks(runner, kernel, &held, (target, storage.dtype(), layout), |data| {
-                let mut extra = Vec::from_iter(extra_outputs.iter().map(|it| it.storage.edit()));
-                let mut targets = SmallVec::from_buf([target_in(data, storage.dtype(), layout)?]);
-                for (contents, array) in extra.iter_mut().zip(extra_outputs) {
-                    targets.push(target_in(&mut contents.data, array.dtype(), &array.layout)?);
-                }
-                let outcome = runner.execute(kernel, Domain::Numbers(dtype), &inputs, &mut targets);
-                if let Some(outer) = &self.outermost {
-                    outer.note_outcome(launched, &outcome);
-                }
-                outcome
-            })
-        };
-        let written = storage.update(|target| {
-            storage.apply_flip(target)?;
-            let outcome = run(target).map_err(|fault| explain(call, &fault));
-            storage.apply_flip(target).and(outcome)
-        })?;
-        // Nobody sees an extra output of a kernel that fails, so its marks can come last.
-        for Array { storage, layout } in extra_outputs {
-            let target = (&mut *storage.edit(), storage.dtype(), layout);
-            carry::with_marks(runner, kernel, &held, target, |_| Ok(written))?;
-        }
-        Ok(written)
+/// Runs a kernel on the elements, and then on the marks.
+fn run(op: &ActiveOp, call: &Call, launched: &Launched) -> Result<Written> {
+    let &Launched { kernel, dtype, inputs, output: Array { storage, layout }, .. } = launched;
+    // Marks that are finer than the elements must be merged first, so they are read from a copy.
+    let is_plain = !storage.is_flipped() && !storage.has_partial_marks();
+    let mut held = SmallVec::<[Held; 3]>::new();
+    for (nth, Array { storage: source, layout }) in inputs.iter().enumerate() {
+        let in_output = is_plain
+            && source.reads_same(storage)
+            && kernel.can_read_its_output()
+            && !kernel.controls(nth);
+        let contents = (!in_output).then(|| source.resolved_contents()).transpose()?;
+        held.push(Held { contents, dtype: source.dtype(), layout });
     }
+    let runner = Runner { call, interrupt: launched.interrupt };
+    let extra_outputs = &launched.outputs[1..];
+    let run = |target: &mut Contents| {
+        let inputs: SmallVec<[_; 3]> = held.iter().map(Held::data).collect();
+        carry::with_marks(runner, kernel, &held, (target, storage.dtype(), layout), |data| {
+            let mut extra = Vec::from_iter(extra_outputs.iter().map(|it| it.storage.edit()));
+            let mut targets = SmallVec::from_buf([target_in(data, storage.dtype(), layout)?]);
+            for (contents, array) in extra.iter_mut().zip(extra_outputs) {
+                targets.push(target_in(&mut contents.data, array.dtype(), &array.layout)?);
+            }
+            let outcome = runner.execute(kernel, Domain::Numbers(dtype), &inputs, &mut targets);
+            op.after_kernel(launched, &outcome);
+            outcome
+        })
+    };
+    let written = storage.update(|target| {
+        storage.apply_flip(target)?;
+        let outcome = run(target).map_err(|fault| explain(call, &fault));
+        storage.apply_flip(target).and(outcome)
+    })?;
+    // Nobody sees an extra output of a kernel that fails, so its marks can come last.
+    for Array { storage, layout } in extra_outputs {
+        let target = (&mut *storage.edit(), storage.dtype(), layout);
+        carry::with_marks(runner, kernel, &held, target, |_| Ok(written))?;
+    }
+    Ok(written)
+}
+
+/// Carries only the marks, for a kernel that lacks some elements. Its outputs then lack theirs.
+fn run_on_marks(call: &Call, launched: &Launched) -> Result<Written> {
+    let held = Vec::from_iter(launched.inputs.iter().map(|Array { storage, layout }| Held {
+        contents: Some(storage.contents()),
+        dtype: storage.dtype(),
+        layout,
+    }));
+    let runner = Runner { call, interrupt: launched.interrupt };
+    for Array { storage, layout } in launched.outputs {
+        storage.drop_data();
+        let target = (&mut *storage.edit(), storage.dtype(), layout);
+        carry::with_marks(runner, launched.kernel, &held, target, |_| Ok(Written::Unknown))
+            .map_err(|fault| explain(call, &fault))?;
+    }
+    Ok(Written::Unknown)
 }
 
 fn check_float64(call: &Call, dtype: DType) -> Result<()> {

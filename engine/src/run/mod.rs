@@ -1,13 +1,19 @@
 //! The one path of every op: bind the arguments, plan, run, carry the marks, record.
+//!
+//! This file has that path from top to bottom. Findings, history, autograd and the columns of a
+//! comparison keep their own state, and are called from here and from `launch.rs`.
 
-mod array;
+mod autocast;
 mod carry;
-mod foreign;
+mod column;
+mod context;
+pub(crate) mod external;
 mod launch;
-mod outermost;
 mod partial;
 mod placement;
 mod reading;
+mod replay;
+mod scopes;
 mod target;
 mod versions;
 mod views;
@@ -15,18 +21,18 @@ mod views;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
+pub use context::Context;
+use scopeguard::{ScopeGuard, guard};
 use tsr_kernels::Executor;
-
-pub(crate) use array::{Array, Launched};
-pub(crate) use outermost::Outermost;
-pub(crate) use versions::Version;
+use versions::Versions;
 pub(crate) use views::view;
 
-use crate::compare::{Replay, Site};
 use crate::error::{check_interrupt, error};
+use crate::findings::WriteToCopy;
+use crate::history::{Ended, OperandSnapshot};
 use crate::op::plan::Plan;
-use crate::op::{Body, Call, Signature};
-use crate::{Args, Context, Entry, Error, ErrorKind, Remarks, Result, Tensor, Value};
+use crate::op::{ActiveOp, Body, Call, Signature};
+use crate::{Args, Entry, Error, ErrorKind, Result, Tensor, Value};
 
 impl Context {
     /// Calls the op that PyTorch calls `name`: a function of `torch` or `torch.nn.functional`, or
@@ -50,7 +56,7 @@ impl Context {
 
     /// As [`Self::call`], for an op that has been looked up already.
     pub fn invoke(&mut self, entry: Entry, args: Args) -> Result<Value> {
-        if self.outermost.is_some() {
+        if self.active.is_some() {
             return self.invoke_inner(entry, &args);
         }
         check_interrupt(&self.interrupt)?;
@@ -61,107 +67,11 @@ impl Context {
             }
             bound => bound.map(Rc::new),
         };
-        let Some(sandbox) = self.sandboxes.last() else {
-            return self.invoke_outermost(&bound?, &args).0;
-        };
-        let replay = sandbox.keeps_steps().then(|| Replay::of(entry, &args, &self.globals));
-        if let Some(sandbox) = self.sandboxes.last_mut() {
-            sandbox.start_op(self.is_in_backward)?;
+        if self.columns.is_empty() {
+            self.invoke_outermost(&bound?, &args)
+        } else {
+            self.invoke_in_column(entry, &args, bound)
         }
-        let is_creation =
-            bound.as_ref().is_ok_and(|call| call.operands().is_empty() && call.target().is_none());
-        let (site, result, remarks) = match bound {
-            Ok(call) => {
-                let overlaps = self.has_uncertain_overlap(&call, &args)?;
-                let (result, remarks) = self.invoke_outermost(&call, &args);
-                if overlaps && result.is_ok() {
-                    self.note_overlap(&call)?;
-                }
-                let site = Site {
-                    device: call.device,
-                    computed: computed(&call, &result),
-                    is_mismatched: result.is_err() && placement::check(&call).is_err(),
-                };
-                (Some(site), result, remarks)
-            }
-            Err(error) => (None, Err(error), Remarks::default()),
-        };
-        if let Some(sandbox) = self.sandboxes.last_mut() {
-            if let (true, Ok(Value::Tensor(input))) = (is_creation, &result) {
-                sandbox.vary(input)?;
-            }
-            sandbox.record((entry, &args, replay), site, self.place.clone(), &result, remarks);
-        }
-        result
-    }
-
-    /// Within a comparison it also gives the remarks, which are otherwise the session's.
-    fn invoke_outermost(&mut self, call: &Rc<Call>, args: &Args) -> (Result<Value>, Remarks) {
-        let is_measured = call.is_measured();
-        let rehearsal = if is_measured { None } else { self.rehearse(call, args) };
-        let shadow = if is_measured { self.shadow(call, args) } else { Ok(None) };
-        let versions = versions::Versions::before(call);
-        self.outermost = Some(Outermost::new(Rc::clone(call)));
-        let result = match shadow {
-            Ok(shadow) if is_measured => {
-                placement::check(call).and_then(|()| self.measure(call, args, shadow))
-            }
-            Ok(_) => self.perform_or_fall_back(call, args),
-            Err(error) => Err(error),
-        };
-        let result = result.map_err(|error| explained(error, call));
-        versions.settle(result.as_ref().unwrap_or(&Value::None));
-
-        let mut outer = self.outermost.take().expect("inner ops leave it in place");
-        let remarks = self.fresh_remarks.take();
-        let kept = match self.sandboxes.is_empty() {
-            true => {
-                self.remarks.merge(&remarks);
-                Remarks::default()
-            }
-            false => remarks.clone(),
-        };
-        match result.and_then(|value| self.judge(&mut outer, &value, rehearsal).map(|()| value)) {
-            Ok(value) => {
-                outer.reasons.splice(..0, call.reasons.take().into_iter().map(|own| (None, own)));
-                self.record(outer, &value, remarks);
-                (Ok(value), kept)
-            }
-            Err(error) => (Err(self.record_partial_write(outer, remarks, error)), kept),
-        }
-    }
-
-    fn perform_or_fall_back(&mut self, call: &Call, args: &Args) -> Result<Value> {
-        match self.perform(call) {
-            Err(error) if error.kind() == ErrorKind::Unsupported => {
-                self.fall_back(call, args, error)
-            }
-            other => other,
-        }
-    }
-
-    fn invoke_inner(&mut self, entry: Entry, args: &Args) -> Result<Value> {
-        let call = self.bind(entry, args)?;
-        self.outermost.iter_mut().for_each(|outer| outer.enter(entry));
-        let result = self.perform(&call);
-        self.outermost.iter_mut().for_each(|outer| outer.leave(&call, &result));
-        result
-    }
-
-    /// Makes the context usable again after a panic in an op.
-    pub fn recover(&mut self) {
-        self.outermost = None;
-        (self.module, self.is_within_derivative, self.is_in_backward) = (None, false, false);
-        self.fresh_remarks.take();
-        self.history.stop_tracing();
-        while self.leave(crate::Outcome::Value(Value::None)).is_some() {}
-    }
-
-    fn touch_all(&mut self, args: &Args) -> Result<()> {
-        if self.sandboxes.is_empty() {
-            return Ok(());
-        }
-        args.tensors().into_iter().try_for_each(|tensor| self.touch(tensor))
     }
 
     fn bind(&self, entry: Entry, args: &Args) -> Result<Call> {
@@ -174,7 +84,7 @@ impl Context {
             executor: Executor::Cpu,
             settings: self.globals.settings,
             grad_enabled: self.globals.grad_enabled,
-            is_direct: self.outermost.is_none() && !self.is_in_backward,
+            is_direct: self.active.is_none() && !self.autograd.is_in_backward,
             grad_fn: Cell::new(entry.grad_fn()),
             remarks: Rc::clone(&self.fresh_remarks),
             reasons: RefCell::default(),
@@ -184,26 +94,95 @@ impl Context {
         Ok(call)
     }
 
+    /// Runs an op that the user's code called.
+    fn invoke_outermost(&mut self, call: &Rc<Call>, args: &Args) -> Result<Value> {
+        if call.is_measured() {
+            return self.measure(call, args);
+        }
+        let copy = self.write_to_copy(call, args);
+        self.observe(ActiveOp::of(call), copy, |cx| match cx.perform(call) {
+            Err(error) if error.kind() == ErrorKind::Unsupported => cx.fall_back(call, args, error),
+            result => result,
+        })
+    }
+
+    /// Has `run` give the result of `op`, whoever computes it, and then reports and records it.
+    fn observe(
+        &mut self,
+        op: ActiveOp,
+        copy: Option<WriteToCopy>,
+        run: impl FnOnce(&mut Self) -> Result<Value>,
+    ) -> Result<Value> {
+        let operands = OperandSnapshot::of_all(&op);
+        let versions = Versions::before(&op);
+        self.active = Some(op);
+        // A panic must not leave the op active.
+        let mut cx = guard(self, |cx| {
+            cx.active = None;
+            cx.fresh_remarks.take();
+            cx.findings.clear_suspicions();
+        });
+
+        let result = run(&mut cx).map_err(|error| explained(error, cx.active_op()));
+        versions.settle(result.as_ref().unwrap_or(&Value::None));
+        let result = result.and_then(|value| {
+            cx.watcher().after_op(&value, copy.as_ref())?;
+            Ok(value)
+        });
+        let (recorded, error) = match result {
+            Ok(value) => (value, None),
+            Err(error) => cx.after_failure(error),
+        };
+
+        let cx = ScopeGuard::into_inner(cx);
+        let remarks = cx.fresh_remarks.take();
+        match cx.columns.innermost() {
+            Some(column) => column.note_remarks(&remarks),
+            None => cx.remarks.merge(&remarks),
+        }
+        cx.history.record(Ended {
+            op: cx.active.take().expect("inner ops leave it in place"),
+            operands,
+            result: &recorded,
+            remarks,
+            location: &cx.location,
+            grad_enabled: cx.globals.grad_enabled,
+        });
+        error.map_or(Ok(recorded), Err)
+    }
+
+    /// Runs an op that another op called.
+    fn invoke_inner(&mut self, entry: Entry, args: &Args) -> Result<Value> {
+        let call = self.bind(entry, args)?;
+        self.active_op().enter(entry);
+        let result = self.perform(&call);
+        self.active_op().leave(&call, &result);
+        result
+    }
+
+    /// Checks, plans and runs any op, and gives its results their autograd nodes.
     fn perform(&mut self, call: &Call) -> Result<Value> {
         placement::check(call)?;
         call.check_device_takes()?;
-        let tracked = self.start_tracking(call)?;
-        let earlier_writes = self.outermost.as_ref().map_or(0, |outer| outer.writes.len());
-        let was_within = self.is_within_derivative;
-        self.is_within_derivative |= call.entry.op.derivative.is_some();
+        let tracked = self.tracker().before_call(call)?;
+        let op = self.active_op();
+        let (earlier_writes, was_within) = (op.writes.len(), op.is_within_derivative);
+        op.is_within_derivative |= call.entry.op.derivative.is_some();
         let ended = self.run_body(call);
-        self.is_within_derivative = was_within;
+        self.active_op().is_within_derivative = was_within;
         let (result, computed) = ended.map_err(|error| call.unless_device_takes(error))?;
         // A CPU tensor that a GPU has read must not go on taking room there.
         if !matches!(call.executor, Executor::Cpu) {
-            let on_host =
-                call.operands().into_iter().filter(|(_, tensor)| tensor.device().is_host());
-            on_host.for_each(|(_, tensor)| tensor.storage().contents().data.leave_gpu());
+            for (_, tensor) in call.operands() {
+                if tensor.device().is_host() {
+                    tensor.storage().contents().data.leave_gpu();
+                }
+            }
         }
-        self.watch_overlap(call, earlier_writes);
+        self.watcher().after_call(call, earlier_writes);
         versions::count_write(call);
         if let Some(tracked) = tracked {
-            self.finish_tracking(call, tracked, &result, computed.as_ref())?;
+            self.tracker().after_call(call, tracked, &result, computed.as_ref())?;
         }
         if let (Some(true), Value::Tensor(leaf)) = (call.optional("requires_grad"), &result) {
             leaf.require_grad()?;
@@ -250,24 +229,11 @@ fn find(name: &str) -> Result<Entry> {
     Entry::find_anywhere(name).ok_or_else(|| error!(Unsupported, "the op `{name}`"))
 }
 
-/// Whether the call made a tensor from others, as opposed to creating, moving or viewing one.
-fn computed(call: &Call, result: &Result<Value>) -> bool {
-    let operands = call.operands();
-    let made = result.as_ref().map(Value::tensors).unwrap_or_default();
-    let is_new = |tensor: &Tensor| {
-        operands.iter().all(|(_, operand)| !operand.storage().is(&tensor.storage()))
-    };
-    let stayed =
-        |tensor: &Tensor| operands.iter().any(|(_, operand)| operand.device() == tensor.device());
-    made.into_iter().any(|tensor| stayed(tensor) && (call.is_in_place() || is_new(tensor)))
-}
-
 /// Adds what the operands were, and where an empty one became so.
-fn explained(error: Error, call: &Call) -> Error {
-    let operands = call.operands();
-    let empty = operands.iter().find(|(_, operand)| operand.numel() == 0);
+fn explained(error: Error, op: &ActiveOp) -> Error {
+    let empty = op.tensors.iter().find(|(name, tensor)| *name != "out" && tensor.numel() == 0);
     let emptied = empty.and_then(|(_, operand)| operand.emptied_by());
-    let summaries =
-        call.operands_and_out().map(|(name, tensor)| (name.to_owned(), tensor.summary()));
-    error.with_operands(summaries.collect()).telling("empty since", emptied)
+    let describe =
+        |(name, tensor): &(&str, Tensor)| (name.to_string(), tensor.summary().to_string());
+    error.with_operands(op.tensors.iter().map(describe).collect()).telling("empty since", emptied)
 }

@@ -1,27 +1,23 @@
 //! An op that fails after it has begun to write, as at Ctrl-C.
 
 use std::mem;
-use std::rc::Rc;
 
-use super::Outermost;
 use crate::layout::cells::Cells;
-use crate::{Context, Error, Remarks, Tensor, Value};
+use crate::{Context, Error, Tensor, Value};
 
 impl Context {
-    /// Puts what the op has written on record, and says so in its error.
-    pub(super) fn record_partial_write(
-        &mut self,
-        mut outer: Outermost,
-        remarks: Remarks,
-        mut error: Error,
-    ) -> Error {
-        if !outer.has_written.get() {
-            return error;
+    /// Gives the tensors that the failed op has written, for the history. Its error names them.
+    pub(super) fn after_failure(&mut self, mut error: Error) -> (Value, Option<Error>) {
+        let mut written = Vec::new();
+        if self.active_op().has_written.get() {
+            written = self.active_op().written_tensors();
+            self.update_mirrors(&written);
         }
-        let written = outer.written_tensors();
-        outer = self.update_mirrors(outer, &written);
-        outer.is_cut_short = true;
-        for (_, cells) in &mut outer.writes {
+        self.findings.clear_suspicions();
+
+        let op = self.active_op();
+        op.is_cut_short = true;
+        for (_, cells) in &mut op.writes {
             if let Cells::Viewed(layout) = cells {
                 *cells = Cells::Among(layout.clone());
             }
@@ -33,36 +29,17 @@ impl Context {
             error = error.telling("partly written", Some(text));
         }
         let tensors = written.into_iter().map(|(_, tensor)| tensor.into());
-        self.record(outer, &Value::Tuple(tensors.collect()), remarks);
-        error
+        (Value::Tuple(tensors.collect()), Some(error))
     }
 
     /// The logical views of a storage must show what it holds, even after an interrupt.
-    fn update_mirrors(&mut self, outer: Outermost, written: &[(&str, Tensor)]) -> Outermost {
-        let (call, interrupt) = (Rc::clone(&outer.call), mem::take(&mut self.interrupt));
-        self.outermost = Some(outer);
+    fn update_mirrors(&mut self, written: &[(&str, Tensor)]) {
+        let Some(call) = self.active_op().call.clone() else { return };
+        let interrupt = mem::take(&mut self.interrupt);
+        let mut cx = scopeguard::guard(self, |cx| cx.interrupt = interrupt);
         for (_, tensor) in written {
             // The op's own error is the one to report.
-            let _ = self.propagate(&call, &tensor.storage(), None);
+            let _ = cx.propagate(&call, &tensor.storage(), None);
         }
-        self.interrupt = interrupt;
-        self.outermost.take().expect("copies leave it in place")
-    }
-}
-
-impl Outermost {
-    /// One for each storage that it wrote to. An operand may lie there too, so a target comes first.
-    fn written_tensors(&self) -> Vec<(&'static str, Tensor)> {
-        let targets = self.call.targets();
-        let mut tensors = self.tensors.clone();
-        tensors.sort_by_key(|(_, tensor)| !targets.iter().any(|target| target.is(tensor)));
-        let mut written: Vec<(_, Tensor)> = Vec::new();
-        for (storage, _) in &self.writes {
-            let is_on = |(_, tensor): &(_, Tensor)| tensor.state().is_on(storage);
-            if !written.iter().any(is_on) {
-                written.extend(tensors.iter().find(|given| is_on(given)).cloned());
-            }
-        }
-        written
     }
 }

@@ -31,6 +31,14 @@ impl Context {
         Ok(tensor.initialized_values().take_while(move |_| goes_on()).flatten())
     }
 
+    /// Says that every element of `tensor` decides something, such as a number or a shape.
+    pub(crate) fn watch_read(&mut self, tensor: &Tensor) {
+        if let Some(column) = self.columns.innermost() {
+            column.note_read(tensor, self.location.place.clone());
+        }
+        self.watcher().before_reading(tensor);
+    }
+
     fn start_reading(&mut self, tensor: &Tensor) -> Result<impl Fn() -> bool + use<>> {
         tensor.check_visit()?;
         self.fetch(tensor)?;

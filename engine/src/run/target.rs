@@ -26,7 +26,9 @@ impl Context {
 
     /// Runs a plan as one step of a composite.
     pub(crate) fn evaluate(&mut self, call: &Call, compute: &Compute) -> Result<Tensor> {
-        self.allocate(call, compute).inspect(|result| self.track_kernels(call, compute, result))
+        let result = self.allocate(call, compute)?;
+        self.tracker().track_kernels(call, compute, &result);
+        Ok(result)
     }
 
     /// As [`Self::evaluate`], for a plan with `N - 1` extra results.
@@ -37,7 +39,7 @@ impl Context {
     ) -> Result<[Tensor; N]> {
         let results = self.allocate_all(call, compute)?;
         for result in &results {
-            self.track_kernels(call, compute, result);
+            self.tracker().track_kernels(call, compute, result);
         }
         Ok(results.try_into().expect("the plan has that many results"))
     }
@@ -140,7 +142,7 @@ impl Context {
         } else {
             self.resize(call, target, Layout { offset: target.layout().offset, ..layout.clone() })?;
         }
-        self.watch_resized_out(target, &before, cells);
+        self.watcher().after_resizing_out(target, &before, cells);
         Ok(())
     }
 }

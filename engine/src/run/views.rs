@@ -4,13 +4,12 @@ use std::rc::Rc;
 
 use tsr_kernels::{FloatToInt, Kernel};
 
-use super::Array;
 use crate::autograd::{Grad, UNDER_NO_GRAD};
 use crate::device::rules::NewMemory;
 use crate::error::ensure;
 use crate::op::Call;
-use crate::tensor::{State, ViewKind, check_extent};
-use crate::{Context, Layout, Mark, MarkKind, Origin, Result, Scalar, Storage, Tensor, garbage};
+use crate::tensor::{Array, State, ViewKind, check_extent, garbage};
+use crate::{Context, Layout, Mark, MarkKind, Origin, Result, Scalar, Storage, Tensor};
 
 /// A view that belongs to the input's base, or the input itself restrided if the op is in place.
 pub(crate) fn view(call: &Call, storage: Storage, layout: Layout) -> Result<Tensor> {
@@ -148,11 +147,11 @@ impl Context {
             NewMemory::Zeros => Some(Scalar::Int(0)),
             NewMemory::Garbage => fills.then(|| garbage::deterministic_fill(storage.dtype())),
         };
-        let entry = self.outermost.as_ref().map_or(call.entry, |outer| outer.call.entry);
+        let entry = self.active.as_ref().and_then(|op| op.callee.entry()).unwrap_or(call.entry);
         let origin = Origin {
             op: entry.to_string(),
             remedy: entry.op.unwritten_remedy,
-            place: self.place.clone(),
+            place: self.place().cloned(),
             growth: (storage.numel(), len),
         };
         let kind = if fill.is_some() { MarkKind::Filled } else { MarkKind::Garbage };

@@ -3,10 +3,21 @@
 use tsr_kernels::{Buffer, Operand, cpu};
 
 use super::{State, Tensor};
-use crate::storage::Contents;
-use crate::{DType, Layout, Mark, Result, Scalar, Storage};
+use crate::tensor::storage::Contents;
+use crate::{DType, Layout, Mark, Result, Scalar, Storage, limits};
 
 impl Tensor {
+    /// Fails if going through [`Self::values`] would take hours.
+    #[doc(hidden)]
+    pub fn check_visit(&self) -> Result<()> {
+        limits::check_visit(&self.storage_layout())
+    }
+
+    /// Fails if comparing it with its like would take hours. Expanded dims cost that nothing.
+    pub(crate) fn check_comparable(&self) -> Result<()> {
+        limits::check_visit(&self.storage_layout().without_repeats())
+    }
+
     /// The elements in row-major order, as they are now.
     pub fn values(&self) -> impl Iterator<Item = Scalar> + use<> {
         let frozen = self.storage().duplicate();

@@ -1,18 +1,29 @@
+//! Tensors, the storages that they view, and the marks on unwritten elements.
+
+mod array;
 mod elements;
+pub(crate) mod garbage;
+pub(crate) mod marks;
+pub(crate) mod storage;
+mod taint;
+mod version;
 
 use std::cell::{Ref, RefCell};
 use std::fmt;
 use std::rc::{Rc, Weak};
 use std::sync::atomic::{AtomicU64, Ordering};
 
+pub(crate) use array::Array;
 pub(crate) use elements::Chunk;
+pub(crate) use taint::{Regions, Taint};
+pub(crate) use version::Version;
 
 use crate::autograd::AutogradMeta;
 use crate::device::rules::Verdict;
 use crate::error::ensure;
 use crate::history::Lineage;
-use crate::run::Version;
-use crate::storage::CountedStorage;
+use crate::layout::{cells, overlap};
+use crate::tensor::storage::CountedStorage;
 use crate::{DType, Device, Dims, Layout, MemoryFormat, Result, Storage, Tuple, limits};
 
 /// A strided view of a storage. Clones are the same tensor, as two names are in Python.
@@ -268,6 +279,12 @@ impl Tensor {
     /// Makes a view of a temporary count as a tensor in its own right.
     pub(crate) fn disown(&self) {
         self.update(|state| (state.view_kind, state.base) = (None, None));
+    }
+
+    /// Whether the two share memory in a way that PyTorch notices, whatever their dtypes.
+    pub(crate) fn evidently_overlaps(&self, other: &Self) -> bool {
+        let bytes = |tensor: &Self| cells::in_parts(&tensor.layout(), tensor.dtype().size(), 1);
+        self.storage().is(&other.storage()) && overlap::is_evident(&bytes(self), &bytes(other))
     }
 
     /// Whether it is an `nn.Parameter`.

@@ -5,7 +5,8 @@ use std::sync::atomic::AtomicBool;
 use tsr_kernels::{Buffer, Domain, Executor, FloatToInt, Kernel};
 
 use crate::layout::shape;
-use crate::run::{Array, Launched};
+use crate::op::Launched;
+use crate::tensor::Array;
 use crate::{DType, Layout, Result, Storage};
 
 const COPY: Kernel = Kernel::Copy(FloatToInt::X86);

@@ -2,8 +2,9 @@
 
 use tsr_kernels::{Executor, Fold, Kernel, Pooling, Running};
 
-use crate::findings::spacing;
-use crate::run::{Array, Launched};
+use crate::op::Launched;
+use crate::tensor::Array;
+use crate::tolerance::spacing;
 use crate::{DType, Result};
 
 /// The greatest size among some numbers, and the greatest power of two that divides them all.

@@ -5,7 +5,7 @@ use tsr_kernels::{Activation, Combine, Fold, Function, Kernel, Order, Pooling, R
 use super::UncertaintyKind;
 use crate::Evidence;
 use crate::op::Call;
-use crate::run::Launched;
+use crate::op::Launched;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Knowledge {

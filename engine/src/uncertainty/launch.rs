@@ -4,14 +4,24 @@ use tsr_kernels::{Combine, Kernel, Lookups, Written};
 
 use super::exactness::is_same_in_any_order;
 use super::knowledge::{FORMULA, Knowledge, ORDER, has_ieee_math};
-use super::races::{self, Leeway};
+use super::races::{self, ReorderingError};
 use super::rounding::{Noise, Precision, Rounding};
 use super::unknown::Unknowns;
 use super::unspecified::{Unspecified, substitute};
 use super::{Trial, Uncertainties, Uncertainty, UncertaintyKind, hash};
-use crate::op::{Body, Call};
-use crate::run::{Array, Launched};
-use crate::{Context, DType, Result, RuleId, Storage};
+use crate::op::Launched;
+use crate::op::{ActiveOp, Call};
+use crate::place::Location;
+use crate::tensor::Array;
+use crate::{DType, Result, RuleId, Storage};
+
+/// The op of the user's that runs a kernel, and where it was called.
+#[derive(Clone, Copy)]
+pub(crate) struct Caller<'a> {
+    pub op: &'a ActiveOp,
+    pub location: &'a Location,
+    pub is_in_backward: bool,
+}
 
 /// One kernel, and the op of the user's that it belongs to.
 struct Site<'a> {
@@ -25,10 +35,17 @@ struct Site<'a> {
     column: &'a mut Uncertainties,
 }
 
-impl Context {
-    pub(crate) fn run_uncertain(&mut self, call: &Call, launched: &Launched) -> Result<Written> {
+impl Uncertainties {
+    /// Has `run` run a kernel of `call`, and then notes or varies what is not known of its result.
+    pub(crate) fn around_kernel(
+        &mut self,
+        caller: Caller,
+        call: &Call,
+        launched: &Launched,
+        run: impl FnOnce(&Launched) -> Result<Written>,
+    ) -> Result<Written> {
         if call.device.is_measured() || launched.output.layout.numel() == 0 {
-            return self.run(call, launched);
+            return run(launched);
         }
         let kept = Vec::from_iter(launched.inputs.iter().map(|input| Array {
             storage: if input.storage.is(&launched.output.storage) {
@@ -38,20 +55,20 @@ impl Context {
             },
             layout: input.layout.clone(),
         }));
-        let knowledge = Knowledge::of(call, launched, self.is_whole_op());
+        let knowledge = Knowledge::of(call, launched, self.is_whole_op(caller.op));
         let is_atomic =
             matches!((launched.kernel, knowledge), (Kernel::Scatter { .. }, Knowledge::Open(..)));
         let before = is_atomic.then(|| launched.output.storage.duplicate());
         let unknowns = if call.device.has_host_rules() { None } else { Unknowns::of(launched)? };
         let written = match &unknowns {
             Some(Unknowns { kernel, inputs, .. }) => {
-                self.run(call, &Launched { kernel, inputs, ..*launched })?
+                run(&Launched { kernel, inputs, ..*launched })?
             }
-            None => self.run(call, launched)?,
+            None => run(launched)?,
         };
 
         let launched = &Launched { inputs: &kept, ..*launched };
-        let Some(mut site) = self.site(call, launched) else { return Ok(written) };
+        let mut site = self.site(caller, call, launched);
         match (unknowns, launched.kernel) {
             (Some(unknowns), _) => site.fill_in(unknowns)?,
             (_, Kernel::Scatter { lookups, combine: Combine::Replace }) => site.replace(lookups)?,
@@ -61,30 +78,23 @@ impl Context {
             _ => site.compute(knowledge)?,
         }
         for launched in launched.each_output().skip(1) {
-            if let Some(mut site) = self.site(call, &launched) {
-                site.compute(knowledge)?;
-            }
+            self.site(caller, call, &launched).compute(knowledge)?;
         }
         Ok(written)
     }
 
-    /// Whether the kernel is the user's op itself, and no step of a formula.
-    fn is_whole_op(&mut self) -> bool {
-        let is_composite = self
-            .outermost
-            .as_ref()
-            .is_some_and(|outer| matches!(outer.call.entry.op.body, Body::Composite(_)));
-        !is_composite && self.uncertainties().is_some_and(|column| !column.is_in_derivative)
+    /// Whether the kernel is the user's op itself, and not a part of a formula.
+    fn is_whole_op(&self, op: &ActiveOp) -> bool {
+        !op.is_composite() && !self.is_in_derivative
     }
 
-    fn site<'a>(&'a mut self, call: &'a Call, launched: &'a Launched) -> Option<Site<'a>> {
-        let outer = self.outermost.as_ref()?;
-        let op = match &self.module {
-            Some(node) if self.is_in_backward => node.clone(),
-            _ => outer.call.entry.to_string().into(),
+    fn site<'a>(&'a mut self, caller: Caller, call: &'a Call, launched: &'a Launched) -> Site<'a> {
+        let op = match &caller.location.module {
+            Some(node) if caller.is_in_backward => node.clone(),
+            _ => caller.op.callee.to_string().into(),
         };
         // A device may round any step of a formula to the dtype of its data.
-        let data = outer.tensors.first().map_or(launched.dtype, |(_, tensor)| tensor.dtype());
+        let data = caller.op.tensors.first().map_or(launched.dtype, |(_, tensor)| tensor.dtype());
         let result = narrower(launched.output.dtype(), data);
         let is_assumed =
             call.remarks.borrow().accumulations.last().is_some_and(|it| it.is_assumed());
@@ -93,15 +103,15 @@ impl Context {
         // torch_xla has them in the data's dtype, but never in float64.
         let positions =
             if has_ieee_math(call) { launched.dtype } else { narrower(result, DType::Float32) };
-        let (place, kind) = (self.place.clone(), UncertaintyKind::LastBits);
-        Some(Site {
+        let (place, kind) = (caller.location.place.clone(), UncertaintyKind::LastBits);
+        Site {
             call,
             launched,
             op: Uncertainty { op, place, kind, what: String::new() },
             precision: Precision { accumulator, result, positions },
-            is_whole_op: self.is_whole_op(),
-            column: self.uncertainties()?,
-        })
+            is_whole_op: self.is_whole_op(caller.op),
+            column: self,
+        }
     }
 }
 
@@ -245,11 +255,12 @@ impl Site<'_> {
         if !self.asks_about(kind) {
             return Ok(());
         }
-        let leeway = Leeway::of(self.launched, scatter, before, self.precision.accumulator)?;
-        match (leeway, self.trial_of(kind)) {
-            (Some(leeway), Some(trial)) => {
+        let error =
+            ReorderingError::of(self.launched, scatter, before, self.precision.accumulator)?;
+        match (error, self.trial_of(kind)) {
+            (Some(error), Some(trial)) => {
                 let race = if kind == UncertaintyKind::RunToRun { self.column.races } else { 0 };
-                leeway.perturb(self.launched, self.noise(trial, race as u64))?;
+                error.perturb(self.launched, self.noise(trial, race as u64))?;
             }
             (Some(_), None) => self.note(kind, what),
             (None, _) => {}

@@ -19,9 +19,11 @@ use std::hash::{BuildHasher, Hash};
 use std::rc::Rc;
 
 use foldhash::quality::FixedState;
+pub(crate) use launch::Caller;
+pub(crate) use overlap::may_overlap;
 
 use crate::error::ensure;
-use crate::{Context, Place, Result};
+use crate::{Place, Result};
 
 /// How little is known of an op's result, from the mildest to the gravest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -81,7 +83,7 @@ pub struct Trial {
     /// The uncertainties of the first run that this one plays out.
     varied: Rc<[Uncertainty]>,
     /// A loop that waits for a result to settle may never end once its last bits move.
-    most_ops: usize,
+    max_ops: usize,
 }
 
 impl Trial {
@@ -94,8 +96,8 @@ impl Trial {
         let count = varied
             .first()
             .map_or(0, |it| Self::CORRECTLY_ROUNDED + usize::from(it.kind.is_bounded()));
-        let (varied, most_ops): (Rc<[_]>, _) = (varied.into(), 4 * op_count + 1000);
-        (0..count).map(move |number| Self { number, varied: Rc::clone(&varied), most_ops })
+        let (varied, max_ops): (Rc<[_]>, _) = (varied.into(), 4 * op_count + 1000);
+        (0..count).map(move |number| Self { number, varied: Rc::clone(&varied), max_ops })
     }
 
     /// The same trial, of one uncertainty alone.
@@ -125,12 +127,30 @@ pub(crate) struct Uncertainties {
 impl Uncertainties {
     /// `count` ops have run before it.
     pub(crate) fn start_op(&mut self, count: usize) -> Result<()> {
-        let is_endless = self.trial.as_ref().is_some_and(|trial| count > trial.most_ops);
+        let is_endless = self.trial.as_ref().is_some_and(|trial| count > trial.max_ops);
         ensure!(!is_endless, Unknown, "it is not known whether the code ends");
         if !self.is_in_derivative {
             self.roundings = 0;
         }
         Ok(())
+    }
+
+    /// Makes the column one of the trials of its first run.
+    pub(crate) fn start_trial(&mut self, trial: &Trial) {
+        self.trial = Some(trial.clone());
+    }
+
+    pub(crate) fn is_trial(&self) -> bool {
+        self.trial.is_some()
+    }
+
+    /// The next ops are a derivative's formula, which PyTorch may have in one kernel.
+    pub(crate) fn start_derivative(&mut self, is_atomic: bool) {
+        (self.is_in_derivative, self.is_atomic, self.roundings) = (true, is_atomic, 0);
+    }
+
+    pub(crate) fn finish_derivative(&mut self) {
+        (self.is_in_derivative, self.is_atomic, self.roundings) = (false, false, 0);
     }
 
     fn is_noted(&self, uncertainty: &Uncertainty) -> bool {
@@ -152,41 +172,4 @@ impl Uncertainties {
 
 fn hash(value: impl Hash) -> u64 {
     FixedState::default().hash_one(value)
-}
-
-impl Context {
-    /// Makes the column that has just been entered one of the trials of its first run.
-    pub fn start_trial(&mut self, trial: &Trial) {
-        if let Some(uncertainties) = self.uncertainties() {
-            uncertainties.trial = Some(trial.clone());
-        }
-    }
-
-    pub(crate) fn is_in_trial(&mut self) -> bool {
-        self.uncertainties().is_some_and(|uncertainties| uncertainties.trial.is_some())
-    }
-
-    /// `None` outside a comparison.
-    pub(crate) fn uncertainties(&mut self) -> Option<&mut Uncertainties> {
-        self.sandboxes.last_mut()?.uncertainties.as_mut()
-    }
-
-    /// Runs the ops of a derivative's formula, which PyTorch may have in one kernel.
-    pub(crate) fn as_derivative<T>(
-        &mut self,
-        is_atomic: bool,
-        run: impl FnOnce(&mut Self) -> T,
-    ) -> T {
-        let enter = |cx: &mut Self, is_in_derivative| {
-            if let Some(uncertainties) = cx.uncertainties() {
-                uncertainties.is_in_derivative = is_in_derivative;
-                uncertainties.is_atomic = is_in_derivative && is_atomic;
-                uncertainties.roundings = 0;
-            }
-        };
-        enter(self, true);
-        let result = run(self);
-        enter(self, false);
-        result
-    }
 }

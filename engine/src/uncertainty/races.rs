@@ -5,8 +5,9 @@ use tsr_kernels::{Combine, Domain, Executor, Kernel, Lookups};
 use super::elements::Wide;
 use super::exactness::Grid;
 use super::rounding::Noise;
-use crate::findings::spacing;
-use crate::run::{Array, Launched};
+use crate::op::Launched;
+use crate::tensor::Array;
+use crate::tolerance::spacing;
 use crate::{DType, Layout, Result, Storage};
 
 fn whole(storage: &Storage) -> Array {
@@ -44,9 +45,9 @@ pub(super) fn pick_winners(launched: &Launched, lookups: &Lookups, trial: usize)
 }
 
 /// How far another order of a combining scatter may move each number of its storage.
-pub(super) struct Leeway(Wide);
+pub(super) struct ReorderingError(Wide);
 
-impl Leeway {
+impl ReorderingError {
     /// `before` is the storage as the scatter found it. `None` if the order changes nothing.
     pub(super) fn of(
         launched: &Launched,
@@ -82,15 +83,15 @@ impl Leeway {
                 0.0
             };
         }
-        Ok(sizes.numbers().iter().any(|&leeway| leeway > 0.0).then_some(Self(sizes)))
+        Ok(sizes.numbers().iter().any(|&error| error > 0.0).then_some(Self(sizes)))
     }
 
     pub(super) fn perturb(&self, launched: &Launched, noise: Noise) -> Result<()> {
         let target = whole(&launched.output.storage);
         let mut results = Wide::of(&target, launched.interrupt)?;
-        for (result, &leeway) in results.numbers_mut().iter_mut().zip(self.0.numbers()) {
-            if leeway > 0.0 {
-                *result += noise.step(*result) * (leeway + spacing(*result, target.dtype()));
+        for (result, &error) in results.numbers_mut().iter_mut().zip(self.0.numbers()) {
+            if error > 0.0 {
+                *result += noise.step(*result) * (error + spacing(*result, target.dtype()));
             }
         }
         results.store_in(&target, launched.interrupt)

@@ -9,8 +9,9 @@ use super::elements::Wide;
 use super::exactness::{Grid, term_count};
 use super::hash;
 use super::knowledge::is_basic;
-use crate::findings::spacing;
-use crate::run::{Array, Launched};
+use crate::op::Launched;
+use crate::tensor::Array;
+use crate::tolerance::spacing;
 use crate::{DType, Result};
 
 /// No library adds more terms than this in a row, so longer sums get no less accurate.

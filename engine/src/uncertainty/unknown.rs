@@ -5,7 +5,8 @@
 use tsr_kernels::{ByZero, Fault, FloatToInt, Function, Kernel};
 
 use super::elements::Wide;
-use crate::run::{Array, Launched};
+use crate::op::Launched;
+use crate::tensor::Array;
 use crate::{Category, Result, Scalar};
 
 /// A kernel's unknown results, and a way to run it without them.

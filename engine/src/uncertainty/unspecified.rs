@@ -7,7 +7,8 @@ use super::elements::{Wide, any, widest};
 use super::exactness::partial_sums;
 use super::knowledge::{assumes_nan_order, compares, has_ieee_math};
 use crate::op::Call;
-use crate::run::{Array, Launched};
+use crate::op::Launched;
+use crate::tensor::Array;
 use crate::{DType, Result, Scalar};
 
 /// The results of a kernel that another may well give otherwise.
@@ -130,7 +131,7 @@ impl Unspecified {
             elements.extend(numbers_where(launched.output, |value| !is_finite(value)));
             first = first.or(elements.first().map(|&nth| launched.inputs[0].nth(nth)));
         }
-        let what = first.map(|value| format!("how it treats {}", crate::print::number(value)));
+        let what = first.map(|value| format!("how it treats {}", crate::numerals::number(value)));
         Ok(what.and_then(|what| Self::new(what, elements, Alternative::Anything)))
     }
 
@@ -140,7 +141,7 @@ impl Unspecified {
         if !output.peak(launched.executor)?.is_finite() {
             let special = inputs.iter().flat_map(Array::values).find(|&value| !is_finite(value));
             let what = special.map_or(OVERFLOW.to_owned(), |value| {
-                format!("how it treats {}", crate::print::number(value))
+                format!("how it treats {}", crate::numerals::number(value))
             });
             // Every log_softmax gives -inf for an element that is masked with -inf.
             let is_softmax = matches!(kernel, Kernel::Softmax { .. });

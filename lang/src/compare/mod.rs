@@ -13,7 +13,8 @@ use std::path::Path;
 
 pub(crate) use results::{ColumnResult, NEITHER_TRUE_NOR_FALSE, SideBySide};
 use tsr_engine::{
-    Column, Comparison, Outcome, Recording, ResultSource, Run, Tolerance, Trial, Variation,
+    Column, ColumnMode, Comparison, Context, Outcome, Recording, ResultSource, Run, Tolerance,
+    Trial,
 };
 
 use crate::error::{Cause, Error, Result, raise};
@@ -22,16 +23,6 @@ use crate::value::{Journal, Value};
 
 /// Code that can be run any number of times.
 pub(crate) type Body<'a> = &'a dyn Fn(&mut Interpreter) -> Result<Value>;
-
-/// How a column's code is run.
-#[derive(Clone, Copy)]
-pub(crate) enum Mode {
-    /// All tensors are moved to the column's device.
-    Moved,
-    /// The tensors stay where the code puts them.
-    AsWritten,
-    Varied(Variation),
-}
 
 /// Code to compare, and the session to put back after each run of it.
 pub(crate) struct ComparedCode<'a> {
@@ -59,7 +50,11 @@ impl Interpreter {
                 }
             }
             let comparison = this.engine.diagnose(comparison)?;
-            Ok(SideBySide { comparison, results, is_as_written: matches!(mode, Mode::AsWritten) })
+            Ok(SideBySide {
+                comparison,
+                results,
+                is_as_written: matches!(mode, ColumnMode::AsWritten),
+            })
         })?;
         self.remember_difference(&compared.comparison);
         compared.common_failure().filter(is_typo).map_or(Ok(compared), Err)
@@ -83,8 +78,9 @@ impl Interpreter {
     /// Runs `body` on one column, and leaves the session as it was. Only its files last.
     pub(crate) fn run_alone(&mut self, column: &Column, body: Body) -> Result<(Run, ColumnResult)> {
         self.comparing(std::slice::from_ref(column), body, |this, code| {
-            let (mut run, mut result) = this.run_in_session(code, column, Mode::Moved, None)?;
-            run.settle_unknowns(|trial| this.run_trial(code, column, Mode::Moved, trial))?;
+            let (mut run, mut result) =
+                this.run_in_session(code, column, ColumnMode::Moved, None)?;
+            run.settle_unknowns(|trial| this.run_trial(code, column, ColumnMode::Moved, trial))?;
             if run.source() == ResultSource::Unknown {
                 result.forget();
             }
@@ -111,9 +107,7 @@ impl Interpreter {
         body: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
         let journal = Journal::open();
-        self.engine.enter_in_place();
-        let result = self.with_scratch(body);
-        self.engine.leave(Outcome::Value(tsr_engine::Value::None));
+        let result = Context::isolated(self, |this| this.with_scratch(body));
         journal.undo();
         result
     }
@@ -129,16 +123,16 @@ impl Interpreter {
         &mut self,
         code: &ComparedCode,
         columns: &[Column],
-    ) -> Result<(Mode, Vec<(Run, ColumnResult)>)> {
+    ) -> Result<(ColumnMode, Vec<(Run, ColumnResult)>)> {
         let run_as_written = |this: &mut Self| {
-            let run = |column| this.run_column(code, column, Mode::AsWritten);
+            let run = |column| this.run_column(code, column, ColumnMode::AsWritten);
             columns.iter().map(run).collect::<Result<Vec<_>>>()
         };
         let mut moved = Vec::new();
         for column in columns {
-            let (run, result) = self.run_column(code, column, Mode::Moved)?;
+            let (run, result) = self.run_column(code, column, ColumnMode::Moved)?;
             if run.names_accelerator && columns.len() > 1 {
-                return Ok((Mode::AsWritten, run_as_written(self)?));
+                return Ok((ColumnMode::AsWritten, run_as_written(self)?));
             }
             moved.push((run, result));
         }
@@ -153,17 +147,17 @@ impl Interpreter {
         if columns.len() > 1 && (fails_by_moving || may_name) {
             let written = run_as_written(self)?;
             if fails_by_moving || written.iter().any(|(run, _)| run.used_device) {
-                return Ok((Mode::AsWritten, written));
+                return Ok((ColumnMode::AsWritten, written));
             }
         }
-        Ok((Mode::Moved, moved))
+        Ok((ColumnMode::Moved, moved))
     }
 
     pub(crate) fn run_column(
         &mut self,
         code: &ComparedCode,
         column: &Column,
-        mode: Mode,
+        mode: ColumnMode,
     ) -> Result<(Run, ColumnResult)> {
         match column.recording() {
             Some(path) => recorded(path, column),
@@ -175,7 +169,7 @@ impl Interpreter {
         &mut self,
         code: &ComparedCode,
         column: &Column,
-        mode: Mode,
+        mode: ColumnMode,
         trial: &Trial,
     ) -> Result<Run> {
         let ran = self.with_scratch(|this| this.run_in_session(code, column, mode, Some(trial)));
@@ -186,33 +180,30 @@ impl Interpreter {
         &mut self,
         code: &ComparedCode,
         column: &Column,
-        mode: Mode,
+        mode: ColumnMode,
         trial: Option<&Trial>,
     ) -> Result<(Run, ColumnResult)> {
         self.engine.open(column.device())?;
         let view = self.view.clone();
         let this = &mut *self.guard(|this| this.view = view);
-        match mode {
-            Mode::Moved => this.engine.enter(column),
-            Mode::AsWritten => this.engine.enter_as_written(column),
-            Mode::Varied(variation) => this.engine.enter_varied(column, variation),
-        }
-        if let Some(trial) = trial {
-            this.engine.start_trial(trial);
-        }
-        let (ended, capture) =
-            this.captured(|this| (code.body)(this).and_then(|value| this.detached(&value)));
-        if code.journal.has_changes() {
-            this.engine.note_stored_values();
-        }
-        let described = this.describe_outcome(ended, capture.shown);
-        let outcome = described
-            .as_ref()
-            .map_or(Outcome::Value(tsr_engine::Value::None), |(outcome, _)| outcome.clone());
-        let mut run = this.engine.leave(outcome).expect("the column was entered above");
-        run.printed = Some(capture.printed);
+        let (mut run, (result, printed)) = Context::in_column(&mut **this, column, mode, |this| {
+            if let Some(trial) = trial {
+                this.engine.columns_mut().start_trial(trial);
+            }
+            let (ended, capture) =
+                this.captured(|this| (code.body)(this).and_then(|value| this.detached(&value)));
+            if code.journal.has_changes() {
+                this.engine.columns_mut().note_stored_values();
+            }
+            let (outcome, result) = match this.describe_outcome(ended, capture.shown) {
+                Ok((outcome, result)) => (outcome, Ok(result)),
+                Err(error) => (Outcome::Value(tsr_engine::Value::None), Err(error)),
+            };
+            (outcome, (result, capture.printed))
+        });
+        run.printed = Some(printed);
         code.journal.undo();
-        Ok((run, described?.1))
+        Ok((run, result?))
     }
 }
 

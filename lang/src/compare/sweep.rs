@@ -1,10 +1,11 @@
 //! One expression on the same values in other layouts and dtypes, and on several devices.
 
 use tsr_engine::{
-    Arrangement, Aspect, Column, Comparison, DType, Outcome, Run, UncertaintyKind, Variation,
+    Arrangement, Aspect, Column, ColumnMode, Comparison, DType, Outcome, Run, UncertaintyKind,
+    Variation,
 };
 
-use super::{Body, ComparedCode, Mode, NEITHER_TRUE_NOR_FALSE, is_typo, report};
+use super::{Body, ComparedCode, NEITHER_TRUE_NOR_FALSE, is_typo, report};
 use crate::Document;
 use crate::error::Result;
 use crate::eval::Interpreter;
@@ -89,7 +90,8 @@ struct Varied {
 
 impl Sweeper<'_> {
     fn run(&mut self, column: &Column, variation: Variation) -> Result<Varied> {
-        let (run, result) = self.this.run_column(self.code, column, Mode::Varied(variation))?;
+        let (run, result) =
+            self.this.run_column(self.code, column, ColumnMode::Varied(variation))?;
         result.failure.filter(is_typo).map_or(Ok(Varied { run, variation }), Err)
     }
 
@@ -98,7 +100,7 @@ impl Sweeper<'_> {
         let runs = Vec::from_iter(sides.iter().map(|side| side.run.clone()));
         let strict = Comparison::estimated(runs, tolerance, |nth, trial| {
             let Varied { run, variation } = &sides[nth];
-            self.this.run_trial(self.code, &run.column, Mode::Varied(*variation), trial)
+            self.this.run_trial(self.code, &run.column, ColumnMode::Varied(*variation), trial)
         })?;
         let [reference, run] = [0, 1].map(|nth| &strict.runs()[nth]);
         let differs = strict.differences(1).iter().any(|&aspect| aspect != Aspect::Layout);

@@ -54,18 +54,18 @@ fn allows(line: &str, kind: FindingKind) -> bool {
 impl Interpreter {
     /// Notes which code the engine's new findings belong to.
     fn locate_findings(&mut self) {
-        let count = self.engine.pending_findings();
+        let count = self.engine.findings().pending();
         if count > self.findings.waiting.len() {
             self.findings.waiting.resize(count, self.located.clone());
         }
     }
 
     pub(crate) fn report_findings(&mut self) {
-        if self.engine.pending_findings() == 0 {
+        if self.engine.findings().pending() == 0 {
             return;
         }
         self.locate_findings();
-        let findings = self.engine.take_findings();
+        let findings = self.engine.findings_mut().take();
         let spans = std::mem::take(&mut self.findings.waiting);
         for (finding, span) in findings.iter().zip(spans) {
             let is_wanted = |span: &Span| !span.lines().any(|line| allows(line, finding.kind));
@@ -90,7 +90,7 @@ impl Interpreter {
     pub(crate) fn after_op(&mut self) -> Result<()> {
         self.locate_findings();
         self.note_fallback();
-        for message in self.engine.take_warnings() {
+        for message in self.engine.findings_mut().take_warnings() {
             if self.library.has_loaded(self.builtins.warnings) {
                 self.call_library(
                     self.builtins.warnings,

@@ -4,6 +4,8 @@ use std::rc::Rc;
 
 use ruff_python_ast::{AnyParameterRef, Expr, Parameters, Stmt};
 
+use tsr_engine::Context;
+
 use super::generator::Generator;
 use super::scope::{Closure, ScopeKind};
 use super::statement::Flow;
@@ -122,14 +124,12 @@ impl Interpreter {
             return Ok(Iter::Suspended(Generator::new(function, frame)).into());
         }
         self.calls += 1;
-        let outer_module = module.map(|module| self.engine.set_module(module));
-        let mut this = self.guard(|this| {
-            this.calls -= 1;
-            if let Some(module) = outer_module {
-                this.engine.set_module(module);
-            }
-        });
-        let flow = this.exec_block(&frame, &function.body);
+        let this: &mut Self = &mut self.guard(|this| this.calls -= 1);
+        let run = |this: &mut Self| this.exec_block(&frame, &function.body);
+        let flow = match module {
+            Some(module) => Context::in_module(this, module, run),
+            None => run(this),
+        };
         Ok(match flow.map_err(Error::leaving_function)? {
             Flow::Return(value) => value,
             _ => Value::None,

@@ -4,6 +4,7 @@
 use std::sync::atomic::Ordering;
 
 use scopeguard::ScopeGuard;
+use tsr_engine::Context;
 
 use super::Interpreter;
 use crate::error::{Result, raise};
@@ -11,6 +12,13 @@ use crate::output::Capture;
 
 /// Evaluation nests at most this deep, which bounds the use of the Rust stack.
 const MAX_DEPTH: usize = 20_000;
+
+/// The engine's modes lend the whole interpreter back to the code that runs in them.
+impl AsMut<Context> for Interpreter {
+    fn as_mut(&mut self) -> &mut Context {
+        &mut self.engine
+    }
+}
 
 impl Interpreter {
     /// Lends the interpreter, and calls `restore` when the loan is dropped.

@@ -62,7 +62,7 @@ impl Interpreter {
         if !self.open_files.is_empty() && !frame.source.is_library() {
             self.release_files();
         }
-        if self.engine.pending_findings() > 0 && !frame.source.is_library() {
+        if self.engine.findings().pending() > 0 && !frame.source.is_library() {
             self.report_findings();
         }
         result.map_err(|error| error.at(|| frame.span(stmt)))

@@ -266,7 +266,7 @@ impl Interpreter {
                     output,
                     tolerance,
                     varies: false,
-                    follows_garbage: self.engine.garbage_reads() > 0,
+                    follows_garbage: self.engine.findings().garbage_reads() > 0,
                 });
             }
         }

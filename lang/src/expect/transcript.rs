@@ -20,9 +20,10 @@ impl Interpreter {
         stmt: &Stmt,
         shown: bool,
     ) -> Result<Value> {
-        let reads = self.engine.garbage_reads();
+        let reads = self.engine.findings().garbage_reads();
         let (ended, output) = self.observe(frame, stmt, shown);
-        let output = output.filter(|_| self.engine.garbage_reads() == reads || ended.is_err());
+        let output =
+            output.filter(|_| self.engine.findings().garbage_reads() == reads || ended.is_err());
         let code = &frame.source.code()[stmt.range()];
         let command = code.split_whitespace().next().filter(|_| stmt.is_ipy_escape_command_stmt());
         let is_aside =

@@ -106,9 +106,9 @@ fn write(this: &mut Interpreter, value: &Value, path: &Path, format: Format) -> 
     target
         .and_then(|target| tsr_files::save(&mut this.engine, &item, &target, format))
         .map_err(|error| explain(error, "save", path))?;
-    this.engine.note_stored_values();
+    this.engine.columns_mut().note_stored_values();
     for tensor in item.tensors() {
-        this.engine.note_saved(tensor);
+        this.engine.columns_mut().note_saved(tensor);
     }
     if let marked @ 1.. = item.tensors().into_iter().map(marks::count).sum()
         && !this.output.is_captured()

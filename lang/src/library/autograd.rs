@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use tsr_engine::{Callback, Context, Host, Pass, Tensor};
+use tsr_engine::{Callback, Host, Pass, Tensor};
 
 use crate::error::{Error, Result};
 use crate::eval::Interpreter;
@@ -10,10 +10,6 @@ use crate::value::{Bound, ParameterKind, Value, bind};
 
 impl Host for Interpreter {
     type Error = Error;
-
-    fn engine(&mut self) -> &mut Context {
-        &mut self.engine
-    }
 
     fn call_back(
         &mut self,

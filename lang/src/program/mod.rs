@@ -61,7 +61,7 @@ impl Interpreter {
         let suite =
             if kind == CellKind::Command { Suite::default() } else { syntax::parse(&source)? };
         // The lines of a file that runs again may be reported again.
-        self.engine.forget_findings(&source.whole().place().source);
+        self.engine.findings_mut().forget(&source.whole().place().source);
         Ok(Cell { frame: self.top_frame(source), suite, kind, may_raise: false })
     }
 

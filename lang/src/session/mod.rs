@@ -114,10 +114,8 @@ impl Session {
 
     /// Describes whatever stops `run`, a panic included.
     fn guarded<T>(&mut self, run: impl FnOnce(&mut Self) -> Result<T>) -> Result<T, Failure> {
-        let ended = panic::catch_unwind(AssertUnwindSafe(|| run(self))).unwrap_or_else(|payload| {
-            self.interpreter.engine.recover();
-            Err(Error::from_panic(&*payload))
-        });
+        let ended = panic::catch_unwind(AssertUnwindSafe(|| run(self)))
+            .unwrap_or_else(|payload| Err(Error::from_panic(&*payload)));
         self.interpreter.interrupt.store(false, Ordering::Relaxed);
         self.interpreter.engine.release_spare_memory();
         self.interpreter.report_findings();

@@ -119,7 +119,7 @@ impl Interpreter {
     /// A script that exits with 0 has ended, and the other columns have not.
     fn exec_column(&mut self, program: &Program) -> Result<Value> {
         if !self.findings.denied.is_empty() {
-            self.engine.watch_column();
+            self.engine.columns_mut().report_findings();
         }
         match self.exec_program(program) {
             Err(error) if matches!(error.0.cause, Cause::Exit(0)) => Ok(Value::None),

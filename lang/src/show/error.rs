@@ -42,7 +42,7 @@ pub(crate) fn error(
     }
     let operands = failure.operands.iter().take(MAX_OPERANDS);
     document.table(operands.map(|(name, summary)| {
-        vec![Line::new(Role::Faint, format!("  {name}")), summary.to_string().into()]
+        vec![Line::new(Role::Faint, format!("  {name}")), summary.as_str().into()]
     }));
     document.append(failure.details.clone());
     if !partly_written.is_empty() {

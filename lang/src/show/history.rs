@@ -74,9 +74,9 @@ fn action(event: &Event, earlier: &[Rc<Event>]) -> String {
 /// Lists the inner ops of an op that PyTorch also builds from others. The rest are formulas of
 /// tsr's own.
 fn made_of(event: &Event) -> Option<String> {
-    let mut names: Vec<String> = event.steps.iter().map(ToString::to_string).collect();
+    let mut names: Vec<String> = event.inner_ops.iter().map(ToString::to_string).collect();
     names.dedup();
-    (names.len() > 1 && event.op.delegates()).then(|| names.join(", "))
+    (names.len() > 1 && event.op.entry().is_some_and(|op| op.delegates())).then(|| names.join(", "))
 }
 
 fn hidden_copies(event: &Event) -> Option<String> {

@@ -1,5 +1,7 @@
 //! `tsr.why`, `tsr.trace` and `tsr.findings`.
 
+use tsr_engine::Context;
+
 use crate::compare::Body;
 use crate::error::Result;
 use crate::eval::Interpreter;
@@ -35,9 +37,8 @@ pub(super) fn trace(this: &mut Interpreter, args: &Bound) -> Result<Value> {
 
 /// If `body` raises, the ops so far are shown before its error.
 pub(crate) fn traced(this: &mut Interpreter, body: Body) -> Result<Document> {
-    this.engine.start_trace();
-    let ended = this.without_effect(body);
-    let document = show::trace(&this.engine.finish_trace());
+    let (ended, trace) = Context::traced(this, |this| this.without_effect(body));
+    let document = show::trace(&trace);
     if ended.is_err() {
         this.output.show(&document)?;
     }

@@ -6,8 +6,9 @@ use std::sync::atomic::AtomicBool;
 
 use tsr_kernels::{Buffer, Domain, Executor, Function, Kernel};
 
-use crate::findings::watch::Before;
-use crate::run::{Array, Launched};
+use crate::findings::watcher::Before;
+use crate::op::Launched;
+use crate::tensor::Array;
 use crate::{DType, Layout, Result, Storage};
 
 pub(super) const INFINITE: u8 = 1;

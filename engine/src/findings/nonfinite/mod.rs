@@ -1,27 +1,28 @@
 //! `nonfinite`: an op makes NaN or inf from finite inputs, or NaN from inf.
 
-mod fate;
+mod external;
 mod levels;
+mod propagation;
 mod story;
-mod taint;
 
-pub(super) use fate::Fates;
 use levels::{INFINITE, NAN, inherited_levels, level_of, levels};
-use taint::Regions;
-pub(crate) use taint::Taint;
+pub(super) use propagation::Propagations;
 use tsr_kernels::{Combine, Fold, Function, Kernel, Pooling};
 
-use super::watch::Before;
-use super::{Finding, FindingKind, words};
-use crate::op::Body;
-use crate::run::{Array, Launched, Outermost};
-use crate::storage::WeakStorage;
-use crate::{Context, Dims, Result, Storage, Tensor};
+use super::watcher::Before;
+use super::{Finding, FindingKind, Watcher, words};
+use crate::op::{ActiveOp, Launched};
+use crate::tensor::storage::WeakStorage;
+use crate::tensor::{Array, Regions, Taint};
+use crate::{Dims, Result, Storage, Tensor};
 
 /// Whether the kernel can give a level that none of its inputs has.
-pub(super) fn is_possible(Launched { kernel, inputs, output, .. }: &Launched) -> bool {
+pub(super) fn is_possible(launched: &Launched) -> bool {
     use Function::*;
-    let Some(limit) = output.dtype().float_max() else { return false };
+    let Launched { kernel, inputs, output, .. } = launched;
+    let Some(limit) = output.dtype().float_max().filter(|_| launched.has_data()) else {
+        return false;
+    };
     match kernel {
         Kernel::Copy(_) => {
             let from = inputs[0].dtype();
@@ -46,7 +47,7 @@ pub(super) fn is_possible(Launched { kernel, inputs, output, .. }: &Launched) ->
 }
 
 /// The first element of a new level that some kernel of the user's op made.
-pub(super) struct Birth {
+pub(super) struct FirstNonFinite {
     level: u8,
     /// Where it lies, and its index for the kernel.
     place: (WeakStorage, usize, Dims),
@@ -54,7 +55,7 @@ pub(super) struct Birth {
     finding: Option<Finding>,
 }
 
-impl Context {
+impl Watcher<'_> {
     /// Some of the kernel's `results` are not finite.
     pub(super) fn suspect_nonfinite(
         &mut self,
@@ -72,43 +73,44 @@ impl Context {
             None => layout.position(&layout.index_of(nth)),
         };
         // NaN from an infinity that has been reported is the same story.
-        let is_sequel = self.outermost.as_ref().is_some_and(|outer| explained_by(outer).is_some());
+        let is_sequel = explained_by(self.op).is_some();
         for level in [NAN, INFINITE] {
             let is_new = |&nth: &usize| {
                 own[nth] == level
                     && inherited[nth] < if is_sequel { INFINITE } else { level }
                     && storage.mark(cell_of(nth)).is_none()
             };
-            let is_known = self.suspicions().nonfinite.iter().any(|birth| birth.level == level);
+            let is_known =
+                self.findings.suspicions.nonfinite.iter().any(|first| first.level == level);
             let Some(nth) = (0..own.len()).find(is_new).filter(|_| !is_known) else { continue };
-            let describe = || self.describe_birth(launched, before, nth, (level, inherited[nth]));
+            let describe = || self.describe_first(launched, before, nth, (level, inherited[nth]));
             let finding = self.wants(FindingKind::NonFinite).then(describe).transpose()?;
             let place = (storage.downgrade(), cell_of(nth), layout.index_of(nth));
-            self.suspicions().nonfinite.push(Birth { level, place, finding });
+            self.findings.suspicions.nonfinite.push(FirstNonFinite { level, place, finding });
         }
         Ok(())
     }
 
-    pub(super) fn judge_nonfinite(
+    pub(super) fn confirm_nonfinite(
         &mut self,
-        outer: &Outermost,
-        births: Vec<Birth>,
+        firsts: Vec<FirstNonFinite>,
         results: &[&Tensor],
     ) -> Result<()> {
-        let earlier = explained_by(outer);
-        if births.is_empty() && earlier.is_none() {
+        let op = self.op;
+        let earlier = explained_by(op);
+        if firsts.is_empty() && earlier.is_none() {
             return Ok(());
         }
-        let executor = outer.call.executor;
+        let executor = op.executor;
         let level = |tensor: &Tensor| Array::from(tensor).peak(executor).map(level_of);
         // An operand's storage may be far larger than what the op did to it. Only a finding that
         // is still to be told is worth looking at all that a result sees of it.
-        let is_told = births.iter().any(|birth| birth.finding.is_some())
-            || earlier.is_some_and(|number| self.findings.fates.is_open(number));
+        let is_told = firsts.iter().any(|first| first.finding.is_some())
+            || earlier.is_some_and(|number| self.findings.propagations.is_open(number));
         let (mut worst, mut changed) = (0, Vec::new());
         for &result in results {
             let storage = result.storage();
-            if !outer.is_given(&storage) {
+            if !op.is_given(&storage) {
                 let own = level(result)?;
                 worst = worst.max(own);
                 if own > 0 {
@@ -119,8 +121,8 @@ impl Context {
             if is_told {
                 worst = worst.max(level(result)?);
             }
-            if outer.writes.iter().any(|(to, _)| to.is(&storage)) {
-                let regions = regions_after_write(outer, &storage)?;
+            if op.has_written_to(&storage) {
+                let regions = regions_after_write(op, &storage)?;
                 if regions.is_some() && !is_told {
                     worst = NAN;
                 }
@@ -128,36 +130,35 @@ impl Context {
             }
         }
 
-        // The steps of a composite may make and mask what the result then has from its operands.
+        // The inner ops of a composite may make and mask what the result then has from its operands.
         let mut given = 0;
-        if matches!(outer.call.entry.op.body, Body::Composite(_)) && !births.is_empty() {
-            let is_kept =
-                |tensor: &Tensor| outer.writes.iter().all(|(to, _)| !to.is(&tensor.storage()));
-            for (_, operand) in outer.tensors.iter().filter(|(_, operand)| is_kept(operand)) {
+        if op.is_composite() && !firsts.is_empty() {
+            let is_kept = |tensor: &Tensor| !op.has_written_to(&tensor.storage());
+            for (_, operand) in op.tensors.iter().filter(|(_, operand)| is_kept(operand)) {
                 given = given.max(level(operand)?);
             }
         }
-        let birth = births.into_iter().find(|birth| given < birth.level && birth.level <= worst);
-        let number = match (birth, earlier) {
-            (Some(birth), _) => self.report_birth(birth, results)?,
+        let first = firsts.into_iter().find(|first| given < first.level && first.level <= worst);
+        let number = match (first, earlier) {
+            (Some(first), _) => self.report_first(first, results)?,
             (None, Some(number)) => {
-                self.findings.fates.follow(number, outer, results, worst > 0);
+                self.findings.propagations.follow(number, op, results, worst > 0);
                 number
             }
             (None, None) => return Ok(()),
         };
         for (storage, regions) in changed {
-            storage.provenance().nonfinite = regions.map(|regions| Taint { number, regions });
+            *storage.taint() = regions.map(|regions| Taint { number, regions });
         }
         Ok(())
     }
 
-    fn report_birth(
+    fn report_first(
         &mut self,
-        Birth { level, place, finding }: Birth,
+        FirstNonFinite { level, place, finding }: FirstNonFinite,
         results: &[&Tensor],
     ) -> Result<usize> {
-        let number = self.findings.fates.next_number();
+        let number = self.findings.propagations.next_number();
         let Some(mut finding) = finding.filter(|_| self.wants(FindingKind::NonFinite)) else {
             return Ok(number);
         };
@@ -167,7 +168,7 @@ impl Context {
         let element = match holder {
             Some(result) if result.numel() == 1 => None,
             Some(result) => {
-                let count = levels(&Array::from(*result), &self.interrupt)?
+                let count = levels(&Array::from(*result), self.interrupt)?
                     .iter()
                     .filter(|&&own| own == level)
                     .count();
@@ -183,24 +184,52 @@ impl Context {
         };
         let after_step = finding.story.iter().take_while(|(label, _)| *label == "step").count();
         finding.story.splice(after_step..after_step, element.map(|text| ("element", text)));
-        self.findings.fates.open(number, self.findings.pending.len());
+        self.findings.propagations.open(number, self.findings.pending.len());
         self.report(finding);
         Ok(number)
     }
 }
 
 /// The number of the finding that explains the NaN or inf in an operand.
-fn explained_by(outer: &Outermost) -> Option<usize> {
-    let number = |tensor: &Tensor| Some(tensor.storage().provenance().nonfinite.as_ref()?.number);
-    outer.tensors.iter().filter_map(|(_, tensor)| number(tensor)).max()
+fn explained_by(op: &ActiveOp) -> Option<usize> {
+    let number = |tensor: &Tensor| Some(tensor.storage().taint().as_ref()?.number);
+    op.tensors.iter().filter_map(|(_, tensor)| number(tensor)).max()
 }
 
 /// Where a storage that the op has written holds NaN or inf, unless it holds none any more.
-fn regions_after_write(outer: &Outermost, storage: &Storage) -> Result<Option<Regions>> {
-    let known = storage.provenance().nonfinite.clone();
+fn regions_after_write(op: &ActiveOp, storage: &Storage) -> Result<Option<Regions>> {
+    let known = storage.taint().clone();
     let mut regions = known.map(|taint| taint.regions).unwrap_or_default();
-    for (written, cells) in outer.writes.iter().filter(|(to, _)| to.is(storage)) {
+    for (written, cells) in op.writes.iter().filter(|(to, _)| to.is(storage)) {
         regions.add(written, cells);
     }
-    Ok(regions.has_nonfinite(storage, outer.call.executor)?.then_some(regions))
+    Ok(regions.has_nonfinite(storage, op.executor)?.then_some(regions))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Regions;
+    use crate::{Context, Tensor, args};
+
+    /// How many elements the next write to `cache` will look at first, if it is tainted.
+    fn witness(cache: &Tensor) -> Option<usize> {
+        Some(cache.storage().taint().as_ref()?.regions.first_size())
+    }
+
+    #[test]
+    fn a_cache_is_tainted_until_its_last_nan_is_overwritten() {
+        let mut cx = Context::default();
+        let cache = cx.tensor("zeros", args![300, 5000]).unwrap();
+        let zeros = cx.tensor("zeros", args![5000]).unwrap();
+        let nan = cx.tensor("div", args![&zeros, &zeros]).unwrap();
+        for row in 0..300 {
+            cx.call("__setitem__", args![&cache, row, &nan]).unwrap();
+            assert!(witness(&cache).is_some_and(|size| size <= Regions::MAX_WITNESS));
+        }
+        for row in (0..300).map(|nth| nth * 7 % 300) {
+            assert!(witness(&cache).is_some());
+            cx.call("__setitem__", args![&cache, row, &zeros]).unwrap();
+        }
+        assert_eq!(witness(&cache), None);
+    }
 }

@@ -4,22 +4,22 @@ use tsr_kernels::{Combine, Convolution, Kernel};
 
 use super::levels::{INFINITE, NAN};
 use crate::findings::terms::Terms;
-use crate::findings::watch::Before;
-use crate::findings::{Finding, FindingKind, words};
-use crate::run::{Array, Launched};
-use crate::{Context, DType, Result};
+use crate::findings::watcher::Before;
+use crate::findings::{Finding, FindingKind, Watcher, words};
+use crate::op::Launched;
+use crate::tensor::Array;
+use crate::{DType, Result};
 
-impl Context {
+impl Watcher<'_> {
     /// The `nth` result has `level`, and what it depends on has at most the level `from`.
-    pub(super) fn describe_birth(
+    pub(super) fn describe_first(
         &self,
         launched: &Launched,
         before: &Before,
         nth: usize,
         (level, from): (u8, u8),
     ) -> Result<Finding> {
-        let Launched { kernel, inputs, output, dtype: kept, .. } = *launched;
-        let outer = self.outermost.as_ref().expect("kernels run within an op");
+        let Launched { kernel, inputs, output, dtype: accumulator, .. } = *launched;
         let (made, dtype) = (if level == NAN { "NaN" } else { "inf" }, output.dtype());
         let terms = Terms::of(launched, before, nth)?;
         let is_empty = terms.as_ref().is_some_and(|terms| terms.len() == 0);
@@ -44,10 +44,10 @@ impl Context {
             }
             _ => None,
         };
-        let emptied = outer.tensors.iter().find(|(_, tensor)| tensor.numel() == 0);
-        let message = format!("{} makes {made} from {source}", self.culprit());
+        let emptied = self.op.tensors.iter().find(|(_, tensor)| tensor.numel() == 0);
+        let message = format!("{} makes {made} from {source}", self.op_name());
         let finding = Finding::new(FindingKind::NonFinite, message)
-            .telling("step", outer.step().map(|step| step.to_string()))
+            .telling("step", self.op.inner_op().map(|step| step.to_string()))
             .telling("operands", operands)
             .telling("empty since", emptied.and_then(|(_, tensor)| tensor.emptied_by()));
 
@@ -63,8 +63,8 @@ impl Context {
                 ("each partial total is rounded to", *carry)
             }
             Kernel::Scatter { .. } => ("a partial total is too large for", dtype),
-            _ if kernel.accumulates() => ("a partial total is too large for", kept),
-            _ => ("a value on the way is too large for", kept),
+            _ if kernel.accumulates() => ("a partial total is too large for", accumulator),
+            _ => ("a value on the way is too large for", accumulator),
         };
         let limit = words::number(narrow.float_max().unwrap_or_default().into(), narrow);
         let wider = if narrow == DType::Float16 { "float32" } else { "float64" };

@@ -9,7 +9,8 @@ use crate::op::Form::{Function, InPlace, Method, Property};
 use crate::op::plan::{Compute, Plan};
 use crate::op::{Call, HostOperands, Op, RunsIn, Writes};
 use crate::ops::derivatives;
-use crate::run::{Version, view};
+use crate::run::view;
+use crate::tensor::Version;
 use crate::{Context, Layout, Result, Tensor, Tuple, Value, args, op};
 
 pub(super) static OPS: &[Op] = &[
@@ -116,7 +117,7 @@ fn set_grad(cx: &mut Context, call: &Call) -> Result<Value> {
     input.update(|state| {
         let had_one = std::mem::replace(&mut state.autograd.gradient, grad.cloned()).is_some();
         if had_one {
-            state.autograd.cleared.clone_from(&cx.place);
+            state.autograd.cleared = cx.place().cloned();
         }
     });
     Ok(Value::None)

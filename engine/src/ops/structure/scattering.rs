@@ -7,7 +7,7 @@ use crate::autograd::NO_DERIVATIVE;
 use crate::dtypes::{self, DTypes};
 use crate::error::{bail, ensure};
 use crate::layout::shape::{self, wrap_dim};
-use crate::layout::{overlap, strides};
+use crate::layout::strides;
 use crate::op::Form::{self, InPlace, Method, Out};
 use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::{Call, HostOperands, Op};
@@ -387,7 +387,7 @@ fn index_fill(call: &Call) -> Result<Plan> {
     };
     let dim = wrap_dim(call.get("dim"), input.rank())?;
     check_listed(index, ErrorKind::Runtime)?;
-    let is_shared = call.is_in_place() && overlap::is_evident_between(index, input);
+    let is_shared = call.is_in_place() && index.evidently_overlaps(input);
     ensure!(!is_shared, Runtime, "the tensor shares memory with its index; clone() that first");
     let update = Update::new(call, strides::preserved(&input.layout()), dtype)?;
     let selection = Selection::of_listed(call, &update.layout, dim, index, Negative::FromEnd)?;

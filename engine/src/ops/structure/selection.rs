@@ -5,7 +5,7 @@ use tsr_kernels::{Combine, Kernel, Lookup, Lookups};
 use super::views::unsqueezed;
 use crate::device::rules::BadIndex;
 use crate::error::{ensure, error};
-use crate::layout::{overlap, shape};
+use crate::layout::shape;
 use crate::op::Call;
 use crate::op::Form::InPlace;
 use crate::op::plan::{Compute, KernelInput, Plan};
@@ -212,7 +212,7 @@ pub(super) fn check_apart(call: &Call) -> Result<()> {
     };
     let is_updated = |name| name == "input" && call.entry.op.has(InPlace);
     for (name, operand) in call.operands().into_iter().filter(|&(name, _)| !is_updated(name)) {
-        if operand.is(target) || overlap::is_evident_between(operand, target) {
+        if operand.is(target) || operand.evidently_overlaps(target) {
             let error = error!(Runtime, "{} writes to memory that `{name}` shares", call.entry);
             return Err(error.with_hint(format!("clone() `{name}` first")));
         }

@@ -16,7 +16,7 @@ pub(super) static OPS: &[Op] = &[
         let dim = existing_dim(call)?;
         let count = call.input().shape()[dim];
         let views = pieces(count, |index| cx.invoke(op!(select), args![call.input(), dim, index]))?;
-        cx.track_pieces(call.input(), &views, (op!(stack), dim))?;
+        cx.tracker().track_pieces(call.input(), &views, (op!(stack), dim))?;
         Ok(views)
     })
     .grad_fn("UnbindBackward0")
@@ -115,7 +115,7 @@ fn of_length(
         let start = nth * length;
         cx.invoke(op!(narrow), args![call.input(), dim, start, length.min(size - start)])
     })?;
-    cx.track_pieces(call.input(), &views, (op!(cat), dim))?;
+    cx.tracker().track_pieces(call.input(), &views, (op!(cat), dim))?;
     Ok(views)
 }
 
@@ -129,7 +129,7 @@ fn with_lengths(cx: &mut Context, call: &Call, lengths: &[i64]) -> Result<Value>
         end += lengths[nth];
         cx.invoke(op!(narrow), args![call.input(), dim, end - lengths[nth], lengths[nth]])
     })?;
-    cx.track_pieces(call.input(), &views, (op!(cat), dim))?;
+    cx.tracker().track_pieces(call.input(), &views, (op!(cat), dim))?;
     Ok(views)
 }
 

@@ -157,7 +157,7 @@ fn written_through(cx: &mut Context, call: &Call, view: Entry) -> Result<Value> 
         cx.invoke_tensor(op!(clone), args![input])?
     } else {
         let copy = Tensor::new(input.storage().duplicate(), input.storage_layout(), call.device)?;
-        cx.track_copy(input, &copy)?;
+        cx.tracker().track_copy(input, &copy)?;
         copy
     };
     let place = viewed(cx, call, view, &result)?;

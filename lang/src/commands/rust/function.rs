@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use tsr_engine::{Device, Outcome};
+use tsr_engine::{Args, Device, Outcome};
 
 use super::cell::Cell;
 use super::helper::{Helper, out_of_turn};
@@ -40,8 +40,9 @@ impl Function {
         let kind = ParameterKind::Positional;
         let parameters: Vec<_> = parameters.iter().map(|name| Parameter { name, kind }).collect();
         let arguments = bind(name, &parameters, arguments, |_| None)?;
-        let tensors: Vec<_> = arguments.iter().filter_map(|value| value.tensor().ok()).collect();
-        let device = this.engine.prepare_foreign(name, &tensors)?;
+        let positional = arguments.iter().map(Value::to_engine).collect::<Result<_>>()?;
+        let args = Args { positional, keywords: Vec::new() };
+        let device = this.engine.prepare_external(name, &args)?;
 
         let result = self.run(this, &arguments, device);
         let outcome = match &result {
@@ -51,7 +52,7 @@ impl Function {
             }
             Err(_) => return result,
         };
-        this.engine.record_foreign(name, device, &outcome);
+        this.engine.admit_external(name, &args, device, &outcome)?;
         result
     }
 

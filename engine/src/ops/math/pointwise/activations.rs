@@ -2,7 +2,6 @@
 
 use tsr_kernels::{Activation, Function};
 
-use super::elementwise::Elementwise;
 use super::{TENSOR, derived, special};
 use crate::dtypes::{self, DTypes};
 use crate::error::{bail, ensure};
@@ -10,6 +9,7 @@ use crate::layout::shape::{narrow, wrap_dim};
 use crate::layout::strides;
 use crate::op::Form::{self, FunctionInPlace, InPlace, Method, Out};
 use crate::op::plan::{KernelInput, Plan};
+use crate::op::pointwise::Elementwise;
 use crate::op::{Call, Namespace, Op};
 use crate::ops::derivatives::activations;
 use crate::ops::operands::checked_bound;

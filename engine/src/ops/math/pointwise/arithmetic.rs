@@ -2,11 +2,11 @@
 
 use tsr_kernels::{ByZero, FloatToInt, Function, Kernel, Rounding};
 
-use super::elementwise::{Elementwise, operand};
 use crate::device::rules::{HalfScalars, Pick, ZeroDivisor};
 use crate::error::{bail, ensure, error};
 use crate::op::Call;
 use crate::op::plan::{Compute, KernelInput, Plan};
+use crate::op::pointwise::{Elementwise, operand};
 use crate::ops::operands::is_one;
 use crate::{Category, DType, Layout, Result, Scalar, Value, dtypes};
 

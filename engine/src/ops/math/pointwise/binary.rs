@@ -2,8 +2,6 @@
 
 use tsr_kernels::Function as F;
 
-use super::elementwise::Elementwise;
-use super::elementwise::Yields::{Bool, Common, Float};
 use super::{
     ALWAYS_NEW, EITHER_TENSOR, EVERY_FORM, NOT_IN_PLACE, Pointwise, TENSOR_FIRST, TENSORS, binary,
     derived, special,
@@ -13,6 +11,8 @@ use crate::dtypes::DTypes;
 use crate::error::ensure;
 use crate::op::Form::{Function, Out};
 use crate::op::plan::{KernelInput, Plan};
+use crate::op::pointwise::Elementwise;
+use crate::op::pointwise::Yields::{Bool, Common, Float};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::pointwise;
 use crate::ops::math::check_ordered;

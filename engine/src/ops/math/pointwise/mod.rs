@@ -3,7 +3,6 @@
 pub(super) mod activations;
 mod arithmetic;
 pub(super) mod binary;
-mod elementwise;
 pub(super) mod operators;
 pub(super) mod selection;
 pub(super) mod ternary;
@@ -11,11 +10,9 @@ pub(super) mod unary;
 
 use tsr_kernels::Function;
 
-pub(crate) use elementwise::Pointwise;
-use elementwise::Yields;
-
 use crate::op::Form::{self, FunctionInPlace, InPlace, Method, Out};
 use crate::op::plan::Plan;
+use crate::op::pointwise::{Pointwise, Yields};
 use crate::op::{Body, Call, HostOperands, Op, Reads};
 use crate::{Context, Result, Value};
 

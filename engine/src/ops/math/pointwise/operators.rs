@@ -2,11 +2,11 @@
 
 use tsr_kernels::{Function as F, Rounding};
 
-use super::elementwise::Yields::{Bool, Common};
 use super::{EITHER_TENSOR, TENSOR_FIRST, arithmetic, binary, derived, special};
 use crate::autograd::NO_DERIVATIVE;
 use crate::dtypes::DTypes;
 use crate::op::Form::{Function, Method};
+use crate::op::pointwise::Yields::{Bool, Common};
 use crate::op::{Call, Notation, Op};
 use crate::ops::derivatives::{pointwise, zero};
 use crate::{Context, Result, Scalar, Value, args, op};

@@ -2,13 +2,13 @@
 
 use tsr_kernels::Function;
 
-use super::elementwise::{Elementwise, operand};
 use super::{EVERY_FORM, derived, special};
 use crate::dtypes::{self, DTypes};
 use crate::error::ensure;
 use crate::layout::overlap;
 use crate::op::Form::{self, InPlace, Method, Out};
 use crate::op::plan::{Compute, KernelInput, Plan};
+use crate::op::pointwise::{Elementwise, operand};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::pointwise;
 use crate::ops::operands::{check_fill_value, check_mask, checked_bound, extremes_of};

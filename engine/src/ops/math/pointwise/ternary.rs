@@ -2,11 +2,11 @@
 
 use tsr_kernels::Function;
 
-use super::elementwise::Elementwise;
 use super::special;
 use crate::dtypes::{self, DTypes};
 use crate::error::ensure;
 use crate::op::plan::{Compute, KernelInput, Plan};
+use crate::op::pointwise::Elementwise;
 use crate::op::{Call, Op};
 use crate::ops::derivatives::pointwise;
 use crate::{Result, Scalar, Tensor};

@@ -4,8 +4,6 @@ use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LN_10, PI};
 
 use tsr_kernels::Function as F;
 
-use super::elementwise::Elementwise;
-use super::elementwise::Yields::{Bool, Common, Float, Magnitude};
 use super::{
     ALWAYS_NEW, EVERY_FORM, NOT_IN_PLACE, Pointwise, TENSOR, USUAL_FORMS, derived, special, unary,
 };
@@ -14,6 +12,8 @@ use crate::error::ensure;
 use crate::layout::strides;
 use crate::op::Form::Function;
 use crate::op::plan::Plan;
+use crate::op::pointwise::Elementwise;
+use crate::op::pointwise::Yields::{Bool, Common, Float, Magnitude};
 use crate::op::{Call, Namespace, Op};
 use crate::ops::derivatives::{activations, identity, pointwise, zero};
 use crate::ops::math::check_ordered;

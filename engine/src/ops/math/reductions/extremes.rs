@@ -6,7 +6,6 @@ use super::reduction::Reduction;
 use super::{FORMS, OVER_DIMS};
 use crate::dtypes::DTypes;
 use crate::error::{ensure, error};
-use crate::layout::overlap;
 use crate::op::plan::Compute;
 use crate::op::{Call, Op};
 use crate::ops::derivatives::reductions;
@@ -141,7 +140,7 @@ fn extreme_with_index(
 fn aminmax(cx: &mut Context, call: &Call) -> Result<Value> {
     check_ordered(call, call.input().dtype())?;
     if let Some([a, b]) = call.optional::<Vec<&Tensor>>("out").as_deref() {
-        let share = a.is(b) || overlap::is_evident_between(a, b);
+        let share = a.is(b) || a.evidently_overlaps(b);
         ensure!(
             !share,
             Value,

@@ -8,7 +8,7 @@ use tsr_kernels::Buffer;
 
 use crate::Storage;
 use crate::device::WorkerId;
-use crate::storage::WeakStorage;
+use crate::tensor::storage::WeakStorage;
 
 struct Kept {
     worker: WorkerId,

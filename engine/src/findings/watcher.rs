@@ -1,23 +1,39 @@
-//! Where the findings look on: before and after each kernel, and when the user's op has ended.
+//! The points at which the path of an op calls the findings.
 //!
-//! What a kernel shows is only a suspicion. A later step of the same op may mask it away.
+//! What a kernel shows is only a suspicion, since a later kernel of the same op may mask it away.
+//! [`Watcher::after_op`] reports those that the result confirms.
+
+use std::sync::atomic::AtomicBool;
 
 use tsr_kernels::{Combine, Domain, FloatToInt, Kernel, Written};
 
-use super::overlap::Rehearsal;
-use super::{Finding, FindingKind, nonfinite, precision, uninit};
-use crate::run::{Array, Launched, Outermost};
-use crate::{Context, Result, Value};
+use super::{Finding, FindingKind, Findings, WriteToCopy, nonfinite, precision, uninit};
+use crate::op::{ActiveOp, Launched};
+use crate::place::Location;
+use crate::tensor::Array;
+use crate::{Result, Value};
 
 /// An operand that a kernel overwrites is copied for the story, up to this many elements.
 const MAX_COPIED: usize = 1 << 14;
 
+/// The findings, looking at the op that is running.
+pub(crate) struct Watcher<'a> {
+    pub findings: &'a mut Findings,
+    pub op: &'a ActiveOp,
+    pub location: &'a Location,
+    pub interrupt: &'a AtomicBool,
+    /// False if findings are turned off, or the column under way reports none.
+    pub is_on: bool,
+    pub is_in_backward: bool,
+}
+
+/// What the kernels of the op that is running have shown so far.
 #[derive(Default)]
-pub(crate) struct Suspicions {
+pub(super) struct Suspicions {
     pub(super) reads: Vec<uninit::Read>,
-    pub(super) nonfinite: Vec<nonfinite::Birth>,
-    pub(super) drift: Option<precision::Drift>,
-    /// Those that nothing can clear, but a failure of the op.
+    pub(super) nonfinite: Vec<nonfinite::FirstNonFinite>,
+    pub(super) precision_loss: Option<precision::PrecisionLoss>,
+    /// These are reported unless the op fails.
     pub(super) certain: Vec<Finding>,
 }
 
@@ -30,14 +46,16 @@ pub(crate) struct Before {
     reads: Vec<uninit::Read>,
 }
 
-impl Context {
+impl Watcher<'_> {
     /// Gives nothing if there is no need to look again afterwards.
-    pub(crate) fn watch_before(&mut self, launched: &Launched) -> Result<Option<Before>> {
+    pub(crate) fn before_kernel(&mut self, launched: &Launched) -> Result<Option<Before>> {
         let Launched { kernel, inputs, output, .. } = launched;
-        if !self.is_watching() || output.layout.numel() == 0 {
+        if !self.is_on || output.layout.numel() == 0 {
             return Ok(None);
         }
-        self.watch_cast(launched)?;
+        if launched.has_data() {
+            self.watch_cast(launched)?;
+        }
         let reads = self.unwritten_inputs(launched)?;
         if !nonfinite::is_possible(launched) {
             return Ok((!reads.is_empty()).then(|| Before {
@@ -61,7 +79,7 @@ impl Context {
         Ok(Some(Before { inputs: kept, met, reads }))
     }
 
-    pub(crate) fn watch_after(
+    pub(crate) fn after_kernel(
         &mut self,
         launched: &Launched,
         mut before: Before,
@@ -76,42 +94,59 @@ impl Context {
             None => launched.output,
         };
         if written != Written::Finite && !results.peak(launched.executor)?.is_finite() {
-            return match self.is_in_backward {
-                true => Ok(()),
-                false => self.suspect_nonfinite(launched, &before, results),
-            };
+            // A backward pass looks at what each node gives, and not at its kernels.
+            if self.is_in_backward {
+                return Ok(());
+            }
+            return self.suspect_nonfinite(launched, &before, results);
         }
         if launched.kernel.accumulates() || before.met.is_some() {
-            self.suspect_drift(launched, &before, results)?;
+            self.suspect_precision_loss(launched, &before, results)?;
         }
         Ok(())
     }
 
-    pub(super) fn suspicions(&mut self) -> &mut Suspicions {
-        &mut self.outermost.as_mut().expect("kernels run within an op").suspicions
-    }
-
-    pub(super) fn is_suspected(&mut self, kind: FindingKind) -> bool {
-        self.suspicions().certain.iter().any(|finding| finding.kind == kind)
-    }
-
-    /// Reports the suspicions that the result of the user's op bears out.
-    pub(crate) fn judge(
-        &mut self,
-        outer: &mut Outermost,
-        result: &Value,
-        rehearsal: Option<Rehearsal>,
-    ) -> Result<()> {
-        if !self.is_watching() {
+    /// Reports the suspicions that the result of the user's op confirms.
+    pub(crate) fn after_op(&mut self, result: &Value, copy: Option<&WriteToCopy>) -> Result<()> {
+        if !self.is_on {
             return Ok(());
         }
-        let Suspicions { reads, nonfinite, drift, certain } = std::mem::take(&mut outer.suspicions);
+        let Suspicions { reads, nonfinite, precision_loss, certain } =
+            std::mem::take(&mut self.findings.suspicions);
         let results = result.tensors();
-        certain.into_iter().for_each(|finding| self.report(finding));
-        self.judge_reads(reads, &results)?;
-        rehearsal.into_iter().try_for_each(|rehearsal| self.judge_rehearsal(outer, &rehearsal))?;
-        drift.into_iter().for_each(|drift| self.judge_drift(drift, &results));
-        self.judge_nonfinite(outer, nonfinite, &results)
+        for finding in certain {
+            self.report(finding);
+        }
+        self.confirm_reads(reads, &results)?;
+        if let Some(copy) = copy {
+            self.compare_with_copy(copy)?;
+        }
+        if let Some(loss) = precision_loss {
+            self.confirm_precision_loss(loss, &results);
+        }
+        self.confirm_nonfinite(nonfinite, &results)
+    }
+
+    /// Whether a finding of this kind would be reported here.
+    pub(super) fn wants(&self, kind: FindingKind) -> bool {
+        self.is_on && self.findings.is_new(kind, self.location.place.as_ref())
+    }
+
+    pub(super) fn report(&mut self, finding: Finding) {
+        if self.wants(finding.kind) {
+            let place = self.location.place.clone();
+            self.findings.reported.extend(place.clone().map(|place| (finding.kind, place)));
+            self.findings.pending.push(Finding { place, ..finding });
+        }
+    }
+
+    /// The op that the user's code called, and the layer that it is part of.
+    pub(super) fn op_name(&self) -> String {
+        let name = &self.op.callee;
+        match &self.location.module {
+            Some(module) => format!("{name} in {module}"),
+            None => name.to_string(),
+        }
     }
 }
 

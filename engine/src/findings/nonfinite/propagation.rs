@@ -2,16 +2,16 @@
 
 use crate::Tensor;
 use crate::findings::{Finding, words};
-use crate::run::Outermost;
+use crate::op::ActiveOp;
 
 /// What becomes of the elements of each finding that has not been taken yet.
 #[derive(Default)]
-pub(crate) struct Fates {
+pub(crate) struct Propagations {
     count: usize,
-    open: Vec<Fate>,
+    open: Vec<Propagation>,
 }
 
-struct Fate {
+struct Propagation {
     number: usize,
     /// Its place among the pending findings.
     nth: usize,
@@ -20,7 +20,7 @@ struct Fate {
     masked: Option<String>,
 }
 
-impl Fates {
+impl Propagations {
     pub(crate) fn next_number(&mut self) -> usize {
         self.count += 1;
         self.count
@@ -28,33 +28,33 @@ impl Fates {
 
     /// Starts to follow the elements of the `nth` pending finding.
     pub(super) fn open(&mut self, number: usize, nth: usize) {
-        self.open.push(Fate { number, nth, through: Vec::new(), masked: None });
+        self.open.push(Propagation { number, nth, through: Vec::new(), masked: None });
     }
 
     pub(super) fn is_open(&self, number: usize) -> bool {
-        self.open.iter().any(|fate| fate.number == number)
+        self.open.iter().any(|open| open.number == number)
     }
 
     pub(super) fn follow(
         &mut self,
         number: usize,
-        outer: &Outermost,
+        op: &ActiveOp,
         results: &[&Tensor],
         spreads: bool,
     ) {
-        let Some(fate) = self.open.iter_mut().find(|fate| fate.number == number) else { return };
+        let Some(open) = self.open.iter_mut().find(|open| open.number == number) else { return };
         // A test such as isnan, or a look at the shape, decides nothing.
         if results.iter().any(|result| !result.dtype().is_integral()) {
-            let op = outer.call.entry.to_string();
-            fate.masked = (!spreads).then(|| op.clone());
-            if spreads && outer.has_computed && fate.through.len() <= words::MAX_LISTED {
-                fate.through.push(op);
+            let name = op.callee.to_string();
+            open.masked = (!spreads).then(|| name.clone());
+            if spreads && op.has_computed && open.through.len() <= words::MAX_LISTED {
+                open.through.push(name);
             }
         }
     }
 
     pub(crate) fn conclude(&mut self, findings: &mut [Finding]) {
-        for Fate { nth, through, masked, .. } in self.open.drain(..) {
+        for Propagation { nth, through, masked, .. } in self.open.drain(..) {
             let way = if through.is_empty() {
                 String::new()
             } else {

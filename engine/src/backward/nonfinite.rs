@@ -3,12 +3,12 @@
 
 use std::rc::Rc;
 
-use super::graph::{Body, Input, Node};
+use crate::autograd::graph::{Body, Input, Node};
 use crate::error::error;
 
 use crate::layout::shape;
-use crate::run::Array;
-use crate::{Context, Finding, FindingKind, Result, Tensor, print};
+use crate::tensor::Array;
+use crate::{Context, Finding, FindingKind, Result, Tensor, numerals};
 
 pub(super) struct Watch {
     /// Whether some NaN or infinity has an explanation already.
@@ -24,8 +24,7 @@ fn peak(cx: &Context, tensor: &Tensor) -> Result<f64> {
 
 impl Watch {
     pub(super) fn new(roots: &[(Tensor, Option<Tensor>)]) -> Self {
-        let is_explained =
-            roots.iter().any(|(root, _)| root.storage().provenance().nonfinite.is_some());
+        let is_explained = roots.iter().any(|(root, _)| root.storage().taint().is_some());
         Self { is_explained, found: None, reached: 0 }
     }
 
@@ -63,7 +62,7 @@ impl Watch {
             given.iter().flatten().map(|given| peak(cx, given)).collect::<Result<Vec<_>>>()?;
         if is_wanted && incoming.iter().all(|peak| peak.is_finite()) {
             self.is_explained = true;
-            self.found = Some(Finding { place: cx.place.clone(), ..finding });
+            self.found = Some(Finding { place: cx.place().cloned(), ..finding });
         }
         Ok(())
     }
@@ -71,7 +70,7 @@ impl Watch {
     /// For the gradient of a leaf.
     pub(super) fn arrive(&mut self, cx: &mut Context, grad: &Tensor) -> Result<()> {
         if self.is_explained && !peak(cx, grad)?.is_finite() {
-            cx.count_as_explained(grad);
+            cx.findings_mut().count_as_explained(grad);
             self.reached += 1;
         }
         Ok(())
@@ -84,7 +83,7 @@ impl Watch {
             1 => "reaches the gradient of 1 leaf".to_owned(),
             count => format!("reaches the gradients of {count} leaves"),
         };
-        cx.report_backward(finding.telling("fate", fate));
+        cx.findings_mut().report_backward(finding.telling("fate", fate));
     }
 }
 
@@ -122,7 +121,7 @@ fn describe(
     }
     let listed = operands
         .iter()
-        .map(|&(name, value, dtype)| format!("{name} = {}", print::element(value, dtype)));
+        .map(|&(name, value, dtype)| format!("{name} = {}", numerals::element(value, dtype)));
     let finding = finding.telling("operands", listed.collect::<Vec<_>>().join(", "));
     if operands.first().is_some_and(|(_, value, _)| value.is_nonzero()) {
         return Ok(finding);

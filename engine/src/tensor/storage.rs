@@ -5,10 +5,11 @@ use std::sync::atomic::AtomicBool;
 
 use tsr_kernels::{Buffer, Executor, Loader};
 
-use crate::error::ensure;
-use crate::history::Provenance;
-use crate::marks::{Mark, MarkKind, Marks};
-use crate::{DType, Layout, Result, Scalar, garbage};
+use super::marks::{Mark, MarkKind, Marks};
+use super::{Taint, garbage};
+use crate::error::{ensure, error};
+use crate::history::WriteLog;
+use crate::{DType, Layout, Result, Scalar};
 
 /// The memory that a tensor and its views share, and how one of them reads it. Clones are the same
 /// storage, and so are handles that read it as another dtype.
@@ -28,7 +29,10 @@ struct Shared {
     /// The size in bytes, if somebody else owns the memory and it cannot grow.
     fixed_size: Cell<Option<usize>>,
     contents: RefCell<Contents>,
-    provenance: RefCell<Provenance>,
+    /// False if the elements are elsewhere, and only their marks are here.
+    has_data: Cell<bool>,
+    write_log: RefCell<WriteLog>,
+    taint: RefCell<Option<Taint>>,
     label: OnceCell<usize>,
     /// 0 until somebody asks.
     address: Cell<u64>,
@@ -109,6 +113,32 @@ impl Storage {
         Ok(Self::of(dtype, Contents { data: Rc::new(data), marks }, None))
     }
 
+    /// A storage whose `numel` elements are elsewhere, as in another process. All have `mark`.
+    ///
+    /// Ops carry its marks as usual, and whatever they write from it has no data either. Reading
+    /// an element is an error, as for PyTorch's `meta` device.
+    pub fn without_data(dtype: DType, numel: usize, mark: Option<Mark>) -> Result<Self> {
+        let byte_len = numel.checked_mul(dtype.size());
+        let byte_len =
+            byte_len.ok_or_else(|| error!(Runtime, "{numel} elements overflow 64-bit sizes"))?;
+        let marks = mark.map(|mark| Marks::clean(Executor::Cpu, dtype, 0)?.grown(byte_len, mark));
+        let marks = marks.transpose()?.filter(|_| numel > 0);
+        let storage = Self::of(dtype, Contents { data: absent(byte_len), marks }, None);
+        storage.shared.has_data.set(false);
+        Ok(storage)
+    }
+
+    /// Whether its elements are here. See [`Self::without_data`].
+    pub fn has_data(&self) -> bool {
+        self.shared.has_data.get()
+    }
+
+    /// Keeps only the marks.
+    pub(crate) fn drop_data(&self) {
+        self.shared.has_data.set(false);
+        self.update(|contents| contents.data = absent(contents.data.byte_len()));
+    }
+
     /// For `tsr-files`; no part of the stable interface.
     #[doc(hidden)]
     pub fn deferred(dtype: DType, numel: usize, loader: Box<dyn Loader>) -> Self {
@@ -128,7 +158,9 @@ impl Storage {
             dtype,
             fixed_size: Cell::new(None),
             contents: RefCell::new(contents),
-            provenance: RefCell::default(),
+            has_data: Cell::new(true),
+            write_log: RefCell::default(),
+            taint: RefCell::default(),
             label: OnceCell::new(),
             address: Cell::new(0),
             original,
@@ -144,8 +176,10 @@ impl Storage {
     /// Another storage with the same elements and marks.
     pub(crate) fn duplicate(&self) -> Self {
         let copy = Self::of(self.shared.dtype, self.contents(), None);
+        copy.shared.has_data.set(self.has_data());
         copy.shared.fixed_size.set(self.shared.fixed_size.get());
-        copy.provenance().clone_from(&self.provenance());
+        copy.write_log().clone_from(&self.write_log());
+        copy.taint().clone_from(&self.taint());
         copy.read_like(self)
     }
 
@@ -304,8 +338,13 @@ impl Storage {
         Ok(())
     }
 
-    pub(crate) fn provenance(&self) -> RefMut<'_, Provenance> {
-        self.shared.provenance.borrow_mut()
+    pub(crate) fn write_log(&self) -> RefMut<'_, WriteLog> {
+        self.shared.write_log.borrow_mut()
+    }
+
+    /// The finding that explains its NaN or infinite elements.
+    pub(crate) fn taint(&self) -> RefMut<'_, Option<Taint>> {
+        self.shared.taint.borrow_mut()
     }
 
     /// Whether any element is uninitialized.
@@ -322,9 +361,15 @@ impl Storage {
     /// Makes sure that the host can read the elements and their marks.
     #[doc(hidden)]
     pub fn fetch(&self) -> Result<()> {
-        let Contents { data, marks } = &*self.shared.contents.borrow();
-        data.fetch()?;
-        Ok(marks.iter().try_for_each(|marks| marks.codes.fetch().map(drop))?)
+        self.shared.contents.borrow().data.fetch()?;
+        self.fetch_marks()
+    }
+
+    pub(crate) fn fetch_marks(&self) -> Result<()> {
+        if let Some(marks) = &self.shared.contents.borrow().marks {
+            marks.codes.fetch()?;
+        }
+        Ok(())
     }
 
     pub(crate) fn contents(&self) -> Contents {
@@ -360,15 +405,20 @@ impl Storage {
             return Ok(());
         }
         let Contents { data: old, marks } = self.contents();
-        let mut data = old.grown(dtype, len)?;
-        let value = |at| fill.unwrap_or_else(|| garbage::at(dtype, at));
-        data.fill_periodically((dtype, before..len), garbage::PERIOD, value, interrupt)?;
-        // Another dtype may have left bytes beyond the last whole element.
-        let tail = before * dtype.size()..old.byte_len();
-        data.bytes_mut()[tail.clone()].copy_from_slice(&old.bytes()[tail]);
+        let data = if self.has_data() {
+            let mut data = old.grown(dtype, len)?;
+            let value = |at| fill.unwrap_or_else(|| garbage::at(dtype, at));
+            data.fill_periodically((dtype, before..len), garbage::PERIOD, value, interrupt)?;
+            // Another dtype may have left bytes beyond the last whole element.
+            let tail = before * dtype.size()..old.byte_len();
+            data.bytes_mut()[tail.clone()].copy_from_slice(&old.bytes()[tail]);
+            Rc::new(data)
+        } else {
+            absent(len * dtype.size())
+        };
         let marks = marks.map_or_else(|| Marks::clean(Executor::Cpu, dtype, old.byte_len()), Ok)?;
         let marks = marks.fine_enough_for(dtype)?.grown(data.byte_len(), mark)?;
-        self.update(|contents| *contents = Contents { data: Rc::new(data), marks: Some(marks) });
+        self.update(|contents| *contents = Contents { data, marks: Some(marks) });
         if self.can_grow() {
             self.shared.address.set(0);
         }
@@ -397,6 +447,20 @@ impl Storage {
     pub(crate) fn mirrors(&self) -> Vec<Self> {
         self.shared.mirrors.borrow().iter().filter_map(Weak::upgrade).map(Self::plain).collect()
     }
+}
+
+/// Stands in for elements that are elsewhere.
+#[derive(Debug)]
+struct Absent;
+
+impl Loader for Absent {
+    fn read_into(&self, _: &mut [u8]) -> Result<(), String> {
+        Err("this tensor has no data, but only a shape and marks".to_owned())
+    }
+}
+
+fn absent(byte_len: usize) -> Rc<Buffer> {
+    Rc::new(Buffer::deferred(Box::new(Absent), byte_len))
 }
 
 fn buffer_of(dtype: DType, bytes: &[u8]) -> Result<Buffer> {

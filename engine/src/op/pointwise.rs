@@ -3,22 +3,22 @@
 use smallvec::SmallVec;
 use tsr_kernels::{Function, Kernel};
 
+use super::Call;
+use super::plan::{Compute, KernelInput, Plan};
 use crate::error::ensure;
 use crate::layout::strides;
-use crate::op::Call;
-use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::{DType, Layout, Result, Scalar, Value, dtypes};
 
 /// A pointwise op with no rules of its own.
 #[derive(Clone, Copy)]
 pub(crate) struct Pointwise {
-    pub(super) function: Function,
-    pub(super) yields: Yields,
+    pub(crate) function: Function,
+    pub(crate) yields: Yields,
 }
 
 /// How the result's dtype follows from the operands' common one.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Yields {
+pub(crate) enum Yields {
     Common,
     /// Integers become the default float.
     Float,
@@ -62,7 +62,7 @@ impl Pointwise {
 }
 
 /// A tensor or a number, in `dtype`.
-pub(super) fn operand(value: &Value, dtype: DType) -> Option<KernelInput> {
+pub(crate) fn operand(value: &Value, dtype: DType) -> Option<KernelInput> {
     match value {
         Value::Tensor(tensor) => Some(KernelInput::from(tensor).converted(dtype)),
         _ => value.as_scalar().map(|scalar| KernelInput::scalar(scalar, dtype)),
@@ -70,7 +70,7 @@ pub(super) fn operand(value: &Value, dtype: DType) -> Option<KernelInput> {
 }
 
 /// Operands whose result has found its layout, and that wait for their function.
-pub(super) struct Elementwise<'a> {
+pub(crate) struct Elementwise<'a> {
     pub call: &'a Call,
     pub common: DType,
     pub operands: Vec<KernelInput>,
@@ -79,7 +79,7 @@ pub(super) struct Elementwise<'a> {
 
 impl<'a> Elementwise<'a> {
     /// Operands that are added later have no say in the layout.
-    pub(super) fn new(call: &'a Call, common: DType, operands: Vec<KernelInput>) -> Result<Self> {
+    pub(crate) fn new(call: &'a Call, common: DType, operands: Vec<KernelInput>) -> Result<Self> {
         let layouts: SmallVec<[&Layout; 3]> =
             operands.iter().map(|operand| &operand.layout).collect();
         let layout = strides::elementwise(&layouts)?;
@@ -91,19 +91,19 @@ impl<'a> Elementwise<'a> {
     }
 
     /// The call's input alone, in `dtype`, which the op must take.
-    pub(super) fn of_input(call: &'a Call, dtype: DType) -> Result<Self> {
+    pub(crate) fn of_input(call: &'a Call, dtype: DType) -> Result<Self> {
         Self::of(call, dtype, &["input"])
     }
 
     /// The arguments of these names, in `dtype`, which the op must take.
-    pub(super) fn of(call: &'a Call, dtype: DType, names: &[&str]) -> Result<Self> {
+    pub(crate) fn of(call: &'a Call, dtype: DType, names: &[&str]) -> Result<Self> {
         call.check_dtype(dtype)?;
         let operands = names.iter().filter_map(|name| operand(call.value(name), dtype));
         Self::new(call, dtype, operands.collect())
     }
 
     /// Adds numbers that are as precise as the arithmetic, and not as the operands.
-    pub(super) fn with_constants(
+    pub(crate) fn with_constants(
         self,
         numbers: impl IntoIterator<Item = impl Into<Scalar>>,
     ) -> Self {
@@ -114,23 +114,23 @@ impl<'a> Elementwise<'a> {
             .fold(self, Self::with)
     }
 
-    pub(super) fn with(mut self, operand: KernelInput) -> Self {
+    pub(crate) fn with(mut self, operand: KernelInput) -> Self {
         self.operands.push(operand);
         self
     }
 
     /// Limits the first operand to the range from the second to the third.
-    pub(super) fn clamp(self) -> Result<Compute> {
+    pub(crate) fn clamp(self) -> Result<Compute> {
         let skips_nan = self.common.is_float() && self.call.rule(|rules| &rules.max_skips_nan)?;
         self.apply(Function::Clamp { keep_nan: !skips_nan })
     }
 
-    pub(super) fn apply(self, function: Function) -> Result<Compute> {
+    pub(crate) fn apply(self, function: Function) -> Result<Compute> {
         let common = self.common;
         self.apply_as(function, common)
     }
 
-    pub(super) fn apply_as(self, function: Function, result: DType) -> Result<Compute> {
+    pub(crate) fn apply_as(self, function: Function, result: DType) -> Result<Compute> {
         let flush_subnormals =
             function != Function::Select && self.call.device.flushes(self.common);
         let kernel = Kernel::Map { function, flush_subnormals };

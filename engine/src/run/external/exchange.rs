@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::atomic::Ordering;
 
-use super::handles;
 use super::worker::{self, EncodedTensor, Request, Response};
+use super::{Computed, handles};
 use crate::autograd::{Grad, Node};
 use crate::device::WorkerId;
 use crate::encoding::{EncodedValue, View};
@@ -59,12 +59,6 @@ impl Listed {
     }
 }
 
-/// What a call in a worker gave, and the storages that it changed.
-pub(super) struct Exchanged {
-    pub result: Result<Value>,
-    pub written: Vec<Storage>,
-}
-
 fn check_settings(settings: Settings, device: Device) -> Result<()> {
     let lacking = [
         ("accumulate", settings.accumulate.is_some()),
@@ -87,7 +81,7 @@ impl Context {
         path: &str,
         args: &Args,
         (device, home): (Device, Device),
-    ) -> Result<Exchanged> {
+    ) -> Result<Computed> {
         let settings = self.settings();
         let worker = device.worker().expect("it is a measured device");
         check_settings(settings, device)?;
@@ -117,7 +111,7 @@ impl Context {
         match worker::with_open(device, interrupt, |it| Ok(it.run(request, interrupt)))? {
             Ok(response) => receive(listed, response, (worker, home)),
             // The other columns of a comparison are still worth seeing.
-            Err(error) if error.kind() == ErrorKind::Interrupted && self.is_comparing() => {
+            Err(error) if error.kind() == ErrorKind::Interrupted && self.columns.is_comparing() => {
                 self.interrupt.store(false, Ordering::Relaxed);
                 bail!(Worker, "the worker `{}` was interrupted, and ended", worker.name())
             }
@@ -130,7 +124,7 @@ fn receive(
     listed: Listed,
     response: Response,
     (worker, home): (WorkerId, Device),
-) -> Result<Exchanged> {
+) -> Result<Computed> {
     let Listed { mut tensors, storages } = listed;
     let given = tensors.len();
     let mut written = Vec::new();
@@ -196,6 +190,5 @@ fn receive(
             }
         }
     }
-    let result = response.outcome.and_then(|value| value.into_value(&tensors));
-    Ok(Exchanged { result, written })
+    Ok(Computed { value: response.outcome?.into_value(&tensors)?, written })
 }

@@ -5,38 +5,51 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use smallvec::SmallVec;
-use tsr_kernels::{Fault, Function, Kernel, Written};
+use tsr_kernels::{Executor, Fault, Function, Kernel, Written};
 
-use super::array::Launched;
-use crate::findings::Suspicions;
-use crate::history::{HiddenCopy, OperandSnapshot, Reason};
+use super::{Body, Call, Callee, Entry, Launched, Reason, Visibility};
 use crate::layout::cells::Cells;
-use crate::op::{Call, Visibility};
-use crate::storage::WeakStorage;
-use crate::{Entry, Result, Storage, Tensor, Value};
+use crate::tensor::storage::WeakStorage;
+use crate::{DType, Result, Storage, Tensor, Value};
 
 /// A write to some of a view's cells lists them for the history, up to this many.
 const MAX_LISTED: usize = 256;
-const MAX_STEPS: usize = 64;
+const MAX_INNER_OPS: usize = 64;
 /// More tensors than this, as `cat` may have, are looked up through an index.
 const MAX_SEARCHED: usize = 16;
 
-pub(crate) struct Outermost {
-    pub call: Rc<Call>,
+/// A temporary copy of an operand, which the op made on its way.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct HiddenCopy {
+    /// The name of the operand's parameter.
+    pub operand: &'static str,
+    /// That of the copy, which may differ from the operand's.
+    pub dtype: DType,
+    /// How much was written to the copy.
+    pub bytes: usize,
+}
+
+/// The op that the user's code called, while it runs.
+pub(crate) struct ActiveOp {
+    pub callee: Callee,
+    /// `None` for an external function, which has no signature to bind.
+    pub call: Option<Rc<Call>>,
+    pub executor: Executor,
     /// Its operands, and what it was given as `out`.
     pub tensors: Vec<(&'static str, Tensor)>,
     /// If they are many: for each storage, the first of them that lay in it at the start.
     first_in_storage: BTreeMap<usize, usize>,
-    /// Each of them as it was.
-    pub found: Vec<OperandSnapshot>,
     /// Tensors with a lower serial were there before it.
     pub first_serial: u64,
     /// The inner ops that are running, from the outside in.
     pub running: SmallVec<[Entry; 2]>,
     /// The first ops that it called itself.
-    pub steps: Vec<Entry>,
-    /// Those of an inner op have the serial of its result.
-    pub reasons: Vec<(Option<u64>, Reason)>,
+    pub inner_ops: Vec<Entry>,
+    /// Whether the inner op that is running belongs to an op with a derivative of its own.
+    pub is_within_derivative: bool,
+    /// What the plans of its inner ops decided, each with the serial of that op's result.
+    pub reasons: Vec<(u64, Reason)>,
     /// The cells of its tensors that kernels have written.
     pub writes: Vec<(Storage, Cells)>,
     /// Whether one of those kernels got as far as changing a cell.
@@ -48,15 +61,19 @@ pub(crate) struct Outermost {
     pub has_read: bool,
     /// Whether a kernel has made new numbers, as opposed to moving elements.
     pub has_computed: bool,
-    pub suspicions: Suspicions,
 }
 
-impl Outermost {
-    pub(super) fn new(call: Rc<Call>) -> Self {
+impl ActiveOp {
+    pub(crate) fn of(call: &Rc<Call>) -> Self {
         let mut tensors = Vec::new();
         for (parameter, value) in call.signature.parameters.iter().zip(&call.values) {
             value.each_tensor(&mut |tensor| tensors.push((parameter.name, tensor.clone())));
         }
+        let op = Self::new(Callee::Op(call.entry), tensors);
+        Self { call: Some(Rc::clone(call)), executor: call.executor, ..op }
+    }
+
+    pub(crate) fn new(callee: Callee, tensors: Vec<(&'static str, Tensor)>) -> Self {
         let mut first_in_storage = BTreeMap::new();
         if tensors.len() > MAX_SEARCHED {
             for (nth, (_, tensor)) in tensors.iter().enumerate() {
@@ -65,12 +82,14 @@ impl Outermost {
         }
         Self {
             first_in_storage,
-            found: tensors.iter().map(|(name, tensor)| OperandSnapshot::of(name, tensor)).collect(),
-            call,
+            callee,
+            call: None,
+            executor: Executor::Cpu,
             tensors,
             first_serial: Tensor::next_serial(),
             running: SmallVec::new(),
-            steps: Vec::new(),
+            inner_ops: Vec::new(),
+            is_within_derivative: false,
             reasons: Vec::new(),
             writes: Vec::new(),
             has_written: Cell::new(false),
@@ -78,7 +97,6 @@ impl Outermost {
             copies: Vec::new(),
             has_read: false,
             has_computed: false,
-            suspicions: Suspicions::default(),
         }
     }
 
@@ -97,31 +115,51 @@ impl Outermost {
         self.given(storage).is_some()
     }
 
+    /// The tensors whose elements it is asked to change.
+    pub(crate) fn targets(&self) -> Vec<&Tensor> {
+        self.call.as_deref().map(Call::targets).unwrap_or_default()
+    }
+
+    pub(crate) fn has_written_to(&self, storage: &Storage) -> bool {
+        self.writes.iter().any(|(written, _)| written.is(storage))
+    }
+
+    /// Whether it is made of other ops.
+    pub(crate) fn is_composite(&self) -> bool {
+        self.callee.entry().is_some_and(|entry| matches!(entry.op.body, Body::Composite(_)))
+    }
+
+    /// Whether what runs now is the op itself, and no inner op.
+    pub(crate) fn is_direct(&self) -> bool {
+        self.running.is_empty()
+    }
+
     /// The inner op that is running, unless there is none or the user would not know its name.
-    pub(crate) fn step(&self) -> Option<Entry> {
+    pub(crate) fn inner_op(&self) -> Option<Entry> {
         let is_telling = |entry: &Entry| {
-            entry.op.visibility == Visibility::Public && !entry.looks_like(self.call.entry)
+            entry.op.visibility == Visibility::Public
+                && !self.callee.entry().is_some_and(|own| entry.looks_like(own))
         };
         self.running.iter().copied().find(is_telling)
     }
 
-    pub(super) fn enter(&mut self, inner: Entry) {
-        if self.running.is_empty() && self.steps.len() < MAX_STEPS {
-            self.steps.push(inner);
+    pub(crate) fn enter(&mut self, inner: Entry) {
+        if self.is_direct() && self.inner_ops.len() < MAX_INNER_OPS {
+            self.inner_ops.push(inner);
         }
         self.running.push(inner);
     }
 
-    pub(super) fn leave(&mut self, inner: &Call, result: &Result<Value>) {
+    pub(crate) fn leave(&mut self, inner: &Call, result: &Result<Value>) {
         self.running.pop();
         if let Ok(Value::Tensor(result)) = result {
             let reasons = inner.reasons.take().into_iter();
-            self.reasons.extend(reasons.map(|reason| (Some(result.serial()), reason)));
+            self.reasons.extend(reasons.map(|reason| (result.serial(), reason)));
         }
     }
 
     /// Looks at a kernel that is about to run.
-    pub(super) fn note(&mut self, launched: &Launched) -> Result<()> {
+    pub(crate) fn before_kernel(&mut self, launched: &Launched) -> Result<()> {
         let Launched { kernel, inputs, output, .. } = launched;
         self.has_computed |= kernel.computes();
         self.has_read |= inputs.iter().any(|input| self.is_given(&input.storage));
@@ -139,7 +177,7 @@ impl Outermost {
     }
 
     /// Looks at how a kernel ended. The other faults come before the first write.
-    pub(super) fn note_outcome(&self, launched: &Launched, outcome: &Result<Written, Fault>) {
+    pub(crate) fn after_kernel(&self, launched: &Launched, outcome: &Result<Written, Fault>) {
         let may_have_written = matches!(
             outcome,
             Ok(_)
@@ -153,10 +191,26 @@ impl Outermost {
         }
     }
 
+    /// One for each storage that it wrote to. An operand may lie there too, so a target comes first.
+    pub(crate) fn written_tensors(&self) -> Vec<(&'static str, Tensor)> {
+        let targets = self.targets();
+        let mut tensors = self.tensors.clone();
+        tensors.sort_by_key(|(_, tensor)| !targets.iter().any(|target| target.is(tensor)));
+        let mut written: Vec<(_, Tensor)> = Vec::new();
+        for (storage, _) in &self.writes {
+            let is_on = |(_, tensor): &(_, Tensor)| tensor.state().is_on(storage);
+            if !written.iter().any(is_on) {
+                written.extend(tensors.iter().find(|given| is_on(given)).cloned());
+            }
+        }
+        written
+    }
+
     fn written_cells(&self, launched: &Launched) -> Result<Cells> {
         let Launched { kernel, inputs, output, .. } = launched;
         // Reading the indices would cost a GPU a trip to the host.
-        let is_cheap = output.layout.numel() <= MAX_LISTED && launched.is_on_host();
+        let is_cheap =
+            output.layout.numel() <= MAX_LISTED && launched.is_on_host() && launched.has_data();
         let views = self.tensors.iter().filter(|(_, tensor)| tensor.state().is_on(&output.storage));
         Ok(match kernel {
             // Whether it overlaps an operand must be known exactly.

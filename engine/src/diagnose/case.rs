@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
-use super::replay::{contiguous, unchanged};
-use super::variation::{laid_out, packed, refilled};
-use super::{Aspect, Comparison, Outcome, Replay, Tolerance};
+use super::{contiguous, unchanged};
+use crate::Tolerance;
+use crate::compare::variation::{laid_out, packed, refilled};
+use crate::compare::{Aspect, Comparison, Outcome, Replay};
 use crate::{Args, Column, Context, Device, Dims, Entry, Layout, Result, Scalar, Tensor};
 
 /// How often the op may be run on both sides, to find smaller inputs.
@@ -34,15 +35,16 @@ impl Comparison {
     /// The calls that may show the first difference by themselves, the most telling first.
     pub fn cases(&self) -> Vec<Case> {
         let mut cases = self.cases_within_tolerance();
-        if self.tolerance != Tolerance::EXACT {
-            cases.extend(Self::new(self.runs.clone(), Tolerance::EXACT).cases_within_tolerance());
+        if self.tolerance() != Tolerance::EXACT {
+            cases
+                .extend(Self::new(self.runs().to_vec(), Tolerance::EXACT).cases_within_tolerance());
         }
         cases
     }
 
     fn cases_within_tolerance(&self) -> Vec<Case> {
         let found =
-            (0..self.runs.len()).filter_map(|nth| self.divergence(nth)).find_map(|divergence| {
+            (0..self.runs().len()).filter_map(|nth| self.divergence(nth)).find_map(|divergence| {
                 let calls = [
                     divergence.reference_step?.replay.as_ref()?,
                     divergence.step?.replay.as_ref()?,
@@ -59,7 +61,7 @@ impl Comparison {
             from: columns[given].device(),
             columns: sides.map(|side| columns[side].clone()),
             is_about_layout: sides[0] == sides[1],
-            tolerance: self.tolerance,
+            tolerance: self.tolerance(),
             aspect,
         };
         let mut cases = vec![case(0, [0, 1]), case(1, [0, 1])];

@@ -3,14 +3,14 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::NO_DERIVATIVE;
-use super::derivative::{Backward, Formula};
-use super::graph::{Body, Grad, Input, Node};
-use super::saving::alias;
-use super::views::{outside, restrided};
+use crate::autograd::NO_DERIVATIVE;
+use crate::autograd::derivative::{Backward, Formula};
+use crate::autograd::graph::{Body, Grad, Input, Node};
+use crate::autograd::saving::alias;
+use crate::autograd::views::{outside, restrided};
 use crate::error::{bail, ensure, error};
 use crate::op::term::Term;
-use crate::{Context, Dims, Result, Summary, Tensor, Tuple, args, op};
+use crate::{Context, Dims, Entry, Result, Summary, Tensor, Tuple, args, op};
 
 impl Node {
     /// Refuses a node that cannot run.
@@ -41,13 +41,14 @@ impl Node {
     }
 
     fn check_saved(&self, formula: &Formula) -> Result<()> {
-        let is_changed = |(version, stamp): &(crate::run::Version, u64)| version.stamp() != *stamp;
+        let is_changed =
+            |(version, stamp): &(crate::tensor::Version, u64)| version.stamp() != *stamp;
         let Some(saved) =
             formula.saved.iter().find(|saved| saved.version.as_ref().is_some_and(is_changed))
         else {
             return Ok(());
         };
-        let changed = saved.storage.provenance().latest().map(|write| write.to_string());
+        let changed = saved.storage.write_log().latest().map(|write| write.to_string());
         Err(error!(
             Runtime,
             "a tensor that {self:?} needs has been modified by an inplace operation"
@@ -91,48 +92,59 @@ impl Node {
     }
 }
 
-impl Context {
-    /// Sums a gradient over the dims that its operand was broadcast along, and converts it.
-    pub(super) fn fitted(
-        &mut self,
-        mut grad: Tensor,
-        node: &Node,
-        input: &Input,
-    ) -> Result<Tensor> {
-        let Summary { dtype, layout, device } = &input.summary;
-        let (given, wanted) = (grad.shape(), &layout.shape);
-        if given != *wanted {
-            let added = given.len().saturating_sub(wanted.len());
-            let kept = |dim: usize| wanted[dim + wanted.len() - given.len()];
-            let is_summed = |&dim: &usize| dim < added || (kept(dim) == 1 && given[dim] != 1);
-            let dims: Dims = (0..given.len()).filter(is_summed).collect();
-            if !dims.is_empty() {
-                grad = self.invoke_tensor(op!(sum), args![grad, dims, true])?;
-            }
-            if grad.numel() != layout.numel()
-                || (added..given.len()).any(|dim| kept(dim) != 1 && kept(dim) != given[dim])
-            {
-                bail!(
-                    Runtime,
-                    "{node:?} gave a gradient of shape {} for an input of shape {}",
-                    Tuple(&given),
-                    Tuple(wanted)
-                );
-            }
-            grad = self.invoke_tensor(op!(reshape), args![grad, wanted.clone()])?;
+/// Sums a gradient over the dims that its operand was broadcast along, and converts it.
+pub(super) fn fitted(
+    cx: &mut Context,
+    mut grad: Tensor,
+    node: &Node,
+    input: &Input,
+) -> Result<Tensor> {
+    let Summary { dtype, layout, device } = &input.summary;
+    let (given, wanted) = (grad.shape(), &layout.shape);
+    if given != *wanted {
+        let added = given.len().saturating_sub(wanted.len());
+        let kept = |dim: usize| wanted[dim + wanted.len() - given.len()];
+        let is_summed = |&dim: &usize| dim < added || (kept(dim) == 1 && given[dim] != 1);
+        let dims: Dims = (0..given.len()).filter(is_summed).collect();
+        if !dims.is_empty() {
+            grad = cx.invoke_tensor(op!(sum), args![grad, dims, true])?;
         }
-        ensure!(
-            !grad.dtype().is_integral(),
-            Runtime,
-            "{node:?} gave a gradient of {}",
-            grad.dtype()
-        );
-        // In a comparison, older tensors are on the column's device, whatever their nodes recall.
-        let has_moved = node.outputs.iter().all(|output| output.device != *device);
-        let device = if has_moved { *device } else { grad.device() };
-        if (grad.dtype(), grad.device()) == (*dtype, device) {
-            return Ok(grad);
+        if grad.numel() != layout.numel()
+            || (added..given.len()).any(|dim| kept(dim) != 1 && kept(dim) != given[dim])
+        {
+            bail!(
+                Runtime,
+                "{node:?} gave a gradient of shape {} for an input of shape {}",
+                Tuple(&given),
+                Tuple(wanted)
+            );
         }
-        self.invoke_tensor(op!(to), args![grad, device, *dtype])
+        grad = cx.invoke_tensor(op!(reshape), args![grad, wanted.clone()])?;
     }
+    ensure!(!grad.dtype().is_integral(), Runtime, "{node:?} gave a gradient of {}", grad.dtype());
+    // In a comparison, older tensors are on the column's device, whatever their nodes recall.
+    let has_moved = node.outputs.iter().all(|output| output.device != *device);
+    let device = if has_moved { *device } else { grad.device() };
+    if (grad.dtype(), grad.device()) == (*dtype, device) {
+        return Ok(grad);
+    }
+    cx.invoke_tensor(op!(to), args![grad, device, *dtype])
+}
+
+/// A piece that got no gradient has zeros.
+pub(crate) fn join_gradients(
+    cx: &mut Context,
+    node: &Node,
+    (join, dim): (Entry, usize),
+    grads: &[Option<Tensor>],
+) -> Result<Option<Tensor>> {
+    let Some(like) = grads.iter().flatten().next() else { return Ok(None) };
+    let mut parts: Vec<Tensor> = Vec::with_capacity(grads.len());
+    for (grad, output) in grads.iter().zip(&node.outputs) {
+        parts.push(match grad {
+            Some(grad) => grad.clone(),
+            None => cx.invoke_tensor(op!(new_zeros), args![like, output.layout.shape.clone()])?,
+        });
+    }
+    cx.invoke_tensor(join, args![parts, dim]).map(Some)
 }

@@ -3,19 +3,18 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
-use super::explain::LastPass;
-use super::graph::{Body, Callback, Edge, Node};
+use super::node::{fitted, join_gradients};
 use super::nonfinite::Watch;
+use crate::autograd::graph::{Body, Callback, Edge, Node};
 use crate::error::{bail, ensure, error};
+use crate::op::term::Term;
+use crate::place::Location;
 use crate::{Context, Error, Result, Tensor, Tuple, args, op};
 
 /// Whoever runs a backward pass, and owns its hooks and custom functions.
-pub trait Host {
+pub trait Host: AsMut<Context> {
     /// What a callback may fail with.
     type Error: From<Error>;
-
-    /// The context in which the derivatives run.
-    fn engine(&mut self) -> &mut Context;
 
     /// Calls a hook with one gradient, or a custom function with one for each of its outputs.
     /// It gives the hook's replacement if there is one, or a gradient for each input.
@@ -28,10 +27,6 @@ pub trait Host {
 
 impl Host for Context {
     type Error = Error;
-
-    fn engine(&mut self) -> &mut Context {
-        self
-    }
 
     fn call_back(&mut self, _: &Callback, _: Vec<Option<Tensor>>) -> Result<Vec<Option<Tensor>>> {
         bail!(Runtime, "this graph has a callback, so its own host must run it")
@@ -79,97 +74,35 @@ struct Runner<'a, H> {
 impl Pass {
     /// Gives the gradient of each of [`Self::inputs`], or `None` for one that it did not reach.
     pub fn run<H: Host>(&self, host: &mut H) -> Result<Vec<Option<Tensor>>, H::Error> {
-        let cx = host.engine();
-        let place = cx.place.clone();
-        let module = cx.module.take();
-        let grad_was_enabled = std::mem::replace(&mut cx.globals.grad_enabled, self.create_graph);
-        let was_in_backward = std::mem::replace(&mut cx.is_in_backward, true);
-        let mut runner = Runner {
-            host,
-            pass: self,
-            waiting: BTreeMap::new(),
-            leaves: BTreeMap::new(),
-            wanted: HashMap::new(),
-            useful: None,
-            watch: Watch::new(&self.roots),
-        };
-        let result = runner.run();
-        let cx = host.engine();
-        cx.place = place;
-        cx.module = module;
-        cx.globals.grad_enabled = grad_was_enabled;
-        cx.is_in_backward = was_in_backward;
-        result
-    }
-}
-
-impl Context {
-    fn edge_of(&mut self, tensor: &Tensor, role: &str) -> Result<Edge> {
-        self.touch(tensor)?;
-        let refusal = || {
-            error!(Runtime, "{role} does not require grad")
-                .telling("cause", tensor.cut_from_graph())
-        };
-        tensor.edge()?.ok_or_else(refusal)
-    }
-
-    fn first_gradient(&mut self, root: &Tensor, given: Option<&Tensor>) -> Result<Tensor> {
-        let Some(given) = given else {
-            ensure!(
-                root.numel() == 1,
-                Runtime,
-                "a tensor of {} elements needs a gradient to start from",
-                root.numel()
-            );
-            ensure!(
-                !root.dtype().is_complex(),
-                Runtime,
-                "a complex tensor needs a gradient to start from"
-            );
-            return self.invoke_tensor(op!(ones_like), args![root]);
-        };
-        let (own, theirs) = (root.shape(), given.shape());
-        ensure!(
-            own == theirs,
-            Runtime,
-            "the gradient has the shape {}, not {}",
-            Tuple(&theirs),
-            Tuple(&own)
-        );
-        self.invoke_tensor(op!(to), args![given, root.dtype()])
-    }
-
-    /// Adds to `.grad`. A new one is a copy, with the strides that the tensor is promised.
-    fn accumulate(&mut self, tensor: &Tensor, grad: &Tensor) -> Result<()> {
-        self.touch(tensor)?;
-        let known = tensor.state().autograd.gradient.clone();
-        let total = match known {
-            None => self.invoke_tensor(op!(accumulate_grad), args![grad, tensor])?,
-            Some(known) => self
-                .tensor(if self.is_grad_enabled() { "add" } else { "add_" }, args![known, grad])?,
-        };
-        tensor.update(|state| state.autograd.gradient = Some(total));
-        if let Some(sandbox) = self.sandboxes.last_mut() {
-            sandbox.effects.note_gradient(tensor);
-        }
-        Ok(())
+        Context::in_backward(host, self.create_graph, |host| {
+            let mut runner = Runner {
+                host,
+                pass: self,
+                waiting: BTreeMap::new(),
+                leaves: BTreeMap::new(),
+                wanted: HashMap::new(),
+                useful: None,
+                watch: Watch::new(&self.roots),
+            };
+            runner.run()
+        })
     }
 }
 
 impl<H: Host> Runner<'_, H> {
     fn run(&mut self) -> Result<Vec<Option<Tensor>>, H::Error> {
-        let cx = self.host.engine();
-        let place = cx.place.clone();
+        let cx = self.host.as_mut();
+        let place = cx.place().cloned();
         let mut roots = Vec::new();
         for (root, given) in &self.pass.roots {
             roots.push((
-                cx.edge_of(root, "the tensor to differentiate")?,
-                cx.first_gradient(root, given.as_ref())?,
+                edge_of(cx, root, "the tensor to differentiate")?,
+                first_gradient(cx, root, given.as_ref())?,
             ));
         }
         let mut targets = Vec::new();
         for input in self.pass.inputs.iter().flatten() {
-            targets.push(cx.edge_of(input, "one of the inputs")?.target());
+            targets.push(edge_of(cx, input, "one of the inputs")?.target());
         }
         self.wanted.extend(targets.iter().map(|&target| (target, None)));
         self.useful = self.pass.inputs.as_ref().map(|_| useful_nodes(&roots, &self.wanted));
@@ -177,13 +110,12 @@ impl<H: Host> Runner<'_, H> {
         roots.into_iter().try_for_each(|(edge, grad)| self.send(&edge, grad))?;
 
         while let Some((_, (node, grads))) = self.waiting.pop_last() {
-            let cx = self.host.engine();
-            cx.place = node.place.clone().or(place.clone());
-            cx.module = Some(node.name.get().into());
+            let module = Some(node.name.get().into());
+            let at_node = Location { place: node.place.clone().or(place.clone()), module };
+            self.host.as_mut().set_location(at_node);
             self.step(&node, grads)?;
 
-            let cx = self.host.engine();
-            (cx.place, cx.module) = (place.clone(), None);
+            self.host.as_mut().set_location(Location { place: place.clone(), module: None });
             for input in &node.inputs {
                 let (serial, _) = input.edge.target();
                 if last_senders.get(&serial) == Some(&node.serial)
@@ -197,10 +129,10 @@ impl<H: Host> Runner<'_, H> {
         for (leaf, grad) in std::mem::take(&mut self.leaves).into_values() {
             self.finish_leaf(&leaf, grad)?;
         }
-        let cx = self.host.engine();
+        let cx = self.host.as_mut();
         self.watch.conclude(cx);
-        if self.pass.inputs.is_none() && cx.sandboxes.is_empty() {
-            cx.last_pass = Some(LastPass::of(cx.place.clone(), &self.pass.roots));
+        if self.pass.inputs.is_none() {
+            cx.note_backward_pass(&self.pass.roots);
         }
         Ok(targets.iter().map(|target| self.wanted[target].clone()).collect())
     }
@@ -218,7 +150,7 @@ impl<H: Host> Runner<'_, H> {
                 self.waiting.entry(node.serial).or_insert_with(fresh).1[*output].take()
             }
         };
-        let cx = self.host.engine();
+        let cx = self.host.as_mut();
         let total = known
             .map_or(Ok(grad.clone()), |known| cx.invoke_tensor(op!(add), args![known, grad]))?;
         match edge {
@@ -236,10 +168,10 @@ impl<H: Host> Runner<'_, H> {
         let Some(new) = self.host.call_back(hook, vec![Some(grad.clone())])?.pop().flatten() else {
             return Ok(grad);
         };
-        match (new.shape(), new.dtype()) == (grad.shape(), grad.dtype()) {
-            true => Ok(new),
-            false => Err(error!(Runtime, "a hook must keep the gradient's shape and dtype").into()),
+        if (new.shape(), new.dtype()) != (grad.shape(), grad.dtype()) {
+            return Err(error!(Runtime, "a hook must keep the gradient's shape and dtype").into());
         }
+        Ok(new)
     }
 
     fn deliver(&mut self, target: Target, grad: &Tensor) {
@@ -253,9 +185,9 @@ impl<H: Host> Runner<'_, H> {
         for hook in &hooks {
             grad = self.hooked(hook, grad)?;
         }
-        let cx = self.host.engine();
+        let cx = self.host.as_mut();
         if self.pass.inputs.is_none() && leaf.requires_grad() {
-            cx.accumulate(leaf, &grad)?;
+            accumulate(cx, leaf, &grad)?;
         }
         let kept = leaf.state().autograd.gradient.clone().filter(|_| self.pass.inputs.is_none());
         self.watch.arrive(cx, kept.as_ref().unwrap_or(&grad))?;
@@ -275,14 +207,14 @@ impl<H: Host> Runner<'_, H> {
             self.deliver((node.serial, output), grad);
             let keepers = retained.iter().filter(|(own, _)| *own == output);
             for keeper in keepers.filter_map(|(_, keeper)| keeper.upgrade()) {
-                self.host.engine().accumulate(&keeper, grad)?;
+                accumulate(self.host.as_mut(), &keeper, grad)?;
             }
         }
         if self.useful.as_ref().is_some_and(|useful| !useful.contains(&node.serial)) {
             return Ok(());
         }
         node.check()?;
-        if self.host.engine().settings().deterministic {
+        if self.host.as_mut().settings().deterministic {
             grads.iter().flatten().try_for_each(|grad| node.check_deterministic(grad))?;
         }
 
@@ -292,32 +224,28 @@ impl<H: Host> Runner<'_, H> {
                 Some(self.call_custom(node, (&callback, count), grads.clone())?)
             }
             Body::Pieces(join, dim) => {
-                Some(vec![self.host.engine().join_gradients(node, (join, dim), &grads)?])
+                Some(vec![join_gradients(self.host.as_mut(), node, (join, dim), &grads)?])
             }
             _ => None,
         };
         for input in &node.inputs {
             let is_useful = self.is_useful(&input.edge);
-            let cx = self.host.engine();
+            let cx = self.host.as_mut();
             let grad = match (&mut given, &grads[0]) {
                 (Some(given), _) => given[input.slot.1].take(),
                 (None, Some(grad)) if is_useful => {
-                    let at_node = |error: Error| error.telling("forward", Some(node.forward()));
-                    let term = node.term(input, grad);
-                    Some(
-                        cx.as_derivative(node.is_atomic.get(), |cx| term.tensor(cx))
-                            .map_err(at_node)?,
-                    )
+                    let grad = evaluate(cx, node, &node.term(input, grad));
+                    Some(grad.map_err(|error| error.telling("forward", Some(node.forward())))?)
                 }
                 (None, _) => None,
             };
             if let Some(grad) = grad.filter(|_| is_useful) {
-                let grad = cx.fitted(grad, node, input)?;
+                let grad = fitted(cx, grad, node, input)?;
                 self.watch.check(cx, (node, input), &grads, &grad)?;
                 self.send(&input.edge, grad)?;
             }
         }
-        if !self.pass.retain_graph && !self.host.engine().is_borrowed(node.serial) {
+        if !self.pass.retain_graph && !self.host.as_mut().columns().is_borrowed(node.serial) {
             node.free();
         }
         Ok(())
@@ -330,7 +258,7 @@ impl<H: Host> Runner<'_, H> {
         (callback, count): (&Callback, usize),
         grads: Vec<Option<Tensor>>,
     ) -> Result<Vec<Option<Tensor>>, H::Error> {
-        let cx = self.host.engine();
+        let cx = self.host.as_mut();
         let filled = |(grad, own): (Option<Tensor>, &crate::Summary)| match grad {
             None => cx
                 .invoke_tensor(
@@ -354,7 +282,68 @@ impl<H: Host> Runner<'_, H> {
     }
 }
 
-/// By their serials.
+fn edge_of(cx: &mut Context, tensor: &Tensor, role: &str) -> Result<Edge> {
+    cx.touch(tensor)?;
+    let refusal = || {
+        error!(Runtime, "{role} does not require grad").telling("cause", tensor.cut_from_graph())
+    };
+    tensor.edge()?.ok_or_else(refusal)
+}
+
+fn first_gradient(cx: &mut Context, root: &Tensor, given: Option<&Tensor>) -> Result<Tensor> {
+    let Some(given) = given else {
+        ensure!(
+            root.numel() == 1,
+            Runtime,
+            "a tensor of {} elements needs a gradient to start from",
+            root.numel()
+        );
+        ensure!(
+            !root.dtype().is_complex(),
+            Runtime,
+            "a complex tensor needs a gradient to start from"
+        );
+        return cx.invoke_tensor(op!(ones_like), args![root]);
+    };
+    let (own, theirs) = (root.shape(), given.shape());
+    ensure!(
+        own == theirs,
+        Runtime,
+        "the gradient has the shape {}, not {}",
+        Tuple(&theirs),
+        Tuple(&own)
+    );
+    cx.invoke_tensor(op!(to), args![given, root.dtype()])
+}
+
+/// Adds to `.grad`. A new one is a copy, with the strides that the tensor is promised.
+fn accumulate(cx: &mut Context, tensor: &Tensor, grad: &Tensor) -> Result<()> {
+    cx.touch(tensor)?;
+    let known = tensor.state().autograd.gradient.clone();
+    let total = match known {
+        None => cx.invoke_tensor(op!(accumulate_grad), args![grad, tensor])?,
+        Some(known) => {
+            cx.tensor(if cx.is_grad_enabled() { "add" } else { "add_" }, args![known, grad])?
+        }
+    };
+    tensor.update(|state| state.autograd.gradient = Some(total));
+    cx.columns_mut().note_gradient(tensor);
+    Ok(())
+}
+
+/// Runs the ops of a derivative, which PyTorch may have in one kernel.
+fn evaluate(cx: &mut Context, node: &Node, derivative: &Term) -> Result<Tensor> {
+    if let Some(uncertainties) = cx.columns_mut().uncertainties() {
+        uncertainties.start_derivative(node.is_atomic.get());
+    }
+    let grad = derivative.tensor(cx);
+    if let Some(uncertainties) = cx.columns_mut().uncertainties() {
+        uncertainties.finish_derivative();
+    }
+    grad
+}
+
+/// The nodes behind the roots, by their serials.
 fn reachable(roots: &[(Edge, Tensor)]) -> BTreeMap<u64, &Rc<Node>> {
     let mut nodes = BTreeMap::new();
     let mut unseen = Vec::from_iter(roots.iter().map(|(edge, _)| edge));

@@ -1,7 +1,5 @@
 //! `torch.autocast`: which ops get their float operands in another dtype.
 
-use std::collections::HashMap;
-
 use crate::error::bail;
 use crate::{Args, Context, DType, Device, Entry, Result, Tensor, Value, args, op};
 
@@ -39,14 +37,6 @@ const CUDA: Policy = Policy {
     promoted: "addcdiv addcmul atan2 bilinear cross dot vdot grid_sample index_put tensordot scatter_add",
     refused: "binary_cross_entropy",
 };
-
-/// The 16-bit copies of weights, which autocast makes only once. So they miss later writes.
-#[derive(Clone, Default)]
-pub(crate) struct WeightCache {
-    is_on: bool,
-    /// By the serial of the weight.
-    copies: HashMap<u64, Tensor>,
-}
 
 /// Where the state of autocast for `device` is kept, if it has any.
 fn slot(device: Device) -> Option<usize> {

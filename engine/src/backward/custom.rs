@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::graph::{Body, Callback, Edge, Grad, Node};
+use crate::autograd::graph::{Body, Callback, Edge, Grad, Node};
 use crate::error::{bail, ensure};
 use crate::names::intern;
 use crate::{Context, Result, Tensor, args, op};
@@ -37,7 +37,7 @@ impl Context {
         }
         let body = Body::Custom(callback, inputs.len());
         let summaries = outputs.iter().map(Tensor::summary).collect();
-        let node = self.located(Node::new(intern(name), edges, summaries, body));
+        let node = self.tracker().located(Node::new(intern(name), edges, summaries, body));
         let attach = |(nth, output): (usize, &Tensor)| {
             let is_input = inputs.iter().flatten().any(|input| input.is(output));
             if output.dtype().is_integral() {
@@ -63,27 +63,5 @@ impl Context {
             Ok(output)
         };
         outputs.iter().enumerate().map(attach).collect()
-    }
-}
-
-impl Tensor {
-    /// Has a backward pass keep the gradient of this tensor, although it may be no leaf.
-    pub(crate) fn retain_grad(&self) -> Result<()> {
-        match self.edge()? {
-            None => bail!(Runtime, "a tensor that does not require grad has no gradient to retain"),
-            Some(Edge::Node(node, output)) if !self.retains_grad() => {
-                node.retained.borrow_mut().push((output, self.downgrade()));
-            }
-            Some(_) => {}
-        }
-        Ok(())
-    }
-
-    pub(crate) fn retains_grad(&self) -> bool {
-        let Grad::Node(node, _) = self.stored_grad() else { return false };
-        node.retained
-            .borrow()
-            .iter()
-            .any(|(_, kept)| kept.upgrade().is_some_and(|kept| kept.is(self)))
     }
 }

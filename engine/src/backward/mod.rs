@@ -1,0 +1,11 @@
+//! The backward pass. It calls ordinary ops, so it runs on every device, with marks, findings and
+//! a history.
+
+mod custom;
+#[cfg(test)]
+mod finite_differences;
+mod node;
+mod nonfinite;
+mod pass;
+
+pub use pass::{Host, Pass};

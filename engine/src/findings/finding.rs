@@ -1,0 +1,97 @@
+//! A finding, and its kinds.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::error::error;
+use crate::{Error, Place, Result};
+
+/// A kind of probable bug. It displays as its [name](Self::name), and is parsed from that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum FindingKind {
+    /// A result is computed from an element that nobody wrote.
+    UninitRead,
+    /// A write changes elements that it did not select, or an operand that it may still read.
+    Overlap,
+    /// An `out=` that had elements was given another shape.
+    ResizedOut,
+    /// An op makes NaN or inf from finite inputs, or NaN from inf.
+    NonFinite,
+    /// A sum stalled or cancelled, beyond what ordinary rounding explains.
+    Precision,
+    /// A value becomes an integer that cannot hold it.
+    LossyCast,
+}
+
+impl FindingKind {
+    /// Every kind. Later versions may add some.
+    pub const ALL: &[Self] = &[
+        Self::UninitRead,
+        Self::Overlap,
+        Self::ResizedOut,
+        Self::NonFinite,
+        Self::Precision,
+        Self::LossyCast,
+    ];
+
+    /// As warnings write it, such as `uninit-read`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::UninitRead => "uninit-read",
+            Self::Overlap => "overlap",
+            Self::ResizedOut => "resized-out",
+            Self::NonFinite => "nonfinite",
+            Self::Precision => "precision",
+            Self::LossyCast => "lossy-cast",
+        }
+    }
+}
+
+impl fmt::Display for FindingKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl FromStr for FindingKind {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        Self::ALL.iter().copied().find(|kind| kind.name() == name).ok_or_else(|| {
+            let names: Vec<_> = Self::ALL.iter().map(|kind| kind.name()).collect();
+            error!(Value, "there is no finding `{name}`; tsr has {}", names.join(", "))
+        })
+    }
+}
+
+/// A probable bug in the user's code. It changes no result.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Finding {
+    /// Each place reports a kind once, and its backward pass may report once more.
+    pub kind: FindingKind,
+    /// `None` unless [`Context::set_place`](crate::Context::set_place) had named one.
+    pub place: Option<Place>,
+    /// One line that names the op and what it did.
+    pub message: String,
+    /// Labelled details: the elements, their values, where they came from.
+    pub story: Vec<(&'static str, String)>,
+    /// What to change, where that is known.
+    pub remedy: Option<String>,
+}
+
+impl Finding {
+    pub(crate) fn new(kind: FindingKind, message: String) -> Self {
+        Self { kind, place: None, message, story: Vec::new(), remedy: None }
+    }
+
+    pub(crate) fn telling(mut self, label: &'static str, text: impl Into<Option<String>>) -> Self {
+        self.story.extend(text.into().map(|text| (label, text)));
+        self
+    }
+
+    pub(crate) fn mended_by(self, remedy: impl Into<String>) -> Self {
+        Self { remedy: Some(remedy.into()), ..self }
+    }
+}

@@ -1,0 +1,45 @@
+//! `_version`: how often ops have written to a tensor or to its views.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+/// Counts that views share.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Version(Rc<Counts>);
+
+#[derive(Clone, Debug, Default)]
+struct Counts {
+    shown: Cell<usize>,
+    /// Every step of every op counts here, so it never goes back.
+    writes: Cell<u64>,
+}
+
+impl Version {
+    pub(crate) fn get(&self) -> usize {
+        self.0.shown.get()
+    }
+
+    /// Changes what `_version` shows, but not the stamp.
+    pub(crate) fn set(&self, count: usize) {
+        self.0.shown.set(count);
+    }
+
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// It changes with each write.
+    pub(crate) fn stamp(&self) -> u64 {
+        self.0.writes.get()
+    }
+
+    pub(crate) fn count_write(&self) {
+        self.0.shown.update(|count| count + 1);
+        self.0.writes.update(|count| count + 1);
+    }
+
+    /// The same counts, which no longer follow these.
+    pub(crate) fn forked(&self) -> Self {
+        Self(Rc::new(Counts::clone(&self.0)))
+    }
+}
