@@ -107,6 +107,10 @@ impl Generator {
             Distribution::Uniform { low: 0.0, high: 1.0 } if dtype == DType::Float32 => {
                 self.twister.fill_units(&mut bytemuck::cast_slice_mut(buffer.bytes_mut())[range]);
             }
+            // Unlike a cast, a draw goes to 16 bits through float32, and is rounded twice.
+            _ if dtype.is_half() => buffer.fill_range(dtype, range, |at| {
+                self.number(distribution, dtype, at).cast(DType::Float32)
+            }),
             _ => buffer.fill_range(dtype, range, |at| self.number(distribution, dtype, at)),
         }
     }
@@ -150,7 +154,8 @@ impl Generator {
         let precision = dtypes::opmath(dtype);
         let round = |value: f64| Scalar::Float(value).cast(precision).to_f64();
         let width = round(round(high) - round(low));
-        let value = Scalar::Float(self.unit(precision).mul_add(width, round(low))).cast(dtype);
+        let value =
+            Scalar::Float(round(self.unit(precision).mul_add(width, round(low)))).cast(dtype);
         // Rounding must not reach the open end.
         if value == Scalar::Float(high).cast(dtype) { low.into() } else { value }
     }

@@ -138,9 +138,22 @@ impl Element for u64 {
     }
 }
 
-/// The 16-bit floats convert through `f32`, so an `f64` is rounded twice.
+/// Rounds towards zero, and sets the last bit if that was inexact. Rounding the result to a
+/// narrower float then gives what rounding `value` itself would.
+#[inline]
+pub(crate) fn round_to_odd(value: f64) -> f32 {
+    let nearest = value as f32;
+    if f64::from(nearest) == value || value.is_nan() {
+        return nearest;
+    }
+    let went_up = f64::from(nearest).abs() > value.abs();
+    f32::from_bits((nearest.to_bits() - u32::from(went_up)) | 1)
+}
+
+/// The 16-bit floats convert through `f32`. As in PyTorch, that rounds a large integer twice, and
+/// a float only once.
 macro_rules! float_element {
-    ($type:ty, $dtype:ident, $complex:ident, through $wide:ty, $narrow:expr) => {
+    ($type:ty, $dtype:ident, $complex:ident, through $wide:ty, $shorten:expr, $narrow:expr) => {
         impl Element for $type {
             const DTYPE: DType = DType::$dtype;
 
@@ -155,7 +168,7 @@ macro_rules! float_element {
                     Scalar::Bool(value) => u8::from(value).into(),
                     Scalar::Int(value) => value as $wide,
                     Scalar::UInt(value) => value as $wide,
-                    Scalar::Float(re) | Scalar::Complex(Complex { re, .. }) => re as $wide,
+                    Scalar::Float(re) | Scalar::Complex(Complex { re, .. }) => $shorten(re),
                 })
             }
         }
@@ -179,7 +192,7 @@ macro_rules! float_element {
     };
 }
 
-float_element!(f16, Float16, Complex32, through f32, f16::from_f32);
-float_element!(bf16, BFloat16, BComplex32, through f32, bf16::from_f32);
-float_element!(f32, Float32, Complex64, through f32, f32::from);
-float_element!(f64, Float64, Complex128, through f64, f64::from);
+float_element!(f16, Float16, Complex32, through f32, round_to_odd, f16::from_f32);
+float_element!(bf16, BFloat16, BComplex32, through f32, round_to_odd, bf16::from_f32);
+float_element!(f32, Float32, Complex64, through f32, |value| value as f32, f32::from);
+float_element!(f64, Float64, Complex128, through f64, f64::from, f64::from);

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::element::Element;
+use crate::element::{Element, round_to_odd};
 use crate::{DType, Scalar};
 
 const SIGN: u8 = 0x80;
@@ -37,10 +37,10 @@ impl<const MANTISSA: i32> Element for Float8<MANTISSA> {
         Scalar::Float(if self.0 & SIGN == 0 { size } else { -size })
     }
 
-    /// Through `f32`, and then to the nearest, with ties to even.
+    /// Rounds once to the nearest, with ties to even.
     #[inline(never)]
     fn from_scalar(value: Scalar) -> Self {
-        let value = f32::from_scalar(value);
+        let value = round_to_odd(f64::from_scalar(value));
         let exponent = ((value.abs().to_bits() >> 23) as i32 - 127).max(Self::LEAST_EXPONENT);
         let steps = (f64::from(value.abs()) / 2f64.powi(exponent - MANTISSA)).round_ties_even();
         let bits = (f64::from((exponent - Self::LEAST_EXPONENT) << MANTISSA) + steps)

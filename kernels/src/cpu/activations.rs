@@ -56,7 +56,7 @@ pub(super) fn apply<'a, 'b, F: Float>(
         Activation::HardSwish => runs.real(move |[a]| a * ramp(a) / six),
         Activation::HardShrink => runs.real(move |[a, b]| if a.abs() <= b { zero } else { a }),
         Activation::SoftShrink => {
-            runs.real(move |[a, b]| if a.abs() > b { a - b.copysign(a) } else { a * zero })
+            runs.real(move |[a, b]| if a.abs() <= b { zero } else { a - b.copysign(a) })
         }
     }
 }

@@ -3,7 +3,7 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::simd::{self, vectorized};
-use crate::DType::{self, BFloat16, Bool, Float16, Float32, Float64};
+use crate::DType::{self, BFloat16, Bool, Complex128, Float16, Float32, Float64};
 use crate::element::{self, Element, with_element};
 
 pub(super) fn convert((from, source): (DType, &[u8]), (to, target): (DType, &mut [u8])) {
@@ -17,7 +17,9 @@ pub(super) fn convert((from, source): (DType, &[u8]), (to, target): (DType, &mut
         (Float64, Float32) => in_vectors(source, target, f64::cast::<f32>),
         (Float32, Bool) => in_vectors(source, target, f32::cast::<element::Bool>),
         (Bool, Float32) => in_vectors(source, target, element::Bool::cast::<f32>),
-        _ if from.is_half() || to.is_half() => through_f32((from, source), (to, target)),
+        _ if from.is_half() || (to.is_half() && !matches!(from, Float64 | Complex128)) => {
+            through_f32((from, source), (to, target))
+        }
         _ => with_element!(from, S => with_element!(to, T => each(source, target, S::cast::<T>))),
     }
 }
@@ -58,7 +60,7 @@ pub(super) fn rounded_for_bf16(number: f32) -> u32 {
     bits.wrapping_add(0x7fff + (bits >> 16 & 1))
 }
 
-/// The 16-bit floats convert so by definition.
+/// The 16-bit floats convert so by definition, except from float64, which it would round twice.
 fn through_f32((from, source): (DType, &[u8]), (to, target): (DType, &mut [u8])) {
     let mut floats = [0f32; 256];
     let pieces =

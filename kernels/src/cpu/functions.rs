@@ -4,10 +4,10 @@ use std::cmp::Ordering;
 use std::f64::consts::{LN_2, LN_10, PI};
 
 use num_complex::Complex;
-use num_traits::{Float, One, Zero};
+use num_traits::{Float, Zero};
 
 use super::activations;
-use super::complex::{self, divide};
+use super::complex::{self, divide, in_double};
 use super::map::Runs;
 use super::special::{self, constant, in_f64};
 use crate::{ByZero, Fault, Function, Rounding};
@@ -30,32 +30,45 @@ pub(super) fn apply<'a, 'b, F: Float>(
         Function::Angle => runs.real(|[a]| zero.atan2(a)).complex(|[a]| a.arg().into()),
         Function::Imaginary => runs.complex(|[a]| a.im.into()),
         Function::Reciprocal => runs.real(|[a]| a.recip()).complex(|[a]| divide(one.into(), a)),
-        Function::Sqrt => runs.real(|[a]| a.sqrt()).complex(|[a]| a.sqrt()),
-        Function::Rsqrt => {
-            runs.real(|[a]| a.sqrt().recip()).complex(|[a]| divide(one.into(), a.sqrt()))
+        Function::Sqrt => runs.real(|[a]| a.sqrt()).complex(|[a]| in_double(a, complex::sqrt)),
+        Function::Rsqrt => runs
+            .real(|[a]| a.sqrt().recip())
+            .complex(|[a]| divide(one.into(), in_double(a, complex::sqrt))),
+        Function::Exp => runs.real(|[a]| special::exp(a)).complex(|[a]| in_double(a, complex::exp)),
+        Function::Exp2 => {
+            runs.real(|[a]| a.exp2()).complex(|[a]| in_double(a * ln_2, complex::exp))
         }
-        Function::Exp => runs.real(|[a]| special::exp(a)).complex(|[a]| a.exp()),
-        Function::Exp2 => runs.real(|[a]| a.exp2()).complex(|[a]| (a * ln_2).exp()),
         Function::Expm1 => runs.real(|[a]| a.exp_m1()).complex(|[a]| complex::expm1(a)),
-        Function::Log => runs.real(|[a]| a.ln()).complex(|[a]| a.ln()),
-        Function::Log2 => runs.real(|[a]| a.log2()).complex(|[a]| a.ln() / ln_2),
-        Function::Log10 => runs.real(|[a]| a.log10()).complex(|[a]| a.ln() / ln_10),
+        Function::Log => runs.real(|[a]| a.ln()).complex(|[a]| in_double(a, complex::ln)),
+        Function::Log2 => runs.real(|[a]| a.log2()).complex(|[a]| in_double(a, complex::ln) / ln_2),
+        Function::Log10 => {
+            runs.real(|[a]| a.log10()).complex(|[a]| in_double(a, complex::ln) / ln_10)
+        }
         Function::Log1p => runs.real(|[a]| a.ln_1p()).complex(|[a]| complex::log1p(a)),
-        Function::Sin => runs.real(|[a]| a.sin()).complex(|[a]| a.sin()),
-        Function::Cos => runs.real(|[a]| a.cos()).complex(|[a]| a.cos()),
-        Function::Tan => runs.real(|[a]| a.tan()).complex(|[a]| complex::tan(a)),
-        Function::Asin => runs.real(|[a]| a.asin()).complex(|[a]| complex::asin(a)),
-        Function::Acos => runs.real(|[a]| a.acos()).complex(|[a]| complex::acos(a)),
-        Function::Atan => runs.real(|[a]| a.atan()).complex(|[a]| complex::atan(a)),
-        Function::Sinh => runs.real(|[a]| a.sinh()).complex(|[a]| a.sinh()),
-        Function::Cosh => runs.real(|[a]| a.cosh()).complex(|[a]| a.cosh()),
-        Function::Tanh => runs.real(|[a]| a.tanh()).complex(|[a]| complex::tanh(a)),
-        Function::Asinh => runs.real(|[a]| in_f64(a, libm::asinh)).complex(|[a]| complex::asinh(a)),
-        Function::Acosh => runs.real(|[a]| in_f64(a, libm::acosh)).complex(|[a]| complex::acosh(a)),
-        Function::Atanh => runs.real(|[a]| in_f64(a, libm::atanh)).complex(|[a]| complex::atanh(a)),
+        Function::Sin => runs.real(|[a]| a.sin()).complex(|[a]| in_double(a, complex::sin)),
+        Function::Cos => runs.real(|[a]| a.cos()).complex(|[a]| in_double(a, complex::cos)),
+        Function::Tan => runs.real(|[a]| a.tan()).complex(|[a]| in_double(a, complex::tan)),
+        Function::Asin => runs.real(|[a]| a.asin()).complex(|[a]| in_double(a, complex::asin)),
+        Function::Acos => runs.real(|[a]| a.acos()).complex(|[a]| in_double(a, complex::acos)),
+        Function::Atan => runs.real(|[a]| a.atan()).complex(|[a]| in_double(a, complex::atan)),
+        Function::Sinh => runs.real(|[a]| a.sinh()).complex(|[a]| in_double(a, complex::sinh)),
+        Function::Cosh => runs.real(|[a]| a.cosh()).complex(|[a]| in_double(a, complex::cosh)),
+        Function::Tanh => runs.real(|[a]| a.tanh()).complex(|[a]| in_double(a, complex::tanh)),
+        Function::Asinh => {
+            runs.real(|[a]| in_f64(a, libm::asinh)).complex(|[a]| in_double(a, complex::asinh))
+        }
+        Function::Acosh => {
+            runs.real(|[a]| in_f64(a, special::acosh)).complex(|[a]| in_double(a, complex::acosh))
+        }
+        Function::Atanh => {
+            runs.real(|[a]| in_f64(a, libm::atanh)).complex(|[a]| in_double(a, complex::atanh))
+        }
         Function::Sinc => runs
             .real(|[a]| if a.is_zero() { one } else { (a * pi).sin() / (a * pi) })
-            .complex(|[a]| if a.is_zero() { one.into() } else { divide((a * pi).sin(), a * pi) }),
+            .complex(|[a]| {
+                let angle = Complex::from(pi) * a;
+                if a.is_zero() { one.into() } else { divide(in_double(angle, complex::sin), angle) }
+            }),
         Function::Erf => runs.real(|[a]| in_f64(a, libm::erf)),
         Function::Erfc => runs.real(|[a]| in_f64(a, libm::erfc)),
         Function::Erfinv => runs.real(|[a]| in_f64(a, special::erfinv)),
@@ -63,7 +76,7 @@ pub(super) fn apply<'a, 'b, F: Float>(
         Function::Digamma => runs.real(|[a]| in_f64(a, special::digamma)),
         Function::Sigmoid => runs
             .real(move |[a]| (one + special::exp(-a)).recip())
-            .complex(|[a]| divide(one.into(), (-a).exp() + one)),
+            .complex(|[a]| divide(one.into(), in_double(-a, complex::exp) + one)),
         Function::Logit => runs.real(|[a, b, c]| special::logit(a, b, c)),
         Function::Activation(activation) => activations::apply(activation, runs),
         Function::Floor => runs.int(|[a]| a).real(|[a]| a.floor()),
@@ -124,7 +137,7 @@ pub(super) fn apply<'a, 'b, F: Float>(
         Function::Pow => runs
             .int(|[a, b]| integer_power(a, b))
             .real(|[a, b]| a.powf(b))
-            .complex(|[a, b]| if b.is_zero() { Complex::one() } else { a.powc(b) }),
+            .complex(|[a, b]| complex::power(a, b)),
         Function::Atan2 => runs.real(|[a, b]| a.atan2(b)),
         Function::Hypot => runs.real(|[a, b]| a.hypot(b)),
         Function::CopySign => runs.real(|[a, b]| a.copysign(b)),

@@ -26,6 +26,7 @@ mod shortcuts;
 mod simd;
 mod sort;
 mod special;
+mod standardize;
 mod survey;
 mod tile;
 mod twister;
@@ -145,7 +146,9 @@ fn accumulate<N: Number>(kernel: &Kernel, job: Job, mut extra: Vec<Job>) -> Resu
         Kernel::Reduce { fold, order } => reduce::reduce::<N>(*fold, *order, job, extra.pop()),
         Kernel::Scan { running, order } => scan::scan::<N>(*running, *order, job),
         Kernel::Softmax { log } => scan::softmax::<N>(*log, job),
-        Kernel::Standardize { eps } => scan::standardize::<N>(*eps, job, extra),
+        Kernel::Standardize { moments, eps } => {
+            standardize::standardize::<N>((*moments, *eps), job, extra)
+        }
         Kernel::Scatter { lookups, combine } => index::scatter::<N>(lookups, *combine, job),
         Kernel::Matmul { tf32 } => matmul::matmul::<N>(*tf32, job),
         Kernel::Convolve(convolution) => convolve::convolve::<N>(convolution, job),

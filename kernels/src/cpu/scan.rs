@@ -2,7 +2,7 @@
 
 use super::dense::{self, Sequence};
 use super::number::Number;
-use super::order::{in_any_order, in_lanes};
+use super::order::in_any_order;
 use super::simd::vectorized;
 use super::{Job, PARALLEL_WORK, special};
 use crate::element::Element;
@@ -159,47 +159,8 @@ pub(super) fn softmax<N: Number>(log: bool, job: Job) -> Result<(), Fault> {
     })
 }
 
-pub(super) fn standardize<N: Number>(eps: f64, job: Job, extra: Vec<Job>) -> Result<(), Fault> {
-    if extra.is_empty() {
-        return transform_rows(job, |row: &mut [N]| {
-            vectorized(
-                #[inline(always)]
-                || {
-                    let [mean, scale] = mean_and_scale(row, eps);
-                    update(row, |value| value.sub(mean).mul(scale));
-                },
-            )
-        });
-    }
-    let values = dense::read::<N>(job.inputs[0], job.watch)?;
-    let len = dense::row_len(job.output.layout);
-    let statistics = dense::staged(values.len() / len, (1, len), job.watch, &|number, slot| {
-        slot[0] = mean_and_scale(&values[number * len..][..len], eps);
-        Ok(())
-    })?;
-    dense::write_rows(job, (len, 1), &|number, row| {
-        let [mean, scale] = statistics[number];
-        row.copy_from_slice(&values[number * len..][..len]);
-        update(row, |value| value.sub(mean).mul(scale));
-        Ok(())
-    })?;
-    for (which, job) in extra.into_iter().enumerate() {
-        dense::write_each(job, |row| statistics[row][which])?;
-    }
-    Ok(())
-}
-
 #[inline(always)]
-fn mean_and_scale<N: Number>(row: &[N], eps: f64) -> [N; 2] {
-    // Measured from its first element, a constant row has exactly that mean.
-    let (origin, count) = (row[0], N::constant(row.len() as f64));
-    let mean = origin.add(sum_as_warp(row, |value| value.sub(origin)).div(count));
-    let variance = sum_as_warp(row, |value| value.sub(mean).mul(value.sub(mean))).div(count);
-    [mean, N::constant(1.0).div(variance.add(N::constant(eps)).through(f64::sqrt))]
-}
-
-#[inline(always)]
-fn update<N: Copy>(row: &mut [N], change: impl Fn(N) -> N) {
+pub(super) fn update<N: Copy>(row: &mut [N], change: impl Fn(N) -> N) {
     for value in row {
         *value = change(*value);
     }
@@ -235,18 +196,10 @@ impl<N: Number> SumIn16Lanes<N> {
     }
 }
 
-#[inline(always)]
-fn sum_as_warp<N: Number>(row: &[N], term: impl Fn(N) -> N) -> N {
-    let (mut totals, leftovers) =
-        in_lanes::<N, 32>(row, N::zeroed(), |total, value| total.add(term(value)));
-    totals.iter_mut().zip(leftovers).for_each(|(total, &value)| *total = total.add(term(value)));
-    for half in [16, 8, 4, 2, 1] {
-        (0..half).for_each(|lane| totals[lane] = totals[lane].add(totals[lane + half]));
-    }
-    totals[0]
-}
-
-fn transform_rows<N: Element>(job: Job, transform: impl Fn(&mut [N]) + Sync) -> Result<(), Fault> {
+pub(super) fn transform_rows<N: Element>(
+    job: Job,
+    transform: impl Fn(&mut [N]) + Sync,
+) -> Result<(), Fault> {
     transform_bands(job, 1, transform)
 }
 

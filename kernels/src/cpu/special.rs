@@ -14,7 +14,7 @@ pub(super) fn constant<F: Float>(value: f64) -> F {
 }
 
 #[inline]
-fn widen<F: Float>(value: F) -> f64 {
+pub(super) fn widen<F: Float>(value: F) -> f64 {
     value.to_f64().unwrap_or(f64::NAN)
 }
 
@@ -41,6 +41,11 @@ pub(super) fn exp<F: Float>(value: F) -> F {
 #[inline(always)]
 pub(super) fn quick_erf<F: Float>(value: F) -> F {
     by_width(value, polynomials::erf, libm::erf)
+}
+
+/// The `libm` crate gives a number for large negative arguments.
+pub(super) fn acosh(x: f64) -> f64 {
+    if x < 1.0 { f64::NAN } else { libm::acosh(x) }
 }
 
 /// Steps up to where the asymptotic series is exact to double precision.

@@ -127,7 +127,7 @@ fn of_activation(activation: Activation) -> &'static str {
         Activation::HardSigmoid => "minimum(maximum(a + 3, N(0)), N(6)) / 6",
         Activation::HardSwish => "a * minimum(maximum(a + 3, N(0)), N(6)) / 6",
         Activation::HardShrink => "fabs(a) <= b ? 0 : a",
-        Activation::SoftShrink => "fabs(a) > b ? a - copysign(b, a) : a * 0",
+        Activation::SoftShrink => "fabs(a) <= b ? 0 : a - copysign(b, a)",
     }
 }
 

@@ -9,7 +9,7 @@ use super::rows::{softmax, sort, standardize};
 use super::scan::scan;
 use super::window::{blend, convolve, matmul, pick, pool};
 use super::{Gpu, reduce};
-use crate::{Buffer, DType, Domain, Fault, Kernel, Layout, Operand, Target};
+use crate::{Buffer, DType, Domain, Fault, Kernel, Layout, Moments, Operand, Target};
 
 /// Nothing is written if the fault is [`Fault::NoKernel`].
 pub(crate) fn run(
@@ -68,7 +68,8 @@ pub(crate) fn run(
         Kernel::Scan { running, order } => scan(&job, *running, *order),
         Kernel::Sort { descending, method } => sort(&job, *descending, *method),
         Kernel::Softmax { log } => softmax(&job, *log),
-        Kernel::Standardize { eps } => standardize(&job, *eps),
+        Kernel::Standardize { moments: Moments::TwoPass, eps } => standardize(&job, *eps),
+        Kernel::Standardize { .. } => Err(Fault::NoKernel("this method for the variance")),
         Kernel::Gather(lookups) => gather(&job, lookups),
         Kernel::Scatter { lookups, combine } => scatter(&job, lookups, *combine),
         Kernel::Matmul { tf32 } => matmul(&job, *tf32),

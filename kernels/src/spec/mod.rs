@@ -40,9 +40,9 @@ pub enum Kernel {
     /// Softmax along the last dim of one aligned input.
     Softmax { log: bool },
     /// Brings the last dim of one aligned input to mean 0 and variance 1, with `eps` added to the
-    /// variance. Both sums are dealt to 32 accumulators, which are then halved. Its extra outputs are
-    /// each row's mean and the reciprocal of its deviation, with a last dim of 1.
-    Standardize { eps: f64 },
+    /// variance. Its extra outputs are each row's mean and the reciprocal of its deviation, with a
+    /// last dim of 1.
+    Standardize { moments: Moments, eps: f64 },
     /// Reads an aligned source, displaced by one aligned int64 index per lookup.
     Gather(Lookups),
     /// Writes aligned values to the output, displaced by one aligned int64 index per lookup.

@@ -73,6 +73,21 @@ pub struct Block {
     pub neighbours: bool,
 }
 
+/// How the mean and the variance of a row are taken. The methods overflow and cancel differently.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Moments {
+    /// The mean comes first, and then the squared deviations from it. Both sums are dealt to 32
+    /// accumulators, which are then halved.
+    TwoPass,
+    /// Welford's method runs in each of 4 or 8 `lanes`, whose results are merged in a cascade. If
+    /// `paired`, two vectors are loaded at a time, and each has lanes of its own.
+    Welford { lanes: usize, paired: bool },
+    /// The variance is the mean square less the squared mean. Each `period` elements are dealt to
+    /// `lanes` accumulators, a power of two, which are then halved. Without lanes, each place in
+    /// the period has an accumulator, which fuses its multiply-adds, and those are added in turn.
+    SumOfSquares { period: usize, lanes: Option<usize> },
+}
+
 /// What a scan computes from the elements up to each one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Running {

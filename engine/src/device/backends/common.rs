@@ -46,6 +46,7 @@ pub(super) const ANSWERS: Answers = Answers {
     arange: rule(Counting::ByIndex, Assumed, "arange computes each element from its own index"),
     linspace: assumed(CPU.linspace),
     addcmul: assumed(CPU.addcmul),
+    half_powers: assumed(CPU.half_powers),
     half_scalars: assumed(CPU.half_scalars),
     divides_by_reciprocal: assumed(CPU.divides_by_reciprocal),
     quotient_by_zero: unknown("what integer division by zero gives"),
@@ -69,8 +70,13 @@ pub(super) const ANSWERS: Answers = Answers {
     extreme_of_all: assumed(CPU.extreme_of_all),
     float32_eps: assumed(CPU.float32_eps),
     max_pool_loops: assumed(CPU.max_pool_loops),
+    norm_kernels: rule(
+        NormKernels::Formula,
+        Assumed,
+        "norm layers subtract the mean first, and take the variance in a second pass",
+    ),
     attention: rule(
-        FusedAttention { grad_fn: None },
+        FusedAttention { grad_fn: None, flash: None },
         Assumed,
         "attention is fused where it is on the CPU, and then keeps the query's strides; the real \
          device chooses among kernels of its own",

@@ -72,6 +72,7 @@ pub(super) const ANSWERS: Answers = Answers {
     ),
     linspace: rule(AsOnCpu, RAN, "linspace counts from both ends, with fused multiply-adds"),
     addcmul: rule(AsOnCpu, RAN, "addcmul and addcdiv first multiply `tensor1` by `value`"),
+    half_powers: rule(AsOnCpu, RAN, "float16 pow does not turn the exponent 0.5 into sqrt"),
     half_scalars: rule(
         HalfScalars::RightFactor,
         RAN,
@@ -147,8 +148,17 @@ pub(super) const ANSWERS: Answers = Answers {
         "max_pool1d without indices takes only floats and is contiguous, and max_pool3d without \
          a batch dim refuses channels_last",
     ),
+    norm_kernels: rule(
+        NormKernels::Vectorized { vector_bytes: VECTOR_BYTES },
+        RAN,
+        "layer and group norms use Welford's method, but channels_last groups a sum of squares, \
+         which cancels; batch and group norms fold the mean into the bias",
+    ),
     attention: rule(
-        FusedAttention { grad_fn: Some("ScaledDotProductFlashAttentionForCpuBackward0") },
+        FusedAttention {
+            grad_fn: Some("ScaledDotProductFlashAttentionForCpuBackward0"),
+            flash: Some(Flash { keys_per_block: 512, vector_bytes: VECTOR_BYTES }),
+        },
         RAN,
         "attention over heads without dropout takes the flash kernel, and keeps the query's strides",
     ),

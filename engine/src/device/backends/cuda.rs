@@ -177,7 +177,10 @@ pub(super) const ANSWERS: Answers = Answers {
         "with beta=0, NaN and inf in the input are ignored",
     ),
     attention: rule(
-        FusedAttention { grad_fn: Some("ScaledDotProductEfficientAttentionBackward0") },
+        FusedAttention {
+            grad_fn: Some("ScaledDotProductEfficientAttentionBackward0"),
+            flash: None,
+        },
         Assumed,
         "attention takes the memory-efficient kernel where the CPU takes its flash kernel; really \
          the dtype, the shapes and the GPU decide",

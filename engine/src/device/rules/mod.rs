@@ -134,6 +134,8 @@ questions! {
         Linspace => linspace: AsOnCpu,
         /// In which order `addcmul` and `addcdiv` multiply.
         Addcmul => addcmul: AsOnCpu,
+        /// Whether float16 `pow` has no shortcut for the exponents 0.5 and -0.5.
+        HalfPowers => half_powers: AsOnCpu,
         /// Which scalar operands of a 16-bit op keep float32 precision.
         HalfScalars => half_scalars: HalfScalars,
         /// Whether a division by a scalar multiplies by its reciprocal.
@@ -185,6 +187,8 @@ questions! {
         MaxPoolLoops => max_pool_loops: AsOnCpu,
         /// Whether layer, batch and instance norms round `eps` to float32, even for float64 data.
         Float32Eps => float32_eps: bool,
+        /// How layer, group, batch and instance norms take and apply their statistics.
+        NormKernels => norm_kernels: NormKernels,
         /// When attention takes a fused kernel, and which.
         Attention => attention: FusedAttention,
         /// Whether `dropout`, `batch_norm` and `rms_norm` have fused kernels, which would give

@@ -197,4 +197,22 @@ pub(crate) struct UnstableSorts {
 pub(crate) struct FusedAttention {
     /// The fused kernel's autograd node. Without one, the formula's last node keeps its name.
     pub grad_fn: Option<&'static str>,
+    /// How the kernel computes, if that is known. Otherwise it is taken to follow the formula.
+    pub flash: Option<Flash>,
+}
+
+/// A kernel that goes through the keys in blocks, and divides by the sum of the weights last.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Flash {
+    pub keys_per_block: usize,
+    pub vector_bytes: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum NormKernels {
+    /// The variance takes a second pass, and the mean is subtracted before anything is scaled.
+    Formula,
+    /// Rows take Welford's method in the lanes of a vector, and channels_last groups a sum of
+    /// squares. For channels, the mean is folded into the bias.
+    Vectorized { vector_bytes: usize },
 }

@@ -57,11 +57,28 @@ pub(in crate::ops) fn softmax(d: &Backward, dim: usize, log: bool) -> Term {
     }
 }
 
+/// The mean is subtracted first here, as that does not cancel.
+pub(in crate::ops) fn scale_and_shift(d: &Backward) -> Term {
+    let grad = d.wide(d.grad());
+    match d.wrt {
+        "input" => grad * d.arg("scale"),
+        "mean" => -(grad * d.arg("scale")),
+        "scale" => grad * (d.input() - d.arg("mean")),
+        _ => grad,
+    }
+}
+
+/// Its results are the standardized rows, their means, and the reciprocals of their deviations.
 pub(in crate::ops) fn standardize(d: &Backward) -> Term {
     let [input, grad] = [d.input(), d.grad()].map(|it| it.to(d.call().get("accumulator")));
     let mean = |values: &Term| values.with(op!(mean), args![-1, true]);
     let centred = &input - mean(&input);
     let scale = (mean(&centred.squared()) + d.arg("eps")).then(op!(rsqrt));
     let standard = centred * &scale;
-    (&grad - mean(&grad) - &standard * mean(&(&grad * &standard))) * scale
+    let share = (d.layout.shape.last().copied().unwrap_or(1) as f64).recip();
+    match d.output() {
+        0 => (&grad - mean(&grad) - &standard * mean(&(&grad * &standard))) * scale,
+        1 => (grad * share).with(op!(expand), args![d.layout.shape.clone()]),
+        _ => standard * (grad * scale.squared() * -share),
+    }
 }

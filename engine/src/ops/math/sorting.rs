@@ -202,7 +202,10 @@ fn median(cx: &mut Context, call: &Call, skip_nan: bool) -> Result<Value> {
         call.grad_fn.set(Some(if skip_nan { "NanmedianBackward1" } else { "MedianBackward1" }));
         let rows = Rows::of_input(call)?;
         call.rule(|rules| &rules.unstable_sorts)?;
-        let place = middle(cx, &rows, skip_nan)?;
+        let mut place = middle(cx, &rows, skip_nan)?;
+        if skip_nan && rows.tensor.dtype().is_float() {
+            place = among_only_nan(cx, &rows, place)?;
+        }
         return rows.deliver_one(cx, &place);
     }
     let input = call.input();
@@ -226,8 +229,7 @@ fn middle(cx: &mut Context, rows: &Rows, skip_nan: bool) -> Result<Tensor> {
     let is_number = cx.invoke(op!(eq), args![&rows.tensor, &rows.tensor])?;
     let numbers = cx.invoke(op!(sum), args![is_number, rows.dim, true])?;
     let rank = if skip_nan {
-        let none = cx.invoke(op!(eq), args![&numbers, 0])?;
-        let counted = cx.invoke(op!(masked_fill), args![numbers, none, rows.len])?;
+        let counted = cx.invoke(op!(clamp_min), args![numbers, 1])?;
         let last = cx.invoke(op!(sub), args![counted, 1])?;
         cx.invoke_tensor(op!(bitwise_right_shift), args![last, 1])?
     } else {
@@ -236,6 +238,17 @@ fn middle(cx: &mut Context, rows: &Rows, skip_nan: bool) -> Result<Tensor> {
     };
     let order = stable_order(cx, rows)?;
     Rows { tensor: order, ..*rows }.at(cx, &rank)
+}
+
+/// Gives the rows that are all NaN the place that a selection of their least element ends at.
+fn among_only_nan(cx: &mut Context, rows: &Rows, places: Tensor) -> Result<Tensor> {
+    let medians = rows.at(cx, &places)?;
+    let is_nan = cx.invoke_tensor(op!(isnan), args![medians])?;
+    if !cx.initialized_elements(&is_nan)?.any(Scalar::is_nonzero) {
+        return Ok(places);
+    }
+    let least = arrange(cx, rows, false, Sorting::Partition { sorted: false }, rows.shortened(1))?;
+    cx.invoke_tensor(op!(where), args![is_nan, least, places])
 }
 
 fn mode(cx: &mut Context, call: &Call) -> Result<Value> {

@@ -1,12 +1,14 @@
 //! The distinct elements or slices of a tensor.
 
+use tsr_kernels::Sorting;
+
 use super::rows::Rows;
 use super::sorting::stable_order;
 use crate::dtypes::DTypes;
 use crate::error::ensure;
 use crate::layout::shape::wrap_dim;
 use crate::op::{Call, Op};
-use crate::{Context, DType, Result, Tensor, Value, args, op};
+use crate::{Context, DType, Result, Scalar, Tensor, Value, args, op};
 
 pub(super) static OPS: &[Op] = &[
     Op::composite(
@@ -67,6 +69,36 @@ fn unique(cx: &mut Context, call: &Call, sort: bool) -> Result<Value> {
     Ok(if results.len() == 1 { results.remove(0) } else { Value::Tuple(results) })
 }
 
+fn has_nan(cx: &mut Context, table: &Tensor) -> Result<bool> {
+    Ok(table.dtype().is_float() && cx.elements(table)?.any(|element| element.to_f64().is_nan()))
+}
+
+/// PyTorch compares slices as if NaN were equal to everything, which is no order. What its
+/// insertion sort makes of that is defined, and what its sort of longer runs does is not.
+fn order_with_nan(cx: &mut Context, call: &Call, table: &Tensor) -> Result<Tensor> {
+    let (len, width) = (table.shape()[0], table.shape()[1]);
+    ensure!(
+        len <= Sorting::SHORT_RUN,
+        Unsupported,
+        "unique of over {} slices with NaN, whose order PyTorch leaves undefined",
+        Sorting::SHORT_RUN
+    );
+    call.rule(|rules| &rules.unstable_sorts)?;
+    let numbers = Vec::from_iter(cx.elements(table)?.map(Scalar::to_f64));
+    let rows = Vec::from_iter(numbers.chunks(width));
+    let precedes = |a: usize, b: usize| {
+        let mut pairs = rows[a].iter().zip(rows[b]);
+        pairs.find(|(a, b)| a < b || a > b).is_some_and(|(a, b)| a < b)
+    };
+    let mut order = vec![0];
+    for row in 1..rows.len() {
+        let last_kept = order.iter().rposition(|&earlier| !precedes(row, earlier));
+        let place = last_kept.filter(|_| !precedes(row, order[0])).map_or(0, |place| place + 1);
+        order.insert(place, row);
+    }
+    cx.invoke_tensor(op!(tensor), args![order; device = call.device])
+}
+
 fn find_runs(cx: &mut Context, call: &Call, items: Tensor, sort: bool) -> Result<Runs> {
     let len = items.shape()[0];
     let mut order = cx.invoke_tensor(op!(arange), args![len; device = call.device])?;
@@ -76,12 +108,16 @@ fn find_runs(cx: &mut Context, call: &Call, items: Tensor, sort: bool) -> Result
         return Ok(Runs { values, inverse: order.into(), counts });
     }
     let table = cx.invoke_tensor(op!(reshape), args![&items, vec![len as i64, -1]])?;
-    // Stable sorts by each column in turn, from the last, leave the rows in lexical order.
-    for column in (0..table.shape()[1]).rev().filter(|_| sort) {
-        let keys = cx.invoke(op!(select), args![&table, 1, column])?;
-        let keys = cx.invoke_tensor(op!(index_select), args![keys, 0, &order])?;
-        let step = stable_order(cx, &Rows::new(call, &keys, 0)?)?;
-        order = cx.invoke_tensor(op!(index_select), args![order, 0, step])?;
+    if sort && call.optional::<i64>("dim").is_some() && has_nan(cx, &table)? {
+        order = order_with_nan(cx, call, &table)?;
+    } else if sort {
+        // Stable sorts by each column in turn, from the last, leave the rows in lexical order.
+        for column in (0..table.shape()[1]).rev() {
+            let keys = cx.invoke(op!(select), args![&table, 1, column])?;
+            let keys = cx.invoke_tensor(op!(index_select), args![keys, 0, &order])?;
+            let step = stable_order(cx, &Rows::new(call, &keys, 0)?)?;
+            order = cx.invoke_tensor(op!(index_select), args![order, 0, step])?;
+        }
     }
     let table = cx.invoke(op!(index_select), args![table, 0, &order])?;
     let [earlier, later] =

@@ -1,5 +1,6 @@
 //! Scaled dot-product attention.
 
+use crate::device::rules::Flash;
 use crate::dtypes::{self, DTypes};
 use crate::error::ensure;
 use crate::layout::{shape, strides};
@@ -45,14 +46,11 @@ fn attention(cx: &mut Context, call: &Call) -> Result<Value> {
         let root = scale.abs().sqrt();
         masked(call, &(queries * root.copysign(scale)).and(op!(matmul), keys * root).tensor(cx)?)
     };
-    // Such a row is masked before its softmax too, or its gradient would be NaN.
-    let is_blocked = scores.and(op!(eq), f64::NEG_INFINITY).with(op!(all), args![-1, true]);
-    let mut weights =
-        is_blocked.select(0.0, is_blocked.select(0.0, scores).with(op!(softmax), args![-1]));
-    if dropout > 0.0 {
-        weights = weights.with(op!(dropout), args![call.value("dropout_p"), true]);
-    }
-    let result = weights.and(op!(matmul), for_each_head(call, value)?.to(wide));
+    let values = for_each_head(call, value)?.to(wide);
+    let result = match fused.flash.filter(|_| is_fused) {
+        Some(flash) => by_flash(call, flash, &scores.tensor(cx)?, &values),
+        None => by_softmax(call, &scores, values),
+    };
     if !is_fused {
         return result.to(dtype).value(cx);
     }
@@ -63,6 +61,61 @@ fn attention(cx: &mut Context, call: &Call) -> Result<Value> {
         result.each_tensor(&mut |result| result.rename_grad_fn(grad_fn));
     }
     Ok(result)
+}
+
+fn by_softmax(call: &Call, scores: &Term, values: Term) -> Term {
+    // Such a row is masked before its softmax too, or its gradient would be NaN.
+    let is_blocked = scores.and(op!(eq), f64::NEG_INFINITY).with(op!(all), args![-1, true]);
+    let mut weights =
+        is_blocked.select(0.0, is_blocked.select(0.0, scores).with(op!(softmax), args![-1]));
+    if call.get::<f64>("dropout_p") > 0.0 {
+        weights = weights.with(op!(dropout), args![call.value("dropout_p"), true]);
+    }
+    weights.and(op!(matmul), values)
+}
+
+/// The weights are rounded to the operands' dtype, and their sum divides the result last.
+fn by_flash(call: &Call, flash: Flash, scores: &Tensor, values: &Term) -> Term {
+    let (wide, shape) = (scores.dtype(), scores.shape());
+    let (queries, keys) = (shape[shape.len() - 2], shape[shape.len() - 1]);
+    let has_mask = call.optional::<&Tensor>("attn_mask").is_some();
+    let leftovers = if has_mask { 0 } else { keys % (flash.vector_bytes / wide.size()) };
+    let peaks = row_maxima(&Term::of(scores).then(op!(detach)), keys, leftovers);
+
+    let is_blocked = peaks.and(op!(eq), f64::NEG_INFINITY);
+    let mut weights = (Term::of(scores) - is_blocked.select(0.0, peaks)).then(op!(exp));
+    if leftovers > 0 {
+        weights = is_blocked.select(0.0, weights);
+    }
+    let sums = is_blocked.select(1.0, weights.with(op!(sum), args![-1, true]));
+    let weights = weights.to(call.get::<&Tensor>("query").dtype()).to(wide);
+
+    let block = flash.keys_per_block;
+    if !call.get::<bool>("is_causal") || keys <= block {
+        return weights.and(op!(matmul), values) * sums.then(op!(reciprocal));
+    }
+    // A block of keys that lies wholly in the future is not read, so NaN in its values stays out.
+    let bands = (0..queries).step_by(block).map(|first| {
+        let seen = keys.min(first + block);
+        let band = weights.with(op!(narrow), args![-2, first, block.min(queries - first)]);
+        let band = band.with(op!(narrow), args![-1, 0, seen]);
+        band.and(op!(matmul), values.with(op!(narrow), args![-2, 0, seen]))
+    });
+    Term::list(bands.collect()).with(op!(cat), args![-2]) * sums.then(op!(reciprocal))
+}
+
+/// The scalar loop over the last `leftovers` of each row overlooks NaN. So a short row of NaN
+/// counts as fully masked, and gives zeros.
+fn row_maxima(scores: &Term, len: usize, leftovers: usize) -> Term {
+    let in_vectors = scores.with(op!(narrow), args![-1, 0, len - leftovers]);
+    let rest = scores.with(op!(narrow), args![-1, len - leftovers, leftovers]);
+    let rest = rest.then(op!(isnan)).select(f64::NEG_INFINITY, rest);
+    let [in_vectors, rest] = [in_vectors, rest].map(|part| part.with(op!(amax), args![-1, true]));
+    match leftovers {
+        0 => in_vectors,
+        _ if leftovers == len => rest,
+        _ => in_vectors.and(op!(maximum), rest),
+    }
 }
 
 fn check_operands(call: &Call, operands: [&Tensor; 3]) -> Result<()> {

@@ -52,38 +52,89 @@ template <class T> DEVICE T divide(T a, T b) {
     }
 }
 
+// The complex functions are computed in double, and treat infinities and NaN as `cpu/complex.rs` does.
+constexpr double MAX_EXPONENT = 709;
+
+DEVICE double not_a_number() { return __uint_as_float(0x7fc00000); }
+DEVICE bool is_finite(double x) { return x - x == 0; }
+
+// It overflows only if the product does. A zero stays, whatever `x` is.
+DEVICE double times_exp(double factor, double x) {
+    if (factor == 0) return factor;
+    if (!(x > MAX_EXPONENT)) return factor * exp(x);
+    double root = exp(x / 4);
+    return factor * root * root * root * root;
+}
+
+// `a * cosh(x)` and `b * sinh(x)`, with the same care.
+DEVICE Complex<double> times_cosh_and_sinh(double a, double b, double x) {
+    if (fabs(x) <= MAX_EXPONENT) return {a * cosh(x), b * sinh(x)};
+    return {times_exp(a, fabs(x) - log(2.0)), times_exp(x < 0 ? -b : b, fabs(x) - log(2.0))};
+}
+
+// A power of four that keeps a magnitude from overflowing or from losing bits.
+DEVICE double safe_scale(double x, double y) {
+    double large = fmax(fabs(x), fabs(y));
+    return large >= 1e300 ? 0.25 : large < 1e-300 ? 0x1p108 : 1;
+}
+
 template <class T> DEVICE Complex<T> exp(Complex<T> z) {
-    T size = exp(z.re);
-    return {size * cos(z.im), z.im == 0 ? z.im : size * sin(z.im)};
+    double x = z.re, y = z.im;
+    if (is_infinite(x) && !is_finite(y)) return {T(x > 0 ? x : 0), T(x > 0 ? not_a_number() : copysign(0.0, y))};
+    return {T(times_exp(cos(y), x)), T(times_exp(sin(y), x))};
 }
 
 template <class T> DEVICE Complex<T> log(Complex<T> z) {
-    return {log(hypot(z.re, z.im)), atan2(z.im, z.re)};
+    double x = z.re, y = z.im, scale = safe_scale(x, y);
+    return {T(log(hypot(x * scale, y * scale)) - log(scale)), T(atan2(y, x))};
 }
 
 template <class T> DEVICE Complex<T> sqrt(Complex<T> z) {
+    if (is_infinite(z.im)) return {fabs(z.im), z.im};
     if (is_zero(z)) return {0, z.im};
-    T large = sqrt((hypot(z.re, z.im) + fabs(z.re)) / 2), small = fabs(z.im) / (2 * large);
-    return z.re >= 0 ? Complex<T>{large, copysign(small, z.im)} : Complex<T>{small, copysign(large, z.im)};
+    double x = z.re, y = z.im, scale = safe_scale(x, y);
+    double large = sqrt((fabs(x) * scale + hypot(x * scale, y * scale)) / 2) / sqrt(scale), small = fabs(y) / (2 * large);
+    return {T(x >= 0 ? large : small), T(copysign(x >= 0 ? small : large, y))};
 }
 
 template <class T> DEVICE Complex<T> sin(Complex<T> z) {
-    return {sin(z.re) * cosh(z.im), cos(z.re) * sinh(z.im)};
+    double x = z.re, y = z.im;
+    if (is_finite(x)) return cast<Complex<T>>(times_cosh_and_sinh(sin(x), cos(x), y));
+    return {T(not_a_number()), T(y == 0 ? y : is_infinite(y) ? fabs(y) : not_a_number())};
 }
 
 template <class T> DEVICE Complex<T> cos(Complex<T> z) {
-    return {cos(z.re) * cosh(z.im), -sin(z.re) * sinh(z.im)};
+    double x = z.re, y = z.im;
+    if (is_finite(x)) return cast<Complex<T>>(times_cosh_and_sinh(cos(x), sin(x), -y));
+    return {T(is_infinite(y) ? fabs(y) : not_a_number()), T(y == 0 ? 0 : not_a_number())};
 }
 
 template <class T> DEVICE Complex<T> tanh(Complex<T> z) {
-    T t = tanh(z.re), u = tan(z.im);
-    return divide(Complex<T>{t, u}, Complex<T>{1, t * u});
+    double x = z.re, y = z.im, sine = sin(y), cosine = cos(y);
+    if (!is_finite(y) && is_infinite(x)) return {T(copysign(1.0, x)), T(copysign(0.0, y))};
+    if ((!is_finite(y) && x == 0) || (is_nan(x) && y == 0)) return {z.re, T(y == 0 ? y : not_a_number())};
+    if (fabs(x) > MAX_EXPONENT / 2 && is_finite(y)) return {T(copysign(1.0, x)), T(4 * sine * cosine * exp(-2 * fabs(x)))};
+    double divisor = sinh(x) * sinh(x) + cosine * cosine;
+    return {T(sinh(x) * cosh(x) / divisor), T(sine * cosine / divisor)};
+}
+
+// In C, a number with an infinite part stays infinite in a product whose parts would both be NaN.
+template <class T> DEVICE Complex<T> product_as_in_c(Complex<T> a, Complex<T> b) {
+    Complex<T> product = a * b, straight{a.re * b.re, a.im * b.im}, crossed{a.re * b.im, a.im * b.re};
+    bool has_infinity = is_infinite(a) || is_infinite(b) || is_infinite(straight) || is_infinite(crossed);
+    if (!is_nan(product.re) || !is_nan(product.im) || !has_infinity) return product;
+    auto direction = [](Complex<T> z) {
+        auto of_part = [&](T part) { return is_nan(part) || is_infinite(z) ? copysign(T(is_infinite(part)), part) : part; };
+        return Complex<T>{of_part(z.re), of_part(z.im)};
+    };
+    T infinity = __uint_as_float(0x7f800000);
+    product = direction(a) * direction(b);
+    return {product.re * infinity, product.im * infinity};
 }
 
 template <class T> DEVICE T power(T base, T exponent) {
     if constexpr (is_complex<T>) {
-        if (is_zero(exponent)) return constant<T>(1);
-        return is_zero(base) ? base : exp(exponent * log(base));
+        return exp(product_as_in_c(exponent, log(base)));
     } else if constexpr (is_real<T>) {
         return pow(base, exponent);
     } else {

@@ -46,6 +46,18 @@ DEVICE float widen(Half x) { return __builtin_bit_cast(_Float16, x); }
 DEVICE Half to_half(float x) { return __builtin_bit_cast(Half, _Float16(x)); }
 #endif
 
+// The float on the way to 16 bits. A double is rounded to odd, so that it is rounded only once.
+template <class S> DEVICE float shorten(S x) {
+    float nearest = float(x);
+    if constexpr (same<S, double>) {
+        if (nearest == x || x != x) return nearest;
+        u32 went_up = x < 0 ? nearest < x : nearest > x;
+        return __uint_as_float((__float_as_uint(nearest) - went_up) | 1);
+    } else {
+        return nearest;
+    }
+}
+
 // As the host converts, also where a float does not fit an integer type.
 template <class T, class S> DEVICE T cast(S x) {
     if constexpr (same<T, S>) {
@@ -69,9 +81,9 @@ template <class T, class S> DEVICE T cast(S x) {
     } else if constexpr (same<T, Flag>) {
         return {u8(x)};
     } else if constexpr (same<T, Half>) {
-        return to_half(float(x));
+        return to_half(shorten(x));
     } else if constexpr (same<T, BFloat>) {
-        return to_bfloat(float(x));
+        return to_bfloat(shorten(x));
     } else if constexpr (is_real<S> && !is_real<T>) {
         i64 least = same<T, i64> || same<T, u8> ? -0x7fffffffffffffffll - 1 : -0x80000000ll;
         return T(x > double(least) && x < -double(least) ? i64(x) : least);

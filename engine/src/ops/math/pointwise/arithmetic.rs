@@ -8,7 +8,7 @@ use crate::op::Call;
 use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::pointwise::{Elementwise, operand};
 use crate::ops::operands::is_one;
-use crate::{Category, DType, Layout, Result, Scalar, Value, dtypes};
+use crate::{Category, DType, Layout, Result, Scalar, Tensor, Value, dtypes};
 
 fn pair(call: &Call) -> [&Value; 2] {
     [call.value("input"), call.value("other")]
@@ -81,7 +81,8 @@ fn add_scaled(call: &Call, plain: Function, factor: Scalar) -> Result<Plan> {
     };
     ensure!(suits, Runtime, "alpha is of another kind than the result, which is {common}");
     let terms = operands(call, common, Role::Term)?;
-    if is_one(call.get("alpha")) {
+    // Even a factor of 1 spreads NaN and infinities to the other part of a complex number.
+    if is_one(call.get("alpha")) && !common.is_complex() {
         return Ok(terms.apply(plain)?.into());
     }
     let on_host =
@@ -194,6 +195,11 @@ pub(super) fn pow(call: &Call) -> Result<Plan> {
     let common = call.result_type([base, exponent]);
     call.check_dtype(common)?;
     let bases = || Vec::from_iter(operand(base, common));
+    // The complex pow gives NaN for some of the powers that these stand for.
+    let ones = |layout: Layout| {
+        Compute::new(call, common, layout)
+            .copy_from(call, KernelInput::scalar(Scalar::Int(1), common))
+    };
     let Some(power) = exponent.as_scalar() else {
         ensure!(common != DType::Bool, NotImplemented, "pow does not take two bools");
         call.grad_fn.set(Some(if base.as_tensor().is_some() {
@@ -201,6 +207,9 @@ pub(super) fn pow(call: &Call) -> Result<Plan> {
         } else {
             "PowBackward2"
         }));
+        if common.is_complex() && base.as_scalar().is_some_and(is_one) {
+            return Ok(ones(Layout::contiguous(&call.get::<&Tensor>("exponent").shape()))?.into());
+        }
         let operands = bases().into_iter().chain(operand(exponent, common)).collect();
         let mut powers = Elementwise::new(call, common, operands)?;
         if base.as_tensor().is_none() {
@@ -212,12 +221,29 @@ pub(super) fn pow(call: &Call) -> Result<Plan> {
     ensure!(!inverts_integer, Runtime, "an integer tensor cannot be raised to a negative integer");
 
     let bases_alone = Elementwise::new(call, common, bases())?;
-    let compute = match power {
-        Scalar::Float(0.5) => bases_alone.apply(Function::Sqrt),
-        Scalar::Float(-0.5) => bases_alone.apply(Function::Rsqrt),
-        Scalar::Float(-1.0) | Scalar::Int(-1) => bases_alone.apply(Function::Reciprocal),
-        Scalar::Float(2.0) | Scalar::Int(2) => {
-            bases().into_iter().fold(bases_alone, Elementwise::with).apply(Function::Mul)
+    let mut shortcut = Some(power.to_complex()).filter(|it| it.im == 0.0).map(|it| it.re);
+    if common == DType::Float16 && shortcut.is_some_and(|power| power.abs() == 0.5) {
+        call.follow(|rules| &rules.half_powers);
+        shortcut = None;
+    }
+    let squares = || -> Result<KernelInput> {
+        let twice = bases().into_iter().chain(bases()).collect();
+        Ok(Elementwise::new(call, common, twice)?.apply(Function::Mul)?.into())
+    };
+    // Products overflow and round otherwise than pow does. In 16 bits they are not rounded apart.
+    let multiplies = !common.is_integral() && !common.is_half();
+    let compute = match shortcut {
+        Some(0.0) if common.is_complex() => ones(bases_alone.layout),
+        Some(1.0) if common.is_complex() => {
+            Compute::new(call, common, bases_alone.layout).copy_from(call, bases().remove(0))
+        }
+        Some(0.5) => bases_alone.apply(Function::Sqrt),
+        Some(-0.5) => bases_alone.apply(Function::Rsqrt),
+        Some(-1.0) => bases_alone.apply(Function::Reciprocal),
+        Some(2.0) => bases_alone.with(bases().remove(0)).apply(Function::Mul),
+        Some(3.0) if multiplies => bases_alone.with(squares()?).apply(Function::Mul),
+        Some(-2.0) if multiplies => {
+            Elementwise { operands: vec![squares()?], ..bases_alone }.apply(Function::Reciprocal)
         }
         _ => bases_alone
             .with(KernelInput::scalar(dtypes::checked(power, common)?, common))

@@ -178,7 +178,8 @@ fn ldexp(cx: &mut Context, call: &Call) -> Result<Value> {
     let exponent: &Tensor = call.get("other");
     if input.dtype().is_float() && exponent.dtype().is_integral() {
         ensure!(exponent.dtype() != DType::Bool, NotImplemented, "the exponent cannot be a bool");
-        let operands = vec![input.into(), KernelInput::from(exponent)];
+        // C's ldexp takes an int, so a larger exponent wraps.
+        let operands = vec![input.into(), KernelInput::from(exponent).converted(DType::Int32)];
         let scaled = Elementwise::new(call, input.dtype(), operands)?.apply(F::Ldexp)?;
         return Ok(cx.evaluate(call, &scaled)?.into());
     }

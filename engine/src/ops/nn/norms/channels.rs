@@ -1,11 +1,17 @@
 //! Normalization of `(N, C, …)`, with a weight and a bias for each channel.
 
+use tsr_kernels::Function as F;
+
 use super::{Moments, working_dtype};
+use crate::device::rules::NormKernels;
 use crate::dtypes::{self, DTypes};
 use crate::error::{bail, ensure};
+use crate::layout::strides;
 use crate::op::Form::Function;
+use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::term::Term;
 use crate::op::{Call, Namespace, Op};
+use crate::ops::derivatives::scans;
 use crate::{Context, DType, Dims, Layout, MemoryFormat, Result, Tensor, Value, args, op};
 
 const BATCH_NORM: Op = Op::composite(
@@ -59,7 +65,42 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     .forms(&[Function])
     .namespaces(&[Namespace::FUNCTIONAL])
     .help("Divides by (k + alpha * the mean square of the nearest size channels) ** beta."),
+    Op::planned(
+        "scale_and_shift",
+        &["input: Tensor, mean: Tensor, scale: Tensor, bias: Tensor = None"],
+        scale_and_shift,
+    )
+    .grad_fn("NativeBatchNormBackward0")
+    .derivative(scans::scale_and_shift)
+    .internal("batch_norm"),
 ];
+
+/// `(input - mean) * scale + bias`, as one multiply-add for each element. The mean is folded into
+/// the bias, which cancels if it is large.
+fn scale_and_shift(call: &Call) -> Result<Plan> {
+    let [input, mean, scale] = ["input", "mean", "scale"].map(|name| call.get::<&Tensor>(name));
+    let precision = scale.dtype();
+    let per_channel = || Compute::temporary(precision, Layout::contiguous(&scale.shape()));
+    let bias = call.optional::<&Tensor>("bias");
+    let bias = bias.map_or(KernelInput::scalar(0.0.into(), precision), KernelInput::from);
+    let negated = per_channel().map(F::Neg, precision, vec![mean.into()])?;
+    let shift =
+        per_channel().map(F::AddScaled, precision, vec![bias, negated.into(), scale.into()])?;
+    let result = Compute::new(call, input.dtype(), strides::preserved(&input.layout()));
+    Ok(result.map(F::AddScaled, precision, vec![shift.into(), input.into(), scale.into()])?.into())
+}
+
+/// Whether the device has kernels that fold the mean into the bias.
+fn is_vectorized(call: &Call) -> Result<bool> {
+    Ok(matches!(call.rule(|rules| &rules.norm_kernels)?, NormKernels::Vectorized { .. }))
+}
+
+/// The input, standardized by statistics that broadcast against it, and then scaled and shifted.
+fn with_folded_mean(call: &Call, mean: Term, inverse_deviation: Term) -> Term {
+    let scale = inverse_deviation.times(per_channel(call, "weight"));
+    let operands = [mean, scale].into_iter().chain(per_channel(call, "bias"));
+    Term::of(call.input()).with_all(op!(scale_and_shift), operands)
+}
 
 /// A parameter, shaped to broadcast against the input.
 fn per_channel(call: &Call, name: &str) -> Option<Term> {
@@ -90,33 +131,56 @@ fn count_over(input: &Tensor, dims: &[usize]) -> usize {
     input.layout().select_dims(dims.iter().copied()).numel()
 }
 
-/// Standardizes over `dims` if there are any, and otherwise by the running statistics.
-fn standardized(cx: &mut Context, call: &Call, dims: Option<Dims>, wide: DType) -> Result<Term> {
-    let values = Term::of(call.input()).to(wide);
+/// Standardizes over `dims` if there are any, and otherwise by the running statistics. The kernel
+/// for an input that `is_dense` differs from the general one.
+fn standardized(cx: &mut Context, call: &Call, dims: Option<Dims>, is_dense: bool) -> Result<Term> {
+    let input = call.input();
+    let (narrow, is_vectorized) = (dtypes::opmath(input.dtype()), is_vectorized(call)?);
+    let mut wide = working_dtype(call)?;
+    if let (Some(dims), DType::Float32) = (&dims, input.dtype()) {
+        let is_by_plane = !dims.contains(&0) || input.layout().is_contiguous();
+        let are_images = is_by_plane && input.shape()[2..].iter().any(|&size| size > 1);
+        if are_images || (is_vectorized && !is_dense) {
+            wide = call.accumulator(DType::Float32, |rules| &rules.image_statistics)?;
+        }
+    }
+    let folds_mean = is_vectorized && is_dense;
+    let values = Term::of(input).to(narrow);
+    let moments_over = |dims: Dims| {
+        if folds_mean && wide.size() > narrow.size() {
+            let count = count_over(input, &dims) as f64;
+            Moments::with_wide_sums(&values, dims, count, [narrow, wide])
+        } else {
+            Moments::of(&Term::of(input).to(wide), dims)
+        }
+    };
+
     let names = ["running_mean", "running_var"];
     call.check_constant(names)?;
     let moments = match (dims, names.map(|name| per_channel(call, name))) {
+        // The backward pass gets a copy of the mean, which a later step may update.
         (None, [Some(mean), Some(variance)]) => {
-            Moments { mean: mean.to(wide), variance: variance.to(wide) }
+            Moments { mean: mean.then(op!(clone)).to(wide), variance: variance.to(wide) }
         }
         (None, _) => bail!(Runtime, "outside training, running_mean and running_var are needed"),
-        (Some(dims), [None, None]) => Moments::of(&values, dims),
+        (Some(dims), [None, None]) => moments_over(dims),
         (Some(dims), [Some(_), Some(_)]) => {
-            let count = count_over(call.input(), &dims) as f64;
-            let moments = Moments::of(&values, dims);
+            let count = count_over(input, &dims) as f64;
+            let moments = moments_over(dims);
             track(cx, call, "running_mean", &moments.mean)?;
-            track(cx, call, "running_var", &(&moments.variance * count / (count - 1.0)))?;
+            track(cx, call, "running_var", &(&moments.variance * (count / (count - 1.0))))?;
             moments
         }
         _ => bail!(Value, "give both running_mean and running_var, or neither"),
     };
     // Only the statistics are taken in a dtype wider than that of arithmetic.
-    let narrow = dtypes::opmath(call.input().dtype());
-    let centred = Term::of(call.input()).to(narrow) - moments.mean.to(narrow);
-    Ok(scaled_and_shifted(
-        call,
-        &(centred * moments.inverse_deviation(super::eps(call)).to(narrow)),
-    ))
+    let mean = moments.mean.to(narrow);
+    let inverse_deviation = moments.inverse_deviation(super::eps(call)).to(narrow);
+    Ok(if folds_mean {
+        with_folded_mean(call, mean, inverse_deviation)
+    } else {
+        scaled_and_shifted(call, &((values - mean) * inverse_deviation))
+    })
 }
 
 /// Moves a running statistic towards the average over the samples of `seen`.
@@ -147,21 +211,13 @@ fn batch_norm(cx: &mut Context, call: &Call) -> Result<Value> {
     }
     check_parameter_sizes(call)?;
     call.follow_cpu_grad_fn();
-    let mut wide = working_dtype(call)?;
-    if training
-        && dtype == DType::Float32
-        && layout.is_contiguous()
-        && count_over(input, &dims[1..]) > 1
-    {
-        wide = call.accumulator(dtype, |rules| &rules.image_statistics)?;
-    }
     let formats = [Some(MemoryFormat::Contiguous), MemoryFormat::channels_last_for(input.rank())];
     let held = formats.into_iter().flatten().find(|format| format.holds(&layout));
     let format = match call.settings.memory_format_propagation {
         true => held.unwrap_or(input.memory_format()),
         false => MemoryFormat::Contiguous,
     };
-    let result = standardized(cx, call, training.then_some(dims), wide)?;
+    let result = standardized(cx, call, training.then_some(dims), held.is_some())?;
     result.finish(cx, call, dtype, format.layout(&layout.shape)?)
 }
 
@@ -173,7 +229,7 @@ fn instance_norm(cx: &mut Context, call: &Call) -> Result<Value> {
     ensure!(!is_single, Value, "each channel of a sample needs more than one value");
     check_parameter_sizes(call)?;
     call.follow_cpu_format();
-    let result = standardized(cx, call, uses_input.then_some(dims), working_dtype(call)?)?;
+    let result = standardized(cx, call, uses_input.then_some(dims), true)?;
     result.finish(cx, call, input.dtype(), Layout::contiguous(&input.shape()))
 }
 
@@ -200,12 +256,37 @@ fn group_norm(cx: &mut Context, call: &Call) -> Result<Value> {
         return cx.invoke(op!(clone), args![input]);
     }
 
-    let values = Term::of(input).to(working_dtype(call)?);
-    let values = values.reshape(&[samples, groups, channels / groups * area]);
-    let result = Moments::of(&values, Dims::from_elem(2, 1)).standardize(&values, call.get("eps"));
-    let result = scaled_and_shifted(call, &result.reshape(&shape));
     let format = call.format_if_kept(|rules| &rules.group_norm_keeps_format)?;
+    let result = standardized_groups(cx, call, [samples, groups, channels / groups, area])?;
     result.finish(cx, call, input.dtype(), format.layout(&shape)?)
+}
+
+/// `grouped` is the input's shape as samples, groups, the channels of a group, and pixels.
+fn standardized_groups(cx: &mut Context, call: &Call, grouped: [usize; 4]) -> Result<Term> {
+    let (input, [samples, groups, members, area]) = (call.input(), grouped);
+    let (wide, narrow) = (working_dtype(call)?, dtypes::opmath(input.dtype()));
+    let is_vectorized = is_vectorized(call)?;
+    let is_interleaved = is_vectorized && input.memory_format() != MemoryFormat::Contiguous;
+    let mut rows = Term::of(input).reshape(&grouped);
+    if is_interleaved {
+        rows = rows.with(op!(transpose), args![2, 3]);
+    }
+    let rows = rows.reshape(&[samples, groups, members * area]);
+    let eps: f64 = call.get("eps");
+    if !is_vectorized || (!is_interleaved && call.operands().len() == 1) {
+        let rows = rows.with(op!(standardize), args![eps, wide, narrow]);
+        return Ok(scaled_and_shifted(call, &rows.reshape(&input.shape())));
+    }
+
+    let interleaved = is_interleaved.then_some(members);
+    let arguments = args![eps, wide, input.dtype(), narrow; interleaved = interleaved];
+    let results = rows.with(op!(standardize), arguments).value(cx)?.items().unwrap_or_default();
+    let mut shape = input.shape();
+    shape[2..].fill(1);
+    let [mean, inverse_deviation] = [&results[1], &results[2]].map(|statistic| {
+        Term::of(statistic).with(op!(expand), args![samples, groups, members]).reshape(&shape)
+    });
+    Ok(with_folded_mean(call, mean, inverse_deviation))
 }
 
 fn local_response_norm(cx: &mut Context, call: &Call) -> Result<Value> {

@@ -1,8 +1,9 @@
 //! Normalization over the last dims.
 
-use tsr_kernels::Kernel;
+use tsr_kernels::{Kernel, Moments};
 
 use super::{parameter_dtype, working_dtype};
+use crate::device::rules::NormKernels;
 use crate::dtypes::{self, DTypes};
 use crate::error::ensure;
 use crate::op::Form::Function;
@@ -36,7 +37,7 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     Op::planned(
         "standardize",
         &["input: Tensor, eps: float, accumulator: dtype, dtype: dtype, \
-            statistics: dtype = None"],
+            statistics: dtype = None, *, interleaved: int = None"],
         standardize,
     )
     .grad_fn("NativeLayerNormBackward0")
@@ -118,10 +119,27 @@ fn scaled_and_shifted(cx: &mut Context, call: &Call, mut rows: Term) -> Result<V
     rows.times(weight).plus(bias).finish(cx, call, dtype, Layout::contiguous(&shape))
 }
 
-/// Along the last dim.
+/// Works along the last dim. `interleaved` is the number of channels that take turns in a row, if
+/// it is a group of a channels_last tensor.
 fn standardize(call: &Call) -> Result<Plan> {
-    let (input, kernel) = (call.input(), Kernel::Standardize { eps: call.get("eps") });
+    /// From this many pixels on, each channel of a group is summed on its own.
+    const LARGE_IMAGE: usize = 1024;
+    let input = call.input();
     let mut shape = input.shape();
+    let moments = match call.rule(|rules| &rules.norm_kernels)? {
+        NormKernels::Formula => Moments::TwoPass,
+        NormKernels::Vectorized { vector_bytes } => {
+            let lanes = vector_bytes / dtypes::opmath(input.dtype()).size();
+            match call.optional::<i64>("interleaved").map(|channels| channels as usize) {
+                Some(period) => {
+                    let is_small = shape[input.rank() - 1] < period * LARGE_IMAGE;
+                    Moments::SumOfSquares { period, lanes: is_small.then_some(lanes) }
+                }
+                None => Moments::Welford { lanes, paired: input.dtype().is_half() },
+            }
+        }
+    };
+    let kernel = Kernel::Standardize { moments, eps: call.get("eps") };
     let result = Compute::contiguous(call, call.get("dtype"), &shape);
     let mut result = result.launch(kernel, call.get("accumulator"), vec![input.into()]);
     if let Some(dtype) = call.optional("statistics") {

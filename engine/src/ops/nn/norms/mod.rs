@@ -21,12 +21,16 @@ impl Moments {
         Self { mean, variance }
     }
 
-    fn inverse_deviation(&self, eps: f64) -> Term {
-        (&self.variance + eps).then(op!(rsqrt))
+    /// Only the sums are taken in `wide`. The squares, and their sum in the end, are rounded to the
+    /// dtype of `values`, and may overflow there.
+    fn with_wide_sums(values: &Term, dims: Dims, count: f64, [own, wide]: [DType; 2]) -> Self {
+        let mean = values.with(op!(mean), args![dims.clone(), true; dtype = wide]).to(own);
+        let squares = (values - &mean).squared().with(op!(sum), args![dims, true; dtype = wide]);
+        Self { mean, variance: squares.to(own).to(wide) / count }
     }
 
-    fn standardize(&self, values: &Term, eps: f64) -> Term {
-        (values - &self.mean) * self.inverse_deviation(eps)
+    fn inverse_deviation(&self, eps: f64) -> Term {
+        (&self.variance + eps).then(op!(rsqrt))
     }
 }
 

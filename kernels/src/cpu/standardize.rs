@@ -1,0 +1,199 @@
+//! Brings rows to mean 0 and variance 1, by each method of [`Moments`].
+
+use smallvec::{SmallVec, smallvec};
+
+use super::number::Number;
+use super::order::in_lanes;
+use super::scan::{transform_rows, update};
+use super::simd::vectorized;
+use super::{Job, dense};
+use crate::{Fault, Moments};
+
+pub(super) fn standardize<N: Number>(
+    (moments, eps): (Moments, f64),
+    job: Job,
+    extra: Vec<Job>,
+) -> Result<(), Fault> {
+    let mean_and_scale = |row: &[N]| {
+        let [mean, variance] = vectorized(
+            #[inline(always)]
+            || match moments {
+                Moments::TwoPass => in_two_passes(row),
+                Moments::Welford { lanes: 4, paired } => by_welford::<N, 4>(row, paired),
+                Moments::Welford { paired, .. } => by_welford::<N, 8>(row, paired),
+                Moments::SumOfSquares { period, lanes } => by_squares(row, period, lanes),
+            },
+        );
+        [mean, N::constant(1.0).div(variance.add(N::constant(eps)).through(f64::sqrt))]
+    };
+    let apply = |row: &mut [N], [mean, scale]: [N; 2]| {
+        vectorized(
+            #[inline(always)]
+            || update(row, |value| value.sub(mean).mul(scale)),
+        )
+    };
+    if extra.is_empty() {
+        return transform_rows(job, |row: &mut [N]| apply(row, mean_and_scale(row)));
+    }
+    let values = dense::read::<N>(job.inputs[0], job.watch)?;
+    let len = dense::row_len(job.output.layout);
+    let statistics = dense::staged(values.len() / len, (1, len), job.watch, &|number, slot| {
+        slot[0] = mean_and_scale(&values[number * len..][..len]);
+        Ok(())
+    })?;
+    dense::write_rows(job, (len, 1), &|number, row| {
+        row.copy_from_slice(&values[number * len..][..len]);
+        apply(row, statistics[number]);
+        Ok(())
+    })?;
+    for (which, job) in extra.into_iter().enumerate() {
+        dense::write_each(job, |row| statistics[row][which])?;
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn in_two_passes<N: Number>(row: &[N]) -> [N; 2] {
+    // Measured from its first element, a constant row has exactly that mean.
+    let (origin, count) = (row[0], N::constant(row.len() as f64));
+    let mean = origin.add(sum_as_warp(row, |value| value.sub(origin)).div(count));
+    [mean, sum_as_warp(row, |value| value.sub(mean).mul(value.sub(mean))).div(count)]
+}
+
+#[inline(always)]
+fn sum_as_warp<N: Number>(row: &[N], term: impl Fn(N) -> N) -> N {
+    let (mut sums, leftovers) =
+        in_lanes::<N, 32>(row, N::zeroed(), |sum, value| sum.add(term(value)));
+    for (sum, &value) in sums.iter_mut().zip(leftovers) {
+        *sum = sum.add(term(value));
+    }
+    halved(&mut sums)
+}
+
+/// Adds the second half onto the first until one value remains. The length is a power of two.
+#[inline(always)]
+fn halved<N: Number>(sums: &mut [N]) -> N {
+    let mut half = sums.len() / 2;
+    while half > 0 {
+        for lane in 0..half {
+            sums[lane] = sums[lane].add(sums[lane + half]);
+        }
+        half /= 2;
+    }
+    sums[0]
+}
+
+fn by_squares<N: Number>(row: &[N], period: usize, lanes: Option<usize>) -> [N; 2] {
+    let width = lanes.unwrap_or(period);
+    let (mut sums, mut squares) = (vec![N::zeroed(); width], vec![N::zeroed(); width]);
+    for vector in row.chunks(period).flat_map(|channels| channels.chunks(width)) {
+        for ((sum, square), &value) in sums.iter_mut().zip(&mut squares).zip(vector) {
+            *sum = sum.add(value);
+            *square = match lanes {
+                Some(_) => square.add(value.mul(value)),
+                None => square.add_product(value, value),
+            };
+        }
+    }
+    let [sum, square] = [sums, squares].map(|mut partials| match lanes {
+        Some(_) => halved(&mut partials),
+        None => partials.into_iter().fold(N::zeroed(), N::add),
+    });
+    let share = N::constant(1.0).div(N::constant(row.len() as f64));
+    let mean = sum.mul(share);
+    let variance = N::zeroed().sub(mean.mul(mean)).add_product(square, share);
+    [mean, variance.max(N::zeroed())]
+}
+
+/// The running mean and the sum of squared deviations, of `count` elements in each lane.
+#[derive(Clone, Copy)]
+struct Lanes<N, const LANES: usize> {
+    count: usize,
+    means: [N; LANES],
+    squares: [N; LANES],
+}
+
+impl<N: Number, const LANES: usize> Lanes<N, LANES> {
+    #[inline(always)]
+    fn new() -> Self {
+        Self { count: 0, means: [N::zeroed(); LANES], squares: [N::zeroed(); LANES] }
+    }
+
+    /// `share` is the reciprocal of the new count.
+    #[inline(always)]
+    fn push(&mut self, values: &[N; LANES], share: N) {
+        for ((mean, square), value) in self.means.iter_mut().zip(&mut self.squares).zip(values) {
+            let deviation = value.sub(*mean);
+            *mean = mean.add_product(share, deviation);
+            *square = square.add_product(deviation, value.sub(*mean));
+        }
+        self.count += 1;
+    }
+
+    #[inline(always)]
+    fn merge(&mut self, other: &Self) {
+        let (share, weight) = shares::<N>(self.count, other.count);
+        for lane in 0..LANES {
+            let gap = other.means[lane].sub(self.means[lane]);
+            let squares = self.squares[lane].add(other.squares[lane]);
+            self.means[lane] = self.means[lane].add_product(share, gap);
+            self.squares[lane] = squares.add_product(gap.mul(weight), share.mul(gap));
+        }
+        self.count += other.count;
+    }
+}
+
+/// The share that `added` elements have among them and `present` ones, and the latter's number.
+#[inline(always)]
+fn shares<N: Number>(present: usize, added: usize) -> (N, N) {
+    let all = N::constant((present + added).max(1) as f64);
+    (N::constant(added as f64).div(all), N::constant(present as f64))
+}
+
+#[inline(always)]
+fn by_welford<N: Number, const LANES: usize>(row: &[N], paired: bool) -> [N; 2] {
+    /// The steps after which the lanes start afresh, and are merged as the digits of a counter are.
+    const RUN: usize = 16;
+    let streams = 1 + usize::from(paired);
+    let (body, leftovers) = row.split_at(row.len() - row.len() % (streams * LANES));
+    let runs = body.as_chunks::<LANES>().0.chunks(RUN * streams);
+    let depth = runs.len().next_power_of_two().ilog2().max(1) as usize;
+    let reciprocals: [N; RUN] =
+        std::array::from_fn(|step| N::constant(1.0).div(N::constant((step + 1) as f64)));
+
+    let mut levels: SmallVec<[Lanes<N, LANES>; 8]> = smallvec![Lanes::new(); depth];
+    for (run, number) in runs.zip(1usize..) {
+        for stream in 0..streams {
+            let mut lanes = Lanes::new();
+            for (vectors, &share) in run.chunks_exact(streams).zip(&reciprocals) {
+                lanes.push(&vectors[stream], share);
+            }
+            levels[0].merge(&lanes);
+        }
+        for level in 1..depth.min(1 + number.trailing_zeros() as usize) {
+            let full = std::mem::replace(&mut levels[level - 1], Lanes::new());
+            levels[level].merge(&full);
+        }
+    }
+    let mut lanes = levels[0];
+    for level in &levels[1..] {
+        lanes.merge(level);
+    }
+
+    let (mut mean, mut squares, mut count) = (N::zeroed(), N::zeroed(), 0);
+    for value in leftovers {
+        let deviation = value.sub(mean);
+        count += 1;
+        mean = mean.add(deviation.div(N::constant(count as f64)));
+        squares = squares.add_product(deviation, value.sub(mean));
+    }
+    // Lanes that hold nothing are merged too. So a mean whose square overflows gives NaN.
+    for lane in 0..LANES {
+        let (share, weight) = shares::<N>(count, lanes.count);
+        let gap = lanes.means[lane].sub(mean);
+        mean = mean.add_product(share, gap);
+        squares = squares.add(lanes.squares[lane].add_product(gap.mul(gap).mul(share), weight));
+        count += lanes.count;
+    }
+    [mean, squares.div(N::constant(row.len() as f64))]
+}
