@@ -1,6 +1,7 @@
 //! Checks and constants for the operands that several families of ops take.
 
 use crate::error::ensure;
+use crate::op::Call;
 use crate::{Category, DType, Result, Scalar, Tensor, Value, dtypes};
 
 pub(super) fn check_index_dtype(index: &Tensor) -> Result<()> {
@@ -58,4 +59,12 @@ pub(super) fn integers(items: &[Value]) -> Option<Vec<i64>> {
         _ => None,
     };
     items.iter().enumerate().map(integer).collect()
+}
+
+/// Refuses arguments for which a number that PyTorch works out on the way does not fit an int64.
+/// What it answers then is undefined.
+pub(super) fn check_no_overflow(call: &Call, number: i128) -> Result<()> {
+    let fits = i64::try_from(number).is_ok();
+    ensure!(fits, Unsupported, "{} with an argument so large that PyTorch overflows", call.entry);
+    Ok(())
 }

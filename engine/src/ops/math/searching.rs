@@ -1,11 +1,11 @@
 //! Looking up values among others.
 
 use super::rows::Rows;
-use crate::dtypes::DTypes;
+use crate::dtypes::{self, DTypes};
 use crate::error::{bail, ensure};
 use crate::op::Form::{Function, Out};
 use crate::op::{Call, Op};
-use crate::{Context, DType, Result, Tensor, Value, args, op};
+use crate::{Context, DType, Result, Scalar, Tensor, Value, args, op};
 
 pub(super) static OPS: &[Op] = &[
     Op::composite(
@@ -41,7 +41,9 @@ pub(super) static OPS: &[Op] = &[
     .help("Whether each element is among test_elements."),
 ];
 
+/// A number is cast as a tensor would be, so an integer that does not fit wraps.
 fn as_tensor(cx: &mut Context, call: &Call, value: &Value, dtype: DType) -> Result<Tensor> {
+    let value = value.as_scalar().map_or(value.clone(), |number| number.cast(dtype).into());
     cx.invoke_tensor(op!(as_tensor), args![value; dtype = dtype, device = call.device])
 }
 
@@ -112,10 +114,18 @@ fn bisect(cx: &mut Context, rows: &Rows, values: &Tensor, right: bool) -> Result
 fn isin(cx: &mut Context, call: &Call) -> Result<Value> {
     /// How many pairs are compared at a time.
     const PAIRS: usize = 1 << 22;
+    /// From this many test elements on, PyTorch sorts them together with a single element.
+    const SORTED_TESTS: usize = 10;
     let given = [call.value("elements"), call.value("test_elements")];
     given.iter().try_for_each(|&value| call.check_dtype(call.result_type([value])))?;
     call.check_out_is(DType::Bool)?;
-    let common = call.result_type(given);
+    let mut common = call.result_type(given);
+    // The sort promotes as if a single element had dims, and takes a number as Python has it.
+    if given[1].as_tensor().is_some_and(|tests| tests.numel() >= SORTED_TESTS) {
+        let of_number = |number: Scalar| dtypes::default_for(number.category(), DType::Float64);
+        let own = given[0].as_tensor().map(Tensor::dtype).or(given[0].as_scalar().map(of_number));
+        common = dtypes::promote(common, own.unwrap_or(common));
+    }
     let elements = as_tensor(cx, call, given[0], common)?;
     let tests = as_tensor(cx, call, given[1], common)?;
 

@@ -149,7 +149,7 @@ fn histc(cx: &mut Context, call: &Call) -> Result<Value> {
         high = number(cx, op!(amax), args![&values])?.to_f64();
     }
     if low == high {
-        (low, high) = (low - 1.0, high + 1.0);
+        (low, high) = around(low, dtype);
     }
     let is_range = low.is_finite() && high.is_finite() && low < high;
     ensure!(is_range, Runtime, "there are no bins from {low} to {high}");
@@ -157,6 +157,8 @@ fn histc(cx: &mut Context, call: &Call) -> Result<Value> {
     let bounds = if dtype.is_integral() { DType::Int64 } else { dtype };
     let rounded = |value: f64| Scalar::Float(value).cast(bounds).to_f64();
     let (low, high) = (rounded(low), rounded(high));
+    let fits = dtype.is_integral() || rounded(high - low).is_finite();
+    ensure!(fits, Unsupported, "histc over a range whose width overflows {dtype}");
     let offsets = cx.invoke(op!(sub), args![&values, low])?;
     let offsets = cx.invoke(op!(mul), args![offsets, bins])?;
     let width =
@@ -172,6 +174,19 @@ fn histc(cx: &mut Context, call: &Call) -> Result<Value> {
     let counted = cx.invoke(op!(logical_not), args![outside])?;
     let counted = cx.invoke(op!(to), args![counted, dtype])?;
     cx.invoke(op!(scatter_add_), args![counts, 0, places, counted])
+}
+
+/// The range for a single value: 1 to each side, or to its neighbours if those are further.
+fn around(value: f64, dtype: DType) -> (f64, f64) {
+    let (below, above) = match dtype {
+        DType::Float64 => (value.next_down().max(f64::MIN), value.next_up().min(f64::MAX)),
+        DType::Float32 => {
+            let value = value as f32;
+            (value.next_down().max(f32::MIN).into(), value.next_up().min(f32::MAX).into())
+        }
+        _ => (value, value),
+    };
+    (below.min(value - 1.0), above.max(value + 1.0))
 }
 
 fn covariance(cx: &mut Context, call: &Call) -> Result<Tensor> {

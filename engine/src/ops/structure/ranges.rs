@@ -9,6 +9,7 @@ use crate::layout::shape;
 use crate::op::Form::{self, Out};
 use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::{Call, Op};
+use crate::ops::operands::check_no_overflow;
 use crate::{Category, DType, Layout, Result, Scalar, Tensor, dtypes};
 
 pub(super) static OPS: &[Op] = &[
@@ -84,6 +85,10 @@ fn arange(call: &Call) -> Result<Plan> {
     );
     let len = match (start, end, step) {
         (Scalar::Int(start), Scalar::Int(end), Scalar::Int(step)) => {
+            let reach = i128::from(end) - i128::from(start) + i128::from(step - step.signum());
+            if dtype == DType::Int64 {
+                check_no_overflow(call, reach)?;
+            }
             end.abs_diff(start).div_ceil(step.unsigned_abs()) as usize
         }
         _ => ((last - first) / stride).ceil() as usize,
@@ -190,6 +195,8 @@ fn logspace(call: &Call) -> Result<Plan> {
     let span = Span::of(call)?;
     let precision = if span.dtype.is_complex() { span.dtype } else { DType::Float64 };
     let operands = vec![KernelInput::scalar(call.get("base"), precision), span.numbers(precision)?];
-    let powers = Compute::temporary(precision, Layout::contiguous(&[span.steps]));
+    // Unlike a cast, it goes to 16 bits through float32.
+    let kept = if span.dtype.is_half() { DType::Float32 } else { precision };
+    let powers = Compute::temporary(kept, Layout::contiguous(&[span.steps]));
     span.result(call, powers.map(Function::Pow, precision, operands)?.into())
 }

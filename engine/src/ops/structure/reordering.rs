@@ -9,6 +9,7 @@ use crate::layout::strides;
 use crate::op::plan::{Compute, Plan};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::symmetric;
+use crate::ops::operands::check_no_overflow;
 use crate::{Context, MemoryFormat, Result, Tensor, Tuple, Value, args, op};
 
 pub(super) static OPS: &[Op] = &[
@@ -86,24 +87,31 @@ fn roll(cx: &mut Context, call: &Call) -> Result<Value> {
     let dims: Vec<i64> = call.optional("dims").unwrap_or_default();
     if let ([shift], []) = (&shifts[..], &dims[..]) {
         let flat = cx.invoke_tensor(op!(ravel), args![input])?;
-        let rolled = roll_one(cx, &flat, *shift, 0)?;
+        let rolled = roll_one(cx, call, &flat, *shift, 0)?;
         return cx.invoke(op!(view), args![rolled, input.shape()]);
     }
     let fits = !shifts.is_empty() && shifts.len() == dims.len();
     ensure!(fits, Runtime, "the shifts {} do not match the dims {}", Tuple(&shifts), Tuple(&dims));
     let mut rolled = input.clone();
     for (shift, dim) in shifts.into_iter().zip(dims) {
-        rolled = roll_one(cx, &rolled, shift, dim)?;
+        rolled = roll_one(cx, call, &rolled, shift, dim)?;
     }
     Ok(rolled.into())
 }
 
-fn roll_one(cx: &mut Context, tensor: &Tensor, shift: i64, dim: i64) -> Result<Tensor> {
+fn roll_one(
+    cx: &mut Context,
+    call: &Call,
+    tensor: &Tensor,
+    shift: i64,
+    dim: i64,
+) -> Result<Tensor> {
     if tensor.numel() == 0 {
         return cx.invoke_tensor(op!(clone), args![tensor]);
     }
     ensure!(tensor.rank() > 0, Index, "a 0-dim tensor has no dim {dim}");
     let size = tensor.shape()[wrap_dim(dim, tensor.rank())?] as i64;
+    check_no_overflow(call, i128::from(size) - i128::from(shift))?;
     let start = (size - shift.rem_euclid(size)) % size;
     let front = cx.invoke(op!(narrow), args![tensor, dim, start, size - start])?;
     let back = cx.invoke(op!(narrow), args![tensor, dim, 0, start])?;

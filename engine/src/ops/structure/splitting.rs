@@ -4,6 +4,7 @@ use super::views::existing_dim;
 use crate::error::ensure;
 use crate::layout::shape::{self, wrap_dim};
 use crate::op::{Call, HostOperands, Op};
+use crate::ops::operands::check_no_overflow;
 use crate::{Context, DType, Result, Tensor, Tuple, Value, args, op};
 
 const SECTIONS: &[&str] = &["input: Tensor, sections: int", "input: Tensor, indices: Size"];
@@ -95,6 +96,7 @@ fn chunk(cx: &mut Context, call: &Call) -> Result<Value> {
     let chunks: i64 = call.get("chunks");
     ensure!(chunks > 0, Runtime, "the number of chunks must be positive, not {chunks}");
     let (dim, size) = cut_dim(call)?;
+    check_no_overflow(call, size as i128 + i128::from(chunks) - 1)?;
     let length = size.div_ceil(chunks as usize);
     if size == 0 {
         call.grad_fn.set(Some("SplitWithSizesBackward0"));

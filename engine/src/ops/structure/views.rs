@@ -8,6 +8,7 @@ use crate::op::Form::{Function, InPlace, Method, Property};
 use crate::op::plan::{Compute, Plan};
 use crate::op::{Call, HostOperands, Op, Writes};
 use crate::ops::derivatives::{identity, symmetric, views};
+use crate::ops::operands::check_no_overflow;
 use crate::{Context, Dims, Layout, Result, Summary, Tensor, Tuple, Value, args, op};
 
 pub(super) const INPUT: &[&str] = &["input: Tensor"];
@@ -382,6 +383,7 @@ fn slice(call: &Call) -> Result<Plan> {
     let clip = |at: i64| (if at < 0 { at + size } else { at }).clamp(0, size) as usize;
     let start = clip(call.optional("start").unwrap_or(0));
     let end = clip(call.optional("end").unwrap_or(size));
+    check_no_overflow(call, end.saturating_sub(start) as i128 + i128::from(step) - 1)?;
     let mut part =
         shape::narrow(&layout, dim, start, end.saturating_sub(start).div_ceil(step as usize));
     part.strides[dim] = part.strides[dim].saturating_mul(step as usize);
