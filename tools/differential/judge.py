@@ -16,6 +16,8 @@ from .execute import Description, Trace, in_pytorch
 from .program import VARIABLE, Accuracy, Program
 
 ULPS = 4
+# A backward pass is many ops, which are not judged one by one.
+BACKWARD_ULPS = 16
 SENSITIVITY_FACTOR = 4
 TRIALS = 12
 
@@ -124,7 +126,8 @@ class StatementJudge:
             size = max(size, other_part if math.isfinite(other_part) else 0)
         if self.statement.accuracy == Accuracy.SUMMED:
             size = max(size, min(1.0, largest(self.state[name]["numbers"])))
-        allowed: float = ULPS * eps * max(size, tiny)
+        ulps = BACKWARD_ULPS if self.statement.is_backward else ULPS
+        allowed: float = ulps * eps * max(size, tiny)
         if abs(actual - expected) <= allowed:
             return True
         if not (math.isfinite(expected) and math.isfinite(actual)):

@@ -7,6 +7,7 @@ use super::Call;
 use super::plan::{Compute, KernelInput, Plan};
 use crate::error::ensure;
 use crate::layout::strides;
+use crate::names::intern;
 use crate::{DType, Layout, Result, Scalar, Value, dtypes};
 
 /// A pointwise op with no rules of its own.
@@ -48,6 +49,10 @@ impl Pointwise {
             && !common.is_complex()
         {
             call.check_out_is(result)?;
+        }
+        // PyTorch numbers the nodes of a comparison's overloads: with a number, then a tensor.
+        if self.yields == Yields::Bool && call.is_in_place() && values[1].as_tensor().is_some() {
+            call.grad_fn.update(|name| name.map(|name| intern(&name.replace('0', "1"))));
         }
         let changes_kind = self.yields == Yields::Magnitude && common.is_complex();
         ensure!(

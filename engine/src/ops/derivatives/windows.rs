@@ -36,7 +36,7 @@ pub(in crate::ops) fn convolution(d: &Backward) -> Term {
     let batched = |shape: &[usize]| [&[1][..filter.len() - shape.len()], shape].concat();
     let [input, output] = [batched(&d.shape("input")), batched(&d.output_layout().shape)];
     let grad = d.grad().reshape(&output);
-    if d.wrt == "bias" {
+    if d.wrt == "bias" && !output.contains(&0) {
         let others: Dims = (0..output.len()).filter(|&dim| dim != 1).collect();
         return grad.with(op!(sum), args![others]);
     } else if input.contains(&0) || output.contains(&0) {

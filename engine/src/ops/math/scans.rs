@@ -12,7 +12,7 @@ use crate::op::Form::{Function, InPlace, Method, Out};
 use crate::op::plan::{Compute, Plan};
 use crate::op::{Call, Namespace, Op, Reads};
 use crate::ops::derivatives::scans;
-use crate::{Context, DType, Result, Value, args, op};
+use crate::{Context, DType, Result, Tensor, Value, args, op};
 
 const RUNNING: &[&str] = &["input: Tensor, dim: int, *, dtype: dtype = None"];
 const WITH_PLACES: &[&str] = &["input: Tensor, dim: int, *, out: Tensors = None"];
@@ -102,8 +102,16 @@ fn scan(call: &Call, running: Running) -> Result<Plan> {
         ensure!(!input.dtype().is_complex(), Unsupported, "logcumsumexp of complex numbers");
         call.follow(|rules| &rules.logcumsumexp);
     }
-    let dtype = total_dtype(call)?;
     let dim = wrap_dim(call.get("dim"), input.rank())?;
+    // With nothing to add up, PyTorch takes bools too.
+    let is_trivial = input.rank() == 0 || input.numel() == 0;
+    if is_trivial
+        && call.optional("dtype").or(call.target().map(Tensor::dtype)) == Some(DType::Bool)
+    {
+        let result = Compute::contiguous(call, DType::Bool, &input.shape());
+        return Ok(result.copy_from(call, input.into())?.into());
+    }
+    let dtype = total_dtype(call)?;
     let accumulator = call.accumulator(dtype, |rules| &rules.scan)?;
     let len = input.shape().get(dim).copied().unwrap_or(1).max(1);
     let rows = input.numel() / len;

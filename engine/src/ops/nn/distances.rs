@@ -100,7 +100,12 @@ fn cdist(cx: &mut Context, call: &Call) -> Result<Value> {
         "cdist takes floats of one dtype"
     );
     ensure!(p >= 0.0, Runtime, "p must not be negative");
-    ensure!(by_product || !dtype.is_half(), NotImplemented, "cdist does not take {dtype} here");
+    let is_trivial = sets.iter().any(|set| set.numel() == 0);
+    ensure!(
+        by_product || is_trivial || !dtype.is_half(),
+        NotImplemented,
+        "cdist does not take {dtype} here"
+    );
 
     let [first, second] = sets.map(Term::of);
     let distances = if by_product {

@@ -55,13 +55,14 @@ fn dropout(cx: &mut Context, call: &Call, drawn_dims: Option<usize>) -> Result<V
     call.follow_cpu_format();
     call.follow_cpu_grad_fn();
     let values = Term::of(input);
+    let real = input.dtype().to_real();
     let blank = match drawn_dims {
-        None => values.then(op!(zeros_like)),
+        None => values.with(op!(zeros_like), args![; dtype = real]),
         Some(count) => {
             let mut shape = input.shape();
             ensure!(count <= shape.len(), Runtime, "the input has no dim of channels");
             shape[count..].fill(1);
-            values.with(op!(new_zeros), args![shape])
+            values.with(op!(new_zeros), args![shape; dtype = real])
         }
     };
     let factors = match p {

@@ -97,8 +97,10 @@ fn vector_norm(call: &Call, p: f64) -> Result<Plan> {
         Runtime,
         "this norm of no elements is not defined"
     );
-    // The norm of one element is its size, even where its power would overflow.
-    let p = if reduction.row_len() == 1 && p != 0.0 { 1.0 } else { p };
+    // The norm of one element is its size, even where its power would overflow. PyTorch misses
+    // this shortcut along a dim of a 0-dim tensor.
+    let is_missed = call.input().rank() == 0 && !matches!(call.value("dim"), Value::None);
+    let p = if reduction.row_len() == 1 && p != 0.0 && !is_missed { 1.0 } else { p };
     let accumulator = call.accumulator(real, |rules| &rules.norm)?;
     Ok(reduction.accumulate(Fold::Norm(p), accumulator, real)?.into())
 }

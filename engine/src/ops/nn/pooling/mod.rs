@@ -192,6 +192,7 @@ fn unbatched_volume(input: &Layout, shape: &[usize]) -> Result<Layout> {
 fn avg_pool(call: &Call, rank: usize) -> Result<Plan> {
     let (input, divisor) = (call.input(), call.optional("divisor_override"));
     ensure!(divisor != Some(0), Runtime, "divisor_override must not be zero");
+    ensure!(rank != 2 || input.rank() >= 3, Index, "avg_pool2d takes an input of 3 or 4 dims");
     let pool = Pool::sliding(call, &vec![1; rank], usual_format(input, rank))?;
     let sizes = input.shape().into_iter().rev();
     let fits =
