@@ -87,8 +87,8 @@ fn order_with_nan(cx: &mut Context, call: &Call, table: &Tensor) -> Result<Tenso
     let numbers = Vec::from_iter(cx.elements(table)?.map(Scalar::to_f64));
     let rows = Vec::from_iter(numbers.chunks(width));
     let precedes = |a: usize, b: usize| {
-        let mut pairs = rows[a].iter().zip(rows[b]);
-        pairs.find(|(a, b)| a < b || a > b).is_some_and(|(a, b)| a < b)
+        let mut orders = rows[a].iter().zip(rows[b]).filter_map(|(a, b)| a.partial_cmp(b));
+        orders.find(|order| order.is_ne()).is_some_and(|order| order.is_lt())
     };
     let mut order = vec![0];
     for row in 1..rows.len() {
