@@ -19,6 +19,7 @@
 //! ```
 
 #![warn(missing_docs)]
+#![cfg_attr(not(test), warn(clippy::disallowed_methods))]
 
 mod autograd;
 mod backward;
@@ -67,7 +68,7 @@ pub use findings::{Finding, FindingKind, Findings};
 pub use history::{Chain, Effect, Event, LastWrite, OperandSnapshot, Trace};
 pub use layout::{MemoryFormat, Tuple};
 pub use limits::{check_memory, poll_memory, set_garbage_collector, set_memory_limit};
-pub use op::{Args, Callee, Entry, HiddenCopy, Key, Namespace, Notation};
+pub use op::{Args, Callee, Entry, HiddenCopy, Key, Namespace, Notation, Overload};
 pub use place::Place;
 pub use print::{Piece, PieceKind, PrintOptions};
 pub use random::Generator;

@@ -17,8 +17,8 @@ fn autocast_takes_an_out_of_none_as_absent() {
     let x = cx.tensor("ones", args![2, 2]).unwrap();
     cx.set_autocast_dtype(Device::CPU, Some(DType::BFloat16)).unwrap();
     let mm = Entry::find(Namespace::TORCH, "mm").unwrap();
-    let lowered = cx.autocast(mm, args![&x, &x; out = Value::None]).unwrap();
-    assert_eq!(lowered.positional[0].as_tensor().unwrap().dtype(), DType::BFloat16);
+    let product = cx.invoke_tensor(mm, args![&x, &x; out = Value::None]).unwrap();
+    assert_eq!(product.dtype(), DType::BFloat16);
 }
 
 #[test]

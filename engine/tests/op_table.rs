@@ -9,7 +9,7 @@ use tsr_engine::{Entry, Namespace};
 const INTRODUCTION: &str = "# Ops
 
 The op table writes this page: `BLESS=1 cargo test --test op_table`. At the prompt, `NAME?` gives an
-op's parameters. `torch.ops.aten.NAME` reaches the same ops.
+op's parameters. `torch.ops.aten` reaches the same ops by [ATen's overloads](differences.md#aten).
 
 | op | spellings | does |
 | --- | --- | --- |

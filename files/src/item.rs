@@ -1,6 +1,6 @@
 //! What a file holds.
 
-use tsr_engine::{Context, Device, Layout, Storage, Tensor, Value, args};
+use tsr_engine::{Context, Device, Layout, Storage, Tensor, Value, args, op};
 
 use crate::{Result, invalid};
 
@@ -146,7 +146,7 @@ pub(crate) fn printable(text: &str) -> String {
 pub(crate) fn row_major_bytes(cx: &mut Context, tensor: &Tensor) -> Result<Vec<u8>> {
     let on_host =
         Tensor::from_storage(tensor.snapshot().storage(), tensor.storage_layout(), Device::CPU)?;
-    let dense = cx.tensor("contiguous", args![on_host])?;
+    let dense = cx.invoke_tensor(op!(contiguous), args![on_host])?;
     let (mut bytes, size) = (dense.storage().to_bytes()?, tensor.dtype().size());
     bytes.drain(..bytes.len().min(dense.layout().offset * size));
     bytes.truncate(dense.numel() * size);

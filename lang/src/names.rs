@@ -8,8 +8,7 @@ use crate::error::{Error, exception};
 /// `tools/record_names.py` writes it.
 const REAL: &str = include_str!("real_names.txt");
 
-/// Real PyTorch can stand in for an op that one of these lacks.
-/// Whether `owner` is the dotted name of a module or class that holds ops.
+/// Whether `owner` is a module or class that holds ops, so that real PyTorch can stand in for one.
 pub(crate) fn holds_ops(owner: &str) -> bool {
     Namespace::ALL.iter().any(|namespace| namespace.path() == owner)
 }
@@ -18,6 +17,22 @@ pub(crate) fn holds_ops(owner: &str) -> bool {
 const ON_EVERY_OBJECT: &str = "__annotations__ __bases__ __call__ __cause__ __code__ __context__ \
     __defaults__ __delattr__ __dict__ __doc__ __eq__ __getattribute__ __hash__ __init__ __module__ \
     __ne__ __new__ __qualname__ __repr__ __setattr__ __str__ __subclasses__ __traceback__";
+
+/// The variables that Python gives every module, beside the public builtins.
+const SPECIAL_BUILTINS: &str = "__annotations__ __build_class__ __builtins__ __debug__ __doc__ \
+    __file__ __import__ __loader__ __package__ __spec__";
+
+/// The real signatures of the functions and classes in `lang/library`, one a line after its name.
+/// `tools/record_signatures.py` writes it.
+const SIGNATURES: &str = include_str!("real_signatures.txt");
+
+/// The signatures of the real functions that one of this name in `lang/library` may stand for.
+pub(crate) fn real_signatures(name: &str) -> impl Iterator<Item = &'static str> {
+    let name = name.rsplit_once('.').map_or(name, |(_, own)| own);
+    SIGNATURES
+        .lines()
+        .filter_map(move |line| line.strip_prefix(name)?.strip_prefix('(')?.strip_suffix(')'))
+}
 
 /// The public members that `owner` has in Python, if they are on record.
 fn real_members(owner: &str) -> Option<impl Iterator<Item = &'static str> + Clone> {
@@ -74,7 +89,7 @@ pub(crate) fn missing_member(
 /// The error for a variable that was not found among `known`.
 pub(crate) fn missing_variable(name: &str, known: &[String]) -> Error {
     if real_members("builtins").into_iter().flatten().any(|builtin| builtin == name)
-        || name == "__file__"
+        || SPECIAL_BUILTINS.split(' ').any(|special| special == name)
     {
         return Error::unsupported(format!("the builtin `{name}`"));
     }

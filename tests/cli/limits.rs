@@ -31,7 +31,7 @@ fn past_a_limit_the_refusal_is_clear_and_the_session_lives() {
         ("torch.empty(2**40, 2**40)", "overflows 64-bit sizes"),
         ("torch.empty_strided((2, 2), (2**62, 2**62))", "overflows 64-bit sizes"),
         ("torch.ones(4).as_strided((4,), (2,))", "needs 7 elements"),
-        ("torch.ops.aten.gather_rows(torch.ones(2), 5, torch.ones(2))", "unsupported"),
+        ("torch.ops.aten.gather_rows(torch.ones(2), 5, torch.ones(2))", "AttributeError"),
         ("[0] * 10**12", "MemoryError"),
         ("10**10**10", "beyond 128 bits"),
         ("s = 'a'\nwhile True: s += s", "MemoryError"),

@@ -24,6 +24,7 @@ pub(crate) struct Call {
     dropped: Vec<u64>,
     default_dtype: &'static str,
     grad_enabled: bool,
+    autocast: Option<&'static str>,
     deterministic: bool,
     fills: bool,
     /// TF32 is allowed in convolutions, and in matrix products.
@@ -47,6 +48,7 @@ pub(crate) fn encode(request: Request) -> Frame {
         dropped: request.dropped,
         default_dtype: settings.default_dtype.name(),
         grad_enabled: request.grad_enabled,
+        autocast: request.autocast.map(|dtype| dtype.name()),
         deterministic: settings.deterministic,
         fills: settings.fill_uninitialized_memory,
         tf32: [

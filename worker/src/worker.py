@@ -4,6 +4,7 @@ protocol.rs defines the messages. A request carries the storages of its tensors,
 dies loses nothing. Only tensors whose storage cannot be seen are kept here.
 """
 
+import contextlib
 import ctypes
 import json
 import os
@@ -264,11 +265,13 @@ def run(request: Json, blobs: list[bytes]) -> tuple[Json, list[bytes]]:
         else:
             found = look_up(request["path"])
             function = found if callable(found) else found.__get__
-            if call.tensors or request["device"] == "cpu":
+            with contextlib.ExitStack() as modes:
+                if not call.tensors and request["device"] != "cpu":
+                    modes.enter_context(torch.device(request["device"]))
+                if request["autocast"]:
+                    kind = torch.device(request["device"]).type
+                    modes.enter_context(torch.autocast(kind, getattr(torch, request["autocast"])))
                 result = function(*arguments, **keywords)
-            else:
-                with torch.device(request["device"]):
-                    result = function(*arguments, **keywords)
         outcome = {"Ok": call.encode(result)}
     except Exception as error:
         outcome = raised(error)

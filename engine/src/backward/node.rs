@@ -83,6 +83,11 @@ impl Node {
         }
     }
 
+    /// Whether a backward pass under autocast converts the operands of its derivative.
+    pub(super) fn is_autocast(&self) -> bool {
+        matches!(&*self.body.borrow(), Body::Formula(formula) if formula.call.entry.op.autocasts_backward)
+    }
+
     /// Drops the saved tensors. As in PyTorch, a node that has none can run again.
     pub(super) fn free(&self) {
         let has_saved = matches!(&*self.body.borrow(), Body::Formula(formula) if formula.saves_number || !formula.saved.is_empty());

@@ -234,7 +234,12 @@ impl<H: Host> Runner<'_, H> {
             let grad = match (&mut given, &grads[0]) {
                 (Some(given), _) => given[input.slot.1].take(),
                 (None, Some(grad)) if is_useful => {
-                    let grad = evaluate(cx, node, &node.term(input, grad));
+                    let term = node.term(input, grad);
+                    let grad = if node.is_autocast() {
+                        evaluate(cx, node, &term)
+                    } else {
+                        cx.without_autocast(|cx| evaluate(cx, node, &term))
+                    };
                     Some(grad.map_err(|error| error.telling("forward", Some(node.forward())))?)
                 }
                 (None, _) => None,

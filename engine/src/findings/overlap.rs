@@ -3,7 +3,7 @@
 use super::{Finding, FindingKind, Watcher, words};
 use crate::layout::cells::{self, CellSet, Cells};
 use crate::layout::shape;
-use crate::op::{Call, Form, Reads, Writes};
+use crate::op::{Call, Form, OverlapCheck, Reads, Writes};
 use crate::{Layout, Result, Scalar, Storage, Tensor, Tuple};
 
 /// A write through a view that sees cells twice is checked up to this many elements.
@@ -157,7 +157,7 @@ fn is_safe(call: &Call, name: &str, operand: &Tensor, target: &Tensor) -> bool {
         && operand.storage_layout() == target.storage_layout();
     let is_updated = name == "input"
         && (call.is_in_place() || op.has(Form::InPlace) || op.reads == Reads::InputFirst);
-    let is_fill_value = op.tolerates_overlap && operand.rank() == 0;
+    let is_fill_value = op.overlap_check == OverlapCheck::None && operand.rank() == 0;
     is_fill_value || (is_same_view && (is_updated || op.reads == Reads::Aligned))
 }
 

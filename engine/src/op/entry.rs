@@ -130,6 +130,12 @@ impl Entry {
         parameters.map(|parameter| parameter.name).filter(|name| !name.starts_with('_')).collect()
     }
 
+    /// Whether it has the parameter `generator`, which the caller must serve itself.
+    pub fn takes_generator(self) -> bool {
+        let mut parameters = self.overloads().iter().flat_map(|signature| &signature.parameters);
+        self.op.draws && parameters.any(|parameter| parameter.name == "generator")
+    }
+
     /// Whether it makes a tensor of nested sequences.
     pub fn takes_array_like(self) -> bool {
         self.overloads().iter().any(Signature::takes_array_like)

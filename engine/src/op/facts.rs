@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::Call;
+
 /// What Python calls an op. It cannot be compared: whatever depends on the op is a fact to declare.
 #[derive(Clone, Copy)]
 pub(crate) struct Name(pub(super) &'static str);
@@ -121,4 +123,37 @@ pub(crate) enum Reads {
     InputFirst,
     /// Those at the indices that are still to be written.
     Aligned,
+}
+
+/// What autocast does with the float operands of an op, on one type of device.
+#[derive(Clone, Copy)]
+pub(crate) enum Cast {
+    /// They stay as they are, also in the ops that it calls.
+    None,
+    /// They get the 16-bit dtype that autocast was given.
+    Lower,
+    /// They become float32, unless the call asks for a `dtype`.
+    Float32,
+    /// They become float32 if one of them is.
+    Promote,
+    /// PyTorch makes the op of the same steps as tsr does, and each step follows its own policy.
+    Steps,
+    /// The call is an error, with this advice.
+    Refuse(&'static str),
+    /// The arguments decide.
+    By(fn(&Call) -> Self),
+}
+
+/// Which sharing of memory PyTorch refuses before an op writes to an existing tensor. What it lets
+/// through may still give a wrong result, which is then a finding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum OverlapCheck {
+    /// The target may not be expanded, nor partly overlap an operand.
+    Operands,
+    /// The target may not be expanded, nor partly overlap `input`.
+    Input,
+    /// The target may not be expanded.
+    Target,
+    /// It writes through any view.
+    None,
 }

@@ -2,6 +2,7 @@
 
 mod active;
 mod args;
+mod aten;
 mod call;
 mod callee;
 mod consulting;
@@ -14,17 +15,21 @@ mod namespace;
 pub(crate) mod plan;
 pub(crate) mod pointwise;
 mod promotion;
+mod real;
 mod signature;
 pub(crate) mod term;
 
 pub(crate) use active::ActiveOp;
 pub use active::HiddenCopy;
 pub use args::Args;
+pub use aten::Overload;
 pub(crate) use call::{Call, Reason};
 pub use callee::Callee;
 pub use entry::Entry;
 pub use facts::Notation;
-pub(crate) use facts::{Form, HostOperands, Name, Reads, RunsIn, Visibility, Writes};
+pub(crate) use facts::{
+    Cast, Form, HostOperands, Name, OverlapCheck, Reads, RunsIn, Visibility, Writes,
+};
 pub use key::Key;
 pub(crate) use launched::Launched;
 pub use namespace::Namespace;
@@ -62,10 +67,16 @@ pub(crate) struct Op {
     namespaces: &'static [Namespace],
     /// Other names, including the special methods behind Python's operators.
     aliases: &'static [&'static str],
+    /// The ATen overloads that it implements, as PyTorch's schemas name them: `abs abs.out abs_`.
+    aten: &'static str,
     pub dtypes: DTypes,
     /// The op of PyTorch's OpInfo whose dtypes by backend it has.
     pub opinfo: &'static str,
     pub host_operands: HostOperands,
+    pub autocast_cpu: Cast,
+    pub autocast_cuda: Cast,
+    /// Whether autocast also reaches its derivative, as PyTorch writes that with the same ops.
+    pub autocasts_backward: bool,
     /// The name of its autograd node. A composite without one keeps that of its last op.
     pub grad_fn: Option<&'static str>,
     /// The name of the node of its in-place form, if that is another.
@@ -76,8 +87,7 @@ pub(crate) struct Op {
     pub atomic_backward: fn(&Call) -> bool,
     /// The operand of which it takes only the shape, and which gets no gradient.
     pub template: Option<&'static str>,
-    /// Whether it writes through expanded or overlapping views, where other ops refuse.
-    pub tolerates_overlap: bool,
+    pub overlap_check: OverlapCheck,
     pub reads: Reads,
     pub writes: Writes,
     /// If it can leave new memory unwritten: what a user who reads that memory should do.
@@ -115,15 +125,19 @@ impl Op {
             forms: &[Form::Function, Form::Method],
             namespaces: &[Namespace::TORCH],
             aliases: &[],
+            aten: "",
             dtypes: DTypes::ALL,
             opinfo: name,
             host_operands: HostOperands::None,
+            autocast_cpu: Cast::None,
+            autocast_cuda: Cast::None,
+            autocasts_backward: false,
             grad_fn: None,
             grad_fn_in_place: None,
             derivative: None,
             atomic_backward: |_| false,
             template: None,
-            tolerates_overlap: false,
+            overlap_check: OverlapCheck::Operands,
             reads: Reads::Any,
             writes: Writes::Results,
             unwritten_remedy: None,
@@ -207,6 +221,11 @@ impl Op {
         self
     }
 
+    pub(crate) const fn aten(mut self, overloads: &'static str) -> Self {
+        self.aten = overloads;
+        self
+    }
+
     pub(crate) const fn dtypes(mut self, dtypes: DTypes) -> Self {
         self.dtypes = dtypes;
         self
@@ -219,6 +238,25 @@ impl Op {
 
     pub(crate) const fn host_operands(mut self, allowed: HostOperands) -> Self {
         self.host_operands = allowed;
+        self
+    }
+
+    pub(crate) const fn autocast(self, cast: Cast) -> Self {
+        self.autocast_cpu(cast).autocast_cuda(cast)
+    }
+
+    pub(crate) const fn autocast_cpu(mut self, cast: Cast) -> Self {
+        self.autocast_cpu = cast;
+        self
+    }
+
+    pub(crate) const fn autocast_cuda(mut self, cast: Cast) -> Self {
+        self.autocast_cuda = cast;
+        self
+    }
+
+    pub(crate) const fn autocasts_backward(mut self) -> Self {
+        self.autocasts_backward = true;
         self
     }
 
@@ -247,8 +285,8 @@ impl Op {
         self
     }
 
-    pub(crate) const fn tolerates_overlap(mut self) -> Self {
-        self.tolerates_overlap = true;
+    pub(crate) const fn overlap_check(mut self, check: OverlapCheck) -> Self {
+        self.overlap_check = check;
         self
     }
 

@@ -10,23 +10,17 @@ pub struct Namespace(&'static Row);
 struct Row {
     path: &'static str,
     help: &'static str,
-    /// The parameter by which a function here is told to write to an existing tensor.
-    destination: Option<Destination>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Destination {
-    Out,
-    InPlace,
+    /// Whether its functions take `inplace`, where their ops have that parameter.
+    takes_inplace: bool,
 }
 
 macro_rules! namespaces {
-    ($($name:ident: $path:literal, $destination:expr, $help:literal;)+) => {
+    ($($name:ident: $path:literal, inplace: $inplace:literal, $help:literal;)+) => {
         impl Namespace {
             $(
                 #[doc = concat!("`", $path, "`")]
                 pub const $name: Self =
-                    Self(&Row { path: $path, help: $help, destination: $destination });
+                    Self(&Row { path: $path, help: $help, takes_inplace: $inplace });
             )+
 
             /// Every namespace.
@@ -36,17 +30,13 @@ macro_rules! namespaces {
 }
 
 namespaces! {
-    TORCH: "torch", Some(Destination::Out), "PyTorch's API, run by tsr's own engine.";
-    FUNCTIONAL: "torch.nn.functional", Some(Destination::InPlace), "The functions behind the layers.";
-    LINALG: "torch.linalg", Some(Destination::Out), "Norms and the cross product.";
-    TENSOR: "torch.Tensor", None, "The methods and properties of tensors.";
+    TORCH: "torch", inplace: false, "PyTorch's API, run by tsr's own engine.";
+    FUNCTIONAL: "torch.nn.functional", inplace: true, "The functions behind the layers.";
+    LINALG: "torch.linalg", inplace: false, "Norms and the cross product.";
+    TENSOR: "torch.Tensor", inplace: false, "The methods and properties of tensors.";
 }
 
 impl Namespace {
-    #[doc(hidden)]
-    #[expect(non_upper_case_globals)]
-    pub const Tensor: Self = Self::TENSOR;
-
     /// Its dotted name in Python.
     pub const fn path(self) -> &'static str {
         self.0.path
@@ -57,8 +47,8 @@ impl Namespace {
         self.0.help
     }
 
-    pub(super) fn takes(self, destination: Destination) -> bool {
-        self.0.destination == Some(destination)
+    pub(super) fn takes_inplace(self) -> bool {
+        self.0.takes_inplace
     }
 }
 

@@ -1,7 +1,6 @@
 //! Matching Python arguments to an op's parameters.
 
-use super::Entry;
-use super::namespace::Destination;
+use super::{Entry, real};
 use crate::error::{bail, ensure, error};
 use crate::{Args, ErrorKind, Result, Scalar, Value};
 
@@ -76,11 +75,23 @@ impl Signature {
         Self { parameters }
     }
 
+    /// Whether `entry` has this parameter. A function takes `inplace` or `out`, and never both.
+    fn has(&self, parameter: &Parameter, entry: Entry) -> bool {
+        let takes_inplace = || {
+            entry.namespace.takes_inplace() && self.parameters.iter().any(|it| it.name == "inplace")
+        };
+        match parameter.name {
+            "out" => !entry.is_method() && !entry.is_in_place() && !takes_inplace(),
+            "inplace" => !entry.is_in_place() && takes_inplace(),
+            _ => true,
+        }
+    }
+
     /// The parameters that a caller of `entry` can use.
     pub(super) fn offered(&self, entry: Entry) -> impl Iterator<Item = &Parameter> {
         let usable = move |parameter: &&Parameter| {
             !matches!(parameter.kinds[..], [Kind::Lacking | Kind::Never])
-                && parameter.exists_in(entry)
+                && self.has(parameter, entry)
         };
         self.parameters.iter().skip(entry.is_method().into()).filter(usable)
     }
@@ -101,6 +112,20 @@ impl Signature {
         parts.join(", ")
     }
 
+    /// A call with a value for some of the parameters, given by position for as long as it can be.
+    pub(super) fn arguments(&self, values: Vec<Option<Value>>) -> Args {
+        let mut args = Args::default();
+        for (nth, (parameter, value)) in self.parameters.iter().zip(values).enumerate() {
+            let Some(value) = value else { continue };
+            if nth == args.positional.len() && !parameter.keyword_only {
+                args.positional.push(value);
+            } else {
+                args.keywords.push((parameter.name.to_owned(), value));
+            }
+        }
+        args
+    }
+
     /// The first overload of `entry` that fits, and the value of each of its parameters.
     pub(crate) fn bind(entry: Entry, args: &Args) -> Result<(&'static Self, Vec<Value>)> {
         let mut problems = Vec::new();
@@ -111,6 +136,15 @@ impl Signature {
                 Err(other) => return Err(other),
             }
         }
+        if real::takes(entry, args) {
+            let is_lacking = |name: &&str| !entry.keywords().contains(name);
+            return Err(
+                match args.keywords.iter().map(|(name, _)| name.as_str()).find(is_lacking) {
+                    Some(name) => error!(Unsupported, "the argument `{name}` of {entry}()"),
+                    None => error!(Unsupported, "{entry}() with these arguments"),
+                },
+            );
+        }
         let forms: Vec<_> =
             entry.signatures().iter().map(|text| format!("{entry}({text})")).collect();
         let error = match &problems[..] {
@@ -120,10 +154,34 @@ impl Signature {
         Err(error.with_hint(forms.join("\n")))
     }
 
+    pub(super) fn takes(&self, entry: Entry, args: &Args) -> bool {
+        self.values(entry, args).is_ok()
+    }
+
+    /// Whether it would take `args`, whatever their types.
+    pub(super) fn has_places_for(&self, entry: Entry, args: &Args) -> bool {
+        let usable = self.parameters.iter().filter(|parameter| parameter.kinds != [Kind::Never]);
+        let untyped = usable.map(|parameter| Parameter { kinds: vec![Kind::Any], ..*parameter });
+        Self { parameters: untyped.collect() }.takes(entry, args)
+    }
+
+    pub(super) fn is_typed(&self) -> bool {
+        self.parameters.iter().any(|parameter| parameter.kinds != [Kind::Any])
+    }
+
+    /// Where the parameter `name` is given by position.
+    #[cfg(test)]
+    pub(super) fn place_of(&self, entry: Entry, name: &str) -> Option<usize> {
+        self.parameters
+            .iter()
+            .filter(|it| self.has(it, entry))
+            .position(|it| it.name == name && !it.keyword_only)
+    }
+
     fn values(&self, entry: Entry, args: &Args) -> Result<Vec<Value>> {
         let named = |name: &str| {
             let mut parameters =
-                self.parameters.iter().filter(|parameter| parameter.exists_in(entry));
+                self.parameters.iter().filter(|parameter| self.has(parameter, entry));
             parameters.find(|parameter| parameter.answers_to(name)).map(|parameter| parameter.name)
         };
         if let Some((name, _)) = args.keywords.iter().find(|(name, _)| named(name).is_none()) {
@@ -138,7 +196,7 @@ impl Signature {
             let keyword = keywords.next();
             ensure!(keywords.next().is_none(), Type, "got `{name}` twice");
             let spreads = parameter.starred && (nth == 0 || entry.is_method());
-            let by_position = !parameter.keyword_only && parameter.exists_in(entry);
+            let by_position = !parameter.keyword_only && self.has(parameter, entry);
             let (value, used) = match (rest.first().filter(|_| by_position), keyword) {
                 (Some(_), Some(_)) => bail!(Type, "got `{name}` twice"),
                 (Some(first), None) if spreads && parameter.takes_item(first) => {
@@ -146,6 +204,7 @@ impl Signature {
                 }
                 (Some(value), None) => (parameter.accept(value)?, 1),
                 (None, Some((_, value))) => (parameter.accept(value)?, 0),
+                (None, None) if spreads && parameter.may_be_empty() => (Value::List(Vec::new()), 0),
                 (None, None) => {
                     (parameter.default_value().ok_or_else(|| error!(Type, "needs `{name}`"))?, 0)
                 }
@@ -182,12 +241,9 @@ impl Parameter {
         }
     }
 
-    fn exists_in(&self, entry: Entry) -> bool {
-        match self.name {
-            "out" => entry.namespace.takes(Destination::Out) && !entry.is_in_place(),
-            "inplace" => entry.namespace.takes(Destination::InPlace) && !entry.is_in_place(),
-            _ => true,
-        }
+    /// As `*args` in Python. Sizes that are given one by one need at least one.
+    fn may_be_empty(&self) -> bool {
+        matches!(self.kinds[..], [Kind::Tensors | Kind::Any])
     }
 
     /// Whether `value` is one item of this sequence, and not the whole.

@@ -1,51 +1,35 @@
-//! `torch.autocast`: which ops get their float operands in another dtype.
+//! `torch.autocast`: converting the float operands of an op, as its record says.
 
-use crate::error::bail;
-use crate::{Args, Context, DType, Device, Entry, Result, Tensor, Value, args, op};
-
-/// Each list is of names with spaces between them.
-struct Policy {
-    lowered: &'static str,
-    widened: &'static str,
-    /// These get the widest dtype among their operands.
-    promoted: &'static str,
-    refused: &'static str,
-}
-
-const EVERYWHERE: Policy = Policy {
-    lowered: "conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d prelu addmm matmul \
-        mm linear addbmm baddbmm bmm scaled_dot_product_attention",
-    widened: "prod nll_loss cross_entropy kl_div l1_loss smooth_l1_loss huber_loss mse_loss cdist \
-        binary_cross_entropy_with_logits",
-    promoted: "",
-    refused: "",
-};
-
-const CPU: Policy = Policy {
-    lowered: "",
-    widened: "avg_pool3d adaptive_avg_pool3d max_pool3d adaptive_max_pool3d max_unpool2d binary_cross_entropy \
-        grid_sample polar quantile trace view_as_complex",
-    promoted: "cat stack index_copy",
-    refused: "",
-};
-
-const CUDA: Policy = Policy {
-    lowered: "addmv addr einsum mv convolution",
-    widened: "acos asin cosh erfinv exp expm1 log log10 log2 log1p reciprocal rsqrt sinh tan pow softplus \
-        layer_norm rms_norm group_norm cosine_similarity dist logsumexp interpolate softmax log_softmax \
-        cumprod cumsum vector_norm norm normalize sum",
-    promoted: "addcdiv addcmul atan2 bilinear cross dot vdot grid_sample index_put tensordot scatter_add",
-    refused: "binary_cross_entropy",
-};
+use crate::error::{bail, error};
+use crate::op::{Call, Cast};
+use crate::{Args, Context, DType, Device, Result, Tensor, Value, args, op};
 
 /// Where the state of autocast for `device` is kept, if it has any.
 fn slot(device: Device) -> Option<usize> {
     [device.is_host(), device.is_cuda()].iter().position(|&is| is)
 }
 
-fn pads_with_edges(args: &Args) -> bool {
-    args.values()
-        .any(|value| matches!(value, Value::Str(mode) if mode == "reflect" || mode == "replicate"))
+/// The dtype that [`Cast::Promote`] converts to.
+fn widest(call: &Call, low: DType) -> Result<DType> {
+    for (name, operand) in call.operands() {
+        match operand.dtype() {
+            dtype if dtype == low || !is_eligible(operand, call.device) => {}
+            DType::Float32 => return Ok(DType::Float32),
+            dtype => bail!(
+                Runtime,
+                "under autocast to {low}, `{name}` of {} cannot be {dtype}",
+                call.entry
+            ),
+        }
+    }
+    Ok(low)
+}
+
+/// Autocast leaves doubles alone, and a number on the CPU beside another device's tensors.
+fn is_eligible(tensor: &Tensor, device: Device) -> bool {
+    tensor.dtype().is_float()
+        && tensor.dtype() != DType::Float64
+        && slot(tensor.device()) == slot(device)
 }
 
 impl Context {
@@ -71,63 +55,59 @@ impl Context {
         self.globals.lowered_weights.copies.clear();
     }
 
-    /// The arguments that `entry` gets under autocast. In-place and `out=` forms are left alone.
-    pub fn autocast(&mut self, entry: Entry, mut args: Args) -> Result<Args> {
-        let is_exempt = |(name, value): &(String, Value)| {
-            (name == "out" || name == "dtype") && !matches!(value, Value::None)
-        };
-        if self.globals.autocast == [None; 2]
-            || entry.is_in_place()
-            || args.keywords.iter().any(is_exempt)
-        {
-            return Ok(args);
-        }
-        let operands = args.tensors();
-        operands.iter().try_for_each(|tensor| self.touch(tensor))?;
-        let device = operands
-            .iter()
-            .map(|tensor| tensor.device())
-            .find(|device| !device.is_host())
-            .unwrap_or(Device::CPU);
-        let Some(low) = self.autocast_dtype(device) else { return Ok(args) };
-
-        let own = if device.is_host() { &CPU } else { &CUDA };
-        let is_among = |list: fn(&Policy) -> &str| {
-            [&EVERYWHERE, own]
-                .into_iter()
-                .flat_map(|policy| list(policy).split(' '))
-                .any(|name| name == entry.recorded_name())
-        };
-        let has_wide = operands.iter().any(|tensor| tensor.dtype() == DType::Float32);
-        let dtype = match () {
-            _ if is_among(|policy| policy.refused) => {
-                bail!(Runtime, "{entry} is unsafe under autocast; use its form with logits")
-            }
-            _ if is_among(|policy| policy.lowered) => low,
-            _ if is_among(|policy| policy.widened) => DType::Float32,
-            _ if device.is_host() && entry.recorded_name() == "pad" && pads_with_edges(&args) => {
-                DType::Float32
-            }
-            _ if is_among(|policy| policy.promoted) && has_wide => DType::Float32,
-            // On the CPU these are lowered only in the products that they may be made of.
-            _ if device.is_host() && ["einsum", "tensordot"].contains(&entry.recorded_name()) => {
-                bail!(Unsupported, "{entry} under autocast on the CPU")
-            }
-            _ => return Ok(args),
-        };
-        args.values_mut().try_for_each(|value| self.convert(value, dtype))?;
-        Ok(args)
+    pub(crate) fn is_autocasting(&self) -> bool {
+        self.globals.autocast != [None; 2]
     }
 
-    fn convert(&mut self, value: &mut Value, dtype: DType) -> Result<()> {
+    /// Converts the operands, and has `run` carry out the call. In-place and `out=` forms are exempt.
+    pub(crate) fn with_autocast(
+        &mut self,
+        call: &Call,
+        mut args: Args,
+        run: impl FnOnce(&mut Self, Args) -> Result<Value>,
+    ) -> Result<Value> {
+        let Some(low) = self.autocast_dtype(call.device).filter(|_| call.targets().is_empty())
+        else {
+            return self.without_autocast(|cx| run(cx, args));
+        };
+        let op = call.entry.op;
+        let mut cast = if call.device.is_host() { op.autocast_cpu } else { op.autocast_cuda };
+        while let Cast::By(decide) = cast {
+            cast = decide(call);
+        }
+        let dtype = match cast {
+            Cast::Steps => return run(self, args),
+            Cast::Refuse(advice) => {
+                return Err(
+                    error!(Runtime, "{} is unsafe under autocast", call.entry).with_hint(advice)
+                );
+            }
+            Cast::Lower => Some(low),
+            Cast::Float32 => call.optional::<DType>("dtype").is_none().then_some(DType::Float32),
+            Cast::Promote => Some(widest(call, low)?),
+            Cast::None | Cast::By(_) => None,
+        };
+        self.without_autocast(|cx| {
+            if let Some(dtype) = dtype {
+                args.values_mut().try_for_each(|value| cx.convert(value, dtype, call.device))?;
+            }
+            run(cx, args)
+        })
+    }
+
+    /// Turns autocast off while `run` lasts.
+    pub(crate) fn without_autocast<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
+        let before = std::mem::take(&mut self.globals.autocast);
+        run(&mut scopeguard::guard(self, |cx| cx.globals.autocast = before))
+    }
+
+    fn convert(&mut self, value: &mut Value, dtype: DType, device: Device) -> Result<()> {
         match value {
-            Value::Tensor(tensor)
-                if tensor.dtype().is_half() || tensor.dtype() == DType::Float32 =>
-            {
+            Value::Tensor(tensor) if is_eligible(tensor, device) && tensor.dtype() != dtype => {
                 *tensor = self.converted(tensor, dtype)?;
             }
             Value::List(items) | Value::Tuple(items) => {
-                items.iter_mut().try_for_each(|item| self.convert(item, dtype))?
+                items.iter_mut().try_for_each(|item| self.convert(item, dtype, device))?
             }
             _ => {}
         }

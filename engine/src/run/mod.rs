@@ -56,6 +56,16 @@ impl Context {
 
     /// As [`Self::call`], for an op that has been looked up already.
     pub fn invoke(&mut self, entry: Entry, args: Args) -> Result<Value> {
+        // Arguments that do not bind are reported further on, where a comparison records the error.
+        if self.is_autocasting()
+            && let Ok(call) = self.touch_all(&args).and_then(|()| self.bind(entry, &args))
+        {
+            return self.with_autocast(&call, args, |cx, args| cx.dispatch(entry, args));
+        }
+        self.dispatch(entry, args)
+    }
+
+    fn dispatch(&mut self, entry: Entry, args: Args) -> Result<Value> {
         if self.active.is_some() {
             return self.invoke_inner(entry, &args);
         }

@@ -5,7 +5,7 @@ use tsr_kernels::{FloatToInt, Kernel};
 use crate::error::{ensure, error};
 use crate::layout::overlap;
 use crate::op::plan::{Compute, InputData};
-use crate::op::{Call, HostOperands, Writes};
+use crate::op::{Call, HostOperands, OverlapCheck, Writes};
 use crate::{Context, DType, Layout, Result, Tensor, Tuple, Value, dtypes};
 
 impl Context {
@@ -148,7 +148,7 @@ impl Context {
 }
 
 fn check_overlap(call: &Call, target: &Tensor) -> Result<()> {
-    if call.entry.op.tolerates_overlap || call.device.hides_strides() {
+    if call.entry.op.overlap_check == OverlapCheck::None || call.device.hides_strides() {
         return Ok(());
     }
     let written = target.layout();
@@ -160,7 +160,13 @@ fn check_overlap(call: &Call, target: &Tensor) -> Result<()> {
         return Err(error.with_hint("clone() it first"));
     }
     for (name, operand) in call.operands() {
-        if operand.storage().is(&target.storage())
+        let is_checked = match call.entry.op.overlap_check {
+            OverlapCheck::Operands => true,
+            OverlapCheck::Input => name == "input",
+            OverlapCheck::Target | OverlapCheck::None => false,
+        };
+        if is_checked
+            && operand.storage().is(&target.storage())
             && overlap::is_partial(&operand.layout(), &written)
         {
             // An assignment to a slice copies too, and its user knows of no `other`.

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use tsr_engine::{Complex64, Context, DType, Device, Layout, Scalar, Storage, Tensor, Value, args};
+use tsr_engine::{
+    Complex64, Context, DType, Device, Layout, Scalar, Storage, Tensor, Value, args, op,
+};
 
 use super::STORAGE_CLASSES;
 use super::arrays::Array;
@@ -321,7 +323,10 @@ impl<'a> Builder<'a> {
     /// `None` unless `data` is a plain tensor.
     fn parameter(&mut self, data: Id, requires_grad: Id) -> Result<Option<Tensor>> {
         let Item::Leaf(Value::Tensor(data)) = self.item(data)? else { return Ok(None) };
-        Ok(Some(self.cx.tensor("parameter", args![data, self.pickle.is_true(requires_grad)])?))
+        Ok(Some(
+            self.cx
+                .invoke_tensor(op!(parameter), args![data, self.pickle.is_true(requires_grad)])?,
+        ))
     }
 
     fn storage(&mut self, reference: &Reference<'a>, dtype: DType) -> Result<Storage> {
@@ -360,7 +365,7 @@ impl<'a> Builder<'a> {
         }
         let tensor = Tensor::from_storage(storage, layout, (self.place)(reference.location)?)?;
         if rest.first().is_some_and(|&requires_grad| pickle.is_true(requires_grad)) {
-            self.cx.call("requires_grad_", args![&tensor])?;
+            self.cx.invoke(op!(requires_grad_), args![&tensor])?;
         }
         Ok(Some(tensor))
     }

@@ -1,12 +1,12 @@
 """`torch.ops`, `torch.backends` and `torch.amp`."""
 
-import functools
 from typing import Any
 
 import _tsr
 import torch
 import tsr
 
+from .aten import _Aten
 from .modes import autocast
 
 
@@ -19,36 +19,6 @@ class _Namespace:
 
     def __setattr__(self, name: str, value: Any) -> None:
         _tsr.unsupported(f"setting `{self._path}.{name}` to {value!r}")
-
-
-class _Overloads:
-    """One op of `aten`. Its arguments choose the overload, whichever is named."""
-
-    def __init__(self, op: Any) -> None:
-        self._op = op
-
-    def __call__(self, *args: Any, **keywords: Any) -> Any:
-        return self._op(*args, **keywords)
-
-    def __getattr__(self, overload: str) -> "_Overloads":
-        return self
-
-
-# The engine's other unnamed ops are not PyTorch's, and trust their arguments.
-_ONLY_IN_ATEN = ["_to_copy", "_unsafe_view", "alias", "index", "set_data", "slice"] + [
-    f"upsample_{mode}"
-    for mode in ["nearest1d", "nearest2d", "nearest3d", "bilinear2d", "bicubic2d"]
-]
-
-
-class _Aten(_Namespace):
-    def __getattr__(self, name: str) -> Any:
-        if name in _ONLY_IN_ATEN:
-            return _Overloads(functools.partial(_tsr.op, name))
-        return _Overloads(_tsr.find_op(name) or functools.partial(self._lack, name))
-
-    def _lack(self, name: str, *args: Any, **keywords: Any) -> Any:
-        _tsr.unsupported(f"the op `{name}`")
 
 
 class _Flags(_Namespace):
@@ -77,7 +47,7 @@ class _Flags(_Namespace):
 
 _REDUCTIONS = {f"allow_{kind}_reduced_precision_reduction": True for kind in ["fp16", "bf16"]}
 
-ops = _Namespace("torch.ops", aten=_Aten("torch.ops.aten"))
+ops = _Namespace("torch.ops", aten=_Aten())
 amp = _Namespace("torch.amp", autocast=autocast)
 backends = _Namespace(
     "torch.backends",

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use tsr_engine::{Entry, Namespace};
+use tsr_engine::{Entry, Namespace, op};
 
 use super::{Interpreter, OBJECT_METHODS, Super};
 use crate::error::{Error, Result, raise};
@@ -208,11 +208,11 @@ impl Interpreter {
     pub(crate) fn set_attribute(&mut self, owner: &Value, name: &str, value: Value) -> Result<()> {
         match (owner.owner_name(), name, self.special_method(owner, "__setattr__")) {
             (_, _, Some(setter)) => _ = self.call(&setter, [name.into(), value])?,
-            ("torch.Tensor", "data", _) => _ = self.op("set_data", [owner.clone(), value])?,
+            ("torch.Tensor", "data", _) => _ = self.op(op!(set_data), [owner.clone(), value])?,
             ("torch.Tensor", "requires_grad", _) => {
-                _ = self.op("requires_grad_", [owner.clone(), value])?
+                _ = self.op(op!(requires_grad_), [owner.clone(), value])?
             }
-            ("torch.Tensor", "grad", _) => _ = self.op("set_grad", [owner.clone(), value])?,
+            ("torch.Tensor", "grad", _) => _ = self.op(op!(set_grad), [owner.clone(), value])?,
             ("torch.utils.deterministic", "fill_uninitialized_memory", _) => {
                 self.engine.settings_mut().fill_uninitialized_memory = self.truth(&value)?;
             }

@@ -60,16 +60,13 @@ impl Interpreter {
     }
 
     pub(crate) fn call_op(&mut self, entry: Entry, arguments: &Arguments) -> Result<Value> {
-        let args = self.engine.autocast(entry, arguments.to_engine()?)?;
-        let result = self.engine.invoke(entry, args);
+        let result = self.engine.invoke(entry, arguments.to_engine()?);
         self.after_op()?;
         Ok(result?.into())
     }
 
-    /// Calls one of the engine's ops by name.
-    pub(crate) fn op(&mut self, name: &str, arguments: impl Into<Arguments>) -> Result<Value> {
-        let result = self.engine.call(name, arguments.into().to_engine()?);
-        self.after_op()?;
-        Ok(result?.into())
+    /// As [`Self::call_op`], for the interpreter's own use of an op.
+    pub(crate) fn op(&mut self, entry: Entry, arguments: impl Into<Arguments>) -> Result<Value> {
+        self.call_op(entry, &arguments.into())
     }
 }

@@ -4,6 +4,8 @@ use std::cmp::Ordering;
 
 use ruff_python_ast::CmpOp;
 
+use tsr_engine::op;
+
 use super::Interpreter;
 use super::sets::is_set_like;
 use crate::error::{Error, Result, raise};
@@ -149,7 +151,7 @@ impl Interpreter {
             }
             (Value::Tensor(_), _) => {
                 let matches = self.tensor_operator("__eq__", [container, item])?;
-                let any = self.op("any", [matches])?;
+                let any = self.op(op!(any), [matches])?;
                 self.truth(&any)
             }
             _ => {

@@ -1,6 +1,6 @@
 //! Takes the number, the pairs or the tensor that a value stands for.
 
-use tsr_engine::Tensor;
+use tsr_engine::{Tensor, op};
 
 use super::{Interpreter, too_large};
 use crate::error::{Result, raise};
@@ -26,7 +26,7 @@ impl Interpreter {
     /// Other values stay as they are.
     pub(crate) fn number(&mut self, value: &Value) -> Result<Value> {
         match value {
-            Value::Tensor(tensor) if tensor.numel() == 1 => self.op("item", [value.clone()]),
+            Value::Tensor(tensor) if tensor.numel() == 1 => self.op(op!(item), [value.clone()]),
             Value::Tensor(tensor) => {
                 raise!(ValueError, "a tensor of {} elements is not one number", tensor.numel())
             }

@@ -1,5 +1,7 @@
 //! Python's format specifications, such as `>8.3f`.
 
+use tsr_engine::op;
+
 use super::Interpreter;
 use crate::error::{Error, Result, exception, raise};
 use crate::marks;
@@ -250,7 +252,7 @@ impl Interpreter {
             && tensor.rank() == 0
             && !tensor.is_parameter()
         {
-            let item = self.op("item", [value.clone()])?;
+            let item = self.op(op!(item), [value.clone()])?;
             if marks::has_garbage(tensor) {
                 return pad("", "?", Spec::parse(spec)?.width, ' ', Align::Right);
             }

@@ -11,8 +11,11 @@ use super::scope::{Closure, ScopeKind};
 use super::statement::Flow;
 use super::{Frame, Interpreter, Iter};
 use crate::error::{Error, Result, raise};
+use crate::names::real_signatures;
 use crate::syntax::{Bindings, Source};
-use crate::value::{Arguments, Dict, Parameter, ParameterKind, Shared, Trace, Tracer, Value, bind};
+use crate::value::{
+    Arguments, Dict, Parameter, ParameterKind, Shared, Trace, Tracer, Value, bind, parse_signature,
+};
 
 /// Python's default limit.
 const MAX_CALLS: usize = 1000;
@@ -58,6 +61,24 @@ impl Function {
             _ => None,
         }
     }
+}
+
+/// The error for a call that the real function takes, and tsr's with the parameters `own` does not.
+fn gap(name: &str, own: &[Parameter], given: &Arguments) -> Option<Error> {
+    let takes = |signature| {
+        let (parameters, defaults) = parse_signature(signature);
+        bind(name, &parameters, given.clone(), |nth| defaults[nth].map(|_| Value::None)).is_ok()
+    };
+    if !real_signatures(name).any(takes) {
+        return None;
+    }
+    let is_lacking = |keyword: &&String| own.iter().all(|parameter| parameter.name != *keyword);
+    Some(Error::unsupported(
+        match given.keywords.iter().map(|(keyword, _)| keyword).find(is_lacking) {
+            Some(keyword) => format!("the argument `{keyword}` of {name}()"),
+            None => format!("{name}() with these arguments"),
+        },
+    ))
 }
 
 impl Interpreter {
@@ -117,7 +138,11 @@ impl Interpreter {
         }
         let module = function.layer_of(&arguments);
         let parameters = function.parameters();
-        let values = bind(name, &parameters, arguments, |nth| function.defaults[nth].clone())?;
+        let given = function.source.is_library().then(|| arguments.without_values());
+        let values = bind(name, &parameters, arguments, |nth| function.defaults[nth].clone())
+            .map_err(|mistake| {
+                given.and_then(|given| gap(name, &parameters, &given)).unwrap_or(mistake)
+            })?;
         let scope = function.closure.enter(ScopeKind::Call(Rc::clone(&function.bindings)), values);
         let frame = Frame { scope, source: function.source.clone() };
         if function.bindings.yields {

@@ -5,6 +5,8 @@ use std::rc::Rc;
 
 use ruff_python_ast::{Comprehension, ExprGenerator};
 
+use tsr_engine::op;
+
 use super::cleanup::close_later;
 use super::generator::Generator;
 use super::scope::ScopeKind;
@@ -179,7 +181,7 @@ impl Interpreter {
             Value::View(dict, part) => Iter::entries(dict, *part, false),
             Value::Tensor(_) => {
                 self.len(value)?;
-                Iter::Indexed(self.op("unbind", [value.clone()])?, 0)
+                Iter::Indexed(self.op(op!(unbind), [value.clone()])?, 0)
             }
             Value::Set(_) => Iter::over(value.children()),
             _ if let Some(iterator) = self.call_special(value, "__iter__", [])? => match iterator {

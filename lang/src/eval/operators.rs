@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use ruff_python_ast::{Operator, UnaryOp};
-use tsr_engine::{Entry, Namespace};
+use tsr_engine::{Entry, Namespace, op};
 
 use super::Interpreter;
 use super::arithmetic::{self, too_large};
@@ -74,7 +74,7 @@ impl Interpreter {
                     );
                     return Err(error.with_hint(Some("use .all() or .any()".to_owned())));
                 }
-                let item = self.op("item", [value.clone()])?;
+                let item = self.op(op!(item), [value.clone()])?;
                 self.truth(&item)
             }
             _ => match self.special_method(value, "__bool__") {
@@ -115,7 +115,7 @@ impl Interpreter {
         method: &str,
         operands: [&Value; N],
     ) -> Result<Value> {
-        let entry = Entry::find(Namespace::Tensor, method)
+        let entry = Entry::find(Namespace::TENSOR, method)
             .ok_or_else(|| Error::unsupported(format!("`torch.Tensor.{method}`")))?;
         self.call_op(entry, &operands.map(Value::clone).into())
     }

@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use tsr_engine::op;
+
 use super::Interpreter;
 use crate::error::{Error, Result, exception, raise};
 use crate::value::{DictKind, Range, Value};
@@ -17,7 +19,7 @@ impl Interpreter {
     pub(crate) fn index(&mut self, value: &Value) -> Result<i64> {
         let int = match value {
             Value::Tensor(tensor) if tensor.numel() == 1 => {
-                self.op("item", [value.clone()])?.as_int()
+                self.op(op!(item), [value.clone()])?.as_int()
             }
             Value::Instance(_) => {
                 self.call_special(value, "__index__", [])?.and_then(|int| int.as_int())

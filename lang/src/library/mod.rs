@@ -78,8 +78,10 @@ pub(crate) fn call_op(
     mut arguments: Arguments,
 ) -> Result<Value> {
     stack_arrays(this, entry, &mut arguments)?;
-    match arguments.take_keyword("generator") {
-        Some(generator) => this.call_with_generator(entry, &arguments, &generator),
+    let generator =
+        if entry.takes_generator() { arguments.take_keyword("generator") } else { None };
+    match generator {
+        Some(generator) => this.drawing_from(&generator, |this| this.call_op(entry, &arguments)),
         None => this.call_op(entry, &arguments),
     }
 }

@@ -3,10 +3,10 @@
 use std::rc::Rc;
 
 use rand_mt::Mt;
-use tsr_engine::{Entry, Namespace};
+use tsr_engine::{Entry, Overload};
 
 use super::autograd;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, exception};
 use crate::eval::Interpreter;
 use crate::value::{Bound, Class, Module, Native, Object, Value};
 use crate::{Document, marks};
@@ -49,19 +49,18 @@ static FUNCTIONS: &[Native] = &[
     Native::new("new_class", "name", |_, args| {
         Ok(Value::Type(Class::new(args["name"].str()?, Vec::new(), Default::default())?.into()))
     }),
-    // Any op, also one that has no public name.
-    Native::new("op", "op_name, *arguments, **keywords", |this, args| {
-        this.op(args["op_name"].str()?, args.forwarded("arguments", "keywords"))
+    // An op by its key, also one that has no public name.
+    Native::new("op", "key, *arguments, **keywords", |this, args| {
+        let key = args["key"].str()?;
+        let entry =
+            Entry::by_key(key).ok_or_else(|| Error::unsupported(format!("the op `{key}`")))?;
+        this.op(entry, args.forwarded("arguments", "keywords"))
     }),
-    Native::new("find_op", "name", |_, args| {
-        let name = args["name"].str()?;
-        let namespaces = [Namespace::TORCH, Namespace::TENSOR, Namespace::FUNCTIONAL];
-        Ok(namespaces
-            .into_iter()
-            .find_map(|namespace| Entry::find(namespace, name))
-            .map(Value::Op)
-            .into())
+    Native::new("aten_overloads", "op", |_, args| {
+        let names = Overload::of_op(args["op"].str()?).map(|overload| overload.name().into());
+        Ok(Value::tuple(names.collect()))
     }),
+    Native::new("call_aten", "op, overload, arguments, keywords", call_aten),
     Native::new("setting", "name", |this, args| {
         let name = args["name"].str()?;
         let settings = this.engine.settings().list();
@@ -125,6 +124,30 @@ static FUNCTIONS: &[Native] = &[
         Ok(Value::tuple(vec![Value::list(words), Value::object(Twister(twister))]))
     }),
 ];
+
+/// Without an `overload`, the arguments choose one.
+fn call_aten(this: &mut Interpreter, args: &Bound) -> Result<Value> {
+    let (op, mut arguments) = (args["op"].str()?, args.forwarded("arguments", "keywords"));
+    // The engine draws from its own generator, so another one takes its place during the call.
+    let generator = arguments.keywords.iter_mut().find(|(name, _)| name == "generator");
+    let generator = generator.map(|(_, value)| std::mem::replace(value, Value::None));
+    let arguments = arguments.to_engine()?;
+    let overload = match args.some("overload") {
+        Some(name) => Overload::find(&format!("aten.{op}.{}", name.str()?))
+            .ok_or_else(|| exception!(AttributeError, "`aten.{op}` has no such overload"))?,
+        None => Overload::choose(op, &arguments)?,
+    };
+    let (entry, arguments) = overload.translate(&arguments)?;
+    let invoke = |this: &mut Interpreter| {
+        let result = this.engine.invoke(entry, arguments);
+        this.after_op()?;
+        Ok(overload.returned(result?).into())
+    };
+    match generator.filter(|generator| !generator.is_none()) {
+        Some(generator) => this.drawing_from(&generator, invoke),
+        None => invoke(this),
+    }
+}
 
 /// The state of a Mersenne Twister. It never changes, so that a comparison need not rewind it.
 struct Twister(Mt);

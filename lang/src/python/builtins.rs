@@ -4,6 +4,8 @@ use std::rc::Rc;
 
 use ruff_python_ast::{CmpOp, Operator};
 
+use tsr_engine::op;
+
 use super::ordering::{extreme, sorted};
 use super::{constructors, system};
 use crate::error::{Error, Result, exception, raise};
@@ -82,7 +84,7 @@ pub(crate) static FUNCTIONS: &[Native] = &[
             if tensor.rank() == 0 {
                 return Ok(args["sequence"].clone());
             }
-            return this.op("flip", [args["sequence"].clone(), Value::Int(0)]);
+            return this.op(op!(flip), [args["sequence"].clone(), Value::Int(0)]);
         }
         Ok(this.reversed(&args["sequence"])?.into())
     }),
@@ -208,7 +210,7 @@ fn abs(this: &mut Interpreter, args: &Bound) -> Result<Value> {
     match &args["x"] {
         Value::Float(float) => Ok(float.abs().into()),
         Value::Complex(complex) => Ok(complex.norm().into()),
-        tensor @ Value::Tensor(_) => this.op("abs", [tensor.clone()]),
+        tensor @ Value::Tensor(_) => this.op(op!(abs), [tensor.clone()]),
         other if let Some(size) = this.call_special(other, "__abs__", [])? => Ok(size),
         other => {
             let int = other.as_int().ok_or_else(|| other.is_not("a number"))?;

@@ -1,6 +1,6 @@
 //! `tsr doctor`: what this machine has, and what each device means on it.
 
-use tsr_engine::{Context, Device, GpuSummary, Hardware, args};
+use tsr_engine::{Context, Device, GpuSummary, Hardware, args, op};
 
 use crate::{Document, Line, Role};
 
@@ -97,13 +97,13 @@ fn trial(index: usize) -> Result<(), String> {
 /// Floats go through every kind of kernel whose threads work together, and are searched for NaN.
 fn first_session(device: &str) -> tsr_engine::Result<Option<f64>> {
     let cx = &mut Context::new();
-    let ones = cx.call("ones", args![4, 4; device = device])?;
-    let twos = cx.call("add", args![&ones, 1])?;
-    let eights = cx.call("matmul", args![twos, ones])?;
-    let quarters = cx.call("softmax", args![eights, 1])?;
-    let running = cx.call("cumsum", args![quarters, 1])?;
-    let total = cx.call("sum", args![running])?;
-    Ok(cx.call("item", args![total])?.as_scalar().map(|total| total.to_f64()))
+    let ones = cx.invoke(op!(ones), args![4, 4; device = device])?;
+    let twos = cx.invoke(op!(add), args![&ones, 1])?;
+    let eights = cx.invoke(op!(matmul), args![twos, ones])?;
+    let quarters = cx.invoke(op!(softmax), args![eights, 1])?;
+    let running = cx.invoke(op!(cumsum), args![quarters, 1])?;
+    let total = cx.invoke(op!(sum), args![running])?;
+    Ok(cx.invoke(op!(item), args![total])?.as_scalar().map(|total| total.to_f64()))
 }
 
 fn remedies(hardware: &Hardware, unfit: &[&GpuSummary]) -> Vec<String> {

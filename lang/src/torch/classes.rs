@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use ruff_python_ast::Operator;
-use tsr_engine::Device;
+use tsr_engine::{Device, op};
 
 use super::{TORCH, generator, storage};
 use crate::error::Result;
@@ -24,8 +24,12 @@ pub(crate) static CONSTRUCTORS: &[Native] = &[
     .help("A shape."),
     Native::new("torch.Generator", "device='cpu'", generator::construct)
         .help("A source of random numbers."),
-    Native::new("torch.nn.Parameter", "data, requires_grad=True", |this, args| {
-        this.op("parameter", [args["data"].clone(), args["requires_grad"].clone()])
+    Native::new("torch.nn.Parameter", "data=None, requires_grad=True", |this, args| {
+        let data = match args.some("data") {
+            Some(data) => data.clone(),
+            None => this.op(op!(empty), [Value::Int(0)])?,
+        };
+        this.op(op!(parameter), [data, args["requires_grad"].clone()])
     })
     .help("A tensor that a layer learns."),
     Native::new("torch.Tensor", "*arguments, device=None", |this, args| {

@@ -2,12 +2,10 @@
 
 use std::rc::Rc;
 
-use tsr_engine::Entry;
-
 use crate::Document;
 use crate::error::{Error, Result, raise};
 use crate::eval::Interpreter;
-use crate::value::{Arguments, Bound, Items, Native, Object, Shared, Value, shared};
+use crate::value::{Bound, Items, Native, Object, Shared, Value, shared};
 
 /// What `get_state` gives. PyTorch's is a tensor of bytes, which only `set_state` has a use for.
 struct State(tsr_engine::Generator);
@@ -64,19 +62,18 @@ pub(super) fn set_state(this: &mut Interpreter, args: &Bound) -> Result<Value> {
 }
 
 impl Interpreter {
-    /// Calls an op that draws from `generator` in place of the default one.
-    pub(crate) fn call_with_generator(
+    /// Has the ops that `run` calls draw from `generator` in place of the default one.
+    pub(crate) fn drawing_from(
         &mut self,
-        entry: Entry,
-        arguments: &Arguments,
         generator: &Value,
+        run: impl FnOnce(&mut Self) -> Result<Value>,
     ) -> Result<Value> {
         let generator: &Generator =
             generator.as_object().ok_or_else(|| generator.is_not("a torch.Generator"))?;
         let (default, own) = (self.engine.generator().clone(), generator.get(self)?);
         self.engine.set_generator(own);
         let mut this = self.guard(|this| this.engine.set_generator(default));
-        let result = this.call_op(entry, arguments);
+        let result = run(&mut this);
         let used = this.engine.generator().clone();
         drop(this);
         generator.set(self, used);

@@ -22,6 +22,7 @@ pub(crate) static TORCH: Module = Module {
     source: &[
         include_str!("../../library/torch/modes.py"),
         include_str!("../../library/torch/dtypes.py"),
+        include_str!("../../library/torch/aten.py"),
         include_str!("../../library/torch/namespaces.py"),
     ],
     ..Module::of_ops(Namespace::TORCH)

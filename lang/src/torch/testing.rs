@@ -1,6 +1,6 @@
 //! `torch.testing`.
 
-use tsr_engine::{DType, Difference, MarkKind, Scalar, Tensor, Tolerance, Tuple};
+use tsr_engine::{DType, Difference, MarkKind, Scalar, Tensor, Tolerance, Tuple, op};
 
 use crate::error::{Error, Result, exception, raise};
 use crate::eval::Interpreter;
@@ -200,5 +200,7 @@ fn as_tensor(this: &mut Interpreter, number: &Value) -> Result<Tensor> {
         ("dtype".to_owned(), Value::Class(number.class())),
         ("device".to_owned(), "cpu".into()),
     ];
-    this.op("tensor", Arguments { positional: vec![number.clone()], keywords })?.tensor().cloned()
+    this.op(op!(tensor), Arguments { positional: vec![number.clone()], keywords })?
+        .tensor()
+        .cloned()
 }

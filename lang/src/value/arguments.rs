@@ -30,6 +30,12 @@ impl Arguments {
         Some(self.keywords.remove(at).1).filter(|value| !value.is_none())
     }
 
+    /// The same call with `None` for every argument.
+    pub(crate) fn without_values(&self) -> Self {
+        let keywords = self.keywords.iter().map(|(name, _)| (name.clone(), Value::None));
+        Self { positional: vec![Value::None; self.positional.len()], keywords: keywords.collect() }
+    }
+
     pub(crate) fn to_engine(&self) -> Result<Args> {
         let keywords =
             self.keywords.iter().map(|(name, value)| Ok((name.clone(), value.to_engine()?)));
@@ -108,4 +114,30 @@ pub(crate) fn bind(
         );
     }
     Ok(values)
+}
+
+/// The parameters of a signature that is written as in Python, and the text of each one's default.
+pub(crate) fn parse_signature(
+    signature: &'static str,
+) -> (Vec<Parameter<'static>>, Vec<Option<&'static str>>) {
+    let mut parameters = Vec::new();
+    // Beside `**`, any keyword is the caller's own, as in `dict(entries=1)`.
+    let mut plain = if signature.contains("**") {
+        ParameterKind::PositionalOnly
+    } else {
+        ParameterKind::Positional
+    };
+    for part in signature.split(", ").filter(|part| !part.is_empty()) {
+        let (head, default) =
+            part.split_once('=').map_or((part, None), |(head, default)| (head, Some(default)));
+        let name = head.trim_start_matches('*');
+        let kind = [plain, ParameterKind::Rest, ParameterKind::Keywords][head.len() - name.len()];
+        if !name.is_empty() {
+            parameters.push((Parameter { name, kind }, default));
+        }
+        if kind == ParameterKind::Rest {
+            plain = ParameterKind::KeywordOnly;
+        }
+    }
+    parameters.into_iter().unzip()
 }

@@ -19,7 +19,7 @@ mod text;
 
 use std::rc::Rc;
 
-pub(crate) use arguments::{Arguments, Parameter, ParameterKind, bind};
+pub(crate) use arguments::{Arguments, Parameter, ParameterKind, bind, parse_signature};
 pub(crate) use class::{Exception, exception_classes, is_subclass, lineage};
 pub(crate) use collector::{Trace, Tracer};
 pub(crate) use dict::{Dict, DictKind, Part};

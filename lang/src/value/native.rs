@@ -4,7 +4,7 @@ use std::ops::Index;
 
 use tsr_engine::{Entry, Namespace};
 
-use super::{Arguments, Parameter, ParameterKind, Value, bind};
+use super::{Arguments, Parameter, Value, bind, parse_signature};
 use crate::error::{Error, Result};
 use crate::eval::Interpreter;
 
@@ -40,27 +40,7 @@ impl Native {
 
     /// The parameters, and the text of each one's default.
     pub(crate) fn parameters(&self) -> (Vec<Parameter<'static>>, Vec<Option<&'static str>>) {
-        let mut parameters = Vec::new();
-        // Beside `**`, any keyword is the caller's own, as in `dict(entries=1)`.
-        let mut plain = if self.signature.contains("**") {
-            ParameterKind::PositionalOnly
-        } else {
-            ParameterKind::Positional
-        };
-        for part in self.signature.split(", ").filter(|part| !part.is_empty()) {
-            let (head, default) =
-                part.split_once('=').map_or((part, None), |(head, default)| (head, Some(default)));
-            let name = head.trim_start_matches('*');
-            let kind =
-                [plain, ParameterKind::Rest, ParameterKind::Keywords][head.len() - name.len()];
-            if !name.is_empty() {
-                parameters.push((Parameter { name, kind }, default));
-            }
-            if kind == ParameterKind::Rest {
-                plain = ParameterKind::KeywordOnly;
-            }
-        }
-        parameters.into_iter().unzip()
+        parse_signature(self.signature)
     }
 
     pub(crate) fn call(

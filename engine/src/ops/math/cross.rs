@@ -4,7 +4,7 @@ use crate::dtypes::DTypes;
 use crate::error::{bail, ensure, error};
 use crate::layout::shape::wrap_dim;
 use crate::op::Form::{Function, Method, Out};
-use crate::op::{Call, Namespace, Op};
+use crate::op::{Call, Cast, Namespace, Op};
 use crate::{Context, Result, Tensor, Value, args, op};
 
 pub(super) static OPS: &[Op] = &[
@@ -12,6 +12,8 @@ pub(super) static OPS: &[Op] = &[
         .forms(&[Function, Method, Out])
         .dtypes(DTypes::NUMBERS)
         .grad_fn("LinalgCrossBackward0")
+        .autocast_cuda(Cast::Promote)
+        .aten("cross cross.out")
         .help("The cross product along a dim, by default the first of size 3."),
     Op::composite("cross", &["input: Tensor, other: Tensor, *, dim: int = -1"], cross)
         .forms(&[Function, Out])
@@ -19,6 +21,7 @@ pub(super) static OPS: &[Op] = &[
         .dtypes(DTypes::NUMBERS)
         .grad_fn("LinalgCrossBackward0")
         .key("linalg_cross")
+        .aten("linalg_cross linalg_cross.out")
         .help("The cross product along a dim."),
 ];
 

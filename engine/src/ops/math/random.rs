@@ -19,11 +19,13 @@ pub(super) static OPS: &[Op] = &[
         .forms(&[Function, Out])
         .dtypes(DTypes::INEXACT)
         .draws()
+        .aten("rand rand.generator rand.out rand.generator_out")
         .help("Uniform numbers in [0, 1)."),
     Op::planned("rand_like", LIKE, uniform)
         .forms(&[Function])
         .dtypes(DTypes::INEXACT)
         .draws()
+        .aten("rand_like rand_like.generator")
         .help("rand, with the shape and order of strides of input."),
     Op::planned(
         "uniform",
@@ -35,16 +37,19 @@ pub(super) static OPS: &[Op] = &[
     .grad_fn("UniformBackward0")
     .derivative(zero)
     .draws()
+    .aten("uniform_")
     .help("Fills with uniform numbers in [from, to)."),
     Op::planned("randn", SIZED, normal)
         .forms(&[Function, Out])
         .dtypes(DTypes::INEXACT)
         .draws()
+        .aten("randn randn.generator randn.out randn.generator_out")
         .help("Numbers from the standard normal distribution."),
     Op::planned("randn_like", LIKE, normal)
         .forms(&[Function])
         .dtypes(DTypes::INEXACT)
         .draws()
+        .aten("randn_like randn_like.generator")
         .help("randn, with the shape and order of strides of input."),
     Op::planned(
         "normal",
@@ -57,6 +62,7 @@ pub(super) static OPS: &[Op] = &[
     .derivative(zero)
     .draws()
     .key("normal_")
+    .aten("normal_")
     .help("Fills with numbers from a normal distribution."),
     Op::planned(
         "randint",
@@ -69,6 +75,10 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[Function, Out])
     .dtypes(DTypes::REAL)
     .draws()
+    .aten(
+        "randint randint.generator randint.low randint.low_generator randint.out \
+             randint.generator_out randint.low_out randint.low_generator_out",
+    )
     .help("Uniform integers in [low, high)."),
     Op::planned(
         "randint_like",
@@ -83,6 +93,10 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[Function])
     .dtypes(DTypes::REAL)
     .draws()
+    .aten(
+        "randint_like randint_like.low_dtype randint_like.generator \
+             randint_like.low_generator_dtype",
+    )
     .help("randint, with the shape, dtype and order of strides of input."),
     Op::planned(
         "random",
@@ -98,6 +112,7 @@ pub(super) static OPS: &[Op] = &[
     .grad_fn("RandomBackward2")
     .derivative(zero)
     .draws()
+    .aten("random_.from random_.to random_")
     .help(
         "Fills with uniform integers in [from, to), by default all that the dtype holds from 0 up.",
     ),
@@ -111,6 +126,7 @@ pub(super) static OPS: &[Op] = &[
     .grad_fn("ExponentialBackward0")
     .derivative(zero)
     .draws()
+    .aten("exponential_")
     .help("Fills with numbers from an exponential distribution."),
     Op::planned("geometric", &["input: Tensor, p: float, *, generator: lacking = None"], geometric)
         .forms(&[InPlace])
@@ -118,6 +134,7 @@ pub(super) static OPS: &[Op] = &[
         .grad_fn("GeometricBackward0")
         .derivative(zero)
         .draws()
+        .aten("geometric_")
         .help("Fills with the numbers of trials up to a first success."),
     Op::planned(
         "cauchy",
@@ -129,6 +146,7 @@ pub(super) static OPS: &[Op] = &[
     .grad_fn("CauchyBackward0")
     .derivative(zero)
     .draws()
+    .aten("cauchy_")
     .help("Fills with numbers from a Cauchy distribution."),
     Op::planned(
         "log_normal",
@@ -140,11 +158,13 @@ pub(super) static OPS: &[Op] = &[
     .grad_fn("LogNormalBackward0")
     .derivative(zero)
     .draws()
+    .aten("log_normal_")
     .help("Fills with exp of normal numbers."),
     Op::planned("randperm", &["n: int, **options, generator: lacking = None"], randperm)
         .forms(&[Function])
         .dtypes(DTypes::REAL_NUMBERS)
         .draws()
+        .aten("randperm randperm.generator")
         .help("The integers below n, shuffled."),
 ];
 

@@ -29,6 +29,7 @@ pub(super) static OPS: &[Op] = &[
     .grad_fn("BernoulliBackward0")
     .derivative(zero)
     .draws()
+    .aten("bernoulli bernoulli.out bernoulli.p")
     .help("1 with the probability that input or p gives, and 0 otherwise."),
     Op::composite(
         "bernoulli",
@@ -42,6 +43,7 @@ pub(super) static OPS: &[Op] = &[
     .derivative(zero)
     .draws()
     .key("bernoulli_")
+    .aten("bernoulli_.Tensor bernoulli_.float")
     .help("Fills with 1 with probability p, and with 0 otherwise."),
     Op::composite(
         "normal",
@@ -56,6 +58,11 @@ pub(super) static OPS: &[Op] = &[
     .grad_fn("NormalBackward1")
     .derivative(zero)
     .draws()
+    .aten(
+        "normal.Tensor_float normal.Tensor_float_out normal.float_Tensor_out \
+             normal.float_Tensor normal.Tensor_Tensor normal.Tensor_Tensor_out \
+             normal.float_float normal.float_float_out",
+    )
     .help("Numbers from normal distributions."),
     Op::composite(
         "multinomial",
@@ -66,6 +73,7 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[Function, Method, Out])
     .dtypes(DTypes::FLOATS)
     .draws()
+    .aten("multinomial multinomial.out")
     .help("Indices drawn from each row, in proportion to its elements."),
 ];
 

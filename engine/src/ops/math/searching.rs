@@ -4,7 +4,7 @@ use super::rows::Rows;
 use crate::dtypes::{self, DTypes};
 use crate::error::{bail, ensure};
 use crate::op::Form::{Function, Out};
-use crate::op::{Call, Op};
+use crate::op::{Call, Op, OverlapCheck};
 use crate::{Context, DType, Result, Scalar, Tensor, Value, args, op};
 
 pub(super) static OPS: &[Op] = &[
@@ -16,6 +16,10 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(&[Function, Out])
     .dtypes(DTypes::REAL_NUMBERS)
+    .aten(
+        "searchsorted.Tensor searchsorted.Scalar searchsorted.Tensor_out \
+             searchsorted.Scalar_out",
+    )
     .help("Where each value would go in a sorted row."),
     Op::composite(
         "bucketize",
@@ -25,6 +29,8 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(&[Function, Out])
     .dtypes(DTypes::REAL_NUMBERS)
+    .overlap_check(OverlapCheck::Target)
+    .aten("bucketize.Tensor bucketize.Scalar bucketize.Tensor_out bucketize.Scalar_out")
     .help("The bucket that each value falls into."),
     Op::composite(
         "isin",
@@ -38,6 +44,10 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(&[Function, Out])
     .dtypes(DTypes::REAL_NUMBERS)
+    .aten(
+        "isin.Tensor_Tensor isin.Tensor_Tensor_out isin.Tensor_Scalar \
+             isin.Tensor_Scalar_out isin.Scalar_Tensor isin.Scalar_Tensor_out",
+    )
     .help("Whether each element is among test_elements."),
 ];
 

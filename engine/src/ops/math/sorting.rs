@@ -29,6 +29,7 @@ pub(super) static OPS: &[Op] = &[
     .dtypes(DTypes::REAL)
     .reads(Reads::InputFirst)
     .grad_fn("SortBackward0")
+    .aten("sort sort.stable sort.values_stable sort.values")
     .help("The elements in order along a dim, NaN greatest, and where each came from."),
     Op::composite(
         "argsort",
@@ -40,12 +41,14 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(FORMS)
     .dtypes(DTypes::REAL)
+    .aten("argsort argsort.stable argsort.stable_out")
     .help("The indices that sort gives."),
     Op::composite("msort", &["input: Tensor"], msort)
         .forms(FORMS)
         .dtypes(DTypes::REAL)
         .reads(Reads::InputFirst)
         .grad_fn("SortBackward0")
+        .aten("msort msort.out")
         .help("The elements in order along the first dim."),
     Op::composite(
         "topk",
@@ -56,6 +59,7 @@ pub(super) static OPS: &[Op] = &[
     .forms(FORMS)
     .dtypes(DTypes::REAL_NUMBERS)
     .grad_fn("TopkBackward0")
+    .aten("topk topk.values")
     .help("The k greatest or least elements along a dim, and their indices."),
     Op::composite(
         "kthvalue",
@@ -66,18 +70,21 @@ pub(super) static OPS: &[Op] = &[
     .forms(FORMS)
     .dtypes(DTypes::REAL_NUMBERS)
     .grad_fn("KthvalueBackward0")
+    .aten("kthvalue kthvalue.values")
     .help("The kth least element along a dim, and its index."),
     Op::composite("median", MEDIAN, |cx, call| median(cx, call, false))
         .forms(FORMS)
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn("MedianBackward0")
         .derivative(reductions::picked)
+        .aten("median median.dim median.dim_values")
         .help("The middle element, or the lower of two; along a dim, with its index."),
     Op::composite("nanmedian", MEDIAN, |cx, call| median(cx, call, true))
         .forms(FORMS)
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn("NanmedianBackward0")
         .derivative(reductions::picked)
+        .aten("nanmedian nanmedian.dim nanmedian.dim_values")
         .help("median, ignoring NaN."),
     Op::composite(
         "mode",
@@ -87,6 +94,7 @@ pub(super) static OPS: &[Op] = &[
     .forms(FORMS)
     .dtypes(DTypes::REAL)
     .grad_fn("ModeBackward0")
+    .aten("mode mode.values")
     .help("The least of the most frequent elements along a dim, and an index of it."),
 ];
 

@@ -6,7 +6,7 @@ use super::{all_hold, check_ordered, number};
 use crate::dtypes::DTypes;
 use crate::error::{bail, ensure};
 use crate::op::Form::{self, Function, Method, Out};
-use crate::op::{Call, Op};
+use crate::op::{Call, Cast, Op, OverlapCheck};
 use crate::{Context, DType, Entry, Result, Scalar, Tensor, Value, args, op};
 
 const FORMS: &[Form] = &[Function, Method, Out];
@@ -18,10 +18,16 @@ pub(super) static OPS: &[Op] = &[
     Op::composite("quantile", QUANTILE, |cx, call| quantile(cx, call, false))
         .forms(FORMS)
         .grad_fn("SqueezeBackward4")
+        .autocast_cpu(Cast::Float32)
+        .overlap_check(OverlapCheck::Target)
+        .aten("quantile quantile.scalar quantile.out quantile.scalar_out")
         .help("The value below which the share q of the elements lies."),
     Op::composite("nanquantile", QUANTILE, |cx, call| quantile(cx, call, true))
         .forms(FORMS)
         .grad_fn("SqueezeBackward4")
+        .autocast_cpu(Cast::Float32)
+        .overlap_check(OverlapCheck::Target)
+        .aten("nanquantile nanquantile.scalar nanquantile.out nanquantile.scalar_out")
         .help("quantile, ignoring NaN."),
     Op::composite(
         "histc",
@@ -30,6 +36,8 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(FORMS)
     .dtypes(DTypes::REAL_NUMBERS)
+    .overlap_check(OverlapCheck::Target)
+    .aten("histc histc.out")
     .help("How many elements fall into each of equally wide bins."),
     Op::composite(
         "cov",
@@ -38,9 +46,13 @@ pub(super) static OPS: &[Op] = &[
         |cx, call| Ok(covariance(cx, call)?.into()),
     )
     .dtypes(DTypes::NUMBERS)
+    .autocast(Cast::Steps)
+    .aten("cov")
     .help("The covariance of each pair of rows."),
     Op::composite("corrcoef", &["input: Tensor"], correlation)
         .dtypes(DTypes::NUMBERS)
+        .autocast(Cast::Steps)
+        .aten("corrcoef")
         .help("The correlation of each pair of rows."),
 ];
 

@@ -6,7 +6,7 @@ use crate::error::ensure;
 use crate::layout::{shape, strides};
 use crate::op::Form::Function;
 use crate::op::term::Term;
-use crate::op::{Call, Namespace, Op};
+use crate::op::{Call, Cast, Namespace, Op};
 use crate::{Context, DType, Result, Tensor, Value, args, op};
 
 pub(super) static OPS: &[Op] = &[Op::composite(
@@ -19,6 +19,8 @@ pub(super) static OPS: &[Op] = &[Op::composite(
 .forms(&[Function])
 .namespaces(&[Namespace::FUNCTIONAL])
 .dtypes(DTypes::FLOATS)
+.autocast(Cast::Lower)
+.aten("scaled_dot_product_attention")
 .help("softmax(query @ key.mT * scale + mask) @ value. A fully masked row gives zeros.")];
 
 fn attention(cx: &mut Context, call: &Call) -> Result<Value> {

@@ -9,7 +9,7 @@ use crate::dtypes::DTypes;
 use crate::error::{bail, ensure};
 use crate::op::Form::Function;
 use crate::op::plan::{Compute, KernelInput, Plan};
-use crate::op::{Call, Namespace, Op};
+use crate::op::{Call, Cast, Namespace, Op};
 use crate::ops::derivatives::windows as derivatives;
 use crate::ops::structure::views::unsqueezed;
 use crate::{DType, Dims, Layout, MemoryFormat, Result, Tensor, Tuple};
@@ -38,12 +38,12 @@ const fn in_family(op: Op) -> Op {
 }
 
 pub(super) static OPS: &[Op] = &[
-    forward::<1>("conv1d"),
-    forward::<2>("conv2d"),
-    forward::<3>("conv3d"),
-    transposed::<1>("conv_transpose1d"),
-    transposed::<2>("conv_transpose2d"),
-    transposed::<3>("conv_transpose3d"),
+    forward::<1>("conv1d").autocast(Cast::Lower).aten("conv1d conv1d.padding"),
+    forward::<2>("conv2d").autocast(Cast::Lower).aten("conv2d conv2d.padding"),
+    forward::<3>("conv3d").autocast(Cast::Lower).aten("conv3d conv3d.padding"),
+    transposed::<1>("conv_transpose1d").autocast(Cast::Lower).aten("conv_transpose1d"),
+    transposed::<2>("conv_transpose2d").autocast(Cast::Lower).aten("conv_transpose2d.input"),
+    transposed::<3>("conv_transpose3d").autocast(Cast::Lower).aten("conv_transpose3d.input"),
     in_family(Op::planned(
         "convolution",
         &["input: Tensor, weight: Tensor, bias: Tensor|None, stride: Size, padding: Size, \
@@ -52,6 +52,8 @@ pub(super) static OPS: &[Op] = &[
     ))
     .namespaces(&[Namespace::TORCH])
     .opinfo("conv2d")
+    .autocast_cuda(Cast::Lower)
+    .aten("convolution")
     .help("A convolution or its transpose, in as many dims as weight has."),
 ];
 

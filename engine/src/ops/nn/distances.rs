@@ -5,7 +5,7 @@ use crate::error::{bail, ensure};
 use crate::layout::shape;
 use crate::op::Form::Function;
 use crate::op::term::Term;
-use crate::op::{Call, Namespace, Op};
+use crate::op::{Call, Cast, Namespace, Op};
 use crate::{Context, Layout, Result, Tensor, Value, args, op};
 
 pub(super) static OPS: &[Op] = &[
@@ -16,6 +16,7 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(&[Function])
     .namespaces(&[Namespace::FUNCTIONAL])
+    .autocast_cuda(Cast::Steps)
     .help("Divides by the p-norm along a dim, or by eps if that is greater."),
     Op::composite(
         "cosine_similarity",
@@ -24,6 +25,8 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(&[Function])
     .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
+    .autocast_cuda(Cast::Float32)
+    .aten("cosine_similarity")
     .help("The cosine of the angle between vectors. Each norm counts as at least eps."),
     Op::composite(
         "pairwise_distance",
@@ -33,6 +36,8 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[Function])
     .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
     .grad_fn("NormBackward1")
+    .autocast_cuda(Cast::Steps)
+    .aten("pairwise_distance")
     .help("The p-norm of x1 - x2 + eps along the last dim."),
     Op::composite(
         "cdist",
@@ -43,6 +48,8 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[Function])
     .dtypes(DTypes::FLOATS)
     .grad_fn("CdistBackward0")
+    .autocast(Cast::Float32)
+    .aten("cdist")
     .help("The distance from each row of x1 to each of x2. Above 25 rows, p=2 uses a product."),
 ];
 

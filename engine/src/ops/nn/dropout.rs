@@ -25,7 +25,10 @@ const fn of_channels(name: &'static str, run: fn(&mut Context, &Call) -> Result<
 
 pub(super) static OPS: &[Op] = &[
     DROPOUT.key("functional_dropout"),
-    DROPOUT.namespaces(&[Namespace::TORCH]).overloads(&["input: Tensor, p: float, train: bool"]),
+    DROPOUT
+        .namespaces(&[Namespace::TORCH])
+        .overloads(&["input: Tensor, p: float, train: bool"])
+        .aten("dropout"),
     of_channels("dropout1d", |cx, call| {
         let rank = call.input().rank();
         ensure!(matches!(rank, 2 | 3), Runtime, "dropout1d takes (N, C, L) or (C, L)");

@@ -37,10 +37,12 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[Function])
     .grad_fn("EmbeddingBackward0")
     .derivative(|d| indexing::embedding(d, "indices", d.call().optional("padding_idx")))
+    .aten("embedding")
     .help("The rows of weight that indices names."),
     Op::composite("one_hot", &["tensor: Tensor, num_classes: int = -1"], one_hot)
         .forms(&[Function])
         .namespaces(&[Namespace::FUNCTIONAL])
+        .aten("one_hot")
         .help("Adds a last dim of zeros, with a 1 at each class number."),
 ];
 

@@ -4,7 +4,7 @@ use crate::dtypes::{self, DTypes};
 use crate::error::{bail, ensure};
 use crate::op::Form::Function;
 use crate::op::term::Term;
-use crate::op::{Call, Namespace, Op};
+use crate::op::{Call, Cast, Namespace, Op};
 use crate::{Context, DType, Layout, Result, Tensor, Tuple, Value, args, op};
 
 pub(super) static OPS: &[Op] = &[
@@ -19,6 +19,8 @@ pub(super) static OPS: &[Op] = &[
     .dtypes(DTypes::FLOATS)
     .grad_fn("GridSampler2DBackward0")
     .atomic_backward(|_| true)
+    .autocast_cpu(Cast::Float32)
+    .autocast_cuda(Cast::Promote)
     .help("Interpolates input at the points of grid, which are (x, y) or (x, y, z)."),
     Op::composite(
         "affine_grid",
@@ -28,6 +30,8 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[Function])
     .namespaces(&[Namespace::FUNCTIONAL])
     .grad_fn("AffineGridGeneratorBackward0")
+    .autocast(Cast::Steps)
+    .aten("affine_grid_generator")
     .help("The grid for grid_sample that a batch of affine matrices gives."),
 ];
 
@@ -220,7 +224,8 @@ fn affine_grid(cx: &mut Context, call: &Call) -> Result<Value> {
         base.with(op!(select), args![-1, nth]).and(op!(copy_), centres).value(cx)?;
     }
     let points = base.with(op!(flatten), args![1, -2]);
-    let moved = points.and(op!(bmm), Term::of(theta).with(op!(transpose), args![1, 2]));
+    let moved =
+        points.and(op!(bmm), Term::of(theta).with(op!(transpose), args![1, 2])).tensor(cx)?;
     shape.push(rank);
-    moved.reshape(&shape).finish(cx, call, dtype, Layout::contiguous(&shape))
+    Term::of(&moved).reshape(&shape).finish(cx, call, moved.dtype(), Layout::contiguous(&shape))
 }

@@ -7,7 +7,7 @@ use crate::error::{bail, ensure};
 use crate::layout::{overlap, shape, strides};
 use crate::op::Form::Function;
 use crate::op::plan::{Compute, KernelInput};
-use crate::op::{Call, Namespace, Op};
+use crate::op::{Call, Cast, Namespace, Op};
 use crate::ops::derivatives::views;
 use crate::{Context, DType, Dims, MemoryFormat, Result, Scalar, Tensor, Value, args, dtypes, op};
 
@@ -28,6 +28,8 @@ pub(super) static OPS: &[Op] = &[
         _ => false,
     })
     .leaves_unwritten("PyTorch wraps into cells that it has yet to write: crop first, and then pad")
+    .autocast_cpu(Cast::By(autocast_on_cpu))
+    .aten("pad")
     .help("Extends or crops the last dims. pad has (before, after) for each, from the last."),
     Op::composite(
         "constant_pad_nd",
@@ -39,6 +41,7 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[Function])
     .grad_fn("ConstantPadNdBackward0")
     .derivative(views::pad)
+    .aten("constant_pad_nd")
     .help("F.pad with a constant."),
 ];
 
@@ -99,6 +102,14 @@ fn padded_shape(input: &Tensor, margins: &[Margin]) -> Result<Dims> {
         shape[margin.dim] = margin.padded() as usize;
     }
     Ok(shape)
+}
+
+/// Autocast knows each kernel for edges but the one that reflects in three dims.
+fn autocast_on_cpu(call: &Call) -> Cast {
+    match (call.get("mode"), call.get::<Vec<i64>>("pad").len()) {
+        ("replicate", _) | ("reflect", ..=4) => Cast::Float32,
+        _ => Cast::None,
+    }
 }
 
 fn pad(cx: &mut Context, call: &Call) -> Result<Value> {

@@ -23,6 +23,7 @@ pub(super) static OPS: &[Op] = &[
     .grad_fn("Im2ColBackward0")
     .derivative(windows::im2col)
     .key("im2col")
+    .aten("im2col")
     .help("Copies each window of an image to a column: (N, C·kH·kW, windows)."),
     Op::composite(
         "fold",
@@ -35,6 +36,7 @@ pub(super) static OPS: &[Op] = &[
     .grad_fn("Col2ImBackward0")
     .derivative(windows::col2im)
     .key("col2im")
+    .aten("col2im")
     .help("Adds each column to its window of an image; the transpose of unfold."),
 ];
 

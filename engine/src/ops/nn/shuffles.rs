@@ -15,12 +15,14 @@ pub(super) static OPS: &[Op] = &[
         .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
         .grad_fn("PixelShuffleBackward0")
         .derivative(|d| d.grad().and(op!(pixel_unshuffle), d.arg("upscale_factor")))
+        .aten("pixel_shuffle")
         .help("Rearranges (…, C·r², H, W) as (…, C, H·r, W·r)."),
     Op::planned("pixel_unshuffle", &["input: Tensor, downscale_factor: int"], pixel_unshuffle)
         .forms(&[Function])
         .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
         .grad_fn("PixelUnshuffleBackward0")
         .derivative(|d| d.grad().and(op!(pixel_shuffle), d.arg("downscale_factor")))
+        .aten("pixel_unshuffle")
         .help("Rearranges (…, C, H·r, W·r) as (…, C·r², H, W)."),
 ];
 

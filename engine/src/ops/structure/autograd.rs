@@ -19,11 +19,13 @@ pub(super) static OPS: &[Op] = &[
         .key("requires_grad_")
         .writes(Writes::GradFlags)
         .runs_in(RunsIn::Engine)
+        .aten("requires_grad_")
         .help("Sets whether autograd would follow it."),
     Op::composite("detach", INPUT, detach)
         .forms(&[Function, Method, InPlace])
         .writes(Writes::GradFlags)
         .runs_in(RunsIn::Engine)
+        .aten("detach detach_")
         .help("The same elements, outside autograd."),
     Op::composite("data", INPUT, |cx, call| {
         let data = cx.invoke_tensor(op!(detach), args![call.input()])?;
@@ -32,16 +34,20 @@ pub(super) static OPS: &[Op] = &[
     })
     .forms(&[Property])
     .runs_in(RunsIn::Engine)
+    .aten("data")
     .help("The same elements, outside autograd, which does not even count writes to them."),
     query("is_leaf", &[Property], |call| answer(call.input().grad_fn().is_none()))
+        .aten("is_leaf")
         .help("Whether no op that autograd follows has made it."),
     query("grad_fn", &[Property], |call| answer(call.input().grad_fn()))
         .help("The autograd node that made it, or None."),
     query("grad", &[Property], |call| answer(call.input().state().autograd.gradient.clone()))
         .help("The gradient that backward() has left here, or None."),
     query("retain_grad", &[Method], |call| call.input().retain_grad().and(answer(Value::None)))
+        .aten("retain_grad")
         .help("Has backward() keep its gradient, although it is no leaf."),
     query("retains_grad", &[Property], |call| answer(call.input().retains_grad()))
+        .aten("retains_grad")
         .help("Whether retain_grad() was called."),
     Op::composite("set_grad", &["input: Tensor, grad: Tensor|None"], set_grad)
         .host_operands(HostOperands::Any)
@@ -54,6 +60,7 @@ pub(super) static OPS: &[Op] = &[
         .runs_in(RunsIn::Engine)
         .internal("backward"),
     query("_version", &[Property], |call| answer(call.input().state().version.get()))
+        .aten("_version")
         .help("How many ops have written to it or to its views."),
     query("_base", &[Property], |call| answer(call.input().state().base.clone()))
         .help("The tensor that it is a view of, or None."),
@@ -65,7 +72,8 @@ pub(super) static OPS: &[Op] = &[
     Op::composite("set_data", &["input: Tensor, data: Tensor"], set_data)
         .host_operands(HostOperands::Any)
         .runs_in(RunsIn::Engine)
-        .only_in_aten(),
+        .only_in_aten()
+        .aten("set_data"),
 ];
 
 fn detach(_: &mut Context, call: &Call) -> Result<Value> {

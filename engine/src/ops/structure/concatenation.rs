@@ -8,7 +8,7 @@ use crate::error::ensure;
 use crate::layout::shape::{self, wrap_dim};
 use crate::op::Form::{Function, Method, Out};
 use crate::op::plan::{Compute, Plan};
-use crate::op::{Call, Op};
+use crate::op::{Call, Cast, Op};
 use crate::ops::derivatives::views;
 use crate::{Context, DType, MemoryFormat, Result, Tensor, Tuple, Value, args, dtypes, op};
 
@@ -21,31 +21,31 @@ pub(super) static OPS: &[Op] = &[
         .forms(&[Function, Out])
         .grad_fn("CatBackward0")
         .derivative(views::cat)
-        .help("Joins tensors along a dim that they have."),
+        .autocast_cpu(Cast::Promote).aten("cat cat.out concat concat.out concatenate concatenate.out").help("Joins tensors along a dim that they have."),
     Op::composite("stack", JOINED, stack)
         .forms(&[Function, Out])
         .grad_fn("StackBackward0")
-        .help("Joins tensors along a new dim."),
+        .autocast_cpu(Cast::Promote).aten("stack stack.out").help("Joins tensors along a new dim."),
     Op::composite("hstack", LISTED, hstack)
         .forms(&[Function, Out])
-        .help("Joins tensors along dim 1, or vectors end to end."),
+        .autocast_cpu(Cast::Steps).aten("hstack hstack.out").help("Joins tensors along dim 1, or vectors end to end."),
     Op::composite("vstack", LISTED, |cx, call| cat_padded(cx, call, 2, 0))
         .aliases(&["row_stack"])
         .forms(&[Function, Out])
-        .help("Joins tensors along dim 0, with vectors as rows."),
+        .autocast_cpu(Cast::Steps).aten("vstack vstack.out row_stack row_stack.out").help("Joins tensors along dim 0, with vectors as rows."),
     Op::composite("dstack", LISTED, |cx, call| cat_padded(cx, call, 3, 2))
         .forms(&[Function, Out])
-        .help("Joins tensors along dim 2, after atleast_3d."),
+        .autocast_cpu(Cast::Steps).aten("dstack dstack.out").help("Joins tensors along dim 2, after atleast_3d."),
     Op::composite("column_stack", LISTED, column_stack)
         .forms(&[Function, Out])
-        .help("Joins tensors along dim 1, with vectors as columns."),
+        .autocast_cpu(Cast::Steps).aten("column_stack column_stack.out").help("Joins tensors along dim 1, with vectors as columns."),
     Op::composite(
         "diff",
         &["input: Tensor, n: int = 1, dim: int = -1, prepend: Tensor = None, append: Tensor = None"],
         diff,
     )
     .forms(&[Function, Method, Out])
-    .help("The differences between neighbours along a dim, taken n times."),
+    .aten("diff diff.out").help("The differences between neighbours along a dim, taken n times."),
 ];
 
 fn cat(call: &Call) -> Result<Plan> {

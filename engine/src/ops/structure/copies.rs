@@ -5,7 +5,7 @@ use crate::error::ensure;
 use crate::layout::strides;
 use crate::op::Form::{InPlace, Method};
 use crate::op::plan::{Compute, KernelInput, Plan};
-use crate::op::{Call, HostOperands, Op, Reads, RunsIn, Writes};
+use crate::op::{Call, HostOperands, Op, OverlapCheck, Reads, RunsIn, Writes};
 use crate::ops::derivatives::{identity, views, zero};
 use crate::ops::operands::check_fill_value;
 use crate::{
@@ -33,11 +33,13 @@ pub(super) static OPS: &[Op] = &[
     })
     .grad_fn("CloneBackward0")
     .derivative(identity)
+    .aten("clone")
     .help("A copy, by default with the same order of strides."),
     Op::planned("contiguous", FORMATTED, contiguous)
         .forms(&[Method])
         .grad_fn("CloneBackward0")
         .derivative(identity)
+        .aten("contiguous")
         .help("The tensor itself if it is contiguous in that format, else a copy that is."),
     Op::planned("convert", &[TO_DEVICE, TO_DTYPE], |call| {
         convert(call, call.optional("dtype").unwrap_or(call.input().dtype()))
@@ -56,7 +58,8 @@ pub(super) static OPS: &[Op] = &[
     )
     .grad_fn("ToCopyBackward0")
     .derivative(identity)
-    .only_in_aten(),
+    .only_in_aten()
+    .aten("_to_copy"),
     Op::composite(
         "to",
         &[
@@ -70,11 +73,13 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[Method])
     .host_operands(HostOperands::Any)
     .runs_in(RunsIn::EngineIfMoving)
+    .aten("to.device to.dtype to.other to.dtype_layout")
     .help("The tensor itself if nothing would change, else a converted copy."),
     Op::composite("type_as", &["input: Tensor, other: Tensor"], to)
         .forms(&[Method])
         .host_operands(HostOperands::Any)
         .runs_in(RunsIn::Engine)
+        .aten("type_as")
         .help("Short for to(other)."),
     Op::composite("cpu", FORMATTED, |cx, call| move_to(cx, call, Device::CPU))
         .forms(&[Method])
@@ -116,23 +121,26 @@ pub(super) static OPS: &[Op] = &[
     .grad_fn("CopyBackwards")
     .derivative(views::overwrite)
     .writes(Writes::Copies)
+    .aten("copy_")
     .help("Overwrites the elements with those of other, broadcast and converted."),
     Op::planned("fill", &["input: Tensor, value: Tensor|number"], fill)
         .forms(&[InPlace])
         .host_operands(HostOperands::Any)
-        .tolerates_overlap()
+        .overlap_check(OverlapCheck::None)
         .grad_fn("FillBackward2")
         .derivative(views::overwrite)
         .writes(Writes::OneValue)
+        .aten("fill_.Scalar fill_.Tensor")
         .help("Sets every element to value."),
     Op::planned("zero", &["input: Tensor"], |call| {
         overwrite(call, KernelInput::scalar(Scalar::Int(0), call.input().dtype()))
     })
     .forms(&[InPlace])
-    .tolerates_overlap()
+    .overlap_check(OverlapCheck::None)
     .grad_fn("ZeroBackward0")
     .derivative(zero)
     .writes(Writes::OneValue)
+    .aten("zero_")
     .help("Sets every element to zero."),
 ];
 

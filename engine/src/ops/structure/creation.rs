@@ -17,6 +17,7 @@ pub(super) static OPS: &[Op] = &[
     Op::planned("empty", &["*size: Size, **options, memory_format: memory_format = None"], empty)
         .forms(&[Function])
         .leaves_unwritten(WRITE_FIRST)
+        .aten("empty.memory_format")
         .help("A tensor that nobody has written."),
     // What the legacy constructors do with integers.
     Op::planned("Tensor", &["size: Size, dtype: dtype, device: device"], empty)
@@ -29,14 +30,17 @@ pub(super) static OPS: &[Op] = &[
     Op::planned("empty_like", LIKE, empty)
         .forms(&[Function])
         .leaves_unwritten(WRITE_FIRST)
+        .aten("empty_like")
         .help("An unwritten tensor with the shape and order of strides of input."),
     Op::planned("new_empty", NEW, empty)
         .forms(&[Method])
         .leaves_unwritten(WRITE_FIRST)
+        .aten("new_empty")
         .help("An unwritten tensor of this dtype and device."),
     Op::planned("empty_strided", &["size: Size, stride: Size, **options"], empty_strided)
         .forms(&[Function])
         .leaves_unwritten(WRITE_FIRST)
+        .aten("empty_strided")
         .help("An unwritten tensor with the given strides."),
     Op::planned(
         "new_empty_strided",
@@ -45,19 +49,35 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(&[Method])
     .leaves_unwritten(WRITE_FIRST)
+    .aten("new_empty_strided")
     .help("An unwritten tensor with the given strides, of this dtype and device."),
-    Op::planned("zeros", SIZED, zeros).forms(&[Function, Out]).help("A tensor of zeros."),
+    Op::planned("zeros", SIZED, zeros)
+        .forms(&[Function, Out])
+        .aten("zeros zeros.out")
+        .help("A tensor of zeros."),
     Op::planned("zeros_like", LIKE, zeros)
         .forms(&[Function])
+        .aten("zeros_like")
         .help("Zeros with the shape and order of strides of input."),
-    Op::planned("new_zeros", NEW, zeros).forms(&[Method]).help("Zeros of this dtype and device."),
-    Op::planned("ones", SIZED, ones).forms(&[Function, Out]).help("A tensor of ones."),
+    Op::planned("new_zeros", NEW, zeros)
+        .forms(&[Method])
+        .aten("new_zeros")
+        .help("Zeros of this dtype and device."),
+    Op::planned("ones", SIZED, ones)
+        .forms(&[Function, Out])
+        .aten("ones ones.out")
+        .help("A tensor of ones."),
     Op::planned("ones_like", LIKE, ones)
         .forms(&[Function])
+        .aten("ones_like")
         .help("Ones with the shape and order of strides of input."),
-    Op::planned("new_ones", NEW, ones).forms(&[Method]).help("Ones of this dtype and device."),
+    Op::planned("new_ones", NEW, ones)
+        .forms(&[Method])
+        .aten("new_ones")
+        .help("Ones of this dtype and device."),
     Op::planned("full", &["size: Size, fill_value: number, **options"], full)
         .forms(&[Function, Out])
+        .aten("full full.out")
         .help("A tensor of one value."),
     Op::planned(
         "full_like",
@@ -65,9 +85,11 @@ pub(super) static OPS: &[Op] = &[
         full,
     )
     .forms(&[Function])
+    .aten("full_like")
     .help("One value with the shape and order of strides of input."),
     Op::planned("new_full", &["input: Tensor, size: Size, fill_value: number, **options"], full)
         .forms(&[Method])
+        .aten("new_full")
         .help("One value, of this dtype and device."),
     Op::planned("scalar_tensor", &["s: number, **options"], |call| {
         let dtype = result_dtype(call, call.default_float());
@@ -75,6 +97,7 @@ pub(super) static OPS: &[Op] = &[
         Ok(Compute::contiguous(call, dtype, &[]).copy_from(call, value)?.into())
     })
     .forms(&[Function])
+    .aten("scalar_tensor")
     .help("A 0-dim tensor, of the default float dtype whatever the number."),
 ];
 

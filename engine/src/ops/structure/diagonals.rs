@@ -8,7 +8,7 @@ use crate::error::{bail, ensure};
 use crate::layout::shape::{self, wrap_dim};
 use crate::op::Form::{self, InPlace, Method, Out};
 use crate::op::plan::{Compute, KernelInput, Plan};
-use crate::op::{Call, Op};
+use crate::op::{Call, Op, OverlapCheck};
 use crate::ops::derivatives::symmetric;
 use crate::{Context, DType, Entry, Layout, Result, Scalar, Tensor, Value, args, dtypes, op};
 
@@ -19,26 +19,33 @@ pub(super) static OPS: &[Op] = &[
     Op::planned("eye", &["n: int, **options", "n: int, m: int, **options"], eye)
         .forms(&[Form::Function, Out])
         .grows_result()
+        .aten("eye eye.m eye.out eye.m_out")
         .help("A matrix with ones on its diagonal, and zeros elsewhere."),
     Op::planned("tril", TRIANGLE, |call| triangle(call, Function::LessEqual))
         .forms(&[Form::Function, Method, InPlace, Out])
         .grad_fn("TrilBackward0")
         .derivative(symmetric)
+        .overlap_check(OverlapCheck::Target)
+        .aten("tril tril.out tril_")
         .help("Zeros above a diagonal of each matrix."),
     Op::planned("triu", TRIANGLE, |call| triangle(call, Function::GreaterEqual))
         .forms(&[Form::Function, Method, InPlace, Out])
         .grad_fn("TriuBackward0")
         .derivative(symmetric)
+        .overlap_check(OverlapCheck::Target)
+        .aten("triu triu.out triu_")
         .help("Zeros below a diagonal of each matrix."),
     Op::composite("tril_indices", TRIANGLE_INDICES, |cx, call| {
         triangle_indices(cx, call, op!(tril))
     })
     .forms(&[Form::Function])
+    .aten("tril_indices")
     .help("The rows and the columns of the elements that tril keeps."),
     Op::composite("triu_indices", TRIANGLE_INDICES, |cx, call| {
         triangle_indices(cx, call, op!(triu))
     })
     .forms(&[Form::Function])
+    .aten("triu_indices")
     .help("The rows and the columns of the elements that triu keeps."),
     Op::planned(
         "diag_embed",
@@ -49,6 +56,7 @@ pub(super) static OPS: &[Op] = &[
     .derivative(|d| {
         d.grad().with_all(op!(diagonal), ["offset", "dim1", "dim2"].map(|name| d.arg(name)))
     })
+    .aten("diag_embed")
     .help("Matrices of zeros, with the last dim on a diagonal of each."),
     Op::composite("diag", TRIANGLE, |cx, call| {
         let op = match call.input().rank() {
@@ -59,11 +67,14 @@ pub(super) static OPS: &[Op] = &[
         cx.invoke(op, args![call.input(), call.value("diagonal")])
     })
     .forms(&[Form::Function, Method, Out])
+    .overlap_check(OverlapCheck::Target)
+    .aten("diag diag.out")
     .help("A matrix with this vector on a diagonal, or a copy of a diagonal of this matrix."),
     Op::composite("diagflat", &["input: Tensor, offset: int = 0"], |cx, call| {
         let flat = cx.invoke(op!(ravel), args![call.input()])?;
         cx.invoke(op!(diag_embed), args![flat, call.value("offset")])
     })
+    .aten("diagflat")
     .help("A matrix with all the elements on a diagonal."),
     Op::composite(
         "fill_diagonal",
@@ -71,10 +82,12 @@ pub(super) static OPS: &[Op] = &[
         fill_diagonal,
     )
     .forms(&[InPlace])
+    .aten("fill_diagonal_")
     .help("Sets the main diagonal. With wrap, it starts again in a tall matrix."),
     Op::composite("block_diag", &["*tensors: Tensors"], block_diag)
         .forms(&[Form::Function])
         .grad_fn("BlockDiagBackward0")
+        .aten("block_diag")
         .help("A matrix of zeros, with these matrices along its diagonal."),
 ];
 

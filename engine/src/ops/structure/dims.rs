@@ -16,15 +16,18 @@ pub(super) static OPS: &[Op] = &[
         .aliases(&["moveaxis"])
         .grad_fn("PermuteBackward0")
         .derivative(views::movedim)
+        .aten("movedim.int movedim.intlist moveaxis.intlist moveaxis.int")
         .help("Moves some dims to other places. The rest keep their order."),
     Op::planned("unflatten", &["input: Tensor, dim: int, sizes: Size"], unflatten)
         .grad_fn("ViewBackward0")
         .derivative(views::reshape)
+        .aten("unflatten.int")
         .help("Splits one dim into several."),
     Op::composite("ravel", INPUT, |cx, call| {
         let dense = cx.invoke(op!(contiguous), args![call.input()])?;
         cx.invoke(op!(view), args![dense, -1])
     })
+    .aten("ravel")
     .help("The elements as a contiguous vector: a view if they lie so, else a copy."),
     Op::planned(
         "diagonal",
@@ -36,36 +39,44 @@ pub(super) static OPS: &[Op] = &[
     )
     .grad_fn("DiagonalBackward0")
     .derivative(views::part)
+    .aten("diagonal")
     .help("A diagonal of two dims, as the last dim of a view."),
     Op::planned("unfold", &["input: Tensor, dimension: int, size: int, step: int"], unfold)
         .forms(&[Method])
         .grad_fn("UnfoldBackward0")
         .derivative(views::moved)
+        .aten("unfold")
         .help("Windows that slide along a dim, as the last dim of a view."),
     Op::planned("broadcast_to", &["input: Tensor, *size: Size"], |call| {
         expand(call, &call.get::<Vec<_>>("size"))
     })
     .grad_fn("ExpandBackward0")
     .derivative(identity)
+    .aten("broadcast_to")
     .help("The same as expand."),
     Op::composite("broadcast_tensors", &["*tensors: Tensors"], broadcast_tensors)
         .forms(&[Function])
         .host_operands(HostOperands::Any)
+        .aten("broadcast_tensors")
         .help("Each tensor expanded to the shape that they have in common."),
     Op::composite("meshgrid", &["*tensors: Tensors, indexing: str = None"], meshgrid)
         .forms(&[Function])
+        .aten("meshgrid meshgrid.indexing")
         .help("Each vector expanded along the dims of all the others."),
     Op::composite("atleast_1d", SEVERAL, |cx, call| each_at_least(cx, call, 1))
         .forms(&[Function])
         .host_operands(HostOperands::Any)
+        .aten("atleast_1d atleast_1d.Sequence")
         .help("Each tensor with at least one dim."),
     Op::composite("atleast_2d", SEVERAL, |cx, call| each_at_least(cx, call, 2))
         .forms(&[Function])
         .host_operands(HostOperands::Any)
+        .aten("atleast_2d atleast_2d.Sequence")
         .help("Each tensor with at least two dims: a vector becomes a row."),
     Op::composite("atleast_3d", SEVERAL, |cx, call| each_at_least(cx, call, 3))
         .forms(&[Function])
         .host_operands(HostOperands::Any)
+        .aten("atleast_3d atleast_3d.Sequence")
         .help("Each tensor with at least three dims: (n,) becomes (1, n, 1)."),
 ];
 

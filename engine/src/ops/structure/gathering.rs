@@ -25,6 +25,7 @@ pub(super) static OPS: &[Op] = &[
             Ok(1) => ErrorKind::Runtime,
             _ => ErrorKind::Index,
         })
+        .aten("index_select index_select.out")
         .help("The listed indices of one dim."),
     Op::planned(
         "gather",
@@ -35,10 +36,12 @@ pub(super) static OPS: &[Op] = &[
     .grad_fn("GatherBackward0")
     .derivative(|d| ELEMENTS.reading(d))
     .bad_index(|_| ErrorKind::Runtime)
+    .aten("gather gather.out")
     .help("For each index, the element at its place, with the index as its coordinate in dim."),
     Op::composite("take", &["input: Tensor, index: Tensor"], take)
         .forms(&[Function, Method, Out])
         .grad_fn("TakeBackward0")
+        .aten("take take.out")
         .help("The elements at these positions in row-major order."),
     Op::composite(
         "take_along_dim",
@@ -46,6 +49,7 @@ pub(super) static OPS: &[Op] = &[
         take_along_dim,
     )
     .forms(&[Function, Method, Out])
+    .aten("take_along_dim take_along_dim.out")
     .help("As gather, but the tensor and the indices are broadcast."),
 ];
 

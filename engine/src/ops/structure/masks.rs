@@ -8,7 +8,7 @@ use crate::autograd::NO_DERIVATIVE;
 use crate::error::ensure;
 use crate::layout::shape;
 use crate::op::Form::{Function, InPlace, Method, Out};
-use crate::op::{Call, Op};
+use crate::op::{Call, Op, OverlapCheck};
 use crate::ops::operands::check_mask;
 use crate::{
     Category, Context, DType, Device, Layout, Result, Scalar, Storage, Tensor, Value, args, op,
@@ -25,13 +25,16 @@ pub(super) static OPS: &[Op] = &[
         nonzero(cx, call.input()).map(Value::from)
     })
     .forms(&[Function, Method, Out])
+    .aten("nonzero nonzero.out")
     .help("A row of coordinates for each element that is not zero."),
     Op::composite("nonzero_tuple", INPUT, nonzero_tuple).internal("nonzero"),
     Op::composite("argwhere", INPUT, |cx, call| nonzero(cx, call.input()).map(Value::from))
+        .aten("argwhere")
         .help("The same as nonzero."),
     Op::composite("masked_select", &["input: Tensor, mask: Tensor"], masked_select)
         .forms(&[Function, Method, Out])
         .grad_fn("MaskedSelectBackward0")
+        .aten("masked_select masked_select.out")
         .help("The elements where mask is true, as a vector."),
     Op::composite(
         "masked_scatter",
@@ -40,12 +43,15 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(&[Function, Method, InPlace])
     .grad_fn("MaskedScatterBackward0")
+    .overlap_check(OverlapCheck::Target)
+    .aten("masked_scatter masked_scatter_")
     .help("Puts the first elements of source, in order, where mask is true."),
     Op::composite(
         "bincount",
         &["input: Tensor, weights: Tensor = None, minlength: int = 0"],
         bincount,
     )
+    .aten("bincount")
     .help("How often each integer from 0 occurs, or the total of its weights."),
 ];
 

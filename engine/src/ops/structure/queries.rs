@@ -33,9 +33,11 @@ pub(super) static OPS: &[Op] = &[
     query("ndim", &[Property], |call| answer(call.input().rank())).help("The number of dims."),
     query("dim", &[Method], |call| answer(call.input().rank()))
         .aliases(&["ndimension"])
+        .aten("dim")
         .help("The number of dims."),
     query("numel", &[Function, Method], |call| answer(call.input().numel()))
         .aliases(&["nelement"])
+        .aten("numel")
         .help("The number of elements."),
     query("itemsize", &[Property], |call| answer(call.input().dtype().size()))
         .help("Bytes per element."),
@@ -46,11 +48,13 @@ pub(super) static OPS: &[Op] = &[
     query("is_signed", &[Function, Method], |call| {
         answer(call.input().dtype().integer_range().is_none_or(|(least, _)| least < 0))
     })
+    .aten("is_signed")
     .help("Whether the dtype has negative numbers."),
     query("get_device", &[Function, Method], |call| {
         answer(call.device.index().map_or(-1, i64::from))
     })
     .names_device()
+    .aten("get_device")
     .help("The number of its device, or -1 on the CPU."),
     Op::planned("dim_order", &["input: Tensor, *, ambiguity_check: lacking = False"], dim_order)
         .forms(&[Method])
@@ -63,18 +67,21 @@ pub(super) static OPS: &[Op] = &[
     })
     .forms(&[Method])
     .runs_in(RunsIn::Engine)
+    .aten("is_set_to")
     .help("Whether the two have one storage, offset, shape and strides."),
     Op::planned("is_same_size", &["input: Tensor, other: Tensor"], |call| {
         answer(call.input().shape() == call.get::<&Tensor>("other").shape())
     })
     .host_operands(HostOperands::Any)
     .runs_in(RunsIn::Engine)
+    .aten("is_same_size")
     .help("Whether the two have one shape."),
     Op::planned("can_cast", &["from_: dtype, to: dtype"], |call| {
         answer(dtypes::can_cast(call.get("from_"), call.get("to")))
     })
     .forms(&[Function])
     .runs_in(RunsIn::Engine)
+    .aten("can_cast")
     .help("Whether a result of one dtype may be stored in a tensor of the other."),
     Op::planned("broadcast_shapes", &["*shapes: any"], broadcast_shapes)
         .forms(&[Function])
@@ -85,16 +92,20 @@ pub(super) static OPS: &[Op] = &[
         Ok(only.as_scalar().is_some_and(Scalar::is_nonzero).into())
     })
     .runs_in(RunsIn::Engine)
+    .aten("is_nonzero")
     .help("Whether the only element is not zero."),
     query("element_size", &[Method], |call| answer(call.input().dtype().size()))
         .help("Bytes per element."),
     query("is_floating_point", &[Function, Method], |call| answer(call.input().dtype().is_float()))
+        .aten("is_floating_point")
         .help("Whether the dtype is a float."),
     query("is_complex", &[Function, Method], |call| answer(call.input().dtype().is_complex()))
+        .aten("is_complex")
         .help("Whether the dtype is complex."),
     query("requires_grad", &[Property], |call| answer(call.input().requires_grad()))
         .help("Whether autograd would follow it."),
     query("storage_offset", &[Method], |call| answer(call.input().layout().offset))
+        .aten("storage_offset")
         .help("The position of the first element in the storage."),
     Op::composite("device", INPUT, |cx, call| {
         Ok(call.device.named_beside(cx.default_device()).into())
@@ -121,6 +132,7 @@ pub(super) static OPS: &[Op] = &[
     Op::planned("size", PER_DIM, |call| per_dim(call, call.input().shape(), Value::Size))
         .forms(&[Method])
         .runs_in(RunsIn::Engine)
+        .aten("size.int")
         .help("The size of each dim, or of one."),
     Op::planned("stride", PER_DIM, |call| {
         per_dim(call, call.input().layout().strides, |strides| {
@@ -129,6 +141,7 @@ pub(super) static OPS: &[Op] = &[
     })
     .forms(&[Method])
     .runs_in(RunsIn::Engine)
+    .aten("stride.int")
     .help("The step in the storage of each dim, or of one."),
     Op::planned(
         "is_contiguous",
@@ -139,6 +152,7 @@ pub(super) static OPS: &[Op] = &[
         },
     )
     .forms(&[Method])
+    .aten("is_contiguous is_contiguous.memory_format")
     .help(
         "Whether the elements are dense in that format's order. \
          Dims of size 1 do not count.",
@@ -163,6 +177,7 @@ pub(super) static OPS: &[Op] = &[
     })
     .forms(&[Method])
     .runs_in(RunsIn::Engine)
+    .aten("item _local_scalar_dense")
     .help("The only element, as a Python number."),
     Op::composite("tolist", INPUT, |cx, call| {
         let mut values = cx.elements(call.input())?;
@@ -173,6 +188,7 @@ pub(super) static OPS: &[Op] = &[
     .runs_in(RunsIn::Engine)
     .help("The elements, as nested Python lists."),
     Op::composite("equal", &["input: Tensor, other: Tensor"], equal)
+        .aten("equal")
         .help("Whether the shapes and all elements are the same."),
     Op::composite(
         "allclose",
@@ -180,6 +196,7 @@ pub(super) static OPS: &[Op] = &[
             float = 1e-08, equal_nan: bool = False"],
         allclose,
     )
+    .aten("allclose")
     .help("Whether |input - other| <= atol + rtol * |other| everywhere."),
 ];
 

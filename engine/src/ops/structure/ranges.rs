@@ -20,6 +20,7 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(&[Form::Function, Out])
     .grows_result()
+    .aten("arange arange.start arange.start_step arange.start_out arange.out")
     .help("Evenly spaced numbers from start up to, but without, end."),
     Op::planned(
         "linspace",
@@ -30,6 +31,11 @@ pub(super) static OPS: &[Op] = &[
         linspace,
     )
     .forms(&[Form::Function, Out])
+    .aten(
+        "linspace.Tensor_Tensor linspace.Tensor_Scalar linspace.Scalar_Tensor linspace \
+             linspace.out linspace.Tensor_Tensor_out linspace.Tensor_Scalar_out \
+             linspace.Scalar_Tensor_out",
+    )
     .help("So many evenly spaced numbers, from start to end."),
     Op::planned(
         "logspace",
@@ -40,6 +46,11 @@ pub(super) static OPS: &[Op] = &[
         logspace,
     )
     .forms(&[Form::Function, Out])
+    .aten(
+        "logspace.Tensor_Tensor logspace.Tensor_Scalar logspace.Scalar_Tensor logspace \
+             logspace.out logspace.Tensor_Tensor_out logspace.Tensor_Scalar_out \
+             logspace.Scalar_Tensor_out",
+    )
     .help("The powers of base with evenly spaced exponents, from start to end."),
 ];
 

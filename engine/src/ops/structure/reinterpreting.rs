@@ -4,7 +4,7 @@ use super::views::{INPUT, layout};
 use crate::error::{bail, ensure, error};
 use crate::op::Form::{Function, Method, Property};
 use crate::op::plan::Plan;
-use crate::op::{Call, Op};
+use crate::op::{Call, Cast, Op};
 use crate::run::view;
 use crate::{Context, DType, Layout, Result, Tensor, Value, args, op};
 
@@ -19,10 +19,13 @@ pub(super) static OPS: &[Op] = &[
     })
     .forms(&[Function])
     .grad_fn("ViewAsRealBackward0")
+    .aten("view_as_real")
     .help("The real and imaginary parts, as a last dim of size 2."),
     Op::composite("view_as_complex", INPUT, view_as_complex)
         .forms(&[Function])
         .grad_fn("ViewAsComplexBackward0")
+        .autocast_cpu(Cast::Float32)
+        .aten("view_as_complex")
         .help("A last dim of size 2, as the parts of complex numbers."),
     Op::composite("real", INPUT, |_, call| match call.input().dtype().is_complex() {
         true => part(call, 0),
@@ -30,6 +33,7 @@ pub(super) static OPS: &[Op] = &[
     })
     .forms(&[Function, Property])
     .grad_fn("SelectBackward0")
+    .aten("real")
     .help("A view of the real parts."),
     Op::composite("imag", INPUT, |_, call| {
         ensure!(call.input().dtype().is_complex(), Runtime, "only a complex tensor has imag");
@@ -37,6 +41,7 @@ pub(super) static OPS: &[Op] = &[
     })
     .forms(&[Function, Property])
     .grad_fn("SelectBackward0")
+    .aten("imag")
     .help("A view of the imaginary parts."),
     Op::composite("conj", INPUT, |_, call| {
         let input = call.input();
@@ -46,20 +51,26 @@ pub(super) static OPS: &[Op] = &[
         Ok(view(call, input.storage().flipped(), layout(call))?.into())
     })
     .grad_fn("ConjBackward0")
+    .aten("conj _conj")
     .help("A view that reads and writes the conjugates."),
     Op::composite("conj_physical", INPUT, |cx, call| {
         let conjugates = cx.invoke_tensor(op!(conj), args![call.input()])?;
         resolved(cx, &conjugates, conjugates.dtype().is_complex())
     })
     .grad_fn("ConjPhysicalBackward0")
+    .aten("conj_physical")
     .help("A copy that holds the conjugates."),
     Op::composite("resolve_conj", INPUT, |cx, call| resolved(cx, call.input(), is_conj(call)))
+        .aten("resolve_conj")
         .help("A copy if it is a conjugate view, else the tensor itself."),
     Op::composite("resolve_neg", INPUT, |cx, call| resolved(cx, call.input(), is_neg(call)))
+        .aten("resolve_neg")
         .help("A copy if it is a negated view, else the tensor itself."),
     Op::planned("is_conj", INPUT, |call| Ok(Plan::Answer(is_conj(call).into())))
+        .aten("is_conj")
         .help("Whether it reads the conjugates of what its storage holds."),
     Op::planned("is_neg", INPUT, |call| Ok(Plan::Answer(is_neg(call).into())))
+        .aten("is_neg")
         .help("Whether it reads the negatives of what its storage holds, as conj().imag does."),
     Op::composite("H", INPUT, |cx, call| {
         let rank = call.input().rank();
@@ -67,11 +78,16 @@ pub(super) static OPS: &[Op] = &[
         adjoint(cx, call)
     })
     .forms(&[Property])
+    .aten("matrix_H")
     .help("The matrix transposed and conjugated."),
     Op::composite("mH", INPUT, adjoint)
         .forms(&[Property])
+        .aten("mH")
         .help("The last two dims swapped, and the elements conjugated."),
-    Op::composite("adjoint", INPUT, adjoint).forms(&[Function, Method]).help("The same as mH."),
+    Op::composite("adjoint", INPUT, adjoint)
+        .forms(&[Function, Method])
+        .aten("adjoint")
+        .help("The same as mH."),
 ];
 
 fn is_conj(call: &Call) -> bool {

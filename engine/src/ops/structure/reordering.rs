@@ -18,20 +18,25 @@ pub(super) static OPS: &[Op] = &[
     })
     .grad_fn("FlipBackward0")
     .derivative(symmetric)
+    .aten("flip")
     .help("A copy with some dims reversed."),
     Op::planned("flipud", INPUT, |call| flip_one(call, 0))
         .grad_fn("FlipBackward0")
         .derivative(symmetric)
+        .aten("flipud")
         .help("A copy with dim 0 reversed."),
     Op::planned("fliplr", INPUT, |call| flip_one(call, 1))
         .grad_fn("FlipBackward0")
         .derivative(symmetric)
+        .aten("fliplr")
         .help("A copy with dim 1 reversed."),
     Op::composite("rot90", &["input: Tensor, k: int = 1, dims: Size = None"], rot90)
         .grad_fn("Rot90Backward0")
+        .aten("rot90")
         .help("A copy turned by k quarters, from the first of two dims towards the second."),
     Op::composite("roll", &["input: Tensor, shifts: ints, dims: ints = None"], roll)
         .grad_fn("RollBackward0")
+        .aten("roll")
         .help("A copy shifted along some dims, or as if flat. What falls off comes back in."),
 ];
 

@@ -20,6 +20,7 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[Method])
     .grad_fn("RepeatBackward0")
     .derivative(views::repeat)
+    .aten("repeat")
     .help("Copies of the whole tensor, so many along each dim."),
     Op::planned("tile", &["input: Tensor, *dims: Size"], |call| {
         let given: Vec<i64> = call.get("dims");
@@ -28,6 +29,7 @@ pub(super) static OPS: &[Op] = &[
     })
     .grad_fn("RepeatBackward0")
     .derivative(views::repeat)
+    .aten("tile")
     .help("As repeat, but the first dims may be left out."),
     Op::composite(
         "repeat_interleave",
@@ -38,13 +40,19 @@ pub(super) static OPS: &[Op] = &[
         ],
         repeat_interleave,
     )
+    .aten(
+        "repeat_interleave.Tensor repeat_interleave.self_Tensor \
+             repeat_interleave.self_int",
+    )
     .help("Repeats each index of a dim, or each element, in its place."),
     Op::composite("kron", &["input: Tensor, other: Tensor"], kron)
         .forms(&[Function, Method, Out])
         .grad_fn("UnsafeViewBackward0")
+        .aten("kron kron.out")
         .help("A block for each element of input: that element times other."),
     Op::composite("cartesian_prod", &["*tensors: Tensors"], cartesian_prod)
         .forms(&[Function])
+        .aten("cartesian_prod")
         .help("A row for each choice of one element from every vector."),
 ];
 

@@ -23,6 +23,7 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[InPlace])
     .writes(Writes::Size)
     .leaves_unwritten(FILL_FIRST)
+    .aten("resize_")
     .help("Rereads the storage in a new shape, and grows it with unwritten elements if need be."),
     Op::planned(
         "resize_as",
@@ -40,6 +41,7 @@ pub(super) static OPS: &[Op] = &[
     .host_operands(HostOperands::Any)
     .writes(Writes::Size)
     .leaves_unwritten(FILL_FIRST)
+    .aten("resize_as_")
     .help("resize_ to the template's shape. Its format counts only with preserve_format."),
     Op::composite(
         "set",
@@ -53,6 +55,7 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(&[InPlace])
     .grad_fn(NO_DERIVATIVE)
+    .aten("set_.source_Tensor set_ set_.source_Tensor_storage_offset")
     .help("Makes it a view of the storage of source, or of a new and empty one."),
     Op::planned("fix_size", &["input: Tensor"], |call| {
         call.input().storage().fix_size();

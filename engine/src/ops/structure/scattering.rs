@@ -10,7 +10,7 @@ use crate::layout::shape::{self, wrap_dim};
 use crate::layout::strides;
 use crate::op::Form::{self, InPlace, Method, Out};
 use crate::op::plan::{Compute, KernelInput, Plan};
-use crate::op::{Call, HostOperands, Op};
+use crate::op::{Call, Cast, HostOperands, Op, OverlapCheck};
 use crate::ops::derivatives::indexing::{self, ELEMENTS, SLICES};
 use crate::ops::operands::{check_fill_value, check_index_dtype, check_int64, extremes_of, is_one};
 use crate::{
@@ -33,7 +33,7 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(&[Method, InPlace])
     .host_operands(HostOperands::Indices)
-    .tolerates_overlap()
+    .overlap_check(OverlapCheck::None)
     .grad_fn("IndexPutBackward0")
     .derivative(indexing::put_indexed)
     .internal("index_put"),
@@ -44,6 +44,7 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(&[Form::Function, Method, InPlace])
     .grad_fn("PutBackward0")
+    .aten("put put_")
     .help("Writes or adds source to the elements at these positions in row-major order."),
     Op::planned(
         "scatter",
@@ -57,6 +58,11 @@ pub(super) static OPS: &[Op] = &[
     .grad_fn("ScatterBackward0")
     .derivative(|d| ELEMENTS.replacing(d))
     .bad_index(|_| ErrorKind::Runtime)
+    .aten(
+        "scatter.value scatter.src scatter.reduce scatter.value_reduce scatter.src_out \
+             scatter.value_out scatter.reduce_out scatter.value_reduce_out scatter_.src \
+             scatter_.value scatter_.reduce scatter_.value_reduce",
+    )
     .help("Writes each element of src to its own place, with its index as the coordinate in dim."),
     Op::planned("scatter_add", &["input: Tensor, dim: int, index: Tensor, src: Tensor"], |call| {
         scatter_elements(call, Combine::Add)
@@ -65,6 +71,8 @@ pub(super) static OPS: &[Op] = &[
     .grad_fn("ScatterAddBackward0")
     .derivative(|d| ELEMENTS.adding(d))
     .bad_index(|_| ErrorKind::Runtime)
+    .autocast_cuda(Cast::Promote)
+    .aten("scatter_add scatter_add.out scatter_add_")
     .help("As scatter, but adds."),
     Op::planned("scatter_combined", SCATTER_REDUCE, |call| {
         scatter_elements(call, reduction(call)?)
@@ -78,6 +86,7 @@ pub(super) static OPS: &[Op] = &[
     })
     .forms(FORMS)
     .grad_fn("ScatterReduceBackward0")
+    .aten("scatter_reduce.two scatter_reduce.two_out scatter_reduce_.two")
     .help("As scatter, but takes the sum, prod, mean, amax or amin of what meets."),
     Op::planned(
         "index_add",
@@ -88,6 +97,7 @@ pub(super) static OPS: &[Op] = &[
     .grad_fn("IndexAddBackward0")
     .derivative(|d| SLICES.adding(d))
     .bad_index(|call| if adds_by_scatter(call) { ErrorKind::Runtime } else { ErrorKind::Index })
+    .aten("index_add index_add.out index_add_")
     .help("Adds alpha times each slice of source to the slice that index lists for it."),
     Op::planned("index_combined", INDEX_REDUCE, |call| combine_slices(call, reduction(call)?))
         .dtypes(DTypes::REAL_NUMBERS)
@@ -106,6 +116,7 @@ pub(super) static OPS: &[Op] = &[
     })
     .forms(FORMS)
     .grad_fn("IndexReduceBackward0")
+    .aten("index_reduce index_reduce.out index_reduce_")
     .help("As index_add, but takes the prod, mean, amax or amin of what meets."),
     Op::planned(
         "index_copy",
@@ -115,6 +126,8 @@ pub(super) static OPS: &[Op] = &[
     .forms(FORMS)
     .grad_fn("IndexCopyBackward0")
     .derivative(|d| SLICES.replacing(d))
+    .autocast_cpu(Cast::Promote)
+    .aten("index_copy index_copy.out index_copy_")
     .help("Copies each slice of source to the slice that index lists for it."),
     Op::planned(
         "index_fill",
@@ -123,9 +136,13 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(&[Form::Function, Method, InPlace])
     .host_operands(HostOperands::Scalars)
-    .tolerates_overlap()
+    .overlap_check(OverlapCheck::None)
     .grad_fn("IndexFillBackward0")
     .derivative(|d| SLICES.replacing(d))
+    .aten(
+        "index_fill.int_Tensor index_fill.int_Scalar index_fill_.int_Tensor \
+             index_fill_.int_Scalar",
+    )
     .help("Sets the listed indices of one dim to value."),
 ];
 

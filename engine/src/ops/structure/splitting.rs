@@ -21,6 +21,7 @@ pub(super) static OPS: &[Op] = &[
         Ok(views)
     })
     .grad_fn("UnbindBackward0")
+    .aten("unbind.int")
     .help("Every index of a dim, as a tuple of views."),
     Op::composite(
         "split",
@@ -31,6 +32,7 @@ pub(super) static OPS: &[Op] = &[
         split,
     )
     .grad_fn("SplitBackward0")
+    .aten("split.Tensor split.sizes")
     .help("Views of one length along a dim, or of the listed lengths."),
     Op::composite(
         "split_with_sizes",
@@ -38,9 +40,11 @@ pub(super) static OPS: &[Op] = &[
         |cx, call| with_lengths(cx, call, &call.get::<Vec<_>>("split_sizes")),
     )
     .grad_fn("SplitWithSizesBackward0")
+    .aten("split_with_sizes")
     .help("Views of the listed lengths along a dim."),
     Op::composite("chunk", &["input: Tensor, chunks: int, dim: int = 0"], chunk)
         .grad_fn("SplitBackward0")
+        .aten("chunk")
         .help("Views of one length along a dim. There may be fewer than asked for."),
     Op::composite(
         "tensor_split",
@@ -52,14 +56,21 @@ pub(super) static OPS: &[Op] = &[
         tensor_split,
     )
     .host_operands(HostOperands::Indices)
+    .aten(
+        "tensor_split.sections tensor_split.indices \
+             tensor_split.tensor_indices_or_sections",
+    )
     .help("Exactly so many views along a dim, or those between the listed indices."),
     Op::composite("hsplit", SECTIONS, |cx, call| {
         split_evenly(cx, call, usize::from(call.input().rank() > 1), 1)
     })
+    .aten("hsplit.int hsplit.array")
     .help("tensor_split into equal parts along dim 1, or along a vector."),
     Op::composite("vsplit", SECTIONS, |cx, call| split_evenly(cx, call, 0, 2))
+        .aten("vsplit.int vsplit.array")
         .help("tensor_split into equal parts along dim 0."),
     Op::composite("dsplit", SECTIONS, |cx, call| split_evenly(cx, call, 2, 3))
+        .aten("dsplit.int dsplit.array")
         .help("tensor_split into equal parts along dim 2."),
 ];
 

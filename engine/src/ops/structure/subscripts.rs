@@ -3,7 +3,7 @@
 use super::masks::nonzero;
 use crate::error::{bail, ensure};
 use crate::op::Form::{Function, InPlace, Method};
-use crate::op::{Call, HostOperands, Notation, Op, Writes};
+use crate::op::{Call, Cast, HostOperands, Notation, Op, Writes};
 use crate::{
     Category, Context, DType, Dims, MemoryFormat, Result, Scalar, Tensor, Tuple, Value, args,
     dtypes, op,
@@ -29,7 +29,8 @@ pub(super) static OPS: &[Op] = &[
         cx.invoke(op!(gather_indexed), args![subscript.view, dims, indices])
     })
     .host_operands(HostOperands::Indices)
-    .only_in_aten(),
+    .only_in_aten()
+    .aten("index.Tensor"),
     Op::composite(
         "index_put",
         &["input: Tensor, indices: any, values: Tensor, accumulate: bool = False"],
@@ -38,6 +39,8 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[Function, Method, InPlace])
     .host_operands(HostOperands::Indices)
     .grad_fn("IndexPutBackward0")
+    .autocast_cuda(Cast::Promote)
+    .aten("index_put index_put_")
     .help("x[indices] = values. With accumulate, it adds each value, however indices repeat."),
 ];
 
@@ -286,7 +289,13 @@ fn set(cx: &mut Context, call: &Call) -> Result<Value> {
             let number = call.value("value").as_scalar().map(|number| number.cast(dtype));
             cx.invoke(op!(fill_), args![view, number.map_or(value.into(), Value::from)])?
         }
-        [] => cx.invoke(op!(copy_), args![view, value])?,
+        [] => {
+            // Once it is expanded, a tensor that is assigned to itself overlaps wholly, as it may.
+            if value.rank() < view.rank() && view.shape().ends_with(&value.shape()) {
+                value = cx.invoke_tensor(op!(expand_as), args![value, view])?;
+            }
+            cx.invoke(op!(copy_), args![view, value])?
+        }
         [(dim, mask)] if mask.dtype() == DType::Bool && value.numel() == 1 => {
             let value = cx.invoke(op!(reshape), args![value, Dims::new()])?;
             subscript.check_mask(*dim, mask)?;

@@ -4,7 +4,7 @@ use super::views::INPUT;
 use crate::error::ensure;
 use crate::layout::overlap;
 use crate::op::Form::{Function, Method, Out};
-use crate::op::{Call, Op};
+use crate::op::{Call, Op, OverlapCheck};
 use crate::{Args, Context, Entry, MemoryFormat, Result, Tensor, Tuple, Value, args, op};
 
 type Run = fn(&mut Context, &Call) -> Result<Value>;
@@ -12,6 +12,7 @@ type Run = fn(&mut Context, &Call) -> Result<Value>;
 const fn copy(name: &'static str, overloads: &'static [&'static str], run: Run) -> Op {
     Op::composite(name, overloads, run)
         .forms(&[Function, Out])
+        .overlap_check(OverlapCheck::Target)
         .help("A contiguous copy of the view that has this name without _copy.")
 }
 
@@ -22,94 +23,119 @@ const fn scatter(name: &'static str, overloads: &'static [&'static str], run: Ru
 
 pub(super) static OPS: &[Op] = &[
     copy("alias_copy", INPUT, |cx, call| copy_of(cx, call, op!(alias)))
-        .grad_fn("AliasBackward0_copy"),
+        .grad_fn("AliasBackward0_copy")
+        .aten("alias_copy alias_copy.out"),
     copy(
         "as_strided_copy",
         &["input: Tensor, size: Size, stride: Size, storage_offset: int = None"],
         |cx, call| copy_of(cx, call, op!(as_strided)),
     )
-    .grad_fn("AsStridedBackward0_copy"),
+    .grad_fn("AsStridedBackward0_copy")
+    .aten("as_strided_copy as_strided_copy.out"),
     copy(
         "diagonal_copy",
         &["input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1"],
         |cx, call| copy_of(cx, call, op!(diagonal)),
     )
-    .grad_fn("DiagonalBackward0_copy"),
+    .grad_fn("DiagonalBackward0_copy")
+    .aten("diagonal_copy diagonal_copy.out"),
     copy("expand_copy", &["input: Tensor, size: Size"], |cx, call| copy_of(cx, call, op!(expand)))
-        .grad_fn("ExpandBackward0_copy"),
+        .grad_fn("ExpandBackward0_copy")
+        .aten("expand_copy expand_copy.out"),
     copy("narrow_copy", &["input: Tensor, dim: int, start: int, length: int"], |cx, call| {
         copy_of(cx, call, op!(narrow))
     })
     .grad_fn("NarrowCopyBackward0")
-    .forms(&[Function, Method, Out]),
+    .forms(&[Function, Method, Out])
+    .aten("narrow_copy narrow_copy.out"),
     copy("permute_copy", &["input: Tensor, dims: Size"], |cx, call| {
         copy_of(cx, call, op!(permute))
     })
-    .grad_fn("PermuteBackward0_copy"),
+    .grad_fn("PermuteBackward0_copy")
+    .aten("permute_copy permute_copy.out"),
     copy("select_copy", &["input: Tensor, dim: int, index: int"], |cx, call| {
         copy_of(cx, call, op!(select))
     })
-    .grad_fn("SelectBackward0_copy"),
+    .grad_fn("SelectBackward0_copy")
+    .aten("select_copy.int select_copy.int_out"),
     copy(
         "slice_copy",
         &["input: Tensor, dim: int = 0, start: int = None, end: int = None, step: int = 1"],
         |cx, call| copy_of(cx, call, op!(slice)),
     )
-    .grad_fn("SliceBackward0_copy"),
+    .grad_fn("SliceBackward0_copy")
+    .aten("slice_copy.Tensor slice_copy.Tensor_out"),
     copy("split_copy", &["input: Tensor, split_size: int, dim: int = 0"], |cx, call| {
         copy_of(cx, call, op!(split))
     })
-    .grad_fn("SplitBackward0_copy"),
+    .grad_fn("SplitBackward0_copy")
+    .aten("split_copy.Tensor"),
     copy(
         "split_with_sizes_copy",
         &["input: Tensor, split_sizes: Size, dim: int = 0"],
         |cx, call| copy_of(cx, call, op!(split_with_sizes)),
     )
-    .grad_fn("SplitWithSizesBackward0_copy"),
+    .grad_fn("SplitWithSizesBackward0_copy")
+    .aten("split_with_sizes_copy"),
     copy("squeeze_copy", &["input: Tensor, dim: ints = None"], squeeze_copy)
-        .grad_fn("SqueezeBackward0_copy"),
-    copy("t_copy", INPUT, |cx, call| copy_of(cx, call, op!(t))).grad_fn("TBackward0_copy"),
+        .grad_fn("SqueezeBackward0_copy")
+        .aten(
+            "squeeze_copy squeeze_copy.dim squeeze_copy.dims squeeze_copy.out \
+             squeeze_copy.dim_out squeeze_copy.dims_out",
+        ),
+    copy("t_copy", INPUT, |cx, call| copy_of(cx, call, op!(t)))
+        .grad_fn("TBackward0_copy")
+        .aten("t_copy t_copy.out"),
     copy("transpose_copy", &["input: Tensor, dim0: int, dim1: int"], |cx, call| {
         copy_of(cx, call, op!(transpose))
     })
-    .grad_fn("TransposeBackward0_copy"),
+    .grad_fn("TransposeBackward0_copy")
+    .aten("transpose_copy.int transpose_copy.int_out"),
     copy("unbind_copy", &["input: Tensor, dim: int = 0"], |cx, call| {
         copy_of(cx, call, op!(unbind))
     })
-    .grad_fn("UnbindBackward0_copy"),
+    .grad_fn("UnbindBackward0_copy")
+    .aten("unbind_copy.int"),
     copy("unfold_copy", &["input: Tensor, dimension: int, size: int, step: int"], |cx, call| {
         copy_of(cx, call, op!(unfold))
     })
-    .grad_fn("UnfoldBackward0_copy"),
+    .grad_fn("UnfoldBackward0_copy")
+    .aten("unfold_copy unfold_copy.out"),
     copy("unsqueeze_copy", &["input: Tensor, dim: int"], |cx, call| {
         copy_of(cx, call, op!(unsqueeze))
     })
-    .grad_fn("UnsqueezeBackward0_copy"),
+    .grad_fn("UnsqueezeBackward0_copy")
+    .aten("unsqueeze_copy unsqueeze_copy.out"),
     copy("view_copy", &["input: Tensor, size: Size", "input: Tensor, dtype: dtype"], view_copy)
-        .grad_fn("ViewBackward0_copy"),
+        .grad_fn("ViewBackward0_copy")
+        .aten("view_copy view_copy.dtype view_copy.out view_copy.dtype_out"),
     scatter(
         "as_strided_scatter",
         &["input: Tensor, src: Tensor, size: Size, stride: Size, storage_offset: int = None"],
         |cx, call| written_through(cx, call, op!(as_strided)),
     )
-    .grad_fn("AsStridedScatterBackward0"),
+    .grad_fn("AsStridedScatterBackward0")
+    .aten("as_strided_scatter"),
     scatter(
         "diagonal_scatter",
         &["input: Tensor, src: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1"],
         |cx, call| written_through(cx, call, op!(diagonal)),
     )
-    .grad_fn("DiagonalScatterBackward0"),
+    .grad_fn("DiagonalScatterBackward0")
+    .aten("diagonal_scatter"),
     scatter("select_scatter", &["input: Tensor, src: Tensor, dim: int, index: int"], |cx, call| {
         written_through(cx, call, op!(select))
     })
-    .grad_fn("SelectScatterBackward0"),
+    .grad_fn("SelectScatterBackward0")
+    .aten("select_scatter"),
     scatter(
         "slice_scatter",
         &["input: Tensor, src: Tensor, dim: int = 0, start: int = None, end: int = None, \
             step: int = 1"],
         |cx, call| written_through(cx, call, op!(slice)),
     )
-    .grad_fn("SliceScatterBackward0"),
+    .grad_fn("SliceScatterBackward0")
+    .aten("slice_scatter"),
 ];
 
 /// Calls `view` on `tensor`, with the call's own arguments.

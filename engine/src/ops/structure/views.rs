@@ -19,6 +19,7 @@ pub(super) static OPS: &[Op] = &[
         .forms(&[Method])
         .grad_fn("ViewBackward0")
         .derivative(views::reshape)
+        .aten("view view.dtype")
         .help(
             "The same elements in another shape, or the same bytes as another dtype. Never copies.",
         ),
@@ -28,12 +29,14 @@ pub(super) static OPS: &[Op] = &[
         .template("other")
         .grad_fn("ViewBackward0")
         .derivative(views::reshape)
+        .aten("view_as")
         .help("view, in the shape of other."),
     Op::planned("reshape", &["input: Tensor, *shape: Size"], |call| {
         reshape(call, shape::infer(&call.get::<Vec<_>>("shape"), call.input().numel())?)
     })
     .grad_fn("ViewBackward0")
     .derivative(views::reshape)
+    .aten("reshape")
     .help("The same elements in another shape: a view if strides allow, else a copy."),
     Op::planned("reshape_as", LIKE, |call| reshape(call, other_shape(call)?))
         .forms(&[Method])
@@ -41,14 +44,17 @@ pub(super) static OPS: &[Op] = &[
         .template("other")
         .grad_fn("ViewBackward0")
         .derivative(views::reshape)
+        .aten("reshape_as")
         .help("reshape, to the shape of other."),
     Op::planned("flatten", &["input: Tensor, start_dim: int = 0, end_dim: int = -1"], flatten)
         .grad_fn("ViewBackward0")
         .derivative(views::reshape)
+        .aten("flatten.using_ints")
         .help("Merges a range of dims, as reshape does."),
     Op::planned("permute", &["input: Tensor, *dims: Size"], permute)
         .grad_fn("PermuteBackward0")
         .derivative(views::permute)
+        .aten("permute")
         .help("Reorders the dims."),
     Op::planned("transpose", &["input: Tensor, dim0: int, dim1: int"], |call| {
         swap(call, call.get("dim0"), call.get("dim1"))
@@ -59,6 +65,7 @@ pub(super) static OPS: &[Op] = &[
     .derivative(symmetric)
     .grad_fn_in_place("TransposeBackward1")
     .writes(Writes::Strides)
+    .aten("transpose.int transpose_ swapdims swapdims_")
     .help("Swaps two dims."),
     Op::planned("swapaxes", &["input: Tensor, axis0: int, axis1: int"], |call| {
         swap(call, call.get("axis0"), call.get("axis1"))
@@ -68,6 +75,7 @@ pub(super) static OPS: &[Op] = &[
     .derivative(symmetric)
     .grad_fn_in_place("TransposeBackward1")
     .writes(Writes::Strides)
+    .aten("swapaxes swapaxes_")
     .help("The same as transpose."),
     Op::planned("t", INPUT, |call| {
         ensure!(call.input().rank() <= 2, Runtime, "t() takes at most 2 dims");
@@ -78,6 +86,7 @@ pub(super) static OPS: &[Op] = &[
     .derivative(symmetric)
     .grad_fn_in_place("TBackward1")
     .writes(Writes::Strides)
+    .aten("t t_")
     .help("Transposes a matrix."),
     Op::planned("T", INPUT, |call| {
         Ok(Plan::View(layout(call).select_dims((0..call.input().rank()).rev())))
@@ -85,6 +94,7 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[Property])
     .grad_fn("PermuteBackward0")
     .derivative(symmetric)
+    .aten("numpy_T")
     .help("The dims in reverse order."),
     Op::planned("mT", INPUT, |call| {
         ensure!(call.input().rank() != 1, Runtime, "mT needs a matrix, or a batch of them");
@@ -93,6 +103,7 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[Property])
     .grad_fn("TransposeBackward0")
     .derivative(symmetric)
+    .aten("mT")
     .help("The last two dims swapped."),
     Op::planned(
         "squeeze",
@@ -104,6 +115,7 @@ pub(super) static OPS: &[Op] = &[
     .derivative(views::reshape)
     .grad_fn_in_place("SqueezeBackward3")
     .writes(Writes::Strides)
+    .aten("squeeze squeeze.dim squeeze.dims squeeze_ squeeze_.dim squeeze_.dims")
     .help("Removes dims of size 1."),
     Op::planned("unsqueeze", &["input: Tensor, dim: int"], |call| {
         let dim = wrap_dim(call.get("dim"), call.input().rank() + 1)?;
@@ -123,6 +135,7 @@ pub(super) static OPS: &[Op] = &[
     .derivative(views::reshape)
     .grad_fn_in_place("UnsqueezeBackward1")
     .writes(Writes::Strides)
+    .aten("unsqueeze unsqueeze_")
     .help("Inserts a dim of size 1."),
     Op::planned("expand", &["input: Tensor, *size: Size, implicit: lacking = False"], |call| {
         expand(call, &call.get::<Vec<_>>("size"))
@@ -130,6 +143,7 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[Method])
     .grad_fn("ExpandBackward0")
     .derivative(identity)
+    .aten("expand")
     .help("Repeats dims of size 1 with stride 0."),
     Op::planned("expand_as", LIKE, |call| {
         expand(call, &signed(&call.get::<&Tensor>("other").shape()))
@@ -139,15 +153,18 @@ pub(super) static OPS: &[Op] = &[
     .template("other")
     .grad_fn("ExpandBackward0")
     .derivative(identity)
+    .aten("expand_as")
     .help("expand, to the shape of other."),
     Op::planned("select", &["input: Tensor, dim: int, index: int"], select)
         .grad_fn("SelectBackward0")
         .derivative(views::part)
+        .aten("select.int")
         .help("One index of a dim, without that dim."),
     Op::planned("narrow", &["input: Tensor, dim: int, start: int, length: int"], narrow)
         .slices()
         .grad_fn("SliceBackward0")
         .derivative(views::part)
+        .aten("narrow narrow.Tensor")
         .help("A range of indices of a dim."),
     Op::planned(
         "slice",
@@ -157,11 +174,13 @@ pub(super) static OPS: &[Op] = &[
     .slices()
     .grad_fn("SliceBackward0")
     .derivative(views::part)
-    .only_in_aten(),
+    .only_in_aten()
+    .aten("slice.Tensor"),
     Op::planned("alias", INPUT, |call| Ok(Plan::View(layout(call))))
         .grad_fn("AliasBackward0")
         .derivative(identity)
-        .only_in_aten(),
+        .only_in_aten()
+        .aten("alias"),
     Op::planned(
         "as_strided",
         &["input: Tensor, size: Size, stride: Size, storage_offset: int = None"],
@@ -172,6 +191,7 @@ pub(super) static OPS: &[Op] = &[
     .derivative(views::as_strided)
     .grad_fn_in_place("AsStridedBackward1")
     .writes(Writes::Strides)
+    .aten("as_strided as_strided_")
     .help("Any view of the storage."),
     Op::composite("_unsafe_view", &["input: Tensor, size: Size"], |cx, call| {
         let view = cx.invoke_tensor(op!(view), args![call.input(), call.value("size")])?;
@@ -180,7 +200,8 @@ pub(super) static OPS: &[Op] = &[
     })
     .grad_fn("UnsafeViewBackward0")
     .derivative(views::reshape)
-    .only_in_aten(),
+    .only_in_aten()
+    .aten("_unsafe_view"),
 ];
 
 pub(super) fn layout(call: &Call) -> Layout {

@@ -106,6 +106,7 @@ impl Context {
             dropped: handles::take_dropped(worker),
             settings,
             grad_enabled: self.is_grad_enabled(),
+            autocast: self.autocast_dtype(device),
         };
         let interrupt = &self.interrupt;
         match worker::with_open(device, interrupt, |it| Ok(it.run(request, interrupt)))? {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::device::WorkerId;
 pub use crate::encoding::{EncodedValue, Frame, View};
 use crate::error::error;
-use crate::{Device, Result, Settings};
+use crate::{DType, Device, Result, Settings};
 
 /// The name of the worker behind `torch:cpu`, which also serves the setting `fallback`.
 pub const DEFAULT_NAME: &str = "torch";
@@ -57,6 +57,8 @@ pub struct Request {
     pub settings: Settings,
     /// This is false under `torch.no_grad`.
     pub grad_enabled: bool,
+    /// The dtype that autocast lowers to, if the worker is to apply it within the call.
+    pub autocast: Option<DType>,
 }
 
 /// What a call returned or raised, and what it did to memory.

@@ -10,7 +10,7 @@ use crate::layout::strides;
 use crate::op::Form::{self, FunctionInPlace, InPlace, Method, Out};
 use crate::op::plan::{KernelInput, Plan};
 use crate::op::pointwise::Elementwise;
-use crate::op::{Call, Namespace, Op};
+use crate::op::{Call, Cast, Namespace, Op, OverlapCheck};
 use crate::ops::derivatives::activations;
 use crate::ops::operands::checked_bound;
 use crate::{Layout, Result, Scalar, Tensor, args, op};
@@ -28,6 +28,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn("ReluBackward0")
         .derivative(|d| d.stepwise(d.result().and(op!(le), 0).select(0.0, d.grad()), d.result()))
+        .aten("relu relu_")
         .help("Replaces negative elements by zero."),
     special("relu6", MAY_OVERWRITE, |call| limit(call, [0.into(), 6.into()]))
         .forms(&[Form::Function])
@@ -35,6 +36,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn("HardtanhBackward0")
         .derivative(|d| activations::between(d, 0.0, 6.0))
+        .aten("relu6")
         .help("Limits each element to the range from 0 to 6."),
     special(
         "hardtanh",
@@ -46,6 +48,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .dtypes(DTypes::REAL_NUMBERS)
     .grad_fn("HardtanhBackward0")
     .derivative(|d| activations::between(d, d.call().get("min_val"), d.call().get("max_val")))
+    .aten("hardtanh hardtanh_")
     .help("Limits each element to a range."),
     special(
         "leaky_relu",
@@ -57,6 +60,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .dtypes(DTypes::FLOATS)
     .grad_fn("LeakyReluBackward0")
     .derivative(activations::leaky_relu)
+    .aten("leaky_relu leaky_relu_")
     .help("Scales the negative elements."),
     special("prelu", &["input: Tensor, weight: Tensor"], prelu)
         .forms(&[Form::Function, Method])
@@ -64,6 +68,8 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .dtypes(DTypes::FLOATS)
         .grad_fn("PreluKernelBackward0")
         .derivative(activations::prelu)
+        .autocast(Cast::Lower)
+        .aten("prelu")
         .help("leaky_relu, with a slope for each channel."),
     special(
         "threshold",
@@ -73,9 +79,11 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .forms(&[Form::Function, FunctionInPlace, Out])
     .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
     .dtypes(DTypes::REAL_NUMBERS)
-    .tolerates_overlap()
+    .overlap_check(OverlapCheck::None)
     .grad_fn("ThresholdBackward0")
     .derivative(|d| d.input().and(op!(le), d.arg("threshold")).select(0.0, d.grad()))
+    .overlap_check(OverlapCheck::None)
+    .aten("threshold threshold.out threshold_")
     .help("value where input <= threshold, and input elsewhere."),
     special("elu", &["input: Tensor, alpha: float = 1.0, inplace: bool = False"], elu)
         .forms(FUNCTIONS)
@@ -83,6 +91,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .dtypes(DTypes::FLOATS)
         .grad_fn("EluBackward0")
         .derivative(|d| activations::elu(d, [d.call().get("alpha"), 1.0, 1.0]))
+        .aten("elu elu_")
         .help("alpha * (exp(x) - 1) below zero, and x above."),
     special("selu", MAY_OVERWRITE, selu)
         .forms(FUNCTIONS)
@@ -90,6 +99,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .dtypes(DTypes::FLOATS)
         .grad_fn("EluBackward0")
         .derivative(|d| activations::elu(d, [SELU_ALPHA, SELU_SCALE, 1.0]))
+        .aten("selu selu_")
         .help("elu, scaled to keep a variance of 1."),
     special("celu", &["input: Tensor, alpha: float = 1.0, inplace: bool = False"], celu)
         .forms(FUNCTIONS)
@@ -100,13 +110,15 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
             let alpha = d.call().get("alpha");
             activations::elu(d, [alpha, 1.0, alpha.recip()])
         })
+        .aten("celu celu_")
         .help("alpha * (exp(x / alpha) - 1) below zero, and x above."),
     special("gelu", &["input: Tensor, *, approximate: str = 'none'"], gelu)
-        .forms(&[Form::Function])
+        .forms(&[Form::Function, Out])
         .namespaces(&[Namespace::FUNCTIONAL])
         .dtypes(DTypes::FLOATS)
         .grad_fn("GeluBackward0")
         .derivative(activations::gelu)
+        .aten("gelu gelu.out")
         .help("x times the normal distribution function of x."),
     special("silu", MAY_OVERWRITE, |call| plain(call, Activation::Silu))
         .forms(&[Form::Function])
@@ -114,6 +126,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .dtypes(DTypes::INEXACT)
         .grad_fn("SiluBackward0")
         .derivative(activations::silu)
+        .aten("silu")
         .help("x * sigmoid(x)."),
     special("mish", MAY_OVERWRITE, |call| plain(call, Activation::Mish))
         .forms(&[Form::Function])
@@ -121,6 +134,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .dtypes(DTypes::FLOATS)
         .grad_fn("MishBackward0")
         .derivative(activations::mish)
+        .aten("mish")
         .help("x * tanh(softplus(x))."),
     special("glu", &["input: Tensor, dim: int = -1"], glu)
         .forms(&[Form::Function])
@@ -128,20 +142,24 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .dtypes(DTypes::FLOATS)
         .grad_fn("GluBackward0")
         .derivative(activations::glu)
+        .aten("glu")
         .help("The first half of a dim, times the sigmoid of the second."),
     special("softplus", &["input: Tensor, beta: float = 1.0, threshold: float = 20.0"], softplus)
-        .forms(&[Form::Function])
+        .forms(&[Form::Function, Out])
         .namespaces(&[Namespace::FUNCTIONAL])
         .dtypes(DTypes::FLOATS)
         .grad_fn("SoftplusBackward0")
         .derivative(activations::softplus)
+        .autocast_cuda(Cast::Float32)
+        .aten("softplus softplus.out")
         .help("log(1 + exp(beta * x)) / beta, and x where beta * x exceeds threshold."),
     special("logsigmoid", TENSOR, log_sigmoid)
-        .forms(&[Form::Function])
+        .forms(&[Form::Function, Out])
         .namespaces(&[Namespace::FUNCTIONAL])
         .dtypes(DTypes::FLOATS)
         .grad_fn("LogSigmoidBackward0")
         .derivative(|d| d.grad() * (-d.wide(d.input())).then(op!(sigmoid)))
+        .aten("log_sigmoid log_sigmoid.out")
         .help("log(sigmoid(x)), without overflow."),
     special("hardsigmoid", MAY_OVERWRITE, |call| plain(call, Activation::HardSigmoid))
         .forms(&[Form::Function])
@@ -149,6 +167,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .dtypes(DTypes::FLOATS)
         .grad_fn("HardsigmoidBackward0")
         .derivative(|d| activations::between(d, -3.0, 3.0) / 6.0)
+        .aten("hardsigmoid")
         .help("relu6(x + 3) / 6."),
     special("hardswish", MAY_OVERWRITE, |call| plain(call, Activation::HardSwish))
         .forms(&[Form::Function])
@@ -156,6 +175,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .dtypes(DTypes::FLOATS)
         .grad_fn("HardswishBackward0")
         .derivative(activations::hardswish)
+        .aten("hardswish")
         .help("x * relu6(x + 3) / 6."),
     special("hardshrink", &["input: Tensor, lambd: float = 0.5"], |call| {
         shrink(call, Activation::HardShrink)
@@ -165,13 +185,15 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .dtypes(DTypes::FLOATS)
     .grad_fn("HardshrinkBackward0")
     .derivative(activations::shrink)
+    .aten("hardshrink hardshrink.out")
     .help("Replaces what is within lambd of zero by zero."),
     special("softshrink", &["input: Tensor, lambd: float = 0.5"], softshrink)
-        .forms(&[Form::Function])
+        .forms(&[Form::Function, Out])
         .namespaces(&[Namespace::FUNCTIONAL])
         .dtypes(DTypes::FLOATS)
         .grad_fn("SoftshrinkBackward0")
         .derivative(activations::shrink)
+        .aten("softshrink softshrink.out")
         .help("Moves each element towards zero by at most lambd."),
     derived("softsign", TENSOR, |cx, call| {
         let size = cx.invoke(op!(abs), args![call.input()])?;

@@ -13,7 +13,7 @@ use crate::op::Form::{Function, Out};
 use crate::op::plan::{KernelInput, Plan};
 use crate::op::pointwise::Elementwise;
 use crate::op::pointwise::Yields::{Bool, Common, Float};
-use crate::op::{Call, Op};
+use crate::op::{Call, Cast, Op};
 use crate::ops::derivatives::pointwise;
 use crate::ops::math::check_ordered;
 use crate::{Context, DType, Result, Tensor, Value, args, op};
@@ -24,81 +24,109 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .dtypes(DTypes::REAL)
         .grad_fn("MaximumBackward0")
         .derivative(|d| pointwise::extreme(d, op!(lt)))
+        .aten("maximum maximum.out")
         .help("The greater of each pair."),
     special("minimum", TENSORS, |call| extreme(call, F::Minimum))
         .forms(NOT_IN_PLACE)
         .dtypes(DTypes::REAL)
         .grad_fn("MinimumBackward0")
         .derivative(|d| pointwise::extreme(d, op!(gt)))
+        .aten("minimum minimum.out")
         .help("The lesser of each pair."),
     special("fmax", TENSORS, |call| extreme(call, F::MaximumNumber))
         .forms(NOT_IN_PLACE)
         .grad_fn("FmaxBackward0")
         .derivative(|d| pointwise::extreme_number(d, op!(lt)))
+        .aten("fmax fmax.out")
         .help("The greater of each pair, ignoring NaN."),
     special("fmin", TENSORS, |call| extreme(call, F::MinimumNumber))
         .forms(NOT_IN_PLACE)
         .grad_fn("FminBackward0")
         .derivative(|d| pointwise::extreme_number(d, op!(gt)))
+        .aten("fmin fmin.out")
         .help("The lesser of each pair, ignoring NaN."),
-    binary("logical_and", F::And, Bool).help("Whether both are not zero."),
-    binary("logical_or", F::Or, Bool).help("Whether either is not zero."),
-    binary("logical_xor", F::Xor, Bool).help("Whether just one is not zero."),
+    binary("logical_and", F::And, Bool)
+        .aten("logical_and logical_and.out logical_and_")
+        .help("Whether both are not zero."),
+    binary("logical_or", F::Or, Bool)
+        .aten("logical_or logical_or.out logical_or_")
+        .help("Whether either is not zero."),
+    binary("logical_xor", F::Xor, Bool)
+        .aten("logical_xor logical_xor.out logical_xor_")
+        .help("Whether just one is not zero."),
     binary("atan2", F::Atan2, Float)
         .aliases(&["arctan2"])
         .dtypes(DTypes::REAL)
         .grad_fn("Atan2Backward0")
         .derivative(pointwise::atan2)
+        .autocast_cuda(Cast::Promote)
+        .aten("atan2 atan2.out atan2_ arctan2 arctan2.out arctan2_")
         .help("The angle of the point (other, input)."),
     binary("hypot", F::Hypot, Common)
         .dtypes(DTypes::FLOATS)
         .grad_fn("HypotBackward0")
         .derivative(|d| d.grad() * (d.arg(d.wrt) / d.result()))
+        .aten("hypot hypot.out hypot_")
         .help("sqrt(input^2 + other^2), without overflow."),
     special("copysign", TENSOR_FIRST, copysign)
         .dtypes(DTypes::REAL)
         .grad_fn("CopysignBackward0")
         .derivative(pointwise::copysign)
+        .aten(
+            "copysign.Tensor copysign.Scalar copysign.out copysign.Scalar_out \
+             copysign_.Tensor copysign_.Scalar",
+        )
         .help("The size of input with the sign of other."),
     special("nextafter", TENSORS, next_after)
         .dtypes(DTypes::FLOATS)
         .grad_fn("NextafterBackward0")
         .derivative(pointwise::next_after)
+        .aten("nextafter nextafter.out nextafter_")
         .help("The next value after input in the direction of other."),
     special("xlogy", EITHER_TENSOR, xlogy)
         .forms(EVERY_FORM)
         .dtypes(DTypes::REAL)
         .grad_fn("XlogyBackward0")
         .derivative(pointwise::xlogy)
+        .aten(
+            "xlogy.Tensor xlogy.Scalar_Other xlogy.Scalar_Self xlogy.OutTensor \
+             xlogy.OutScalar_Self xlogy.OutScalar_Other xlogy_.Tensor xlogy_.Scalar_Other",
+        )
         .help("input * log(other), and 0 where input is 0."),
     binary("logaddexp", F::LogAddExp, Common)
         .forms(NOT_IN_PLACE)
         .dtypes(DTypes::INEXACT)
         .grad_fn("LogaddexpBackward0")
         .derivative(|d| pointwise::log_add_exp(d, op!(exp)))
+        .aten("logaddexp logaddexp.out")
         .help("log(exp(input) + exp(other)), without overflow."),
     binary("logaddexp2", F::LogAddExp2, Common)
         .forms(NOT_IN_PLACE)
         .dtypes(DTypes::FLOATS)
         .grad_fn("Logaddexp2Backward0")
         .derivative(|d| pointwise::log_add_exp(d, op!(exp2)))
+        .aten("logaddexp2 logaddexp2.out")
         .help("log2(2^input + 2^other), without overflow."),
     special("heaviside", &["input: Tensor, values: Tensor"], heaviside)
         .dtypes(DTypes::REAL)
         .grad_fn(NO_DERIVATIVE)
+        .aten("heaviside heaviside.out heaviside_")
         .help("0 below zero, 1 above, and values at zero."),
     binary("gcd", F::Gcd, Common)
         .forms(EVERY_FORM)
         .dtypes(DTypes::INTEGERS)
+        .aten("gcd gcd.out gcd_")
         .help("The greatest common divisor."),
     binary("lcm", F::Lcm, Common)
         .forms(EVERY_FORM)
         .dtypes(DTypes::INTEGERS)
+        .aten("lcm lcm.out lcm_")
         .help("The least common multiple."),
     derived("ldexp", TENSORS, ldexp)
         .forms(EVERY_FORM)
         .grad_fn("LdexpBackward0")
         .derivative(pointwise::ldexp)
+        .aten("ldexp.Tensor ldexp.out ldexp_")
         .help("input * 2^other."),
     derived(
         "float_power",
@@ -106,6 +134,11 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         float_power,
     )
     .grad_fn("PowBackward0")
+    .aten(
+        "float_power.Tensor_Tensor float_power.Tensor_Scalar float_power.Scalar \
+             float_power.Tensor_Tensor_out float_power.Scalar_out \
+             float_power.Tensor_Scalar_out float_power_.Tensor float_power_.Scalar",
+    )
     .help("pow, in double precision."),
     special("complex", &["real: Tensor, imag: Tensor"], |call| {
         from_parts(call, ["real", "imag"], F::Cartesian)
@@ -113,6 +146,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .forms(&[Function, Out])
     .dtypes(DTypes::FLOATS)
     .grad_fn("ComplexBackward0")
+    .aten("complex complex.out")
     .help("Complex numbers from their parts."),
     special("polar", &["abs: Tensor, angle: Tensor"], |call| {
         from_parts(call, ["abs", "angle"], F::Polar)
@@ -120,6 +154,8 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .forms(&[Function, Out])
     .dtypes(DTypes::FLOATS)
     .grad_fn("PolarBackward0")
+    .autocast_cpu(Cast::Float32)
+    .aten("polar polar.out")
     .help("Complex numbers from their sizes and angles."),
     derived(
         "isclose",
@@ -128,6 +164,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         isclose,
     )
     .forms(ALWAYS_NEW)
+    .aten("isclose")
     .help("Whether |input - other| <= atol + rtol * |other|."),
 ];
 

@@ -9,7 +9,7 @@ use crate::layout::overlap;
 use crate::op::Form::{self, InPlace, Method, Out};
 use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::pointwise::{Elementwise, operand};
-use crate::op::{Call, Op};
+use crate::op::{Call, Op, OverlapCheck};
 use crate::ops::derivatives::pointwise;
 use crate::ops::operands::{check_fill_value, check_mask, checked_bound, extremes_of};
 use crate::{Context, DType, Layout, Result, Tensor, Value, args, op};
@@ -23,6 +23,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .forms(&[Form::Function, Out])
     .grad_fn("WhereBackward0")
     .derivative(pointwise::select)
+    .aten("where.self where.ScalarOther where.ScalarSelf where.Scalar where where.self_out")
     .help("input where condition holds, and other elsewhere."),
     special("where", &["input: Tensor, condition: Tensor, other: Tensor|number"], |call| {
         Ok(select(call)?.into())
@@ -34,9 +35,10 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .help("This tensor where condition holds, and other elsewhere."),
     special("masked_fill", &["input: Tensor, mask: Tensor, value: Tensor|number"], masked_fill)
         .forms(&[Form::Function, Method, InPlace])
-        .tolerates_overlap()
+        .overlap_check(OverlapCheck::None)
         .grad_fn("MaskedFillBackward0")
         .derivative(pointwise::masked_fill)
+        .aten("masked_fill.Scalar masked_fill.Tensor masked_fill_.Scalar masked_fill_.Tensor")
         .help("value where mask holds, and input elsewhere."),
     special(
         "clamp",
@@ -51,6 +53,10 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .dtypes(DTypes::REAL)
     .grad_fn("ClampBackward1")
     .derivative(pointwise::clamp)
+    .aten(
+        "clamp clamp.Tensor clamp.out clamp.Tensor_out clamp_ clamp_.Tensor clip \
+             clip.Tensor clip.out clip.Tensor_out clip_ clip_.Tensor",
+    )
     .help("Limits each element to a range."),
     special("clamp_min", &["input: Tensor, min: Tensor|number"], |call| {
         clamp(call, "ClampMinBackward1")
@@ -59,6 +65,10 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .dtypes(DTypes::REAL)
     .grad_fn("ClampMinBackward0")
     .derivative(pointwise::clamp)
+    .aten(
+        "clamp_min clamp_min.Tensor clamp_min.out clamp_min.Tensor_out clamp_min_ \
+             clamp_min_.Tensor",
+    )
     .help("Raises each element to at least min."),
     special("clamp_max", &["input: Tensor, max: Tensor|number"], |call| {
         clamp(call, "ClampMaxBackward1")
@@ -67,6 +77,10 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .dtypes(DTypes::REAL)
     .grad_fn("ClampMaxBackward0")
     .derivative(pointwise::clamp)
+    .aten(
+        "clamp_max clamp_max.Tensor clamp_max.out clamp_max.Tensor_out clamp_max_ \
+             clamp_max_.Tensor",
+    )
     .help("Lowers each element to at most max."),
 ];
 

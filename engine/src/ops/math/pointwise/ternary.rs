@@ -7,7 +7,7 @@ use crate::dtypes::{self, DTypes};
 use crate::error::ensure;
 use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::pointwise::Elementwise;
-use crate::op::{Call, Op};
+use crate::op::{Call, Cast, Op};
 use crate::ops::derivatives::pointwise;
 use crate::{Result, Scalar, Tensor};
 
@@ -21,16 +21,24 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .dtypes(DTypes::NUMBERS)
         .grad_fn("AddcmulBackward0")
         .derivative(pointwise::addcmul)
+        .autocast_cuda(Cast::Promote)
+        .aten("addcmul addcmul.out addcmul_")
         .help("input + value * tensor1 * tensor2."),
     special("addcdiv", SCALED_TERM, |call| add_term(call, Function::Div))
         .dtypes(DTypes::INEXACT)
         .grad_fn("AddcdivBackward0")
         .derivative(pointwise::addcdiv)
+        .autocast_cuda(Cast::Promote)
+        .aten("addcdiv addcdiv.out addcdiv_")
         .help("input + value * tensor1 / tensor2."),
     special("lerp", &["input: Tensor, end: Tensor, weight: Tensor|number"], lerp)
         .dtypes(DTypes::INEXACT)
         .grad_fn("LerpBackward0")
         .derivative(pointwise::lerp)
+        .aten(
+            "lerp.Scalar lerp.Tensor lerp.Scalar_out lerp.Tensor_out lerp_.Scalar \
+             lerp_.Tensor",
+        )
         .help("input + weight * (end - input)."),
 ];
 

@@ -14,7 +14,7 @@ use crate::op::Form::Function;
 use crate::op::plan::Plan;
 use crate::op::pointwise::Elementwise;
 use crate::op::pointwise::Yields::{Bool, Common, Float, Magnitude};
-use crate::op::{Call, Namespace, Op};
+use crate::op::{Call, Cast, Namespace, Op};
 use crate::ops::derivatives::{activations, identity, pointwise, zero};
 use crate::ops::math::check_ordered;
 use crate::{Context, DType, Layout, Result, Scalar, Value, args, op};
@@ -35,204 +35,261 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .dtypes(DTypes::NUMBERS)
         .grad_fn("NegBackward0")
         .derivative(|d| -d.grad())
+        .aten("neg neg.out neg_ negative negative.out negative_")
         .help("Negates each element."),
     special("positive", TENSOR, positive)
         .forms(ALWAYS_NEW)
         .aliases(&["__pos__"])
+        .aten("positive")
         .help("The tensor itself."),
     unary("abs", F::Abs, Magnitude)
         .aliases(&["absolute", "__abs__"])
         .dtypes(DTypes::NUMBERS)
         .grad_fn("AbsBackward0")
         .derivative(|d| d.grad() * d.input().then(op!(sgn)))
+        .aten("abs abs.out abs_ absolute absolute.out absolute_")
         .help("The size of each element."),
     unary("sign", F::Sign, Common)
         .forms(USUAL_FORMS)
         .dtypes(DTypes::REAL)
         .grad_fn("SignBackward0")
         .derivative(zero)
+        .aten("sign sign.out sign_")
         .help("-1, 0 or 1; 0 for NaN."),
     unary("sgn", F::Sign, Common)
         .forms(USUAL_FORMS)
         .grad_fn("SgnBackward0")
         .derivative(zero)
+        .aten("sgn sgn.out sgn_")
         .help("As sign; a complex number is divided by its size."),
     special("angle", TENSOR, angle)
         .forms(NOT_IN_PLACE)
         .grad_fn("AngleBackward0")
         .derivative(zero)
+        .aten("angle angle.out")
         .help("The angle in the complex plane, in radians."),
     unary("reciprocal", F::Reciprocal, Float)
         .grad_fn("ReciprocalBackward0")
         .derivative(|d| -d.grad() * d.result().squared())
+        .autocast_cuda(Cast::Float32)
+        .aten("reciprocal reciprocal.out reciprocal_")
         .help("1 / x."),
     derived("square", TENSOR, |cx, call| cx.invoke(op!(pow), args![call.input(), 2]))
         .forms(EVERY_FORM)
         .grad_fn("PowBackward0")
+        .autocast_cuda(Cast::Steps)
+        .aten("square square.out square_")
         .help("x * x."),
     unary("sqrt", F::Sqrt, Float)
         .grad_fn("SqrtBackward0")
         .derivative(|d| d.grad() / (d.result() * 2.0))
+        .aten("sqrt sqrt.out sqrt_")
         .help("The square root."),
     unary("rsqrt", F::Rsqrt, Float)
         .grad_fn("RsqrtBackward0")
         .derivative(|d| d.grad() * -0.5 * d.result().and(op!(pow), 3))
+        .autocast_cuda(Cast::Float32)
+        .aten("rsqrt rsqrt.out rsqrt_")
         .help("1 / sqrt(x)."),
     unary("exp", F::Exp, Float)
         .grad_fn("ExpBackward0")
         .derivative(|d| d.grad() * d.result())
+        .autocast_cuda(Cast::Float32)
+        .aten("exp exp.out exp_")
         .help("e to the power of x."),
     unary("exp2", F::Exp2, Float)
         .grad_fn("Exp2Backward0")
         .derivative(|d| d.grad() * d.result() * LN_2)
+        .aten("exp2 exp2.out exp2_")
         .help("2 to the power of x."),
     unary("expm1", F::Expm1, Float)
         .grad_fn("Expm1Backward0")
         .derivative(|d| d.grad() * (d.result() + 1.0))
+        .autocast_cuda(Cast::Float32)
+        .aten("expm1 expm1.out expm1_")
         .help("exp(x) - 1, precise near zero."),
     unary("log", F::Log, Float)
         .grad_fn("LogBackward0")
         .derivative(|d| d.grad() / d.input())
+        .autocast_cuda(Cast::Float32)
+        .aten("log log.out log_")
         .help("The natural logarithm."),
     unary("log2", F::Log2, Float)
         .grad_fn("Log2Backward0")
         .derivative(|d| d.grad() / (d.input() * LN_2))
+        .autocast_cuda(Cast::Float32)
+        .aten("log2 log2.out log2_")
         .help("The logarithm to base 2."),
     unary("log10", F::Log10, Float)
         .grad_fn("Log10Backward0")
         .derivative(|d| d.grad() / (d.input() * LN_10))
+        .autocast_cuda(Cast::Float32)
+        .aten("log10 log10.out log10_")
         .help("The logarithm to base 10."),
     unary("log1p", F::Log1p, Float)
         .grad_fn("Log1PBackward0")
         .derivative(|d| d.grad() / (d.input() + 1.0))
+        .autocast_cuda(Cast::Float32)
+        .aten("log1p log1p.out log1p_")
         .help("log(1 + x), precise near zero."),
     unary("sin", F::Sin, Float)
         .grad_fn("SinBackward0")
         .derivative(|d| d.grad() * d.input().then(op!(cos)))
+        .aten("sin sin.out sin_")
         .help("The sine."),
     unary("cos", F::Cos, Float)
         .grad_fn("CosBackward0")
         .derivative(|d| d.grad() * -d.input().then(op!(sin)))
+        .aten("cos cos.out cos_")
         .help("The cosine."),
     unary("tan", F::Tan, Float)
         .grad_fn("TanBackward0")
         .derivative(|d| d.grad() * (d.result().squared() + 1.0))
+        .autocast_cuda(Cast::Float32)
+        .aten("tan tan.out tan_")
         .help("The tangent."),
     unary("asin", F::Asin, Float)
         .aliases(&["arcsin"])
         .grad_fn("AsinBackward0")
         .derivative(pointwise::asin)
+        .autocast_cuda(Cast::Float32)
+        .aten("asin asin.out asin_ arcsin arcsin.out arcsin_")
         .help("The inverse sine."),
     unary("acos", F::Acos, Float)
         .aliases(&["arccos"])
         .grad_fn("AcosBackward0")
         .derivative(|d| -pointwise::asin(d))
+        .autocast_cuda(Cast::Float32)
+        .aten("acos acos.out acos_ arccos arccos.out arccos_")
         .help("The inverse cosine."),
     unary("atan", F::Atan, Float)
         .aliases(&["arctan"])
         .grad_fn("AtanBackward0")
         .derivative(|d| d.grad() / (d.input().squared() + 1.0))
+        .aten("atan atan.out atan_ arctan arctan.out arctan_")
         .help("The inverse tangent."),
     unary("sinh", F::Sinh, Float)
         .grad_fn("SinhBackward0")
         .derivative(|d| d.grad() * d.input().then(op!(cosh)))
+        .autocast_cuda(Cast::Float32)
+        .aten("sinh sinh.out sinh_")
         .help("The hyperbolic sine."),
     unary("cosh", F::Cosh, Float)
         .grad_fn("CoshBackward0")
         .derivative(|d| d.grad() * d.input().then(op!(sinh)))
+        .autocast_cuda(Cast::Float32)
+        .aten("cosh cosh.out cosh_")
         .help("The hyperbolic cosine."),
-    TANH,
+    TANH.aten("tanh tanh.out tanh_"),
     TANH.key("functional_tanh").forms(&[Function]).namespaces(&[Namespace::FUNCTIONAL]),
     unary("asinh", F::Asinh, Float)
         .aliases(&["arcsinh"])
         .grad_fn("AsinhBackward0")
         .derivative(|d| d.grad() * (d.input().squared() + 1.0).then(op!(rsqrt)))
+        .aten("asinh asinh.out asinh_ arcsinh arcsinh.out arcsinh_")
         .help("The inverse of sinh."),
     unary("acosh", F::Acosh, Float)
         .aliases(&["arccosh"])
         .grad_fn("AcoshBackward0")
         .derivative(|d| d.grad() * (d.input().squared() - 1.0).then(op!(rsqrt)))
+        .aten("acosh acosh.out acosh_ arccosh arccosh.out arccosh_")
         .help("The inverse of cosh."),
     unary("atanh", F::Atanh, Float)
         .aliases(&["arctanh"])
         .grad_fn("AtanhBackward0")
         .derivative(|d| d.grad() / (1.0 - d.input().squared()))
+        .aten("atanh atanh.out atanh_ arctanh arctanh.out arctanh_")
         .help("The inverse of tanh."),
     unary("sinc", F::Sinc, Float)
         .grad_fn("SincBackward0")
         .derivative(pointwise::sinc)
+        .aten("sinc sinc.out sinc_")
         .help("sin(pi x) / (pi x), and 1 at zero."),
     derived("deg2rad", TENSOR, |cx, call| rescale(cx, call, PI / 180.0))
         .forms(EVERY_FORM)
         .dtypes(DTypes::REAL)
         .grad_fn("Deg2RadBackward0")
+        .aten("deg2rad deg2rad.out deg2rad_")
         .help("Degrees to radians."),
     derived("rad2deg", TENSOR, |cx, call| rescale(cx, call, 180.0 / PI))
         .forms(EVERY_FORM)
         .dtypes(DTypes::REAL)
         .grad_fn("Rad2DegBackward0")
+        .aten("rad2deg rad2deg.out rad2deg_")
         .help("Radians to degrees."),
     unary("erf", F::Erf, Float)
         .dtypes(DTypes::REAL)
         .grad_fn("ErfBackward0")
         .derivative(pointwise::erf)
+        .aten("erf erf.out erf_")
         .help("The error function."),
     unary("erfc", F::Erfc, Float)
         .dtypes(DTypes::REAL)
         .grad_fn("ErfcBackward0")
         .derivative(|d| -pointwise::erf(d))
+        .aten("erfc erfc.out erfc_")
         .help("1 - erf(x), precise for large x."),
     unary("erfinv", F::Erfinv, Float)
         .forms(USUAL_FORMS)
         .dtypes(DTypes::REAL)
         .grad_fn("ErfinvBackward0")
         .derivative(|d| d.result().squared().then(op!(exp)) / FRAC_2_SQRT_PI * d.grad())
+        .autocast_cuda(Cast::Float32)
+        .aten("erfinv erfinv.out erfinv_")
         .help("The inverse of erf."),
     unary("lgamma", F::LogGamma, Float)
         .forms(USUAL_FORMS)
         .dtypes(DTypes::REAL)
         .grad_fn("LgammaBackward0")
         .derivative(|d| d.grad() * d.input().then(op!(digamma)))
+        .aten("lgamma lgamma.out lgamma_")
         .help("The logarithm of the size of the gamma function."),
     unary("digamma", F::Digamma, Float)
         .forms(USUAL_FORMS)
         .dtypes(DTypes::REAL)
         .grad_fn("DigammaBackward0")
+        .aten("digamma digamma.out digamma_")
         .help("The derivative of lgamma."),
-    SIGMOID,
+    SIGMOID.aten("sigmoid sigmoid.out sigmoid_"),
     SIGMOID.key("functional_sigmoid").forms(&[Function]).namespaces(&[Namespace::FUNCTIONAL]),
     special("logit", &["input: Tensor, eps: float = None"], logit)
         .forms(EVERY_FORM)
         .dtypes(DTypes::REAL)
         .grad_fn("LogitBackward0")
         .derivative(pointwise::logit)
+        .aten("logit logit.out logit_")
         .help("log(x / (1 - x)), with x kept eps away from 0 and 1."),
     unary("floor", F::Floor, Common)
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn("FloorBackward0")
         .derivative(zero)
+        .aten("floor floor.out floor_")
         .help("Rounds down."),
     unary("ceil", F::Ceil, Common)
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn("CeilBackward0")
         .derivative(zero)
+        .aten("ceil ceil.out ceil_")
         .help("Rounds up."),
     unary("trunc", F::Trunc, Common)
         .aliases(&["fix"])
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn("TruncBackward0")
         .derivative(zero)
+        .aten("trunc trunc.out trunc_ fix fix.out fix_")
         .help("Rounds towards zero."),
     unary("frac", F::Frac, Common)
         .dtypes(DTypes::FLOATS)
         .grad_fn("FracBackward0")
         .derivative(identity)
+        .aten("frac frac.out frac_")
         .help("x - trunc(x)."),
     special("round", &["input: Tensor", "input: Tensor, *, decimals: int"], round)
         .forms(EVERY_FORM)
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn("RoundBackward0")
         .derivative(zero)
+        .aten("round round.decimals round.out round.decimals_out round_ round_.decimals")
         .help("Rounds to the nearest integer or decimal place, ties to even."),
     special(
         "nan_to_num",
@@ -242,27 +299,45 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .forms(EVERY_FORM)
     .grad_fn("NanToNumBackward0")
     .derivative(|d| d.grad() * d.input().then(op!(isfinite)))
+    .aten("nan_to_num nan_to_num.out nan_to_num_")
     .help("Replaces NaN by zero, and the infinities by the extreme finite values."),
     special("signbit", TENSOR, signbit)
         .forms(NOT_IN_PLACE)
         .dtypes(DTypes::REAL)
+        .aten("signbit signbit.out")
         .help("Whether the sign bit is set, as it is in -0.0."),
-    unary("isnan", F::IsNan, Bool).forms(ALWAYS_NEW).help("Whether each element is NaN."),
-    unary("isinf", F::IsInf, Bool).forms(ALWAYS_NEW).help("Whether each element is infinite."),
+    unary("isnan", F::IsNan, Bool)
+        .forms(ALWAYS_NEW)
+        .aten("isnan")
+        .help("Whether each element is NaN."),
+    unary("isinf", F::IsInf, Bool)
+        .forms(ALWAYS_NEW)
+        .aten("isinf")
+        .help("Whether each element is infinite."),
     unary("isfinite", F::IsFinite, Bool)
         .forms(ALWAYS_NEW)
+        .aten("isfinite")
         .help("Whether each element is neither NaN nor infinite."),
-    unary("isreal", F::IsReal, Bool).forms(ALWAYS_NEW).help("Whether the imaginary part is zero."),
+    unary("isreal", F::IsReal, Bool)
+        .forms(ALWAYS_NEW)
+        .aten("isreal")
+        .help("Whether the imaginary part is zero."),
     derived("isposinf", TENSOR, |cx, call| is_exactly(cx, call, f64::INFINITY))
         .forms(NOT_IN_PLACE)
+        .aten("isposinf isposinf.out")
         .help("Whether each element is inf."),
     derived("isneginf", TENSOR, |cx, call| is_exactly(cx, call, f64::NEG_INFINITY))
         .forms(NOT_IN_PLACE)
+        .aten("isneginf isneginf.out")
         .help("Whether each element is -inf."),
-    unary("logical_not", F::Not, Bool).forms(USUAL_FORMS).help("Whether each element is zero."),
+    unary("logical_not", F::Not, Bool)
+        .forms(USUAL_FORMS)
+        .aten("logical_not logical_not.out logical_not_")
+        .help("Whether each element is zero."),
     special("bitwise_not", TENSOR, invert)
         .aliases(&["__invert__"])
         .dtypes(DTypes::INTEGRAL)
+        .aten("bitwise_not bitwise_not.out bitwise_not_")
         .help("Flips every bit, or negates a bool."),
 ];
 

@@ -7,7 +7,7 @@ use super::{FORMS, OVER_DIMS};
 use crate::dtypes::DTypes;
 use crate::error::{ensure, error};
 use crate::op::plan::Compute;
-use crate::op::{Call, Op};
+use crate::op::{Call, Op, OverlapCheck};
 use crate::ops::derivatives::reductions;
 use crate::ops::math::check_ordered;
 use crate::{Context, DType, Entry, Result, Tensor, Tuple, Value, args, op};
@@ -25,20 +25,28 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .dtypes(DTypes::REAL)
         .grad_fn("AmaxBackward0")
         .derivative(reductions::shared)
+        .overlap_check(OverlapCheck::Target)
+        .aten("amax amax.out")
         .help("The greatest element."),
     Op::planned("amin", OVER_DIMS, |call| Ok(extreme(call, false, false)?.into()))
         .forms(FORMS)
         .dtypes(DTypes::REAL)
         .grad_fn("AminBackward0")
         .derivative(reductions::shared)
+        .overlap_check(OverlapCheck::Target)
+        .aten("amin amin.out")
         .help("The least element."),
     Op::planned("argmax", OVER_DIM, |call| Ok(extreme(call, true, true)?.into()))
         .forms(FORMS)
         .dtypes(DTypes::REAL_NUMBERS)
+        .overlap_check(OverlapCheck::Target)
+        .aten("argmax argmax.out")
         .help("The index of the first greatest element."),
     Op::planned("argmin", OVER_DIM, |call| Ok(extreme(call, false, true)?.into()))
         .forms(FORMS)
         .dtypes(DTypes::REAL_NUMBERS)
+        .overlap_check(OverlapCheck::Target)
+        .aten("argmin argmin.out")
         .help("The index of the first least element."),
     Op::composite("max", EXTREME, |cx, call| {
         extreme_with_index(
@@ -52,6 +60,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .forms(FORMS)
     .grad_fn("MaximumBackward0")
     .derivative(|d| reductions::extreme(d, op!(lt)))
+    .aten("max.other max max.dim max.dim_max max.unary_out max.out")
     .help(
         "The greatest element; along a dim, with its index; or \
          the greater of each pair.",
@@ -68,6 +77,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .forms(FORMS)
     .grad_fn("MinimumBackward0")
     .derivative(|d| reductions::extreme(d, op!(gt)))
+    .aten("min.other min min.dim min.dim_min min.unary_out min.out")
     .help(
         "The least element; along a dim, with its index; or \
          the lesser of each pair.",
@@ -79,6 +89,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     )
     .forms(FORMS)
     .grad_fn("AminmaxBackward0")
+    .aten("aminmax aminmax.out")
     .help("The least and the greatest element."),
 ];
 

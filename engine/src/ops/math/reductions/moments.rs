@@ -10,7 +10,7 @@ use crate::error::bail;
 use crate::layout::strides;
 use crate::op::Form::Function;
 use crate::op::plan::{Compute, KernelInput};
-use crate::op::{Call, Op};
+use crate::op::{Call, Op, OverlapCheck};
 use crate::ops::derivatives::reductions;
 use crate::{Context, Result, Value};
 
@@ -26,24 +26,30 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .dtypes(DTypes::INEXACT)
         .grad_fn("VarBackward0")
         .derivative(|d| reductions::spread(d, false))
+        .overlap_check(OverlapCheck::Target)
+        .aten("var var.dim var.correction var.correction_out var.out")
         .help("The variance, by default with Bessel's correction."),
     Op::planned("std", SPREAD, |call| Ok(spread(call, true, Passes::ByDevice)?.into()))
         .forms(FORMS)
         .dtypes(DTypes::INEXACT)
         .grad_fn("StdBackward0")
         .derivative(|d| reductions::spread(d, true))
+        .overlap_check(OverlapCheck::Target)
+        .aten("std std.dim std.correction std.correction_out std.out")
         .help("The standard deviation, by default with Bessel's correction."),
     Op::composite("var_mean", SPREAD, |cx, call| spread_and_mean(cx, call, false))
         .forms(&[Function])
         .dtypes(DTypes::INEXACT)
         .grad_fn("VarMeanBackward0")
         .derivative(|d| reductions::spread(d, false))
+        .aten("var_mean var_mean.dim var_mean.correction")
         .help("The variance and the mean."),
     Op::composite("std_mean", SPREAD, |cx, call| spread_and_mean(cx, call, true))
         .forms(&[Function])
         .dtypes(DTypes::INEXACT)
         .grad_fn("StdMeanBackward0")
         .derivative(|d| reductions::spread(d, true))
+        .aten("std_mean std_mean.dim std_mean.correction")
         .help("The standard deviation and the mean."),
 ];
 

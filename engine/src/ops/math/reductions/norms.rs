@@ -9,7 +9,7 @@ use crate::error::{bail, ensure};
 use crate::layout::shape::wrap_dims;
 use crate::op::Form::{Function, Out};
 use crate::op::plan::{Compute, Plan};
-use crate::op::{Call, HostOperands, Namespace, Op};
+use crate::op::{Call, Cast, HostOperands, Namespace, Op, OverlapCheck};
 use crate::ops::derivatives::reductions;
 use crate::{Context, Result, Value, args, op};
 
@@ -17,13 +17,19 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     Op::planned(
         "norm",
         &["input: Tensor, p: float|str|None = 'fro', dim: ints = None, \
-            keepdim: bool = False, dtype: dtype = None"],
+            keepdim: bool = False, out: Tensor = None, dtype: dtype = None"],
         norm,
     )
     .forms(FORMS)
     .dtypes(DTypes::INEXACT)
     .grad_fn("LinalgVectorNormBackward0")
     .derivative(reductions::norm)
+    .autocast_cuda(Cast::Float32)
+    .overlap_check(OverlapCheck::Target)
+    .aten(
+        "norm.Scalar norm.ScalarOpt_dim norm.ScalarOpt_dim_dtype norm.dtype_out norm.out \
+             norm.ScalarOpt_dtype norm.ScalarOpt_dtype_out norm.Scalar_out",
+    )
     .help("The p-norm of the elements as one vector."),
     Op::planned(
         "vector_norm",
@@ -36,6 +42,9 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .dtypes(DTypes::INEXACT)
     .grad_fn("LinalgVectorNormBackward0")
     .derivative(reductions::norm)
+    .autocast_cuda(Cast::Float32)
+    .overlap_check(OverlapCheck::Target)
+    .aten("linalg_vector_norm linalg_vector_norm.out")
     .help("The norm of the elements as one vector."),
     Op::composite(
         "matrix_norm",
@@ -45,6 +54,9 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     )
     .forms(&[Function, Out])
     .namespaces(&[Namespace::LINALG])
+    .autocast_cuda(Cast::Float32)
+    .overlap_check(OverlapCheck::Target)
+    .aten("linalg_matrix_norm linalg_matrix_norm.str_ord linalg_matrix_norm.out")
     .help("The Frobenius norm, or the extreme sum of a column or a row."),
     Op::composite(
         "norm",
@@ -55,10 +67,15 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .forms(&[Function, Out])
     .namespaces(&[Namespace::LINALG])
     .key("linalg_norm")
+    .autocast_cuda(Cast::Float32)
+    .overlap_check(OverlapCheck::Target)
+    .aten("linalg_norm linalg_norm.ord_str linalg_norm.out linalg_norm.ord_str_out")
     .help("vector_norm over one dim, and matrix_norm over two."),
     Op::composite("dist", &["input: Tensor, other: Tensor, p: float = 2"], dist)
         .host_operands(HostOperands::Scalars)
         .grad_fn("DistBackward0")
+        .autocast_cuda(Cast::Float32)
+        .aten("dist")
         .help("The p-norm of input - other."),
 ];
 

@@ -8,7 +8,7 @@ use crate::device::rules::{Accumulator, Pick, Reducing};
 use crate::dtypes::{self, DTypes};
 use crate::error::ensure;
 use crate::op::plan::{Compute, KernelInput, Plan};
-use crate::op::{Call, Op};
+use crate::op::{Call, Cast, Op, OverlapCheck};
 use crate::ops::derivatives::reductions;
 use crate::{Context, DType, Layout, Result, Scalar, Tensor, Value, args, op};
 
@@ -24,6 +24,9 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .forms(FORMS)
         .grad_fn("SumBackward0")
         .derivative(reductions::sum)
+        .autocast_cuda(Cast::Float32)
+        .overlap_check(OverlapCheck::Target)
+        .aten("sum.dim_IntList sum sum.IntList_out")
         .help("Adds up elements. Integers and bools add up to int64."),
     Op::planned(
         "mean",
@@ -37,6 +40,8 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .dtypes(DTypes::INEXACT)
     .grad_fn("MeanBackward0")
     .derivative(reductions::mean)
+    .overlap_check(OverlapCheck::Target)
+    .aten("mean mean.dim mean.out mean.dtype_out")
     .help("The average."),
     Op::planned(
         "prod",
@@ -49,34 +54,51 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .forms(FORMS)
     .grad_fn("ProdBackward0")
     .derivative(reductions::prod)
+    .autocast(Cast::Float32)
+    .overlap_check(OverlapCheck::Target)
+    .aten("prod prod.dim_int prod.int_out")
     .help("Multiplies elements together."),
     Op::planned("nansum", OPTIONAL_DIMS, nansum)
         .forms(FORMS)
         .dtypes(DTypes::REAL)
         .grad_fn("NansumBackward0")
         .derivative(|d| reductions::sum(d) * d.input().and(op!(eq), d.input()))
+        .overlap_check(OverlapCheck::Target)
+        .aten("nansum nansum.out")
         .help("sum, ignoring NaN."),
     Op::composite("nanmean", OPTIONAL_DIMS, nanmean)
         .forms(FORMS)
         .dtypes(DTypes::FLOATS)
+        .overlap_check(OverlapCheck::Target)
+        .aten("nanmean nanmean.out")
         .help("mean, ignoring NaN."),
     Op::planned("count_nonzero", &["input: Tensor, dim: ints = None"], count_nonzero)
+        .aten("count_nonzero count_nonzero.dim_IntList")
         .help("How many elements are not zero."),
     Op::planned("trace", &["input: Tensor"], trace)
         .dtypes(DTypes::NUMBERS)
         .grad_fn("TraceBackward0")
         .derivative(reductions::trace)
+        .autocast_cpu(Cast::Float32)
+        .aten("trace")
         .help("The sum of the diagonal of a matrix."),
     Op::planned("all", OVER_DIMS, |call| quantify(call, Fold::Product))
         .forms(FORMS)
+        .overlap_check(OverlapCheck::Target)
+        .aten("all all.dim all.dims all.out all.dims_out all.all_out")
         .help("Whether no element is zero."),
     Op::planned("any", OVER_DIMS, |call| quantify(call, Fold::Sum))
         .forms(FORMS)
+        .overlap_check(OverlapCheck::Target)
+        .aten("any any.dim any.dims any.out any.dims_out any.all_out")
         .help("Whether some element is not zero."),
     Op::composite("logsumexp", &["input: Tensor, dim: ints, keepdim: bool = False"], logsumexp)
         .forms(FORMS)
         .grad_fn("LogsumexpBackward0")
         .derivative(reductions::logsumexp)
+        .autocast_cuda(Cast::Float32)
+        .overlap_check(OverlapCheck::Target)
+        .aten("logsumexp logsumexp.out")
         .help("log(sum(exp(x))), without overflow."),
 ];
 

@@ -2,7 +2,7 @@
 
 use crate::error::ensure;
 use crate::op::Form::Function;
-use crate::op::{Call, Namespace, Op};
+use crate::op::{Call, Cast, Namespace, Op};
 use crate::{Context, Result, Value, args, op};
 
 const SIZED: &[&str] = &["input: Tensor, size: ints = None, scale_factor: any = None"];
@@ -19,27 +19,40 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     )
     .forms(&[Function])
     .namespaces(&[Namespace::FUNCTIONAL])
+    .autocast(Cast::Steps)
     .help("The old name of interpolate."),
     Op::composite("upsample_nearest", SIZED, |cx, call| forward(cx, call, "nearest", None))
         .forms(&[Function])
         .namespaces(&[Namespace::FUNCTIONAL])
+        .autocast_cuda(Cast::Steps)
         .help("Short for interpolate(mode='nearest')."),
     Op::composite("upsample_bilinear", SIZED, |cx, call| forward(cx, call, "bilinear", Some(true)))
         .forms(&[Function])
         .namespaces(&[Namespace::FUNCTIONAL])
+        .autocast_cuda(Cast::Steps)
         .help("Short for interpolate(mode='bilinear', align_corners=True)."),
     Op::composite("upsample_nearest1d", ATEN, |cx, call| aten(cx, call, "nearest", 1))
-        .only_in_aten(),
+        .only_in_aten()
+        .autocast_cuda(Cast::Steps)
+        .aten("upsample_nearest1d upsample_nearest1d.vec"),
     Op::composite("upsample_nearest2d", ATEN, |cx, call| aten(cx, call, "nearest", 2))
-        .only_in_aten(),
+        .only_in_aten()
+        .autocast_cuda(Cast::Steps)
+        .aten("upsample_nearest2d upsample_nearest2d.vec"),
     Op::composite("upsample_nearest3d", ATEN, |cx, call| aten(cx, call, "nearest", 3))
-        .only_in_aten(),
+        .only_in_aten()
+        .autocast_cuda(Cast::Steps)
+        .aten("upsample_nearest3d upsample_nearest3d.vec"),
     Op::composite("upsample_bilinear2d", ATEN_WITH_CORNERS, |cx, call| {
         aten(cx, call, "bilinear", 2)
     })
-    .only_in_aten(),
+    .only_in_aten()
+    .autocast_cuda(Cast::Steps)
+    .aten("upsample_bilinear2d upsample_bilinear2d.vec"),
     Op::composite("upsample_bicubic2d", ATEN_WITH_CORNERS, |cx, call| aten(cx, call, "bicubic", 2))
-        .only_in_aten(),
+        .only_in_aten()
+        .autocast_cuda(Cast::Steps)
+        .aten("upsample_bicubic2d upsample_bicubic2d.vec"),
 ];
 
 fn forward(cx: &mut Context, call: &Call, mode: &str, aligns: Option<bool>) -> Result<Value> {

@@ -14,7 +14,7 @@ use crate::dtypes::{self, DTypes};
 use crate::error::{bail, ensure, error};
 use crate::op::Form::Function;
 use crate::op::plan::{Compute, Plan};
-use crate::op::{Call, Namespace, Op};
+use crate::op::{Call, Cast, Namespace, Op};
 use crate::ops::derivatives::windows;
 use crate::{DType, Result, Scalar, Tuple, Value};
 use blending::Filter;
@@ -31,6 +31,14 @@ pub(super) static OPS: &[Op] = &[Op::planned(
 .grad_fn("UpsampleBackward0")
 .derivative(|d| windows::resampling(d, backward_kernel))
 .atomic_backward(has_atomic_backward)
+.autocast_cpu(Cast::By(|call| match (call.get("mode"), call.input().rank()) {
+    ("area", 5) => Cast::Float32,
+    _ => Cast::None,
+}))
+.autocast_cuda(Cast::By(|call| match call.get("mode") {
+    "area" => Cast::None,
+    _ => Cast::Float32,
+}))
 .help(
     "Resamples the dims after (N, C). round_with_scale_factor, which PyTorch \
      lacks, rounds the size instead of flooring it.",

@@ -5,7 +5,7 @@ use crate::dtypes::{self, DTypes};
 use crate::error::{bail, ensure, error};
 use crate::op::Form::Function;
 use crate::op::term::Term;
-use crate::op::{Call, Namespace, Op};
+use crate::op::{Call, Cast, Namespace, Op};
 use crate::{Context, DType, Dims, Layout, Result, Tensor, Tuple, Value, args, op};
 
 pub(in crate::ops::nn) static OPS: &[Op] = &[
@@ -13,12 +13,14 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
         "nll_loss",
         &["input: Tensor, target: Tensor, weight: Tensor = None, size_average: bool = None, \
             ignore_index: int = -100, reduce: bool = None, reduction: str = 'mean'"],
-        |cx, call| Labels::new(cx, call)?.negative_likelihood(cx, &Term::of(call.input())),
+        nll_loss,
     )
     .forms(&[Function])
     .namespaces(&[Namespace::FUNCTIONAL])
     .dtypes(DTypes::FLOATS)
     .grad_fn("NllLossBackward0")
+    .autocast(Cast::Float32)
+    .aten("nll_loss nll_loss_nd")
     .help("Minus the log-probability that input gives to each target class."),
     Op::composite(
         "cross_entropy",
@@ -31,6 +33,9 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     .namespaces(&[Namespace::FUNCTIONAL])
     .dtypes(DTypes::FLOATS)
     .grad_fn("NllLossBackward0")
+    .autocast_cpu(Cast::Float32)
+    .autocast_cuda(Cast::Steps)
+    .aten("cross_entropy_loss")
     .help("nll_loss of log_softmax. The target holds classes, or their probabilities."),
 ];
 
@@ -82,9 +87,6 @@ impl<'a> Labels<'a> {
         call.check_constant(["weight"])?;
         let weights = class_weights(call)?;
         call.check_dtype(input.dtype())?;
-        let agrees =
-            call.optional("weight").is_none_or(|weight: &Tensor| weight.dtype() == input.dtype());
-        ensure!(agrees, Runtime, "`weight` must be {}, as the input", input.dtype());
 
         let count = input.shape()[dim] as i64;
         let ignored: i64 = call.get("ignore_index");
@@ -141,7 +143,7 @@ impl<'a> Labels<'a> {
         self.reduction.apply_weighted(&losses.reshape(&self.shape), &shares.to(wide))
     }
 
-    fn negative_likelihood(&self, cx: &mut Context, logarithms: &Term) -> Result<Value> {
+    fn negative_likelihood(&self, cx: &mut Context) -> Result<Value> {
         let (call, input) = (self.call, self.call.input());
         let is_reduced = self.reduction != Reduction::None;
         match input.rank() {
@@ -150,10 +152,17 @@ impl<'a> Labels<'a> {
             _ => call.grad_fn.set(Some("ViewBackward0")),
         }
         let losses =
-            -logarithms.gather(class_dim(input), &self.classes).times(self.weights.as_ref());
+            -Term::of(input).gather(class_dim(input), &self.classes).times(self.weights.as_ref());
         let layout = Layout::contiguous(if is_reduced { &[] } else { &self.shape });
         self.reduce(&losses).finish(cx, call, input.dtype(), layout)
     }
+}
+
+fn nll_loss(cx: &mut Context, call: &Call) -> Result<Value> {
+    let (labels, dtype) = (Labels::new(cx, call)?, call.input().dtype());
+    let agrees = call.optional("weight").is_none_or(|weight: &Tensor| weight.dtype() == dtype);
+    ensure!(agrees, Runtime, "`weight` must be {dtype}, as the input");
+    labels.negative_likelihood(cx)
 }
 
 fn cross_entropy(cx: &mut Context, call: &Call) -> Result<Value> {
@@ -163,7 +172,8 @@ fn cross_entropy(cx: &mut Context, call: &Call) -> Result<Value> {
     let smoothing: f64 = call.get("label_smoothing");
     ensure!(smoothing <= 1.0, Runtime, "label_smoothing must be at most 1, not {smoothing}");
     let dim = class_dim(input);
-    let logarithms = Term::of(cx.invoke(op!(log_softmax), args![input, dim])?);
+    // With its dtype given, autocast on cuda leaves this step in 16 bits, as in PyTorch.
+    let logarithms = Term::of(cx.invoke(op!(log_softmax), args![input, dim, input.dtype()])?);
     if input.shape() == target.shape() {
         ensure!(
             target.dtype().is_float(),
@@ -173,14 +183,17 @@ fn cross_entropy(cx: &mut Context, call: &Call) -> Result<Value> {
         ensure!(call.get::<i64>("ignore_index") < 0, Runtime, "probabilities take no ignore_index");
         return against_probabilities(call, &logarithms, reduction)?.value(cx);
     }
-    let labels = Labels::new(cx, call)?;
-    let likelihood = labels.negative_likelihood(cx, &logarithms)?;
+    let forwarded = ["target", "weight", "size_average", "ignore_index", "reduce", "reduction"];
+    let forwarded = forwarded.map(|name| Term::of(call.value(name)));
+    let likelihood = logarithms.with_all(op!(nll_loss), forwarded).tensor(cx)?;
     if smoothing <= 0.0 {
-        return Ok(likelihood);
+        call.grad_fn.set(None);
+        return Ok(likelihood.into());
     }
+    let labels = Labels::new(cx, call)?;
     call.grad_fn.set(Some("AddBackward0"));
     let uniform = -logarithms.times(class_weights(call)?).with(op!(sum), args![dim, true]);
-    let uniform = labels.reduce(&uniform).to(input.dtype());
+    let uniform = labels.reduce(&uniform).to(likelihood.dtype());
     let share = smoothing / input.shape()[dim] as f64;
     (Term::of(likelihood) * (1.0 - smoothing) + uniform * share).value(cx)
 }

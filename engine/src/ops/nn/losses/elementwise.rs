@@ -8,7 +8,7 @@ use crate::error::{ensure, error};
 use crate::layout::strides;
 use crate::op::Form::Function;
 use crate::op::term::Term;
-use crate::op::{Call, Namespace, Op};
+use crate::op::{Call, Cast, Namespace, Op};
 use crate::ops::derivatives::pointwise;
 use crate::{Context, DType, Result, Tensor, Tuple, Value, args, op};
 
@@ -19,12 +19,16 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     Op::composite("l1_loss", WEIGHTED, l1_loss)
         .forms(&[Function])
         .namespaces(&[Namespace::FUNCTIONAL])
+        .autocast(Cast::By(autocast_unless_weighted))
+        .aten("l1_loss")
         .help("|input - target|."),
     Op::composite("mse_loss", WEIGHTED, mse_loss)
         .forms(&[Function])
         .namespaces(&[Namespace::FUNCTIONAL])
         .dtypes(DTypes::FLOATS)
         .grad_fn("MseLossBackward0")
+        .autocast(Cast::By(autocast_unless_weighted))
+        .aten("mse_loss")
         .help("(input - target)²."),
     Op::composite(
         "smooth_l1_loss",
@@ -36,6 +40,8 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     .namespaces(&[Namespace::FUNCTIONAL])
     .dtypes(DTypes::FLOATS)
     .grad_fn("SmoothL1LossBackward0")
+    .autocast(Cast::Float32)
+    .aten("smooth_l1_loss")
     .help("Quadratic for errors below beta, and with slope 1 above."),
     Op::composite(
         "huber_loss",
@@ -47,6 +53,8 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     .namespaces(&[Namespace::FUNCTIONAL])
     .dtypes(DTypes::FLOATS)
     .grad_fn("HuberLossBackward0")
+    .autocast(Cast::Float32)
+    .aten("huber_loss")
     .help("Quadratic for errors below delta, and with slope delta above."),
     Op::composite(
         "binary_cross_entropy",
@@ -62,6 +70,9 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
         let is_mean = matches!(Reduction::of(d.call()), Ok(Reduction::Mean));
         pointwise::binary_cross_entropy(d, is_mean)
     })
+    .autocast_cpu(Cast::Float32)
+    .autocast_cuda(Cast::Refuse("use binary_cross_entropy_with_logits"))
+    .aten("binary_cross_entropy")
     .help("The cross entropy of two probabilities. Logarithms stop at -100."),
     Op::composite(
         "binary_cross_entropy_with_logits",
@@ -73,6 +84,8 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     .namespaces(&[Namespace::FUNCTIONAL])
     .dtypes(DTypes::FLOATS)
     .grad_fn("BinaryCrossEntropyWithLogitsBackward0")
+    .autocast(Cast::Float32)
+    .aten("binary_cross_entropy_with_logits")
     .help("binary_cross_entropy of sigmoid(input), without overflow."),
     Op::composite(
         "kl_div",
@@ -82,6 +95,8 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     )
     .forms(&[Function])
     .namespaces(&[Namespace::FUNCTIONAL])
+    .autocast(Cast::Float32)
+    .aten("kl_div")
     .help("target * (log(target) - input), for an input of log-probabilities."),
     Op::composite(
         "poisson_nll_loss",
@@ -92,6 +107,8 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     )
     .forms(&[Function])
     .namespaces(&[Namespace::FUNCTIONAL])
+    .autocast(Cast::Float32)
+    .aten("poisson_nll_loss")
     .help("Minus the log-likelihood of counts, for an input of rates or their logarithms."),
 ];
 
@@ -129,14 +146,20 @@ fn weigh_and_reduce(cx: &mut Context, call: &Call, losses: &Term) -> Result<Valu
     }
 }
 
+/// PyTorch has no kernel for a loss with weights, and writes it out.
+fn autocast_unless_weighted(call: &Call) -> Cast {
+    if call.optional::<&Tensor>("weight").is_some() { Cast::Steps } else { Cast::Float32 }
+}
+
 fn l1_loss(cx: &mut Context, call: &Call) -> Result<Value> {
     weigh_and_reduce(cx, call, &difference(call).then(op!(abs)))
 }
 
 fn mse_loss(cx: &mut Context, call: &Call) -> Result<Value> {
-    if call.optional::<&Tensor>("weight").is_none() {
-        common_dtype(call)?;
+    if call.optional::<&Tensor>("weight").is_some() {
+        return weigh_and_reduce(cx, call, &difference(call).and(op!(pow), 2));
     }
+    common_dtype(call)?;
     weigh_and_reduce(cx, call, &difference(call).squared())
 }
 

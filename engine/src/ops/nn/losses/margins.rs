@@ -4,7 +4,7 @@ use super::Reduction;
 use crate::error::ensure;
 use crate::op::Form::Function;
 use crate::op::term::Term;
-use crate::op::{Call, Namespace, Op};
+use crate::op::{Call, Cast, Namespace, Op};
 use crate::{Context, Result, Tensor, Value, args, op};
 
 const OF_PAIRS: &[&str] = &["input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0, \
@@ -14,10 +14,14 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     Op::composite("margin_ranking_loss", OF_PAIRS, margin_ranking_loss)
         .forms(&[Function])
         .namespaces(&[Namespace::FUNCTIONAL])
+        .autocast(Cast::Float32)
+        .aten("margin_ranking_loss")
         .help("max(0, margin - target * (input1 - input2))."),
     Op::composite("cosine_embedding_loss", OF_PAIRS, cosine_embedding_loss)
         .forms(&[Function])
         .namespaces(&[Namespace::FUNCTIONAL])
+        .autocast(Cast::Float32)
+        .aten("cosine_embedding_loss")
         .help("1 - cosine where target is 1, and max(0, cosine - margin) where it is -1."),
     Op::composite(
         "hinge_embedding_loss",
@@ -27,6 +31,8 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     )
     .forms(&[Function])
     .namespaces(&[Namespace::FUNCTIONAL])
+    .autocast(Cast::Float32)
+    .aten("hinge_embedding_loss")
     .help("input where target is 1, and max(0, margin - input) where it is -1."),
     Op::composite(
         "triplet_margin_loss",
@@ -37,6 +43,8 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     )
     .forms(&[Function])
     .namespaces(&[Namespace::FUNCTIONAL])
+    .autocast(Cast::Float32)
+    .aten("triplet_margin_loss")
     .help("max(0, margin + the distance to positive - the distance to negative)."),
 ];
 

@@ -10,7 +10,7 @@ use crate::layout::strides;
 use crate::op::Form::Function;
 use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::term::Term;
-use crate::op::{Call, Namespace, Op};
+use crate::op::{Call, Cast, Namespace, Op};
 use crate::ops::derivatives::scans;
 use crate::{Context, DType, Dims, Layout, MemoryFormat, Result, Tensor, Value, args, op};
 
@@ -29,11 +29,14 @@ const BATCH_NORM: Op = Op::composite(
 
 pub(in crate::ops::nn) static OPS: &[Op] = &[
     BATCH_NORM.key("functional_batch_norm"),
-    BATCH_NORM.namespaces(&[Namespace::TORCH]).overloads(&[
-        "input: Tensor, weight: Tensor|None, bias: Tensor|None, running_mean: Tensor|None, \
+    BATCH_NORM
+        .namespaces(&[Namespace::TORCH])
+        .overloads(&[
+            "input: Tensor, weight: Tensor|None, bias: Tensor|None, running_mean: Tensor|None, \
          running_var: Tensor|None, training: bool, momentum: float, eps: float, \
          cudnn_enabled: bool",
-    ]),
+        ])
+        .aten("batch_norm"),
     Op::composite(
         "instance_norm",
         &["input: Tensor, running_mean: Tensor = None, running_var: Tensor = None, \
@@ -56,6 +59,8 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
     .dtypes(DTypes::FLOATS)
     .grad_fn("NativeGroupNormBackward0")
+    .autocast_cuda(Cast::Float32)
+    .aten("group_norm")
     .help("Standardizes each group of channels of each sample."),
     Op::composite(
         "local_response_norm",
@@ -64,6 +69,7 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     )
     .forms(&[Function])
     .namespaces(&[Namespace::FUNCTIONAL])
+    .autocast(Cast::Steps)
     .help("Divides by (k + alpha * the mean square of the nearest size channels) ** beta."),
     Op::planned(
         "scale_and_shift",
@@ -298,13 +304,17 @@ fn local_response_norm(cx: &mut Context, call: &Call) -> Result<Value> {
         return Ok(input.into());
     }
     ensure!(size > 0, Runtime, "the size must be positive, not {size}");
-    // Beyond one spatial dim PyTorch pools in three, which has no 16-bit kernel.
-    let is_refused = input.dtype().is_half() && shape.len() > 3;
-    ensure!(!is_refused, Unsupported, "local_response_norm of 16-bit images");
     let squares =
         Term::of(input).squared().with(op!(flatten), args![2]).with(op!(unsqueeze), args![1]);
     let padded = squares.with(op!(constant_pad_nd), args![vec![0, 0, size / 2, (size - 1) / 2]]);
-    let means = padded.with(op!(avg_pool2d), args![vec![size, 1], 1]).reshape(&shape);
+    // Beyond one spatial dim PyTorch pools in three, where the CPU has no 16-bit kernel.
+    let means = match shape.len() {
+        3 => padded.with(op!(avg_pool2d), args![vec![size, 1], 1]),
+        _ => {
+            padded.with(op!(unsqueeze), args![-1]).with(op!(avg_pool3d), args![vec![size, 1, 1], 1])
+        }
+    };
+    let means = means.reshape(&shape);
     let [alpha, beta, k] = ["alpha", "beta", "k"].map(|name| call.get::<f64>(name));
     (Term::of(input) / (means * alpha + k).and(op!(pow), beta)).value(cx)
 }

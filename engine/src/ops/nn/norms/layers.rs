@@ -9,7 +9,7 @@ use crate::error::ensure;
 use crate::op::Form::Function;
 use crate::op::plan::{Compute, Plan};
 use crate::op::term::Term;
-use crate::op::{Call, Namespace, Op};
+use crate::op::{Call, Cast, Namespace, Op};
 use crate::ops::derivatives::scans;
 use crate::{Context, DType, Dims, Layout, Result, Tensor, Tuple, Value, args, op};
 
@@ -24,6 +24,8 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
     .dtypes(DTypes::FLOATS)
     .grad_fn("NativeLayerNormBackward0")
+    .autocast_cuda(Cast::Float32)
+    .aten("layer_norm")
     .help("Brings the last dims to mean 0 and variance 1, then scales and shifts."),
     Op::composite(
         "native_layer_norm",
@@ -33,6 +35,8 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     )
     .forms(&[Function])
     .dtypes(DTypes::FLOATS)
+    .autocast_cuda(Cast::Float32)
+    .aten("native_layer_norm")
     .help("layer_norm, with the mean and the reciprocal of the deviation that it used."),
     Op::planned(
         "standardize",
@@ -51,6 +55,8 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     .forms(&[Function])
     .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
     .dtypes(DTypes::INEXACT)
+    .autocast_cuda(Cast::Float32)
+    .aten("rms_norm")
     .help("Divides by the root mean square of the last dims, then scales."),
 ];
 

@@ -7,7 +7,7 @@ use crate::error::{ensure, error};
 use crate::op::Form::Function;
 use crate::op::plan::Compute;
 use crate::op::term::Term;
-use crate::op::{Call, Namespace, Op};
+use crate::op::{Call, Cast, Namespace, Op};
 use crate::ops::derivatives::windows;
 use crate::ops::nn::windows::windowed_layout;
 use crate::{Context, Dims, Error, ErrorKind, MemoryFormat, Result, Scalar, Value, args, op};
@@ -34,12 +34,16 @@ const fn maximizing<const RANK: usize>(name: &'static str, grad_fn: &'static str
 }
 
 pub(in crate::ops::nn) static OPS: &[Op] = &[
-    averaging::<1>("adaptive_avg_pool1d", "SqueezeBackward1"),
-    averaging::<2>("adaptive_avg_pool2d", "AdaptiveAvgPool2DBackward0"),
-    averaging::<3>("adaptive_avg_pool3d", "AdaptiveAvgPool3DBackward0"),
+    averaging::<1>("adaptive_avg_pool1d", "SqueezeBackward1").aten("adaptive_avg_pool1d"),
+    averaging::<2>("adaptive_avg_pool2d", "AdaptiveAvgPool2DBackward0")
+        .aten("adaptive_avg_pool2d _adaptive_avg_pool2d"),
+    averaging::<3>("adaptive_avg_pool3d", "AdaptiveAvgPool3DBackward0")
+        .autocast_cpu(Cast::Float32)
+        .aten("adaptive_avg_pool3d _adaptive_avg_pool3d"),
     maximizing::<1>("adaptive_max_pool1d", "SqueezeBackward1"),
     maximizing::<2>("adaptive_max_pool2d", "AdaptiveMaxPool2DBackward0"),
-    maximizing::<3>("adaptive_max_pool3d", "AdaptiveMaxPool3DBackward0"),
+    maximizing::<3>("adaptive_max_pool3d", "AdaptiveMaxPool3DBackward0")
+        .autocast_cpu(Cast::Float32),
 ];
 
 /// The size of each pooled dim, where `None` keeps the input's. Mistakes raise `class`.

@@ -10,7 +10,7 @@ use crate::dtypes::DTypes;
 use crate::error::ensure;
 use crate::op::Form::Function;
 use crate::op::plan::{Compute, Plan};
-use crate::op::{Call, Namespace, Op};
+use crate::op::{Call, Cast, Namespace, Op};
 use crate::ops::derivatives::windows;
 use crate::ops::structure::views::unsqueezed;
 use crate::{Context, DType, Layout, MemoryFormat, Result, Tensor, Value};
@@ -54,19 +54,27 @@ const fn average<const RANK: usize>(name: &'static str, grad_fn: &'static str) -
 }
 
 pub(super) static OPS: &[Op] = &[
-    max::<1>("max_pool1d", "SqueezeBackward1"),
-    max::<2>("max_pool2d", "MaxPool2DWithIndicesBackward0"),
-    max::<3>("max_pool3d", "MaxPool3DWithIndicesBackward0"),
-    max_with_indices::<1>("max_pool1d_with_indices", "SqueezeBackward1"),
-    max_with_indices::<2>("max_pool2d_with_indices", "MaxPool2DWithIndicesBackward0"),
-    max_with_indices::<3>("max_pool3d_with_indices", "MaxPool3DWithIndicesBackward0"),
+    max::<1>("max_pool1d", "SqueezeBackward1").aten("max_pool1d"),
+    max::<2>("max_pool2d", "MaxPool2DWithIndicesBackward0").aten("max_pool2d"),
+    max::<3>("max_pool3d", "MaxPool3DWithIndicesBackward0")
+        .autocast_cpu(Cast::By(
+            |call| if call.get("return_indices") { Cast::None } else { Cast::Float32 },
+        ))
+        .aten("max_pool3d"),
+    max_with_indices::<1>("max_pool1d_with_indices", "SqueezeBackward1")
+        .aten("max_pool1d_with_indices"),
+    max_with_indices::<2>("max_pool2d_with_indices", "MaxPool2DWithIndicesBackward0")
+        .aten("max_pool2d_with_indices"),
+    max_with_indices::<3>("max_pool3d_with_indices", "MaxPool3DWithIndicesBackward0")
+        .aten("max_pool3d_with_indices"),
     average::<1>("avg_pool1d", "SqueezeBackward1")
         .forms(&[Function])
         .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
         .overloads(&["input: Tensor, kernel_size: ints, stride: ints = None, padding: ints = 0, \
-         ceil_mode: bool = False, count_include_pad: bool = True"]),
-    average::<2>("avg_pool2d", "AvgPool2DBackward0"),
-    average::<3>("avg_pool3d", "AvgPool3DBackward0"),
+         ceil_mode: bool = False, count_include_pad: bool = True"])
+        .aten("avg_pool1d"),
+    average::<2>("avg_pool2d", "AvgPool2DBackward0").aten("avg_pool2d"),
+    average::<3>("avg_pool3d", "AvgPool3DBackward0").autocast_cpu(Cast::Float32).aten("avg_pool3d"),
 ];
 
 /// Windows over the last dims of a call's input, and the layout of what they give.

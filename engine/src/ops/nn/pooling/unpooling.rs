@@ -7,9 +7,10 @@ use crate::dtypes::DTypes;
 use crate::error::ensure;
 use crate::op::Form::Function;
 use crate::op::term::Term;
-use crate::op::{Call, Namespace, Op};
+use crate::op::{Call, Cast, Namespace, Op};
 use crate::ops::nn::windows::{leading_dims, windowed_layout};
-use crate::{Context, DType, Dims, Layout, Result, Tensor, Tuple, Value, args, op};
+use crate::ops::structure::views::unsqueezed;
+use crate::{Context, DType, Dims, Layout, MemoryFormat, Result, Tensor, Tuple, Value, args, op};
 
 const fn unpool<const RANK: usize>(name: &'static str, grad_fn: &'static str) -> Op {
     let overloads = &["input: Tensor, indices: Tensor, kernel_size: ints, stride: ints = None, \
@@ -23,9 +24,9 @@ const fn unpool<const RANK: usize>(name: &'static str, grad_fn: &'static str) ->
 }
 
 pub(in crate::ops::nn) static OPS: &[Op] = &[
-    unpool::<1>("max_unpool1d", "SqueezeBackward1"),
-    unpool::<2>("max_unpool2d", "MaxUnpool2DBackward0"),
-    unpool::<3>("max_unpool3d", "MaxUnpool3DBackward0"),
+    unpool::<1>("max_unpool1d", "SqueezeBackward1").autocast_cpu(Cast::Float32),
+    unpool::<2>("max_unpool2d", "MaxUnpool2DBackward0").autocast_cpu(Cast::Float32),
+    unpool::<3>("max_unpool3d", "MaxUnpool3DBackward0").autocast_cpu(Cast::Float32),
 ];
 
 fn max_unpool(cx: &mut Context, call: &Call, rank: usize) -> Result<Value> {
@@ -44,7 +45,12 @@ fn max_unpool(cx: &mut Context, call: &Call, rank: usize) -> Result<Value> {
     let indices = cx.invoke(op!(flatten), args![indices, first])?;
     let zeros = Term::of(input).with(op!(new_zeros), args![planes]);
     shape[first..].copy_from_slice(&sizes);
-    let layout = windowed_layout(usual_format(input, rank), &shape)?;
+    // Unlike pooling, unpooling makes an image of a row by adding a last dim.
+    let format = match (rank, input.rank()) {
+        (1, 3) => MemoryFormat::suggested_by(&unsqueezed(&input.layout(), 3)),
+        _ => usual_format(input, rank),
+    };
+    let layout = windowed_layout(format, &shape)?;
     let spread = zeros.with(op!(scatter), args![first, indices, values]).reshape(&shape);
     spread.finish(cx, call, input.dtype(), layout)
 }

@@ -6,7 +6,7 @@ use crate::error::{bail, ensure, error};
 use crate::layout::shape::{self, wrap_dims};
 use crate::op::Form::{Function, Out};
 use crate::op::term::Term;
-use crate::op::{Call, Namespace, Op};
+use crate::op::{Call, Cast, Namespace, Op};
 use crate::ops::operands::integers;
 use crate::{Category, Context, Dims, Result, Scalar, Tensor, Tuple, Value, args, op};
 
@@ -23,16 +23,27 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
         einsum,
     )
     .forms(&[Function])
+    .autocast_cuda(Cast::Lower)
+    .autocast_cpu(Cast::Steps)
+    .aten("einsum")
     .help("Sums of products, as an equation such as 'ij,jk->ik' names them."),
     Op::composite("tensordot", &["input: Tensor, b: Tensor, dims: any = 2"], tensordot)
         .forms(&[Function, Out])
+        .autocast_cpu(Cast::Steps)
+        .autocast_cuda(Cast::Promote)
         .help("Contracts the last dims of a with the first of b, or two lists of dims."),
     Op::composite("inner", &["input: Tensor, other: Tensor"], inner)
         .forms(FORMS)
+        .autocast_cpu(Cast::Steps)
+        .autocast_cuda(Cast::By(|call| {
+            if call.has_operand(|operand| operand.rank() == 0) { Cast::None } else { Cast::Promote }
+        }))
+        .aten("inner inner.out")
         .help("Contracts the last dims of the two."),
     Op::composite("outer", &["input: Tensor, vec2: Tensor"], outer)
         .aliases(&["ger"])
         .forms(FORMS)
+        .aten("outer outer.out ger ger.out")
         .help("The product of each element of one vector with each of another."),
     Op::composite(
         "bilinear",
@@ -41,6 +52,8 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     )
     .forms(&[Function])
     .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
+    .autocast_cuda(Cast::Promote)
+    .aten("bilinear")
     .help("input1 @ weight[k] @ input2 + bias[k], for each output feature k."),
 ];
 
@@ -207,9 +220,13 @@ fn contract_dims(call: &Call, tensors: [&Tensor; 2], dims: [&[i64]; 2]) -> Resul
     let sizes = [0, 1].map(|nth| tensors[nth].layout().select_dims(kept[nth].clone()));
     let rows = factors[0].with(op!(permute), args![[&kept[0][..], &summed[0]].concat()]);
     let columns = factors[1].with(op!(permute), args![[&summed[1][..], &kept[1]].concat()]);
-    let product = rows
-        .reshape(&[sizes[0].numel(), depth])
-        .and(op!(mm), columns.reshape(&[depth, sizes[1].numel()]));
+    let product = match [sizes[0].numel(), sizes[1].numel()] {
+        // As in PyTorch, one number is no matrix product, so autocast on the CPU leaves it alone.
+        [1, 1] => rows.reshape(&[depth]).and(op!(dot), columns.reshape(&[depth])),
+        [height, width] => {
+            rows.reshape(&[height, depth]).and(op!(mm), columns.reshape(&[depth, width]))
+        }
+    };
     Ok(product.reshape(&[&sizes[0].shape[..], &sizes[1].shape].concat()))
 }
 

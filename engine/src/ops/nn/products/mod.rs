@@ -11,7 +11,7 @@ use crate::error::ensure;
 use crate::layout::shape;
 use crate::op::Form::{self, Function, Method, Out};
 use crate::op::plan::{Compute, KernelInput, Plan};
-use crate::op::{Call, Namespace, Op};
+use crate::op::{Call, Cast, Namespace, Op, OverlapCheck};
 use crate::ops::derivatives::products;
 use crate::ops::structure::views::unsqueezed;
 use crate::{Context, DType, Layout, Result, Tensor, Tuple, Value, args, op};
@@ -24,30 +24,52 @@ pub(super) static OPS: &[Op] = &[
         .forms(FORMS)
         .grad_fn("UnsafeViewBackward0")
         .derivative(|d| products::product(d, ["input", "other"]))
+        .autocast(Cast::Lower)
+        .autocasts_backward()
+        .overlap_check(OverlapCheck::Target)
+        .aten("matmul matmul.out")
         .help("The matrix product, with vectors and broadcast batches."),
     Op::planned("mm", &["input: Tensor, mat2: Tensor"], |call| of_ranks(call, "mat2", [2, 2]))
         .forms(FORMS)
         .grad_fn("MmBackward0")
         .derivative(|d| products::product(d, ["input", "mat2"]))
+        .autocast(Cast::Lower)
+        .autocasts_backward()
+        .overlap_check(OverlapCheck::Target)
+        .aten("mm mm.out")
         .help("The product of two matrices."),
     Op::planned("bmm", &["input: Tensor, mat2: Tensor"], |call| of_ranks(call, "mat2", [3, 3]))
         .forms(FORMS)
         .grad_fn("BmmBackward0")
         .derivative(|d| products::product(d, ["input", "mat2"]))
+        .autocast(Cast::Lower)
+        .autocasts_backward()
+        .overlap_check(OverlapCheck::Target)
+        .aten("bmm bmm.out")
         .help("The products of two batches of matrices."),
     Op::planned("mv", &["input: Tensor, vec: Tensor"], |call| of_ranks(call, "vec", [2, 1]))
         .forms(FORMS)
         .grad_fn("MvBackward0")
         .derivative(|d| products::product(d, ["input", "vec"]))
+        .autocast_cuda(Cast::Lower)
+        .autocasts_backward()
+        .overlap_check(OverlapCheck::Target)
+        .aten("mv mv.out")
         .help("The product of a matrix and a vector."),
     Op::planned("dot", &["input: Tensor, tensor: Tensor"], |call| of_ranks(call, "tensor", [1, 1]))
         .forms(FORMS)
         .grad_fn("DotBackward0")
         .derivative(|d| products::product(d, ["input", "tensor"]))
+        .autocast_cuda(Cast::Promote)
+        .overlap_check(OverlapCheck::Target)
+        .aten("dot dot.out")
         .help("The inner product of two vectors."),
     Op::composite("vdot", &["input: Tensor, other: Tensor"], vdot)
         .forms(FORMS)
         .grad_fn("VdotBackward0")
+        .autocast_cuda(Cast::Promote)
+        .overlap_check(OverlapCheck::Target)
+        .aten("vdot vdot.out")
         .help("The inner product of two vectors, with the first conjugated."),
     Op::planned("linear_with_bias", &["input: Tensor, other: Tensor, bias: Tensor"], |call| {
         Ok(product(call, call.input(), call.get("other"), call.optional("bias"))?.into())
@@ -55,10 +77,13 @@ pub(super) static OPS: &[Op] = &[
     .opinfo("addmm")
     .grad_fn("AddmmBackward0")
     .derivative(|d| products::product(d, ["input", "other"]))
-    .internal("addmm"),
+    .internal("addmm")
+    .autocasts_backward(),
     Op::composite("linear", &["input: Tensor, weight: Tensor, bias: Tensor = None"], linear)
         .forms(&[Function])
         .namespaces(&[Namespace::FUNCTIONAL])
+        .autocast(Cast::Lower)
+        .aten("linear")
         .help("input @ weight.T + bias."),
 ];
 

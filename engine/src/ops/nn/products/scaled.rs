@@ -8,7 +8,7 @@ use crate::layout::{overlap, shape, strides};
 use crate::op::Form::{self, InPlace, Method, Out};
 use crate::op::plan::{Compute, KernelInput};
 use crate::op::term::Term;
-use crate::op::{Call, Op};
+use crate::op::{Call, Cast, Op, OverlapCheck};
 use crate::ops::derivatives::products;
 use crate::ops::operands::is_one;
 use crate::{Category, Context, DType, Layout, Result, Scalar, Tensor, Value, args, dtypes, op};
@@ -26,6 +26,10 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     .forms(FORMS)
     .grad_fn("AddmmBackward0")
     .derivative(|d| products::product(d, ["mat1", "mat2"]))
+    .autocast(Cast::Lower)
+    .autocasts_backward()
+    .overlap_check(OverlapCheck::Input)
+    .aten("addmm addmm.out addmm_")
     .help("beta * input + alpha * (mat1 @ mat2). With beta=0, input is not read."),
     Op::composite(
         "addmv",
@@ -35,16 +39,28 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     .forms(FORMS)
     .grad_fn("AddmvBackward0")
     .derivative(|d| products::product(d, ["mat", "vec"]))
+    .autocast_cuda(Cast::Lower)
+    .autocasts_backward()
+    .overlap_check(OverlapCheck::Input)
+    .aten("addmv addmv.out addmv_")
     .help("beta * input + alpha * (mat @ vec). With beta=0, input is not read."),
     Op::composite("baddbmm", BATCHES, |cx, call| of_ranks(cx, call, ["batch1", "batch2"], [3, 3]))
         .forms(FORMS)
         .grad_fn("BaddbmmBackward0")
         .derivative(|d| products::product(d, ["batch1", "batch2"]))
+        .autocast(Cast::Lower)
+        .autocasts_backward()
+        .overlap_check(OverlapCheck::Target)
+        .aten("baddbmm baddbmm.out baddbmm_")
         .help("addmm for each matrix of a batch."),
     Op::composite("addbmm", BATCHES, addbmm)
         .forms(FORMS)
         .grad_fn("AddbmmBackward0")
         .derivative(|d| products::product(d, ["batch1", "batch2"]))
+        .autocast(Cast::Lower)
+        .autocasts_backward()
+        .overlap_check(OverlapCheck::Input)
+        .aten("addbmm addbmm.out addbmm_")
         .help("beta * input + alpha * the sum of a batch of matrix products."),
     Op::composite(
         "addr",
@@ -53,6 +69,8 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     )
     .forms(FORMS)
     .grad_fn("AddrBackward0")
+    .autocast_cuda(Cast::Lower)
+    .aten("addr addr.out addr_")
     .help("beta * input + alpha * outer(vec1, vec2). With beta=0, input is not read."),
 ];
 
@@ -134,6 +152,10 @@ fn addbmm(cx: &mut Context, call: &Call) -> Result<Value> {
         let factors = [matrix(batches[0], [left[1], 0])?, matrix(batches[1], [0, right[2]])?];
         let sum = scaled_sum(call, &total, factors.each_ref(), call.get("alpha"), beta)?;
         (total, beta) = (cx.evaluate(call, &sum)?, Scalar::Int(1));
+    }
+    // PyTorch grows an input that was broadcast, where other in-place ops refuse it.
+    if call.is_in_place() && call.input().shape() != total.shape() {
+        cx.invoke(op!(resize_as_), args![call.input(), &total])?;
     }
     Ok(total.into())
 }
