@@ -2,6 +2,9 @@
 
 Each line of tests/ops/*.txt is an expression over the inputs below. A program gives them random
 values, dtypes and layouts, and `#>` comments hold PyTorch's results, for `tsr test` to check.
+GROUP.tsr has the programs in float32 and float64. GROUP.16bit.tsr runs every sample again in
+float16 and bfloat16, and holds each result to the bit. Where PyTorch's rounding depends on the
+processor, a line ends in `  # ulps=N`, and may be off by N ULPs of its largest element.
 """
 
 import argparse
@@ -13,7 +16,9 @@ from typing import Any
 
 import torch
 
-SAMPLES = Path(__file__).resolve().parent.parent / "tests" / "ops"
+ROOT = Path(__file__).resolve().parent.parent
+SAMPLES = ROOT / "tests" / "ops"
+HARNESS = SAMPLES / "half_precision.py"
 
 # The shape of each input, and the range of its values. `m` is a mask, and `z` is complex.
 FLOATS: dict[str, tuple[tuple[int, ...], float, float]] = {
@@ -77,8 +82,12 @@ def expectation(value: Any) -> list[str]:  # noqa: ANN401
     return lines
 
 
+def names_in(sample: str) -> set[str]:
+    return {node.id for node in ast.walk(ast.parse(sample)) if isinstance(node, ast.Name)}
+
+
 def program(rng: random.Random, sample: str) -> list[str]:
-    names = {node.id for node in ast.walk(ast.parse(sample)) if isinstance(node, ast.Name)}
+    names = names_in(sample)
     dtype = rng.choice(["float", "float", "double"])
     inputs = [f"{name} = {code}" for name in sorted(names) if (code := draw(rng, name, dtype))]
     setup = "; ".join([SEED.format(rng.randrange(1000)), *inputs])
@@ -91,6 +100,41 @@ def program(rng: random.Random, sample: str) -> list[str]:
     return [setup, sample, *(f"#> {line}" for line in expected or [""])]
 
 
+def half_precision_inputs(seed: int) -> list[str]:
+    """Code that fills `inputs`. The floats use every bit, so that an extra rounding shows."""
+    codes = {"m": "torch.rand(3, 4) < 0.5"}
+    for name, (shape, low, high) in FLOATS.items():
+        codes[name] = f"torch.rand({shape}) * {high - low} + {low}"
+    for name, (shape, low, high) in INTEGERS.items():
+        codes[name] = f"torch.randint({low}, {high + 1}, {shape})"
+    return [SEED.format(seed), *(f'inputs["{name}"] = {code}' for name, code in codes.items())]
+
+
+def half_precision_checks(samples: dict[str, int], seed: int) -> list[str]:
+    setup = half_precision_inputs(seed)
+    harness: dict[str, Any] = {}
+    exec("\n".join([HARNESS.read_text(), *setup]), harness)  # noqa: S102
+    lines = [f"%run {HARNESS.relative_to(ROOT).as_posix()}", *setup]
+    for sample, ulps in samples.items():
+        # Few ops take 16-bit complex numbers.
+        if "z" in names_in(sample):
+            continue
+        outcomes = [repr(harness["outcome"](sample, dtype)) for dtype in harness["DIGITS"]]
+        tolerance = f", ulps={ulps}" if ulps else ""
+        lines.append(",\n  ".join([f"check({sample!r}", *outcomes]) + f"{tolerance})")
+    return lines
+
+
+def read_samples(path: Path) -> dict[str, int]:
+    """Each sample, and the ULPs by which it may be off in 16 bits."""
+    samples = {}
+    for line in path.read_text().splitlines():
+        if line and not line.startswith("#"):
+            sample, _, ulps = line.partition("  # ulps=")
+            samples[sample] = int(ulps or 0)
+    return samples
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", help="such as math; by default all")
@@ -101,13 +145,16 @@ def main() -> None:
     torch.set_num_threads(1)
     warnings.simplefilter("ignore")
     for path in [SAMPLES / f"{name}.txt" for name in args.groups] or SAMPLES.glob("*.txt"):
-        lines = [f"# Written by tools/record_samples.py from {path.name}, under PyTorch 2.16."]
-        for sample in path.read_text().splitlines():
-            if sample and not sample.startswith("#"):
-                # Seeded by its own text, a sample keeps its program when others are added.
-                rng = random.Random(f"{args.seed} {sample}")
-                lines += [line for _ in range(args.draws) for line in program(rng, sample)]
+        header = f"# Written by tools/record_samples.py from {path.name}, under PyTorch 2.16."
+        samples = read_samples(path)
+        lines = [header]
+        for sample in samples:
+            # Seeded by its own text, a sample keeps its program when others are added.
+            rng = random.Random(f"{args.seed} {sample}")
+            lines += [line for _ in range(args.draws) for line in program(rng, sample)]
         (args.into / f"{path.stem}.tsr").write_text("\n".join(lines) + "\n")
+        lines = [header, *half_precision_checks(samples, args.seed)]
+        (args.into / f"{path.stem}.16bit.tsr").write_text("\n".join(lines) + "\n")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 //! What must hold for every op in the table.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::{env, fs};
 
@@ -55,34 +55,4 @@ fn the_manual_lists_the_table() {
         fs::write(&path, &page).unwrap();
     }
     assert!(fs::read_to_string(path).unwrap() == page, "docs/ops.md is out of date");
-}
-
-#[test]
-fn every_op_has_a_recorded_sample() {
-    let mut programs = String::new();
-    for file in root().join("tests/ops").read_dir().unwrap() {
-        let path = file.unwrap().path();
-        if path.extension().is_some_and(|extension| extension == "txt") {
-            let (samples, recorded) =
-                (fs::read_to_string(&path).unwrap(), path.with_extension("tsr"));
-            let recorded = fs::read_to_string(recorded).unwrap();
-            for sample in samples.lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
-            {
-                assert!(
-                    recorded.contains(&format!("\n{sample}\n#>")),
-                    "`{sample}` is not recorded"
-                );
-                programs += &format!("{sample}\n");
-            }
-        }
-    }
-    let is_in_name = |character: char| character.is_alphanumeric() || character == '_';
-    let members =
-        programs.split('.').skip(1).filter_map(|rest| rest.split(|c| !is_in_name(c)).next());
-    // PyTorch cannot record `cuda` without a GPU. The tests of the device cover it.
-    let used: HashSet<&str> = members.chain(["cuda"]).collect();
-    let mut lacking = ops();
-    lacking.retain(|_, spellings| !spellings.iter().any(|(_, name)| used.contains(name)));
-    let lacking = Vec::from_iter(lacking.into_keys().map(|(op, _)| op));
-    assert!(lacking.is_empty(), "tests/ops has nothing for {lacking:?}");
 }

@@ -89,6 +89,14 @@ impl Call {
         });
     }
 
+    /// Gives a 16-bit `dtype` back if the device rounds this op's intermediate values to it.
+    pub(crate) fn half_steps(&self, dtype: DType) -> Result<Option<DType>> {
+        let rounds = dtype.is_half()
+            && self.settings.accumulate.is_none()
+            && self.rule(|rules| &rules.half_steps)?;
+        Ok(rounds.then_some(dtype))
+    }
+
     /// The input's format, on a device where the rule says that the op keeps it.
     pub(crate) fn format_if_kept(&self, pick: Pick<bool>) -> Result<MemoryFormat> {
         let format = self.input().memory_format();

@@ -85,6 +85,7 @@ impl<'a> Rounding<'a> {
         let kernel = match kernel {
             Kernel::Reduce { fold, .. } => Kernel::Reduce { fold: *fold, order: Order::Sequential },
             Kernel::Matmul { .. } => Kernel::Matmul { tf32: false },
+            Kernel::Softmax { log, .. } => Kernel::Softmax { log: *log, steps: None },
             Kernel::Convolve(convolution) => {
                 Kernel::Convolve(Convolution { tf32: false, carry: None, ..convolution.clone() })
             }

@@ -74,9 +74,10 @@ impl Unspecified {
         match *launched.kernel {
             Kernel::Sort { descending, .. } => Self::of_ties(call, launched, descending),
             Kernel::Map { function, .. } if has_floats => {
-                let is_in_c =
-                    !matches!(function, Function::Activation(_) | Function::Lerp | Function::Logit)
-                        && !launched.dtype.is_complex();
+                let is_in_c = !matches!(
+                    function,
+                    Function::Activation(_) | Function::Lerp | Function::Logit(_)
+                ) && !launched.dtype.is_complex();
                 if is_in_c && has_ieee_math(call) {
                     return Ok(None);
                 }

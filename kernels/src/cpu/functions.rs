@@ -77,7 +77,7 @@ pub(super) fn apply<'a, 'b, F: Float>(
         Function::Sigmoid => runs
             .real(move |[a]| (one + special::exp(-a)).recip())
             .complex(|[a]| divide(one.into(), in_double(-a, complex::exp) + one)),
-        Function::Logit => runs.real(|[a, b, c]| special::logit(a, b, c)),
+        Function::Logit(steps) => runs.real(|[a, b, c]| special::logit(a, b, c, steps)),
         Function::Activation(activation) => activations::apply(activation, runs),
         Function::Floor => runs.int(|[a]| a).real(|[a]| a.floor()),
         Function::Ceil => runs.int(|[a]| a).real(|[a]| a.ceil()),
@@ -143,9 +143,9 @@ pub(super) fn apply<'a, 'b, F: Float>(
         Function::CopySign => runs.real(|[a, b]| a.copysign(b)),
         Function::NextAfter(dtype) => runs.real(|[a, b]| special::next_after(a, b, dtype)),
         Function::Ldexp => runs.real(|[a, b]| special::ldexp(a, b)),
-        Function::XLogY => {
-            runs.real(|[a, b]| if a.is_zero() && !b.is_nan() { zero } else { a * b.ln() })
-        }
+        Function::XLogY(steps) => runs.real(|[a, b]| {
+            if a.is_zero() && !b.is_nan() { zero } else { a * special::rounded_to(b.ln(), steps) }
+        }),
         Function::LogAddExp => runs
             .real(|[a, b]| special::log_add_exp(a, b))
             .complex(|[a, b]| complex::log_add_exp(a, b)),

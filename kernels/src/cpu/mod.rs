@@ -145,7 +145,7 @@ fn accumulate<N: Number>(kernel: &Kernel, job: Job, mut extra: Vec<Job>) -> Resu
         Kernel::Ramp { start, step, lanes } => scan::ramp::<N>([*start, *step], *lanes, job),
         Kernel::Reduce { fold, order } => reduce::reduce::<N>(*fold, *order, job, extra.pop()),
         Kernel::Scan { running, order } => scan::scan::<N>(*running, *order, job),
-        Kernel::Softmax { log } => scan::softmax::<N>(*log, job),
+        Kernel::Softmax { log, steps } => scan::softmax::<N>(*log, *steps, job),
         Kernel::Standardize { moments, eps } => {
             standardize::standardize::<N>((*moments, *eps), job, extra)
         }

@@ -124,7 +124,7 @@ fn sklansky<N: Copy>(values: &mut [N], combine: impl Fn(N, N) -> N, watch: super
     }
 }
 
-pub(super) fn softmax<N: Number>(log: bool, job: Job) -> Result<(), Fault> {
+pub(super) fn softmax<N: Number>(log: bool, steps: Option<DType>, job: Job) -> Result<(), Fault> {
     const PIECE: usize = 256;
     let watch = job.watch;
     transform_rows(job, |row: &mut [N]| {
@@ -148,7 +148,8 @@ pub(super) fn softmax<N: Number>(log: bool, job: Job) -> Result<(), Fault> {
                     sum.add(powers);
                 }
                 if log {
-                    let logarithm = sum.total().through(f64::ln);
+                    let logarithm =
+                        sum.total().rounded_to(steps).through(f64::ln).rounded_to(steps);
                     update(row, |value| value.sub(logarithm));
                 } else {
                     let scale = N::constant(1.0).div(sum.total());

@@ -66,6 +66,7 @@ fn sort_by_key<T: Element>(
                 a.key.cmp(&b.key)
             }),
             Sorting::Introsort => introsort(&mut items, depth_limit(len), watch),
+            Sorting::Insertion => insertion_sort(&mut items),
             Sorting::Partition { sorted } => {
                 introselect(&mut items, kept - 1, depth_limit(len), watch);
                 if sorted {
@@ -81,6 +82,21 @@ fn sort_by_key<T: Element>(
 
 fn stable_sort(items: &mut [Item]) {
     items.sort_by_key(|item| item.key);
+}
+
+/// An item that is less than the first goes to the front, and any other back until one is not
+/// greater. No item is less or greater than NaN.
+fn insertion_sort(items: &mut [Item]) {
+    let less = |a: &Item, b: &Item| a.key < b.key && b.key != float_key(f64::NAN);
+    for end in 1..items.len() {
+        let item = items[end];
+        let place = if less(&item, &items[0]) {
+            0
+        } else {
+            end - items[..end].iter().rev().take_while(|earlier| less(&item, earlier)).count()
+        };
+        items[place..=end].rotate_right(1);
+    }
 }
 
 /// How often to partition before falling back on a heap.

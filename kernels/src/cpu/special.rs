@@ -6,7 +6,7 @@ use half::{bf16, f16};
 use num_traits::Float;
 
 use super::polynomials;
-use crate::DType;
+use crate::{DType, Scalar};
 
 #[inline]
 pub(super) fn constant<F: Float>(value: f64) -> F {
@@ -98,13 +98,17 @@ pub(super) fn erfinv(y: f64) -> f64 {
     x.copysign(y)
 }
 
-pub(super) fn logit<F: Float>(p: F, least: F, greatest: F) -> F {
+pub(super) fn rounded_to<F: Float>(value: F, dtype: Option<DType>) -> F {
+    dtype.map_or(value, |dtype| constant(Scalar::Float(widen(value)).cast(dtype).to_f64()))
+}
+
+pub(super) fn logit<F: Float>(p: F, least: F, greatest: F, steps: Option<DType>) -> F {
     let p = match p {
         _ if p < least => least,
         _ if p > greatest => greatest,
         _ => p,
     };
-    (p / (F::one() - p)).ln()
+    rounded_to(p / rounded_to(F::one() - p, steps), steps).ln()
 }
 
 pub(super) fn log_add_exp<F: Float>(a: F, b: F) -> F {

@@ -39,7 +39,10 @@ pub(super) fn of_numbers(function: Function) -> Result<&'static str, Fault> {
         Function::LogGamma => "lgamma(a)",
         Function::Digamma => return Err(Fault::NoKernel("digamma")),
         Function::Sigmoid => "divide(constant<N>(1), constant<N>(1) + exp(-a))",
-        Function::Logit => "logit(a < b ? b : a > c ? c : a)",
+        Function::Logit(Some(_)) | Function::XLogY(Some(_)) => {
+            return Err(Fault::NoKernel("steps in 16 bits"));
+        }
+        Function::Logit(None) => "logit(a < b ? b : a > c ? c : a)",
         Function::Activation(activation) => of_activation(activation),
         Function::Floor => "round_down(a)",
         Function::Ceil => "round_up(a)",
@@ -76,7 +79,7 @@ pub(super) fn of_numbers(function: Function) -> Result<&'static str, Fault> {
         Function::CopySign => "copysign(a, b)",
         Function::NextAfter(_) => "next_after<Out>(a, b)",
         Function::Ldexp => "ldexp(a, int(fmin(fmax(b, N(-4096)), N(4096))))",
-        Function::XLogY => "a == 0 && !is_nan(b) ? 0 : a * log(b)",
+        Function::XLogY(None) => "a == 0 && !is_nan(b) ? 0 : a * log(b)",
         Function::LogAddExp => "log_add_exp(a, b)",
         Function::LogAddExp2 => "log_add_exp2(a, b)",
         Function::Heaviside => "a == 0 ? b : N(a > 0)",

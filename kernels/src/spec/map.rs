@@ -77,8 +77,8 @@ pub enum Function {
     LogGamma,
     Digamma,
     Sigmoid,
-    /// Of `a` limited to the range from `b` to `c`.
-    Logit,
+    /// Of `a` limited to the range from `b` to `c`. Each step is rounded to the dtype, if any.
+    Logit(Option<DType>),
     Activation(Activation),
     Floor,
     Ceil,
@@ -117,7 +117,8 @@ pub enum Function {
     NextAfter(DType),
     /// `a * 2^b` for a whole `b`, rounded once.
     Ldexp,
-    XLogY,
+    /// The logarithm is rounded to the dtype, if any.
+    XLogY(Option<DType>),
     LogAddExp,
     LogAddExp2,
     Heaviside,

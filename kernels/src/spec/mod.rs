@@ -38,7 +38,8 @@ pub enum Kernel {
     /// last dim, and the output's may be shorter.
     Sort { descending: bool, method: Sorting },
     /// Softmax along the last dim of one aligned input.
-    Softmax { log: bool },
+    /// With `log`, the sum and its logarithm are rounded to `steps`, if that is given.
+    Softmax { log: bool, steps: Option<DType> },
     /// Brings the last dim of one aligned input to mean 0 and variance 1, with `eps` added to the
     /// variance. Its extra outputs are each row's mean and the reciprocal of its deviation, with a
     /// last dim of 1.

@@ -7,6 +7,8 @@ pub enum Sorting {
     Stable,
     /// `std::sort`.
     Introsort,
+    /// `std::sort` of a short run of floats by a plain `<`, under which NaN has no order.
+    Insertion,
     /// `std::partial_sort`, of as many elements as the output has room for.
     Heap,
     /// `std::nth_element` at the output's last place, then `std::sort` of those before if `sorted`.

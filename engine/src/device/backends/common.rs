@@ -69,6 +69,7 @@ pub(super) const ANSWERS: Answers = Answers {
     unusual_norm: assumed(CPU.unusual_norm),
     extreme_of_all: assumed(CPU.extreme_of_all),
     float32_eps: assumed(CPU.float32_eps),
+    half_steps: rule(false, Assumed, "an op on 16-bit floats works in float32, and rounds once"),
     max_pool_loops: assumed(CPU.max_pool_loops),
     norm_kernels: rule(
         NormKernels::Formula,

@@ -142,6 +142,12 @@ pub(super) const ANSWERS: Answers = Answers {
     unusual_norm: rule(Works, RAN, "norm takes complex numbers, and an infinite p"),
     extreme_of_all: rule(Works, RAN, "amax and amin without dim reduce every dim"),
     float32_eps: rule(false, RAN, "the eps of a norm layer is as precise as its arithmetic"),
+    half_steps: rule(
+        true,
+        RAN,
+        "on 16-bit floats, logit, xlogy, log_softmax, grid_sample, batch statistics and the Huber \
+         losses round their intermediate values too",
+    ),
     max_pool_loops: rule(
         AsOnCpu,
         RAN,

@@ -189,6 +189,8 @@ questions! {
         Float32Eps => float32_eps: bool,
         /// How layer, group, batch and instance norms take and apply their statistics.
         NormKernels => norm_kernels: NormKernels,
+        /// Whether some functions and layers round their intermediate values to a 16-bit dtype.
+        HalfSteps => half_steps: bool,
         /// When attention takes a fused kernel, and which.
         Attention => attention: FusedAttention,
         /// Whether `dropout`, `batch_norm` and `rms_norm` have fused kernels, which would give

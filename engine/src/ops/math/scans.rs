@@ -171,5 +171,7 @@ fn softmax(call: &Call, log: bool) -> Result<Plan> {
     }
     call.check_dtype(dtype)?;
     let accumulator = call.accumulator(dtype, |rules| &rules.softmax)?;
-    Ok(along(call, dim, Kernel::Softmax { log }, accumulator, dtype))
+    let is_by_row = log && dim + 1 >= input.rank();
+    let steps = if is_by_row { call.half_steps(dtype)? } else { None };
+    Ok(along(call, dim, Kernel::Softmax { log, steps }, accumulator, dtype))
 }

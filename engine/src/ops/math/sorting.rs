@@ -263,7 +263,13 @@ fn mode(cx: &mut Context, call: &Call) -> Result<Value> {
     let rows = Rows::of_input(call)?;
     check_not_empty(&rows)?;
     call.rule(|rules| &rules.unstable_sorts)?;
-    let order = arrange(cx, &rows, false, Sorting::Introsort, rows.shortened(rows.len))?;
+    // PyTorch sorts by a plain `<` here, so NaN stays in the way.
+    let has_nan = rows.tensor.dtype().is_float()
+        && cx.initialized_elements(&rows.tensor)?.any(|value| value.to_f64().is_nan());
+    let is_defined = !has_nan || rows.len <= Sorting::SHORT_RUN;
+    ensure!(is_defined, Unsupported, "the mode of a long row with NaN, which is undefined");
+    let method = if has_nan { Sorting::Insertion } else { Sorting::Introsort };
+    let order = arrange(cx, &rows, false, method, rows.shortened(rows.len))?;
     if rows.len == 1 {
         return rows.deliver_one(cx, &order);
     }

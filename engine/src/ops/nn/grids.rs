@@ -150,7 +150,8 @@ fn grid_sample(cx: &mut Context, call: &Call) -> Result<Value> {
         call.grad_fn.set(Some("GridSampler3DBackward0"));
     }
 
-    let (wide, count) = (dtypes::opmath(dtype), points[1..=rank].iter().product());
+    let wide = call.half_steps(dtype)?.unwrap_or(dtypes::opmath(dtype));
+    let count = points[1..=rank].iter().product();
     let grid = Term::of(grid).to(wide).reshape(&[shape[0], 1, count, rank]);
     let align_corners = call.optional("align_corners") == Some(true);
     let along = |dim: usize| -> Vec<Corner> {

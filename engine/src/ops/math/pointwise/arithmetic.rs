@@ -245,9 +245,12 @@ pub(super) fn pow(call: &Call) -> Result<Plan> {
         Some(-2.0) if multiplies => {
             Elementwise { operands: vec![squares()?], ..bases_alone }.apply(Function::Reciprocal)
         }
-        _ => bases_alone
-            .with(KernelInput::scalar(dtypes::checked(power, common)?, common))
-            .apply(Function::Pow),
+        _ => {
+            // An exponent that is too large for float32 counts as infinite.
+            let power =
+                if common == DType::Float32 { power } else { dtypes::checked(power, common)? };
+            bases_alone.with(KernelInput::scalar(power, common)).apply(Function::Pow)
+        }
     };
     Ok(compute?.into())
 }

@@ -200,7 +200,8 @@ fn xlogy(call: &Call) -> Result<Plan> {
         (_, Value::Scalar(_)) => call.grad_fn.set(Some("XlogyBackward2")),
         _ => {}
     }
-    Pointwise { function: F::XLogY, yields: Float }.plan(call)
+    let steps = call.half_steps(call.result_type([call.value("input"), call.value("other")]))?;
+    Pointwise { function: F::XLogY(steps), yields: Float }.plan(call)
 }
 
 fn heaviside(call: &Call) -> Result<Plan> {

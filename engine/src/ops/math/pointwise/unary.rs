@@ -367,7 +367,8 @@ fn logit(call: &Call) -> Result<Plan> {
         Some(eps) => [eps, rounded(1.0 - eps)],
         None => [f64::NEG_INFINITY, f64::INFINITY],
     };
-    Ok(Elementwise::of_input(call, dtype)?.with_constants(range).apply(F::Logit)?.into())
+    let logit = F::Logit(call.half_steps(dtype)?);
+    Ok(Elementwise::of_input(call, dtype)?.with_constants(range).apply(logit)?.into())
 }
 
 fn round(call: &Call) -> Result<Plan> {

@@ -10,7 +10,7 @@ use crate::op::Form::Function;
 use crate::op::term::Term;
 use crate::op::{Call, Cast, Namespace, Op};
 use crate::ops::derivatives::pointwise;
-use crate::{Context, DType, Result, Tensor, Tuple, Value, args, op};
+use crate::{Context, DType, Result, Scalar, Tensor, Tuple, Value, args, op};
 
 const WEIGHTED: &[&str] = &["input: Tensor, target: Tensor, size_average: bool = None, \
     reduce: bool = None, reduction: str = 'mean', weight: Tensor = None"];
@@ -163,10 +163,15 @@ fn mse_loss(cx: &mut Context, call: &Call) -> Result<Value> {
     weigh_and_reduce(cx, call, &difference(call).squared())
 }
 
-/// The size of each error, in the dtype that arithmetic on `dtype` is done in.
-fn error_sizes(call: &Call, dtype: DType) -> Term {
-    let widened = |name| Term::of(call.value(name)).to(dtype).to(dtypes::opmath(dtype));
-    (widened("input") - widened("target")).then(op!(abs))
+/// The size of each error, and `limit`, in the dtype that the loss is worked out in. The CPU's
+/// kernel widens one of the 16-bit dtypes, and works in the other, `unwidened`.
+fn sizes_and_limit(call: &Call, unwidened: DType, limit: f64) -> Result<(Term, f64)> {
+    let dtype = common_dtype(call)?;
+    let steps = if dtype == unwidened { call.half_steps(dtype)? } else { None };
+    let working = steps.unwrap_or(dtypes::opmath(dtype));
+    let converted = |name| Term::of(call.value(name)).to(dtype).to(working);
+    let sizes = (converted("input") - converted("target")).then(op!(abs));
+    Ok((sizes, Scalar::Float(limit).cast(working).to_f64()))
 }
 
 /// Of the sizes below `limit`. An infinite one would spoil the gradient, even if it is not chosen.
@@ -184,7 +189,7 @@ fn smooth_l1_loss(cx: &mut Context, call: &Call) -> Result<Value> {
     }
     ensure!(beta > 0.0, Runtime, "beta must not be negative");
     let dtype = common_dtype(call)?;
-    let sizes = error_sizes(call, dtype);
+    let (sizes, beta) = sizes_and_limit(call, DType::Float16, beta)?;
     let losses =
         sizes.and(op!(ge), beta).select(&sizes - 0.5 * beta, half_square(&sizes, beta) / beta);
     reduction.apply(&losses.to(dtype)).value(cx)
@@ -195,7 +200,7 @@ fn huber_loss(cx: &mut Context, call: &Call) -> Result<Value> {
     let delta: f64 = call.get("delta");
     let weights = element_weights(call)?;
     ensure!(delta > 0.0, Runtime, "delta must be positive");
-    let sizes = error_sizes(call, common_dtype(call)?);
+    let (sizes, delta) = sizes_and_limit(call, DType::BFloat16, delta)?;
     let dtype = call.input().dtype();
     ensure!(dtype.is_float(), Runtime, "the loss cannot be stored in the input's {dtype}");
     let losses = sizes

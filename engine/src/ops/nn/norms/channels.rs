@@ -2,7 +2,7 @@
 
 use tsr_kernels::Function as F;
 
-use super::{Moments, working_dtype};
+use super::{Moments, parameter_dtype, working_dtype};
 use crate::device::rules::NormKernels;
 use crate::dtypes::{self, DTypes};
 use crate::error::{bail, ensure};
@@ -163,6 +163,7 @@ fn standardized(cx: &mut Context, call: &Call, dims: Option<Dims>, is_dense: boo
 
     let names = ["running_mean", "running_var"];
     call.check_constant(names)?;
+    let kept = if dims.is_some() { call.half_steps(parameter_dtype(call)?)? } else { None };
     let moments = match (dims, names.map(|name| per_channel(call, name))) {
         // The backward pass gets a copy of the mean, which a later step may update.
         (None, [Some(mean), Some(variance)]) => {
@@ -180,13 +181,20 @@ fn standardized(cx: &mut Context, call: &Call, dims: Option<Dims>, is_dense: boo
         _ => bail!(Value, "give both running_mean and running_var, or neither"),
     };
     // Only the statistics are taken in a dtype wider than that of arithmetic.
-    let mean = moments.mean.to(narrow);
-    let inverse_deviation = moments.inverse_deviation(super::eps(call)).to(narrow);
+    let mean = as_kept(moments.mean.to(narrow), kept);
+    let inverse_deviation = as_kept(moments.inverse_deviation(super::eps(call)).to(narrow), kept);
     Ok(if folds_mean {
         with_folded_mean(call, mean, inverse_deviation)
     } else {
         scaled_and_shifted(call, &((values - mean) * inverse_deviation))
     })
+}
+
+/// The statistic with the value that it has once it is kept in `dtype`. Its gradient stays wide.
+fn as_kept(statistic: Term, dtype: Option<DType>) -> Term {
+    let Some(dtype) = dtype else { return statistic };
+    let constant = statistic.then(op!(detach));
+    statistic + (constant.to(dtype) - constant)
 }
 
 /// Moves a running statistic towards the average over the samples of `seen`.
@@ -212,7 +220,10 @@ fn batch_norm(cx: &mut Context, call: &Call) -> Result<Value> {
     if input.numel() == 0 {
         let is_affine = |name| call.optional::<&Tensor>(name).is_some();
         let scaled = if is_affine("weight") { "MulBackward0" } else { "CloneBackward0" };
-        call.grad_fn.set(Some(if is_affine("bias") { "AddBackward0" } else { scaled }));
+        let name = if is_affine("bias") { "AddBackward0" } else { scaled };
+        // The running statistics are not read, so they do not make the result require grad.
+        let is_tracked = |name| call.optional(name).is_some_and(Tensor::requires_grad);
+        call.grad_fn.set(["input", "weight", "bias"].into_iter().any(is_tracked).then_some(name));
         return cx.invoke(op!(clone), args![input]);
     }
     check_parameter_sizes(call)?;
