@@ -13,6 +13,7 @@ pub(crate) struct Globals {
     pub accelerator: Option<Device>,
     pub generator: Generator,
     pub grad_enabled: bool,
+    pub inference_mode: bool,
     /// The dtype that autocast lowers to on the CPU and on cuda, where it is on.
     pub autocast: [Option<DType>; 2],
     pub lowered_weights: WeightCache,
@@ -27,6 +28,11 @@ pub(crate) struct WeightCache {
 }
 
 impl Globals {
+    /// Whether ops leave autograd nodes. In inference mode not even `enable_grad` makes them.
+    pub(crate) fn records_graph(&self) -> bool {
+        self.grad_enabled && !self.inference_mode
+    }
+
     /// Where the code's ops and tensors on `device` really are.
     pub(crate) fn placed(&self, device: Device) -> Device {
         match self.accelerator {
@@ -45,6 +51,7 @@ impl Default for Globals {
             accelerator: None,
             generator: Generator::new(0),
             grad_enabled: true,
+            inference_mode: false,
             autocast: [None; 2],
             lowered_weights: WeightCache::default(),
         }

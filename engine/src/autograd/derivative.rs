@@ -6,11 +6,11 @@
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
+use super::saved::Saved;
 use crate::error::bail;
 use crate::op::Call;
 use crate::op::term::Term;
-use crate::tensor::Version;
-use crate::{Args, DType, Dims, Layout, Storage, Tensor, Value, args, op};
+use crate::{Args, DType, Dims, Layout, Tensor, Value, args, op};
 
 /// The gradient of the operand [`Backward::wrt`]. It may be broadcast, and of another dtype.
 pub(crate) type Derivative = fn(&Backward) -> Term;
@@ -28,14 +28,6 @@ pub(crate) struct Formula {
     pub saves_number: bool,
     /// See [`Backward::offset_in_list`].
     pub offsets: OnceCell<Vec<usize>>,
-}
-
-/// A tensor that the backward pass needs.
-pub(crate) struct Saved {
-    pub name: &'static str,
-    pub storage: Storage,
-    /// With its stamp at the time, unless it is a private copy.
-    pub version: Option<(Version, u64)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -147,9 +139,12 @@ impl Backward<'_> {
     /// derivative is then zero, where it would otherwise be missing.
     pub(crate) fn stepwise(&self, gradient: Term, operand: Term) -> Term {
         let everywhere = self.grad().with(op!(new_ones), args![Dims::new(); dtype = DType::Bool]);
-        Term::deferred(move |cx| match cx.is_grad_enabled() {
-            true => everywhere.select(&gradient, &operand).value(cx),
-            false => gradient.value(cx),
+        Term::deferred(move |cx| {
+            if cx.is_grad_enabled() {
+                everywhere.select(&gradient, &operand).value(cx)
+            } else {
+                gradient.value(cx)
+            }
         })
     }
 
@@ -162,6 +157,11 @@ impl Backward<'_> {
         Term::deferred(move |_| {
             bail!(NotImplemented, "PyTorch has no derivative of {op} for `{wrt}`")
         })
+    }
+
+    /// For an op whose in-place form has no derivative in PyTorch.
+    pub(crate) fn unless_in_place(&self, gradient: Term) -> Term {
+        if self.call().is_in_place() { self.not_in_pytorch() } else { gradient }
     }
 
     pub(crate) fn input(&self) -> Term {

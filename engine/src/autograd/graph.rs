@@ -6,6 +6,7 @@ use std::fmt;
 use std::rc::Rc;
 
 use super::derivative::Formula;
+use super::saved::Saved;
 use crate::error::{bail, ensure};
 use crate::tensor::WeakTensor;
 use crate::{Entry, Layout, Place, Result, Summary, Tensor};
@@ -66,6 +67,8 @@ pub(crate) struct Node {
     pub(crate) inputs: Vec<Input>,
     pub(crate) outputs: Vec<Summary>,
     pub(crate) body: RefCell<Body>,
+    /// See [`Op::saves`](crate::op::Op::saves). It is `None` if the record lists nothing.
+    pub(crate) declared: RefCell<Option<Vec<Saved>>>,
     pub(crate) hooks: RefCell<Vec<(usize, Callback)>>,
     /// The outputs whose `.grad` is to be kept.
     pub(crate) retained: RefCell<Vec<(usize, WeakTensor)>>,
@@ -108,6 +111,7 @@ impl Node {
             inputs,
             outputs,
             body: RefCell::new(body),
+            declared: RefCell::default(),
             hooks: RefCell::default(),
             retained: RefCell::default(),
         }
@@ -179,7 +183,7 @@ impl Tensor {
             Runtime,
             "only float and complex tensors can require grad, not {dtype}"
         );
-        if !self.requires_grad() {
+        if matches!(self.stored_grad(), Grad::Off) && !self.is_stale_view() {
             self.set_grad(Grad::Leaf);
         }
         Ok(())
@@ -190,18 +194,29 @@ impl Tensor {
         self.state().autograd.grad.clone()
     }
 
-    /// Whether autograd follows it, as a leaf or as the result of a tracked op.
+    /// Whether it is a leaf that autograd follows, the result of a tracked op, or a view of either.
     pub fn requires_grad(&self) -> bool {
-        !matches!(self.state().autograd.grad, Grad::Off) || self.is_stale_view()
+        let state = self.state();
+        !matches!(state.autograd.grad, Grad::Off)
+            || state.base.as_ref().is_some_and(Self::requires_grad)
     }
 
     /// The name of the autograd node that made it.
     pub(crate) fn grad_fn(&self) -> Option<&'static str> {
         match self.stored_grad() {
-            _ if self.is_stale_view() => Some("AsStridedBackward0"),
+            _ if self.is_stale_view() => match self.state().autograd.restriction {
+                Some(_) => Some("Invalid"),
+                None => Some("AsStridedBackward0"),
+            },
             Grad::Node(node, _) => Some(node.name.get()),
             Grad::Off | Grad::Leaf => None,
         }
+    }
+
+    /// As [`Self::grad_fn`], but it fails for a view that autograd has lost track of.
+    pub(crate) fn checked_grad_fn(&self) -> Result<Option<&'static str>> {
+        self.edge()?;
+        Ok(self.grad_fn())
     }
 
     /// Gives the autograd node, if there is one, the name that PyTorch's way to this result has.

@@ -6,6 +6,7 @@ pub(crate) mod explain;
 pub(crate) mod graph;
 mod pieces;
 mod references;
+pub(crate) mod saved;
 pub(crate) mod saving;
 mod track;
 pub(crate) mod views;

@@ -3,8 +3,9 @@
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
-use super::derivative::{Backward, Derivative, Formula, Need, Saved};
-use super::graph::{AutogradMeta, Body, Grad, Input};
+use super::derivative::{Backward, Derivative, Formula, Need};
+use super::graph::{AutogradMeta, Body, Grad, Input, Node};
+use super::saved::Saved;
 use super::track::{Tracked, Tracker};
 use crate::op::{ActiveOp, Call};
 use crate::{DType, Layout, Notation, Result, Storage, Tensor, Value};
@@ -52,11 +53,10 @@ impl Tracker<'_> {
             if !is_needed {
                 return stand_in(tensor);
             }
-            let (storage, version) = (tensor.storage(), tensor.state().version.clone());
-            saved.push(Saved {
-                name,
-                storage,
-                version: is_shared.then(|| (version.clone(), version.stamp())),
+            saved.push(if is_shared {
+                Saved::shared(name, tensor)?
+            } else {
+                Saved::private(name, tensor)
             });
             Ok(match tensor.stored_grad() {
                 Grad::Leaf => tensor.clone(),
@@ -80,7 +80,7 @@ impl Tracker<'_> {
                 "result",
                 &alias(result, Grad::Off),
                 needs.contains(&Need::Result(at)),
-                is_outermost,
+                self.shares_results(),
             )?;
         }
         if is_outermost {
@@ -95,6 +95,39 @@ impl Tracker<'_> {
             && matches!(call.value("other"), Value::Scalar(_));
         (formula.call, formula.saved) = (Rc::new(call.with_values(values)), saved);
         Ok(Body::Formula(Rc::new(formula)))
+    }
+
+    /// Has `node` refuse the writes that the op's record lists, as PyTorch's node would.
+    pub(crate) fn save_declared(&self, call: &Call, node: &Node, result: &Tensor) -> Result<()> {
+        let Some(saves) = call.entry.op.saves else { return Ok(()) };
+        let tracked = call.operands().into_iter().filter(|(_, tensor)| tensor.requires_grad());
+        let mut names = Vec::from_iter(tracked.flat_map(|(wrt, _)| saves(call, wrt)));
+        if names.is_empty() {
+            return Ok(());
+        }
+        names.sort_unstable();
+        names.dedup();
+        let mut declared = node.declared.borrow_mut();
+        let declared = declared.get_or_insert_default();
+        for &name in names {
+            if name == "result" && self.shares_results() {
+                declared.push(Saved::shared(name, result)?);
+            }
+            for tensor in call.value(name).tensors() {
+                // Of an in-place op, PyTorch saves a copy of the input.
+                let is_written = call.target().is_some_and(|target| target.is(tensor));
+                if !is_written && self.is_users(tensor) {
+                    declared.push(Saved::shared(name, tensor)?);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the result of the running op may be one that the user's code gets, and that
+    /// PyTorch's own node would hold.
+    fn shares_results(&self) -> bool {
+        self.op.is_some_and(|op| op.is_direct() || (op.is_delegated() && op.targets().is_empty()))
     }
 
     /// Whether later code may write to it. What the user's op is about to write is copied instead.
@@ -118,13 +151,7 @@ fn overwritten_operands(call: &Call, needs: &[Need]) -> Vec<Saved> {
             && needs.contains(&Need::Argument(name))
             && operand.state().version.is(&version)
     });
-    let before = (version.clone(), version.stamp().wrapping_sub(1));
-    let saved = |(name, operand): (_, &Tensor)| Saved {
-        name,
-        storage: operand.storage(),
-        version: Some(before.clone()),
-    };
-    operands.into_iter().map(saved).collect()
+    operands.into_iter().map(|(name, operand)| Saved::overwritten(name, operand)).collect()
 }
 
 fn needs_of(formula: &Formula, inputs: &[Input]) -> Vec<Need> {

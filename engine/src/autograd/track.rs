@@ -33,7 +33,7 @@ fn check_target(call: &Call) -> Result<()> {
     let is_pointwise = matches!(call.entry.op.body, op::Body::Pointwise(_));
     let writes = call.grad_fn.get().is_some() || (call.is_in_place() && is_pointwise);
     let Some(target) = call.target().filter(|_| writes) else { return Ok(()) };
-    ensure!(call.is_in_place(), Runtime, "`out=` cannot be used while an operand requires grad");
+    ensure!(call.is_in_place(), Runtime, "`out=` cannot be used while a tensor requires grad");
     let is_leaf = |tensor: &Tensor| matches!(tensor.stored_grad(), Grad::Leaf);
     if let Some(what) = target.state().autograd.restriction {
         return Err(restricted(what));
@@ -66,18 +66,30 @@ impl Tracker<'_> {
     }
 
     pub(crate) fn before_call(&self, call: &Call) -> Result<Option<Tracked>> {
-        if !self.is_tracking() || !call.has_operand(Tensor::requires_grad) {
+        let is_tracked = || {
+            call.has_operand(Tensor::requires_grad)
+                || call.target().is_some_and(Tensor::requires_grad)
+        };
+        if !self.is_tracking() || !is_tracked() {
             return Ok(None);
         }
-        let may_have_node = call.entry.op.grad_fn.is_some() || call.is_in_place();
-        if !may_have_node || call.entry.op.writes == Writes::GradFlags {
+        let op = call.entry.op;
+        let may_have_node = op.grad_fn.is_some() || op.saves.is_some() || call.is_in_place();
+        if !may_have_node || op.writes == Writes::GradFlags {
             return Ok(None);
         }
         check_target(call)?;
-        let (inputs, target) = (inputs_of(call)?, call.target());
-        if inputs.is_empty() {
+        // A view can require grad only because its base does. Its results then have a node too,
+        // although no gradient goes back to the view.
+        let template = call.entry.op.template;
+        if !call.operands().iter().any(|(name, it)| Some(*name) != template && it.requires_grad()) {
             return Ok(None);
         }
+        let target = call.target();
+        if let Some(target) = target {
+            target.bypass_hooks()?;
+        }
+        let inputs = inputs_of(call)?;
 
         Ok(Some(Tracked {
             inputs,
@@ -96,8 +108,6 @@ impl Tracker<'_> {
         computed: Option<&Tensor>,
     ) -> Result<()> {
         let results = result.tensors();
-        let is_split =
-            results.len() > 1 && results.iter().all(|result| result.state().base.is_some());
         for (nth, &result) in results.iter().enumerate().filter(|(_, it)| !it.dtype().is_integral())
         {
             let is_written = call.is_in_place();
@@ -118,12 +128,7 @@ impl Tracker<'_> {
                     node.name.set(own.filter(|_| !is_rebased).unwrap_or(node.name.get()));
                     node.is_atomic
                         .update(|is_atomic| is_atomic || (call.entry.op.atomic_backward)(call));
-                    if is_split && own.is_some() {
-                        result.update(|state| {
-                            state.autograd.restriction =
-                                Some("one of several views that an op gave")
-                        });
-                    }
+                    self.save_declared(call, &node, result)?;
                     if is_stored {
                         result.rewrite_history(node, 0, tracked.base.clone())?;
                     }
@@ -136,6 +141,7 @@ impl Tracker<'_> {
                 (None, _) => continue,
             };
             node.is_atomic.set((call.entry.op.atomic_backward)(call));
+            self.save_declared(call, &node, result)?;
             let node = self.located(node);
             if is_written && call.entry.op.writes != Writes::Strides {
                 result.rewrite_history(node, 0, tracked.base.clone())?;
@@ -144,6 +150,21 @@ impl Tracker<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Autograd cannot follow a write to one of the views that a single op gave.
+    pub(crate) fn restrict_views(&self, call: &Call, result: &Value) {
+        if !self.grad_enabled || call.grad_fn.get().is_none() {
+            return;
+        }
+        let views = result.tensors();
+        if views.iter().all(|view| view.state().base.is_some()) {
+            for view in views {
+                view.update(|state| {
+                    state.autograd.restriction = Some("one of several views that an op gave")
+                });
+            }
+        }
     }
 
     pub(crate) fn located(&self, mut node: Node) -> Rc<Node> {

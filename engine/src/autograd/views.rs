@@ -20,7 +20,6 @@ impl Tensor {
     pub(crate) fn is_stale_view(&self) -> bool {
         let state = self.state();
         state.autograd.stamp != state.version.stamp()
-            && state.autograd.restriction != Some(UNDER_NO_GRAD)
             && state.base.as_ref().is_some_and(Self::requires_grad)
     }
 
@@ -45,6 +44,13 @@ impl Tensor {
     pub(crate) fn base_as_input(&self) -> Result<Option<Input>> {
         let base = self.state().base.clone();
         base.map_or(Ok(None), |base| base.as_input(("base", 0)))
+    }
+
+    /// The gradient of a write through a view goes straight to the base, past the view's hooks.
+    pub(crate) fn bypass_hooks(&self) -> Result<()> {
+        let has_hooks =
+            matches!(self.stored_grad(), Grad::Node(node, _) if !node.hooks.borrow().is_empty());
+        if has_hooks { self.follow_base() } else { Ok(()) }
     }
 
     fn follow_base(&self) -> Result<()> {
@@ -76,11 +82,10 @@ impl Tensor {
         let written =
             Input { edge: Edge::Node(node, output), slot: ("view", 0), summary: self.summary() };
         let body = Body::Overwritten { base: base.storage_layout(), view: self.storage_layout() };
-        let body = match base.storage_layout().is_spaced() && self.storage_layout().is_spaced() {
-            true => body,
-            false => Body::Unsupported(
-                "gradients through a write to elements that share memory".to_owned(),
-            ),
+        let body = if base.storage_layout().is_spaced() && self.storage_layout().is_spaced() {
+            body
+        } else {
+            Body::Unsupported("gradients through a write to elements that share memory".to_owned())
         };
         let inputs = old_base.into_iter().chain([written]).collect();
         let mut node = Node::new(
@@ -97,12 +102,10 @@ impl Tensor {
 
 /// `body`, if strides say which elements of `base` the view sees.
 fn strided_within(view: &Tensor, base: &Tensor, body: Body) -> Body {
-    match view.storage().reads_same(&base.storage()) {
-        true => body,
-        false => Body::Unsupported(
-            "gradients through a write to a view that strides do not describe".to_owned(),
-        ),
+    if view.storage().reads_same(&base.storage()) {
+        return body;
     }
+    Body::Unsupported("gradients through a write to a view that strides do not describe".to_owned())
 }
 
 /// The cells of `layout` from `start` on, as an index on the device of `like`.

@@ -4,8 +4,9 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use crate::autograd::NO_DERIVATIVE;
-use crate::autograd::derivative::{Backward, Formula};
+use crate::autograd::derivative::Backward;
 use crate::autograd::graph::{Body, Grad, Input, Node};
+use crate::autograd::saved::Saved;
 use crate::autograd::saving::alias;
 use crate::autograd::views::{outside, restrided};
 use crate::error::{bail, ensure, error};
@@ -24,8 +25,8 @@ impl Node {
                 error!(Runtime, "an earlier backward pass has freed what {self:?} saved")
                     .with_hint("give the first one retain_graph=True, or compute the result again")
             }
-            Body::Formula(formula) => return self.check_saved(formula),
-            _ => return Ok(()),
+            Body::Formula(formula) => return self.check_saved(&formula.saved),
+            _ => return self.check_saved(&[]),
         };
         Err(error.telling("forward", self.op.map(|_| self.forward())))
     }
@@ -40,22 +41,17 @@ impl Node {
         Err(error.telling("forward", Some(self.forward())))
     }
 
-    fn check_saved(&self, formula: &Formula) -> Result<()> {
-        let is_changed =
-            |(version, stamp): &(crate::tensor::Version, u64)| version.stamp() != *stamp;
-        let Some(saved) =
-            formula.saved.iter().find(|saved| saved.version.as_ref().is_some_and(is_changed))
-        else {
-            return Ok(());
-        };
-        let changed = saved.storage.write_log().latest().map(|write| write.to_string());
-        Err(error!(
-            Runtime,
-            "a tensor that {self:?} needs has been modified by an inplace operation"
-        )
-        .telling("saved by", Some(format!("{}, as its `{}`", self.forward(), saved.name)))
-        .telling("changed by", changed)
-        .with_hint("use the op that is not in place there, or clone() the tensor before it"))
+    /// Checks what its formula saved, and what the op's record declares.
+    fn check_saved(&self, own: &[Saved]) -> Result<()> {
+        for saved in own.iter().chain(self.declared.borrow().iter().flatten()) {
+            if let Some(error) = saved.refusal(self.name.get()) {
+                let role = format!("{}, as its `{}`", self.forward(), saved.name);
+                return Err(error
+                    .telling("saved by", Some(role))
+                    .telling("changed by", saved.changed_by()));
+            }
+        }
+        Ok(())
     }
 
     /// The gradient of `input`, from that of the only output.
@@ -90,8 +86,13 @@ impl Node {
 
     /// Drops the saved tensors. As in PyTorch, a node that has none can run again.
     pub(super) fn free(&self) {
-        let has_saved = matches!(&*self.body.borrow(), Body::Formula(formula) if formula.saves_number || !formula.saved.is_empty());
-        if has_saved {
+        let has_saved = match &*self.body.borrow() {
+            Body::Formula(formula) => formula.saves_number || !formula.saved.is_empty(),
+            // PyTorch's node for a write through a view drops the op that it wraps.
+            Body::Overwritten { .. } => true,
+            _ => false,
+        };
+        if self.declared.take().is_some() || has_saved {
             self.body.replace(Body::Freed);
         }
     }

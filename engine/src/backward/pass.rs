@@ -198,8 +198,11 @@ impl<H: Host> Runner<'_, H> {
     fn step(&mut self, node: &Rc<Node>, mut grads: Vec<Option<Tensor>>) -> Result<(), H::Error> {
         let hooks = node.hooks.borrow().clone();
         for (output, hook) in &hooks {
-            grads[*output] =
-                grads[*output].take().map(|grad| self.hooked(hook, grad)).transpose()?;
+            match grads[*output].take() {
+                Some(grad) => grads[*output] = Some(self.hooked(hook, grad)?),
+                // Only other outputs of the node got a gradient. PyTorch calls the hook all the same.
+                None => drop(self.host.call_back(hook, vec![None])?),
+            }
         }
         let retained = node.retained.borrow().clone();
         for (output, grad) in grads.iter().enumerate() {
@@ -328,7 +331,8 @@ fn accumulate(cx: &mut Context, tensor: &Tensor, grad: &Tensor) -> Result<()> {
     let total = match known {
         None => cx.invoke_tensor(op!(accumulate_grad), args![grad, tensor])?,
         Some(known) => {
-            cx.tensor(if cx.is_grad_enabled() { "add" } else { "add_" }, args![known, grad])?
+            let add = if cx.is_grad_enabled() { op!(add) } else { op!(add_) };
+            cx.invoke_tensor(add, args![known, grad])?
         }
     };
     tensor.update(|state| state.autograd.gradient = Some(total));

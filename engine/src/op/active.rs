@@ -134,6 +134,13 @@ impl ActiveOp {
         self.running.is_empty()
     }
 
+    /// Whether PyTorch too reaches the running op through other ops, and gives it a node.
+    pub(crate) fn is_delegated(&self) -> bool {
+        let mut callers = self.callee.entry().into_iter().chain(self.running.iter().copied());
+        callers.next_back();
+        callers.all(Entry::delegates)
+    }
+
     /// The inner op that is running, unless there is none or the user would not know its name.
     pub(crate) fn inner_op(&self) -> Option<Entry> {
         let is_telling = |entry: &Entry| {

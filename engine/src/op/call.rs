@@ -6,7 +6,7 @@ use tsr_kernels::Executor;
 use super::extract::Argument;
 use super::promotion::Promotion;
 use super::{Entry, Signature, Writes};
-use crate::error::ensure;
+use crate::error::{ensure, error};
 use crate::{
     Category, DType, Device, MemoryFormat, Remarks, Result, Settings, Tensor, Value, dtypes,
 };
@@ -31,6 +31,7 @@ pub(crate) struct Call {
     pub executor: Executor,
     pub settings: Settings,
     pub grad_enabled: bool,
+    pub inference_mode: bool,
     /// Whether the user's code called it, and not another op or a derivative.
     pub is_direct: bool,
     pub grad_fn: Cell<Option<&'static str>>,
@@ -166,6 +167,21 @@ impl Call {
             ensure!(!is_tracked, Runtime, "`{name}` must not require grad");
         }
         Ok(())
+    }
+
+    /// An inference tensor has no version, so only inference mode may change it.
+    pub(crate) fn check_inference(&self) -> Result<()> {
+        let is_inference = |target: &Tensor| target.state().version.is_inference();
+        if self.inference_mode || !self.target().is_some_and(is_inference) {
+            return Ok(());
+        }
+        let is_allowed = self.entry.op.writes == Writes::GradFlags
+            && self.optional("requires_grad") != Some(true);
+        if is_allowed {
+            return Ok(());
+        }
+        let error = error!(Runtime, "an inference tensor cannot be changed outside inference_mode");
+        Err(error.with_hint("clone() it first"))
     }
 
     /// For an op that does not convert its result for `out=`.

@@ -51,6 +51,9 @@ pub(crate) enum Body {
     Composite(fn(&mut Context, &Call) -> Result<Value>),
 }
 
+/// Names what is saved for the gradient of the parameter that it is given.
+pub(crate) type Saves = fn(&Call, &str) -> &'static [&'static str];
+
 /// Everything about one op. Binding, every form, completion and help all read this.
 pub(crate) struct Op {
     pub key: Key,
@@ -83,6 +86,9 @@ pub(crate) struct Op {
     grad_fn_in_place: Option<&'static str>,
     /// A composite without one is differentiated through the ops that it calls.
     pub derivative: Option<Derivative>,
+    /// What PyTorch saves for the gradient of an operand, beyond what tsr's own derivative reads:
+    /// parameters, and `"result"`. Backward refuses to run after a write to one of them.
+    pub saves: Option<Saves>,
     /// Whether its backward kernel on a GPU adds atomically, and has no deterministic form.
     pub atomic_backward: fn(&Call) -> bool,
     /// The operand of which it takes only the shape, and which gets no gradient.
@@ -135,6 +141,7 @@ impl Op {
             grad_fn: None,
             grad_fn_in_place: None,
             derivative: None,
+            saves: None,
             atomic_backward: |_| false,
             template: None,
             overlap_check: OverlapCheck::Operands,
@@ -272,6 +279,11 @@ impl Op {
 
     pub(crate) const fn derivative(mut self, derivative: Derivative) -> Self {
         self.derivative = Some(derivative);
+        self
+    }
+
+    pub(crate) const fn saves(mut self, saves: Saves) -> Self {
+        self.saves = Some(saves);
         self
     }
 

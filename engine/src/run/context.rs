@@ -117,6 +117,16 @@ impl Context {
         self.globals.grad_enabled = enabled;
     }
 
+    /// As `torch.is_inference_mode_enabled`.
+    pub fn is_inference_mode(&self) -> bool {
+        self.globals.inference_mode
+    }
+
+    /// Whether new tensors are inference tensors. It leaves [`Self::is_grad_enabled`] as it is.
+    pub fn set_inference_mode(&mut self, is_on: bool) {
+        self.globals.inference_mode = is_on;
+    }
+
     /// Says where in the user's code the next ops come from.
     pub fn set_place(&mut self, place: Place) {
         self.location.place = Some(place);
@@ -174,7 +184,7 @@ impl Context {
         Tracker {
             op: self.active.as_ref(),
             place: self.place(),
-            grad_enabled: self.globals.grad_enabled,
+            grad_enabled: self.globals.records_graph(),
             is_in_backward: self.autograd.is_in_backward,
         }
     }

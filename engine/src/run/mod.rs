@@ -93,7 +93,8 @@ impl Context {
             device: self.globals.default_device,
             executor: Executor::Cpu,
             settings: self.globals.settings,
-            grad_enabled: self.globals.grad_enabled,
+            grad_enabled: self.globals.records_graph(),
+            inference_mode: self.globals.inference_mode,
             is_direct: self.active.is_none() && !self.autograd.is_in_backward,
             grad_fn: Cell::new(entry.grad_fn()),
             remarks: Rc::clone(&self.fresh_remarks),
@@ -156,7 +157,7 @@ impl Context {
             result: &recorded,
             remarks,
             location: &cx.location,
-            grad_enabled: cx.globals.grad_enabled,
+            grad_enabled: cx.globals.records_graph(),
         });
         error.map_or(Ok(recorded), Err)
     }
@@ -174,6 +175,7 @@ impl Context {
     fn perform(&mut self, call: &Call) -> Result<Value> {
         placement::check(call)?;
         call.check_device_takes()?;
+        call.check_inference()?;
         let tracked = self.tracker().before_call(call)?;
         let op = self.active_op();
         let (earlier_writes, was_within) = (op.writes.len(), op.is_within_derivative);
@@ -193,6 +195,9 @@ impl Context {
         versions::count_write(call);
         if let Some(tracked) = tracked {
             self.tracker().after_call(call, tracked, &result, computed.as_ref())?;
+        }
+        if let Value::Tuple(_) = result {
+            self.tracker().restrict_views(call, &result);
         }
         if let (Some(true), Value::Tensor(leaf)) = (call.optional("requires_grad"), &result) {
             leaf.require_grad()?;

@@ -57,7 +57,8 @@ impl Context {
                 entered.uncertainties = None;
             }
             cx.globals.settings = replay.settings;
-            cx.globals.grad_enabled = false;
+            // The call may write to tensors that were made in inference mode.
+            (cx.globals.grad_enabled, cx.globals.inference_mode) = (false, true);
             let mut failure = None;
             let args = replay.args.map(&mut |value| match value {
                 Value::Device(device) if !replay.is_as_written && is_from(device) => {

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use tsr_kernels::{FloatToInt, Kernel};
 
-use crate::autograd::{Grad, UNDER_NO_GRAD};
+use crate::autograd::UNDER_NO_GRAD;
 use crate::device::rules::NewMemory;
 use crate::error::ensure;
 use crate::op::Call;
@@ -30,14 +30,11 @@ pub(crate) fn view(call: &Call, storage: Storage, layout: Layout) -> Result<Tens
     if call.grad_fn.get().is_some() {
         state.base = Some(input.state().base.clone().unwrap_or_else(|| input.clone()));
         state.autograd.stamp = state.version.stamp();
-        state.autograd.restriction = input.state().autograd.restriction;
-        // So it stays unless the op is tracked, and gives it a node.
-        if input.requires_grad() {
-            state.autograd.grad = Grad::Leaf;
-            if !call.grad_enabled {
-                state.autograd.restriction = Some(UNDER_NO_GRAD);
-            }
-        }
+        state.autograd.restriction = if call.grad_enabled {
+            input.state().autograd.restriction
+        } else {
+            Some(UNDER_NO_GRAD)
+        };
     }
     Ok(Tensor::from_state(state))
 }

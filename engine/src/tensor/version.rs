@@ -12,6 +12,8 @@ struct Counts {
     shown: Cell<usize>,
     /// Every step of every op counts here, so it never goes back.
     writes: Cell<u64>,
+    /// Whether the tensors were made in inference mode, where PyTorch gives them no version.
+    is_inference: Cell<bool>,
 }
 
 impl Version {
@@ -31,6 +33,19 @@ impl Version {
     /// It changes with each write.
     pub(crate) fn stamp(&self) -> u64 {
         self.0.writes.get()
+    }
+
+    pub(crate) fn is_inference(&self) -> bool {
+        self.0.is_inference.get()
+    }
+
+    pub(crate) fn make_inference(&self) {
+        self.0.is_inference.set(true);
+    }
+
+    /// Counts from zero, for an alias whose writes autograd must not notice.
+    pub(crate) fn restarted(&self) -> Self {
+        Self(Rc::new(Counts { is_inference: self.0.is_inference.clone(), ..Counts::default() }))
     }
 
     pub(crate) fn count_write(&self) {

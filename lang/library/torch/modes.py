@@ -46,9 +46,19 @@ def enable_grad(function: Any = None) -> Any:
     return _Mode(True) if function is None else _Mode(True)(function)
 
 
+class _InferenceMode(_Mode):
+    def _switch(self, value: Any) -> Any:
+        is_on, grad_enabled = value
+        before = torch.is_inference_mode_enabled()
+        _tsr.set_inference_mode(is_on)
+        return before, super()._switch(grad_enabled)
+
+
 def inference_mode(mode: Any = True) -> Any:
-    """Taken as no_grad."""
-    return no_grad(mode) if callable(mode) else _Mode(not mode)
+    """As no_grad, and autograd can never use the tensors that are made under it."""
+    if callable(mode):
+        return _InferenceMode((True, False))(mode)
+    return _InferenceMode((mode, not mode))
 
 
 class set_grad_enabled(_Mode):

@@ -70,6 +70,11 @@ static FUNCTIONS: &[Native] = &[
             .map(|(_, value, _)| value)
             .into())
     }),
+    Native::new("set_inference_mode", "is_on", |this, args| {
+        let is_on = this.truth(&args["is_on"])?;
+        this.engine.set_inference_mode(is_on);
+        Ok(Value::None)
+    }),
     Native::new("set_grad_enabled", "enabled", |this, args| {
         let enabled = this.truth(&args["enabled"])?;
         this.engine.set_grad_enabled(enabled);

@@ -62,6 +62,10 @@ pub(super) static FUNCTIONS: &[Native] = &[
         .help("Writes tensors with their strides and shared storages, in dicts, lists and tuples."),
     Native::new("is_tensor", "obj", |_, args| Ok(args["obj"].tensor().is_ok().into()))
         .help("Whether obj is a tensor."),
+    Native::new("is_inference_mode_enabled", "", |this, _| {
+        Ok(this.engine.is_inference_mode().into())
+    })
+    .help("True under inference_mode."),
     Native::new("is_grad_enabled", "", |this, _| Ok(this.engine.is_grad_enabled().into()))
         .help("False under no_grad."),
     Native::new("use_deterministic_algorithms", "mode, *, warn_only=False", |this, args| {

@@ -3,6 +3,7 @@
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
 use crate::autograd::Backward;
+use crate::error::bail;
 use crate::op::term::Term;
 use crate::{args, op};
 
@@ -24,7 +25,20 @@ pub(in crate::ops) fn between(d: &Backward, low: f64, high: f64) -> Term {
     d.stepwise(is_between.select(d.grad(), 0.0), d.input())
 }
 
+/// In place, PyTorch takes the sign of the input from the result.
+fn sign_is_lost(parameter: &'static str) -> Term {
+    Term::deferred(move |_| {
+        bail!(
+            Runtime,
+            "with a negative {parameter} it has no gradient in place; call out-of-place version"
+        )
+    })
+}
+
 pub(in crate::ops) fn leaky_relu(d: &Backward) -> Term {
+    if d.call().is_in_place() && d.call().get::<f64>("negative_slope") < 0.0 {
+        return sign_is_lost("slope");
+    }
     let sloped = d.input().and(op!(gt), 0).select(d.grad(), d.grad() * d.arg("negative_slope"));
     d.stepwise(sloped, d.input())
 }
@@ -42,6 +56,9 @@ pub(in crate::ops) fn prelu(d: &Backward) -> Term {
 }
 
 pub(in crate::ops) fn elu(d: &Backward, [alpha, scale, rate]: [f64; 3]) -> Term {
+    if d.call().is_in_place() && alpha < 0.0 {
+        return sign_is_lost("alpha");
+    }
     let input = d.wide(d.input());
     let below = (&input * rate).then(op!(exp)) * (rate * alpha * scale);
     d.grad() * input.and(op!(gt), 0).select(scale, below)

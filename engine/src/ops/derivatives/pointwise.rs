@@ -3,6 +3,7 @@
 use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, PI};
 
 use crate::autograd::Backward;
+use crate::op::Call;
 use crate::op::term::Term;
 use crate::{Entry, args, op};
 
@@ -21,6 +22,15 @@ pub(in crate::ops) fn sub(d: &Backward) -> Term {
 
 pub(in crate::ops) fn mul(d: &Backward) -> Term {
     d.grad() * d.arg(if d.wrt == "input" { "other" } else { "input" })
+}
+
+/// With a rounding mode the gradient is zero, but PyTorch saves what it would without.
+pub(in crate::ops) fn div_saves(call: &Call, wrt: &str) -> &'static [&'static str] {
+    match (call.optional::<&str>("rounding_mode"), wrt) {
+        (None, _) => &[],
+        (Some(_), "input") => &["other"],
+        (Some(_), _) => &["input", "other"],
+    }
 }
 
 pub(in crate::ops) fn div(d: &Backward) -> Term {
@@ -201,8 +211,10 @@ pub(in crate::ops) fn erf(d: &Backward) -> Term {
 
 pub(in crate::ops) fn sinc(d: &Backward) -> Term {
     let (input, angle) = (d.input(), d.input() * PI);
-    let slope = (&angle * angle.then(op!(cos)) - angle.then(op!(sin))) / (&input * angle);
-    input.and(op!(eq), 0).select(0.0, d.grad() * slope)
+    // Near zero the divisor underflows before the input does.
+    let divisor = &input * &input * PI;
+    let slope = (&angle * angle.then(op!(cos)) - angle.then(op!(sin))) / &divisor;
+    divisor.and(op!(eq), 0).select(0.0, d.grad() * slope)
 }
 
 pub(in crate::ops) fn logit(d: &Backward) -> Term {

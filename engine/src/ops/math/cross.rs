@@ -12,6 +12,7 @@ pub(super) static OPS: &[Op] = &[
         .forms(&[Function, Method, Out])
         .dtypes(DTypes::NUMBERS)
         .grad_fn("LinalgCrossBackward0")
+        .saves(|_, wrt| if wrt == "input" { &["other"] } else { &["input"] })
         .autocast_cuda(Cast::Promote)
         .aten("cross cross.out")
         .help("The cross product along a dim, by default the first of size 3."),
@@ -21,6 +22,7 @@ pub(super) static OPS: &[Op] = &[
         .dtypes(DTypes::NUMBERS)
         .grad_fn("LinalgCrossBackward0")
         .key("linalg_cross")
+        .saves(|_, wrt| if wrt == "input" { &["other"] } else { &["input"] })
         .aten("linalg_cross linalg_cross.out")
         .help("The cross product along a dim."),
 ];

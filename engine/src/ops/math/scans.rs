@@ -61,12 +61,14 @@ pub(super) static OPS: &[Op] = &[
         .dtypes(DTypes::REAL)
         .reads(Reads::InputFirst)
         .grad_fn("CummaxBackward0")
+        .saves(|_, _| &["input"])
         .help("The greatest element so far along a dim, and its last index."),
     Op::composite("cummin", WITH_PLACES, |cx, call| running_extreme(cx, call, false))
         .forms(&[Function, Method, Out])
         .dtypes(DTypes::REAL)
         .reads(Reads::InputFirst)
         .grad_fn("CumminBackward0")
+        .saves(|_, _| &["input"])
         .help("The least element so far along a dim, and its last index."),
     Op::composite("softmin", WITH_IMPLICIT_DIM, softmin)
         .forms(&[Function])

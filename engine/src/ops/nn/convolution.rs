@@ -34,6 +34,7 @@ const fn in_family(op: Op) -> Op {
         .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
         .dtypes(DTypes::NUMBERS)
         .grad_fn("ConvolutionBackward0")
+        .saves(|_, _| &["input", "weight"])
         .derivative(derivatives::convolution)
 }
 

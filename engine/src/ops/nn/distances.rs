@@ -36,6 +36,7 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[Function])
     .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
     .grad_fn("NormBackward1")
+    .saves(|_, _| &["result"])
     .autocast_cuda(Cast::Steps)
     .aten("pairwise_distance")
     .help("The p-norm of x1 - x2 + eps along the last dim."),
@@ -48,6 +49,7 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[Function])
     .dtypes(DTypes::FLOATS)
     .grad_fn("CdistBackward0")
+    .saves(|_, _| &["x1", "x2", "result"])
     .autocast(Cast::Float32)
     .aten("cdist")
     .help("The distance from each row of x1 to each of x2. Above 25 rows, p=2 uses a product."),

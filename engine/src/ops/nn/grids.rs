@@ -19,6 +19,7 @@ pub(super) static OPS: &[Op] = &[
     .dtypes(DTypes::FLOATS)
     .grad_fn("GridSampler2DBackward0")
     .atomic_backward(|_| true)
+    .saves(|_, _| &["input", "grid"])
     .autocast_cpu(Cast::Float32)
     .autocast_cuda(Cast::Promote)
     .help("Interpolates input at the points of grid, which are (x, y) or (x, y, z)."),

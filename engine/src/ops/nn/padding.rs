@@ -28,6 +28,12 @@ pub(super) static OPS: &[Op] = &[
         _ => false,
     })
     .leaves_unwritten("PyTorch wraps into cells that it has yet to write: crop first, and then pad")
+    .saves(|call, _| match call.get("mode") {
+        "constant" => &[],
+        // It saves no tensor, but cannot run twice.
+        "circular" => &["pad"],
+        _ => &["input"],
+    })
     .autocast_cpu(Cast::By(autocast_on_cpu))
     .aten("pad")
     .help("Extends or crops the last dims. pad has (before, after) for each, from the last."),

@@ -10,7 +10,6 @@ use crate::op::plan::{Compute, Plan};
 use crate::op::{Call, HostOperands, Op, RunsIn, Writes};
 use crate::ops::derivatives;
 use crate::run::view;
-use crate::tensor::Version;
 use crate::{Context, Layout, Result, Tensor, Tuple, Value, args, op};
 
 pub(super) static OPS: &[Op] = &[
@@ -29,17 +28,17 @@ pub(super) static OPS: &[Op] = &[
         .help("The same elements, outside autograd."),
     Op::composite("data", INPUT, |cx, call| {
         let data = cx.invoke_tensor(op!(detach), args![call.input()])?;
-        data.update(|state| state.version = Version::default());
+        data.update(|state| state.version = state.version.restarted());
         Ok(data.into())
     })
     .forms(&[Property])
     .runs_in(RunsIn::Engine)
     .aten("data")
     .help("The same elements, outside autograd, which does not even count writes to them."),
-    query("is_leaf", &[Property], |call| answer(call.input().grad_fn().is_none()))
+    query("is_leaf", &[Property], |call| answer(call.input().checked_grad_fn()?.is_none()))
         .aten("is_leaf")
         .help("Whether no op that autograd follows has made it."),
-    query("grad_fn", &[Property], |call| answer(call.input().grad_fn()))
+    query("grad_fn", &[Property], |call| answer(call.input().checked_grad_fn()?))
         .help("The autograd node that made it, or None."),
     query("grad", &[Property], |call| answer(call.input().state().autograd.gradient.clone()))
         .help("The gradient that backward() has left here, or None."),
@@ -59,9 +58,18 @@ pub(super) static OPS: &[Op] = &[
         .derivative(derivatives::identity)
         .runs_in(RunsIn::Engine)
         .internal("backward"),
-    query("_version", &[Property], |call| answer(call.input().state().version.get()))
-        .aten("_version")
-        .help("How many ops have written to it or to its views."),
+    query("is_inference", &[Function, Method], |call| {
+        answer(call.input().state().version.is_inference())
+    })
+    .aten("is_inference")
+    .help("Whether it was made under inference_mode."),
+    query("_version", &[Property], |call| {
+        let version = &call.input().state().version;
+        ensure!(!version.is_inference(), Runtime, "an inference tensor has no version");
+        answer(version.get())
+    })
+    .aten("_version")
+    .help("How many ops have written to it or to its views."),
     query("_base", &[Property], |call| answer(call.input().state().base.clone()))
         .help("The tensor that it is a view of, or None."),
     query("_is_view", &[Method], |call| answer(call.input().state().base.is_some()))

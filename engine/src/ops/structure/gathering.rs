@@ -36,11 +36,13 @@ pub(super) static OPS: &[Op] = &[
     .grad_fn("GatherBackward0")
     .derivative(|d| ELEMENTS.reading(d))
     .bad_index(|_| ErrorKind::Runtime)
+    .saves(|_, _| &["input"])
     .aten("gather gather.out")
     .help("For each index, the element at its place, with the index as its coordinate in dim."),
     Op::composite("take", &["input: Tensor, index: Tensor"], take)
         .forms(&[Function, Method, Out])
         .grad_fn("TakeBackward0")
+        .saves(|_, _| &["input", "index"])
         .aten("take take.out")
         .help("The elements at these positions in row-major order."),
     Op::composite(

@@ -34,6 +34,7 @@ pub(super) static OPS: &[Op] = &[
     Op::composite("masked_select", &["input: Tensor, mask: Tensor"], masked_select)
         .forms(&[Function, Method, Out])
         .grad_fn("MaskedSelectBackward0")
+        .saves(|_, _| &["input", "mask"])
         .aten("masked_select masked_select.out")
         .help("The elements where mask is true, as a vector."),
     Op::composite(

@@ -134,8 +134,8 @@ fn kron(cx: &mut Context, call: &Call) -> Result<Value> {
     let outer: Dims = sizes(input).flat_map(|size| [size, 1]).collect();
     let inner: Dims = sizes(other).flat_map(|size| [1, size]).collect();
     let shape: Dims = sizes(input).zip(sizes(other)).map(|(a, b)| a.saturating_mul(b)).collect();
-    let outer = cx.invoke(op!(view), args![input, outer])?;
-    let inner = cx.invoke(op!(view), args![other, inner])?;
+    let outer = cx.invoke(op!(_unsafe_view), args![input, outer])?;
+    let inner = cx.invoke(op!(_unsafe_view), args![other, inner])?;
     let product = cx.invoke(op!(mul), args![outer, inner])?;
     cx.invoke(op!(_unsafe_view), args![product, shape])
 }

@@ -44,6 +44,7 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(&[Form::Function, Method, InPlace])
     .grad_fn("PutBackward0")
+    .saves(|_, wrt| if wrt == "source" { &["source"] } else { &[] })
     .aten("put put_")
     .help("Writes or adds source to the elements at these positions in row-major order."),
     Op::planned(
@@ -86,6 +87,7 @@ pub(super) static OPS: &[Op] = &[
     })
     .forms(FORMS)
     .grad_fn("ScatterReduceBackward0")
+    .saves(|_, _| &["input", "index", "src", "result"])
     .aten("scatter_reduce.two scatter_reduce.two_out scatter_reduce_.two")
     .help("As scatter, but takes the sum, prod, mean, amax or amin of what meets."),
     Op::planned(
@@ -97,6 +99,7 @@ pub(super) static OPS: &[Op] = &[
     .grad_fn("IndexAddBackward0")
     .derivative(|d| SLICES.adding(d))
     .bad_index(|call| if adds_by_scatter(call) { ErrorKind::Runtime } else { ErrorKind::Index })
+    .saves(|_, wrt| if wrt == "source" { &["source"] } else { &[] })
     .aten("index_add index_add.out index_add_")
     .help("Adds alpha times each slice of source to the slice that index lists for it."),
     Op::planned("index_combined", INDEX_REDUCE, |call| combine_slices(call, reduction(call)?))
@@ -116,6 +119,7 @@ pub(super) static OPS: &[Op] = &[
     })
     .forms(FORMS)
     .grad_fn("IndexReduceBackward0")
+    .saves(|_, _| &["input", "index", "source", "result"])
     .aten("index_reduce index_reduce.out index_reduce_")
     .help("As index_add, but takes the prod, mean, amax or amin of what meets."),
     Op::planned(
@@ -126,6 +130,7 @@ pub(super) static OPS: &[Op] = &[
     .forms(FORMS)
     .grad_fn("IndexCopyBackward0")
     .derivative(|d| SLICES.replacing(d))
+    .saves(|_, wrt| if wrt == "source" { &["source"] } else { &[] })
     .autocast_cpu(Cast::Promote)
     .aten("index_copy index_copy.out index_copy_")
     .help("Copies each slice of source to the slice that index lists for it."),

@@ -15,6 +15,10 @@ pub(super) static OPS: &[Op] = &[
         .host_operands(HostOperands::Indices)
         .shown_as("indexing")
         .notation(Notation::Subscript)
+        .saves(|call, _| {
+            let has_mask = call.value("index").tensors().iter().any(|it| it.dtype() == DType::Bool);
+            if has_mask { &["index"] } else { &[] }
+        })
         .help("x[index]."),
     Op::composite("__setitem__", &["input: Tensor, index: any, value: any"], set)
         .forms(&[Method])

@@ -196,6 +196,7 @@ pub(super) static OPS: &[Op] = &[
     Op::composite("_unsafe_view", &["input: Tensor, size: Size"], |cx, call| {
         let view = cx.invoke_tensor(op!(view), args![call.input(), call.value("size")])?;
         view.disown();
+        view.update(|state| state.version = state.version.restarted());
         Ok(view.into())
     })
     .grad_fn("UnsafeViewBackward0")

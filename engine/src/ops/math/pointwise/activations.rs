@@ -60,6 +60,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .dtypes(DTypes::FLOATS)
     .grad_fn("LeakyReluBackward0")
     .derivative(activations::leaky_relu)
+    .saves(result_if_in_place)
     .aten("leaky_relu leaky_relu_")
     .help("Scales the negative elements."),
     special("prelu", &["input: Tensor, weight: Tensor"], prelu)
@@ -68,6 +69,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .dtypes(DTypes::FLOATS)
         .grad_fn("PreluKernelBackward0")
         .derivative(activations::prelu)
+        .saves(|_, _| &["input", "weight"])
         .autocast(Cast::Lower)
         .aten("prelu")
         .help("leaky_relu, with a slope for each channel."),
@@ -91,6 +93,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .dtypes(DTypes::FLOATS)
         .grad_fn("EluBackward0")
         .derivative(|d| activations::elu(d, [d.call().get("alpha"), 1.0, 1.0]))
+        .saves(result_if_in_place)
         .aten("elu elu_")
         .help("alpha * (exp(x) - 1) below zero, and x above."),
     special("selu", MAY_OVERWRITE, selu)
@@ -99,6 +102,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .dtypes(DTypes::FLOATS)
         .grad_fn("EluBackward0")
         .derivative(|d| activations::elu(d, [SELU_ALPHA, SELU_SCALE, 1.0]))
+        .saves(result_if_in_place)
         .aten("selu selu_")
         .help("elu, scaled to keep a variance of 1."),
     special("celu", &["input: Tensor, alpha: float = 1.0, inplace: bool = False"], celu)
@@ -110,6 +114,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
             let alpha = d.call().get("alpha");
             activations::elu(d, [alpha, 1.0, alpha.recip()])
         })
+        .saves(result_if_in_place)
         .aten("celu celu_")
         .help("alpha * (exp(x / alpha) - 1) below zero, and x above."),
     special("gelu", &["input: Tensor, *, approximate: str = 'none'"], gelu)
@@ -211,6 +216,11 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .namespaces(&[Namespace::FUNCTIONAL])
     .help("x - tanh(x)."),
 ];
+
+/// In place, PyTorch has only the result left to work the gradient out from.
+fn result_if_in_place(call: &Call, _: &str) -> &'static [&'static str] {
+    if call.is_in_place() { &["result"] } else { &[] }
+}
 
 fn input(call: &Call) -> Result<Elementwise<'_>> {
     Elementwise::of_input(call, call.input().dtype())

@@ -72,6 +72,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .dtypes(DTypes::REAL)
         .grad_fn("CopysignBackward0")
         .derivative(pointwise::copysign)
+        .saves(|_, _| &["result"])
         .aten(
             "copysign.Tensor copysign.Scalar copysign.out copysign.Scalar_out \
              copysign_.Tensor copysign_.Scalar",
@@ -126,6 +127,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .forms(EVERY_FORM)
         .grad_fn("LdexpBackward0")
         .derivative(pointwise::ldexp)
+        .saves(|_, _| &["result"])
         .aten("ldexp.Tensor ldexp.out ldexp_")
         .help("input * 2^other."),
     derived(

@@ -71,6 +71,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .grad_fn("DivBackward0")
     .derivative(pointwise::div)
     .notation(Notation::Infix("/"))
+    .saves(pointwise::div_saves)
     .aten(
         "div.Tensor div.Scalar div.Tensor_mode div.Scalar_mode div.out div.out_mode \
              div.Scalar_out div.Scalar_mode_out div_.Tensor div_.Tensor_mode div_.Scalar \
@@ -124,6 +125,10 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .grad_fn("PowBackward0")
     .derivative(pointwise::pow)
     .notation(Notation::Infix("**"))
+    .saves(|call, _| match call.value("exponent") {
+        Value::Tensor(_) => &["result"],
+        _ => &[],
+    })
     .autocast_cuda(Cast::Float32)
     .aten(
         "pow.Tensor_Tensor pow.Tensor_Scalar pow.Scalar pow.Tensor_Tensor_out \

@@ -28,6 +28,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .dtypes(DTypes::INEXACT)
         .grad_fn("AddcdivBackward0")
         .derivative(pointwise::addcdiv)
+        .saves(|_, _| &["tensor2"])
         .autocast_cuda(Cast::Promote)
         .aten("addcdiv addcdiv.out addcdiv_")
         .help("input + value * tensor1 / tensor2."),
@@ -35,6 +36,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .dtypes(DTypes::INEXACT)
         .grad_fn("LerpBackward0")
         .derivative(pointwise::lerp)
+        .saves(|call, _| if call.value("weight").as_tensor().is_some() { &["weight"] } else { &[] })
         .aten(
             "lerp.Scalar lerp.Tensor lerp.Scalar_out lerp.Tensor_out lerp_.Scalar \
              lerp_.Tensor",

@@ -60,12 +60,14 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .forms(USUAL_FORMS)
         .grad_fn("SgnBackward0")
         .derivative(zero)
+        .saves(|_, _| &["input", "result"])
         .aten("sgn sgn.out sgn_")
         .help("As sign; a complex number is divided by its size."),
     special("angle", TENSOR, angle)
         .forms(NOT_IN_PLACE)
         .grad_fn("AngleBackward0")
         .derivative(zero)
+        .saves(|_, _| &["input"])
         .aten("angle angle.out")
         .help("The angle in the complex plane, in radians."),
     unary("reciprocal", F::Reciprocal, Float)
@@ -185,19 +187,19 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     unary("asinh", F::Asinh, Float)
         .aliases(&["arcsinh"])
         .grad_fn("AsinhBackward0")
-        .derivative(|d| d.grad() * (d.input().squared() + 1.0).then(op!(rsqrt)))
+        .derivative(|d| d.unless_in_place(d.grad() * (d.input().squared() + 1.0).then(op!(rsqrt))))
         .aten("asinh asinh.out asinh_ arcsinh arcsinh.out arcsinh_")
         .help("The inverse of sinh."),
     unary("acosh", F::Acosh, Float)
         .aliases(&["arccosh"])
         .grad_fn("AcoshBackward0")
-        .derivative(|d| d.grad() * (d.input().squared() - 1.0).then(op!(rsqrt)))
+        .derivative(|d| d.unless_in_place(d.grad() * (d.input().squared() - 1.0).then(op!(rsqrt))))
         .aten("acosh acosh.out acosh_ arccosh arccosh.out arccosh_")
         .help("The inverse of cosh."),
     unary("atanh", F::Atanh, Float)
         .aliases(&["arctanh"])
         .grad_fn("AtanhBackward0")
-        .derivative(|d| d.grad() / (1.0 - d.input().squared()))
+        .derivative(|d| d.unless_in_place(d.grad() / (1.0 - d.input().squared())))
         .aten("atanh atanh.out atanh_ arctanh arctanh.out arctanh_")
         .help("The inverse of tanh."),
     unary("sinc", F::Sinc, Float)
@@ -233,7 +235,9 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .forms(USUAL_FORMS)
         .dtypes(DTypes::REAL)
         .grad_fn("ErfinvBackward0")
-        .derivative(|d| d.result().squared().then(op!(exp)) / FRAC_2_SQRT_PI * d.grad())
+        .derivative(|d| {
+            d.input().then(op!(erfinv)).squared().then(op!(exp)) / FRAC_2_SQRT_PI * d.grad()
+        })
         .autocast_cuda(Cast::Float32)
         .aten("erfinv erfinv.out erfinv_")
         .help("The inverse of erf."),

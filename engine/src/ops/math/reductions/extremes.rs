@@ -89,6 +89,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     )
     .forms(FORMS)
     .grad_fn("AminmaxBackward0")
+    .saves(|_, _| &["result"])
     .aten("aminmax aminmax.out")
     .help("The least and the greatest element."),
 ];

@@ -74,6 +74,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     Op::composite("dist", &["input: Tensor, other: Tensor, p: float = 2"], dist)
         .host_operands(HostOperands::Scalars)
         .grad_fn("DistBackward0")
+        .saves(|_, _| &["input", "other", "result"])
         .autocast_cuda(Cast::Float32)
         .aten("dist")
         .help("The p-norm of input - other."),

@@ -31,6 +31,7 @@ pub(super) static OPS: &[Op] = &[Op::planned(
 .grad_fn("UpsampleBackward0")
 .derivative(|d| windows::resampling(d, backward_kernel))
 .atomic_backward(has_atomic_backward)
+.saves(|call, _| if is_average_pooling(call) { &["input"] } else { &[] })
 .autocast_cpu(Cast::By(|call| match (call.get("mode"), call.input().rank()) {
     ("area", 5) => Cast::Float32,
     _ => Cast::None,
@@ -178,13 +179,18 @@ fn interpolate(call: &Call) -> Result<Plan> {
     Ok(result.launch(kernel, precision, vec![input.into()]).into())
 }
 
+/// PyTorch pools for the mode `area`, unless a plain mean will do.
+fn is_average_pooling(call: &Call) -> bool {
+    let is_mean =
+        call.optional::<Vec<i64>>("size").is_some_and(|size| size.iter().all(|&to| to == 1));
+    call.get::<&str>("mode") == "area" && !is_mean
+}
+
 fn has_atomic_backward(call: &Call) -> bool {
     match call.get("mode") {
         _ if call.get("antialias") => true,
         "linear" => true,
-        "area" => {
-            !call.optional::<Vec<i64>>("size").is_some_and(|size| size.iter().all(|&to| to == 1))
-        }
+        "area" => is_average_pooling(call),
         // If the mode is on already, PyTorch resamples by indexing.
         "bicubic" | "trilinear" => !call.settings.deterministic,
         _ => false,

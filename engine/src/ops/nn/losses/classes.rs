@@ -19,6 +19,7 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     .namespaces(&[Namespace::FUNCTIONAL])
     .dtypes(DTypes::FLOATS)
     .grad_fn("NllLossBackward0")
+    .saves(|_, _| &["input", "target", "weight"])
     .autocast(Cast::Float32)
     .aten("nll_loss nll_loss_nd")
     .help("Minus the log-probability that input gives to each target class."),
@@ -33,6 +34,7 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     .namespaces(&[Namespace::FUNCTIONAL])
     .dtypes(DTypes::FLOATS)
     .grad_fn("NllLossBackward0")
+    .saves(|_, _| &["target", "weight"])
     .autocast_cpu(Cast::Float32)
     .autocast_cuda(Cast::Steps)
     .aten("cross_entropy_loss")

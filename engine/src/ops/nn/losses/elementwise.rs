@@ -27,6 +27,9 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
         .namespaces(&[Namespace::FUNCTIONAL])
         .dtypes(DTypes::FLOATS)
         .grad_fn("MseLossBackward0")
+        .saves(|call, _| {
+            if call.optional::<&Tensor>("weight").is_some() { &[] } else { &["input", "target"] }
+        })
         .autocast(Cast::By(autocast_unless_weighted))
         .aten("mse_loss")
         .help("(input - target)²."),
@@ -40,6 +43,7 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     .namespaces(&[Namespace::FUNCTIONAL])
     .dtypes(DTypes::FLOATS)
     .grad_fn("SmoothL1LossBackward0")
+    .saves(|call, _| if call.get::<f64>("beta") == 0.0 { &[] } else { &["input", "target"] })
     .autocast(Cast::Float32)
     .aten("smooth_l1_loss")
     .help("Quadratic for errors below beta, and with slope 1 above."),
@@ -53,6 +57,7 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     .namespaces(&[Namespace::FUNCTIONAL])
     .dtypes(DTypes::FLOATS)
     .grad_fn("HuberLossBackward0")
+    .saves(|_, _| &["input", "target"])
     .autocast(Cast::Float32)
     .aten("huber_loss")
     .help("Quadratic for errors below delta, and with slope delta above."),
@@ -84,6 +89,7 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     .namespaces(&[Namespace::FUNCTIONAL])
     .dtypes(DTypes::FLOATS)
     .grad_fn("BinaryCrossEntropyWithLogitsBackward0")
+    .saves(|_, _| &["input", "target", "weight", "pos_weight"])
     .autocast(Cast::Float32)
     .aten("binary_cross_entropy_with_logits")
     .help("binary_cross_entropy of sigmoid(input), without overflow."),

@@ -25,6 +25,7 @@ const BATCH_NORM: Op = Op::composite(
 .namespaces(&[Namespace::FUNCTIONAL])
 .dtypes(DTypes::FLOATS)
 .grad_fn("NativeBatchNormBackward0")
+.saves(|_, _| &["input", "weight", "running_mean", "running_var"])
 .help("Standardizes each channel: in training by the batch, which updates the running statistics.");
 
 pub(in crate::ops::nn) static OPS: &[Op] = &[
@@ -48,6 +49,7 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     .namespaces(&[Namespace::FUNCTIONAL])
     .dtypes(DTypes::FLOATS)
     .grad_fn("ViewBackward0")
+    .saves(|_, _| &["input"])
     .help("Standardizes each channel of each sample."),
     Op::composite(
         "group_norm",
@@ -59,6 +61,7 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
     .dtypes(DTypes::FLOATS)
     .grad_fn("NativeGroupNormBackward0")
+    .saves(|_, _| &["input", "weight"])
     .autocast_cuda(Cast::Float32)
     .aten("group_norm")
     .help("Standardizes each group of channels of each sample."),

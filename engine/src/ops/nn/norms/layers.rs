@@ -24,6 +24,7 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
     .dtypes(DTypes::FLOATS)
     .grad_fn("NativeLayerNormBackward0")
+    .saves(|_, _| &["input", "weight", "bias"])
     .autocast_cuda(Cast::Float32)
     .aten("layer_norm")
     .help("Brings the last dims to mean 0 and variance 1, then scales and shifts."),
@@ -35,6 +36,7 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     )
     .forms(&[Function])
     .dtypes(DTypes::FLOATS)
+    .saves(|_, _| &["input", "weight", "bias"])
     .autocast_cuda(Cast::Float32)
     .aten("native_layer_norm")
     .help("layer_norm, with the mean and the reciprocal of the deviation that it used."),

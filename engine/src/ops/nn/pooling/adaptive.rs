@@ -19,6 +19,7 @@ const fn averaging<const RANK: usize>(name: &'static str, grad_fn: &'static str)
         .grad_fn(grad_fn)
         .derivative(|d| windows::adaptive_average(d, RANK))
         .atomic_backward(|call| !is_mean(call, RANK))
+        .saves(|call, _| if is_mean(call, RANK) { &[] } else { &["input"] })
         .help("The averages of as many windows as output_size asks for.")
 }
 

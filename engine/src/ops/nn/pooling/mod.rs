@@ -50,6 +50,7 @@ const fn average<const RANK: usize>(name: &'static str, grad_fn: &'static str) -
         .grad_fn(grad_fn)
         .derivative(|d| windows::resampling(d, windows::kernel_of))
         .atomic_backward(|_| RANK == 3)
+        .saves(|_, _| &["input"])
         .help("The average of each window.")
 }
 

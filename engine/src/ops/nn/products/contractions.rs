@@ -52,6 +52,12 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     )
     .forms(&[Function])
     .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
+    .saves(|_, wrt| match wrt {
+        "input1" => &["input2", "weight"],
+        "input2" => &["input1", "weight"],
+        "weight" => &["input1", "input2"],
+        _ => &[],
+    })
     .autocast_cuda(Cast::Promote)
     .aten("bilinear")
     .help("input1 @ weight[k] @ input2 + bias[k], for each output feature k."),

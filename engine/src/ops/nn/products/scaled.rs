@@ -69,6 +69,11 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     )
     .forms(FORMS)
     .grad_fn("AddrBackward0")
+    .saves(|_, wrt| match wrt {
+        "vec1" => &["vec2"],
+        "vec2" => &["vec1"],
+        _ => &[],
+    })
     .autocast_cuda(Cast::Lower)
     .aten("addr addr.out addr_")
     .help("beta * input + alpha * outer(vec1, vec2). With beta=0, input is not read."),
