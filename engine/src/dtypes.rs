@@ -86,9 +86,10 @@ pub(crate) fn checked(value: Scalar, dtype: DType) -> Result<Scalar> {
 
 /// As [`checked`] where PyTorch fills a single element: a 16-bit float may then become infinite.
 pub(crate) fn checked_single(value: Scalar, dtype: DType) -> Result<Scalar> {
-    match dtype.is_half() {
-        true => Ok(checked(value, DType::Float64)?.cast(dtype)),
-        false => checked(value, dtype),
+    if dtype.is_half() {
+        Ok(checked(value, DType::Float64)?.cast(dtype))
+    } else {
+        checked(value, dtype)
     }
 }
 

@@ -64,7 +64,7 @@ pub use device::{
 };
 pub use diagnose::Case;
 pub use error::{Error, ErrorKind, Result};
-pub use findings::{Finding, FindingKind, Findings};
+pub use findings::{Finding, FindingKind, Findings, UserWarning};
 pub use history::{Chain, Effect, Event, LastWrite, OperandSnapshot, Trace};
 pub use layout::{MemoryFormat, Tuple};
 pub use limits::{check_memory, poll_memory, set_garbage_collector, set_memory_limit};

@@ -160,9 +160,10 @@ impl Printer {
 
     /// How many of a dim's `size` indices are shown.
     fn shown_of(&self, size: usize) -> usize {
-        match self.layout.numel() <= self.options.threshold {
-            true => size,
-            false => size.min(self.options.edge_items.saturating_mul(2)),
+        if self.layout.numel() <= self.options.threshold {
+            size
+        } else {
+            size.min(self.options.edge_items.saturating_mul(2))
         }
     }
 

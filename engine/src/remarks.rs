@@ -33,6 +33,8 @@ pub struct Remarks {
     pub citations: Vec<(Device, &'static Citation)>,
     /// Labelled details, such as the source indices of a resampling.
     pub facts: Vec<(&'static str, String)>,
+    /// What PyTorch warns of in the op that is running.
+    pub(crate) warnings: Vec<String>,
 }
 
 impl Remarks {

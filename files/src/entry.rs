@@ -73,7 +73,7 @@ impl Item {
                     item.collect(at.child(&nth.to_string(), &format!("{class}[{nth}]")), found);
                 }
             }
-            Self::Dict(entries) => {
+            Self::Dict(entries, _) => {
                 for (nth, (key, item)) in entries.iter().enumerate() {
                     if let Some(literal) = key.literal() {
                         item.collect(at.child(&key.as_name(), &format!("dict[{literal}]")), found);
@@ -89,7 +89,7 @@ impl Item {
                 let at = Position { is_within_placeholder: true, ..at };
                 match &**state {
                     Self::Tuple(items) if items.is_empty() => {}
-                    Self::Tuple(_) | Self::List(_) | Self::Dict(_) if !state.is_empty() => {
+                    Self::Tuple(_) | Self::List(_) | Self::Dict(..) if !state.is_empty() => {
                         state.collect(at, found);
                     }
                     _ => state.collect(at.child("data", "data"), found),

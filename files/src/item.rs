@@ -13,7 +13,7 @@ pub enum Item {
     Bytes(Tensor),
     Tuple(Vec<Item>),
     List(Vec<Item>),
-    Dict(Vec<(Item, Item)>),
+    Dict(Vec<(Item, Item)>, DictClass),
     /// An object that tsr does not build, by its class's name, and the data that it was saved with.
     Placeholder {
         name: String,
@@ -21,6 +21,13 @@ pub enum Item {
     },
     /// A value, and something that the file stores with it but that loading leaves out.
     WithExtra(Box<Item>, Box<Extra>),
+}
+
+/// A comparison of files takes both classes alike, as Python's `==` does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DictClass {
+    Plain,
+    Ordered,
 }
 
 /// Such as a file's metadata, or a tensor's attributes.
@@ -39,6 +46,10 @@ impl<T: Into<Value>> From<T> for Item {
 }
 
 impl Item {
+    pub(crate) fn dict(entries: Vec<(Self, Self)>) -> Self {
+        Self::Dict(entries, DictClass::Plain)
+    }
+
     pub(crate) fn placeholder(name: &str, state: Self) -> Self {
         Self::Placeholder { name: printable(name), state: Box::new(state) }
     }
@@ -68,7 +79,7 @@ impl Item {
     pub fn is_empty(&self) -> bool {
         match self {
             Self::Tuple(items) | Self::List(items) => items.is_empty(),
-            Self::Dict(entries) => entries.is_empty(),
+            Self::Dict(entries, _) => entries.is_empty(),
             _ => false,
         }
     }
@@ -90,7 +101,7 @@ impl Item {
                 Self::Leaf(value) => found.extend(value.as_tensor()),
                 Self::Bytes(tensor) => found.push(tensor),
                 Self::Tuple(items) | Self::List(items) => waiting.extend(items),
-                Self::Dict(entries) => {
+                Self::Dict(entries, _) => {
                     waiting.extend(entries.iter().flat_map(|(key, value)| [key, value]));
                 }
                 Self::Placeholder { state, .. } => waiting.push(state),
@@ -107,7 +118,7 @@ impl Item {
 
     /// Flattens the item, for the formats that hold nothing but named tensors.
     pub(crate) fn named_tensors(&self, format: &str) -> Result<Vec<(String, Tensor)>> {
-        if !matches!(self, Self::Dict(_)) {
+        if !matches!(self, Self::Dict(..)) {
             return Err(invalid(format!("a {format} file holds a dict of tensors")));
         }
         let mut tensors = Vec::new();

@@ -22,7 +22,7 @@ use std::path::Path;
 
 pub use atomic::write_atomically;
 pub use entry::Entry;
-pub use item::{Extra, Item};
+pub use item::{DictClass, Extra, Item};
 pub use read::{Contents, FileHold, Placement, load, open};
 use tsr_engine::Context;
 

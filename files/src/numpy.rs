@@ -101,7 +101,7 @@ pub(crate) fn read_archive(archive: &Archive, device: Device) -> Result<Item> {
         };
         Ok((name.into(), item))
     };
-    archive.names.iter().map(entry).collect::<Result<_>>().map(Item::Dict)
+    archive.names.iter().map(entry).collect::<Result<_>>().map(Item::dict)
 }
 
 /// A tensor that is dense in column-major order stays so.

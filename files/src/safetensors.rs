@@ -75,13 +75,13 @@ pub(crate) fn read(file: &Part, device: Device) -> Result<Item> {
         };
         entries.push((name.as_str().into(), item));
     }
-    let mut item = Item::Dict(entries);
+    let mut item = Item::dict(entries);
     let mut metadata = BTreeMap::from_iter(header.metadata().clone().unwrap_or_default());
     if let Some(format) = metadata.remove(FORMAT) {
         item = item.with_bookkeeping("framework", format.as_str().into());
     }
     let metadata = metadata.iter().map(|(key, text)| (key.as_str().into(), text.as_str().into()));
-    Ok(item.with("metadata", Item::Dict(metadata.collect())))
+    Ok(item.with("metadata", Item::dict(metadata.collect())))
 }
 
 pub(crate) fn write(cx: &mut Context, item: &Item, mut file: impl Write) -> Result<()> {

@@ -46,7 +46,7 @@ def warn(message: Any, category: Any = None, stacklevel: int = 1) -> None:
         _tsr.complain(f"{_tsr.place()}: {type(warning).__name__}: {warning}")
 
 
-def _from_torch(message: str) -> None:
+def _warn_unseen(message: str) -> None:
     """For a warning that a finding shows already."""
     _is_left_to_show(UserWarning(message))
 

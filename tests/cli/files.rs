@@ -25,6 +25,20 @@ fn what_is_saved_loads_again() {
 }
 
 #[test]
+fn a_save_keeps_conjugate_views_and_the_class_of_a_dict() {
+    let code = "
+z = torch.ones(1, dtype=torch.complex64)
+torch.save([z, z.conj(), nn.ReLU().state_dict()], 'a.pt')
+plain, conjugate, state = torch.load('a.pt')
+plain += 1j
+print(conjugate, conjugate.is_conj(), type(state).__name__)
+torch.save([z, z.real], 'b.pt')";
+    let ended = Scratch::with(&[]).run(&["-c", code]);
+    assert_eq!(ended.out, "tensor([1.-1.j]) True OrderedDict\n");
+    assert_has(&ended.err, "one storage cannot be saved both as complex64 and as float32");
+}
+
+#[test]
 fn a_save_that_fails_leaves_the_old_file_and_nothing_else() {
     let scratch = Scratch::with(&[("a.npz", "old")]);
     let ended = scratch

@@ -176,10 +176,13 @@ fn code_of(text: &str) -> String {
     Regex::new(r"(?m)(^|\s)//.*").unwrap().replace_all(code, "").into_owned()
 }
 
-/// Finds the methods that are called on `self`, or on the interpreter or the context.
+/// Finds the methods that are called on `self`, or on the interpreter or the context, and that the
+/// file does not define itself.
 fn own_calls(code: &str) -> Vec<String> {
     let call = Regex::new(r"\b(?:self|this|interpreter|cx)\s*\.(\w+)\(").unwrap();
-    call.captures_iter(code).map(|found| found[1].to_owned()).collect()
+    let names = call.captures_iter(code).map(|found| found[1].to_owned());
+    let is_own = |name: &str| ["(", "<"].iter().any(|it| code.contains(&format!("fn {name}{it}")));
+    names.filter(|name| !is_own(name)).collect()
 }
 
 /// Finds the path behind each name that `lib.rs` re-exports.

@@ -42,12 +42,13 @@ def outcome(sample: str, dtype: torch.dtype) -> str:
 
 
 def is_near(expected: str, actual: str, share: float) -> bool:
-    """Whether one tensor is off by at most `share` of its largest element."""
-    (header, *wanted), (our_header, *found) = expected.split(), actual.split()
-    slack = share * max(abs(float(word)) for word in wanted)
+    """Whether the numbers are off by at most `share` of the largest, and all else is equal."""
+    pairs = list(zip(expected.split(), actual.split(), strict=True))
+    numbers = [(float(a), float(b)) for a, b in pairs if "[" not in a]
+    slack = share * max(abs(a) for a, _ in numbers)
     assert math.isfinite(slack), "a sample with a tolerance must have a finite result"
-    pairs = zip(wanted, found, strict=True)
-    return header == our_header and all(abs(float(a) - float(b)) <= slack for a, b in pairs)
+    are_alike = all(a == b for a, b in pairs if "[" in a)
+    return are_alike and all(abs(a - b) <= slack for a, b in numbers)
 
 
 def check(sample: str, *recorded: str, ulps: int = 0) -> None:

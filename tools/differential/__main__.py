@@ -27,6 +27,8 @@ from .shrink import shrink
 BATCH = 250
 AGREE, UNSUPPORTED = "agree", "unsupported"
 AMBIGUOUS, PYTORCH_CRASHES = "PyTorch's own kernels disagree", "PyTorch crashes"
+UNDEFINED = "undefined, and tsr warns of the overlap"
+NUMERIC = {"finite value", "inf or NaN", "sign of zero"}
 
 
 @dataclass
@@ -48,6 +50,8 @@ def check(tsr: Path, seeds: list[str], shrinks: bool) -> list[Outcome]:
             outcomes.append(Outcome(seeds[nth], AGREE))
         elif difference.kind == UNSUPPORTED:
             outcomes.append(Outcome(seeds[nth], UNSUPPORTED, difference.detail))
+        elif difference.kind in NUMERIC and difference.position in ours.overlaps:
+            outcomes.append(Outcome(seeds[nth], UNDEFINED))
         else:
             suspects[nth] = difference
 

@@ -33,6 +33,8 @@ class Trace:
     raised: str | None = None
     message: str = ""
     unsupported: str | None = None
+    # The positions of the statements at which tsr warned of an `overlap`.
+    overlaps: set[int] = field(default_factory=set)
 
 
 # A program, and PyTorch's trace of it.
@@ -61,6 +63,8 @@ def read_traces(output: str) -> list[Trace]:
             states.append((states[-1] if states else {}) | eval(rest, new_scope()))
         elif mark == "@raised":
             traces[-1].raised, traces[-1].message = eval(rest, new_scope())
+        elif traces and "warning[overlap]" in line:
+            traces[-1].overlaps.add(len(traces[-1].states))
         elif traces and (gap := UNSUPPORTED.search(line)):
             traces[-1].unsupported = gap[1]
     return traces

@@ -99,7 +99,9 @@ impl Tracker<'_> {
 
     /// Has `node` refuse the writes that the op's record lists, as PyTorch's node would.
     pub(crate) fn save_declared(&self, call: &Call, node: &Node, result: &Tensor) -> Result<()> {
-        let Some(saves) = call.entry.op.saves else { return Ok(()) };
+        // PyTorch has no node for a step that only tsr takes.
+        let has_node = self.op.is_some_and(ActiveOp::is_delegated);
+        let Some(saves) = call.entry.op.saves.filter(|_| has_node) else { return Ok(()) };
         let tracked = call.operands().into_iter().filter(|(_, tensor)| tensor.requires_grad());
         let mut names = Vec::from_iter(tracked.flat_map(|(wrt, _)| saves(call, wrt)));
         if names.is_empty() {

@@ -7,6 +7,7 @@ use super::graph::{Body, Grad, Input, Node};
 use super::views::restricted;
 use crate::error::{ensure, error};
 use crate::op::plan::{Compute, InputData};
+use crate::op::pointwise::{Pointwise, Yields};
 use crate::op::{self, ActiveOp, Call, Writes};
 use crate::{Place, Result, Tensor, Value};
 
@@ -74,7 +75,10 @@ impl Tracker<'_> {
             return Ok(None);
         }
         let op = call.entry.op;
-        let may_have_node = op.grad_fn.is_some() || op.saves.is_some() || call.is_in_place();
+        let compares =
+            matches!(op.body, op::Body::Pointwise(Pointwise { yields: Yields::Bool, .. }));
+        let has_own_node = (op.grad_fn.is_some() || op.saves.is_some()) && !compares;
+        let may_have_node = has_own_node || call.is_in_place();
         if !may_have_node || op.writes == Writes::GradFlags {
             return Ok(None);
         }

@@ -29,6 +29,8 @@ const CUTTING: &[&str] = &[
     "normal",
     "normal_",
     "histc",
+    "linspace",
+    "logspace",
     "set",
     "native_layer_norm",
     "logical_and",
@@ -63,15 +65,18 @@ const CONSTANT: &[&str] = &[
     "imag input",
 ];
 
-/// The gradients that end in an error. PyTorch has only those of `digamma` and `as_strided_scatter`,
-/// which tsr refuses for a view that overlaps itself.
+/// The gradients that end in an error. Those of `acosh` and its kin do so only in place. PyTorch
+/// has only those of `digamma` and `as_strided_scatter`, and the latter is wrong.
 const REFUSED: &[&str] = &[
     "__rfloordiv__ input",
     "__rfloordiv__ other",
     "__rmod__ input",
     "__rmod__ other",
+    "acosh input",
     "as_strided_scatter input",
     "as_strided_scatter src",
+    "asinh input",
+    "atanh input",
     "bernoulli input",
     "binary_cross_entropy weight",
     "bincount weights",

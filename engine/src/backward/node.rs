@@ -10,6 +10,7 @@ use crate::autograd::saved::Saved;
 use crate::autograd::saving::alias;
 use crate::autograd::views::{outside, restrided};
 use crate::error::{bail, ensure, error};
+use crate::op::Writes;
 use crate::op::term::Term;
 use crate::{Context, Dims, Entry, Result, Summary, Tensor, Tuple, args, op};
 
@@ -88,8 +89,10 @@ impl Node {
     pub(super) fn free(&self) {
         let has_saved = match &*self.body.borrow() {
             Body::Formula(formula) => formula.saves_number || !formula.saved.is_empty(),
-            // PyTorch's node for a write through a view drops the op that it wraps.
-            Body::Overwritten { .. } => true,
+            // PyTorch's node for the user's write through a view drops the op that it wraps.
+            Body::Overwritten { .. } => {
+                self.op.is_some_and(|it| it.is_in_place() || it.op.writes == Writes::Part)
+            }
             _ => false,
         };
         if self.declared.take().is_some() || has_saved {

@@ -187,7 +187,7 @@ impl<H: Host> Runner<'_, H> {
         }
         let cx = self.host.as_mut();
         if self.pass.inputs.is_none() && leaf.requires_grad() {
-            accumulate(cx, leaf, &grad)?;
+            accumulate(cx, leaf, &grad, grad.has_one_handle())?;
         }
         let kept = leaf.state().autograd.gradient.clone().filter(|_| self.pass.inputs.is_none());
         self.watch.arrive(cx, kept.as_ref().unwrap_or(&grad))?;
@@ -210,7 +210,7 @@ impl<H: Host> Runner<'_, H> {
             self.deliver((node.serial, output), grad);
             let keepers = retained.iter().filter(|(own, _)| *own == output);
             for keeper in keepers.filter_map(|(_, keeper)| keeper.upgrade()) {
-                accumulate(self.host.as_mut(), &keeper, grad)?;
+                accumulate(self.host.as_mut(), &keeper, grad, false)?;
             }
         }
         if self.useful.as_ref().is_some_and(|useful| !useful.contains(&node.serial)) {
@@ -243,7 +243,7 @@ impl<H: Host> Runner<'_, H> {
                     } else {
                         cx.without_autocast(|cx| evaluate(cx, node, &term))
                     };
-                    Some(grad.map_err(|error| error.telling("forward", Some(node.forward())))?)
+                    grad.map_err(|error| error.telling("forward", Some(node.forward())))?
                 }
                 (None, _) => None,
             };
@@ -324,12 +324,13 @@ fn first_gradient(cx: &mut Context, root: &Tensor, given: Option<&Tensor>) -> Re
     cx.invoke_tensor(op!(to), args![given, root.dtype()])
 }
 
-/// Adds to `.grad`. A new one is a copy, with the strides that the tensor is promised.
-fn accumulate(cx: &mut Context, tensor: &Tensor, grad: &Tensor) -> Result<()> {
+/// Adds to `.grad`. A new one has the strides that the tensor is promised. It is a copy, unless
+/// nobody else holds `grad`, which `is_spare` says.
+fn accumulate(cx: &mut Context, tensor: &Tensor, grad: &Tensor, is_spare: bool) -> Result<()> {
     cx.touch(tensor)?;
     let known = tensor.state().autograd.gradient.clone();
     let total = match known {
-        None => cx.invoke_tensor(op!(accumulate_grad), args![grad, tensor])?,
+        None => cx.invoke_tensor(op!(accumulate_grad), args![grad, tensor, is_spare])?,
         Some(known) => {
             let add = if cx.is_grad_enabled() { op!(add) } else { op!(add_) };
             cx.invoke_tensor(add, args![known, grad])?
@@ -340,12 +341,12 @@ fn accumulate(cx: &mut Context, tensor: &Tensor, grad: &Tensor) -> Result<()> {
     Ok(())
 }
 
-/// Runs the ops of a derivative, which PyTorch may have in one kernel.
-fn evaluate(cx: &mut Context, node: &Node, derivative: &Term) -> Result<Tensor> {
+/// Runs the ops of a derivative, which PyTorch may have in one kernel. Some give no gradient.
+fn evaluate(cx: &mut Context, node: &Node, derivative: &Term) -> Result<Option<Tensor>> {
     if let Some(uncertainties) = cx.columns_mut().uncertainties() {
         uncertainties.start_derivative(node.is_atomic.get());
     }
-    let grad = derivative.tensor(cx);
+    let grad = derivative.value(cx).map(|grad| grad.as_tensor().cloned());
     if let Some(uncertainties) = cx.columns_mut().uncertainties() {
         uncertainties.finish_derivative();
     }

@@ -92,12 +92,15 @@ impl Pair {
         second.shape.clone_from(&first.shape);
         let times = a.numel() / first.numel().max(1);
         let part = |whole: &Tensor, layout| Tensor::new(whole.storage(), layout, whole.device());
-        Some(match times > 1 {
-            true if let (Ok(a), Ok(b)) = (part(a, first), part(b, second)) => {
+        Some(
+            if times > 1
+                && let (Ok(a), Ok(b)) = (part(a, first), part(b, second))
+            {
                 Self { parts: [a, b], times }
-            }
-            _ => Self { parts: [a.clone(), b.clone()], times: 1 },
-        })
+            } else {
+                Self { parts: [a.clone(), b.clone()], times: 1 }
+            },
+        )
     }
 
     fn difference(&self, tolerance: Tolerance) -> Difference {

@@ -11,7 +11,7 @@ use crate::Callee;
 use crate::globals::Globals;
 
 use crate::tensor::storage::WeakStorage;
-use crate::tensor::{State, ViewKind, check_dtype};
+use crate::tensor::{State, Version, ViewKind, check_dtype};
 use crate::uncertainty::Uncertainties;
 use crate::{Args, Column, Device, Entry, Place, Remarks, Result, Tensor, UncertaintyKind, Value};
 
@@ -34,6 +34,10 @@ pub(crate) struct Sandbox {
     borrowed: HashMap<u64, (Tensor, State)>,
     /// The private copy of each storage, so that views of one stay views of one.
     copies: HashMap<usize, WeakStorage>,
+    /// The same for each version.
+    versions: HashMap<usize, Version>,
+    /// The borrowed tensors that the code has used itself, and not only through a view.
+    used: HashSet<u64>,
     log: Log,
     /// Whether an op computed on the column's device.
     computed: bool,
@@ -79,6 +83,8 @@ impl Sandbox {
             first_serial: Tensor::next_serial(),
             borrowed: HashMap::new(),
             copies: HashMap::new(),
+            versions: HashMap::new(),
+            used: HashSet::new(),
             log: Log::default(),
             computed: false,
             stood_in: false,
@@ -153,7 +159,18 @@ impl Sandbox {
     }
 
     pub(super) fn borrow(&mut self, tensor: &Tensor) -> Result<()> {
-        if tensor.serial() >= self.first_serial || self.borrowed.contains_key(&tensor.serial()) {
+        if tensor.serial() >= self.first_serial || self.used.contains(&tensor.serial()) {
+            return Ok(());
+        }
+        self.swap_in_copy(tensor)?;
+        self.used.insert(tensor.serial());
+        self.vary(tensor)?;
+        self.effects.note_borrowed(tensor);
+        Ok(())
+    }
+
+    fn swap_in_copy(&mut self, tensor: &Tensor) -> Result<()> {
+        if self.borrowed.contains_key(&tensor.serial()) {
             return Ok(());
         }
         let device = self.home_of(tensor);
@@ -167,17 +184,22 @@ impl Sandbox {
         let is_aliased = original.is_aliased();
         let before = tensor.state().clone();
         let mut state = before.on_duplicate(copy);
+        state.version =
+            self.versions.entry(before.version.identity()).or_insert(state.version).clone();
+        // A varied input may get another layout or dtype, and so is no view any more.
+        if !matches!(self.mode, ColumnMode::Varied(_)) {
+            state.base.clone_from(&before.base);
+        }
         state.device = device;
         state.was_grown &= before.device == device;
         // Its other views still count, although they stay behind.
         if is_aliased {
             state.view_kind.get_or_insert(ViewKind::Other);
         }
+        let base = state.base.clone();
         tensor.update(|current| *current = state);
         self.borrowed.insert(tensor.serial(), (tensor.clone(), before));
-        self.vary(tensor)?;
-        self.effects.note_borrowed(tensor);
-        Ok(())
+        base.map_or(Ok(()), |base| self.swap_in_copy(&base))
     }
 
     pub(crate) fn start_op(&mut self, is_in_backward: bool) -> Result<()> {

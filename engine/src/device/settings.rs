@@ -5,7 +5,7 @@ use crate::{DType, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Settings {
-    /// The float dtype that totals are kept in; `None` leaves it to the device.
+    /// The float dtype to accumulate in; `None` leaves it to the device.
     pub accumulate: Option<DType>,
     /// As `torch.set_default_dtype`.
     pub default_dtype: DType,
@@ -63,7 +63,7 @@ impl Settings {
             (
                 "accumulate",
                 self.accumulate.map_or("None", DType::name),
-                "the float dtype that totals are kept in; None: the device's",
+                "the float dtype to accumulate in; None: the device's",
             ),
             ("default_dtype", self.default_dtype.name(), "torch.set_default_dtype"),
             ("detect_anomaly", flag(self.detect_anomaly), "a NaN in the backward pass is an error"),

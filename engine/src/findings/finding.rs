@@ -81,6 +81,16 @@ pub struct Finding {
     pub remedy: Option<String>,
 }
 
+/// A warning that PyTorch gives too, in tsr's words.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct UserWarning {
+    /// One line that says what is probably wrong.
+    pub message: String,
+    /// Whether a finding says the same, so that it need not be shown.
+    pub has_finding: bool,
+}
+
 impl Finding {
     pub(crate) fn new(kind: FindingKind, message: String) -> Self {
         Self { kind, place: None, message, story: Vec::new(), remedy: None }

@@ -17,7 +17,7 @@ mod words;
 use std::collections::HashSet;
 use std::rc::Weak;
 
-pub use finding::{Finding, FindingKind};
+pub use finding::{Finding, FindingKind, UserWarning};
 pub(crate) use overlap::WriteToCopy;
 pub(crate) use watcher::Watcher;
 
@@ -31,7 +31,7 @@ const MAX_PENDING: usize = 1000;
 #[derive(Default)]
 pub struct Findings {
     pending: Vec<Finding>,
-    warnings: Vec<String>,
+    warnings: Vec<UserWarning>,
     reported: HashSet<(FindingKind, Place)>,
     /// The lines whose backward pass has been reported, which may have a finding of their own too.
     reported_backward: HashSet<Place>,
@@ -52,7 +52,7 @@ impl Findings {
     }
 
     /// Gives the warnings that PyTorch itself would have given since the last call.
-    pub fn take_warnings(&mut self) -> Vec<String> {
+    pub fn take_warnings(&mut self) -> Vec<UserWarning> {
         std::mem::take(&mut self.warnings)
     }
 
@@ -84,9 +84,9 @@ impl Findings {
     }
 
     /// Passes on a warning that PyTorch gives too.
-    pub(crate) fn warn(&mut self, message: String) {
+    pub(crate) fn warn(&mut self, warning: UserWarning) {
         if self.warnings.len() < MAX_PENDING {
-            self.warnings.push(message);
+            self.warnings.push(warning);
         }
     }
 

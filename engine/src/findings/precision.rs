@@ -143,11 +143,11 @@ impl Watcher<'_> {
         let [got, exact] = [got, exact].map(|value| words::number(value.into(), dtype));
         let (verb, cause) = match fault.cancelled {
             Some(peak) => {
-                let [peak, step] = [peak, spacing(peak, accumulator)]
+                let [peak, ulp] = [peak, spacing(peak, accumulator)]
                     .map(|it| words::number(it.into(), accumulator));
                 let cause = format!(
-                    "terms as large as {peak} cancel; beside them {accumulator} counts in steps of {step}, \
-                     and loses the small terms"
+                    "terms as large as {peak} cancel; beside them one ULP of {accumulator} is \
+                     {ulp}, so the small terms are lost"
                 );
                 ("cancels", cause)
             }
@@ -298,7 +298,7 @@ impl Sum {
         let in_turn = Scalar::from(self.reduction.result(total, self.terms.len())).cast(self.dtype);
         match first.filter(|_| in_turn.to_f64() == self.got) {
             Some((nth, total, term)) => format!(
-                "after {nth} terms the total is {}, where {} counts in steps of {}, so adding {} \
+                "after {nth} terms the sum is {}, where one ULP of {} is {}, so adding {} \
                  changes nothing; {lost} terms are lost",
                 shown(total),
                 self.accumulator,
@@ -306,7 +306,7 @@ impl Sum {
                 shown(term),
             ),
             None => {
-                format!("the total grows until {} rounds most of each term away", self.accumulator)
+                format!("the sum grows until {} rounds most of each term away", self.accumulator)
             }
         }
     }

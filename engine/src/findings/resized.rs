@@ -1,6 +1,6 @@
 //! `resized-out`: an `out=` that had elements was given another shape.
 
-use super::{Finding, FindingKind, Watcher, words};
+use super::{Finding, FindingKind, UserWarning, Watcher, words};
 use crate::layout::cells::CellSet;
 use crate::{Layout, Tensor, Tuple};
 
@@ -13,7 +13,7 @@ impl Watcher<'_> {
         let after = target.storage_layout();
         let (from, to) = (Tuple(&before.shape), Tuple(&after.shape));
         let message = format!("{} resized `out` from {from} to {to}", self.op_name());
-        self.findings.warn(message.clone());
+        self.findings.warn(UserWarning { message: message.clone(), has_finding: true });
         if !self.wants(FindingKind::ResizedOut) {
             return;
         }

@@ -29,7 +29,7 @@ impl Event {
         }
         for accumulation in &self.remarks.accumulations {
             let (op, data, dtype) = (accumulation.op, accumulation.data, accumulation.dtype);
-            reasons.push(("total", format!("{op} keeps its total of {data} values in {dtype}")));
+            reasons.push(("sum", format!("{op} accumulates {data} values in {dtype}")));
         }
         for (device, citation) in &self.remarks.citations {
             reasons.push(("rule", format!("on {}, {}", device.kind(), citation.says)));

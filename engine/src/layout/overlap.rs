@@ -13,8 +13,3 @@ pub(crate) fn repeats(layout: &Layout) -> bool {
 pub(crate) fn is_evident(a: &Layout, b: &Layout) -> bool {
     is_dense(a) && is_dense(b) && spans_meet(a, b)
 }
-
-/// As [`is_evident`], without their being the same view.
-pub(crate) fn is_partial(a: &Layout, b: &Layout) -> bool {
-    is_evident(a, b) && (a.offset, a.end(), &a.strides) != (b.offset, b.end(), &b.strides)
-}

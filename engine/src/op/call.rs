@@ -197,6 +197,13 @@ impl Call {
     }
 
     /// Leaves a fact about this call, such as the indices that it read, for whoever shows it.
+    /// Gives a warning that PyTorch gives too, if the call is the user's own.
+    pub(crate) fn warn(&self, message: impl Into<String>) {
+        if self.is_direct {
+            self.remarks.borrow_mut().warnings.push(message.into());
+        }
+    }
+
     pub(crate) fn remark(&self, label: &'static str, text: String) {
         self.remarks.borrow_mut().state(label, text);
     }

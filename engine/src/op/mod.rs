@@ -89,6 +89,8 @@ pub(crate) struct Op {
     /// What PyTorch saves for the gradient of an operand, beyond what tsr's own derivative reads:
     /// parameters, and `"result"`. Backward refuses to run after a write to one of them.
     pub saves: Option<Saves>,
+    /// Whether PyTorch's last step is a view, such as a squeeze, so that the result is one.
+    pub ends_in_view: fn(&Call) -> bool,
     /// Whether its backward kernel on a GPU adds atomically, and has no deterministic form.
     pub atomic_backward: fn(&Call) -> bool,
     /// The operand of which it takes only the shape, and which gets no gradient.
@@ -142,6 +144,7 @@ impl Op {
             grad_fn_in_place: None,
             derivative: None,
             saves: None,
+            ends_in_view: |_| false,
             atomic_backward: |_| false,
             template: None,
             overlap_check: OverlapCheck::Operands,
@@ -284,6 +287,11 @@ impl Op {
 
     pub(crate) const fn saves(mut self, saves: Saves) -> Self {
         self.saves = Some(saves);
+        self
+    }
+
+    pub(crate) const fn ends_in_view(mut self, is_view: fn(&Call) -> bool) -> Self {
+        self.ends_in_view = is_view;
         self
     }
 

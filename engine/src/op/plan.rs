@@ -132,12 +132,16 @@ impl Compute {
     /// Fills the result from `source`, which is broadcast, and converted as the device converts.
     pub(crate) fn copy_from(self, call: &Call, source: KernelInput) -> Result<Self> {
         let truncates = !source.dtype.is_integral() && self.dtype.category() == Category::Integer;
+        if source.dtype.is_complex() && !self.dtype.is_complex() && self.dtype != DType::Bool {
+            call.warn("casting complex values to real discards the imaginary part");
+        }
         // A copy between devices converts on the host.
         let stays =
             matches!(&source.source, InputData::Tensor(tensor) if tensor.device() == call.device);
-        let rule = match truncates && stays {
-            true => call.consult(|rules| &rules.float_to_int).unwrap_or(FloatToInt::Fault),
-            false => FloatToInt::X86,
+        let rule = if truncates && stays {
+            call.consult(|rules| &rules.float_to_int).unwrap_or(FloatToInt::Fault)
+        } else {
+            FloatToInt::X86
         };
         let (dtype, source) = (self.dtype, source.broadcast_to(&self.layout.shape)?);
         Ok(self.launch(Kernel::Copy(rule), dtype, vec![source]))

@@ -28,7 +28,7 @@ use versions::Versions;
 pub(crate) use views::view;
 
 use crate::error::{check_interrupt, error};
-use crate::findings::WriteToCopy;
+use crate::findings::{UserWarning, WriteToCopy};
 use crate::history::{Ended, OperandSnapshot};
 use crate::op::plan::Plan;
 use crate::op::{ActiveOp, Body, Call, Signature};
@@ -113,6 +113,7 @@ impl Context {
         let copy = self.write_to_copy(call, args);
         self.observe(ActiveOp::of(call), copy, |cx| match cx.perform(call) {
             Err(error) if error.kind() == ErrorKind::Unsupported => cx.fall_back(call, args, error),
+            Ok(result) if (call.entry.op.ends_in_view)(call) => cx.view_of_all(call, result),
             result => result,
         })
     }
@@ -146,10 +147,17 @@ impl Context {
         };
 
         let cx = ScopeGuard::into_inner(cx);
-        let remarks = cx.fresh_remarks.take();
+        let mut remarks = cx.fresh_remarks.take();
+        let warnings = std::mem::take(&mut remarks.warnings);
         match cx.columns.innermost() {
+            // A warning would count among the prints, and a worker passes on none.
             Some(column) => column.note_remarks(&remarks),
-            None => cx.remarks.merge(&remarks),
+            None => {
+                cx.remarks.merge(&remarks);
+                for message in warnings {
+                    cx.findings.warn(UserWarning { message, has_finding: false });
+                }
+            }
         }
         cx.history.record(Ended {
             op: cx.active.take().expect("inner ops leave it in place"),

@@ -153,8 +153,7 @@ fn check_overlap(call: &Call, target: &Tensor) -> Result<()> {
     if call.entry.op.overlap_check == OverlapCheck::None || call.device.hides_strides() {
         return Ok(());
     }
-    let written = target.layout();
-    if overlap::repeats(&written) {
+    if overlap::repeats(&target.layout()) {
         let error = error!(
             Runtime,
             "{} writes to an expanded tensor, whose elements share memory", call.entry
@@ -167,10 +166,7 @@ fn check_overlap(call: &Call, target: &Tensor) -> Result<()> {
             OverlapCheck::Input => name == "input",
             OverlapCheck::Target | OverlapCheck::None => false,
         };
-        if is_checked
-            && operand.storage().is(&target.storage())
-            && overlap::is_partial(&operand.layout(), &written)
-        {
+        if is_checked && operand.partly_overlaps(target) {
             // An assignment to a slice copies too, and its user knows of no `other`.
             let source = if call.entry.op.writes == Writes::Copies {
                 "the source".to_owned()

@@ -4,12 +4,15 @@ use std::rc::Rc;
 
 use tsr_kernels::{FloatToInt, Kernel};
 
+use crate::autograd::Grad;
 use crate::autograd::UNDER_NO_GRAD;
 use crate::device::rules::NewMemory;
 use crate::error::ensure;
 use crate::op::Call;
 use crate::tensor::{Array, State, ViewKind, check_extent, garbage};
-use crate::{Context, Layout, Mark, MarkKind, Origin, Result, Scalar, Storage, Tensor};
+use crate::{
+    Context, Layout, Mark, MarkKind, Origin, Result, Scalar, Storage, Tensor, Value, args, op,
+};
 
 /// A view that belongs to the input's base, or the input itself restrided if the op is in place.
 pub(crate) fn view(call: &Call, storage: Storage, layout: Layout) -> Result<Tensor> {
@@ -40,6 +43,21 @@ pub(crate) fn view(call: &Call, storage: Storage, layout: Layout) -> Result<Tens
 }
 
 impl Context {
+    /// Views of the whole of each new result. Their nodes are named as the result's is.
+    pub(super) fn view_of_all(&mut self, call: &Call, result: Value) -> Result<Value> {
+        let mut failure = Ok(());
+        let views = result.map(&mut |value| {
+            let base = value.as_tensor().filter(|_| call.targets().is_empty())?;
+            let view = self.invoke_tensor(op!(alias), args![base]);
+            let view = view.map_err(|error| failure = Err(error)).ok()?;
+            if let (Grad::Node(node, _), Some(name)) = (view.stored_grad(), base.grad_fn()) {
+                node.name.set(name);
+            }
+            Some(view.into())
+        });
+        failure.map(|()| views)
+    }
+
     pub(super) fn logical_view(&mut self, call: &Call, shape: &[usize]) -> Result<Tensor> {
         let original = call.input().storage();
         let mirror = original.mirror(&call.input().storage_layout())?;
@@ -96,7 +114,7 @@ impl Context {
             tensor.state().version.count_write();
         }
         // PyTorch notices only after it has changed the shape, and leaves that.
-        let (needed, present) = (end * tensor.dtype().size(), storage.nbytes());
+        let (needed, present) = (end * tensor.dtype().size(), storage.window().end);
         let fits = storage.can_grow() || needed <= present;
         tensor.restride(storage, layout)?;
         ensure!(

@@ -134,9 +134,10 @@ impl Marks {
             let is_uniform =
                 codes[0].iter().fold(0, |other, code| other | (code ^ codes[0][0])) == 0;
             let mut counts = [0; 256];
-            match is_uniform {
-                true => counts[usize::from(codes[0][0])] = codes[0].len(),
-                false => codes[0].iter().for_each(|&code| counts[usize::from(code)] += 1),
+            if is_uniform {
+                counts[usize::from(codes[0][0])] = codes[0].len()
+            } else {
+                codes[0].iter().for_each(|&code| counts[usize::from(code)] += 1)
             }
             Vec::from_iter(counts.into_iter().enumerate().filter(|&(_, count)| count > 0))
         });

@@ -276,6 +276,11 @@ impl Tensor {
         MemoryFormat::suggested_by(&self.layout())
     }
 
+    /// Whether this is the only handle on it. Other tensors may share its storage all the same.
+    pub(crate) fn has_one_handle(&self) -> bool {
+        Rc::strong_count(&self.0) == 1
+    }
+
     /// Makes a view of a temporary count as a tensor in its own right.
     pub(crate) fn disown(&self) {
         self.update(|state| (state.view_kind, state.base) = (None, None));
@@ -283,8 +288,18 @@ impl Tensor {
 
     /// Whether the two share memory in a way that PyTorch notices, whatever their dtypes.
     pub(crate) fn evidently_overlaps(&self, other: &Self) -> bool {
-        let bytes = |tensor: &Self| cells::in_parts(&tensor.layout(), tensor.dtype().size(), 1);
-        self.storage().is(&other.storage()) && overlap::is_evident(&bytes(self), &bytes(other))
+        self.storage().is(&other.storage()) && overlap::is_evident(&self.bytes(), &other.bytes())
+    }
+
+    /// As [`Self::evidently_overlaps`], unless the two are the same view.
+    pub(crate) fn partly_overlaps(&self, other: &Self) -> bool {
+        let view = |it: &Self| (it.bytes().offset, it.bytes().end(), it.layout().strides);
+        self.evidently_overlaps(other) && view(self) != view(other)
+    }
+
+    /// Its view of the storage's bytes.
+    fn bytes(&self) -> Layout {
+        cells::in_parts(&self.layout(), self.dtype().size(), 1)
     }
 
     /// Whether it is an `nn.Parameter`.

@@ -1,5 +1,5 @@
 use std::cell::{Cell, OnceCell, RefCell, RefMut};
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 use std::rc::{Rc, Weak};
 use std::sync::atomic::AtomicBool;
 
@@ -20,6 +20,8 @@ pub struct Storage {
     /// Whether the last sign bit of each element is read and written inverted. That conjugates a
     /// complex number, and negates a real one.
     flipped: bool,
+    /// The bytes that PyTorch takes for the whole storage, if NumPy has lent it only a part.
+    window: Option<Rc<Range<usize>>>,
 }
 
 #[derive(Debug)]
@@ -170,7 +172,7 @@ impl Storage {
     }
 
     fn plain(shared: Rc<Shared>) -> Self {
-        Self { dtype: shared.dtype, flipped: false, shared }
+        Self { dtype: shared.dtype, flipped: false, window: None, shared }
     }
 
     /// Another storage with the same elements and marks.
@@ -185,12 +187,12 @@ impl Storage {
 
     /// The same bytes, as they are, read as `dtype`.
     pub(crate) fn read_as(&self, dtype: DType) -> Self {
-        Self { shared: Rc::clone(&self.shared), dtype, flipped: false }
+        Self { dtype, flipped: false, ..self.clone() }
     }
 
     /// The same bytes, read as `model` reads its own.
     pub(crate) fn read_like(&self, model: &Self) -> Self {
-        Self { flipped: model.flipped, ..self.read_as(model.dtype) }
+        Self { shared: Rc::clone(&self.shared), ..model.clone() }
     }
 
     /// The same bytes, read as they were when they were allocated.
@@ -199,11 +201,12 @@ impl Storage {
     }
 
     /// The conjugates of complex elements, or the negatives of floats.
-    pub(crate) fn flipped(&self) -> Self {
+    pub fn flipped(&self) -> Self {
         Self { flipped: !self.flipped, ..self.clone() }
     }
 
-    pub(crate) fn is_flipped(&self) -> bool {
+    /// Whether it comes from [`Self::flipped`].
+    pub fn is_flipped(&self) -> bool {
         self.flipped
     }
 
@@ -232,6 +235,23 @@ impl Storage {
 
     pub(crate) fn fix_size(&self) {
         self.shared.fixed_size.set(Some(self.nbytes()));
+    }
+
+    /// The same storage, of which users see only the cells that `view` spans.
+    pub(crate) fn narrowed_to(&self, view: &Layout) -> Self {
+        let [start, end] =
+            [view.offset, view.end().max(view.offset)].map(|it| it * self.dtype.size());
+        Self { window: Some(Rc::new(start..end)), ..self.clone() }
+    }
+
+    /// The bytes that users see as the storage, and that their offsets count from.
+    pub fn window(&self) -> Range<usize> {
+        self.window.as_deref().cloned().unwrap_or_else(|| 0..self.nbytes())
+    }
+
+    /// The cell that users call 0.
+    pub(crate) fn first_cell(&self) -> usize {
+        self.window().start / self.dtype.size()
     }
 
     pub(crate) fn can_grow(&self) -> bool {

@@ -30,6 +30,10 @@ impl Version {
         Rc::ptr_eq(&self.0, &other.0)
     }
 
+    pub(crate) fn identity(&self) -> usize {
+        Rc::as_ptr(&self.0).addr()
+    }
+
     /// It changes with each write.
     pub(crate) fn stamp(&self) -> u64 {
         self.0.writes.get()

@@ -83,7 +83,7 @@ pub(crate) fn read_archive(cx: &mut Context, archive: &Archive, place: Placement
             others.push((short.into(), archive.member(name)?.to_item()?));
         }
     }
-    Ok(item.with("members", Item::Dict(others)))
+    Ok(item.with("members", Item::dict(others)))
 }
 
 /// Whether `head` starts with the first pickle of a file in the older format.

@@ -10,7 +10,7 @@ use super::STORAGE_CLASSES;
 use super::arrays::Array;
 use super::pickle::{Id, Kind, Node, Pickle};
 use crate::item::flat;
-use crate::{Item, Placement, Result, invalid};
+use crate::{DictClass, Item, Placement, Result, invalid};
 
 const MAX_DEPTH: usize = 200;
 /// A pickle may refer to one list many times. It may grow by this much that way, in items and
@@ -132,9 +132,9 @@ impl<'a> Builder<'a> {
         ids.iter().map(|&id| self.item(id)).collect()
     }
 
-    fn dict(&mut self, entries: &[Id]) -> Result<Item> {
+    fn dict(&mut self, entries: &[Id], class: DictClass) -> Result<Item> {
         let entry = |&[key, value]: &[Id; 2]| Ok((self.item(key)?, self.item(value)?));
-        entries.as_chunks().0.iter().map(entry).collect::<Result<_>>().map(Item::Dict)
+        Ok(Item::Dict(entries.as_chunks().0.iter().map(entry).collect::<Result<_>>()?, class))
     }
 
     fn build(&mut self, id: Id) -> Result<Item> {
@@ -154,7 +154,7 @@ impl<'a> Builder<'a> {
             Kind::Bytes(_) => self.bytes(id)?.expect("the node holds bytes"),
             Kind::Tuple => Item::Tuple(self.items(&node.items)?),
             Kind::List => Item::List(self.items(&node.items)?),
-            Kind::Dict => self.dict(&node.entries)?,
+            Kind::Dict => self.dict(&node.entries, DictClass::Plain)?,
             Kind::Set(class) => self.set(class, &node.items)?,
             Kind::Global(name) => dtype_named(name).map_or_else(|| Item::bare(name), Item::from),
             &Kind::Persistent(key) => self.persistent(id, key)?,
@@ -234,7 +234,7 @@ impl<'a> Builder<'a> {
     /// and the others are extras.
     fn object(&mut self, class: &str, node: &Node, arguments: Id) -> Result<Item> {
         let mut parts = vec![
-            ("entries", self.dict(&node.entries)?),
+            ("entries", self.dict(&node.entries, DictClass::Plain)?),
             ("items", Item::List(self.items(&node.items)?)),
         ];
         if let Some(state) = node.state {
@@ -242,7 +242,7 @@ impl<'a> Builder<'a> {
         }
         parts.push(("arguments", self.item(arguments)?));
         let mut parts = parts.into_iter().filter(|(_, part)| !part.is_empty());
-        let state = parts.next().map_or(Item::Dict(Vec::new()), |(_, state)| state);
+        let state = parts.next().map_or(Item::dict(Vec::new()), |(_, state)| state);
         Ok(parts.fold(Item::placeholder(class, state), |object, (label, part)| {
             object.with(label, part)
         }))
@@ -251,7 +251,9 @@ impl<'a> Builder<'a> {
     fn allowed(&mut self, id: Id, callee: &str, arguments: &[Id]) -> Result<Option<Item>> {
         let pickle = self.pickle;
         Ok(match (callee.trim_start_matches("torch._utils."), arguments) {
-            ("collections.OrderedDict", []) => Some(self.dict(&pickle.nodes[id].entries)?),
+            ("collections.OrderedDict", []) => {
+                Some(self.dict(&pickle.nodes[id].entries, DictClass::Ordered)?)
+            }
             // Python 2 wrote this form.
             ("collections.OrderedDict", &[pairs]) => {
                 let pairs = pickle.nodes[pairs]
@@ -259,7 +261,9 @@ impl<'a> Builder<'a> {
                     .iter()
                     .map(|&pair| pickle.nodes[pair].items.first_chunk::<2>());
                 let pairs: Option<Vec<[Id; 2]>> = pairs.map(Option::<&_>::copied).collect();
-                pairs.map(|pairs| self.dict(pairs.as_flattened())).transpose()?
+                pairs
+                    .map(|pairs| self.dict(pairs.as_flattened(), DictClass::Ordered))
+                    .transpose()?
             }
             ("_rebuild_tensor" | "_rebuild_tensor_v2" | "_rebuild_tensor_v3", _) => self
                 .shared(id, |this| this.tensor(arguments, callee.ends_with("v3")))?
@@ -360,7 +364,10 @@ impl<'a> Builder<'a> {
         let flags = rest.get(2 + usize::from(names_dtype));
         let [conjugated, negated] =
             ["conj", "neg"].map(|flag| flags.is_some_and(|&flags| pickle.has_flag(flags, flag)));
-        if conjugated || negated {
+        let is_own_flip = if dtype.is_complex() { !negated } else { dtype.is_float() && negated };
+        if (conjugated || negated) && is_own_flip {
+            storage = storage.flipped();
+        } else if conjugated || negated {
             storage = with_signs_flipped(&storage, [negated, negated != conjugated])?;
         }
         let tensor = Tensor::from_storage(storage, layout, (self.place)(reference.location)?)?;

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::io::{Seek, Write};
 
-use tsr_engine::{Device, Scalar, Storage, Tensor, Value};
+use tsr_engine::{Device, ErrorKind, Scalar, Storage, Tensor, Value};
 
 use super::STORAGE_CLASSES;
 use super::opcode::*;
-use crate::{Error, Item, Result, archive};
+use crate::{DictClass, Error, Item, Result, archive};
 
 pub(crate) fn write(item: &Item, file: impl Write + Seek) -> Result<()> {
     let mut pickler = Pickler { bytes: vec![PROTO, 2], ..Pickler::default() };
@@ -52,9 +52,13 @@ impl Pickler {
             Item::Leaf(value) => self.leaf(value)?,
             Item::Tuple(items) => self.sequence(&[MARK], items, &[TUPLE])?,
             Item::List(items) => self.sequence(&[EMPTY_LIST, MARK], items, &[APPENDS])?,
-            Item::Dict(entries) => {
+            Item::Dict(entries, class) => {
+                match class {
+                    DictClass::Plain => self.bytes.push(EMPTY_DICT),
+                    DictClass::Ordered => self.call("collections", "OrderedDict", &[])?,
+                }
                 self.sequence(
-                    &[EMPTY_DICT, MARK],
+                    &[MARK],
                     entries.iter().flat_map(|(key, value)| [key, value]),
                     &[SETITEMS],
                 )?;
@@ -153,12 +157,7 @@ impl Pickler {
 
     fn tensor(&mut self, tensor: &Tensor, requires_grad: bool) -> Result<()> {
         let (storage, layout) = (tensor.storage(), tensor.storage_layout());
-        let key = self
-            .storages
-            .iter()
-            .position(|known| known.reads_same(&storage))
-            .unwrap_or(self.storages.len());
-        self.storages.extend((key == self.storages.len()).then(|| storage.clone()));
+        let key = self.key_of(&storage)?;
         let class = STORAGE_CLASSES.iter().find(|(_, dtype)| *dtype == tensor.dtype());
         let (function, module, name, len) = match class {
             Some((name, _)) => ("_rebuild_tensor_v2", "torch", *name, storage.numel()),
@@ -179,6 +178,27 @@ impl Pickler {
             &[],
         )?;
         self.autograd(requires_grad)?;
-        self.sequence(&[], &class.is_none().then(|| tensor.dtype().into()), &[TUPLE, REDUCE])
+        self.sequence(&[], &class.is_none().then(|| tensor.dtype().into()), &[])?;
+        let flag = if tensor.dtype().is_complex() { "conj" } else { "neg" };
+        let flags = storage.is_flipped().then(|| Item::dict(vec![(flag.into(), true.into())]));
+        self.sequence(&[], &flags, &[TUPLE, REDUCE])
+    }
+
+    /// The number under which the bytes of `storage` are written.
+    fn key_of(&mut self, storage: &Storage) -> Result<usize> {
+        let Some(key) = self.storages.iter().position(|known| known.is(storage)) else {
+            self.storages.push(if storage.is_flipped() {
+                storage.flipped()
+            } else {
+                storage.clone()
+            });
+            return Ok(self.storages.len() - 1);
+        };
+        let (first, second) = (self.storages[key].dtype(), storage.dtype());
+        if first != second {
+            let message = format!("one storage cannot be saved both as {first} and as {second}");
+            return Err(tsr_engine::Error::new(ErrorKind::Runtime, message).into());
+        }
+        Ok(key)
     }
 }

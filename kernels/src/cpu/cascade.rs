@@ -1,4 +1,4 @@
-//! Sums in the order of a [`Cascade`]. Its partial totals are independent, so threads and vectors
+//! Sums in the order of a [`Cascade`]. Its partial sums are independent, so threads and vectors
 //! can share the work without changing a bit.
 
 use std::ops::Range;
@@ -126,11 +126,10 @@ impl Summer<'_> {
             let first = if level == 3 { 0 } else { done(level + 1) };
             let starts = (first..done(level)).step_by(1 << (bits * level));
             let full = |start| self.full(span, start, (level, bits));
-            let partial = match level == 3 && count * WIDTH >= 4 * PARALLEL_WORK {
-                true => {
-                    in_turn(Vec::from_iter(starts).into_par_iter().map(full).collect::<Vec<_>>())
-                }
-                false => in_turn(starts.map(full)),
+            let partial = if level == 3 && count * WIDTH >= 4 * PARALLEL_WORK {
+                in_turn(Vec::from_iter(starts).into_par_iter().map(full).collect::<Vec<_>>())
+            } else {
+                in_turn(starts.map(full))
             };
             add_vector(&mut total, &partial);
         }

@@ -104,10 +104,11 @@ fn add_each<N: Number>(totals: &mut [N], terms: &[N]) {
     }
 }
 
-/// What each tap adds to each output channel where it meets zeros, if any of that is NaN.
+/// What each tap adds to each output channel where it meets zeros, unless all of that is zero.
+/// It is not for a weight that is NaN or infinite, or for a flag.
 fn products_with_zero<N: Number>(filters: &[N], rows: usize, columns: usize) -> Option<Vec<N>> {
     let times_zero = |weight: &N| weight.mul(N::zeroed());
-    if !filters.iter().map(times_zero).any(N::is_nan) {
+    if !filters.iter().map(times_zero).any(|it| it.is_nan() || it.exceeds(N::zeroed())) {
         return None;
     }
     let column_sums = |matrix: &[N]| {

@@ -182,10 +182,10 @@ fn in_batches<T: Send>(
         watch.poll();
         fill(number, batch)
     };
-    match is_long && values.len() > len {
-        // Without the fuse, each batch that is left would have to be cancelled on its own.
-        true => values.par_chunks_mut(len).enumerate().panic_fuse().try_for_each(fill),
-        false => values.chunks_mut(len).enumerate().try_for_each(fill),
+    if is_long && values.len() > len {
+        values.par_chunks_mut(len).enumerate().panic_fuse().try_for_each(fill)
+    } else {
+        values.chunks_mut(len).enumerate().try_for_each(fill)
     }
 }
 

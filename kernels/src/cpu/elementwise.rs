@@ -70,9 +70,10 @@ fn run(
     let is_transposed =
         ascends && steps.iter().zip(row_steps).any(|(step, next)| (1..*step).contains(next));
     let len = len.min(if is_transposed { TRANSPOSED.max(most / rows) } else { most });
-    let largest = match is_independent {
-        true => Tile { len, rows: rows.min(most / len) },
-        false => Tile { len: 1, rows: 1 },
+    let largest = if is_independent {
+        Tile { len, rows: rows.min(most / len) }
+    } else {
+        Tile { len: 1, rows: 1 }
     };
     let is_divisible = is_independent && ascends;
     let streams = is_divisible

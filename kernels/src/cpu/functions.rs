@@ -165,13 +165,15 @@ pub(super) fn apply<'a, 'b, F: Float>(
         Function::Lcm => runs.int(|[a, b]| special::lcm(a, b)),
         // Starting from the nearer end makes both ends exact.
         Function::Lerp => runs
-            .real(|[a, b, c]| match c.abs() < constant(0.5) {
-                true => c.mul_add(b - a, a),
-                false => (c - one).mul_add(b - a, b),
+            .real(|[a, b, c]| {
+                if c.abs() < constant(0.5) {
+                    c.mul_add(b - a, a)
+                } else {
+                    (c - one).mul_add(b - a, b)
+                }
             })
-            .complex(|[a, b, c]| match c.norm() < constant(0.5) {
-                true => a + c * (b - a),
-                false => b + (c - one) * (b - a),
+            .complex(|[a, b, c]| {
+                if c.norm() < constant(0.5) { a + c * (b - a) } else { b + (c - one) * (b - a) }
             }),
         Function::Cartesian => runs.complex(|[a, b]| Complex::new(a.re, b.re)),
         Function::Polar => runs.complex(|[a, b]| Complex::from_polar(a.re, b.re)),

@@ -111,9 +111,10 @@ impl<S: Copy + Send + Sync, Step: Sync, Merge: Fn(S, S) -> S + Sync> Folder<'_, 
             return one_block(0);
         }
         // The last block to finish shares out all the blocks' totals among its threads.
-        let partials: Vec<S> = match row.len() < PARALLEL_WORK {
-            true => (0..block.blocks).map(one_block).collect(),
-            false => (0..block.blocks).into_par_iter().map(one_block).collect(),
+        let partials: Vec<S> = if row.len() < PARALLEL_WORK {
+            (0..block.blocks).map(one_block).collect()
+        } else {
+            (0..block.blocks).into_par_iter().map(one_block).collect()
         };
         let share =
             |id| partials.iter().copied().skip(id).step_by(threads).fold(self.start, &self.merge);

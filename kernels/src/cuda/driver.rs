@@ -197,9 +197,10 @@ impl Memory {
         gpu.enter()?;
         // SAFETY: any bytes are valid elements. The driver refuses a size of 0.
         let allocate = || unsafe {
-            match gpu.has_memory_pools {
-                true => result::malloc_async(result::stream::null(), len.max(1)),
-                false => result::malloc_sync(len.max(1)),
+            if gpu.has_memory_pools {
+                result::malloc_async(result::stream::null(), len.max(1))
+            } else {
+                result::malloc_sync(len.max(1))
             }
         };
         let allocated = allocate().or_else(|_| {
@@ -256,9 +257,10 @@ impl Drop for Memory {
         }
         // SAFETY: it is freed once, and either way only after the launches that use it.
         let _ = unsafe {
-            match self.gpu.has_memory_pools {
-                true => result::free_async(self.address, result::stream::null()),
-                false => result::ctx::synchronize().and_then(|()| result::free_sync(self.address)),
+            if self.gpu.has_memory_pools {
+                result::free_async(self.address, result::stream::null())
+            } else {
+                result::ctx::synchronize().and_then(|()| result::free_sync(self.address))
             }
         };
     }

@@ -11,7 +11,7 @@ pub(super) const MAX_INPUTS: usize = 8;
 const MAX_EXTRA_OUTPUTS: usize = 3;
 pub(super) const THREADS: usize = 256;
 /// Kernels loop over what is left, so any number of blocks is enough.
-const MOST_BLOCKS: usize = 1 << 20;
+const MAX_BLOCKS: usize = 1 << 20;
 /// The length of an `Array` in `job.cu`.
 const ARRAY_WORDS: usize = 2 + 2 * MAX_DIMS;
 /// Longer than the `Params` of any kernel.
@@ -192,7 +192,7 @@ impl Job<'_> {
         params.resize(PARAMS_WORDS, 0);
 
         let (blocks, threads) = launch.grid.unwrap_or((count.div_ceil(THREADS), THREADS));
-        let grid = (blocks.min(MOST_BLOCKS) as u32, threads as u32);
+        let grid = (blocks.min(MAX_BLOCKS) as u32, threads as u32);
         // SAFETY: both arguments are padded to their full length. `run` has checked that every
         // layout lies within its buffer, and kernels check the indices that they read.
         #[allow(unsafe_code)]

@@ -42,7 +42,7 @@ pub enum Order {
     Block(Block),
 }
 
-/// Summation through four levels of partial totals, applied to each run of a row in turn.
+/// Summation through four levels of partial sums, applied to each run of a row in turn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cascade {
     /// Elements per run.

@@ -23,7 +23,7 @@ pub struct Convolution {
     pub transposed: bool,
     /// Whether factors keep only ten bits of their mantissa.
     pub tf32: bool,
-    /// The type that the total is rounded to after each tap, if narrower than the accumulator.
+    /// The type that the sum is rounded to after each tap, if narrower than the accumulator.
     pub carry: Option<DType>,
     /// Whether weights are multiplied by the zeros of the padding, where an infinite one gives NaN.
     pub reads_padding: bool,

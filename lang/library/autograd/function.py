@@ -22,6 +22,7 @@ class FunctionCtx:
         self._dirty: tuple[torch.Tensor, ...] = ()
         self._constant: tuple[torch.Tensor, ...] = ()
         self._has_outputs = False
+        self._materialize_non_diff_grads = True
         self._place = _tsr.place()
 
     def save_for_backward(self, *tensors: torch.Tensor | None) -> None:
@@ -119,7 +120,8 @@ class _Backward:
 
     def __call__(self, *grads: torch.Tensor) -> tuple[Any, ...]:
         ctx = self._ctx
-        known = {nth: torch.zeros_like(constant) for nth, constant in self._constants.items()}
+        constants = self._constants if ctx._materialize_non_diff_grads else {}
+        known = {nth: torch.zeros_like(constant) for nth, constant in constants.items()}
         known.update(dict(zip(self._tracked, grads, strict=False)))
         given = ctx._function.backward(ctx, *[known.get(nth) for nth in range(self._count)])
         if ctx._saved and not _tsr.state["retain_graph"]:

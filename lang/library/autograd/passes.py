@@ -110,6 +110,15 @@ class detect_anomaly(set_detect_anomaly):
         super().__init__(True, self._check_nan)
 
 
-def Variable(data: torch.Tensor, requires_grad: bool = False) -> torch.Tensor:
-    """The old way to make a leaf."""
-    return data.detach().requires_grad_(requires_grad)
+class _Variable:
+    def __call__(self, data: torch.Tensor, requires_grad: bool = False, **others: Any) -> Any:
+        """The old way to make a leaf."""
+        for name in others:
+            _tsr.unsupported(f"the argument `{name}` of Variable()")
+        return data.detach().requires_grad_(requires_grad)
+
+    def __instancecheck__(self, value: Any) -> bool:
+        return isinstance(value, torch.Tensor)
+
+
+Variable = _Variable()

@@ -81,6 +81,23 @@ class MultiheadAttention(_Weighted):
         padding = _additive(by_key, q).reshape(batch, 1, 1, keys)
         return padding if mask is None else mask + padding
 
+    def _is_fused(self, query: torch.Tensor, key: Any, value: Any, *masks: Any) -> bool:
+        """Whether PyTorch takes its one kernel for inference."""
+        tensors = [query, *self.parameters()]
+        return (
+            query is key is value
+            and query.dim() == 3
+            and query.device.type in ("cpu", "cuda")
+            and query.dtype == self.in_proj_weight.dtype
+            and self.batch_first
+            and self.num_heads % 2 == 0
+            and self.in_proj_bias is not None
+            and not self.training
+            and not torch.is_autocast_enabled()
+            and not any(mask is not None and mask.is_floating_point() for mask in masks)
+            and not (torch.is_grad_enabled() and any(x.requires_grad for x in tensors))
+        )
+
     def forward(
         self,
         query: torch.Tensor,
@@ -97,7 +114,8 @@ class MultiheadAttention(_Weighted):
             raise AssertionError("query, key and value must all have 2 dims, or all 3")
         if query.size(-1) != self.embed_dim or key.shape != value.shape:
             raise AssertionError(f"expected {self.embed_dim} features, and a value for each key")
-        if is_causal and attn_mask is None:
+        is_fused = self._is_fused(query, key, value, attn_mask, key_padding_mask)
+        if is_causal and attn_mask is None and not is_fused:
             raise RuntimeError("is_causal only describes attn_mask, which is missing")
         if not is_batched:
             inputs = [x.unsqueeze(1) for x in inputs]
@@ -109,9 +127,11 @@ class MultiheadAttention(_Weighted):
         dropout, weights = self.dropout if self.training else 0.0, None
 
         # A row that is wholly masked is NaN on the first path, and zero on the second.
-        if need_weights:
+        if need_weights or is_fused:
             scores = (q * math.sqrt(1.0 / self.head_dim)) @ k.transpose(-2, -1)
-            weights = F.dropout((scores if mask is None else scores + mask).softmax(-1), dropout)
+            if mask is not None:
+                scores = scores.masked_fill(mask < 0, -math.inf) if is_fused else scores + mask
+            weights = F.dropout(scores.softmax(-1), dropout)
             mixed = weights @ v
             weights = weights.mean(1) if average_attn_weights else weights.view(weights.shape)
         else:
@@ -121,6 +141,8 @@ class MultiheadAttention(_Weighted):
             )
         rows = mixed.permute(2, 0, 1, 3).reshape(-1, self.embed_dim)
         output = F.linear(rows, self.out_proj.weight, self.out_proj.bias).view(inputs[0].shape)
+        if is_fused:
+            return output.transpose(0, 1).contiguous(), weights if need_weights else None
         if not is_batched:
             return output.squeeze(1), None if weights is None else weights.squeeze(0)
         return output.transpose(0, 1) if self.batch_first else output, weights

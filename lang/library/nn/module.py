@@ -119,7 +119,9 @@ class Module:
     def __delattr__(self, name: str) -> None:
         if name not in vars(self):
             raise AttributeError(f"there is no `{name}` to delete")
-        for members in (vars(self), self._parameters, self._buffers, self._modules):
+        registries = (self._parameters, self._buffers, self._modules)
+        is_member = any(name in members for members in registries)
+        for members in (*map(vars, self._sharers() if is_member else [self]), *registries):
             members.pop(name, None)
         self._unsaved.discard(name)
 
@@ -133,7 +135,19 @@ class Module:
                 others.pop(name, None)
         if members is not self._buffers:
             self._unsaved.discard(name)
-        members[name] = vars(self)[name] = value
+        members[name] = value
+        for module in self._sharers():
+            vars(module)[name] = value
+
+    def _sharers(self) -> list["Module"]:
+        """The modules that have these very dicts of members: itself, and its shallow copies."""
+        return vars(self).get("_copies", [self])
+
+    def __copy__(self) -> "Module":
+        twin = _tsr.blank_like(self)
+        vars(self).setdefault("_copies", [self]).append(twin)
+        vars(twin).update(vars(self))
+        return twin
 
     def _register(self, members: dict[str, Any], name: str, value: Any, kind: type) -> None:
         if name not in members and (name in vars(self) or hasattr(Module, name)):

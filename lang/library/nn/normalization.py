@@ -131,6 +131,7 @@ class _BatchNorm(_Norm):
         }
         for name, start in statistics.items():
             self.register_buffer(name, start if track_running_stats else None)
+        self.reset_running_stats()
 
     def reset_running_stats(self) -> None:
         if self.track_running_stats:

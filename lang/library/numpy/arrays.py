@@ -25,7 +25,7 @@ def _tensor_of(data: Any) -> torch.Tensor:
         _tsr.unsupported(f"arrays of {type(data).__name__}")
     if not data:
         return torch.empty(0, dtype=torch.float64, device="cpu")
-    if all(isinstance(item, _PYTHON) for item in data):
+    if all(type(item) in _PYTHON for item in data):
         kind = max(map(type, data), key=_PYTHON.index)
         return torch.tensor(data, dtype=_torch_dtype(kind), device="cpu")
     parts = [_tensor_of(item) for item in data]
@@ -64,7 +64,7 @@ def _operands(a: Any, b: Any) -> list[torch.Tensor]:
     pair = [_tensor_of(a), _tensor_of(b)]
     for nth, value in enumerate([a, b]):
         other = pair[1 - nth].dtype
-        if isinstance(value, _PYTHON) and torch.can_cast(pair[nth].dtype, other):
+        if type(value) in _PYTHON and torch.can_cast(pair[nth].dtype, other):
             narrowed = pair[nth].to(other)
             if (
                 type(value) is int

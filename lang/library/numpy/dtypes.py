@@ -27,6 +27,11 @@ class _ScalarType:
 
         return numpy.array(value, dtype=self)[()]
 
+    def __instancecheck__(self, value: Any) -> bool:
+        import numpy
+
+        return isinstance(value, numpy.generic) and value.dtype.type is self
+
     def __repr__(self) -> str:
         return f"<class 'numpy.{self.__name__}'>"
 

@@ -77,6 +77,9 @@ class _TensorType:
     def __call__(self, *arguments: Any, device: Any = None) -> torch.Tensor:
         return _legacy(arguments, self.dtype, device)
 
+    def __instancecheck__(self, value: Any) -> bool:
+        return isinstance(value, torch.Tensor) and value.is_cpu and value.dtype == self.dtype
+
     def __repr__(self) -> str:
         return f"<class 'torch.{self._name}'>"
 
@@ -98,7 +101,7 @@ def from_numpy(ndarray: Any) -> torch.Tensor:
     if type(ndarray).__name__ != "ndarray":
         raise TypeError(f"expected an ndarray, not {type(ndarray).__name__}")
     _tsr.op("fix_size", ndarray._tensor)
-    return ndarray._tensor.data
+    return _tsr.op("narrow_storage", ndarray._tensor.data)
 
 
 def _node(name: str | None) -> Any:

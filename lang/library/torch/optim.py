@@ -1,6 +1,7 @@
 """`torch.optim`. Each step is made of the ops that PyTorch takes for one tensor at a time."""
 
 import collections
+import warnings
 from typing import Any
 
 import _tsr
@@ -37,6 +38,8 @@ class Optimizer:
         taken = {id(parameter) for group in self.param_groups for parameter in group["params"]}
         if any(id(parameter) in taken for parameter in parameters):
             raise ValueError("a parameter must not be in two groups")
+        if len(set(map(id, parameters))) < len(parameters):
+            warnings.warn("a parameter is twice in one group, and will be updated twice a step")
         self.param_groups.append(
             {**param_group, **self.defaults, **param_group, "params": parameters}
         )
@@ -63,6 +66,8 @@ class Optimizer:
     def step(self, closure: Any = None) -> Any:
         with torch.enable_grad():
             loss = closure() if closure else None
+        # A parameter that is listed twice starts its state twice.
+        self._started_now: set[int] = set()
         with torch.no_grad():
             for parameter, group in self._with_gradients():
                 grad = -parameter.grad if group.get("maximize") else parameter.grad
@@ -93,7 +98,7 @@ class SGD(Optimizer):
         maximize: bool = False,
         **variants: Any,
     ) -> None:
-        """Steps down the gradient, or down a running total of it."""
+        """Steps down the gradient, or down a running sum of it."""
         variants = _variants(variants, foreach=None, differentiable=False, fused=None)
         if nesterov and (momentum <= 0 or dampening != 0):
             raise ValueError("nesterov needs momentum, and no dampening")
@@ -106,10 +111,11 @@ class SGD(Optimizer):
             grad = grad.add(parameter, alpha=group["weight_decay"])
         if momentum := group["momentum"]:
             state = self.state[parameter]
-            if "momentum_buffer" in state:
+            if "momentum_buffer" in state and id(parameter) not in self._started_now:
                 state["momentum_buffer"].mul_(momentum).add_(grad, alpha=1 - group["dampening"])
             else:
                 state["momentum_buffer"] = grad.clone()
+                self._started_now.add(id(parameter))
             total = state["momentum_buffer"]
             grad = grad.add(total, alpha=momentum) if group["nesterov"] else total
         parameter.add_(grad, alpha=-group["lr"])

@@ -239,6 +239,9 @@ impl Interpreter {
                 raise!(AttributeError, "the property `{name}` has no setter")
             }
             Some(Descriptor::Property { set, .. }) => _ = self.call(set, [owner.clone(), value])?,
+            _ if !owner.has_slot_for(name) => {
+                raise!(AttributeError, "`{name}` is not among the __slots__ of {}", owner.class())
+            }
             _ => attributes.borrow_mut().set_named(name, value),
         }
         Ok(())

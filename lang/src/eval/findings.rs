@@ -85,19 +85,14 @@ impl Interpreter {
         self.findings.sources.get(&place.source)?.line(place.line.unwrap_or(1))
     }
 
-    /// What cannot wait for the end of the statement. PyTorch warns of a resized `out` too, every
-    /// time, and scripts look for that.
+    /// What cannot wait for the end of the statement. A filter may turn a warning into an error.
     pub(crate) fn after_op(&mut self) -> Result<()> {
         self.locate_findings();
         self.note_fallback();
-        for message in self.engine.findings_mut().take_warnings() {
-            if self.library.has_loaded(self.builtins.warnings) {
-                self.call_library(
-                    self.builtins.warnings,
-                    "_from_torch",
-                    [message.as_str().into()],
-                )?;
-            }
+        for warning in self.engine.findings_mut().take_warnings() {
+            let function = if warning.has_finding { "_warn_unseen" } else { "warn" };
+            let message = [warning.message.as_str().into()];
+            self.call_library(self.builtins.warnings, function, message)?;
         }
         Ok(())
     }

@@ -145,7 +145,7 @@ impl Spec {
 
     fn float(self, size: f64) -> String {
         let digits = self.precision.unwrap_or(6);
-        let text = match self.kind.map(|kind| kind.to_ascii_lowercase()) {
+        let mut text = match self.kind.map(|kind| kind.to_ascii_lowercase()) {
             Some('%') => format!("{:.digits$}%", size * 100.0).to_lowercase(),
             _ if !size.is_finite() => float_repr(size),
             Some('f') => format!("{size:.digits$}"),
@@ -153,6 +153,9 @@ impl Spec {
             None if self.precision.is_none() => float_repr(size),
             _ => self.general(size, digits.max(1)),
         };
+        if self.alternate && size.is_finite() && !text.contains('.') {
+            text.insert(text.find('e').unwrap_or(text.len()), '.');
+        }
         if self.kind.is_some_and(|kind| kind.is_ascii_uppercase()) {
             text.to_uppercase()
         } else {

@@ -23,7 +23,7 @@ pub(crate) enum Iter {
     Running,
     /// A list, tuple or range, and the next index.
     Indexed(Value, usize),
-    /// A list, tuple or range, and how many of its items are left.
+    /// A sequence, and how many of its items are left.
     Reversed(Value, usize),
     /// `len` is the length that the dict must keep.
     Entries {
@@ -33,6 +33,8 @@ pub(crate) enum Iter {
         is_reversed: bool,
         len: usize,
     },
+    /// A set, a tuple of the members that it had at the start, and the next index.
+    Members(Shared<Dict>, Value, usize),
     Enumerate(Shared<Iter>, i128),
     Zip {
         sources: Vec<Shared<Iter>>,
@@ -85,6 +87,10 @@ impl Trace for Iter {
             | Self::Subscripting(value, _) => value.trace(tracer),
             Self::Suspended(generator) => generator.trace(tracer),
             Self::Entries { dict, .. } => tracer.reference(dict),
+            Self::Members(set, members, _) => {
+                tracer.reference(set);
+                members.trace(tracer);
+            }
             Self::Enumerate(source, _) => tracer.reference(source),
             Self::Map(function, source) | Self::Filter(function, source) => {
                 function.trace(tracer);
@@ -113,7 +119,7 @@ impl Loops {
         clauses: &[Comprehension],
     ) -> Result<Self> {
         let targets = Bindings::targets(clauses);
-        let scope = Scope::within(&frame.scope, ScopeKind::Comprehension, targets);
+        let scope = Scope::within(frame.scope.outside_class(), ScopeKind::Comprehension, targets);
         Self::start_in(scope, interpreter, frame, clauses)
     }
 
@@ -183,7 +189,7 @@ impl Interpreter {
                 self.len(value)?;
                 Iter::Indexed(self.op(op!(unbind), [value.clone()])?, 0)
             }
-            Value::Set(_) => Iter::over(value.children()),
+            Value::Set(set) => Iter::Members(Rc::clone(set), Value::tuple(value.children()), 0),
             _ if let Some(iterator) = self.call_special(value, "__iter__", [])? => match iterator {
                 Value::Iterator(iterator) => return Ok(iterator),
                 _ if self.special_method(&iterator, "__next__").is_some() => {
@@ -203,6 +209,9 @@ impl Interpreter {
         let len = self.len(value)?;
         Ok(match value {
             Value::List(_) | Value::Tuple(_) | Value::Range(_) => {
+                Iter::Reversed(value.clone(), len)
+            }
+            Value::Instance(_) if self.special_method(value, "__getitem__").is_some() => {
                 Iter::Reversed(value.clone(), len)
             }
             Value::Dict(dict) => Iter::entries(dict, Part::Keys, true),
@@ -236,7 +245,7 @@ impl Interpreter {
         // An iterator that has ended stays so, and lets go of what it went through.
         let has_ended = match state {
             Iter::Generator(..) => !matches!(item, Ok(Some(_))),
-            Iter::Indexed(..) | Iter::Reversed(..) | Iter::Entries { .. } => {
+            Iter::Indexed(..) | Iter::Reversed(..) | Iter::Entries { .. } | Iter::Members(..) => {
                 matches!(item, Ok(None))
             }
             _ => false,
@@ -266,6 +275,13 @@ impl Interpreter {
                 Ok(sequence.nth_item(*next - 1))
             }
             Iter::Reversed(_, 0) => Ok(None),
+            Iter::Reversed(sequence @ Value::Instance(_), left) => {
+                *left -= 1;
+                ending_at(
+                    "IndexError",
+                    self.call_special(sequence, "__getitem__", [(*left).into()]),
+                )
+            }
             Iter::Reversed(sequence, left) => {
                 *left -= 1;
                 Ok(sequence.nth_item(*left))
@@ -282,6 +298,14 @@ impl Interpreter {
             }
             Iter::Entries { .. } => {
                 raise!(RuntimeError, "the dict changed its size while it was iterated")
+            }
+            Iter::Members(set, members, next) => {
+                let len = set.borrow().len();
+                if len != self.len(members)? {
+                    raise!(RuntimeError, "the set changed its size while it was iterated");
+                }
+                *next += 1;
+                Ok(members.nth_item(*next - 1))
             }
             Iter::Enumerate(source, next) => {
                 let number = std::mem::replace(next, *next + 1);

@@ -147,9 +147,13 @@ impl Scope {
         Closure { names: Rc::new(locals), cells, globals: Rc::clone(self.globals()) }
     }
 
-    /// What a class that is defined here sees.
+    pub(super) fn is_class(&self) -> bool {
+        matches!(self.kind, ScopeKind::Class)
+    }
+
+    /// What a class or a comprehension that is written here sees.
     pub(super) fn outside_class(self: &Rc<Self>) -> &Rc<Self> {
-        self.parent.as_ref().filter(|_| matches!(self.kind, ScopeKind::Class)).unwrap_or(self)
+        self.parent.as_ref().filter(|_| self.is_class()).unwrap_or(self)
     }
 
     fn globals(self: &Rc<Self>) -> &Rc<Self> {

@@ -125,6 +125,9 @@ impl Interpreter {
                 let source = frame.source.slice(stmt.range().into());
                 (self.builtins.run_command)(self, &frame.with_source(source), stmt.kind)?;
             }
+            Stmt::Global(_) | Stmt::Nonlocal(_) if frame.scope.is_class() => {
+                return Err(Error::unsupported("`global` and `nonlocal` in a class body"));
+            }
             Stmt::Pass(_) | Stmt::Global(_) | Stmt::Nonlocal(_) | Stmt::AnnAssign(_) => {}
             Stmt::Match(_) => return Err(Error::unsupported("`match` statements")),
             Stmt::TypeAlias(_) => return Err(Error::unsupported("`type` statements")),

@@ -1,11 +1,11 @@
 //! Between what a file holds and Python's values.
 
 use tsr_engine::Scalar;
-use tsr_files::Item;
+use tsr_files::{DictClass, Item};
 
 use crate::error::Result;
 use crate::eval::Interpreter;
-use crate::value::{Object, TupleKind, Value};
+use crate::value::{Dict, DictKind, Object, TupleKind, Value, shared};
 
 pub(super) fn to_value(item: Item) -> Result<Value> {
     let all = |items: Vec<Item>| items.into_iter().map(to_value).collect::<Result<_>>();
@@ -17,10 +17,14 @@ pub(super) fn to_value(item: Item) -> Result<Value> {
         }
         Item::Tuple(items) => Value::tuple(all(items)?),
         Item::List(items) => Value::list(all(items)?),
-        Item::Dict(entries) => {
+        Item::Dict(entries, class) => {
             let entry = |(key, value)| Ok((to_value(key)?, to_value(value)?));
             let entries = entries.into_iter().map(entry).collect::<Result<Vec<_>>>()?;
-            Value::dict(entries)?
+            let mut dict = Dict::from_entries(entries)?;
+            if class == DictClass::Ordered {
+                dict.kind = DictKind::Ordered;
+            }
+            Value::Dict(shared(dict))
         }
         Item::Placeholder { name, state } => {
             Value::object(Placeholder { name, state: to_value(*state)? })
@@ -41,8 +45,14 @@ pub(super) fn to_item(this: &mut Interpreter, value: &Value) -> Result<Item> {
         }
         Value::Tuple(_) => Item::Tuple(children()?),
         Value::List(_) => Item::List(children()?),
-        Value::Dict(_) => {
-            Item::Dict(children()?.as_chunks().0.iter().cloned().map(<[Item; 2]>::into).collect())
+        Value::Dict(dict) => {
+            let class = match dict.borrow().kind {
+                DictKind::Ordered => DictClass::Ordered,
+                _ => DictClass::Plain,
+            };
+            let children = children()?;
+            let entries = children.as_chunks().0.iter().cloned().map(<[Item; 2]>::into);
+            Item::Dict(entries.collect(), class)
         }
         Value::Tensor(tensor) => this.engine.fetch(tensor).map(|()| tensor.into())?,
         Value::Int(number) if let Some(scalar) = Scalar::integer(*number) => scalar.into(),

@@ -6,9 +6,9 @@ mod classes;
 mod support;
 
 pub(crate) use classes::{constructor, methods};
-use tsr_engine::Entry;
+use tsr_engine::{Entry, Notation};
 
-use crate::error::Result;
+use crate::error::{Error, Result, raise};
 use crate::eval::Interpreter;
 use crate::value::{Arguments, Module, Value};
 use crate::{python, torch, tsr};
@@ -77,7 +77,13 @@ pub(crate) fn call_op(
     entry: Entry,
     mut arguments: Arguments,
 ) -> Result<Value> {
-    stack_arrays(this, entry, &mut arguments)?;
+    let is_subscript = matches!(entry.notation(), Notation::Subscript | Notation::Assignment);
+    if entry.takes_array_like() {
+        check_sequences(&arguments)?;
+        stack_arrays(this, &mut arguments)?;
+    } else if this.library.has_loaded(&NUMPY) && !is_subscript {
+        check_no_arrays(entry, &arguments)?;
+    }
     let generator =
         if entry.takes_generator() { arguments.take_keyword("generator") } else { None };
     match generator {
@@ -86,10 +92,27 @@ pub(crate) fn call_op(
     }
 }
 
+fn check_sequences(arguments: &Arguments) -> Result<()> {
+    let is_own = |value: &Value| !value.class().starts_with("numpy.");
+    let is_sequence = |value: &Value| value.instance_method("__getitem__").is_some();
+    if arguments.positional.iter().any(|value| is_sequence(value) && is_own(value)) {
+        return Err(Error::unsupported("a tensor from an instance of your own sequence class"));
+    }
+    Ok(())
+}
+
+fn check_no_arrays(entry: Entry, arguments: &Arguments) -> Result<()> {
+    let keywords = arguments.keywords.iter().map(|(_, value)| value);
+    if arguments.positional.iter().chain(keywords).any(Value::is_or_lists_array) {
+        raise!(TypeError, "{entry} takes no NumPy array; convert it with torch.from_numpy");
+    }
+    Ok(())
+}
+
 /// Among the data for a new tensor, an array is a sequence, where a tensor would be a number.
 /// And a NumPy scalar has a dtype, which a Python number does not.
-fn stack_arrays(this: &mut Interpreter, entry: Entry, arguments: &mut Arguments) -> Result<()> {
-    if !this.library.has_loaded(&NUMPY) || !entry.takes_array_like() {
+fn stack_arrays(this: &mut Interpreter, arguments: &mut Arguments) -> Result<()> {
+    if !this.library.has_loaded(&NUMPY) {
         return Ok(());
     }
     let is_dtype = |(name, value): &(String, Value)| name == "dtype" && !value.is_none();

@@ -34,8 +34,8 @@ pub(crate) static FUNCTIONS: &[Native] = &[
     Native::new("format", "value, spec=''", |this, args| {
         Ok(this.format(&args["value"], args["spec"].str()?)?.into())
     }),
-    Native::new("isinstance", "value, classes", |_, args| {
-        Ok(args["classes"].includes_class(&args["value"].type_of())?.into())
+    Native::new("isinstance", "value, classes", |this, args| {
+        Ok(is_instance(this, &args["value"], &args["classes"])?.into())
     }),
     Native::new("getattr", "value, name, default=...", |this, args| {
         let found = attribute(this, args)?;
@@ -259,4 +259,26 @@ fn zip(this: &mut Interpreter, args: &Bound, strict: bool) -> Result<Iter> {
         .map(|iterable| this.iterator(iterable))
         .collect::<Result<_>>()?;
     Ok(Iter::Zip { sources, strict })
+}
+
+/// The library has objects that stand for classes, such as `np.float32`.
+fn is_instance(this: &mut Interpreter, value: &Value, classes: &Value) -> Result<bool> {
+    match classes {
+        Value::Tuple(tuple) => {
+            for class in &tuple.items {
+                if this.nested(|this| is_instance(this, value, class))? {
+                    return Ok(true);
+                }
+            }
+            Ok(false)
+        }
+        Value::Instance(_)
+            if let Some(answer) =
+                this.call_special(classes, "__instancecheck__", [value.clone()])? =>
+        {
+            this.truth(&answer)
+        }
+        Value::Class(class) if value.python_base() == Some(class) => Ok(true),
+        _ => classes.includes_class(&value.type_of()),
+    }
 }

@@ -32,12 +32,17 @@ impl Object for UntypedStorage {
 
     fn methods(&self) -> &'static [Native] {
         static METHODS: &[Native] = &[
-            Native::new("nbytes", "self", |this, args| Ok(storage(this, args)?.nbytes().into()))
-                .help("Its size in bytes."),
-            Native::new("size", "self", |this, args| Ok(storage(this, args)?.nbytes().into()))
-                .help("Its size in bytes."),
+            Native::new("nbytes", "self", |this, args| {
+                Ok(storage(this, args)?.window().len().into())
+            })
+            .help("Its size in bytes."),
+            Native::new("size", "self", |this, args| {
+                Ok(storage(this, args)?.window().len().into())
+            })
+            .help("Its size in bytes."),
             Native::new("data_ptr", "self", |this, args| {
-                Ok(Value::Int(storage(this, args)?.address().into()))
+                let storage = storage(this, args)?;
+                Ok(Value::Int((storage.address() + storage.window().start as u64).into()))
             })
             .help("A stand-in for its address."),
         ];

@@ -125,7 +125,7 @@ fn find_garbage() -> (Vec<Node>, usize) {
     let mut tracer = Tracer::default();
     let _ = CANDIDATES.try_with(|candidates| {
         for cell in candidates.borrow().cells.iter().filter_map(Weak::upgrade) {
-            tracer.number(Node::Traced(cell));
+            tracer.number_of(Node::Traced(cell));
         }
     });
     let mut nth = 0;
@@ -231,12 +231,12 @@ impl Tracer {
             self.depth -= 1;
             return;
         }
-        let nth = self.number(node);
+        let nth = self.number_of(node);
         self.entries[nth].references += 1;
         self.edges.push(nth);
     }
 
-    fn number(&mut self, node: Node) -> usize {
+    fn number_of(&mut self, node: Node) -> usize {
         let entry = self.entries.entry(node.address());
         let nth = entry.index();
         entry.or_insert(Entry { node, references: 0, edges: 0..0, work: 0 });

@@ -151,10 +151,10 @@ impl Dict {
     }
 
     pub(crate) fn get(&self, key: &Value) -> Result<Option<Value>> {
-        Ok(self.find(&Key::of(key)?))
+        Ok(self.value_at(&Key::of(key)?))
     }
 
-    fn find(&self, key: &(impl Equivalent<Key> + Hash)) -> Option<Value> {
+    fn value_at(&self, key: &(impl Equivalent<Key> + Hash)) -> Option<Value> {
         self.map.get(key)?.as_ref().map(|(_, value)| value.clone())
     }
 
@@ -165,7 +165,7 @@ impl Dict {
 
     /// Looks up a name in a dict of attributes.
     pub(crate) fn named(&self, name: &str) -> Option<Value> {
-        self.find(&Key::Str(name))
+        self.value_at(&Key::Str(name))
     }
 
     pub(crate) fn set_named(&mut self, name: &str, value: Value) {

@@ -36,6 +36,22 @@ impl Value {
         tensor.values().next().map(Self::from)
     }
 
+    /// The class of Python's that a NumPy scalar derives from, if any.
+    pub(crate) fn python_base(&self) -> Option<&'static str> {
+        let (tensor, true) = self.as_array()? else { return None };
+        match tensor.dtype() {
+            DType::Float64 => Some("float"),
+            DType::Complex128 => Some("complex"),
+            _ => None,
+        }
+    }
+
+    /// Whether it is a NumPy array with dims, or a list or tuple with one among its items.
+    pub(crate) fn is_or_lists_array(&self) -> bool {
+        let is_array = |value: &Self| value.as_array().is_some_and(|(it, _)| it.rank() > 0);
+        is_array(self) || self.items().iter().flatten().any(is_array)
+    }
+
     /// The tensor behind one of NumPy's arrays, and whether that is a scalar.
     fn as_array(&self) -> Option<(Tensor, bool)> {
         let is_scalar = self.class() == "numpy.generic";

@@ -127,6 +127,21 @@ impl Value {
         }
     }
 
+    /// False if every class of an instance has `__slots__`, and none of them lists `name`.
+    pub(crate) fn has_slot_for(&self, name: &str) -> bool {
+        let Self::Instance(instance) = self else { return true };
+        let admits = |class: &Class| {
+            let Some(slots) = class.attributes.borrow().named("__slots__") else { return true };
+            let mut slots = slots.items().unwrap_or_else(|| vec![slots.clone()]).into_iter();
+            slots.any(|slot| slot.str().ok().is_none_or(|slot| slot == name || slot == "__dict__"))
+        };
+        let ancestor_admits = |ancestor: &Self| match ancestor {
+            Self::Type(class) => admits(class),
+            other => !matches!(other, Self::Class("object")),
+        };
+        admits(&instance.class) || instance.class.ancestors.iter().any(ancestor_admits)
+    }
+
     /// Where it keeps the attributes that can be assigned.
     pub(crate) fn attributes(&self) -> Option<&Shared<Dict>> {
         match self {

@@ -93,7 +93,7 @@ fn a_gpu_that_cannot_be_used_leaves_a_labelled_model() {
         (&[("EMULATE_DRIVER", "11")], "needs a driver", "a driver for CUDA 12 or later"),
         (&[("EMULATE_ARCHITECTURE", "61")], "does not compile for sm_61", "nvrtc-cu12`"),
         (&[("EMULATE_ARCHITECTURE", "37")], "does not compile for sm_37", "(sm_50) or later"),
-        (&[("EMULATE_BUSY", "1")], "CUDA_ERROR_DEVICE_UNAVAILABLE", "no other process holds"),
+        (&[("EMULATE_BUSY", "1")], "CUDA_ERROR_DEVICE_UNAVAILABLE", "no other process locks"),
         (&unloadable, "gives no kernel that loads", "nvidia-cuda-nvrtc`"),
     ] {
         assert_eq!(machine.first_sum(settings, "cuda"), "model [2.0, 2.0]", "{settings:?}");

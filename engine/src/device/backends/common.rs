@@ -71,13 +71,9 @@ pub(super) const ANSWERS: Answers = Answers {
     float32_eps: assumed(CPU.float32_eps),
     half_steps: rule(false, Assumed, "an op on 16-bit floats works in float32, and rounds once"),
     max_pool_loops: assumed(CPU.max_pool_loops),
-    norm_kernels: rule(
-        NormKernels::Formula,
-        Assumed,
-        "norm layers subtract the mean first, and take the variance in a second pass",
-    ),
+    norm_kernels: assumed(CPU.norm_kernels),
     attention: rule(
-        FusedAttention { grad_fn: None, flash: None },
+        FusedAttention { grad_fn: None, flash: super::cpu::FLASH },
         Assumed,
         "attention is fused where it is on the CPU, and then keeps the query's strides; the real \
          device chooses among kernels of its own",

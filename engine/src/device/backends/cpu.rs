@@ -19,6 +19,8 @@ pub(super) const CASCADE: Reducing = Reducing::Cascade { vector_bytes: VECTOR_BY
 pub(super) const UNSTABLE_SORTS: UnstableSorts =
     UnstableSorts { radix_len: 1 << 15, heap_ratio: 64 };
 
+pub(super) const FLASH: Flash = Flash { keys_per_block: 512, vector_bytes: VECTOR_BYTES };
+
 pub(super) const ANSWERS: Answers = Answers {
     name: "cpu",
     description: "tsr's own kernels, by the rules of PyTorch 2.16 on x86-64 with one thread",
@@ -155,7 +157,7 @@ pub(super) const ANSWERS: Answers = Answers {
          a batch dim refuses channels_last",
     ),
     norm_kernels: rule(
-        NormKernels::Vectorized { vector_bytes: VECTOR_BYTES },
+        NormKernels { vector_bytes: VECTOR_BYTES },
         RAN,
         "layer and group norms use Welford's method, but channels_last groups a sum of squares, \
          which cancels; batch and group norms fold the mean into the bias",
@@ -163,7 +165,7 @@ pub(super) const ANSWERS: Answers = Answers {
     attention: rule(
         FusedAttention {
             grad_fn: Some("ScaledDotProductFlashAttentionForCpuBackward0"),
-            flash: Some(Flash { keys_per_block: 512, vector_bytes: VECTOR_BYTES }),
+            flash: FLASH,
         },
         RAN,
         "attention over heads without dropout takes the flash kernel, and keeps the query's strides",

@@ -179,7 +179,7 @@ pub(super) const ANSWERS: Answers = Answers {
     attention: rule(
         FusedAttention {
             grad_fn: Some("ScaledDotProductEfficientAttentionBackward0"),
-            flash: None,
+            flash: super::cpu::FLASH,
         },
         Assumed,
         "attention takes the memory-efficient kernel where the CPU takes its flash kernel; really \

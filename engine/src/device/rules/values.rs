@@ -197,8 +197,7 @@ pub(crate) struct UnstableSorts {
 pub(crate) struct FusedAttention {
     /// The fused kernel's autograd node. Without one, the formula's last node keeps its name.
     pub grad_fn: Option<&'static str>,
-    /// How the kernel computes, if that is known. Otherwise it is taken to follow the formula.
-    pub flash: Option<Flash>,
+    pub flash: Flash,
 }
 
 /// A kernel that goes through the keys in blocks, and divides by the sum of the weights last.
@@ -208,11 +207,9 @@ pub(crate) struct Flash {
     pub vector_bytes: usize,
 }
 
+/// Rows take Welford's method in the lanes of a vector, and channels_last groups a sum of squares.
+/// For channels, the mean is folded into the bias.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum NormKernels {
-    /// The variance takes a second pass, and the mean is subtracted before anything is scaled.
-    Formula,
-    /// Rows take Welford's method in the lanes of a vector, and channels_last groups a sum of
-    /// squares. For channels, the mean is folded into the bias.
-    Vectorized { vector_bytes: usize },
+pub(crate) struct NormKernels {
+    pub vector_bytes: usize,
 }

@@ -180,7 +180,7 @@ impl Watcher<'_> {
                     words::elements(result.numel())
                 ))
             }
-            None => (!index.is_empty()).then(|| format!("{index:?} of that step")),
+            None => (!index.is_empty()).then(|| format!("{index:?} of that intermediate result")),
         };
         let after_step = finding.story.iter().take_while(|(label, _)| *label == "step").count();
         finding.story.splice(after_step..after_step, element.map(|text| ("element", text)));

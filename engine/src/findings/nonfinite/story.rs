@@ -60,10 +60,10 @@ impl Watcher<'_> {
         let (what, narrow) = match kernel {
             _ if is_too_large => ("that is too large for", dtype),
             Kernel::Convolve(Convolution { carry: Some(carry), .. }) => {
-                ("each partial total is rounded to", *carry)
+                ("each partial sum is rounded to", *carry)
             }
-            Kernel::Scatter { .. } => ("a partial total is too large for", dtype),
-            _ if kernel.accumulates() => ("a partial total is too large for", accumulator),
+            Kernel::Scatter { .. } => ("a partial sum is too large for", dtype),
+            _ if kernel.accumulates() => ("a partial sum is too large for", accumulator),
             _ => ("a value on the way is too large for", accumulator),
         };
         let limit = words::number(narrow.float_max().unwrap_or_default().into(), narrow);

@@ -24,6 +24,10 @@ pub(in crate::ops) fn mul(d: &Backward) -> Term {
     d.grad() * d.arg(if d.wrt == "input" { "other" } else { "input" })
 }
 
+pub(in crate::ops) fn pow_saves(call: &Call, _: &str) -> &'static [&'static str] {
+    if call.value("exponent").as_tensor().is_some() { &["result"] } else { &[] }
+}
+
 /// With a rounding mode the gradient is zero, but PyTorch saves what it would without.
 pub(in crate::ops) fn div_saves(call: &Call, wrt: &str) -> &'static [&'static str] {
     match (call.optional::<&str>("rounding_mode"), wrt) {
@@ -175,10 +179,12 @@ pub(in crate::ops) fn ldexp(d: &Backward) -> Term {
 }
 
 pub(in crate::ops) fn addcmul(d: &Backward) -> Term {
+    // An integer factor stays one, so its product with integers may wrap.
+    let scale = d.factor("value").map(|_| d.arg("value"));
     match d.wrt {
         "input" => d.grad(),
-        "tensor1" => d.grad() * d.arg("tensor2").times(d.factor("value")),
-        _ => d.grad() * d.arg("tensor1").times(d.factor("value")),
+        "tensor1" => d.grad() * d.arg("tensor2").times(scale),
+        _ => d.grad() * d.arg("tensor1").times(scale),
     }
 }
 
@@ -186,7 +192,11 @@ pub(in crate::ops) fn addcdiv(d: &Backward) -> Term {
     let scale = d.factor("value");
     match d.wrt {
         "input" => d.grad(),
-        "tensor1" => d.grad() * d.arg("tensor2").then(op!(reciprocal)).times(scale),
+        // As in PyTorch, this fails for a divisor of integers.
+        "tensor1" => {
+            let divisor = d.arg("tensor2");
+            d.grad() * divisor.and(op!(full_like), d.arg("value")).and(op!(div_), divisor)
+        }
         _ => -d.grad() * (d.arg("tensor1").times(scale) / d.arg("tensor2").squared()),
     }
 }

@@ -56,9 +56,8 @@ pub(in crate::ops) fn prod(d: &Backward) -> Term {
         (&[dim], _) => product_of_others(&input, dim, d.layout.shape[dim]),
         (_, len) => product_of_others(&input.then(op!(flatten)), 0, len).reshape(&d.layout.shape),
     };
-    let slopes = move |cx: &mut _| match has_zero(cx, &input)? {
-        true => by_products.value(cx),
-        false => by_division.value(cx),
+    let slopes = move |cx: &mut _| {
+        if has_zero(cx, &input)? { by_products.value(cx) } else { by_division.value(cx) }
     };
     folded.aligned(d.grad()) * Term::deferred(slopes)
 }
@@ -113,9 +112,10 @@ pub(in crate::ops) fn spread(d: &Backward, root: bool) -> Term {
     let call = d.call();
     let input = d.input();
     let correction: f64 = call.optional("correction").or(call.optional("unbiased")).unwrap_or(1.0);
-    let grad = match root {
-        true => d.result().and(op!(eq), 0).select(0.0, d.grad() / (d.result() * 2.0)),
-        false => d.grad(),
+    let grad = if root {
+        d.result().and(op!(eq), 0).select(0.0, d.grad() / (d.result() * 2.0))
+    } else {
+        d.grad()
     };
     let scale = 2.0 / (folded.count - correction).max(0.0);
     folded.aligned(grad) * scale * (&input - folded.reduce(op!(mean), &input))
@@ -127,7 +127,7 @@ pub(in crate::ops) fn norm(d: &Backward) -> Term {
     let [grad, norm] = [d.grad(), d.result()].map(|it| folded.aligned(it));
     let (signs, sizes) = (input.then(op!(sgn)), input.then(op!(abs)));
     match p {
-        0.0 => d.zero(),
+        0.0 => Term::of(Value::None),
         1.0 => signs * grad,
         2.0 => grad * norm.and(op!(eq), 0).select(0.0, input / &norm),
         _ if p.is_infinite() => {

@@ -51,9 +51,10 @@ pub(in crate::ops) fn logcumsumexp(d: &Backward) -> Term {
 pub(in crate::ops) fn softmax(d: &Backward, dim: usize, log: bool) -> Term {
     let (grad, result) = (d.wide(d.grad()), d.wide(d.result()));
     let total = |values: &Term| values.with(op!(sum), args![dim, true]);
-    match log {
-        true => &grad - result.then(op!(exp)) * total(&grad),
-        false => (&grad - total(&(&grad * &result))) * result,
+    if log {
+        &grad - result.then(op!(exp)) * total(&grad)
+    } else {
+        (&grad - total(&(&grad * &result))) * result
     }
 }
 

@@ -39,6 +39,9 @@ fn cross(cx: &mut Context, call: &Call) -> Result<Value> {
             .position(|&size| size == 3)
             .ok_or_else(|| error!(Runtime, "no dim has size 3"))?,
     };
+    if call.optional::<i64>("dim").is_none() && dim + 1 != a.rank() {
+        call.warn(format!("cross has no `dim`, and takes dim {dim}, the first of size 3"));
+    }
     let fits = a.rank() == b.rank() && [a, b].iter().all(|side| side.shape().get(dim) == Some(&3));
     ensure!(fits, Runtime, "both tensors need as many dims, and size 3 in dim {dim}");
     ensure!(

@@ -170,9 +170,10 @@ pub(super) static OPS: &[Op] = &[
 
 /// The result of a draw, and the layout that it really has once it is delivered.
 fn destination(call: &Call, default: DType) -> Result<(Compute, Layout)> {
-    let result = match call.is_in_place() {
-        true => Compute::contiguous(call, call.input().dtype(), &call.input().shape()),
-        false => blank(call, default)?,
+    let result = if call.is_in_place() {
+        Compute::contiguous(call, call.input().dtype(), &call.input().shape())
+    } else {
+        blank(call, default)?
     };
     call.check_dtype(result.dtype)?;
     ensure!(!result.dtype.is_complex(), Unsupported, "random complex numbers");
@@ -223,12 +224,11 @@ fn normal(call: &Call) -> Result<Plan> {
     let in_blocks = written.numel() >= NORMAL_BLOCK && written.is_contiguous();
     call.because(
         "draws",
-        match in_blocks {
-            true => "in blocks of 16, as the tensor is contiguous and has at least 16 elements",
-            false => {
-                "one by one in storage order, as the tensor is small or not contiguous; \
-                  otherwise blocks of 16 would give other numbers from the same seed"
-            }
+        if in_blocks {
+            "in blocks of 16, as the tensor is contiguous and has at least 16 elements"
+        } else {
+            "one by one in storage order, as the tensor is small or not contiguous; \
+              otherwise blocks of 16 would give other numbers from the same seed"
         },
     );
     draw(call, result, &written, Distribution::Normal { mean, std, in_blocks })

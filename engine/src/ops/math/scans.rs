@@ -10,7 +10,7 @@ use crate::error::ensure;
 use crate::layout::shape::{dim_last, wrap_dim};
 use crate::op::Form::{Function, InPlace, Method, Out};
 use crate::op::plan::{Compute, Plan};
-use crate::op::{Call, Namespace, Op, Reads};
+use crate::op::{Call, Cast, Namespace, Op, Reads};
 use crate::ops::derivatives::scans;
 use crate::{Context, DType, Result, Tensor, Value, args, op};
 
@@ -21,17 +21,21 @@ const WITH_IMPLICIT_DIM: &[&str] =
     &["input: Tensor, dim: int = None, _stacklevel: int = 3, dtype: dtype = None"];
 
 const fn softmax_op(name: &'static str, log: bool) -> Op {
-    let op = match log {
-        true => Op::planned(name, NORMALIZING, |call| softmax(call, true))
+    let op = if log {
+        Op::planned(name, NORMALIZING, |call| softmax(call, true))
             .grad_fn("LogSoftmaxBackward0")
             .derivative(|d| scans::softmax(d, d.wrap(softmax_dim(d.call())), true))
-            .help("The logarithm of softmax, without overflow."),
-        false => Op::planned(name, NORMALIZING, |call| softmax(call, false))
+            .help("The logarithm of softmax, without overflow.")
+    } else {
+        Op::planned(name, NORMALIZING, |call| softmax(call, false))
             .grad_fn("SoftmaxBackward0")
             .derivative(|d| scans::softmax(d, d.wrap(softmax_dim(d.call())), false))
-            .help("exp(x), scaled to add up to 1 along a dim."),
+            .help("exp(x), scaled to add up to 1 along a dim.")
     };
-    op.forms(&[Function, Method, Out]).dtypes(DTypes::FLOATS).reads(Reads::InputFirst)
+    op.forms(&[Function, Method, Out])
+        .dtypes(DTypes::FLOATS)
+        .reads(Reads::InputFirst)
+        .autocast_cuda(Cast::Float32)
 }
 
 pub(super) static OPS: &[Op] = &[
@@ -40,12 +44,16 @@ pub(super) static OPS: &[Op] = &[
         .dtypes(DTypes::NUMBERS)
         .grad_fn("CumsumBackward0")
         .derivative(scans::cumsum)
-        .help("Running totals along a dim."),
+        .autocast_cuda(Cast::Float32)
+        .aten("cumsum cumsum.out cumsum_")
+        .help("Cumulative sums along a dim."),
     Op::planned("cumprod", RUNNING, |call| scan(call, Running::Product))
         .forms(&[Function, Method, InPlace, Out])
         .dtypes(DTypes::NUMBERS)
         .grad_fn("CumprodBackward0")
         .derivative(scans::cumprod)
+        .autocast_cuda(Cast::Float32)
+        .aten("cumprod cumprod.out cumprod_")
         .help("Running products along a dim."),
     Op::planned("logcumsumexp", &["input: Tensor, dim: int"], |call| {
         scan(call, Running::LogSumExp)
@@ -55,6 +63,7 @@ pub(super) static OPS: &[Op] = &[
     .reads(Reads::InputFirst)
     .grad_fn("LogcumsumexpBackward0")
     .derivative(scans::logcumsumexp)
+    .aten("logcumsumexp logcumsumexp.out")
     .help("log(cumsum(exp(x))), without overflow."),
     Op::composite("cummax", WITH_PLACES, |cx, call| running_extreme(cx, call, true))
         .forms(&[Function, Method, Out])
@@ -62,6 +71,7 @@ pub(super) static OPS: &[Op] = &[
         .reads(Reads::InputFirst)
         .grad_fn("CummaxBackward0")
         .saves(|_, _| &["input"])
+        .aten("cummax cummax.out")
         .help("The greatest element so far along a dim, and its last index."),
     Op::composite("cummin", WITH_PLACES, |cx, call| running_extreme(cx, call, false))
         .forms(&[Function, Method, Out])
@@ -69,13 +79,15 @@ pub(super) static OPS: &[Op] = &[
         .reads(Reads::InputFirst)
         .grad_fn("CumminBackward0")
         .saves(|_, _| &["input"])
+        .aten("cummin cummin.out")
         .help("The least element so far along a dim, and its last index."),
     Op::composite("softmin", WITH_IMPLICIT_DIM, softmin)
         .forms(&[Function])
         .namespaces(&[Namespace::FUNCTIONAL])
+        .autocast(Cast::Steps)
         .help("The softmax of -x."),
-    softmax_op("softmax", false),
-    softmax_op("log_softmax", true),
+    softmax_op("softmax", false).aten("softmax.int softmax.int_out"),
+    softmax_op("log_softmax", true).aten("log_softmax.int log_softmax.int_out"),
     softmax_op("softmax", false)
         .overloads(WITH_IMPLICIT_DIM)
         .forms(&[Function])
@@ -158,13 +170,22 @@ fn softmax_dim(call: &Call) -> i64 {
     call.optional("dim").unwrap_or(if matches!(call.input().rank(), 0 | 1 | 3) { 0 } else { 1 })
 }
 
+fn warn_of_implicit_dim(call: &Call) {
+    if call.optional::<i64>("dim").is_none() {
+        let (op, dim) = (call.entry, softmax_dim(call));
+        call.warn(format!("{op} has no `dim`, and takes dim {dim} for a tensor of this rank"));
+    }
+}
+
 fn softmin(cx: &mut Context, call: &Call) -> Result<Value> {
+    warn_of_implicit_dim(call);
     let negated = cx.invoke(op!(neg), args![call.input()])?;
     cx.invoke(op!(softmax), args![negated, softmax_dim(call), call.value("dtype")])
 }
 
 fn softmax(call: &Call, log: bool) -> Result<Plan> {
     let input = call.input();
+    warn_of_implicit_dim(call);
     let dim = wrap_dim(softmax_dim(call), call.input().rank())?;
     let dtype = call.optional("dtype").unwrap_or(input.dtype());
     call.check_out_is(dtype)?;

@@ -10,7 +10,7 @@ use crate::layout::strides;
 use crate::op::Form::{self, Function, Method, Out};
 use crate::op::{Call, Op, Reads};
 use crate::ops::derivatives::reductions;
-use crate::{Context, Layout, Result, Scalar, Tensor, Value, args, op};
+use crate::{Context, DType, Layout, Result, Scalar, Tensor, Value, args, op};
 
 const FORMS: &[Form] = &[Function, Method, Out];
 const MEDIAN: &[&str] = &[
@@ -125,7 +125,19 @@ fn check_not_empty(rows: &Rows) -> Result<()> {
         rows.call.entry,
         rows.dim
     );
-    rows.call.check_dtype(rows.tensor.dtype())
+    if has_no_order(rows) { Ok(()) } else { rows.call.check_dtype(rows.tensor.dtype()) }
+}
+
+/// PyTorch then compares nothing, and takes any dtype.
+fn has_no_order(rows: &Rows) -> bool {
+    rows.tensor.rank() == 0 || rows.tensor.numel() == 0
+}
+
+/// The first element of each row, and its place.
+fn deliver_first(cx: &mut Context, rows: &Rows) -> Result<Value> {
+    let zeros = args![&rows.tensor, rows.shortened(1).shape; dtype = DType::Int64];
+    let places = cx.invoke_tensor(op!(new_zeros), zeros)?;
+    rows.deliver_one(cx, &places)
 }
 
 /// The indices of `sort`.
@@ -197,6 +209,9 @@ fn kthvalue(cx: &mut Context, call: &Call) -> Result<Value> {
     let rows = Rows::of_input(call)?;
     check_not_empty(&rows)?;
     let k = count(&rows, 1)?;
+    if has_no_order(&rows) {
+        return deliver_first(cx, &rows);
+    }
     call.rule(|rules| &rules.unstable_sorts)?;
     let mut places = arrange(cx, &rows, false, Sorting::Quickselect, rows.shortened(k))?;
     if k > 1 {
@@ -262,6 +277,9 @@ fn among_only_nan(cx: &mut Context, rows: &Rows, places: Tensor) -> Result<Tenso
 fn mode(cx: &mut Context, call: &Call) -> Result<Value> {
     let rows = Rows::of_input(call)?;
     check_not_empty(&rows)?;
+    if has_no_order(&rows) {
+        return deliver_first(cx, &rows);
+    }
     call.rule(|rules| &rules.unstable_sorts)?;
     // PyTorch sorts by a plain `<` here, so NaN stays in the way.
     let has_nan = rows.tensor.dtype().is_float()

@@ -5,6 +5,7 @@ use super::sorting::stable_order;
 use super::{all_hold, check_ordered, number};
 use crate::dtypes::DTypes;
 use crate::error::{bail, ensure};
+use crate::layout::shape;
 use crate::op::Form::{self, Function, Method, Out};
 use crate::op::{Call, Cast, Op, OverlapCheck};
 use crate::{Context, DType, Entry, Result, Scalar, Tensor, Value, args, op};
@@ -18,7 +19,7 @@ pub(super) static OPS: &[Op] = &[
     Op::composite("quantile", QUANTILE, |cx, call| quantile(cx, call, false))
         .forms(FORMS)
         .grad_fn("SqueezeBackward4")
-        .saves(|_, _| &["input"])
+        .saves(saved_by_quantile)
         .autocast_cpu(Cast::Float32)
         .overlap_check(OverlapCheck::Target)
         .aten("quantile quantile.scalar quantile.out quantile.scalar_out")
@@ -26,7 +27,7 @@ pub(super) static OPS: &[Op] = &[
     Op::composite("nanquantile", QUANTILE, |cx, call| quantile(cx, call, true))
         .forms(FORMS)
         .grad_fn("SqueezeBackward4")
-        .saves(|_, _| &["input"])
+        .saves(saved_by_quantile)
         .autocast_cpu(Cast::Float32)
         .overlap_check(OverlapCheck::Target)
         .aten("nanquantile nanquantile.scalar nanquantile.out nanquantile.scalar_out")
@@ -93,14 +94,33 @@ fn quantile(cx: &mut Context, call: &Call, skip_nan: bool) -> Result<Value> {
         other => bail!(Runtime, "'{other}' names no interpolation"),
     };
     let quantiles = match shares.rank() {
-        0 => cx.invoke(op!(squeeze), args![values, -1])?,
-        _ => cx.invoke(op!(movedim), args![values, -1, 0])?,
+        0 => cx.invoke_tensor(op!(squeeze), args![values, -1])?,
+        _ => cx.invoke_tensor(op!(movedim), args![values, -1, 0])?,
     };
+    // PyTorch changes the shape in place.
+    quantiles.disown();
     if call.target().is_some() {
         cx.invoke(op!(contiguous), args![quantiles])
     } else {
-        Ok(quantiles)
+        Ok(quantiles.into())
     }
+}
+
+/// For few ranks PyTorch selects in place of sorting, and then saves its rows. They are the input
+/// itself if they need no copy to be contiguous.
+fn saved_by_quantile(call: &Call, _: &str) -> &'static [&'static str] {
+    let mut rows = call.input().layout();
+    let mut len = rows.numel();
+    if let Some(dim) = call.optional("dim").and_then(|dim| shape::wrap_dim(dim, rows.rank()).ok())
+        && rows.rank() > 0
+    {
+        len = rows.shape[dim];
+        rows = shape::dim_last(&rows, dim);
+    }
+    let shares = call.optional("q").map_or(1, Tensor::numel);
+    let blends = matches!(call.get("interpolation"), "linear" | "midpoint");
+    let ranks = if blends { 2 * shares } else { shares };
+    if ranks <= len.isqrt() && rows.is_contiguous() { &["input"] } else { &[] }
 }
 
 /// `q`, checked.

@@ -19,6 +19,12 @@ pub(super) static OPS: &[Op] = &[Op::composite(
 .forms(&[Function])
 .namespaces(&[Namespace::FUNCTIONAL])
 .dtypes(DTypes::FLOATS)
+.saves(|call, _| {
+    let operands = ["query", "key", "value"].map(|name| call.get::<&Tensor>(name));
+    let is_fused = is_fused(call, operands).is_ok_and(|is_fused| is_fused);
+    if is_fused { &["query", "key", "value", "result"] } else { &[] }
+})
+.ends_in_view(lacks_batch_dim)
 .autocast(Cast::Lower)
 .aten("scaled_dot_product_attention")
 .help("softmax(query @ key.mT * scale + mask) @ value. A fully masked row gives zeros.")];
@@ -26,6 +32,13 @@ pub(super) static OPS: &[Op] = &[Op::composite(
 fn attention(cx: &mut Context, call: &Call) -> Result<Value> {
     let [query, key, value] = ["query", "key", "value"].map(|name| call.get::<&Tensor>(name));
     check_operands(call, [query, key, value])?;
+    if lacks_batch_dim(call) {
+        call.grad_fn.set(Some("SqueezeBackward1"));
+    }
+    if value.numel() == 0 || query.shape()[..query.rank() - 1].contains(&0) {
+        return without_elements(cx, [query, key, value]);
+    }
+    call.check_dtype(query.dtype())?;
     let dtype = query.dtype();
     let fused = call.rule(|rules| &rules.attention)?;
     let is_fused = is_fused(call, [query, key, value])?;
@@ -40,29 +53,41 @@ fn attention(cx: &mut Context, call: &Call) -> Result<Value> {
     let scores = if is_fused {
         let products = queries.and(op!(matmul), keys).tensor(cx)?;
         // The future is blanked before it is scaled, so a scale that is not positive gives NaN.
-        match call.get("is_causal") {
-            true => past(&products).select(&products, f64::NEG_INFINITY) * scale,
-            false => masked(call, &(Term::of(products) * scale).tensor(cx)?),
+        if call.get("is_causal") {
+            past(&products).select(&products, f64::NEG_INFINITY) * scale
+        } else {
+            masked(call, &(Term::of(products) * scale).tensor(cx)?)
         }
     } else {
         let root = scale.abs().sqrt();
         masked(call, &(queries * root.copysign(scale)).and(op!(matmul), keys * root).tensor(cx)?)
     };
     let values = for_each_head(call, value)?.to(wide);
-    let result = match fused.flash.filter(|_| is_fused) {
-        Some(flash) => by_flash(call, flash, &scores.tensor(cx)?, &values),
-        None => by_softmax(call, &scores, values),
-    };
     if !is_fused {
-        return result.to(dtype).value(cx);
+        return by_softmax(call, &scores, values).to(dtype).value(cx);
     }
+    let result = by_flash(call, fused.flash, &scores.tensor(cx)?, &values);
     let result = result.finish(cx, call, dtype, strides::preserved(&query.layout()))?;
     if let Some(grad_fn) = fused.grad_fn {
-        // Without a batch dim, the kernel is given one, and it is squeezed away afterwards.
-        let grad_fn = if query.rank() == 4 { grad_fn } else { "SqueezeBackward1" };
         result.each_tensor(&mut |result| result.rename_grad_fn(grad_fn));
     }
     Ok(result)
+}
+
+/// PyTorch then adds one, and squeezes it away afterwards.
+fn lacks_batch_dim(call: &Call) -> bool {
+    ["query", "key", "value"].into_iter().all(|name| call.get::<&Tensor>(name).rank() == 3)
+}
+
+/// Zeros, which depend on each operand so that it gets a gradient.
+fn without_elements(cx: &mut Context, operands @ [query, _, value]: [&Tensor; 3]) -> Result<Value> {
+    let mut shape = query.shape();
+    shape[query.rank() - 1] = value.shape()[value.rank() - 1];
+    let mut result = Term::of(query).with(op!(new_zeros), args![shape]);
+    for operand in operands.into_iter().filter(|operand| operand.requires_grad()) {
+        result = result + Term::of(operand).then(op!(sum)).and(op!(mul), 0_i64);
+    }
+    result.value(cx)
 }
 
 fn by_softmax(call: &Call, scores: &Term, values: Term) -> Term {
@@ -85,7 +110,9 @@ fn by_flash(call: &Call, flash: Flash, scores: &Tensor, values: &Term) -> Term {
     let peaks = row_maxima(&Term::of(scores).then(op!(detach)), keys, leftovers);
 
     let is_blocked = peaks.and(op!(eq), f64::NEG_INFINITY);
-    let mut weights = (Term::of(scores) - is_blocked.select(0.0, peaks)).then(op!(exp));
+    // The clamp changes no result. It keeps -inf from devices whose `exp` has no rule for that.
+    let exponents = (Term::of(scores) - is_blocked.select(0.0, peaks)).and(op!(clamp_min), -1e3);
+    let mut weights = exponents.then(op!(exp));
     if leftovers > 0 {
         weights = is_blocked.select(0.0, weights);
     }
@@ -131,7 +158,7 @@ fn check_operands(call: &Call, operands: [&Tensor; 3]) -> Result<()> {
         ensure!(fits, Runtime, "the mask must be bool, float32 or {dtype}, not {}", mask.dtype());
         ensure!(!call.get::<bool>("is_causal"), Runtime, "give attn_mask or is_causal, not both");
     }
-    call.check_dtype(dtype)
+    Ok(())
 }
 
 /// Whether the fused kernel of the rule on attention applies.

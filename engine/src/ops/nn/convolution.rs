@@ -16,8 +16,9 @@ use crate::{DType, Dims, Layout, MemoryFormat, Result, Tensor, Tuple};
 
 const fn forward<const RANK: usize>(name: &'static str) -> Op {
     let overloads = &["input: Tensor, weight: Tensor, bias: Tensor = None, stride: ints = 1, \
-        padding: any = 0, dilation: ints = 1, groups: int = 1"];
+        padding: ints|str = 0, dilation: ints = 1, groups: int = 1"];
     in_family(Op::planned(name, overloads, |call| Problem::new(call, RANK, false)?.plan()))
+        .ends_in_view(|call| call.input().rank() == RANK + 1)
         .help("Slides each filter of weight, (out, in / groups, …), over input.")
 }
 
@@ -26,6 +27,7 @@ const fn transposed<const RANK: usize>(name: &'static str) -> Op {
         padding: ints = 0, output_padding: ints = 0, groups: int = 1, dilation: ints \
         = 1"];
     in_family(Op::planned(name, overloads, |call| Problem::new(call, RANK, true)?.plan()))
+        .ends_in_view(|call| call.input().rank() == RANK + 1)
         .help("Spreads each element of input through weight, (in, out / groups, …).")
 }
 

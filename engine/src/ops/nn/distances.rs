@@ -103,13 +103,11 @@ fn cdist(cx: &mut Context, call: &Call) -> Result<Value> {
         mode => bail!(Value, "there is no compute_mode '{mode}'"),
     };
     ensure!(width == other, Runtime, "rows of {width} and {other} elements have no distance");
-    ensure!(
-        dtype.is_float() && sets[1].dtype() == dtype,
-        Runtime,
-        "cdist takes floats of one dtype"
-    );
-    ensure!(p >= 0.0, Runtime, "p must not be negative");
     let is_trivial = sets.iter().any(|set| set.numel() == 0);
+    let are_floats = sets.iter().all(|set| set.dtype().is_float());
+    let are_alike = sets[1].dtype() == dtype || (is_trivial && !by_product);
+    ensure!(are_floats && are_alike, Runtime, "cdist takes floats of one dtype");
+    ensure!(p >= 0.0, Runtime, "p must not be negative");
     ensure!(
         by_product || is_trivial || !dtype.is_half(),
         NotImplemented,

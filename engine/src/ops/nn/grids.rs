@@ -1,5 +1,8 @@
 //! Sampling at given coordinates, which run from -1 to 1 across the input.
 
+use std::rc::Rc;
+
+use crate::autograd::derivative::Backward;
 use crate::dtypes::{self, DTypes};
 use crate::error::{bail, ensure};
 use crate::op::Form::Function;
@@ -31,6 +34,7 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[Function])
     .namespaces(&[Namespace::FUNCTIONAL])
     .grad_fn("AffineGridGeneratorBackward0")
+    .derivative(affine_grid_derivative)
     .autocast(Cast::Steps)
     .aten("affine_grid_generator")
     .help("The grid for grid_sample that a batch of affine matrices gives."),
@@ -67,9 +71,10 @@ struct Tap {
 
 impl Axis {
     fn taps(self, coordinates: &Term, mode: Mode) -> Vec<Tap> {
-        let position = match self.align_corners {
-            true => (coordinates + 1.0) * ((self.size - 1.0) / 2.0),
-            false => (coordinates + 1.0) * (self.size / 2.0) - 0.5,
+        let position = if self.align_corners {
+            (coordinates + 1.0) * ((self.size - 1.0) / 2.0)
+        } else {
+            (coordinates + 1.0) * (self.size / 2.0) - 0.5
         };
         // The cubic filter brings each tap inside, and the others their point.
         let position = if mode == Mode::Cubic { position } else { self.confine(&position) };
@@ -214,7 +219,27 @@ fn affine_grid(cx: &mut Context, call: &Call) -> Result<Value> {
     shape.remove(1);
     ensure!(theta.shape()[0] == shape[0], Runtime, "theta must have {} matrices", shape[0]);
 
-    let base = Term::of(theta).with(op!(new_ones), args![[&shape[..], &[rank + 1]].concat()]);
+    let points = base_points(cx, call, &shape, dtype)?;
+    let moved =
+        points.and(op!(bmm), Term::of(theta).with(op!(transpose), args![1, 2])).tensor(cx)?;
+    shape.push(rank);
+    Term::of(&moved).reshape(&shape).finish(cx, call, moved.dtype(), Layout::contiguous(&shape))
+}
+
+fn affine_grid_derivative(d: &Backward) -> Term {
+    let (call, dtype) = (Rc::clone(d.call()), d.dtype());
+    let shape = d.output_layout().shape.clone();
+    let points = Term::deferred(move |cx| {
+        base_points(cx, &call, &shape[..shape.len() - 1], dtype)?.value(cx)
+    });
+    let grad = d.grad().with(op!(flatten), args![1, -2]);
+    points.with(op!(transpose), args![1, 2]).and(op!(bmm), grad).with(op!(transpose), args![1, 2])
+}
+
+/// The homogeneous coordinates of each pixel of each image, before theta moves them.
+fn base_points(cx: &mut Context, call: &Call, shape: &[usize], dtype: DType) -> Result<Term> {
+    let size = [shape, &[shape.len()]].concat();
+    let base = Term::of(cx.invoke(op!(ones), args![size; dtype = dtype, device = call.device])?);
     for (nth, &count) in shape[1..].iter().rev().enumerate() {
         let reach = i64::from(count > 1);
         let spacing = args![-reach, reach, count; dtype = dtype, device = call.device];
@@ -225,9 +250,5 @@ fn affine_grid(cx: &mut Context, call: &Call) -> Result<Value> {
         let centres = centres.reshape(&[vec![count], vec![1; nth]].concat());
         base.with(op!(select), args![-1, nth]).and(op!(copy_), centres).value(cx)?;
     }
-    let points = base.with(op!(flatten), args![1, -2]);
-    let moved =
-        points.and(op!(bmm), Term::of(theta).with(op!(transpose), args![1, 2])).tensor(cx)?;
-    shape.push(rank);
-    Term::of(&moved).reshape(&shape).finish(cx, call, moved.dtype(), Layout::contiguous(&shape))
+    Ok(base.with(op!(flatten), args![1, -2]))
 }

@@ -4,7 +4,7 @@ use tsr_kernels::{FloatToInt, Kernel};
 
 use super::windows::LONGEST;
 use crate::error::{bail, ensure};
-use crate::layout::{overlap, shape, strides};
+use crate::layout::{shape, strides};
 use crate::op::Form::Function;
 use crate::op::plan::{Compute, KernelInput};
 use crate::op::{Call, Cast, Namespace, Op};
@@ -219,7 +219,7 @@ fn circular(cx: &mut Context, call: &Call, margins: &[Margin]) -> Result<Value> 
             if len > 0 {
                 let target = slice(cx, &result, dim, to, to + len)?;
                 let source = slice(cx, &result, dim, from, from + len)?;
-                let is_refused = overlap::is_partial(&target.layout(), &source.layout());
+                let is_refused = target.partly_overlaps(&source);
                 ensure!(!is_refused, Runtime, "dim {dim} wraps further than the crop has left");
                 let source = cx.invoke(op!(clone), args![source])?;
                 cx.invoke(op!(copy_), args![target, source])?;

@@ -1,4 +1,4 @@
-//! Ops that change a tensor's standing in autograd, and not its elements.
+//! Ops that change what autograd knows of a tensor, and not its elements.
 
 use super::queries::{answer, query};
 use super::views::{INPUT, layout};
@@ -40,8 +40,7 @@ pub(super) static OPS: &[Op] = &[
         .help("Whether no op that autograd follows has made it."),
     query("grad_fn", &[Property], |call| answer(call.input().checked_grad_fn()?))
         .help("The autograd node that made it, or None."),
-    query("grad", &[Property], |call| answer(call.input().state().autograd.gradient.clone()))
-        .help("The gradient that backward() has left here, or None."),
+    query("grad", &[Property], grad).help("The gradient that backward() has left here, or None."),
     query("retain_grad", &[Method], |call| call.input().retain_grad().and(answer(Value::None)))
         .aten("retain_grad")
         .help("Has backward() keep its gradient, although it is no leaf."),
@@ -52,12 +51,16 @@ pub(super) static OPS: &[Op] = &[
         .host_operands(HostOperands::Any)
         .runs_in(RunsIn::Engine)
         .internal("grad"),
-    Op::planned("accumulate_grad", &["input: Tensor, owner: Tensor"], first_gradient)
-        .grad_fn("CopyBackwards")
-        .template("owner")
-        .derivative(derivatives::identity)
-        .runs_in(RunsIn::Engine)
-        .internal("backward"),
+    Op::composite(
+        "accumulate_grad",
+        &["input: Tensor, owner: Tensor, is_spare: bool = False"],
+        first_gradient,
+    )
+    .grad_fn("CopyBackwards")
+    .template("owner")
+    .derivative(derivatives::identity)
+    .runs_in(RunsIn::Engine)
+    .internal("backward"),
     query("is_inference", &[Function, Method], |call| {
         answer(call.input().state().version.is_inference())
     })
@@ -139,14 +142,30 @@ fn set_grad(cx: &mut Context, call: &Call) -> Result<Value> {
     Ok(Value::None)
 }
 
-/// The copy of a gradient that becomes `owner.grad`.
-fn first_gradient(call: &Call) -> Result<Plan> {
+/// What becomes `owner.grad`. PyTorch copies a gradient only if it must, so this may well be a view
+/// of the tensor that was given to `backward`.
+fn first_gradient(cx: &mut Context, call: &Call) -> Result<Value> {
     let (grad, owner) = (call.input(), call.get::<&Tensor>("owner"));
     let (own, arrived) = (owner.layout(), grad.layout().strides);
-    let (layout, rule) = match strides::is_dense(&own) {
-        true => (strides::preserved(&own), "takes those of its tensor, which is dense"),
-        false => (Layout::contiguous(&own.shape), "is contiguous, as its tensor is not dense"),
+    let (layout, rule) = if strides::is_dense(&own) {
+        (strides::preserved(&own), "takes those of its tensor, which is dense")
+    } else {
+        (Layout::contiguous(&own.shape), "is contiguous, as its tensor is not dense")
     };
     call.because("strides", format!(".grad {rule}; the gradient arrived with {}", Tuple(&arrived)));
-    Ok(Compute::new(call, owner.dtype(), layout).copy_from(call, grad.into())?.into())
+    let is_kept = |((size, wanted), &given)| given == wanted || (size == 1 && given > 0);
+    let fits = layout.dims().zip(&arrived).all(is_kept);
+    if call.get("is_spare") && fits && !call.grad_enabled && grad.device() == owner.device() {
+        return cx.invoke(op!(detach), args![grad]);
+    }
+    let copy = Compute::new(call, owner.dtype(), layout).copy_from(call, grad.into())?;
+    cx.carry_out(call, copy.into())
+}
+
+fn grad(call: &Call) -> Result<Plan> {
+    let (input, gradient) = (call.input(), call.input().state().autograd.gradient.clone());
+    if gradient.is_none() && input.grad_fn().is_some() && !input.retains_grad() {
+        call.warn("this tensor is not a leaf, so its .grad stays None; call retain_grad() first");
+    }
+    answer(gradient)
 }

@@ -127,7 +127,8 @@ pub(super) static OPS: &[Op] = &[
         .forms(&[InPlace])
         .host_operands(HostOperands::Any)
         .overlap_check(OverlapCheck::None)
-        .grad_fn("FillBackward2")
+        .grad_fn("FillBackward0")
+        .grad_fn_in_place("FillBackward2")
         .derivative(views::overwrite)
         .writes(Writes::OneValue)
         .aten("fill_.Scalar fill_.Tensor")
@@ -152,11 +153,10 @@ pub(super) fn layout_like(call: &Call, input: &Tensor, format: MemoryFormat) -> 
             if !layout.is_contiguous() {
                 call.because(
                     "strides",
-                    match strides::is_dense(&layout) {
-                        true => "preserve_format keeps the input's, as they are dense",
-                        false => {
-                            "preserve_format keeps the order of the input's, and closes the gaps"
-                        }
+                    if strides::is_dense(&layout) {
+                        "preserve_format keeps the input's, as they are dense"
+                    } else {
+                        "preserve_format keeps the order of the input's, and closes the gaps"
                     },
                 );
             }
@@ -272,11 +272,8 @@ fn fill(call: &Call) -> Result<Plan> {
     match call.optional::<&Tensor>("value") {
         Some(value) => {
             check_fill_value(value)?;
-            call.grad_fn.set(Some(if call.is_in_place() {
-                "FillBackward3"
-            } else {
-                "FillBackward1"
-            }));
+            let name = if call.is_in_place() { "FillBackward3" } else { "FillBackward1" };
+            call.grad_fn.set(Some(name));
             overwrite(call, value.into())
         }
         None => overwrite(call, fill_value(call.get("value"), input.dtype(), input.numel())?),

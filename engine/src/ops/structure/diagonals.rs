@@ -180,9 +180,10 @@ fn block_diag(cx: &mut Context, call: &Call) -> Result<Value> {
         ensure!(tensor.rank() <= 2, Runtime, "a block has at most 2 dims, not {}", tensor.rank());
         blocks.push(cx.invoke_tensor(op!(atleast_2d), args![tensor])?);
     }
-    let Some(dtype) = blocks.iter().map(Tensor::dtype).reduce(dtypes::promote) else {
+    if blocks.is_empty() {
         return cx.invoke(op!(empty), args![1, 0]);
-    };
+    }
+    let dtype = call.result_type(&call.value("tensors").items().unwrap_or_default());
     let total = |dim| blocks.iter().map(|block| block.shape()[dim]).fold(0, usize::saturating_add);
     let result =
         cx.invoke(op!(zeros), args![total(0), total(1); dtype = dtype, device = call.device])?;

@@ -9,7 +9,7 @@ use crate::op::plan::{Compute, Plan};
 use crate::op::{Call, HostOperands, Op};
 use crate::ops::derivatives::indexing::{self, ELEMENTS, SLICES};
 use crate::ops::operands::{check_index_dtype, check_int64};
-use crate::{Context, ErrorKind, Layout, Result, Tensor, Value, args, op};
+use crate::{Context, ErrorKind, Layout, Result, Scalar, Tensor, Value, args, op};
 
 pub(super) static OPS: &[Op] = &[
     Op::planned("gather_indexed", &["input: Tensor, dims: Size, indices: Tensors"], indexed)
@@ -83,6 +83,13 @@ fn index_select(call: &Call) -> Result<Plan> {
             *size = index.numel();
         }
         None => ensure!(index.numel() == 1, Runtime, "a 0-dim tensor takes exactly one index"),
+    }
+    // No kernel runs for an empty result, but the CPU checks the indices all the same.
+    if input.numel() == 0 && input.shape()[dim] > 0 && call.device.has_host_rules() {
+        let size = input.shape()[dim] as i64;
+        for at in index.initialized_values().flatten().map(Scalar::to_i64) {
+            ensure!((0..size).contains(&at), Runtime, "index {at} is out of range for size {size}");
+        }
     }
     let selection =
         Selection::of_listed(call, &input.storage_layout(), dim, index, Negative::OutOfRange)?;

@@ -53,7 +53,7 @@ pub(super) static OPS: &[Op] = &[
         bincount,
     )
     .aten("bincount")
-    .help("How often each integer from 0 occurs, or the total of its weights."),
+    .help("How often each integer from 0 occurs, or the sum of its weights."),
 ];
 
 /// A tensor of indices that the host has worked out, given in the order of the storage.

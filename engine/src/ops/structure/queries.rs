@@ -104,9 +104,11 @@ pub(super) static OPS: &[Op] = &[
         .help("Whether the dtype is complex."),
     query("requires_grad", &[Property], |call| answer(call.input().requires_grad()))
         .help("Whether autograd would follow it."),
-    query("storage_offset", &[Method], |call| answer(call.input().layout().offset))
-        .aten("storage_offset")
-        .help("The position of the first element in the storage."),
+    query("storage_offset", &[Method], |call| {
+        answer(call.input().layout().offset.saturating_sub(call.input().storage().first_cell()))
+    })
+    .aten("storage_offset")
+    .help("The position of the first element in the storage."),
     Op::composite("device", INPUT, |cx, call| {
         Ok(call.device.named_beside(cx.default_device()).into())
     })

@@ -27,9 +27,8 @@ pub(super) static OPS: &[Op] = &[
         .autocast_cpu(Cast::Float32)
         .aten("view_as_complex")
         .help("A last dim of size 2, as the parts of complex numbers."),
-    Op::composite("real", INPUT, |_, call| match call.input().dtype().is_complex() {
-        true => part(call, 0),
-        false => Ok(call.input().into()),
+    Op::composite("real", INPUT, |_, call| {
+        if call.input().dtype().is_complex() { part(call, 0) } else { Ok(call.input().into()) }
     })
     .forms(&[Function, Property])
     .grad_fn("SelectBackward0")

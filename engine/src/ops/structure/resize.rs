@@ -63,6 +63,13 @@ pub(super) static OPS: &[Op] = &[
     })
     .internal("numpy")
     .runs_in(RunsIn::Engine),
+    Op::composite("narrow_storage", &["input: Tensor"], |_, call| {
+        let (input, view) = (call.input(), call.input().storage_layout());
+        input.restride(input.storage().narrowed_to(&view), view)?;
+        Ok(input.into())
+    })
+    .internal("from_numpy")
+    .runs_in(RunsIn::Engine),
 ];
 
 fn set(cx: &mut Context, call: &Call) -> Result<Value> {

@@ -247,9 +247,10 @@ fn put_indexed(call: &Call) -> Result<Plan> {
     let (input, values): (&Tensor, &Tensor) = (call.input(), call.get("values"));
     check_same_dtype(call, "values")?;
     check_apart(call)?;
-    let (combine, dtype) = match call.get("accumulate") {
-        true => (Combine::Add, accumulator(call, false)?),
-        false => (Combine::Replace, input.dtype()),
+    let (combine, dtype) = if call.get("accumulate") {
+        (Combine::Add, accumulator(call, false)?)
+    } else {
+        (Combine::Replace, input.dtype())
     };
     let update = Update::new(call, strides::preserved(&input.layout()), dtype)?;
     let dims = shape::sizes(&call.get::<Vec<_>>("dims"))?;

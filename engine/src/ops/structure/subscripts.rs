@@ -29,7 +29,7 @@ pub(super) static OPS: &[Op] = &[
         .help("x[index] = value."),
     Op::composite("index", &["input: Tensor, indices: any"], |cx, call| {
         let subscript = Subscript::listed(cx, call)?;
-        let (dims, indices) = subscript.integer_indices(cx)?;
+        let (dims, indices) = subscript.integer_indices(cx, call)?;
         cx.invoke(op!(gather_indexed), args![subscript.view, dims, indices])
     })
     .host_operands(HostOperands::Indices)
@@ -152,11 +152,14 @@ impl Subscript {
     }
 
     /// The indexed dims, and an integer index for each.
-    fn integer_indices(&self, cx: &mut Context) -> Result<(Dims, Vec<Tensor>)> {
+    fn integer_indices(&self, cx: &mut Context, call: &Call) -> Result<(Dims, Vec<Tensor>)> {
         let (mut dims, mut indices) = (Dims::new(), Vec::new());
         for (dim, tensor) in &self.tensors {
             if is_mask(tensor) {
                 self.check_mask(*dim, tensor)?;
+                if tensor.dtype() == DType::UInt8 {
+                    call.warn("an index of uint8 is a mask, and not a list of positions");
+                }
                 dims.extend(*dim..dim + tensor.rank());
                 let coordinates = nonzero(cx, tensor)?;
                 for column in 0..tensor.rank() {
@@ -237,7 +240,7 @@ fn dims_consumed(item: &Value) -> usize {
 fn get(cx: &mut Context, call: &Call) -> Result<Value> {
     let subscript = Subscript::apply(cx, call)?;
     if !subscript.tensors.is_empty() {
-        let (dims, indices) = subscript.integer_indices(cx)?;
+        let (dims, indices) = subscript.integer_indices(cx, call)?;
         return cx.invoke(op!(gather_indexed), args![subscript.view, dims, indices]);
     }
     if subscript.view.is(call.input()) {
@@ -255,7 +258,7 @@ fn index_put(cx: &mut Context, call: &Call) -> Result<Value> {
         return cx.invoke(op!(index_put_), args![copy, call.value("indices"), values, accumulate]);
     }
     let subscript = Subscript::listed(cx, call)?;
-    let (dims, indices) = subscript.integer_indices(cx)?;
+    let (dims, indices) = subscript.integer_indices(cx, call)?;
     // One number for one mask is a fill, which converts.
     let is_fill = matches!(&subscript.tensors[..], [(_, mask)] if is_mask(mask))
         && call.get::<&Tensor>("values").numel() == 1
@@ -317,7 +320,7 @@ fn set(cx: &mut Context, call: &Call) -> Result<Value> {
             filled.into()
         }
         _ => {
-            let (dims, indices) = subscript.integer_indices(cx)?;
+            let (dims, indices) = subscript.integer_indices(cx, call)?;
             cx.invoke(op!(put_indexed_), args![view, dims, indices, value])?
         }
     };

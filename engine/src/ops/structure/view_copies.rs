@@ -1,9 +1,11 @@
 //! Views as a functionalized graph spells them: a copy of one, or a copy written through one.
 
 use super::views::INPUT;
+use crate::autograd::derivative::Backward;
 use crate::error::ensure;
-use crate::layout::overlap;
+use crate::layout::{overlap, shape};
 use crate::op::Form::{Function, Method, Out};
+use crate::op::term::Term;
 use crate::op::{Call, Op, OverlapCheck};
 use crate::{Args, Context, Entry, MemoryFormat, Result, Tensor, Tuple, Value, args, op};
 
@@ -65,14 +67,16 @@ pub(super) static OPS: &[Op] = &[
     )
     .grad_fn("SliceBackward0_copy")
     .aten("slice_copy.Tensor slice_copy.Tensor_out"),
-    copy("split_copy", &["input: Tensor, split_size: int, dim: int = 0"], |cx, call| {
-        copy_of(cx, call, op!(split))
-    })
+    copy(
+        "split_copy",
+        &["input: Tensor, split_size: int, dim: int = 0, *, out: lacking = None"],
+        |cx, call| copy_of(cx, call, op!(split)),
+    )
     .grad_fn("SplitBackward0_copy")
     .aten("split_copy.Tensor"),
     copy(
         "split_with_sizes_copy",
-        &["input: Tensor, split_sizes: Size, dim: int = 0"],
+        &["input: Tensor, split_sizes: Size, dim: int = 0, *, out: lacking = None"],
         |cx, call| copy_of(cx, call, op!(split_with_sizes)),
     )
     .grad_fn("SplitWithSizesBackward0_copy")
@@ -91,7 +95,7 @@ pub(super) static OPS: &[Op] = &[
     })
     .grad_fn("TransposeBackward0_copy")
     .aten("transpose_copy.int transpose_copy.int_out"),
-    copy("unbind_copy", &["input: Tensor, dim: int = 0"], |cx, call| {
+    copy("unbind_copy", &["input: Tensor, dim: int = 0, *, out: lacking = None"], |cx, call| {
         copy_of(cx, call, op!(unbind))
     })
     .grad_fn("UnbindBackward0_copy")
@@ -115,6 +119,7 @@ pub(super) static OPS: &[Op] = &[
         |cx, call| written_through(cx, call, op!(as_strided)),
     )
     .grad_fn("AsStridedScatterBackward0")
+    .derivative(as_strided_scatter_derivative)
     .aten("as_strided_scatter"),
     scatter(
         "diagonal_scatter",
@@ -137,6 +142,20 @@ pub(super) static OPS: &[Op] = &[
     .grad_fn("SliceScatterBackward0")
     .aten("slice_scatter"),
 ];
+
+fn as_strided_scatter_derivative(d: &Backward) -> Term {
+    if d.wrt == "input" {
+        return d.unsupported(
+            "the gradient of as_strided_scatter for `input`, where PyTorch's is wrong",
+        );
+    }
+    let view = shape::strided(d.call().get("size"), d.call().get("stride"));
+    if !view.is_ok_and(|view| view.is_spaced()) || !d.output_layout().is_contiguous() {
+        return d.unsupported("this gradient of as_strided_scatter, whose view is not plain");
+    }
+    let view = ["size", "stride", "storage_offset"].map(|name| Term::of(d.call().value(name)));
+    d.grad().then(op!(contiguous)).with_all(op!(as_strided), view)
+}
 
 /// Calls `view` on `tensor`, with the call's own arguments.
 fn viewed(cx: &mut Context, call: &Call, view: Entry, tensor: &Tensor) -> Result<Value> {
@@ -167,10 +186,7 @@ fn copy_of(cx: &mut Context, call: &Call, view: Entry) -> Result<Value> {
     let mut copy =
         |view| cx.invoke(op!(clone), args![view; memory_format = MemoryFormat::Contiguous]);
     match viewed {
-        Value::Tuple(views) => {
-            ensure!(call.target().is_none(), Type, "`out` must be a tuple of tensors");
-            views.into_iter().map(copy).collect::<Result<_>>().map(Value::Tuple)
-        }
+        Value::Tuple(views) => views.into_iter().map(copy).collect::<Result<_>>().map(Value::Tuple),
         view => copy(view),
     }
 }

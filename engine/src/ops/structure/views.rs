@@ -417,8 +417,10 @@ fn as_strided(call: &Call) -> Result<Plan> {
     if current != call.input().layout() {
         return Err(call.device.unknown("which elements as_strided reads from a view"));
     }
-    let offset: i64 = call.optional("storage_offset").unwrap_or(current.offset as i64);
+    let first = call.input().storage().first_cell() as i64;
+    let offset: i64 = call.optional("storage_offset").unwrap_or(current.offset as i64 - first);
     ensure!(offset >= 0, Runtime, "the storage offset {offset} is negative");
+    let offset = offset.saturating_add(first);
     let own = Tuple(&current.strides);
     call.because(
         "cells",

@@ -42,7 +42,7 @@ fn written(item: &Item) -> String {
         Item::Bytes(bytes) => count(bytes.numel(), "byte"),
         Item::Tuple(_) => "()".to_owned(),
         Item::List(_) => "[]".to_owned(),
-        Item::Dict(_) => "{}".to_owned(),
+        Item::Dict(..) => "{}".to_owned(),
         _ => "None".to_owned(),
     }
 }

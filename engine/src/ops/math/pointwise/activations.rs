@@ -171,7 +171,8 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .namespaces(&[Namespace::FUNCTIONAL])
         .dtypes(DTypes::FLOATS)
         .grad_fn("HardsigmoidBackward0")
-        .derivative(|d| activations::between(d, -3.0, 3.0) / 6.0)
+        // PyTorch's constant is a float32, also for float64.
+        .derivative(|d| activations::between(d, -3.0, 3.0) * f64::from(1.0_f32 / 6.0))
         .aten("hardsigmoid")
         .help("relu6(x + 3) / 6."),
     special("hardswish", MAY_OVERWRITE, |call| plain(call, Activation::HardSwish))

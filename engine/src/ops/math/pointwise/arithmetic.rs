@@ -152,9 +152,10 @@ pub(super) fn quotient(call: &Call, rounding: Rounding) -> Result<Plan> {
         let result = Compute::new(call, common, rough.layout.clone());
         result.launch(Kernel::Copy(FloatToInt::Saturate), common, vec![rough.into()])
     } else {
-        let outcome = match rounding == Rounding::Floor {
-            true => by_zero(call, common, |rules| &rules.quotient_by_zero),
-            false => ByZero::Fault,
+        let outcome = if rounding == Rounding::Floor {
+            by_zero(call, common, |rules| &rules.quotient_by_zero)
+        } else {
+            ByZero::Fault
         };
         factors.apply(function(outcome))?
     };

@@ -136,6 +136,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         float_power,
     )
     .grad_fn("PowBackward0")
+    .saves(pointwise::pow_saves)
     .aten(
         "float_power.Tensor_Tensor float_power.Tensor_Scalar float_power.Scalar \
              float_power.Tensor_Tensor_out float_power.Scalar_out \

@@ -125,10 +125,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .grad_fn("PowBackward0")
     .derivative(pointwise::pow)
     .notation(Notation::Infix("**"))
-    .saves(|call, _| match call.value("exponent") {
-        Value::Tensor(_) => &["result"],
-        _ => &[],
-    })
+    .saves(pointwise::pow_saves)
     .autocast_cuda(Cast::Float32)
     .aten(
         "pow.Tensor_Tensor pow.Tensor_Scalar pow.Scalar pow.Tensor_Tensor_out \

@@ -5,7 +5,6 @@ use tsr_kernels::Function;
 use super::{EVERY_FORM, derived, special};
 use crate::dtypes::{self, DTypes};
 use crate::error::ensure;
-use crate::layout::overlap;
 use crate::op::Form::{self, InPlace, Method, Out};
 use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::pointwise::{Elementwise, operand};
@@ -112,10 +111,8 @@ fn masked_fill(call: &Call) -> Result<Plan> {
     let (input, mask): (&Tensor, &Tensor) = (call.input(), call.get("mask"));
     let dtype = input.dtype();
     check_mask(mask)?;
-    let is_shifted = call.is_in_place()
-        && !call.device.hides_strides()
-        && mask.storage().is(&input.storage())
-        && overlap::is_partial(&mask.layout(), &input.layout());
+    let is_shifted =
+        call.is_in_place() && !call.device.hides_strides() && mask.partly_overlaps(input);
     ensure!(!is_shifted, Runtime, "{} writes to memory that partly overlaps `mask`", call.entry);
     let value = match call.optional::<&Tensor>("value") {
         Some(value) => {
@@ -154,8 +151,12 @@ fn clamp(call: &Call, grad_fn_by_tensors: &'static str) -> Result<Plan> {
     let mut clamped = Elementwise::new(call, common, tensors)?;
     clamped.operands.truncate(1);
     let [least, greatest] = extremes_of(common);
+    let is_nan = |bound: &&Value| bound.as_scalar().is_some_and(|it| it.to_f64().is_nan());
+    let has_nan_bound = call.device.has_host_rules() && bounds.iter().any(is_nan);
     for (bound, widest, is_lower) in [(bounds[0], least, true), (bounds[1], greatest, false)] {
         let bound = match bound.as_scalar() {
+            // PyTorch then fills the result with NaN, and converts neither bound.
+            Some(_) if has_nan_bound => Some(KernelInput::scalar(f64::NAN.into(), common)),
             Some(number) => {
                 Some(KernelInput::scalar(checked_bound(number, common, is_lower)?, common))
             }

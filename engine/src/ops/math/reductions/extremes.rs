@@ -115,8 +115,13 @@ fn extreme(call: &Call, greatest: bool, index: bool) -> Result<Compute> {
             _ => format!("the dims that can be reduced are {}", Tuple(&others)),
         }));
     }
-    call.check_dtype(dtype)?;
     call.check_out_is(if index { DType::Int64 } else { dtype })?;
+    // PyTorch looks at the dtype only if there is something to compute.
+    if reduction.outputs() == 0 && dtype.is_complex() {
+        let empty = reduction.in_index_order(Fold::Sum, dtype, dtype);
+        return Ok(Compute { launches: Vec::new(), ..empty });
+    }
+    call.check_dtype(dtype)?;
     let skip_nan = dtype.is_float() && call.rule(|rules| &rules.max_skips_nan)?;
     Ok(if index {
         reduction.in_index_order(Fold::ArgExtreme { greatest, skip_nan }, dtype, DType::Int64)

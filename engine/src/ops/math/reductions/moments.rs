@@ -92,6 +92,12 @@ fn real_spread(call: &Call, input: KernelInput, root: bool, passes: Passes) -> R
         (correction, unbiased) => correction.or(unbiased).unwrap_or(1.0),
     };
     let reduction = Reduction::new(call, input)?;
+    if reduction.row_len() as f64 <= correction {
+        let count = reduction.row_len();
+        call.warn(format!(
+            "the degrees of freedom are <= 0: the correction is {correction}, and the count {count}"
+        ));
+    }
     let two_passes = passes == Passes::ByDevice
         && reduction.outputs() == 1
         && !dtype.is_half()

@@ -102,9 +102,10 @@ fn block(
         _ => 4,
     };
     let per_thread = if is_inner { 1 } else { outputs_per_thread(geometry) };
-    let (across, down) = match is_inner {
-        true => (if vectorized { inputs / totals } else { inputs }, outputs),
-        false => (outputs / per_thread, inputs),
+    let (across, down) = if is_inner {
+        (if vectorized { inputs / totals } else { inputs }, outputs)
+    } else {
+        (outputs / per_thread, inputs)
     };
 
     let threads = if loaded == DType::Complex128 { 256 } else { 512 } / per_thread;

@@ -237,9 +237,10 @@ fn logsumexp(cx: &mut Context, call: &Call) -> Result<Value> {
     let names_none = dim.items().is_some_and(|dims| dims.is_empty());
     let is_clear = !names_none || call.get("keepdim") || call.input().rank() == 0;
     ensure!(is_clear, Runtime, "logsumexp needs a dim");
-    let input = match call.input().dtype().is_integral() {
-        true => cx.invoke_tensor(op!(to), args![call.input(), call.default_float()])?,
-        false => call.input().clone(),
+    let input = if call.input().dtype().is_integral() {
+        cx.invoke_tensor(op!(to), args![call.input(), call.default_float()])?
+    } else {
+        call.input().clone()
     };
     let real = cx.invoke(op!(to), args![&input, input.dtype().to_real()])?;
     let peak =

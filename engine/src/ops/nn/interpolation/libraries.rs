@@ -11,9 +11,12 @@ pub(super) fn sources(axis: Axis, most: usize) -> [(&'static str, &'static str, 
     };
     let opencv_len = (from * scale).round_ties_even() as usize;
     let mut stepped = std::iter::successors(Some(from / to / 2.0), |at| Some(at + from / to));
-    let mut onnx = |at: f64| match axis.from == axis.to {
-        true => at,
-        false => f64::from(((at as f32 + 0.5) / scale as f32 - 0.5 - 0.5).ceil()),
+    let mut onnx = |at: f64| {
+        if axis.from == axis.to {
+            at
+        } else {
+            f64::from(((at as f32 + 0.5) / scale as f32 - 0.5 - 0.5).ceil())
+        }
     };
     [
         (
@@ -23,7 +26,7 @@ pub(super) fn sources(axis: Axis, most: usize) -> [(&'static str, &'static str, 
         ),
         (
             "Pillow",
-            "floor((i + 0.5) × in / out), in running steps",
+            "floor((i + 0.5) × in / out), by repeated addition",
             list(axis.to, &mut |_| stepped.next().unwrap_or_default()),
         ),
         (

@@ -19,6 +19,7 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     .namespaces(&[Namespace::FUNCTIONAL])
     .dtypes(DTypes::FLOATS)
     .grad_fn("NllLossBackward0")
+    .ends_in_view(is_reshaped)
     .saves(|_, _| &["input", "target", "weight"])
     .autocast(Cast::Float32)
     .aten("nll_loss nll_loss_nd")
@@ -34,7 +35,11 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     .namespaces(&[Namespace::FUNCTIONAL])
     .dtypes(DTypes::FLOATS)
     .grad_fn("NllLossBackward0")
-    .saves(|_, _| &["target", "weight"])
+    .ends_in_view(is_reshaped)
+    .saves(|call, _| {
+        let has_classes = call.get::<&Tensor>("target").dtype().is_integral();
+        if has_classes { &["target", "weight"] } else { &[] }
+    })
     .autocast_cpu(Cast::Float32)
     .autocast_cuda(Cast::Steps)
     .aten("cross_entropy_loss")
@@ -220,4 +225,10 @@ fn against_probabilities(call: &Call, logarithms: &Term, reduction: Reduction) -
         Reduction::Sum => -products.then(op!(sum)),
         Reduction::Mean => -products.then(op!(sum)) / (input.numel() as f64 / classes),
     })
+}
+
+/// PyTorch's kernels take 2 or 4 dims. For any other rank, it views their losses in the right shape.
+fn is_reshaped(call: &Call) -> bool {
+    let has_classes = call.get::<&Tensor>("target").dtype().is_integral();
+    has_classes && Reduction::requested(call) == "none" && matches!(call.input().rank(), 3 | 5..)
 }

@@ -157,11 +157,25 @@ fn autocast_unless_weighted(call: &Call) -> Cast {
     if call.optional::<&Tensor>("weight").is_some() { Cast::Steps } else { Cast::Float32 }
 }
 
+/// A target of `(n,)` for an input of `(n, 1)` silently compares every pair.
+fn warn_of_broadcast(call: &Call) {
+    let [input, target] = ["input", "target"].map(|name| call.get::<&Tensor>(name).shape());
+    if input != target {
+        let (input, target) = (Tuple(&input), Tuple(&target));
+        call.warn(format!(
+            "the target size {target} differs from the input size {input}, so they are broadcast \
+             and the loss is probably wrong"
+        ));
+    }
+}
+
 fn l1_loss(cx: &mut Context, call: &Call) -> Result<Value> {
+    warn_of_broadcast(call);
     weigh_and_reduce(cx, call, &difference(call).then(op!(abs)))
 }
 
 fn mse_loss(cx: &mut Context, call: &Call) -> Result<Value> {
+    warn_of_broadcast(call);
     if call.optional::<&Tensor>("weight").is_some() {
         return weigh_and_reduce(cx, call, &difference(call).and(op!(pow), 2));
     }
@@ -187,6 +201,7 @@ fn half_square(sizes: &Term, limit: f64) -> Term {
 }
 
 fn smooth_l1_loss(cx: &mut Context, call: &Call) -> Result<Value> {
+    warn_of_broadcast(call);
     let reduction = Reduction::of(call)?;
     let beta: f64 = call.get("beta");
     if beta == 0.0 {
@@ -202,6 +217,7 @@ fn smooth_l1_loss(cx: &mut Context, call: &Call) -> Result<Value> {
 }
 
 fn huber_loss(cx: &mut Context, call: &Call) -> Result<Value> {
+    warn_of_broadcast(call);
     let reduction = Reduction::of(call)?;
     let delta: f64 = call.get("delta");
     let weights = element_weights(call)?;
@@ -266,6 +282,9 @@ fn binary_cross_entropy_with_logits(cx: &mut Context, call: &Call) -> Result<Val
 }
 
 fn kl_div(cx: &mut Context, call: &Call) -> Result<Value> {
+    if Reduction::requested(call) == "mean" {
+        call.warn("reduction='mean' also divides by the number of classes; use 'batchmean'");
+    }
     let reduction = match Reduction::requested(call) {
         "batchmean" => Reduction::Sum,
         name => Reduction::named(name)?,
@@ -273,9 +292,10 @@ fn kl_div(cx: &mut Context, call: &Call) -> Result<Value> {
     let are_floats = call.operands().iter().all(|(_, operand)| operand.dtype().is_float());
     ensure!(are_floats, Runtime, "kl_div takes only floats");
     let (input, target) = (Term::of(call.input()), Term::of(call.value("target")));
-    let losses = match call.get("log_target") {
-        true => target.then(op!(exp)) * (target - input),
-        false => target.and(op!(xlogy), &target) - target * input,
+    let losses = if call.get("log_target") {
+        target.then(op!(exp)) * (target - input)
+    } else {
+        target.and(op!(xlogy), &target) - target * input
     };
     let reduced = reduction.apply(&losses);
     match call.input().shape().first() {
@@ -288,9 +308,10 @@ fn kl_div(cx: &mut Context, call: &Call) -> Result<Value> {
 fn poisson_nll_loss(cx: &mut Context, call: &Call) -> Result<Value> {
     let reduction = Reduction::of(call)?;
     let (input, target) = (Term::of(call.input()), Term::of(call.value("target")));
-    let mut losses = match call.get("log_input") {
-        true => input.then(op!(exp)) - &target * input,
-        false => &input - &target * (&input + call.get::<f64>("eps")).then(op!(log)),
+    let mut losses = if call.get("log_input") {
+        input.then(op!(exp)) - &target * input
+    } else {
+        &input - &target * (&input + call.get::<f64>("eps")).then(op!(log))
     };
     if call.get("full") {
         let stirling =

@@ -86,10 +86,11 @@ fn cosine_embedding_loss(cx: &mut Context, call: &Call) -> Result<Value> {
 fn hinge_embedding_loss(cx: &mut Context, call: &Call) -> Result<Value> {
     let reduction = Reduction::of(call)?;
     let (input, target) = (Term::of(call.input()), Term::of(call.value("target")));
-    let unlike =
-        target.and(op!(ne), 1_i64).select(hinge(&(call.get::<f64>("margin") - &input)), 0.0);
-    let alike = target.and(op!(ne), -1_i64).select(input, 0.0);
-    reduction.apply(&(unlike + alike).to(call.input().dtype())).value(cx)
+    // The margin takes the input's dtype, even if that is an integer.
+    let gaps = input.and(op!(full_like), call.get::<f64>("margin")) - &input;
+    let unlike = target.and(op!(ne), 1_i64).select(gaps.and(op!(clamp_min), 0_i64), 0_i64);
+    let alike = target.and(op!(ne), -1_i64).select(input, 0_i64);
+    reduction.apply(&(unlike + alike)).value(cx)
 }
 
 fn triplet_margin_loss(cx: &mut Context, call: &Call) -> Result<Value> {

@@ -3,7 +3,6 @@
 use tsr_kernels::Function as F;
 
 use super::{Moments, parameter_dtype, working_dtype};
-use crate::device::rules::NormKernels;
 use crate::dtypes::{self, DTypes};
 use crate::error::{bail, ensure};
 use crate::layout::strides;
@@ -49,6 +48,7 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     .namespaces(&[Namespace::FUNCTIONAL])
     .dtypes(DTypes::FLOATS)
     .grad_fn("ViewBackward0")
+    .ends_in_view(|_| true)
     .saves(|_, _| &["input"])
     .help("Standardizes each channel of each sample."),
     Op::composite(
@@ -99,11 +99,6 @@ fn scale_and_shift(call: &Call) -> Result<Plan> {
     Ok(result.map(F::AddScaled, precision, vec![shift.into(), input.into(), scale.into()])?.into())
 }
 
-/// Whether the device has kernels that fold the mean into the bias.
-fn is_vectorized(call: &Call) -> Result<bool> {
-    Ok(matches!(call.rule(|rules| &rules.norm_kernels)?, NormKernels::Vectorized { .. }))
-}
-
 /// The input, standardized by statistics that broadcast against it, and then scaled and shifted.
 fn with_folded_mean(call: &Call, mean: Term, inverse_deviation: Term) -> Term {
     let scale = inverse_deviation.times(per_channel(call, "weight"));
@@ -144,29 +139,34 @@ fn count_over(input: &Tensor, dims: &[usize]) -> usize {
 /// for an input that `is_dense` differs from the general one.
 fn standardized(cx: &mut Context, call: &Call, dims: Option<Dims>, is_dense: bool) -> Result<Term> {
     let input = call.input();
-    let (narrow, is_vectorized) = (dtypes::opmath(input.dtype()), is_vectorized(call)?);
+    call.rule(|rules| &rules.norm_kernels)?;
+    let narrow = dtypes::opmath(input.dtype());
     let mut wide = working_dtype(call)?;
-    if let (Some(dims), DType::Float32) = (&dims, input.dtype()) {
-        let is_by_plane = !dims.contains(&0) || input.layout().is_contiguous();
-        let are_images = is_by_plane && input.shape()[2..].iter().any(|&size| size > 1);
-        if are_images || (is_vectorized && !is_dense) {
-            wide = call.accumulator(DType::Float32, |rules| &rules.image_statistics)?;
-        }
+    let is_by_plane = dims.iter().all(|dims| !dims.contains(&0)) || input.layout().is_contiguous();
+    let are_images = is_by_plane && input.shape()[2..].iter().any(|&size| size > 1);
+    if dims.is_some() && input.dtype() == DType::Float32 && (are_images || !is_dense) {
+        wide = call.accumulator(DType::Float32, |rules| &rules.image_statistics)?;
     }
-    let folds_mean = is_vectorized && is_dense;
+    let kept = if dims.is_some() { call.half_steps(parameter_dtype(call)?)? } else { None };
     let values = Term::of(input).to(narrow);
     let moments_over = |dims: Dims| {
-        if folds_mean && wide.size() > narrow.size() {
-            let count = count_over(input, &dims) as f64;
-            Moments::with_wide_sums(&values, dims, count, [narrow, wide])
-        } else {
-            Moments::of(&Term::of(input).to(wide), dims)
+        let count = count_over(input, &dims) as f64;
+        if is_dense && wide.size() > narrow.size() {
+            return Moments::with_wide_sums(&values, dims, count, [narrow, wide]);
         }
+        let values = Term::of(input).to(wide);
+        let mean = values.with(op!(mean), args![dims.clone(), true]);
+        if !is_dense || kept != Some(DType::BFloat16) {
+            return Moments::around(mean, &values, dims);
+        }
+        // The kernels for bfloat16 alone store what they have added up so far.
+        let mean = if are_images { mean } else { as_kept(mean, kept) };
+        let Moments { mean, variance } = Moments::around(mean, &values, dims);
+        Moments { mean, variance: as_kept(as_kept(variance * count, kept) / count, kept) }
     };
 
     let names = ["running_mean", "running_var"];
     call.check_constant(names)?;
-    let kept = if dims.is_some() { call.half_steps(parameter_dtype(call)?)? } else { None };
     let moments = match (dims, names.map(|name| per_channel(call, name))) {
         // The backward pass gets a copy of the mean, which a later step may update.
         (None, [Some(mean), Some(variance)]) => {
@@ -186,7 +186,7 @@ fn standardized(cx: &mut Context, call: &Call, dims: Option<Dims>, is_dense: boo
     // Only the statistics are taken in a dtype wider than that of arithmetic.
     let mean = as_kept(moments.mean.to(narrow), kept);
     let inverse_deviation = as_kept(moments.inverse_deviation(super::eps(call)).to(narrow), kept);
-    Ok(if folds_mean {
+    Ok(if is_dense {
         with_folded_mean(call, mean, inverse_deviation)
     } else {
         scaled_and_shifted(call, &((values - mean) * inverse_deviation))
@@ -207,7 +207,10 @@ fn track(cx: &mut Context, call: &Call, name: &str, seen: &Term) -> Result<()> {
     let seen =
         seen.then(op!(detach)).with(op!(mean), args![0]).reshape(&running.shape()).tensor(cx)?;
     let moved = Term::of(&seen) * momentum + Term::of(running).to(seen.dtype()) * (1.0 - momentum);
-    Term::of(running).and(op!(copy_), moved).value(cx).map(drop)
+    // PyTorch's kernel for batch_norm writes them without counting it in their version.
+    let counts_write = call.optional::<bool>("use_input_stats").is_some();
+    let target = if counts_write { Term::of(running) } else { Term::of(running).then(op!(data)) };
+    target.and(op!(copy_), moved).value(cx).map(drop)
 }
 
 fn batch_norm(cx: &mut Context, call: &Call) -> Result<Value> {
@@ -233,9 +236,10 @@ fn batch_norm(cx: &mut Context, call: &Call) -> Result<Value> {
     call.follow_cpu_grad_fn();
     let formats = [Some(MemoryFormat::Contiguous), MemoryFormat::channels_last_for(input.rank())];
     let held = formats.into_iter().flatten().find(|format| format.holds(&layout));
-    let format = match call.settings.memory_format_propagation {
-        true => held.unwrap_or(input.memory_format()),
-        false => MemoryFormat::Contiguous,
+    let format = if call.settings.memory_format_propagation {
+        held.unwrap_or(input.memory_format())
+    } else {
+        MemoryFormat::Contiguous
     };
     let result = standardized(cx, call, training.then_some(dims), held.is_some())?;
     result.finish(cx, call, dtype, format.layout(&layout.shape)?)
@@ -285,15 +289,14 @@ fn group_norm(cx: &mut Context, call: &Call) -> Result<Value> {
 fn standardized_groups(cx: &mut Context, call: &Call, grouped: [usize; 4]) -> Result<Term> {
     let (input, [samples, groups, members, area]) = (call.input(), grouped);
     let (wide, narrow) = (working_dtype(call)?, dtypes::opmath(input.dtype()));
-    let is_vectorized = is_vectorized(call)?;
-    let is_interleaved = is_vectorized && input.memory_format() != MemoryFormat::Contiguous;
+    let is_interleaved = input.memory_format() != MemoryFormat::Contiguous;
     let mut rows = Term::of(input).reshape(&grouped);
     if is_interleaved {
         rows = rows.with(op!(transpose), args![2, 3]);
     }
     let rows = rows.reshape(&[samples, groups, members * area]);
     let eps: f64 = call.get("eps");
-    if !is_vectorized || (!is_interleaved && call.operands().len() == 1) {
+    if !is_interleaved && call.operands().len() == 1 {
         let rows = rows.with(op!(standardize), args![eps, wide, narrow]);
         return Ok(scaled_and_shifted(call, &rows.reshape(&input.shape())));
     }

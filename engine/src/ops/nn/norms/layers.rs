@@ -1,6 +1,6 @@
 //! Normalization over the last dims.
 
-use tsr_kernels::{Kernel, Moments};
+use tsr_kernels::{Executor, Kernel, Moments};
 
 use super::{parameter_dtype, working_dtype};
 use crate::device::rules::NormKernels;
@@ -134,18 +134,16 @@ fn standardize(call: &Call) -> Result<Plan> {
     const LARGE_IMAGE: usize = 1024;
     let input = call.input();
     let mut shape = input.shape();
-    let moments = match call.rule(|rules| &rules.norm_kernels)? {
-        NormKernels::Formula => Moments::TwoPass,
-        NormKernels::Vectorized { vector_bytes } => {
-            let lanes = vector_bytes / dtypes::opmath(input.dtype()).size();
-            match call.optional::<i64>("interleaved").map(|channels| channels as usize) {
-                Some(period) => {
-                    let is_small = shape[input.rank() - 1] < period * LARGE_IMAGE;
-                    Moments::SumOfSquares { period, lanes: is_small.then_some(lanes) }
-                }
-                None => Moments::Welford { lanes, paired: input.dtype().is_half() },
-            }
+    let NormKernels { vector_bytes } = call.rule(|rules| &rules.norm_kernels)?;
+    let lanes = vector_bytes / dtypes::opmath(input.dtype()).size();
+    let moments = match call.optional::<i64>("interleaved").map(|channels| channels as usize) {
+        // tsr's own kernel for a GPU has only this method.
+        _ if !matches!(call.executor, Executor::Cpu) => Moments::TwoPass,
+        Some(period) => {
+            let is_small = shape[input.rank() - 1] < period * LARGE_IMAGE;
+            Moments::SumOfSquares { period, lanes: is_small.then_some(lanes) }
         }
+        None => Moments::Welford { lanes, paired: input.dtype().is_half() },
     };
     let kernel = Kernel::Standardize { moments, eps: call.get("eps") };
     let result = Compute::contiguous(call, call.get("dtype"), &shape);
@@ -171,6 +169,6 @@ fn rms_norm(cx: &mut Context, call: &Call) -> Result<Value> {
 
     let values = Term::of(input).to(dtypes::opmath(dtype));
     let scale = (values.squared().with(op!(mean), args![dims, true]) + eps).then(op!(rsqrt));
-    let result = (values * scale).times(call.optional::<&Tensor>("weight")).to(dtype);
-    result.with(op!(contiguous), args![; memory_format = input.memory_format()]).value(cx)
+    let result = (values * scale).times(call.optional::<&Tensor>("weight"));
+    result.with(op!(contiguous), args![; memory_format = input.memory_format()]).to(dtype).value(cx)
 }

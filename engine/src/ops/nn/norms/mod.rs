@@ -15,8 +15,7 @@ struct Moments {
 }
 
 impl Moments {
-    fn of(values: &Term, dims: Dims) -> Self {
-        let mean = values.with(op!(mean), args![dims.clone(), true]);
+    fn around(mean: Term, values: &Term, dims: Dims) -> Self {
         let variance = (values - &mean).squared().with(op!(mean), args![dims, true]);
         Self { mean, variance }
     }

@@ -27,6 +27,7 @@ const fn max<const RANK: usize>(name: &'static str, grad_fn: &'static str) -> Op
         .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn(grad_fn)
+        .ends_in_view(|_| RANK == 1)
         .derivative(|d| windows::max_pool(d, RANK))
         .help("The greatest element of each window, and on request where it lies.")
 }
@@ -38,6 +39,7 @@ const fn max_with_indices<const RANK: usize>(name: &'static str, grad_fn: &'stat
         .namespaces(&[Namespace::FUNCTIONAL])
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn(grad_fn)
+        .ends_in_view(|_| RANK == 1)
         .derivative(|d| windows::max_pool(d, RANK))
         .help("The greatest element of each window, and where it lies.")
 }
@@ -48,6 +50,7 @@ const fn average<const RANK: usize>(name: &'static str, grad_fn: &'static str) -
         .namespaces(&[Namespace::FUNCTIONAL])
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn(grad_fn)
+        .ends_in_view(|_| RANK == 1)
         .derivative(|d| windows::resampling(d, windows::kernel_of))
         .atomic_backward(|_| RANK == 3)
         .saves(|_, _| &["input"])
@@ -55,7 +58,11 @@ const fn average<const RANK: usize>(name: &'static str, grad_fn: &'static str) -
 }
 
 pub(super) static OPS: &[Op] = &[
-    max::<1>("max_pool1d", "SqueezeBackward1").aten("max_pool1d"),
+    max::<1>("max_pool1d", "SqueezeBackward1")
+        .ends_in_view(|call| {
+            call.input().requires_grad() || call.optional("return_indices") == Some(true)
+        })
+        .aten("max_pool1d"),
     max::<2>("max_pool2d", "MaxPool2DWithIndicesBackward0").aten("max_pool2d"),
     max::<3>("max_pool3d", "MaxPool3DWithIndicesBackward0")
         .autocast_cpu(Cast::By(

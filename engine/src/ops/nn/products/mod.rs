@@ -185,9 +185,10 @@ pub(super) fn uses_tf32(call: &Call, dtype: DType, in_convolution: bool) -> Resu
         }
         return Ok(false);
     };
-    let used = call.settings.tf32.unwrap_or(match in_convolution {
-        true => call.settings.tf32_convolution.unwrap_or(convolution),
-        false => call.settings.tf32_matmul.unwrap_or(matmul),
+    let used = call.settings.tf32.unwrap_or(if in_convolution {
+        call.settings.tf32_convolution.unwrap_or(convolution)
+    } else {
+        call.settings.tf32_matmul.unwrap_or(matmul)
     });
     if used {
         call.cite(&details::TF32_ROUNDING);

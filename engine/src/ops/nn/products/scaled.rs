@@ -4,7 +4,7 @@ use tsr_kernels::Function;
 
 use super::{check_ranks, product};
 use crate::error::ensure;
-use crate::layout::{overlap, shape, strides};
+use crate::layout::{shape, strides};
 use crate::op::Form::{self, InPlace, Method, Out};
 use crate::op::plan::{Compute, KernelInput};
 use crate::op::term::Term;
@@ -81,6 +81,9 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
 
 fn of_ranks(cx: &mut Context, call: &Call, names: [&str; 2], ranks: [usize; 2]) -> Result<Value> {
     let factors: [&Tensor; 2] = names.map(|name| call.get(name));
+    // For a batch of results, PyTorch asks for the sizes before it looks at the ranks.
+    let lacks_dim = ranks == [3, 3] && (factors[0].rank() < 2 || factors[1].rank() < 3);
+    ensure!(!lacks_dim, Index, "{} takes batches of matrices, which have 3 dims", call.entry);
     check_ranks(call, factors, ranks)?;
     let (alpha, beta) = (call.get("alpha"), call.get("beta"));
     let compute = scaled_sum(call, call.input(), factors, alpha, beta)?;
@@ -96,15 +99,11 @@ fn of_ranks(cx: &mut Context, call: &Call, names: [&str; 2], ranks: [usize; 2]) 
     if let Some(out) = call.optional::<&Tensor>("out")
         && beta.is_nonzero()
         && out.shape() == compute.layout.shape
-        && factors.iter().any(|factor| shares_cells(factor, out))
+        && factors.iter().any(|factor| factor.evidently_overlaps(out))
     {
         cx.invoke(op!(copy_), args![out, call.input()])?;
     }
     Ok(cx.evaluate(call, &compute)?.into())
-}
-
-fn shares_cells(a: &Tensor, b: &Tensor) -> bool {
-    a.storage().is(&b.storage()) && overlap::is_evident(&a.layout(), &b.layout())
 }
 
 /// The scaling and the addition are done in the accumulator, so the result is rounded once.
