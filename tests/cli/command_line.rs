@@ -29,7 +29,7 @@ fn each_way_to_end_has_its_exit_code() {
         ("nn.LSTM", 3),
         ("nn.Linear(1, 1).register_full_backward_hook", 3),
         ("nn.Linear(1, 1).wieght", 1),
-        ("torch.ones(1, requires_grad=True).digamma().backward()", 3),
+        ("(torch.ones(1, requires_grad=True) * 1j).abs().backward()", 3),
         ("torch.ops.aten.fft_fft(torch.ones(2))", 3),
         ("torch.ops.aten.clone.out(torch.ones(2), out=torch.ones(2))", 3),
         ("torch.ops.aten.add.Nonsense", 1),

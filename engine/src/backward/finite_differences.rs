@@ -66,7 +66,7 @@ const CONSTANT: &[&str] = &[
 ];
 
 /// The gradients that end in an error. Those of `acosh` and its kin do so only in place. PyTorch
-/// has only those of `digamma` and `as_strided_scatter`, and the latter is wrong.
+/// has only those of `as_strided_scatter`, and they are wrong.
 const REFUSED: &[&str] = &[
     "__rfloordiv__ input",
     "__rfloordiv__ other",
@@ -80,7 +80,6 @@ const REFUSED: &[&str] = &[
     "bernoulli input",
     "binary_cross_entropy weight",
     "bincount weights",
-    "digamma input",
     "floor_divide input",
     "floor_divide other",
     "heaviside input",

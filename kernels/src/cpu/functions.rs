@@ -74,6 +74,9 @@ pub(super) fn apply<'a, 'b, F: Float>(
         Function::Erfinv => runs.real(|[a]| in_f64(a, special::erfinv)),
         Function::LogGamma => runs.real(|[a]| in_f64(a, libm::lgamma)),
         Function::Digamma => runs.real(|[a]| in_f64(a, special::digamma)),
+        Function::Polygamma(order, steps) => {
+            runs.real(|[a]| constant(special::polygamma(order, special::widen(a), steps)))
+        }
         Function::Sigmoid => runs
             .real(move |[a]| (one + special::exp(-a)).recip())
             .complex(|[a]| divide(one.into(), in_double(-a, complex::exp) + one)),

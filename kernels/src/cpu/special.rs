@@ -48,18 +48,19 @@ pub(super) fn acosh(x: f64) -> f64 {
     if x < 1.0 { f64::NAN } else { libm::acosh(x) }
 }
 
+/// B(2n) / 2n, from the seventh Bernoulli number to the first.
+const SERIES: [f64; 7] = [
+    1.0 / 12.0,
+    -691.0 / 32760.0,
+    1.0 / 132.0,
+    -1.0 / 240.0,
+    1.0 / 252.0,
+    -1.0 / 120.0,
+    1.0 / 12.0,
+];
+
 /// Steps up to where the asymptotic series is exact to double precision.
 pub(super) fn digamma(mut x: f64) -> f64 {
-    /// B(2n) / 2n, from the seventh Bernoulli number to the first.
-    const SERIES: [f64; 7] = [
-        1.0 / 12.0,
-        -691.0 / 32760.0,
-        1.0 / 132.0,
-        -1.0 / 240.0,
-        1.0 / 252.0,
-        -1.0 / 120.0,
-        1.0 / 12.0,
-    ];
     if x == 0.0 {
         return -x.recip();
     }
@@ -79,6 +80,49 @@ pub(super) fn digamma(mut x: f64) -> f64 {
     let inverse_square = (x * x).recip();
     let tail = SERIES.iter().fold(0.0, |total, term| (total + term) * inverse_square);
     x.ln() - 0.5 / x - tail - skipped
+}
+
+/// Above order 0, this is a multiple of Hurwitz's zeta function.
+pub(super) fn polygamma(order: u64, x: f64, steps: Option<DType>) -> f64 {
+    let (power, sign) = (order as f64 + 1.0, if order % 2 == 1 { 1.0 } else { -1.0 });
+    let sum = match (order, x) {
+        (0, _) => return digamma(x),
+        // PyTorch gives NaN for these, although the second has the limit zero.
+        (1, f64::NEG_INFINITY) | (2.., f64::INFINITY) => return f64::NAN,
+        _ if x <= 0.0 && x == x.floor() => f64::INFINITY,
+        // The terms are reflected about zero, so that the work does not grow with the size of `x`.
+        _ if x < 0.0 => {
+            let gap = -x.fract();
+            let both_ways = hurwitz_zeta(power, 1.0 - gap) + sign * hurwitz_zeta(power, gap);
+            both_ways - sign * hurwitz_zeta(power, 1.0 - x)
+        }
+        _ => hurwitz_zeta(power, x),
+    };
+    sign * libm::tgamma(power) * rounded_to(sum, steps)
+}
+
+/// The sum of `(x + k)^-power` over every whole `k` from zero, for a positive `x`. It steps up as
+/// `digamma` does, and further for a higher power, whose series converges later.
+fn hurwitz_zeta(power: f64, mut x: f64) -> f64 {
+    let mut skipped = 0.0;
+    while x < 10.0 + 2.0 * power {
+        let term = x.powf(-power);
+        // The terms of a huge power vanish long before the series would apply.
+        if skipped + term == skipped {
+            return skipped;
+        }
+        skipped += term;
+        x += 1.0;
+    }
+    let inverse_square = (x * x).recip();
+    let (mut tail, mut weight, mut degree) = (0.0, power * inverse_square, 1.0);
+    for term in SERIES.iter().rev() {
+        tail += term * weight;
+        weight *= (power + degree) / (degree + 1.0) * inverse_square;
+        weight *= (power + degree + 1.0) / (degree + 2.0);
+        degree += 2.0;
+    }
+    skipped + x.powf(1.0 - power) * ((power - 1.0).recip() + 0.5 / x + tail)
 }
 
 /// Winitzki's estimate, refined by Halley's method.

@@ -38,6 +38,7 @@ pub(super) fn of_numbers(function: Function) -> Result<&'static str, Fault> {
         Function::Erfinv => return Err(Fault::NoKernel("erfinv")),
         Function::LogGamma => "lgamma(a)",
         Function::Digamma => return Err(Fault::NoKernel("digamma")),
+        Function::Polygamma(..) => return Err(Fault::NoKernel("polygamma")),
         Function::Sigmoid => "divide(constant<N>(1), constant<N>(1) + exp(-a))",
         Function::Logit(Some(_)) | Function::XLogY(Some(_)) => {
             return Err(Fault::NoKernel("steps in 16 bits"));

@@ -76,6 +76,8 @@ pub enum Function {
     Erfinv,
     LogGamma,
     Digamma,
+    /// The derivative of `Digamma` of this order. Its sum is rounded to the dtype, if any.
+    Polygamma(u64, Option<DType>),
     Sigmoid,
     /// Of `a` limited to the range from `b` to `c`. Each step is rounded to the dtype, if any.
     Logit(Option<DType>),

@@ -147,8 +147,8 @@ pub(super) const ANSWERS: Answers = Answers {
     half_steps: rule(
         true,
         RAN,
-        "on 16-bit floats, logit, xlogy, log_softmax, grid_sample, batch statistics and the Huber \
-         losses round their intermediate values too",
+        "on 16-bit floats, logit, xlogy, polygamma, log_softmax, grid_sample, batch statistics \
+         and the Huber losses round their intermediate values too",
     ),
     max_pool_loops: rule(
         AsOnCpu,

@@ -227,6 +227,11 @@ pub(in crate::ops) fn sinc(d: &Backward) -> Term {
     divisor.and(op!(eq), 0).select(0.0, d.grad() * slope)
 }
 
+pub(in crate::ops) fn polygamma(d: &Backward) -> Term {
+    let next = d.call().get::<i64>("n").saturating_add(1);
+    d.grad() * d.input().and(op!(method_polygamma), next)
+}
+
 pub(in crate::ops) fn logit(d: &Backward) -> Term {
     let (input, eps) = (d.input(), d.call().optional::<f64>("eps").filter(|&eps| eps >= 0.0));
     let (margin, beyond) = eps.map_or((0.0, f64::NAN), |eps| (eps, 0.0));

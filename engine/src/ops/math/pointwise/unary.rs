@@ -10,7 +10,7 @@ use super::{
 use crate::dtypes::DTypes;
 use crate::error::ensure;
 use crate::layout::strides;
-use crate::op::Form::Function;
+use crate::op::Form::{Function, InPlace, Method, Out};
 use crate::op::plan::Plan;
 use crate::op::pointwise::Elementwise;
 use crate::op::pointwise::Yields::{Bool, Common, Float, Magnitude};
@@ -28,6 +28,12 @@ const SIGMOID: Op = unary("sigmoid", F::Sigmoid, Float)
     .grad_fn("SigmoidBackward0")
     .derivative(activations::sigmoid)
     .help("1 / (1 + exp(-x)).");
+
+const POLYGAMMA: Op = special("polygamma", &["input: Tensor, n: int"], polygamma)
+    .dtypes(DTypes::REAL)
+    .grad_fn("PolygammaBackward0")
+    .derivative(pointwise::polygamma)
+    .help("The nth derivative of digamma.");
 
 pub(in crate::ops::math) static OPS: &[Op] = &[
     unary("neg", F::Neg, Common)
@@ -252,8 +258,19 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .forms(USUAL_FORMS)
         .dtypes(DTypes::REAL)
         .grad_fn("DigammaBackward0")
+        .derivative(|d| d.grad() * d.input().and(op!(method_polygamma), 1))
         .aten("digamma digamma.out digamma_")
         .help("The derivative of lgamma."),
+    // The function takes `n` first, so it cannot share a record with the methods.
+    POLYGAMMA
+        .overloads(&["n: int, input: Tensor"])
+        .forms(&[Function, Out])
+        .aten("polygamma polygamma.out"),
+    POLYGAMMA
+        .key("method_polygamma")
+        .forms(&[Method, InPlace])
+        .grad_fn_in_place("PolygammaBackward1")
+        .aten("polygamma_"),
     SIGMOID.aten("sigmoid sigmoid.out sigmoid_"),
     SIGMOID.key("functional_sigmoid").forms(&[Function]).namespaces(&[Namespace::FUNCTIONAL]),
     special("logit", &["input: Tensor, eps: float = None"], logit)
@@ -362,6 +379,15 @@ fn angle(call: &Call) -> Result<Plan> {
 fn rescale(cx: &mut Context, call: &Call, factor: f64) -> Result<Value> {
     call.check_dtype(call.input().dtype())?;
     cx.invoke(op!(mul), args![call.input(), factor])
+}
+
+fn polygamma(call: &Call) -> Result<Plan> {
+    let n = call.get::<i64>("n");
+    ensure!(n >= 0, Runtime, "polygamma needs an `n` of at least 0, and got {n}");
+    let dtype = call.at_least_float(call.input().dtype());
+    // The first two orders have kernels of their own in PyTorch, which round once.
+    let steps = if n > 1 { call.half_steps(dtype)? } else { None };
+    Ok(Elementwise::of_input(call, dtype)?.apply(F::Polygamma(n.unsigned_abs(), steps))?.into())
 }
 
 fn logit(call: &Call) -> Result<Plan> {
