@@ -39,7 +39,7 @@ class Optimizer:
         if any(id(parameter) in taken for parameter in parameters):
             raise ValueError("a parameter must not be in two groups")
         if len(set(map(id, parameters))) < len(parameters):
-            warnings.warn("a parameter is twice in one group, and will be updated twice a step")
+            warnings.warn("a parameter is twice in one group, and is updated twice", stacklevel=2)
         self.param_groups.append(
             {**param_group, **self.defaults, **param_group, "params": parameters}
         )
