@@ -69,7 +69,7 @@ pub use history::{Chain, Effect, Event, LastWrite, OperandSnapshot, Trace};
 pub use layout::{MemoryFormat, Tuple};
 pub use limits::{check_memory, poll_memory, set_garbage_collector, set_memory_limit};
 pub use op::{Args, Callee, Entry, HiddenCopy, Key, Namespace, Notation, Overload};
-pub use place::Place;
+pub use place::{Anchor, Calls, Place};
 pub use print::{Piece, PieceKind, PrintOptions};
 pub use random::Generator;
 pub use remarks::{Accumulation, Remarks};

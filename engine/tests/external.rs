@@ -14,6 +14,7 @@ fn floats(values: &[f32]) -> Tensor {
 fn admit(cx: &mut Context, args: &Args, result: &Tensor) -> Vec<String> {
     let device = cx.prepare_external("my_log", args).unwrap();
     cx.admit_external("my_log", args, device, &Outcome::Value(result.into())).unwrap();
+    cx.findings_mut().settle();
     cx.findings_mut().take().into_iter().map(|finding| finding.message).collect()
 }
 
@@ -61,6 +62,7 @@ fn marks_go_through_ops_without_their_data() {
 
     let sums = cx.tensor("sum", args![&x, 1]).unwrap();
     assert_eq!(marks(&sums), [false, false, true]);
+    cx.findings_mut().settle();
     let kinds = Vec::from_iter(cx.findings_mut().take().iter().map(|finding| finding.kind));
     assert_eq!(kinds, [FindingKind::UninitRead]);
 

@@ -36,6 +36,7 @@ fn distinct(cx: &mut Context) -> Tensor {
 }
 
 fn found(cx: &mut Context, kind: FindingKind) -> bool {
+    cx.findings_mut().settle();
     cx.findings_mut().take().iter().any(|finding| finding.kind == kind)
 }
 

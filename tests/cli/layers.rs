@@ -35,6 +35,7 @@ const CRATES: &[Layers] = &[
                 compare run ops backward diagnose statistics drawable",
         exceptions: &[
             ("tensor", &["autograd::AutogradMeta", "history::Lineage", "history::WriteLog"]),
+            ("tensor", &["findings::Tracking"]),
             ("op", &["ops", "autograd::Derivative", "run::Context"]),
             ("op", &["run::evaluate()", "run::invoke()", "run::tracker()"]),
             ("autograd", &["run::invoke()", "run::is_grad_enabled()"]),

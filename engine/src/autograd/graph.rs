@@ -8,6 +8,7 @@ use std::rc::Rc;
 use super::derivative::Formula;
 use super::saved::Saved;
 use crate::error::{bail, ensure};
+use crate::place::Location;
 use crate::tensor::WeakTensor;
 use crate::{Entry, Layout, Place, Result, Summary, Tensor};
 
@@ -61,7 +62,9 @@ pub(crate) struct Node {
     pub(crate) serial: u64,
     /// The op that the user's code called.
     pub(crate) op: Option<Entry>,
-    pub(crate) place: Option<Place>,
+    pub(crate) location: Location,
+    /// Whether its result had bad elements, such as NaN.
+    pub(crate) was_tainted: Cell<bool>,
     /// See [`Op::atomic_backward`](crate::op::Op::atomic_backward).
     pub(crate) is_atomic: Cell<bool>,
     pub(crate) inputs: Vec<Input>,
@@ -106,7 +109,8 @@ impl Node {
             name: Cell::new(name),
             serial: Tensor::take_serial(),
             op: None,
-            place: None,
+            location: Location::default(),
+            was_tainted: Cell::new(false),
             is_atomic: Cell::new(false),
             inputs,
             outputs,
@@ -126,7 +130,9 @@ impl Node {
     /// `sqrt at In[2]`
     pub(crate) fn forward(&self) -> String {
         let op = self.op.map_or(self.name.get().to_owned(), |op| op.to_string());
-        self.place.as_ref().map_or(op.clone(), |place| format!("{op} at {place}"))
+        let module = self.location.module.as_ref().map(|module| format!(" in {module}"));
+        let place = self.location.place.as_ref().map(|place| format!(" at {place}"));
+        op + &module.unwrap_or_default() + &place.unwrap_or_default()
     }
 
     /// Lets go of the earlier nodes, and hands them over.

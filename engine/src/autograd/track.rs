@@ -9,13 +9,14 @@ use crate::error::{ensure, error};
 use crate::op::plan::{Compute, InputData};
 use crate::op::pointwise::{Pointwise, Yields};
 use crate::op::{self, ActiveOp, Call, Writes};
-use crate::{Place, Result, Tensor, Value};
+use crate::place::Location;
+use crate::{Result, Tensor, Value};
 
 /// Autograd, looking at the op that is running.
 pub(crate) struct Tracker<'a> {
     /// `None` for a custom function, which is no op.
     pub op: Option<&'a ActiveOp>,
-    pub place: Option<&'a Place>,
+    pub location: &'a Location,
     pub grad_enabled: bool,
     pub is_in_backward: bool,
 }
@@ -144,6 +145,7 @@ impl Tracker<'_> {
                 }
                 (None, _) => continue,
             };
+            node.was_tainted.set(result.storage().is_tainted());
             node.is_atomic.set((call.entry.op.atomic_backward)(call));
             self.save_declared(call, &node, result)?;
             let node = self.located(node);
@@ -173,7 +175,7 @@ impl Tracker<'_> {
 
     pub(crate) fn located(&self, mut node: Node) -> Rc<Node> {
         node.op = self.op.and_then(|op| op.callee.entry());
-        node.place = self.place.cloned();
+        node.location = self.location.clone();
         Rc::new(node)
     }
 

@@ -78,7 +78,7 @@ impl Tensor {
             self.set_grad(Grad::Node(node, output));
             return Ok(());
         };
-        let (op, place) = (node.op, node.place.clone());
+        let (op, location) = (node.op, node.location.clone());
         let written =
             Input { edge: Edge::Node(node, output), slot: ("view", 0), summary: self.summary() };
         let body = Body::Overwritten { base: base.storage_layout(), view: self.storage_layout() };
@@ -94,7 +94,7 @@ impl Tensor {
             vec![base.summary()],
             strided_within(self, &base, body),
         );
-        (node.op, node.place) = (op, place);
+        (node.op, node.location) = (op, location);
         base.set_grad(Grad::Node(Rc::new(node), 0));
         self.follow_base()
     }

@@ -5,27 +5,32 @@ use std::rc::Rc;
 
 use crate::autograd::graph::{Body, Input, Node};
 use crate::error::error;
-
+use crate::findings::name_of;
+use crate::findings::taint::{Route, SPECIAL, TaintSource};
 use crate::layout::shape;
 use crate::tensor::Array;
 use crate::{Context, Finding, FindingKind, Result, Tensor, numerals};
 
 pub(super) struct Watch {
-    /// Whether some NaN or infinity has an explanation already.
-    is_explained: bool,
-    found: Option<Finding>,
-    /// How many of the leaves' gradients it has reached.
-    reached: usize,
+    /// What accounts for NaN or inf in the roots, and so for all that the pass makes of them.
+    of_roots: Option<Rc<TaintSource>>,
 }
 
 fn peak(cx: &Context, tensor: &Tensor) -> Result<f64> {
     Array::from(tensor).peak(tensor.device().executor(cx.settings())?)
 }
 
+const UNUSED: &str = "its forward pass made NaN or inf too. The loss does not use that, but it \
+    poisons the gradient";
+const REMEDY: &str = "mask the input of this op, and not only its result";
+
 impl Watch {
-    pub(super) fn new(roots: &[(Tensor, Option<Tensor>)]) -> Self {
-        let is_explained = roots.iter().any(|(root, _)| root.storage().taint().is_some());
-        Self { is_explained, found: None, reached: 0 }
+    pub(super) fn new(roots: &[(Tensor, Option<Tensor>)]) -> Result<Self> {
+        let mut of_roots = None;
+        for (root, _) in roots {
+            of_roots = of_roots.or(Array::from(root).nonfinite_source()?);
+        }
+        Ok(Self { of_roots })
     }
 
     /// `grad` is what `node` gives to `input`, from the `given` gradients of its outputs.
@@ -36,54 +41,70 @@ impl Watch {
         given: &[Option<Tensor>],
         grad: &Tensor,
     ) -> Result<()> {
-        let is_wanted = cx.is_watching() && !self.is_explained;
-        if !is_wanted && !cx.settings().detect_anomaly {
+        if !cx.is_watching() && !cx.settings().detect_anomaly {
             return Ok(());
         }
         let worst = peak(cx, grad)?;
         if worst.is_finite() {
             return Ok(());
         }
-        let made = if worst.is_nan() { "NaN" } else { "inf" };
-        grad.storage().fetch()?;
-        let is_bad = |value: f64| if worst.is_nan() { value.is_nan() } else { value.is_infinite() };
-        let nth =
-            grad.initialized_values().position(|value| value.is_some_and(|it| is_bad(it.to_f64())));
-        let Some(nth) = nth else { return Ok(()) };
-        let finding = describe(node, input, given, (grad, nth), made)?;
+        let (storage, layout) = (grad.storage(), grad.storage_layout());
+        storage.fetch()?;
+        let is_worst =
+            |value: f64| if worst.is_nan() { value.is_nan() } else { value.is_infinite() };
+        let mut values = grad.initialized_values();
+        let Some(nth) = values.position(|value| value.is_some_and(|it| is_worst(it.to_f64())))
+        else {
+            return Ok(());
+        };
         if worst.is_nan() && cx.settings().detect_anomaly {
             let error = error!(Runtime, "{node:?} gave a gradient with NaN");
-            return Err(finding
-                .story
-                .into_iter()
-                .fold(error, |error, (label, text)| error.telling(label, Some(text))));
+            let story = describe(node, input, given, (grad, nth))?.story.into_iter();
+            return Err(story.fold(error, |error, (label, text)| error.telling(label, Some(text))));
         }
-        let incoming =
-            given.iter().flatten().map(|given| peak(cx, given)).collect::<Result<Vec<_>>>()?;
-        if is_wanted && incoming.iter().all(|peak| peak.is_finite()) {
-            self.is_explained = true;
-            self.found = Some(Finding { place: cx.place().cloned(), ..finding });
+        let incoming = given.iter().flatten().map(|given| peak(cx, given));
+        if !cx.is_watching()
+            || !incoming.collect::<Result<Vec<_>>>()?.iter().all(|it| it.is_finite())
+        {
+            return Ok(());
         }
-        Ok(())
-    }
 
-    /// For the gradient of a leaf.
-    pub(super) fn arrive(&mut self, cx: &mut Context, grad: &Tensor) -> Result<()> {
-        if self.is_explained && !peak(cx, grad)?.is_finite() {
-            cx.findings_mut().count_as_explained(grad);
-            self.reached += 1;
-        }
-        Ok(())
-    }
-
-    pub(super) fn conclude(&mut self, cx: &mut Context) {
-        let Some(finding) = self.found.take() else { return };
-        let fate = match self.reached {
-            0 => "masked away before it reaches a leaf".to_owned(),
-            1 => "reaches the gradient of 1 leaf".to_owned(),
-            count => format!("reaches the gradients of {count} leaves"),
+        // A saved tensor may have brought the bad elements of the forward pass along.
+        let source = match (&self.of_roots, Array::from(grad).nonfinite_source()?) {
+            (Some(source), _) => Rc::clone(source),
+            (None, Some(source)) if !source.is_open() => source,
+            (None, Some(source)) if source.place() != cx.place() => {
+                source.amend(|finding| {
+                    let text = format!(
+                        "the loss does not use it, but it poisons the gradient of {}: 0 times NaN \
+                         or inf is NaN",
+                        node.forward()
+                    );
+                    finding.add("backward", text);
+                    finding.remedy = Some(REMEDY.to_owned());
+                });
+                source
+            }
+            (None, own) => {
+                own.map_or(Ok(()), |own| storage.untaint(&own))?;
+                let finding = describe(node, input, given, (grad, nth))?.at(cx.location());
+                let finding = Finding { is_backward: true, makes_nan: worst.is_nan(), ..finding };
+                cx.findings_mut().open(Some(finding))
+            }
         };
-        cx.findings_mut().report_backward(finding.telling("fate", fate));
+        let is_bad = |&cell: &usize| !storage.get(cell).to_f64().is_finite();
+        storage.taint(&source, &Vec::from_iter(layout.positions().filter(is_bad)), SPECIAL)
+    }
+
+    /// The gradient of a leaf is a result of the user's.
+    pub(super) fn arrive(&mut self, cx: &mut Context, grad: &Tensor) -> Result<()> {
+        if cx.is_watching() && grad.storage().is_tainted() {
+            for source in Array::from(grad).taint_sources()? {
+                source.note_leaf();
+                grad.storage().await_use(&source, None, Route::default());
+            }
+        }
+        Ok(())
     }
 }
 
@@ -92,14 +113,15 @@ fn describe(
     input: &Input,
     given: &[Option<Tensor>],
     (grad, nth): (&Tensor, usize),
-    made: &str,
 ) -> Result<Finding> {
+    let made = name_of(Array::from(grad).nth(nth));
     let index = grad.layout().index_of(nth);
     let element = format!("{index:?} of the gradient of `{}`", input.slot.0);
     let finding =
         Finding::new(FindingKind::NonFinite, format!("{node:?} makes {made} in the backward pass"))
             .telling("forward", node.forward())
-            .telling("element", (!index.is_empty()).then_some(element));
+            .telling("element", (!index.is_empty()).then_some(element))
+            .telling("unused", node.was_tainted.get().then(|| UNUSED.to_owned()));
     let body = node.body.borrow().clone();
     let (Body::Formula(formula), [Some(given)]) = (body, given) else { return Ok(finding) };
     let finding = finding
@@ -128,7 +150,5 @@ fn describe(
     }
     let cause = "the gradient here is 0, as in the branch that `where` or a mask discards; but 0 times an \
         infinite or NaN slope is NaN";
-    Ok(finding
-        .telling("cause", cause.to_owned())
-        .mended_by("mask the input of this op, and not only its result"))
+    Ok(finding.telling("cause", cause.to_owned()).mended_by(REMEDY))
 }

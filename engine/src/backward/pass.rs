@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::node::{fitted, join_gradients};
 use super::nonfinite::Watch;
-use crate::autograd::graph::{Body, Callback, Edge, Node};
+use crate::autograd::graph::{Body, Callback, Edge, Input, Node};
 use crate::error::{bail, ensure, error};
 use crate::op::term::Term;
 use crate::place::Location;
@@ -82,7 +82,7 @@ impl Pass {
                 leaves: BTreeMap::new(),
                 wanted: HashMap::new(),
                 useful: None,
-                watch: Watch::new(&self.roots),
+                watch: Watch::new(&self.roots)?,
             };
             runner.run()
         })
@@ -92,13 +92,20 @@ impl Pass {
 impl<H: Host> Runner<'_, H> {
     fn run(&mut self) -> Result<Vec<Option<Tensor>>, H::Error> {
         let cx = self.host.as_mut();
-        let place = cx.place().cloned();
+        let caller = cx.location().clone();
         let mut roots = Vec::new();
         for (root, given) in &self.pass.roots {
-            roots.push((
-                edge_of(cx, root, "the tensor to differentiate")?,
-                first_gradient(cx, root, given.as_ref())?,
-            ));
+            let edge = edge_of(cx, root, "the tensor to differentiate")?;
+            let mut grad = first_gradient(cx, root, given.as_ref())?;
+            // Under no_grad, an op such as `unsqueeze_` may have changed its shape since.
+            if let Edge::Node(node, output) = &edge {
+                let summary = node.outputs[*output].clone();
+                if summary.layout.shape != grad.shape() {
+                    let made = Input { edge: edge.clone(), slot: ("root", 0), summary };
+                    grad = fitted(cx, grad, node, &made)?;
+                }
+            }
+            roots.push((edge, grad));
         }
         let mut targets = Vec::new();
         for input in self.pass.inputs.iter().flatten() {
@@ -111,11 +118,11 @@ impl<H: Host> Runner<'_, H> {
 
         while let Some((_, (node, grads))) = self.waiting.pop_last() {
             let module = Some(node.name.get().into());
-            let at_node = Location { place: node.place.clone().or(place.clone()), module };
-            self.host.as_mut().set_location(at_node);
+            let forward = if node.location.place.is_some() { &node.location } else { &caller };
+            self.host.as_mut().set_location(Location { module, ..forward.clone() });
             self.step(&node, grads)?;
 
-            self.host.as_mut().set_location(Location { place: place.clone(), module: None });
+            self.host.as_mut().set_location(caller.clone());
             for input in &node.inputs {
                 let (serial, _) = input.edge.target();
                 if last_senders.get(&serial) == Some(&node.serial)
@@ -130,7 +137,6 @@ impl<H: Host> Runner<'_, H> {
             self.finish_leaf(&leaf, grad)?;
         }
         let cx = self.host.as_mut();
-        self.watch.conclude(cx);
         if self.pass.inputs.is_none() {
             cx.note_backward_pass(&self.pass.roots);
         }

@@ -44,7 +44,7 @@ impl Columns {
     }
 
     /// Counts a tensor that the innermost column saves in a file among its side effects.
-    pub fn note_saved(&mut self, tensor: &Tensor) {
+    pub(crate) fn note_saved(&mut self, tensor: &Tensor) {
         if let Some(column) = self.innermost() {
             column.effects.note_saved(tensor);
         }

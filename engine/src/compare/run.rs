@@ -1,10 +1,12 @@
 //! The record of one column: how its code ended, and each op that it called.
 
+use std::rc::Rc;
+
 use super::{Aspect, Estimate, Outcome, Replay, SideEffect};
 use crate::Tolerance;
 use crate::{
-    Callee, Column, DType, Device, Entry, Place, Remarks, ResultSource, Settings, Uncertainty,
-    Value,
+    Callee, Calls, Column, DType, Device, Entry, Place, Remarks, ResultSource, Settings,
+    Uncertainty, Value,
 };
 
 /// One op that the user's code called.
@@ -15,6 +17,10 @@ pub struct Step {
     pub op: Callee,
     /// `None` unless [`Context::set_place`](crate::Context::set_place) had named one.
     pub place: Option<Place>,
+    /// The layer that it ran in. A recording does not keep it.
+    pub module: Option<Rc<str>>,
+    /// The calls that led to it. A recording does not keep them.
+    pub calls: Calls,
     /// Its result as it was then, or its error.
     pub outcome: Outcome,
     /// The accumulators and the rules that this step used.
@@ -35,6 +41,8 @@ impl Step {
         Self {
             op,
             place,
+            module: None,
+            calls: Calls::default(),
             outcome,
             remarks,
             replay: None,

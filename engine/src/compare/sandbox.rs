@@ -9,7 +9,7 @@ use super::seeds::Seeds;
 use super::{ColumnMode, Outcome, Replay, Run, Step};
 use crate::Callee;
 use crate::globals::Globals;
-
+use crate::place::Location;
 use crate::tensor::storage::WeakStorage;
 use crate::tensor::{State, Version, ViewKind, check_dtype};
 use crate::uncertainty::Uncertainties;
@@ -244,7 +244,7 @@ impl Sandbox {
         &mut self,
         (op, args, replay): (Entry, &Args, Option<Replay>),
         site: Option<Site>,
-        place: Option<Place>,
+        location: &Location,
         result: &Result<Value>,
     ) -> Result<()> {
         if let (Some(Site { is_creation: true, .. }), Ok(Value::Tensor(input))) = (&site, result) {
@@ -262,7 +262,7 @@ impl Sandbox {
             return Ok(());
         }
         for tensor in results.iter().filter(|tensor| tensor.serial() >= self.op_serial) {
-            self.effects.note_made(tensor, place.clone());
+            self.effects.note_made(tensor, location.place.clone());
         }
         // A query, a tensor of the same shape and a backward pass all leave the elements unseen.
         let uses = !results.is_empty() && op.op.template.is_none() && !self.is_in_backward;
@@ -270,7 +270,7 @@ impl Sandbox {
             if uses { self.log.note_used(tensor) } else { self.log.note_taken(tensor) }
         }
         if self.keeps_steps() && !op.op.names_device {
-            let step = self.step(Callee::Op(op), place, Outcome::of(result), remarks);
+            let step = self.step(Callee::Op(op), location, Outcome::of(result), remarks);
             self.log.push(Step { replay, ..step }, &results);
         }
         Ok(())
@@ -311,7 +311,7 @@ impl Sandbox {
         &mut self,
         name: &str,
         device: Device,
-        place: Option<Place>,
+        location: &Location,
         outcome: &Outcome,
     ) {
         let remarks = mem::take(&mut self.op_remarks);
@@ -319,16 +319,25 @@ impl Sandbox {
         self.stood_in |= remarks.facts.iter().any(|(label, _)| *label == Remarks::ON_HOST);
         self.run.remarks.merge(&remarks);
         if self.keeps_steps() {
-            let step = self.step(Callee::External(name.into()), place, outcome.snapshot(), remarks);
+            let step =
+                self.step(Callee::External(name.into()), location, outcome.snapshot(), remarks);
             self.log.push(step, &outcome.tensors());
         }
     }
 
-    fn step(&self, op: Callee, place: Option<Place>, outcome: Outcome, remarks: Remarks) -> Step {
+    fn step(&self, op: Callee, location: &Location, outcome: Outcome, remarks: Remarks) -> Step {
         let mut found = self.uncertainties.iter().flat_map(|uncertainties| &uncertainties.found);
         let met_unknown = found.any(|uncertainty| uncertainty.kind == UncertaintyKind::Unknown);
         let is_in_backward = self.is_in_backward;
-        Step { remarks, met_unknown, is_in_backward, ..Step::new(op, place, outcome) }
+        let Location { place, module, calls, .. } = location.clone();
+        Step {
+            module,
+            calls,
+            remarks,
+            met_unknown,
+            is_in_backward,
+            ..Step::new(op, place, outcome)
+        }
     }
 }
 

@@ -1,10 +1,12 @@
 //! A finding, and its kinds.
 
 use std::fmt;
+use std::rc::Rc;
 use std::str::FromStr;
 
 use crate::error::error;
-use crate::{Error, Place, Result};
+use crate::place::Location;
+use crate::{Anchor, Error, Origin, Place, Result};
 
 /// A kind of probable bug. It displays as its [name](Self::name), and is parsed from that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -18,9 +20,9 @@ pub enum FindingKind {
     ResizedOut,
     /// An op makes NaN or inf from finite inputs, or NaN from inf.
     NonFinite,
-    /// A sum stalled or cancelled, beyond what ordinary rounding explains.
+    /// A sum stalled or cancelled, or the updates of a tensor keep rounding away.
     Precision,
-    /// A value becomes an integer that cannot hold it.
+    /// A value becomes an integer that cannot hold it, or whole numbers become equal in a float.
     LossyCast,
 }
 
@@ -79,6 +81,14 @@ pub struct Finding {
     pub story: Vec<(&'static str, String)>,
     /// What to change, where that is known.
     pub remedy: Option<String>,
+    /// What [`Context::set_anchor`](crate::Context::set_anchor) had named.
+    pub anchor: Option<Anchor>,
+    /// The allocation whose unwritten elements it is about.
+    pub(crate) origin: Option<Rc<Origin>>,
+    /// Whether the backward pass of its line made it.
+    pub(crate) is_backward: bool,
+    /// Whether its story tells of a NaN already, and not only of an infinity.
+    pub(crate) makes_nan: bool,
 }
 
 /// A warning that PyTorch gives too, in tsr's words.
@@ -93,7 +103,31 @@ pub struct UserWarning {
 
 impl Finding {
     pub(crate) fn new(kind: FindingKind, message: String) -> Self {
-        Self { kind, place: None, message, story: Vec::new(), remedy: None }
+        Self {
+            kind,
+            place: None,
+            message,
+            story: Vec::new(),
+            remedy: None,
+            anchor: None,
+            origin: None,
+            is_backward: false,
+            makes_nan: false,
+        }
+    }
+
+    /// Puts it at the op's line, and tells which calls led there.
+    pub(crate) fn at(self, location: &Location) -> Self {
+        let Location { place, anchor, calls, .. } = location.clone();
+        Self { place, anchor, ..self }
+            .telling("calls", (!calls.is_empty()).then(|| calls.to_string()))
+    }
+
+    /// Adds a line to its story, unless that has one with this label.
+    pub(crate) fn add(&mut self, label: &'static str, text: String) {
+        if self.story.iter().all(|(known, _)| *known != label) {
+            self.story.push((label, text));
+        }
     }
 
     pub(crate) fn telling(mut self, label: &'static str, text: impl Into<Option<String>>) -> Self {

@@ -2,6 +2,7 @@
 
 use tsr_kernels::Kernel;
 
+use super::taint::WRONG;
 use super::{Finding, FindingKind, Watcher, words};
 use crate::op::Launched;
 use crate::tensor::Array;
@@ -46,12 +47,15 @@ impl Watcher<'_> {
         self.findings.suspicions.certain.push(finding);
     }
 
-    /// Looks at a kernel that is about to convert one of the user's tensors.
+    /// Looks at a kernel that has converted one of the user's tensors.
     pub(super) fn watch_cast(&mut self, launched: &Launched) -> Result<()> {
         let (Kernel::Copy(_), [source]) = (launched.kernel, launched.inputs) else { return Ok(()) };
         let (from, to) = (source.dtype(), launched.output.dtype());
         let Some(bounds @ (least, greatest)) = range(to) else { return Ok(()) };
-        let is_wider = range(from).is_some_and(|(low, high)| least <= low && high <= greatest);
+        // Between integers of one width, a cast keeps every bit.
+        let is_wider = range(from).is_some_and(|(low, high)| {
+            from.size() == to.size() || (least <= low && high <= greatest)
+        });
         let given = self.op.given(&source.storage);
         let Some((name, operand)) = given.cloned().filter(|_| from != DType::Bool && !is_wider)
         else {
@@ -67,8 +71,10 @@ impl Watcher<'_> {
 
         source.storage.fetch()?;
         let Array { storage, layout } = source;
-        let is_lost =
-            |&cell: &usize| !fits(storage.get(cell), bounds) && storage.mark(cell).is_none();
+        let is_tainted = storage.tainted_cells()?;
+        let is_lost = |&cell: &usize| {
+            !fits(storage.get(cell), bounds) && storage.mark(cell).is_none() && !is_tainted(cell)
+        };
         let mut lost = layout.without_repeats().positions().filter(is_lost);
         let listed: Vec<usize> = lost.by_ref().take(words::MAX_LISTED + 1).collect();
         let count = listed.len() + lost.count();
@@ -99,7 +105,8 @@ impl Watcher<'_> {
             .telling("values", format!("{} ({from})", words::some(values, " ")))
             .telling("range", format!("{to} holds {least} to {greatest}; {outcome}"))
             .mended_by(remedy);
-        self.findings.suspicions.certain.push(finding);
-        Ok(())
+        let cells = layout.positions().zip(launched.output.layout.positions());
+        let cells = Vec::from_iter(cells.filter(|(from, _)| is_lost(from)).map(|(_, to)| to));
+        launched.output.storage.taint(&self.open(finding), &cells, WRONG)
     }
 }

@@ -1,28 +1,35 @@
 //! What ops notice on their way that is probably a bug in the user's code.
 //!
 //! [`Findings`] is the state. The path of an op calls it through a [`Watcher`], and each kind of
-//! finding has a file.
+//! finding has a file. Those that are about bad elements wait in `taint/` until the elements count.
 
 mod finding;
 mod lossy;
 mod nonfinite;
 mod overlap;
 mod precision;
+mod reports;
 mod resized;
+mod rounding;
+mod screening;
+pub(crate) mod taint;
 mod terms;
 mod uninit;
+mod updates;
 mod watcher;
 mod words;
 
-use std::collections::HashSet;
-use std::rc::Weak;
+use std::cell::RefCell;
+use std::rc::{Rc, Weak};
 
 pub use finding::{Finding, FindingKind, UserWarning};
+pub(crate) use nonfinite::name_of;
 pub(crate) use overlap::WriteToCopy;
+use reports::Reports;
+use taint::{Taint, TaintSource};
 pub(crate) use watcher::Watcher;
 
-use crate::tensor::Taint;
-use crate::{Origin, Place, Tensor};
+use crate::Place;
 
 /// A program that never takes its findings must not fill its memory with them.
 const MAX_PENDING: usize = 1000;
@@ -30,25 +37,34 @@ const MAX_PENDING: usize = 1000;
 /// What ops have found, and what they need not report again.
 #[derive(Default)]
 pub struct Findings {
-    pending: Vec<Finding>,
+    /// A [`TaintSource`] reports here too, when a tensor dies.
+    reports: Rc<RefCell<Reports>>,
+    /// The findings that wait to see what becomes of their elements.
+    open: Vec<Weak<TaintSource>>,
     warnings: Vec<UserWarning>,
-    reported: HashSet<(FindingKind, Place)>,
-    /// The lines whose backward pass has been reported, which may have a finding of their own too.
-    reported_backward: HashSet<Place>,
-    /// The allocations whose unwritten elements have been reported, while those live.
-    blamed: Vec<Weak<Origin>>,
     garbage_reads: usize,
-    propagations: nonfinite::Propagations,
     suspicions: watcher::Suspicions,
 }
 
+/// What the findings keep with a storage.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Tracking {
+    taints: Vec<Taint>,
+    stalls: Vec<updates::Stall>,
+}
+
 impl Findings {
-    /// Gives what ops have found since the last call, once for each place and kind. Until it is
-    /// taken, a `nonfinite` finding follows its elements.
+    /// Gives what has been reported since the last call, once for each place and kind.
     pub fn take(&mut self) -> Vec<Finding> {
-        let mut findings = std::mem::take(&mut self.pending);
-        self.propagations.conclude(&mut findings);
-        findings
+        std::mem::take(&mut self.reports.borrow_mut().pending)
+    }
+
+    /// Reports the bad elements that no op has used yet, as at the end of an input. Those that
+    /// every use has masked are still followed.
+    pub fn settle(&mut self) {
+        for source in self.open.iter().filter_map(Weak::upgrade) {
+            source.settle();
+        }
     }
 
     /// Gives the warnings that PyTorch itself would have given since the last call.
@@ -58,7 +74,7 @@ impl Findings {
 
     /// How many findings wait to be taken.
     pub fn pending(&self) -> usize {
-        self.pending.len()
+        self.reports.borrow().pending.len()
     }
 
     /// How often garbage has become a number or a shape, where no mark can follow it. It counts in
@@ -69,18 +85,16 @@ impl Findings {
 
     /// Lets the lines of a source be reported again, as when a file is run anew.
     pub fn forget(&mut self, source: &str) {
-        self.reported_backward.retain(|place| &*place.source != source);
-        self.reported.retain(|(_, place)| &*place.source != source);
+        self.reports.borrow_mut().forget(source);
     }
 
     pub(crate) fn is_full(&self) -> bool {
-        self.pending.len() >= MAX_PENDING
+        self.pending() >= MAX_PENDING
     }
 
     /// Whether `place` has yet to report a finding of this kind.
     pub(crate) fn is_new(&self, kind: FindingKind, place: Option<&Place>) -> bool {
-        self.reported.is_empty()
-            || place.is_none_or(|place| !self.reported.contains(&(kind, place.clone())))
+        self.reports.borrow().is_new(kind, place)
     }
 
     /// Passes on a warning that PyTorch gives too.
@@ -90,16 +104,17 @@ impl Findings {
         }
     }
 
-    /// Reports a finding of the backward pass. Its place is the line of the forward pass.
-    pub(crate) fn report_backward(&mut self, finding: Finding) {
-        if finding.place.iter().all(|place| self.reported_backward.insert(place.clone())) {
-            self.pending.push(finding);
+    /// Holds `finding` back until its elements count. Without one, the source only tells that its
+    /// NaN or infinite elements need no further finding.
+    pub(crate) fn open(&mut self, finding: Option<Finding>) -> Rc<TaintSource> {
+        // Most end at once, and a long loop must not fill the memory with their handles.
+        if self.open.len() == self.open.capacity() {
+            self.open.retain(|source| source.upgrade().is_some_and(|source| source.is_open()));
+            self.open.reserve(self.open.len());
         }
-    }
-
-    /// Keeps whatever comes of the NaN or inf in `tensor` from being reported.
-    pub(crate) fn count_as_explained(&mut self, tensor: &Tensor) {
-        *tensor.storage().taint() = Some(Taint::new(self.propagations.next_number(), tensor));
+        let source = Rc::new(TaintSource::new(finding, Rc::clone(&self.reports)));
+        self.open.push(Rc::downgrade(&source));
+        source
     }
 
     /// Drops what was suspected of an op that has ended, in whatever way.

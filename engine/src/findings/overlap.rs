@@ -76,6 +76,9 @@ impl Watcher<'_> {
 
     /// Looks at any call, inner ones too, that has run after `earlier` writes of the user's op.
     pub(crate) fn after_call(&mut self, call: &Call, earlier: usize) {
+        if self.explains {
+            self.watch_constants(call);
+        }
         let writes = &self.op.writes[earlier..];
         // An assignment leaves its write to another op, which knows its operands better.
         if writes.is_empty() || call.device.hides_strides() || call.entry.op.writes == Writes::Part

@@ -1,19 +1,17 @@
 //! `precision`: a sum stalled or cancelled, beyond what ordinary rounding explains.
 //!
-//! Only a few elements of a result are suspects, and only those are added up again in float64.
+//! `screening.rs` picks the suspects among the elements of a result, whose terms are then examined.
 
 use tsr_kernels::{Combine, Fold, Kernel, Order, Running};
 
 use super::terms::Terms;
 use super::watcher::Before;
-use super::{Finding, FindingKind, Watcher, words};
+use super::{Finding, FindingKind, Watcher, screening, words};
 use crate::op::Launched;
 use crate::tensor::Array;
 use crate::tolerance::{MAX_ULPS, spacing};
 use crate::{DType, Result, Scalar, Tensor};
 
-/// A result with more elements has three suspects: its greatest, its least and its last.
-const MAX_SUSPECTS: usize = 16;
 /// A sum in a tree that is longer than this is a suspect only if it ends in many zero bits.
 const SHORT: usize = 64;
 /// From this length on, a second look takes longer than a user would like to wait for nothing.
@@ -61,19 +59,23 @@ impl Reduction {
     }
 }
 
-fn suspects(results: &Array) -> Vec<usize> {
-    let count = results.layout.numel();
-    if count <= MAX_SUSPECTS {
-        return (0..count).rev().collect();
+/// Whether the kernel adds in a tree, which cannot stall.
+fn is_tree(kernel: &Kernel) -> bool {
+    matches!(kernel, Kernel::Reduce { order, fold }
+        if matches!(order, Order::Block(_) | Order::Halving)
+            || (matches!(order, Order::Cascade(_)) && !matches!(fold, Fold::Norm(_))))
+}
+
+/// Whether the accumulator is so narrow, or a run of additions so long, that any element may stall.
+fn may_stall(launched: &Launched, accumulator: DType) -> bool {
+    const LONG_RUN: usize = 1 << 12;
+    let terms = launched.inputs[0].layout.numel() / launched.output.layout.numel();
+    match launched.kernel {
+        _ if accumulator.is_half() => true,
+        Kernel::Scan { .. } => true,
+        Kernel::Reduce { .. } => terms >= LONG_RUN && !is_tree(launched.kernel),
+        _ => false,
     }
-    // A large result is sampled, so that looking costs little beside the kernel.
-    const MAX_SAMPLED: usize = 64;
-    let sampled = || (0..count).step_by(count.div_ceil(MAX_SAMPLED) | 1);
-    let size = |&nth: &usize| results.nth(nth).to_f64().abs().to_bits();
-    [Some(count - 1), sampled().max_by_key(size), sampled().min_by_key(size)]
-        .into_iter()
-        .flatten()
-        .collect()
 }
 
 impl Watcher<'_> {
@@ -98,8 +100,13 @@ impl Watcher<'_> {
             return Ok(());
         }
         launched.fetch()?;
-        let suspects = suspects(results);
-        let scale = suspects.iter().map(|&nth| results.nth(nth).to_f64().abs()).fold(0.0, f64::max);
+        let sample = screening::by_sample(results);
+        let suspects = if results.dtype().is_float() && may_stall(launched, accumulator) {
+            screening::by_error(launched, before, results)?
+        } else {
+            sample.clone()
+        };
+        let scale = sample.iter().map(|&nth| results.nth(nth).to_f64().abs()).fold(0.0, f64::max);
         for nth in suspects {
             let Some(terms) = Terms::of(launched, before, nth)? else { continue };
             let (got, dtype) = (results.nth(nth).to_f64(), results.dtype());
@@ -230,9 +237,6 @@ impl Sum {
     /// A tree cannot stall. If it has cancelled, what is left is a multiple of a coarse step.
     fn is_suspect(&self, kernel: &Kernel) -> bool {
         let len = self.terms.len();
-        let is_tree = matches!(kernel, Kernel::Reduce { order, fold }
-            if matches!(order, Order::Block(_) | Order::Halving)
-                || (matches!(order, Order::Cascade(_)) && !matches!(fold, Fold::Norm(_))));
         let sum = if self.reduction == Reduction::Mean { self.got * len as f64 } else { self.got };
         // Rounding to a 16-bit result has cleared 13 or 16 bits by itself.
         let zeros = match self.dtype {
@@ -241,7 +245,7 @@ impl Sum {
             _ => 10,
         };
         let is_coarse = (sum as f32).to_bits().trailing_zeros() >= zeros;
-        len > 1 && (len <= SHORT || !is_tree || self.accumulator.is_half() || is_coarse)
+        len > 1 && (len <= SHORT || !is_tree(kernel) || self.accumulator.is_half() || is_coarse)
     }
 
     /// `scale` is the size of the result's other elements.

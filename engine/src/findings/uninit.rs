@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use tsr_kernels::{Combine, Kernel};
 
+use super::taint::{Route, TaintSource, WRONG, only_tests};
 use super::{Finding, FindingKind, Findings, Watcher, words};
 use crate::op::Launched;
 use crate::tensor::Array;
@@ -12,12 +13,26 @@ use crate::{Mark, MarkKind, Origin, Result, Storage, Tensor};
 /// An op has been given elements of one allocation that nobody wrote.
 pub(super) struct Read {
     origin: Rc<Origin>,
-    finding: Finding,
+    account: Account,
+    /// Whether they are the user's index or condition, and so count at once.
+    selects: bool,
+}
+
+enum Account {
+    /// An earlier op has computed them from that allocation.
+    Open(Rc<TaintSource>),
+    New(Box<Finding>),
+}
+
+impl Mark {
+    fn is_from(&self, origin: &Rc<Origin>) -> bool {
+        self.origin.as_ref().is_some_and(|own| Rc::ptr_eq(own, origin))
+    }
 }
 
 impl Findings {
     fn is_blamed(&self, origin: &Rc<Origin>) -> bool {
-        self.blamed.iter().any(|known| known.as_ptr() == Rc::as_ptr(origin))
+        self.reports.borrow().is_blamed(origin)
     }
 
     fn could_blame(&self, storage: &Storage) -> bool {
@@ -37,11 +52,14 @@ impl Watcher<'_> {
         for (nth, input) in inputs.iter().enumerate() {
             if (kernel.computes() || kernel.controls(nth))
                 && self.findings.could_blame(&input.storage)
+                && !only_tests(launched)
             {
                 input.storage.fetch_marks()?;
                 let counts = input.storage.mark_counts(&input.layout.without_repeats());
                 let describe = |(mark, count)| self.read(input, &mark, reads_all.then_some(count));
-                reads.extend(counts.into_iter().filter_map(describe));
+                let selects = kernel.controls(nth) && self.op.is_given(&input.storage);
+                let found = counts.into_iter().filter_map(describe);
+                reads.extend(found.map(|read| Read { selects, ..read }));
             }
         }
         if let Kernel::Scatter { combine, .. } = kernel
@@ -58,67 +76,84 @@ impl Watcher<'_> {
         Ok(reads)
     }
 
-    /// Keeps the reads if the kernel, which has run, left a mark on its output.
+    /// Taints what the kernel, which has run, has made of the reads.
     pub(super) fn suspect_reads(&mut self, launched: &Launched, reads: Vec<Read>) -> Result<()> {
-        let Array { storage, layout } = launched.output;
-        if !reads.is_empty() && storage.has_marks() {
-            storage.fetch_marks()?;
-            let is_scatter = matches!(launched.kernel, Kernel::Scatter { .. });
-            if is_scatter || !storage.mark_counts(layout).is_empty() {
-                self.findings.suspicions.reads.extend(reads);
+        let storage = &launched.output.storage;
+        if reads.is_empty() || !storage.has_marks() {
+            return Ok(());
+        }
+        storage.fetch_marks()?;
+        let written = launched.written_cells()?;
+        for Read { origin, account, selects } in reads {
+            let cells = written.iter().map(|&(_, cell)| cell);
+            let has_origin =
+                |&cell: &usize| storage.mark(cell).is_some_and(|it| it.is_from(&origin));
+            let cells = Vec::from_iter(cells.filter(has_origin));
+            if cells.is_empty() {
+                continue;
+            }
+            let source = match account {
+                Account::Open(source) => source,
+                Account::New(finding) => self.open(*finding),
+            };
+            if selects {
+                source.report(
+                    &self.deciding_choice(),
+                    self.location.place.as_ref(),
+                    &Route::default(),
+                );
+            } else {
+                self.findings.suspicions.has_tainted = true;
+                storage.taint(&source, &cells, WRONG)?;
             }
         }
         Ok(())
     }
 
     /// Looks at a tensor whose every element decides something, such as a number or a shape.
-    pub(crate) fn before_reading(&mut self, tensor: &Tensor) {
+    pub(crate) fn before_reading(&mut self, tensor: &Tensor) -> Result<()> {
+        if self.is_on && !self.is_in_backward && tensor.storage().is_tainted() {
+            let fate = format!("is read by {}", self.op_name());
+            Array::from(tensor).report_taints(&fate, self.location.place.as_ref())?;
+        }
         if !tensor.storage().has_marks() {
-            return;
+            return Ok(());
         }
         let counts = tensor.mark_counts();
         let has_garbage = counts.iter().any(|(mark, _)| mark.kind == MarkKind::Garbage);
         self.findings.garbage_reads += usize::from(has_garbage);
         if self.is_on && self.findings.could_blame(&tensor.storage()) {
             for (mark, count) in counts {
-                if let Some(read) = self.read(&tensor.into(), &mark, Some(count)) {
-                    self.blame(read);
+                if let Some(finding) = self.describe_read(&tensor.into(), &mark, Some(count)) {
+                    self.report(finding);
                 }
-            }
-        }
-    }
-
-    pub(super) fn confirm_reads(&mut self, reads: Vec<Read>, results: &[&Tensor]) -> Result<()> {
-        if reads.is_empty() {
-            return Ok(());
-        }
-        results.iter().try_for_each(|result| result.storage().fetch_marks())?;
-        let counts = results.iter().flat_map(|result| result.mark_counts());
-        let marked: usize = counts.map(|(_, count)| count).sum();
-        let all: usize = results.iter().map(|result| result.numel()).sum();
-        if marked > 0 || results.is_empty() {
-            let spread = (all > 1).then(|| format!("{marked} of the result's {all} elements"));
-            for Read { origin, finding } in reads {
-                self.blame(Read { origin, finding: finding.telling("taints", spread.clone()) });
             }
         }
         Ok(())
     }
 
-    /// One allocation gives one finding, however often its elements are read.
-    fn blame(&mut self, Read { origin, finding }: Read) {
-        if !self.findings.is_blamed(&origin) {
-            self.findings.blamed.retain(|known| known.strong_count() > 0);
-            self.findings.blamed.push(Rc::downgrade(&origin));
-            self.report(finding);
-        }
+    fn read(&self, input: &Array, mark: &Mark, count: Option<usize>) -> Option<Read> {
+        let origin = mark.origin.clone().filter(|origin| !self.findings.is_blamed(origin))?;
+        let is_own = |source: &Rc<TaintSource>| {
+            source.origin.as_ref().is_some_and(|own| Rc::ptr_eq(own, &origin))
+        };
+        let account = match input.storage.taint_sources().into_iter().find(is_own) {
+            Some(source) => Account::Open(source),
+            None if self.wants(FindingKind::UninitRead) => {
+                Account::New(Box::new(self.describe_read(input, mark, count)?))
+            }
+            None => {
+                self.findings.reports.borrow_mut().blame(&origin);
+                return None;
+            }
+        };
+        Some(Read { origin, account, selects: false })
     }
 
     /// Tells of the elements with `mark` in `input`, as they lie in the user's own operand.
-    fn read(&self, input: &Array, mark: &Mark, count: Option<usize>) -> Option<Read> {
+    fn describe_read(&self, input: &Array, mark: &Mark, count: Option<usize>) -> Option<Finding> {
         let origin = mark.origin.clone().filter(|origin| !self.findings.is_blamed(origin))?;
-        let is_same =
-            |other: &Mark| other.origin.as_ref().is_some_and(|it| Rc::ptr_eq(it, &origin));
+        let is_same = |other: &Mark| other.is_from(&origin);
         let has_it = |tensor: &Tensor| tensor.mark_counts().iter().any(|(it, _)| is_same(it));
         let own = self.op.given(&input.storage).filter(|(_, tensor)| has_it(tensor));
         let operand = own.or_else(|| self.op.tensors.iter().find(|(_, tensor)| has_it(tensor)));
@@ -159,6 +194,6 @@ impl Watcher<'_> {
             .telling("origin", origin.to_string())
             .telling("through", (!carriers.is_empty()).then_some(through));
         finding.remedy = origin.remedy.map(str::to_owned);
-        Some(Read { origin, finding })
+        Some(Finding { origin: Some(origin), ..finding })
     }
 }

@@ -1,13 +1,15 @@
 //! The points at which the path of an op calls the findings.
 //!
-//! What a kernel shows is only a suspicion, since a later kernel of the same op may mask it away.
-//! [`Watcher::after_op`] reports those that the result confirms.
+//! What a kernel shows is only a suspicion, since a later kernel or a later op may mask it away.
+//! [`Watcher::after_op`] goes on with those that the result confirms.
 
+use std::rc::Rc;
 use std::sync::atomic::AtomicBool;
 
 use tsr_kernels::{Combine, Domain, FloatToInt, Kernel, Written};
 
-use super::{Finding, FindingKind, Findings, WriteToCopy, nonfinite, precision, uninit};
+use super::taint::TaintSource;
+use super::{Finding, FindingKind, Findings, WriteToCopy, nonfinite, precision, uninit, updates};
 use crate::op::{ActiveOp, Launched};
 use crate::place::Location;
 use crate::tensor::Array;
@@ -24,14 +26,20 @@ pub(crate) struct Watcher<'a> {
     pub interrupt: &'a AtomicBool,
     /// False if findings are turned off, or the column under way reports none.
     pub is_on: bool,
+    /// Whether it leaves reasons for `%why`, which it also does where it reports nothing.
+    pub explains: bool,
     pub is_in_backward: bool,
 }
 
 /// What the kernels of the op that is running have shown so far.
 #[derive(Default)]
 pub(super) struct Suspicions {
-    pub(super) reads: Vec<uninit::Read>,
-    pub(super) nonfinite: Vec<nonfinite::FirstNonFinite>,
+    /// The findings that wait for their elements to count.
+    opened: Vec<Rc<TaintSource>>,
+    /// Whether any bad element may have been written.
+    pub(super) has_tainted: bool,
+    /// What the result is to know of lost updates.
+    pub(super) stalls: Option<Vec<updates::Stall>>,
     pub(super) precision_loss: Option<precision::PrecisionLoss>,
     /// These are reported unless the op fails.
     pub(super) certain: Vec<Finding>,
@@ -52,9 +60,6 @@ impl Watcher<'_> {
         let Launched { kernel, inputs, output, .. } = launched;
         if !self.is_on || output.layout.numel() == 0 {
             return Ok(None);
-        }
-        if launched.has_data() {
-            self.watch_cast(launched)?;
         }
         let reads = self.unwritten_inputs(launched)?;
         if !nonfinite::is_possible(launched) {
@@ -106,25 +111,48 @@ impl Watcher<'_> {
         Ok(())
     }
 
+    /// Looks at a copy or a ramp, whose dtype may not hold its numbers.
+    pub(crate) fn after_conversion(&mut self, launched: &Launched) -> Result<()> {
+        let to = launched.output.dtype();
+        // The temporaries of an op are not the user's.
+        let is_users = match launched.inputs {
+            [source] => source.dtype() != to && self.op.is_given(&source.storage),
+            _ => self.op.is_direct(),
+        };
+        if !self.explains
+            || !is_users
+            || !launched.has_data()
+            || launched.output.layout.numel() == 0
+        {
+            Ok(())
+        } else if to.is_float() && !to.is_storage_only() {
+            self.watch_rounding(launched)
+        } else {
+            self.watch_cast(launched)
+        }
+    }
+
     /// Reports the suspicions that the result of the user's op confirms.
     pub(crate) fn after_op(&mut self, result: &Value, copy: Option<&WriteToCopy>) -> Result<()> {
         if !self.is_on {
             return Ok(());
         }
-        let Suspicions { reads, nonfinite, precision_loss, certain } =
+        let Suspicions { opened, has_tainted, stalls, precision_loss, certain } =
             std::mem::take(&mut self.findings.suspicions);
         let results = result.tensors();
         for finding in certain {
             self.report(finding);
         }
-        self.confirm_reads(reads, &results)?;
+        if let Some(stalls) = stalls {
+            self.pass_on_stalls(stalls, &results);
+        }
         if let Some(copy) = copy {
             self.compare_with_copy(copy)?;
         }
         if let Some(loss) = precision_loss {
             self.confirm_precision_loss(loss, &results);
         }
-        self.confirm_nonfinite(nonfinite, &results)
+        if has_tainted { self.follow_results(&results, &opened) } else { Ok(()) }
     }
 
     /// Whether a finding of this kind would be reported here.
@@ -133,10 +161,21 @@ impl Watcher<'_> {
     }
 
     pub(super) fn report(&mut self, finding: Finding) {
-        if self.wants(finding.kind) {
-            let place = self.location.place.clone();
-            self.findings.reported.extend(place.clone().map(|place| (finding.kind, place)));
-            self.findings.pending.push(Finding { place, ..finding });
+        self.findings.reports.borrow_mut().add(finding.at(self.location));
+    }
+
+    /// Holds `finding` back until the elements that are about to be tainted with it count.
+    pub(super) fn open(&mut self, finding: Finding) -> Rc<TaintSource> {
+        let source = self.findings.open(Some(finding.at(self.location)));
+        self.findings.suspicions.opened.push(Rc::clone(&source));
+        self.findings.suspicions.has_tainted = true;
+        source
+    }
+
+    /// Leaves a reason in the history of the op's result.
+    pub(super) fn explain(&self, topic: &'static str, text: String) {
+        if let Some(call) = &self.op.call {
+            call.because(topic, text);
         }
     }
 

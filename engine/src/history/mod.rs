@@ -18,7 +18,7 @@ use smallvec::SmallVec;
 
 use crate::layout::cells::Cells;
 use crate::op::Reason;
-use crate::{Callee, DType, Entry, HiddenCopy, Place, Remarks, Summary};
+use crate::{Callee, Calls, DType, Entry, HiddenCopy, Place, Remarks, Summary};
 
 /// How many events one event may keep alive, itself included.
 const MAX_OWNED: usize = 64;
@@ -59,6 +59,8 @@ pub struct Event {
     pub place: Option<Place>,
     /// See [`Context::in_module`](crate::Context::in_module).
     pub module: Option<Rc<str>>,
+    /// See [`Context::in_function`](crate::Context::in_function).
+    pub calls: Calls,
     /// The tensors that it was given, `out=` included, in the order of its parameters.
     pub operands: Vec<OperandSnapshot>,
     /// As it was when the op ended.

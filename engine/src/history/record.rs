@@ -121,6 +121,7 @@ impl History {
             op: op.callee,
             place: location.place.clone(),
             module: location.module.clone(),
+            calls: location.calls.clone(),
             owned: limit_ownership(&mut operands),
             operands,
             result: first.summary(),

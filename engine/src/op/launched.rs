@@ -72,6 +72,22 @@ impl Launched<'_> {
         self.inputs.iter().chain([self.output]).try_for_each(|array| array.storage.fetch())
     }
 
+    /// Whether input `nth` lies in the output's storage, and the kernel reads it from there.
+    pub(crate) fn reads_from_output(&self, nth: usize) -> bool {
+        self.inputs[nth].storage.reads_same(&self.output.storage)
+            && self.kernel.can_read_its_output()
+            && !self.kernel.controls(nth)
+    }
+
+    /// The number of each result, and its cell. A scatter has a result for each of its values.
+    pub(crate) fn written_cells(&self) -> Result<Vec<(usize, usize)>> {
+        if !matches!(self.kernel, Kernel::Scatter { .. }) {
+            return Ok(self.output.layout.positions().enumerate().collect());
+        }
+        let cells = self.scattered()?.into_iter().enumerate();
+        Ok(cells.filter_map(|(nth, cell)| Some((nth, cell?))).collect())
+    }
+
     /// The cell to which a scatter sends each value. If an index is bad, there are none.
     pub(crate) fn scattered(&self) -> Result<Vec<Option<usize>>> {
         self.ask_scatter(|scatter| scatter.positions())

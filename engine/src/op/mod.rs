@@ -54,6 +54,9 @@ pub(crate) enum Body {
 /// Names what is saved for the gradient of the parameter that it is given.
 pub(crate) type Saves = fn(&Call, &str) -> &'static [&'static str];
 
+/// It is given the value of each parameter at one element.
+pub(crate) type Change = fn(&dyn Fn(&str) -> f64) -> f64;
+
 /// Everything about one op. Binding, every form, completion and help all read this.
 pub(crate) struct Op {
     pub key: Key,
@@ -89,6 +92,8 @@ pub(crate) struct Op {
     /// What PyTorch saves for the gradient of an operand, beyond what tsr's own derivative reads:
     /// parameters, and `"result"`. Backward refuses to run after a write to one of them.
     pub saves: Option<Saves>,
+    /// For an op that updates its input: by how much it changes an element, before rounding.
+    pub change: Option<Change>,
     /// Whether PyTorch's last step is a view, such as a squeeze, so that the result is one.
     pub ends_in_view: fn(&Call) -> bool,
     /// Whether its backward kernel on a GPU adds atomically, and has no deterministic form.
@@ -144,6 +149,7 @@ impl Op {
             grad_fn_in_place: None,
             derivative: None,
             saves: None,
+            change: None,
             ends_in_view: |_| false,
             atomic_backward: |_| false,
             template: None,
@@ -287,6 +293,11 @@ impl Op {
 
     pub(crate) const fn saves(mut self, saves: Saves) -> Self {
         self.saves = Some(saves);
+        self
+    }
+
+    pub(crate) const fn changes_by(mut self, change: Change) -> Self {
+        self.change = Some(change);
         self
     }
 

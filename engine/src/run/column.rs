@@ -55,7 +55,7 @@ impl Context {
         };
 
         let column = self.columns.innermost().expect("a column is under way");
-        column.finish_op((entry, args, replay), site, self.location.place.clone(), &result)?;
+        column.finish_op((entry, args, replay), site, &self.location, &result)?;
         result
     }
 }

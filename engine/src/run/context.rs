@@ -12,7 +12,7 @@ use crate::globals::Globals;
 use crate::history::History;
 use crate::op::ActiveOp;
 use crate::place::Location;
-use crate::{Columns, Device, Findings, Generator, Place, Remarks, Settings, Tensor};
+use crate::{Anchor, Columns, Device, Findings, Generator, Place, Remarks, Settings, Tensor};
 
 /// The state that PyTorch keeps per process, and the one way to call ops.
 // Only the path of an op sees the fields. Each part has its own state and methods.
@@ -132,6 +132,15 @@ impl Context {
         self.location.place = Some(place);
     }
 
+    /// Says which code of that place they come from. A finding gives it back.
+    pub fn set_anchor(&mut self, anchor: Anchor) {
+        self.location.anchor = Some(anchor);
+    }
+
+    pub(crate) fn location(&self) -> &Location {
+        &self.location
+    }
+
     pub(crate) fn place(&self) -> Option<&Place> {
         self.location.place.as_ref()
     }
@@ -168,6 +177,7 @@ impl Context {
     pub(super) fn watcher(&mut self) -> Watcher<'_> {
         Watcher {
             is_on: self.is_watching(),
+            explains: self.globals.settings.findings,
             findings: &mut self.findings,
             op: self.active.as_ref().expect("an op is running"),
             location: &self.location,
@@ -183,7 +193,7 @@ impl Context {
     pub(crate) fn tracker(&self) -> Tracker<'_> {
         Tracker {
             op: self.active.as_ref(),
-            place: self.place(),
+            location: &self.location,
             grad_enabled: self.globals.records_graph(),
             is_in_backward: self.autograd.is_in_backward,
         }

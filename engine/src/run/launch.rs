@@ -156,6 +156,12 @@ impl Context {
             None => run(op, call, &launched)?,
         };
 
+        if inputs.iter().chain(outputs).any(|array| array.storage.is_tainted()) {
+            self.carry_taints(call, &launched)?;
+        }
+        if let Kernel::Copy(_) | Kernel::Ramp { .. } = kernel {
+            self.watcher().after_conversion(&launched)?;
+        }
         for (launched, before) in watched {
             self.watcher().after_kernel(&launched, before, written)?;
         }
@@ -170,14 +176,11 @@ fn run(op: &ActiveOp, call: &Call, launched: &Launched) -> Result<Written> {
     let is_plain = !storage.is_flipped() && !storage.has_partial_marks();
     let mut held = SmallVec::<[Held; 3]>::new();
     for (nth, Array { storage: source, layout }) in inputs.iter().enumerate() {
-        let in_output = is_plain
-            && source.reads_same(storage)
-            && kernel.can_read_its_output()
-            && !kernel.controls(nth);
+        let in_output = is_plain && launched.reads_from_output(nth);
         let contents = (!in_output).then(|| source.resolved_contents()).transpose()?;
         held.push(Held { contents, dtype: source.dtype(), layout });
     }
-    let runner = Runner { call, interrupt: launched.interrupt };
+    let runner = Runner::new(call, launched.interrupt);
     let extra_outputs = &launched.outputs[1..];
     let run = |target: &mut Contents| {
         let inputs: SmallVec<[_; 3]> = held.iter().map(Held::data).collect();
@@ -212,7 +215,7 @@ fn run_on_marks(call: &Call, launched: &Launched) -> Result<Written> {
         dtype: storage.dtype(),
         layout,
     }));
-    let runner = Runner { call, interrupt: launched.interrupt };
+    let runner = Runner::new(call, launched.interrupt);
     for Array { storage, layout } in launched.outputs {
         storage.drop_data();
         let target = (&mut *storage.edit(), storage.dtype(), layout);
@@ -265,7 +268,11 @@ pub(super) struct Runner<'a> {
     interrupt: &'a AtomicBool,
 }
 
-impl Runner<'_> {
+impl<'a> Runner<'a> {
+    pub(super) fn new(call: &'a Call, interrupt: &'a AtomicBool) -> Self {
+        Self { call, interrupt }
+    }
+
     pub(super) fn executor(self) -> Executor {
         self.call.executor
     }

@@ -14,6 +14,7 @@ mod placement;
 mod reading;
 mod replay;
 mod scopes;
+mod taints;
 mod target;
 mod versions;
 mod views;
@@ -135,7 +136,8 @@ impl Context {
             cx.findings.clear_suspicions();
         });
 
-        let result = run(&mut cx).map_err(|error| explained(error, cx.active_op()));
+        let result = cx.watcher().before_op().and_then(|()| run(&mut cx));
+        let result = result.map_err(|error| explained(error, cx.active_op()));
         versions.settle(result.as_ref().unwrap_or(&Value::None));
         let result = result.and_then(|value| {
             cx.watcher().after_op(&value, copy.as_ref())?;

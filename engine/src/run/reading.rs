@@ -32,11 +32,11 @@ impl Context {
     }
 
     /// Says that every element of `tensor` decides something, such as a number or a shape.
-    pub(crate) fn watch_read(&mut self, tensor: &Tensor) {
+    pub(crate) fn watch_read(&mut self, tensor: &Tensor) -> Result<()> {
         if let Some(column) = self.columns.innermost() {
             column.note_read(tensor, self.location.place.clone());
         }
-        self.watcher().before_reading(tensor);
+        self.watcher().before_reading(tensor)
     }
 
     fn start_reading(&mut self, tensor: &Tensor) -> Result<impl Fn() -> bool + use<>> {

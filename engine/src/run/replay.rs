@@ -37,6 +37,7 @@ impl Context {
         let own = mem::take(&mut self.findings);
         let mut cx = scopeguard::guard(self, |cx| cx.findings = own);
         let run = cx.replay_with(replay, from, column, true, |_, _| Ok(None))?;
+        cx.findings.settle();
         Ok((run, cx.findings.take().iter().map(|finding| finding.kind).collect()))
     }
 

@@ -10,7 +10,7 @@ use scopeguard::{ScopeGuard, guard};
 use crate::{Column, ColumnMode, Context, Outcome, Run, Trace, Value};
 
 impl Context {
-    /// Runs code as the own code of a layer, such as `Linear`, or with `None` of no layer.
+    /// Runs code as the code of a layer, such as `blocks.3.out (Linear)`, or with `None` of no layer.
     pub fn in_module<H: AsMut<Self>, T>(
         host: &mut H,
         module: Option<Rc<str>>,
@@ -18,6 +18,18 @@ impl Context {
     ) -> T {
         let outer = mem::replace(&mut host.as_mut().location.module, module);
         run(&mut guard(host, |host| host.as_mut().location.module = outer))
+    }
+
+    /// Runs code as the body of the user's `function`, which the present place calls.
+    pub fn in_function<H: AsMut<Self>, T>(
+        host: &mut H,
+        function: Rc<str>,
+        run: impl FnOnce(&mut H) -> T,
+    ) -> T {
+        let location = &mut host.as_mut().location;
+        let outer = location.clone();
+        location.calls = outer.calls.entering(function, outer.place.clone());
+        run(&mut guard(host, |host| host.as_mut().location = outer))
     }
 
     /// Runs code as one column of a comparison, and then puts everything back as it was.

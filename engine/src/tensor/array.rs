@@ -46,6 +46,18 @@ impl Array {
         Ok(cpu::in_chunks(&[operand.on_host()?], |_, runs| look(&cpu::as_floats(dtype, runs[0]))))
     }
 
+    /// The real parts of the elements, in row-major order.
+    pub(crate) fn floats(&self) -> Result<Vec<f64>> {
+        Ok(self.in_chunks(<[f64]>::to_vec)?.concat())
+    }
+
+    /// How many of its floats are zero.
+    pub(crate) fn count_zeros(&self) -> Result<usize> {
+        let data = self.storage.contents().data;
+        let operand = Operand { buffer: Some(&data), dtype: self.dtype(), layout: &self.layout };
+        Ok(cpu::count_zeros(operand.on_host()?))
+    }
+
     /// See [`Executor::peak`]. Integers are all finite, and count as 0, as do absent elements.
     pub(crate) fn peak(&self, executor: Executor) -> Result<f64> {
         if self.dtype().is_integral() || !self.storage.has_data() {

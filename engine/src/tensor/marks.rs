@@ -126,6 +126,32 @@ impl Marks {
         Ok(Self { codes: Rc::new(codes), witness: before, ..self })
     }
 
+    /// These marks on a storage that may have grown to `byte_len`, with none on the new elements.
+    pub(crate) fn extended(self, byte_len: usize) -> Result<Self> {
+        let (before, len) = (self.codes.byte_len(), byte_len / self.unit);
+        if len <= before {
+            return Ok(self);
+        }
+        let mut codes = self.codes.grown(DType::UInt8, len)?;
+        codes.bytes_mut()[before..].fill(0);
+        Ok(Self { codes: Rc::new(codes), ..self })
+    }
+
+    /// Lets `change` write the code of each element of `dtype`, on the host.
+    pub(crate) fn edit(&mut self, dtype: DType, mut change: impl FnMut(&mut [u8])) -> Result<()> {
+        if self.unit > dtype.size() {
+            *self = self.clone().fine_enough_for(dtype)?;
+        }
+        Ok(self.update_as(dtype, |marks| {
+            marks.codes.fetch()?;
+            if Rc::get_mut(&mut marks.codes).is_none() {
+                marks.codes = Rc::new(marks.codes.try_clone()?);
+            }
+            change(Rc::get_mut(&mut marks.codes).expect("it is not shared").bytes_mut());
+            Ok(())
+        })?)
+    }
+
     /// How many elements of a view have each code.
     pub(crate) fn tally(&self, dtype: DType, layout: &Layout) -> Result<[usize; 256], Fault> {
         let codes = self.codes_for(dtype)?;

@@ -5,7 +5,6 @@ mod elements;
 pub(crate) mod garbage;
 pub(crate) mod marks;
 pub(crate) mod storage;
-mod taint;
 mod version;
 
 use std::cell::{Ref, RefCell};
@@ -15,7 +14,6 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 pub(crate) use array::Array;
 pub(crate) use elements::Chunk;
-pub(crate) use taint::{Regions, Taint};
 pub(crate) use version::Version;
 
 use crate::autograd::AutogradMeta;

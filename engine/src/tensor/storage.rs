@@ -5,9 +5,10 @@ use std::sync::atomic::AtomicBool;
 
 use tsr_kernels::{Buffer, Executor, Loader};
 
+use super::garbage;
 use super::marks::{Mark, MarkKind, Marks};
-use super::{Taint, garbage};
 use crate::error::{ensure, error};
+use crate::findings::Tracking;
 use crate::history::WriteLog;
 use crate::{DType, Layout, Result, Scalar};
 
@@ -34,7 +35,7 @@ struct Shared {
     /// False if the elements are elsewhere, and only their marks are here.
     has_data: Cell<bool>,
     write_log: RefCell<WriteLog>,
-    taint: RefCell<Option<Taint>>,
+    tracking: RefCell<Tracking>,
     label: OnceCell<usize>,
     /// 0 until somebody asks.
     address: Cell<u64>,
@@ -162,7 +163,7 @@ impl Storage {
             contents: RefCell::new(contents),
             has_data: Cell::new(true),
             write_log: RefCell::default(),
-            taint: RefCell::default(),
+            tracking: RefCell::default(),
             label: OnceCell::new(),
             address: Cell::new(0),
             original,
@@ -181,7 +182,7 @@ impl Storage {
         copy.shared.has_data.set(self.has_data());
         copy.shared.fixed_size.set(self.shared.fixed_size.get());
         copy.write_log().clone_from(&self.write_log());
-        copy.taint().clone_from(&self.taint());
+        copy.tracking().clone_from(&self.tracking());
         copy.read_like(self)
     }
 
@@ -268,7 +269,7 @@ impl Storage {
         self.shared.fixed_size.get().unwrap_or_else(|| self.byte_len())
     }
 
-    fn byte_len(&self) -> usize {
+    pub(crate) fn byte_len(&self) -> usize {
         self.shared.contents.borrow().data.byte_len()
     }
 
@@ -362,9 +363,8 @@ impl Storage {
         self.shared.write_log.borrow_mut()
     }
 
-    /// The finding that explains its NaN or infinite elements.
-    pub(crate) fn taint(&self) -> RefMut<'_, Option<Taint>> {
-        self.shared.taint.borrow_mut()
+    pub(crate) fn tracking(&self) -> RefMut<'_, Tracking> {
+        self.shared.tracking.borrow_mut()
     }
 
     /// Whether any element is uninitialized.

@@ -38,6 +38,7 @@ use std::sync::atomic::AtomicBool;
 
 pub use index::Scattering;
 pub use normal::draw_normal;
+pub use peak::count_zeros;
 pub(crate) use peak::peak;
 pub use survey::{as_floats, in_chunks};
 pub use twister::Twister;

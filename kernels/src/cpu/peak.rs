@@ -47,3 +47,25 @@ fn greatest<Bits: Pod + Ord + Bounded + BitAnd<Output = Bits>>(bytes: &[u8]) -> 
     padded[..size_of::<Bits>()].copy_from_slice(bytemuck::bytes_of(&most));
     padded
 }
+
+/// How many of the floats are zero, of either sign.
+pub fn count_zeros(input: Input) -> usize {
+    let layout = &input.layout.select_dims(input.layout.dims_by_stride().into_iter().rev());
+    let counts =
+        survey::in_chunks(&[Input { layout, ..input }], |_, runs| match input.dtype.size() {
+            2 => zeros::<i16>(runs[0]),
+            4 => zeros::<i32>(runs[0]),
+            _ => zeros::<i64>(runs[0]),
+        });
+    counts.into_iter().sum()
+}
+
+fn zeros<Bits: Pod + Eq + Bounded + BitAnd<Output = Bits>>(bytes: &[u8]) -> usize {
+    let is_zero = |&bits: &Bits| u16::from(bits & Bits::max_value() == Bits::zeroed());
+    // A chunk is short enough for a narrow count, which takes fewer vectors.
+    let count: u16 = vectorized(
+        #[inline(always)]
+        || bytemuck::cast_slice::<_, Bits>(bytes).iter().map(is_zero).sum(),
+    );
+    count.into()
+}

@@ -47,7 +47,7 @@ impl Value {
             }
             Self::Module(module) => vec![("__name__", module.name.into())],
             Self::Function(function) => vec![
-                ("__name__", function.name.as_str().into()),
+                ("__name__", (*function.name).into()),
                 ("__doc__", function.docstring().into()),
             ],
             Self::Native(native) => vec![("__name__", native.name.into())],

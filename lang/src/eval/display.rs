@@ -32,6 +32,7 @@ impl Interpreter {
         }
         if let Value::Tensor(tensor) = value {
             self.engine.fetch(tensor)?;
+            self.engine.note_printed(tensor)?;
             let mut options = self.print_options();
             options.line_width = options.line_width.min(self.output.width());
             let mut document = show::values(tensor, options);

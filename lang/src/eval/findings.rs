@@ -1,25 +1,19 @@
-//! Tells the user what the engine has found, when the statement has ended: by then it is known
-//! whether a NaN has reached its result.
+//! Tells the user what the engine has found, at the end of each statement.
 
-use std::collections::{HashMap, HashSet};
-use std::rc::Rc;
+use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 use tsr_engine::{Finding, FindingKind};
 
 use super::Interpreter;
 use crate::error::Result;
-use crate::syntax::{Source, Span};
+use crate::syntax::Span;
 use crate::value::{Dict, Object, Value, shared};
 use crate::{Failure, Position, Status, show};
 
 #[derive(Default)]
 pub(crate) struct Findings {
     pub denied: Vec<FindingKind>,
-    /// The code behind each finding that the engine still holds.
-    waiting: Vec<Option<Span>>,
-    /// The user's code by its name, for a finding of the backward pass.
-    pub sources: HashMap<Rc<str>, Source>,
     pub reported: Vec<Warning>,
     /// The notes that have been given on ops which real PyTorch computed.
     pub fallbacks: HashSet<String>,
@@ -52,42 +46,23 @@ fn allows(line: &str, kind: FindingKind) -> bool {
 }
 
 impl Interpreter {
-    /// Notes which code the engine's new findings belong to.
-    fn locate_findings(&mut self) {
-        let count = self.engine.findings().pending();
-        if count > self.findings.waiting.len() {
-            self.findings.waiting.resize(count, self.located.clone());
-        }
-    }
-
     pub(crate) fn report_findings(&mut self) {
-        if self.engine.findings().pending() == 0 {
-            return;
-        }
-        self.locate_findings();
-        let findings = self.engine.findings_mut().take();
-        let spans = std::mem::take(&mut self.findings.waiting);
-        for (finding, span) in findings.iter().zip(spans) {
+        for finding in self.engine.findings_mut().take() {
             let is_wanted = |span: &Span| !span.lines().any(|line| allows(line, finding.kind));
-            let span = self.forward_line(finding, span.as_ref()).or(span);
-            if let Some(span) = span.filter(is_wanted) {
-                self.report(finding, &span);
+            if let Some(span) = finding.anchor.clone().and_then(Span::of_anchor).filter(is_wanted) {
+                self.report(&finding, &span);
             }
         }
     }
 
-    /// Where a finding belongs, if that is not the code that was running.
-    fn forward_line(&self, finding: &Finding, running: Option<&Span>) -> Option<Span> {
-        let place = finding
-            .place
-            .as_ref()
-            .filter(|&place| running.is_some_and(|it| it.place() != *place))?;
-        self.findings.sources.get(&place.source)?.line(place.line.unwrap_or(1))
+    /// Also reports the bad elements that nothing has used so far.
+    pub(crate) fn settle_findings(&mut self) {
+        self.engine.findings_mut().settle();
+        self.report_findings();
     }
 
     /// What cannot wait for the end of the statement. A filter may turn a warning into an error.
     pub(crate) fn after_op(&mut self) -> Result<()> {
-        self.locate_findings();
         self.note_fallback();
         for warning in self.engine.findings_mut().take_warnings() {
             let function = if warning.has_finding { "_warn_unseen" } else { "warn" };

@@ -7,6 +7,7 @@ use ruff_python_ast::{AnyParameterRef, Expr, Parameters, Stmt};
 use tsr_engine::Context;
 
 use super::generator::Generator;
+use super::layers::is_layer;
 use super::scope::{Closure, ScopeKind};
 use super::statement::Flow;
 use super::{Frame, Interpreter, Iter};
@@ -21,7 +22,7 @@ use crate::value::{
 const MAX_CALLS: usize = 1000;
 
 pub(crate) struct Function {
-    pub name: String,
+    pub name: Rc<str>,
     parameters: Vec<(String, ParameterKind)>,
     pub defaults: Vec<Option<Value>>,
     pub(super) body: Vec<Stmt>,
@@ -42,17 +43,6 @@ impl Trace for Function {
 impl Function {
     pub(crate) fn parameters(&self) -> Vec<Parameter<'_>> {
         self.parameters.iter().map(|(name, kind)| Parameter { name, kind: *kind }).collect()
-    }
-
-    /// Which of tsr's own layers the ops of a call belong to, if that changes with the call.
-    fn layer_of(&self, arguments: &Arguments) -> Option<Option<Rc<str>>> {
-        match arguments.positional.first() {
-            _ if !self.source.is_library() => Some(None),
-            Some(layer) if self.name == "forward" => {
-                Some(layer.class().rsplit('.').next().map(Rc::from))
-            }
-            _ => None,
-        }
     }
 
     pub(crate) fn docstring(&self) -> Option<&str> {
@@ -115,7 +105,7 @@ impl Interpreter {
         }
         let closure = frame.scope.closure(locals, bindings.free());
         Ok(Value::Function(Rc::new(Function {
-            name: name.to_owned(),
+            name: name.into(),
             parameters,
             defaults,
             body,
@@ -136,7 +126,8 @@ impl Interpreter {
         if self.calls == MAX_CALLS {
             raise!(RecursionError, "calls nest more than {MAX_CALLS} deep");
         }
-        let module = function.layer_of(&arguments);
+        let receiver = arguments.positional.first().filter(|_| &*function.name == "forward");
+        let layer = receiver.filter(|receiver| is_layer(receiver)).cloned();
         let parameters = function.parameters();
         let given = function.source.is_library().then(|| arguments.without_values());
         let values = bind(name, &parameters, arguments, |nth| function.defaults[nth].clone())
@@ -150,9 +141,16 @@ impl Interpreter {
         }
         self.calls += 1;
         let this: &mut Self = &mut self.guard(|this| this.calls -= 1);
-        let run = |this: &mut Self| this.exec_block(&frame, &function.body);
-        let flow = match module {
-            Some(module) => Context::in_module(this, module, run),
+        let body = |this: &mut Self| this.exec_block(&frame, &function.body);
+        let run = |this: &mut Self| {
+            if function.source.is_library() {
+                body(this)
+            } else {
+                Context::in_function(this, Rc::clone(&function.name), body)
+            }
+        };
+        let flow = match layer {
+            Some(layer) => this.in_layer(layer, run),
             None => run(this),
         };
         Ok(match flow.map_err(Error::leaving_function)? {

@@ -20,6 +20,7 @@ mod function;
 mod generator;
 mod import;
 mod iterate;
+mod layers;
 mod modes;
 mod modules;
 mod operators;
@@ -92,6 +93,8 @@ pub(crate) struct Interpreter {
     pub running_line: Arc<AtomicUsize>,
     /// The frame that calls one of the builtins that look at their caller's variables.
     pub caller: Option<Frame>,
+    /// The layers that are running, from the outside in.
+    layers: Vec<layers::Layer>,
     resumption: Resumption,
     /// The exceptions whose handlers are running, for a bare `raise`.
     handling: Vec<Error>,
@@ -155,6 +158,7 @@ impl Interpreter {
             located: None,
             running_line: Arc::default(),
             caller: None,
+            layers: Vec::new(),
             resumption: Resumption::default(),
             handling: Vec::new(),
             depth: 0,
@@ -164,7 +168,6 @@ impl Interpreter {
     }
 
     pub(crate) fn top_frame(&mut self, source: Source) -> Frame {
-        self.findings.sources.insert(source.whole().place().source, source.clone());
         Frame { scope: Rc::clone(&self.globals), source }
     }
 
@@ -187,6 +190,7 @@ impl Interpreter {
         let place = span.place();
         self.running_line.store(place.line.unwrap_or(0), Ordering::Relaxed);
         self.engine.set_place(place);
+        self.engine.set_anchor(span.anchor());
         self.located = Some(span);
     }
 }

@@ -108,7 +108,7 @@ fn write(this: &mut Interpreter, value: &Value, path: &Path, format: Format) -> 
         .map_err(|error| explain(error, "save", path))?;
     this.engine.columns_mut().note_stored_values();
     for tensor in item.tensors() {
-        this.engine.columns_mut().note_saved(tensor);
+        this.engine.note_saved(tensor)?;
     }
     if let marked @ 1.. = item.tensors().into_iter().map(marks::count).sum()
         && !this.output.is_captured()

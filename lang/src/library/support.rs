@@ -116,6 +116,7 @@ static FUNCTIONS: &[Native] = &[
     // The element of a 0-dim tensor, or `None` for garbage. Unlike `item`, it is no read.
     Native::new("peek", "tensor", |this, args| {
         let tensor = this.tensor(&args["tensor"])?;
+        this.engine.note_printed(&tensor)?;
         let is_garbage = marks::has_garbage(&tensor);
         Ok(tensor.values().next().filter(|_| !is_garbage).into())
     }),

@@ -98,8 +98,8 @@ impl Interpreter {
         };
         let value = self.eval(frame, &expression.value)?;
         self.release_files();
-        self.report_findings();
         let document = self.result(value.clone())?;
+        self.report_findings();
         match value {
             _ if is_compared => Ok(()),
             Value::None => Ok(()),

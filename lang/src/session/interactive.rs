@@ -88,8 +88,8 @@ impl Session {
         let this = &mut self.interpreter;
         let is_compared = this.compare_statement(frame, stmt, shown)?;
         let value = this.exec_transcribed(frame, stmt, shown && stmt.is_expr_stmt())?;
-        this.report_findings();
         let document = this.result(value)?;
+        this.report_findings();
         Ok(if is_compared { Document::default() } else { document })
     }
 }

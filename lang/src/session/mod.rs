@@ -118,7 +118,7 @@ impl Session {
             .unwrap_or_else(|payload| Err(Error::from_panic(&*payload)));
         self.interpreter.interrupt.store(false, Ordering::Relaxed);
         self.interpreter.engine.release_spare_memory();
-        self.interpreter.report_findings();
+        self.interpreter.settle_findings();
         self.note_assumptions();
         ended.map_err(|error| self.interpreter.failure(&error))
     }

@@ -121,7 +121,9 @@ impl Interpreter {
         if !self.findings.denied.is_empty() {
             self.engine.columns_mut().report_findings();
         }
-        match self.exec_program(program) {
+        let ended = self.exec_program(program);
+        self.settle_findings();
+        match ended {
             Err(error) if matches!(error.0.cause, Cause::Exit(0)) => Ok(Value::None),
             ended => ended.map(|()| Value::None),
         }

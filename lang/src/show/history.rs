@@ -41,9 +41,17 @@ pub(crate) fn why(tensor: &Tensor) -> Document {
         let mut reasons = event.reasons();
         reasons.splice(..0, made_of(event).map(|steps| ("runs as", steps)));
         reasons.extend(hidden_copies(event).map(|copies| ("copies", copies)));
+        let before = chain.events[..nth - 1].last().map(|before| &**before);
+        reasons.extend(new_calls(event, before).map(|calls| ("calls", calls)));
         document.append(Document::of_details(&reasons));
     }
     document
+}
+
+/// The calls that led to `event`, unless they are those of the event `before` it.
+fn new_calls(event: &Event, before: Option<&Event>) -> Option<String> {
+    let is_new = !event.calls.is_empty() && before.is_none_or(|it| it.calls != event.calls);
+    is_new.then(|| event.calls.to_string())
 }
 
 /// What it did, to the results of which of the `earlier` events.
@@ -189,6 +197,9 @@ fn row(event: &Event, before: Option<&Event>) -> Vec<Line> {
     let place = event.place.as_ref().filter(|_| before.is_some_and(|it| it.place != event.place));
     if let Some(place) = place {
         note(Role::Faint, format!("at {place}"));
+    }
+    if let Some(calls) = new_calls(event, before) {
+        note(Role::Faint, format!("in {calls}"));
     }
     vec![
         event.op.to_string().into(),

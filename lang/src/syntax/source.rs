@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use ruff_text_size::TextRange;
-use tsr_engine::Place;
+use tsr_engine::{Anchor, Place};
 
 /// Code to run: a whole file or input, or the part of one that follows a `%` command.
 #[derive(Clone)]
@@ -203,6 +203,14 @@ impl Span {
             source: Rc::clone(&self.0.file.name),
             line: self.0.file.numbered.then(|| self.line()),
         }
+    }
+
+    pub(crate) fn anchor(&self) -> Anchor {
+        Anchor { text: Rc::clone(&self.0.file) as _, range: self.0.part.clone() }
+    }
+
+    pub(crate) fn of_anchor(Anchor { text, range }: Anchor) -> Option<Self> {
+        Some(Self(Source { file: text.downcast().ok()?, part: range }))
     }
 
     pub(crate) fn position(&self) -> Position {

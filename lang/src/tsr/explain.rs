@@ -46,6 +46,6 @@ pub(crate) fn traced(this: &mut Interpreter, body: Body) -> Result<Document> {
 }
 
 pub(super) fn findings(this: &mut Interpreter, _: &Bound) -> Result<Value> {
-    this.report_findings();
+    this.settle_findings();
     Ok(Value::list(this.findings.reported.iter().cloned().map(Value::object).collect()))
 }

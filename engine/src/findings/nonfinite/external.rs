@@ -1,10 +1,13 @@
 //! NaN and inf in a result that someone else computed. No kernel shows where they came from, so
 //! the result is held against all of the arguments.
 
+use std::rc::Rc;
+
 use tsr_kernels::Executor;
 
-use super::levels::{INFINITE, NAN, level_of, levels};
-use super::{FirstNonFinite, explained_by};
+use super::levels::{INFINITE, level_of, levels};
+use super::name_of;
+use crate::findings::taint::SPECIAL;
 use crate::findings::{Finding, FindingKind, Watcher};
 use crate::tensor::Array;
 use crate::{Args, Result, Tensor, Value};
@@ -25,9 +28,7 @@ impl Watcher<'_> {
             }
             given = given.max(level_of_elements(tensor)?);
         }
-        // NaN from an infinity that has been reported is the same story.
-        let is_sequel = given > 0 && explained_by(self.op).is_some();
-        Ok((!is_sequel).then_some(GivenLevel(given)))
+        Ok(Some(GivenLevel(given)))
     }
 
     pub(crate) fn after_external(
@@ -35,28 +36,48 @@ impl Watcher<'_> {
         GivenLevel(given): GivenLevel,
         result: &Value,
     ) -> Result<()> {
+        let operands = Vec::from_iter(self.op.tensors.iter().map(|(_, it)| Array::from(it)));
+        let mut earlier = None;
+        for operand in &operands {
+            earlier = earlier.or(operand.nonfinite_source()?);
+        }
         for tensor in result.tensors() {
             let storage = tensor.storage();
             let is_view = self.op.is_given(&storage) && !self.op.has_written_to(&storage);
             // What nobody wrote may hold anything.
-            if is_view || storage.has_marks() {
+            if is_view || storage.has_marks() || tensor.dtype().is_integral() {
                 continue;
+            }
+            // A float result that is finite has masked them. Any other kind of bad element may be
+            // anywhere in it, and so is left as unused.
+            for operand in &operands {
+                let mut sources = operand.storage.taint_sources().into_iter();
+                if sources.all(|source| source.kind() == FindingKind::NonFinite) {
+                    operand.storage.note_use();
+                }
             }
             let level = level_of_elements(tensor)?;
-            if level <= given {
+            if level == 0 {
                 continue;
             }
-            let all = levels(&tensor.into(), self.interrupt)?;
-            let layout = tensor.storage_layout();
-            let index = layout.index_of(all.iter().position(|&own| own == level).unwrap_or(0));
-            let made = if level == NAN { "NaN" } else { "inf" };
-            let source = if given == INFINITE { "inf" } else { "finite numbers" };
-            let message = format!("{} makes {made} from {source}", self.op_name());
-            self.findings.suspicions.nonfinite.push(FirstNonFinite {
-                level,
-                place: (storage.downgrade(), layout.position(&index), index),
-                finding: Some(Finding::new(FindingKind::NonFinite, message)),
-            });
+            let (elements, layout) = (Array::from(tensor), tensor.storage_layout());
+            let all = levels(&elements, self.interrupt)?;
+            let source = match &earlier {
+                Some(source) => Some(Rc::clone(source)),
+                None if level <= given => None,
+                None => self.source_of_level(level, |this| {
+                    let first = all.iter().position(|&own| own == level).unwrap_or(0);
+                    let made = name_of(elements.nth(first));
+                    let from = if given == INFINITE { "inf" } else { "finite numbers" };
+                    let message = format!("{} makes {made} from {from}", this.op_name());
+                    Ok(Finding::new(FindingKind::NonFinite, message))
+                })?,
+            };
+            if let Some(source) = source {
+                let cells = layout.positions().zip(all).filter(|&(_, level)| level > 0);
+                self.findings.suspicions.has_tainted = true;
+                storage.taint(&source, &Vec::from_iter(cells.map(|(cell, _)| cell)), SPECIAL)?;
+            }
         }
         Ok(())
     }

@@ -1,14 +1,15 @@
 //! What a kernel was given when it made its first NaN or infinity.
 
-use tsr_kernels::{Combine, Convolution, Kernel};
+use tsr_kernels::{Combine, Convolution, Domain, Executor, Kernel};
 
-use super::levels::{INFINITE, NAN};
+use super::levels::INFINITE;
+use super::name_of;
 use crate::findings::terms::Terms;
 use crate::findings::watcher::Before;
 use crate::findings::{Finding, FindingKind, Watcher, words};
 use crate::op::Launched;
 use crate::tensor::Array;
-use crate::{DType, Result};
+use crate::{DType, Layout, Result};
 
 impl Watcher<'_> {
     /// The `nth` result has `level`, and what it depends on has at most the level `from`.
@@ -16,16 +17,16 @@ impl Watcher<'_> {
         &self,
         launched: &Launched,
         before: &Before,
-        nth: usize,
+        (results, nth): (&Array, usize),
         (level, from): (u8, u8),
     ) -> Result<Finding> {
         let Launched { kernel, inputs, output, dtype: accumulator, .. } = *launched;
-        let (made, dtype) = (if level == NAN { "NaN" } else { "inf" }, output.dtype());
+        let (made, dtype) = (name_of(results.nth(nth)), output.dtype());
         let terms = Terms::of(launched, before, nth)?;
         let is_empty = terms.as_ref().is_some_and(|terms| terms.len() == 0);
         let source = match from {
             _ if is_empty => "no elements",
-            INFINITE => "inf",
+            INFINITE => infinity_among(launched, before, terms.as_ref(), nth),
             _ => "finite numbers",
         };
         let operands = match (kernel, &terms) {
@@ -51,6 +52,14 @@ impl Watcher<'_> {
             .telling("operands", operands)
             .telling("empty since", emptied.and_then(|(_, tensor)| tensor.emptied_by()));
 
+        let is_zero = |input: &Array| !input.nth(nth).is_nonzero();
+        if matches!(kernel, Kernel::Map { .. })
+            && before.inputs.iter().flatten().any(is_zero)
+            && let Some(underflow) = self.recent_underflow()
+        {
+            let remedy = "compute this in float32, or use a larger epsilon or scale";
+            return Ok(finding.telling("cause", underflow).mended_by(remedy));
+        }
         let Some(exact) = in_float64(launched, before, nth)?.filter(|exact| exact.is_finite())
         else {
             return Ok(finding);
@@ -77,6 +86,26 @@ impl Watcher<'_> {
     }
 }
 
+/// The first infinity that the `nth` result is made of, with its sign.
+fn infinity_among(
+    launched: &Launched,
+    before: &Before,
+    terms: Option<&Terms>,
+    nth: usize,
+) -> &'static str {
+    let first = match (launched.kernel, terms) {
+        (Kernel::Map { .. }, _) => before
+            .inputs
+            .iter()
+            .flatten()
+            .map(|input| input.nth(nth).to_f64())
+            .find(|it| it.is_infinite()),
+        (_, Some(terms)) => terms.values().find(|term| term.is_infinite()),
+        _ => None,
+    };
+    first.map_or("inf", |infinity| name_of(infinity.into()))
+}
+
 /// What the `nth` result would be if the kernel worked in float64.
 fn in_float64(launched: &Launched, before: &Before, nth: usize) -> Result<Option<f64>> {
     let (mut kernel, output) = (launched.kernel.clone(), launched.output);
@@ -89,6 +118,17 @@ fn in_float64(launched: &Launched, before: &Before, nth: usize) -> Result<Option
         }
         Kernel::Scatter { .. } => return Ok(None),
         Kernel::Convolve(convolution) => convolution.carry = None,
+        // A harmless infinity is described each time, so this must not cost a second kernel.
+        Kernel::Map { .. } | Kernel::Copy(_) => {
+            let element = |Array { storage, layout }: &Array| {
+                let offset = layout.position(&layout.index_of(nth));
+                Array { storage: storage.clone(), layout: Layout { offset, ..Layout::default() } }
+            };
+            let job = (Executor::Cpu, launched.kernel, Domain::Numbers(DType::Float64));
+            let inputs = Vec::from_iter(inputs.iter().map(element));
+            let wide = Array::computed(job, &inputs, (DType::Float64, &[]), launched.interrupt);
+            return Ok(wide.ok().map(|wide| wide.nth(0).to_f64()));
+        }
         _ => {}
     }
     let wide = launched.recompute((&kernel, DType::Float64), &inputs, DType::Float64);

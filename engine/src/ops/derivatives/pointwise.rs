@@ -189,7 +189,7 @@ pub(in crate::ops) fn addcmul(d: &Backward) -> Term {
 }
 
 pub(in crate::ops) fn addcdiv(d: &Backward) -> Term {
-    let scale = d.factor("value");
+    let scale = d.factor("value").map(|_| d.arg("value"));
     match d.wrt {
         "input" => d.grad(),
         // As in PyTorch, this fails for a divisor of integers.

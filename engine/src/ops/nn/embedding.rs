@@ -93,7 +93,7 @@ fn one_hot(cx: &mut Context, call: &Call) -> Result<Value> {
         |cx: &mut Context| cx.initialized_elements(labels).map(|all| all.map(Scalar::to_i64));
     let count = match (asked, known(cx)?.max()) {
         (-1, Some(greatest)) => {
-            cx.watch_read(labels);
+            cx.watch_read(labels)?;
             greatest.saturating_add(1)
         }
         (1.., _) => asked,

@@ -4,10 +4,12 @@ use tsr_kernels::{FloatToInt, Function, Kernel};
 
 use super::creation::result_dtype;
 use super::ranges::counting;
+use crate::autograd::derivative::Backward;
 use crate::error::{bail, ensure};
 use crate::layout::shape::{self, wrap_dim};
 use crate::op::Form::{self, InPlace, Method, Out};
 use crate::op::plan::{Compute, KernelInput, Plan};
+use crate::op::term::Term;
 use crate::op::{Call, Op, OverlapCheck};
 use crate::ops::derivatives::symmetric;
 use crate::{Context, DType, Entry, Layout, Result, Scalar, Tensor, Value, args, dtypes, op};
@@ -87,6 +89,7 @@ pub(super) static OPS: &[Op] = &[
     Op::composite("block_diag", &["*tensors: Tensors"], block_diag)
         .forms(&[Form::Function])
         .grad_fn("BlockDiagBackward0")
+        .derivative(block_diag_derivative)
         .aten("block_diag")
         .help("A matrix of zeros, with these matrices along its diagonal."),
 ];
@@ -164,7 +167,9 @@ fn fill_diagonal(cx: &mut Context, call: &Call) -> Result<Value> {
     let is_cube = shape.iter().all(|&size| size == shape[0]);
     ensure!(shape.len() == 2 || is_cube, Runtime, "beyond 2 dims, all must have one size");
     let rows = if call.get("wrap") { shape[0] } else { shape[0].min(1) };
-    for row in (0..rows).step_by(shape[1] + 1).take_while(|_| shape[1] > 0) {
+    // Without elements, it is still a write that autograd sees.
+    let rows = if input.numel() == 0 { 1 } else { rows };
+    for row in (0..rows).step_by(shape[1] + 1) {
         let mut diagonal = cx.invoke_tensor(op!(slice), args![input, 0, row])?;
         while diagonal.rank() > 1 {
             diagonal = cx.invoke_tensor(op!(diagonal), args![diagonal])?;
@@ -172,6 +177,20 @@ fn fill_diagonal(cx: &mut Context, call: &Call) -> Result<Value> {
         cx.invoke(op!(fill_), args![diagonal, call.value("fill_value")])?;
     }
     Ok(input.into())
+}
+
+fn block_diag_derivative(d: &Backward) -> Term {
+    let sizes = |block: &Tensor| match block.shape()[..] {
+        [rows, columns] => [rows, columns],
+        _ => [1, block.numel()],
+    };
+    let blocks = d.call().get::<Vec<&Tensor>>("tensors");
+    let mut part = d.grad();
+    for dim in 0..2 {
+        let start: usize = blocks[..d.nth].iter().map(|&block| sizes(block)[dim]).sum();
+        part = part.with(op!(narrow), args![dim, start, sizes(blocks[d.nth])[dim]]);
+    }
+    part.reshape(&d.layout.shape)
 }
 
 fn block_diag(cx: &mut Context, call: &Call) -> Result<Value> {

@@ -89,7 +89,7 @@ pub(super) fn depending_on(cx: &mut Context, indices: Tensor, source: &Tensor) -
 /// The result is laid out column by column, so each dim's coordinates are contiguous.
 pub(super) fn nonzero(cx: &mut Context, tensor: &Tensor) -> Result<Tensor> {
     let count = cx.elements(tensor)?.filter(|value| value.is_nonzero()).count();
-    cx.watch_read(tensor);
+    cx.watch_read(tensor)?;
     let (shape, numbering) = (tensor.shape(), Layout::contiguous(&tensor.shape()));
     let mut columns = Vec::new();
     for (size, stride) in numbering.dims() {
@@ -159,7 +159,7 @@ fn bincount(cx: &mut Context, call: &Call) -> Result<Value> {
     ensure!(least >= 0, Runtime, "minlength must not be negative");
     let fits = input.rank() == 1 && cx.elements(input)?.all(|value| value.to_i64() >= 0);
     ensure!(fits, Runtime, "bincount takes a vector of integers that are not negative");
-    cx.watch_read(input);
+    cx.watch_read(input)?;
     let len =
         cx.elements(input)?.map(|value| value.to_i64().saturating_add(1)).fold(least, i64::max);
 

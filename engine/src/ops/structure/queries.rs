@@ -174,7 +174,7 @@ pub(super) static OPS: &[Op] = &[
         let count = call.input().numel();
         ensure!(count == 1, Runtime, "a tensor of {count} elements is not one number");
         call.input().storage().fetch()?;
-        cx.watch_read(call.input());
+        cx.watch_read(call.input())?;
         Ok(call.input().values().next().into())
     })
     .forms(&[Method])
@@ -183,7 +183,7 @@ pub(super) static OPS: &[Op] = &[
     .help("The only element, as a Python number."),
     Op::composite("tolist", INPUT, |cx, call| {
         let mut values = cx.elements(call.input())?;
-        cx.watch_read(call.input());
+        cx.watch_read(call.input())?;
         nest(&call.input().shape(), &mut values)
     })
     .forms(&[Method])

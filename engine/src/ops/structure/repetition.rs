@@ -121,7 +121,7 @@ fn repeated_indices(cx: &mut Context, call: &Call, repeats: &Tensor) -> Result<T
     let indices =
         (0..).zip(counts()?).flat_map(|(at, count)| std::iter::repeat_n(at, count as usize));
     let indices = integers(Layout::contiguous(&[total]), dtype, call.device, indices)?;
-    cx.watch_read(repeats);
+    cx.watch_read(repeats)?;
     depending_on(cx, indices, repeats)
 }
 

@@ -94,7 +94,7 @@ impl Context {
 
     fn record_in_column(&mut self, name: &str, device: Device, outcome: &Outcome) {
         if let Some(column) = self.columns.innermost() {
-            column.record_external(name, device, self.location.place.clone(), outcome);
+            column.record_external(name, device, &self.location, outcome);
         }
     }
 }

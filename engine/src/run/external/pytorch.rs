@@ -49,7 +49,7 @@ impl Context {
             placement::check(call)?;
             if marks.reads_unwritten() {
                 for (_, operand) in call.operands() {
-                    cx.watch_read(operand);
+                    cx.watch_read(operand)?;
                 }
             }
             let devices = (call.device, call.device);

@@ -33,6 +33,10 @@ pub(super) fn explain(comparison: &Comparison, differing: impl Iterator<Item = u
             "first difference".to_owned()
         };
         document.labelled(Role::Mismatch, &label, description);
+        let step = comparison.divergence(members[0]).and_then(|divergence| divergence.step);
+        if let Some(step) = step.filter(|step| !step.calls.is_empty()) {
+            document.append(Document::of_details(&[("calls", step.calls.to_string())]));
+        }
         let divergences = members.iter().filter_map(|&nth| comparison.divergence(nth));
         let cited: Vec<_> =
             divergences.flat_map(|divergence| rules(reference, &divergence)).collect();
@@ -50,8 +54,9 @@ fn accumulator(step: &Step) -> Option<DType> {
 }
 
 fn name(step: &Step) -> String {
-    let op = step.op.to_string();
-    step.place.as_ref().map_or(op.clone(), |place| format!("{op} at {place}"))
+    let module = step.module.as_ref().map(|module| format!(" in {module}"));
+    let place = step.place.as_ref().map(|place| format!(" at {place}"));
+    format!("{}{}{}", step.op, module.unwrap_or_default(), place.unwrap_or_default())
 }
 
 fn description(comparison: &Comparison, reference: &Run, nth: usize) -> String {

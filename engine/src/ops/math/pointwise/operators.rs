@@ -39,6 +39,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .aliases(&["__add__", "__radd__"])
         .grad_fn("AddBackward0")
         .derivative(pointwise::add)
+        .changes_by(|at| at("alpha") * at("other"))
         .notation(Notation::Infix("+"))
         .aten("add.Tensor add.Scalar add.out add.Scalar_out add_.Tensor add_.Scalar")
         .help("input + alpha * other."),
@@ -46,6 +47,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .aliases(&["subtract", "__sub__"])
         .grad_fn("SubBackward0")
         .derivative(pointwise::sub)
+        .changes_by(|at| -at("alpha") * at("other"))
         .notation(Notation::Infix("-"))
         .aten(
             "sub.Tensor sub.Scalar sub.out sub.Scalar_out sub_.Tensor sub_.Scalar \
@@ -56,6 +58,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .aliases(&["multiply", "__mul__", "__rmul__"])
         .grad_fn("MulBackward0")
         .derivative(pointwise::mul)
+        .changes_by(|at| at("input") * (at("other") - 1.0))
         .notation(Notation::Infix("*"))
         .aten(
             "mul.Tensor mul.Scalar mul.out mul.Scalar_out mul_.Tensor mul_.Scalar \
@@ -72,6 +75,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .derivative(pointwise::div)
     .notation(Notation::Infix("/"))
     .saves(pointwise::div_saves)
+    .changes_by(|at| at("input") / at("other") - at("input"))
     .aten(
         "div.Tensor div.Scalar div.Tensor_mode div.Scalar_mode div.out div.out_mode \
              div.Scalar_out div.Scalar_mode_out div_.Tensor div_.Tensor_mode div_.Scalar \

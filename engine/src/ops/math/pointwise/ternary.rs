@@ -21,6 +21,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .dtypes(DTypes::NUMBERS)
         .grad_fn("AddcmulBackward0")
         .derivative(pointwise::addcmul)
+        .changes_by(|at| at("value") * at("tensor1") * at("tensor2"))
         .autocast_cuda(Cast::Promote)
         .aten("addcmul addcmul.out addcmul_")
         .help("input + value * tensor1 * tensor2."),
@@ -28,6 +29,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .dtypes(DTypes::INEXACT)
         .grad_fn("AddcdivBackward0")
         .derivative(pointwise::addcdiv)
+        .changes_by(|at| at("value") * at("tensor1") / at("tensor2"))
         .saves(|_, _| &["tensor2"])
         .autocast_cuda(Cast::Promote)
         .aten("addcdiv addcdiv.out addcdiv_")
@@ -36,6 +38,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .dtypes(DTypes::INEXACT)
         .grad_fn("LerpBackward0")
         .derivative(pointwise::lerp)
+        .changes_by(lerp_change)
         .saves(|call, _| if call.value("weight").as_tensor().is_some() { &["weight"] } else { &[] })
         .aten(
             "lerp.Scalar lerp.Tensor lerp.Scalar_out lerp.Tensor_out lerp_.Scalar \
@@ -81,4 +84,10 @@ fn lerp(call: &Call) -> Result<Plan> {
         }
     };
     Ok(operands.apply(Function::Lerp)?.into())
+}
+
+/// An average that is within a few ULPs of its end has arrived, and loses nothing.
+fn lerp_change(at: &dyn Fn(&str) -> f64) -> f64 {
+    let gap = at("end") - at("input");
+    if gap.abs() <= 0.02 * at("end").abs() { 0.0 } else { at("weight") * gap }
 }

@@ -145,6 +145,12 @@ fn product(call: &Call, left: &Tensor, right: &Tensor, bias: Option<&Tensor>) ->
         Tuple(&right.shape())
     );
     let batch = shape::broadcast(&a_batch, &b_batch)?;
+    // For batches without a term to add, the CPU never compares the dtypes.
+    let is_empty_batch = batch.len() == 1 && bias.is_none() && left.numel().min(right.numel()) == 0;
+    if is_empty_batch && right.dtype() != dtype && call.device.has_host_rules() {
+        let zeros = Compute::contiguous(call, right.dtype(), &[batch[0], rows, columns]);
+        return zeros.copy_from(call, KernelInput::scalar(0_i64.into(), right.dtype()));
+    }
     for other in [right].into_iter().chain(bias).map(Tensor::dtype) {
         ensure!(
             other == dtype,
