@@ -61,6 +61,7 @@ const CONSTANT: &[&str] = &[
     "with_logits weight",
     "pos_weight",
     "nll_loss target",
+    "soft_margin_loss target",
     "view_as_real input",
     "imag input",
 ];

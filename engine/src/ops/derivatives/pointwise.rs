@@ -252,3 +252,13 @@ pub(in crate::ops) fn binary_cross_entropy(d: &Backward, is_mean: bool) -> Term 
     let each = (d.grad() * slope).times(d.optional("weight"));
     if is_mean { each / d.layout.numel() as f64 } else { each }
 }
+
+/// In PyTorch's steps, each rounded to the input's dtype. It is NaN where `exp` overflows.
+pub(in crate::ops) fn soft_margin_loss(d: &Backward, is_mean: bool) -> Term {
+    let (target, dtype) = (d.arg("target"), d.dtype());
+    let odds = (-target.clone() * d.input()).then(op!(exp));
+    let scale = if is_mean { -1.0 / d.layout.numel() as f64 } else { -1.0 };
+    // The number comes first, so that the CPU rounds it to a 16-bit dtype too.
+    let scaled = Term::of(scale) * (target * &odds).to(dtype);
+    (scaled / (odds + 1.0)).to(dtype) * d.grad()
+}

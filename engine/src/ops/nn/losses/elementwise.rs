@@ -94,6 +94,22 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     .aten("binary_cross_entropy_with_logits")
     .help("binary_cross_entropy of sigmoid(input), without overflow."),
     Op::composite(
+        "soft_margin_loss",
+        &["input: Tensor, target: Tensor, size_average: bool = None, reduce: bool = None, \
+            reduction: str = 'mean'"],
+        soft_margin_loss,
+    )
+    .forms(&[Function])
+    .namespaces(&[Namespace::FUNCTIONAL])
+    .grad_fn("SoftMarginLossBackward0")
+    .derivative(|d| {
+        let is_mean = matches!(Reduction::of(d.call()), Ok(Reduction::Mean));
+        pointwise::soft_margin_loss(d, is_mean)
+    })
+    .autocast(Cast::Float32)
+    .aten("soft_margin_loss")
+    .help("log(1 + exp(-target * input)), for targets of 1 and -1."),
+    Op::composite(
         "kl_div",
         &["input: Tensor, target: Tensor, size_average: bool = None, reduce: bool = None, \
             reduction: str = 'mean', log_target: bool = False"],
@@ -279,6 +295,14 @@ fn binary_cross_entropy_with_logits(cx: &mut Context, call: &Call) -> Result<Val
     }
     let losses = target.with(op!(rsub), args![1]).and(op!(mul_), input).and(op!(sub_), logarithm);
     reduction.apply(&weighted_in_place(call, losses)).value(cx)
+}
+
+/// PyTorch works in place, so the losses have the input's shape and dtype, and `exp` may overflow.
+fn soft_margin_loss(cx: &mut Context, call: &Call) -> Result<Value> {
+    let reduction = Reduction::of(call)?;
+    call.check_constant(["target"])?;
+    let exponents = (-Term::of(call.input())).and(op!(mul_), Term::of(call.value("target")));
+    reduction.apply(&exponents.then(op!(exp_)).then(op!(log1p_))).value(cx)
 }
 
 fn kl_div(cx: &mut Context, call: &Call) -> Result<Value> {
