@@ -1,5 +1,7 @@
 //! Brings rows to mean 0 and variance 1, by each method of [`Moments`].
 
+use std::array::from_fn;
+
 use smallvec::{SmallVec, smallvec};
 
 use super::number::Number;
@@ -105,6 +107,9 @@ fn by_squares<N: Number>(row: &[N], period: usize, lanes: Option<usize>) -> [N; 
     [mean, variance.max(N::zeroed())]
 }
 
+/// The steps after which the lanes start afresh, and are merged as the digits of a counter are.
+const RUN: usize = 16;
+
 /// The running mean and the sum of squared deviations, of `count` elements in each lane.
 #[derive(Clone, Copy)]
 struct Lanes<N, const LANES: usize> {
@@ -119,14 +124,30 @@ impl<N: Number, const LANES: usize> Lanes<N, LANES> {
         Self { count: 0, means: [N::zeroed(); LANES], squares: [N::zeroed(); LANES] }
     }
 
+    /// Takes every `step`-th of `vectors`, of which there are at most [`RUN`].
+    // Inlined among the merges, this loop is compiled to scalar instructions.
+    #[inline(never)]
+    fn of_run(vectors: &[[N; LANES]], step: usize, reciprocals: &[N; RUN]) -> Self {
+        vectorized(
+            #[inline(always)]
+            || {
+                let mut lanes = Self::new();
+                for (values, &share) in vectors.iter().step_by(step).zip(reciprocals) {
+                    lanes.push(values, share);
+                }
+                lanes
+            },
+        )
+    }
+
     /// `share` is the reciprocal of the new count.
     #[inline(always)]
     fn push(&mut self, values: &[N; LANES], share: N) {
-        for ((mean, square), value) in self.means.iter_mut().zip(&mut self.squares).zip(values) {
-            let deviation = value.sub(*mean);
-            *mean = mean.add_product(share, deviation);
-            *square = square.add_product(deviation, value.sub(*mean));
-        }
+        let deviations: [N; LANES] = from_fn(|lane| values[lane].sub(self.means[lane]));
+        self.means = from_fn(|lane| self.means[lane].add_product(share, deviations[lane]));
+        self.squares = from_fn(|lane| {
+            self.squares[lane].add_product(deviations[lane], values[lane].sub(self.means[lane]))
+        });
         self.count += 1;
     }
 
@@ -152,23 +173,17 @@ fn shares<N: Number>(present: usize, added: usize) -> (N, N) {
 
 #[inline(always)]
 fn by_welford<N: Number, const LANES: usize>(row: &[N], paired: bool) -> [N; 2] {
-    /// The steps after which the lanes start afresh, and are merged as the digits of a counter are.
-    const RUN: usize = 16;
     let streams = 1 + usize::from(paired);
     let (body, leftovers) = row.split_at(row.len() - row.len() % (streams * LANES));
     let runs = body.as_chunks::<LANES>().0.chunks(RUN * streams);
     let depth = runs.len().next_power_of_two().ilog2().max(1) as usize;
     let reciprocals: [N; RUN] =
-        std::array::from_fn(|step| N::constant(1.0).div(N::constant((step + 1) as f64)));
+        from_fn(|step| N::constant(1.0).div(N::constant((step + 1) as f64)));
 
     let mut levels: SmallVec<[Lanes<N, LANES>; 8]> = smallvec![Lanes::new(); depth];
     for (run, number) in runs.zip(1usize..) {
         for stream in 0..streams {
-            let mut lanes = Lanes::new();
-            for (vectors, &share) in run.chunks_exact(streams).zip(&reciprocals) {
-                lanes.push(&vectors[stream], share);
-            }
-            levels[0].merge(&lanes);
+            levels[0].merge(&Lanes::of_run(&run[stream..], streams, &reciprocals));
         }
         for level in 1..depth.min(1 + number.trailing_zeros() as usize) {
             let full = std::mem::replace(&mut levels[level - 1], Lanes::new());
