@@ -315,6 +315,10 @@ class HuberLoss(_Loss):
     _defaults: ClassVar = {"delta": 1.0}
 
 
+class SoftMarginLoss(_Loss):
+    _function = "soft_margin_loss"
+
+
 class KLDivLoss(_Loss):
     _function = "kl_div"
     _defaults: ClassVar = {"log_target": False}
