@@ -96,15 +96,8 @@ impl<H: Host> Runner<'_, H> {
         let mut roots = Vec::new();
         for (root, given) in &self.pass.roots {
             let edge = edge_of(cx, root, "the tensor to differentiate")?;
-            let mut grad = first_gradient(cx, root, given.as_ref())?;
-            // Under no_grad, an op such as `unsqueeze_` may have changed its shape since.
-            if let Edge::Node(node, output) = &edge {
-                let summary = node.outputs[*output].clone();
-                if summary.layout.shape != grad.shape() {
-                    let made = Input { edge: edge.clone(), slot: ("root", 0), summary };
-                    grad = fitted(cx, grad, node, &made)?;
-                }
-            }
+            let grad = first_gradient(cx, root, given.as_ref())?;
+            let grad = shaped_as_made(cx, &edge, grad)?;
             roots.push((edge, grad));
         }
         let mut targets = Vec::new();
@@ -256,6 +249,7 @@ impl<H: Host> Runner<'_, H> {
             if let Some(grad) = grad.filter(|_| is_useful) {
                 let grad = fitted(cx, grad, node, input)?;
                 self.watch.check(cx, (node, input), &grads, &grad)?;
+                let grad = shaped_as_made(cx, &input.edge, grad)?;
                 self.send(&input.edge, grad)?;
             }
         }
@@ -302,6 +296,25 @@ fn edge_of(cx: &mut Context, tensor: &Tensor, role: &str) -> Result<Edge> {
         error!(Runtime, "{role} does not require grad").telling("cause", tensor.cut_from_graph())
     };
     tensor.edge()?.ok_or_else(refusal)
+}
+
+/// Under no_grad, an op such as `unsqueeze_` may have changed a tensor's shape since its node made it.
+fn shaped_as_made(cx: &mut Context, edge: &Edge, grad: Tensor) -> Result<Tensor> {
+    let Edge::Node(node, output) = edge else { return Ok(grad) };
+    let (given, made) = (grad.shape(), &node.outputs[*output]);
+    let wanted = &made.layout.shape;
+    if given == *wanted {
+        return Ok(grad);
+    }
+    let mut sizes = wanted.iter().rev().zip(given.iter().rev());
+    ensure!(
+        wanted.len() <= given.len() && sizes.all(|(own, theirs)| *own == 1 || own == theirs),
+        Runtime,
+        "{node:?} made a tensor of shape {}, and gets a gradient of shape {}",
+        Tuple(wanted),
+        Tuple(&given)
+    );
+    fitted(cx, grad, node, &Input { edge: edge.clone(), slot: ("self", 0), summary: made.clone() })
 }
 
 fn first_gradient(cx: &mut Context, root: &Tensor, given: Option<&Tensor>) -> Result<Tensor> {

@@ -100,7 +100,8 @@ impl Call {
     }
 
     pub(crate) fn is_in_place(&self) -> bool {
-        self.entry.is_in_place() || self.optional("inplace") == Some(true)
+        self.entry.is_in_place()
+            || (self.optional("inplace") == Some(true) && !(self.entry.op.is_idle)(self))
     }
 
     /// The existing tensor that receives the result.

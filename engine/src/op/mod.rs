@@ -96,6 +96,8 @@ pub(crate) struct Op {
     pub change: Option<Change>,
     /// Whether PyTorch's last step is a view, such as a squeeze, so that the result is one.
     pub ends_in_view: fn(&Call) -> bool,
+    /// Whether it hands back its input untouched, so that `inplace=True` counts as no write.
+    pub is_idle: fn(&Call) -> bool,
     /// Whether its backward kernel on a GPU adds atomically, and has no deterministic form.
     pub atomic_backward: fn(&Call) -> bool,
     /// The operand of which it takes only the shape, and which gets no gradient.
@@ -151,6 +153,7 @@ impl Op {
             saves: None,
             change: None,
             ends_in_view: |_| false,
+            is_idle: |_| false,
             atomic_backward: |_| false,
             template: None,
             overlap_check: OverlapCheck::Operands,
@@ -298,6 +301,11 @@ impl Op {
 
     pub(crate) const fn changes_by(mut self, change: Change) -> Self {
         self.change = Some(change);
+        self
+    }
+
+    pub(crate) const fn idle_if(mut self, is_idle: fn(&Call) -> bool) -> Self {
+        self.is_idle = is_idle;
         self
     }
 

@@ -74,6 +74,7 @@ pub(super) fn apply<'a, 'b, F: Float>(
         Function::Erfinv => runs.real(|[a]| in_f64(a, special::erfinv)),
         Function::LogGamma => runs.real(|[a]| in_f64(a, libm::lgamma)),
         Function::Digamma => runs.real(|[a]| in_f64(a, special::digamma)),
+        Function::Polygamma(1, _) => runs.real(|[a]| special::trigamma(a)),
         Function::Polygamma(order, steps) => {
             runs.real(|[a]| constant(special::polygamma(order, special::widen(a), steps)))
         }

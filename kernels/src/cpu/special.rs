@@ -82,13 +82,22 @@ pub(super) fn digamma(mut x: f64) -> f64 {
     x.ln() - 0.5 / x - tail - skipped
 }
 
+/// As in PyTorch, `pi * x` is rounded to `F`, so that a negative pole is huge and not infinite.
+pub(super) fn trigamma<F: Float>(x: F) -> F {
+    if x < F::zero() {
+        let pi: F = constant(PI);
+        return pi * pi / (pi * x).sin().powi(2) - trigamma(F::one() - x);
+    }
+    constant(polygamma(1, widen(x), None))
+}
+
 /// Above order 0, this is a multiple of Hurwitz's zeta function.
 pub(super) fn polygamma(order: u64, x: f64, steps: Option<DType>) -> f64 {
     let (power, sign) = (order as f64 + 1.0, if order % 2 == 1 { 1.0 } else { -1.0 });
     let sum = match (order, x) {
         (0, _) => return digamma(x),
-        // PyTorch gives NaN for these, although the second has the limit zero.
-        (1, f64::NEG_INFINITY) | (2.., f64::INFINITY) => return f64::NAN,
+        // PyTorch gives NaN, although the limit is zero.
+        (2.., f64::INFINITY) => return f64::NAN,
         _ if x <= 0.0 && x == x.floor() => f64::INFINITY,
         // The terms are reflected about zero, so that the work does not grow with the size of `x`.
         _ if x < 0.0 => {

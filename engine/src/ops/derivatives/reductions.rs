@@ -49,6 +49,9 @@ pub(in crate::ops) fn trace(d: &Backward) -> Term {
 }
 
 pub(in crate::ops) fn prod(d: &Backward) -> Term {
+    if d.layout.shape.is_empty() {
+        return d.grad();
+    }
     let (folded, input) = (Folded::of(d), d.input());
     let by_division = folded.aligned(d.result()) / &input;
     let by_products = match (&folded.dims[..], d.layout.numel()) {

@@ -126,6 +126,10 @@ fn scan(call: &Call, running: Running) -> Result<Plan> {
         return Ok(result.copy_from(call, input.into())?.into());
     }
     let dtype = total_dtype(call)?;
+    // PyTorch copies a lone number. Times 1 + 0j, an infinite part would give NaN.
+    if input.rank() == 0 && dtype.is_complex() {
+        return Ok(Compute::contiguous(call, dtype, &[]).copy_from(call, input.into())?.into());
+    }
     let accumulator = call.accumulator(dtype, |rules| &rules.scan)?;
     let len = input.shape().get(dim).copied().unwrap_or(1).max(1);
     let rows = input.numel() / len;

@@ -13,6 +13,7 @@ const DROPOUT: Op = Op::composite("dropout", FUNCTIONAL, |cx, call| dropout(cx, 
     .forms(&[Function])
     .namespaces(&[Namespace::FUNCTIONAL])
     .draws()
+    .idle_if(drops_nothing)
     .help("In training, zeroes each element with probability p, and scales the others up.");
 
 const fn of_channels(name: &'static str, run: fn(&mut Context, &Call) -> Result<Value>) -> Op {
@@ -20,6 +21,7 @@ const fn of_channels(name: &'static str, run: fn(&mut Context, &Call) -> Result<
         .forms(&[Function])
         .namespaces(&[Namespace::FUNCTIONAL])
         .draws()
+        .idle_if(drops_nothing)
         .help("dropout of whole channels.")
 }
 
@@ -40,6 +42,11 @@ pub(super) static OPS: &[Op] = &[
     }),
 ];
 
+fn drops_nothing(call: &Call) -> bool {
+    let training = call.optional("training").or(call.optional("train"));
+    call.get::<f64>("p") == 0.0 || training == Some(false) || call.input().numel() == 0
+}
+
 /// If `drawn_dims` is given, only that many leading dims get draws of their own.
 fn dropout(cx: &mut Context, call: &Call, drawn_dims: Option<usize>) -> Result<Value> {
     let input = call.input();
@@ -51,8 +58,7 @@ fn dropout(cx: &mut Context, call: &Call, drawn_dims: Option<usize>) -> Result<V
         "p={p} is no probability"
     );
     ensure!(is_probability, Runtime, "p={p} is no probability");
-    let training = call.optional("training").or(call.optional("train"));
-    if p == 0.0 || training == Some(false) || input.numel() == 0 {
+    if drops_nothing(call) {
         return Ok(input.into());
     }
     call.follow_cpu_format();

@@ -190,7 +190,8 @@ fn block_diag_derivative(d: &Backward) -> Term {
         let start: usize = blocks[..d.nth].iter().map(|&block| sizes(block)[dim]).sum();
         part = part.with(op!(narrow), args![dim, start, sizes(blocks[d.nth])[dim]]);
     }
-    part.reshape(&d.layout.shape)
+    // Without the copy, the leaves' gradients would share one storage.
+    part.then(op!(clone)).reshape(&d.layout.shape)
 }
 
 fn block_diag(cx: &mut Context, call: &Call) -> Result<Value> {

@@ -195,8 +195,13 @@ fn mse_loss(cx: &mut Context, call: &Call) -> Result<Value> {
     if call.optional::<&Tensor>("weight").is_some() {
         return weigh_and_reduce(cx, call, &difference(call).and(op!(pow), 2));
     }
-    common_dtype(call)?;
-    weigh_and_reduce(cx, call, &difference(call).squared())
+    let dtype = common_dtype(call)?;
+    let [input, target] = ["input", "target"].map(|name| {
+        let operand = Term::of(call.value(name));
+        // `sub` refuses bools, and this kernel does not.
+        if call.get::<&Tensor>(name).dtype() == DType::Bool { operand.to(dtype) } else { operand }
+    });
+    weigh_and_reduce(cx, call, &(input - target).squared())
 }
 
 /// The size of each error, and `limit`, in the dtype that the loss is worked out in. The CPU's
