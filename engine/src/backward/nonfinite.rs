@@ -86,7 +86,9 @@ impl Watch {
                 source
             }
             (None, own) => {
-                own.map_or(Ok(()), |own| storage.untaint(&own))?;
+                if let Some(own) = own {
+                    storage.untaint(&own);
+                }
                 let finding = describe(node, input, given, (grad, nth))?.at(cx.location());
                 let finding = Finding { is_backward: true, makes_nan: worst.is_nan(), ..finding };
                 cx.findings_mut().open(Some(finding))

@@ -30,6 +30,7 @@ use taint::{Taint, TaintSource};
 pub(crate) use watcher::Watcher;
 
 use crate::Place;
+use crate::tensor::marks::Marks;
 
 /// A program that never takes its findings must not fill its memory with them.
 const MAX_PENDING: usize = 1000;
@@ -50,6 +51,8 @@ pub struct Findings {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Tracking {
     taints: Vec<Taint>,
+    /// The clean flags of a taint that has ended, so that the next costs only what it writes.
+    spare_flags: Option<Marks>,
     stalls: Vec<updates::Stall>,
 }
 

@@ -50,6 +50,17 @@ pub(super) fn with_marks(
     outcome
 }
 
+/// Runs the kernel on the flags of bad elements, which `inputs` hold in place of their marks.
+pub(super) fn flags_through(
+    runner: Runner,
+    kernel: &Kernel,
+    inputs: &[Held],
+    (flags, dtype, region): (&mut Marks, DType, &Layout),
+) -> Result<(), Fault> {
+    *flags = flags.clone().fine_enough_for(dtype)?;
+    flags.update_as(dtype, |marks| Carrier { runner, marks, region }.carry(kernel, inputs))
+}
+
 fn marks_of<'a>(input: &'a Held) -> Option<&'a Marks> {
     input.contents.as_ref()?.marks.as_ref()
 }

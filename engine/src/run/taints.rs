@@ -1,7 +1,5 @@
 //! Carries the flags of bad elements through a kernel that has run, in the way of marks.
 
-use tsr_kernels::Written;
-
 use super::carry;
 use super::launch::{Held, Runner};
 use crate::findings::FindingKind;
@@ -42,7 +40,7 @@ impl Context {
             for launched in launched.each_output() {
                 let Launched { kernel, inputs, output: Array { storage, layout }, .. } = launched;
                 if !is_followed {
-                    storage.untaint(&source)?;
+                    storage.untaint(&source);
                     continue;
                 }
                 let (mut held, mut read) = (Vec::new(), Vec::new());
@@ -55,11 +53,9 @@ impl Context {
                     let contents = (!in_output).then_some(contents);
                     held.push(Held { contents, dtype: input.dtype(), layout: &input.layout });
                 }
-                storage.update_taint(&source, |taint| {
-                    let mut target = Contents { marks: taint.flags.take(), ..storage.contents() };
-                    let output = (&mut target, storage.dtype(), layout);
-                    carry::with_marks(runner, kernel, &held, output, |_| Ok(Written::Unknown))?;
-                    taint.flags = target.marks;
+                storage.update_taint(&source, runner.executor(), |taint| {
+                    let output = (&mut taint.flags, storage.dtype(), layout);
+                    carry::flags_through(runner, kernel, &held, output)?;
                     self.watcher().mask(taint, &launched, &read)
                 })?;
             }

@@ -7,6 +7,7 @@
 //! a byte for each of its elements, and a wider element has the greatest mark of its parts.
 
 use std::fmt;
+use std::ops::Range;
 use std::rc::Rc;
 
 use tsr_kernels::{Buffer, Executor, Fault, Layout, cpu};
@@ -264,8 +265,14 @@ impl Marks {
 
     /// Whether any element is still marked. It searches on the host.
     pub(crate) fn search(&mut self) -> Result<bool, Fault> {
-        let codes = self.codes.fetch()?;
-        let (earlier, later) = codes.split_at(self.witness.min(codes.len()));
+        self.search_in(0..self.codes.byte_len() * self.unit)
+    }
+
+    /// As [`Self::search`], among some bytes of the storage.
+    pub(crate) fn search_in(&mut self, bytes: Range<usize>) -> Result<bool, Fault> {
+        let start = bytes.start / self.unit;
+        let codes = &self.codes.fetch()?[start..bytes.end.div_ceil(self.unit)];
+        let (earlier, later) = codes.split_at(self.witness.saturating_sub(start).min(codes.len()));
         let first_in = |codes: &[u8]| {
             let chunk = codes
                 .chunks(256)
@@ -273,7 +280,7 @@ impl Marks {
             Some(256 * chunk + codes[256 * chunk..].iter().position(|&code| code != 0)?)
         };
         let found = first_in(later).map(|at| earlier.len() + at).or_else(|| first_in(earlier));
-        self.witness = found.unwrap_or(0);
+        self.witness = start + found.unwrap_or(0);
         Ok(found.is_some())
     }
 }

@@ -62,7 +62,7 @@ def _present(named: Iterator[tuple[str, Any]], remove_duplicate: bool) -> Iterat
 
 def _device_and_dtype(args: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, Any]:
     """Reads the arguments of `to`, which start with a tensor, a dtype or a device."""
-    first = args[0] if args else keywords.get("tensor")
+    first: Any = args[0] if args else keywords.get("tensor")
     names = ["device", "dtype", "non_blocking"]
     if isinstance(first, torch.Tensor):
         names = ["tensor", "non_blocking"]

@@ -2,7 +2,7 @@
 
 use tsr_kernels::{Activation, Fold, Function, Kernel, Running};
 
-use super::{SPECIAL, Taint, TaintSource, WRONG};
+use super::{SPECIAL, Taint, TaintSource, WRONG, widen};
 use crate::findings::{FindingKind, Watcher};
 use crate::op::Launched;
 use crate::tensor::Array;
@@ -61,18 +61,20 @@ pub(crate) fn flags_read(
 
 impl Watcher<'_> {
     /// Clears the flags that a kernel has carried to elements which are not bad. `read` has the
-    /// flags of each input.
+    /// flags of each input. It gives the number of cells that the kernel has written.
     pub(crate) fn mask(
         &mut self,
         taint: &mut Taint,
         launched: &Launched,
         read: &[Option<Marks>],
-    ) -> Result<()> {
+    ) -> Result<usize> {
         self.findings.suspicions.has_tainted = true;
-        let Some(flags) = &mut taint.flags else { return Ok(()) };
         if !launched.has_data() {
+            let Array { storage, layout } = launched.output;
+            widen(&mut taint.reach, 0..layout.end(), storage.dtype());
             taint.fresh = WRONG;
-            return Ok(());
+            taint.end_if_clean()?;
+            return Ok(layout.numel());
         }
         launched.fetch()?;
         read.iter().flatten().try_for_each(|flags| flags.codes.fetch().map(drop))?;
@@ -85,7 +87,7 @@ impl Watcher<'_> {
         let can_lose = source.kind() != FindingKind::UninitRead;
 
         let (cells, mut fresh, mut has_nan) = (launched.written_cells()?, 0, false);
-        flags.edit(dtype, |codes| {
+        taint.flags.edit(dtype, |codes| {
             for &(nth, cell) in &cells {
                 if codes[cell] == 0 {
                     continue;
@@ -100,6 +102,9 @@ impl Watcher<'_> {
                     WRONG if can_lose && has_lost(launched, read, nth) => 0,
                     flag => flag,
                 };
+                if codes[cell] != 0 {
+                    widen(&mut taint.reach, cell..cell + 1, dtype);
+                }
                 fresh = fresh.max(codes[cell]);
                 has_nan |= codes[cell] == SPECIAL && value.is_nan();
             }
@@ -108,10 +113,10 @@ impl Watcher<'_> {
             self.note_first_nan(source);
         }
         taint.fresh = taint.fresh.max(fresh);
-        if fresh == 0 && !flags.search()? {
-            taint.flags = None;
+        if fresh == 0 {
+            taint.end_if_clean()?;
         }
-        Ok(())
+        Ok(cells.len())
     }
 
     fn note_first_nan(&self, source: &TaintSource) {

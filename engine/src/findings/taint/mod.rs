@@ -8,6 +8,7 @@ mod masking;
 mod sinks;
 mod source;
 
+use std::ops::Range;
 use std::rc::Rc;
 
 pub(crate) use masking::{flags_read, only_tests};
@@ -18,7 +19,7 @@ use tsr_kernels::Executor;
 use super::FindingKind;
 use crate::tensor::Array;
 use crate::tensor::marks::Marks;
-use crate::{Place, Result, Storage};
+use crate::{DType, Place, Result, Storage};
 
 /// The flag of an element that is bad as long as it is NaN or infinite.
 pub(crate) const SPECIAL: u8 = 1;
@@ -30,19 +31,45 @@ pub(super) const WRONG: u8 = 2;
 pub(crate) struct Taint {
     source: Rc<TaintSource>,
     /// The codes are flags, and stand for no [`Mark`](crate::Mark).
-    pub(crate) flags: Option<Marks>,
+    pub(crate) flags: Marks,
+    /// The bytes of the storage outside which no element is flagged.
+    reach: Range<usize>,
     /// The greatest flag that the op which is running has written.
     fresh: u8,
     route: Route,
     unused: Unused,
 }
 
-impl Drop for Taint {
-    fn drop(&mut self) {
-        if self.flags.is_none() {
-            self.unused.release();
+impl Taint {
+    fn new(source: &Rc<TaintSource>, flags: Marks) -> Self {
+        Self {
+            source: Rc::clone(source),
+            flags,
+            reach: 0..0,
+            fresh: 0,
+            route: Route::default(),
+            unused: Unused::NONE,
         }
     }
+
+    /// Ends it if its last bad element has been overwritten, which counts as masking.
+    fn end_if_clean(&mut self) -> Result<()> {
+        if !self.flags.search_in(self.reach.clone())? {
+            self.reach = 0..0;
+            self.unused.release();
+        }
+        Ok(())
+    }
+}
+
+/// Extends a range of bytes over some cells of `dtype`.
+fn widen(reach: &mut Range<usize>, cells: Range<usize>, dtype: DType) {
+    let (start, end) = (cells.start * dtype.size(), cells.end * dtype.size());
+    *reach = if Range::is_empty(reach) {
+        start..end
+    } else {
+        reach.start.min(start)..reach.end.max(end)
+    };
 }
 
 impl Storage {
@@ -56,7 +83,7 @@ impl Storage {
 
     /// The flags of `source`, or of one like it.
     pub(super) fn flags_of(&self, source: &TaintSource) -> Result<Option<Marks>> {
-        let flags = self.with_taint(source, |taint| taint.flags.clone()).flatten();
+        let flags = self.with_taint(source, |taint| taint.flags.clone());
         flags.map(|flags| flags.extended(self.byte_len())).transpose()
     }
 
@@ -64,27 +91,34 @@ impl Storage {
         self.tracking().taints.iter_mut().find(|taint| taint.source.is_like(source)).map(work)
     }
 
-    /// Lets `change` write the flags of `source`. The taint ends if it leaves none.
+    fn take_taint(&self, source: &TaintSource) -> Option<Taint> {
+        let taints = &mut self.tracking().taints;
+        let nth = taints.iter().position(|taint| taint.source.is_like(source))?;
+        Some(taints.remove(nth))
+    }
+
+    /// Lets `change` write the flags of `source`, and say in how many cells. The taint ends if it
+    /// leaves none.
     pub(crate) fn update_taint(
         &self,
         source: &Rc<TaintSource>,
-        change: impl FnOnce(&mut Taint) -> Result<()>,
+        executor: Executor,
+        change: impl FnOnce(&mut Taint) -> Result<usize>,
     ) -> Result<()> {
-        let known = self.tracking().taints.iter().position(|taint| taint.source.is_like(source));
-        let mut taint = match known {
-            Some(nth) => self.tracking().taints.remove(nth),
-            None => Taint {
-                source: Rc::clone(source),
-                flags: None,
-                fresh: 0,
-                route: Route::default(),
-                unused: Unused::NONE,
-            },
+        let mut taint = match self.take_taint(source) {
+            Some(taint) => taint,
+            None => {
+                let spare = self.tracking().spare_flags.take();
+                let clean = || Marks::clean(executor, self.dtype(), self.byte_len());
+                Taint::new(source, spare.map_or_else(clean, Ok)?)
+            }
         };
-        taint.flags = taint.flags.take().map(|it| it.extended(self.byte_len())).transpose()?;
-        change(&mut taint)?;
-        if taint.flags.is_some() {
+        taint.flags = taint.flags.clone().extended(self.byte_len())?;
+        let written = change(&mut taint)?;
+        if !taint.reach.is_empty() {
             self.tracking().taints.push(taint);
+        } else if written * self.dtype().size() < self.byte_len() {
+            self.tracking().spare_flags = Some(taint.flags.clone());
         }
         Ok(())
     }
@@ -94,25 +128,24 @@ impl Storage {
         if cells.is_empty() {
             return Ok(());
         }
-        self.update_taint(source, |taint| {
-            let clean = || Marks::clean(Executor::Cpu, self.dtype(), self.byte_len());
-            let mut flags = taint.flags.take().map_or_else(clean, Ok)?;
-            flags.edit(self.dtype(), |codes| {
+        let dtype = self.dtype();
+        self.update_taint(source, Executor::Cpu, |taint| {
+            taint.flags.edit(dtype, |codes| {
                 for &cell in cells {
                     codes[cell] = codes[cell].max(flag);
+                    widen(&mut taint.reach, cell..cell + 1, dtype);
                 }
             })?;
-            (taint.flags, taint.fresh) = (Some(flags), taint.fresh.max(flag));
-            Ok(())
+            taint.fresh = taint.fresh.max(flag);
+            Ok(cells.len())
         })
     }
 
     /// Stops following the elements of `source` here, without a finding.
-    pub(crate) fn untaint(&self, source: &Rc<TaintSource>) -> Result<()> {
-        self.update_taint(source, |taint| {
-            taint.flags = None;
-            Ok(())
-        })
+    pub(crate) fn untaint(&self, source: &TaintSource) {
+        if let Some(mut taint) = self.take_taint(source) {
+            taint.unused.release();
+        }
     }
 
     /// Tells for each cell whether some finding accounts for it already.
