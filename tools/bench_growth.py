@@ -37,6 +37,7 @@ WORKLOADS: dict[str, tuple[str, str]] = {
     "NaN into a cache": (CACHE, EACH + "cache[i] = zeros[0] / 0; cache[: i + 1]"),
     "NaN by index": (CACHE, EACH + "cache.index_copy_(0, torch.tensor([i]), zeros / 0)"),
     "NaN in place": (CACHE, EACH + "cache[i] /= 0; cache[i] = 0"),
+    "a mask on each row": (CACHE + "; mask = zeros.log()", EACH + "(cache[i] + mask).exp()"),
     "comparisons in a large session": (
         "kept = [[i] for i in range(n)]",
         "for i in range(n // 100): tsr.compare(lambda: torch.ones(2) + 1, ['cpu', 'cuda'])",

@@ -65,6 +65,10 @@ fn marks_of<'a>(input: &'a Held) -> Option<&'a Marks> {
     input.contents.as_ref()?.marks.as_ref()
 }
 
+fn is_sound(input: &Held) -> bool {
+    input.contents.is_some() && marks_of(input).is_none()
+}
+
 fn flags<'a>(buffer: Option<&'a Buffer>, layout: &'a Layout) -> Operand<'a> {
     Operand { buffer, dtype: DType::UInt8, layout }
 }
@@ -82,16 +86,23 @@ struct Carrier<'a> {
 
 impl Carrier<'_> {
     fn carry(&mut self, kernel: &Kernel, inputs: &[Held]) -> Result<(), Fault> {
-        let all_sound =
-            inputs.iter().all(|input| input.contents.is_some() && marks_of(input).is_none());
-        if all_sound && !matches!(kernel, Kernel::Scatter { .. }) {
+        if inputs.iter().all(is_sound) && !matches!(kernel, Kernel::Scatter { .. }) {
             let sound = Buffer::zeroed(DType::UInt8, 1)?;
             let everywhere = Layout::constant(&self.region.shape);
             return self.run(&Kernel::Copy(FloatToInt::X86), &[flags(Some(&sound), &everywhere)]);
         }
-        let codes =
-            inputs.iter().map(|input| self.codes_of(input)).collect::<Result<Vec<_>, _>>()?;
-        let flags_of = |nth: usize| flags(codes[nth].as_deref(), inputs[nth].layout);
+        let (mut codes, mut layouts) = (Vec::new(), Vec::new());
+        for input in inputs {
+            // One code stands for all, since the input may be a small part of a large storage.
+            if is_sound(input) && kernel.can_read_its_output() {
+                codes.push(Some(self.sound(1)?));
+                layouts.push(Layout::constant(&input.layout.shape));
+            } else {
+                codes.push(self.codes_of(input)?);
+                layouts.push(input.layout.clone());
+            }
+        }
+        let flags_of = |nth: usize| flags(codes[nth].as_deref(), &layouts[nth]);
         let operand =
             |nth: usize| if kernel.controls(nth) { inputs[nth].data() } else { flags_of(nth) };
         let operands: Vec<_> = (0..inputs.len()).map(operand).collect();
@@ -115,7 +126,7 @@ impl Carrier<'_> {
     fn suspect(&mut self, kernel: &Kernel, inputs: &[Held]) -> Result<(), Fault> {
         let is_aligned = kernel.can_read_its_output() || matches!(kernel, Kernel::Scatter { .. });
         for input in inputs {
-            if input.contents.is_some() && marks_of(input).is_none() {
+            if is_sound(input) {
                 continue;
             }
             if is_aligned {
