@@ -12,15 +12,22 @@ def test_the_investigations_agree_unless_they_need_gradients_or_garbage(tsr, exa
         assert code == 3 and "gradients on the devices of real PyTorch" in output, output
         return
     if example.stem == "resize_tails":
-        assert code == 3 and "no verdict: the code reads elements that nobody" in output, output
+        assert code == 3 and "no verdict: the code reads uninitialized elements" in output, output
         return
     assert code == 0, output
     assert re.search(r"torch:cpu \(measured, PyTorch 2\.16[^)]*\) agree on \d+ ops", output)
 
 
-def test_the_samples_pass_through_the_worker(tsr):
-    code, output = tsr("test", "--device", "torch:cpu", ROOT / "tests/ops")
-    assert (code, output) == (0, "3 passed on torch:cpu (measured)")
+def test_the_samples_without_a_backward_pass_go_through_the_worker(tsr, tmp_path):
+    # A sample's expectation is on the lines that follow it, indented or as comments.
+    backward_sample = re.compile(r"^\S.*autograd\.grad\(.*\n(?:(?: |#>).*\n)*", re.MULTILINE)
+    copies = tmp_path / "tests/ops"
+    copies.mkdir(parents=True)
+    for path in (ROOT / "tests/ops").iterdir():
+        if path.suffix in (".tsr", ".py") and path.name != "saving.tsr":
+            (copies / path.name).write_text(backward_sample.sub("", path.read_text()))
+    code, output = tsr("test", "--device", "torch:cpu[findings=False]", copies)
+    assert (code, output) == (0, "6 passed on torch:cpu[findings=False] (measured)")
 
 
 def test_the_manual(tsr):
