@@ -113,8 +113,8 @@ impl Prompt {
 
     #[track_caller]
     fn expect_nothing_left(mut self) {
-        self.tsr.wait().unwrap();
         self.wait_until(|| self.processes().is_empty() && self.folders().is_empty());
+        self.tsr.wait().unwrap();
     }
 }
 
@@ -146,7 +146,9 @@ fn ctrl_c_stops_the_compiler_and_an_endless_loop() {
 
     prompt.enter("one() + 41");
     prompt.expect("tensor(42)");
-    prompt.enter("del one, spin");
+    prompt.enter("del one, spin; 'deleted'.upper()");
+    // Only the prompt after this output is a new one. Before that, a Ctrl-D would be lost.
+    prompt.expect("DELETED");
     prompt.wait_until(|| prompt.folders().is_empty());
     prompt.expect(">>> ");
     prompt.press("\x04");
