@@ -157,7 +157,7 @@ pub(super) const ANSWERS: Answers = Answers {
          a batch dim refuses channels_last",
     ),
     norm_kernels: rule(
-        NormKernels::InVectors { bytes: VECTOR_BYTES },
+        NormKernels { vector_bytes: VECTOR_BYTES },
         RAN,
         "layer and group norms use Welford's method, but channels_last groups a sum of squares, \
          which cancels; batch and group norms fold the mean into the bias",

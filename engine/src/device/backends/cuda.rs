@@ -208,12 +208,6 @@ pub(super) const ANSWERS: Answers = Answers {
         Read("torch/_refs/__init__.py", PYTORCH_2_16),
         "group_norm keeps channels_last, which it did not in 2.6",
     ),
-    norm_kernels: rule(
-        NormKernels::TwoPass,
-        Assumed,
-        "layer and group norms take two passes over a row; really a block of threads shares \
-         Welford's method, so the last bits differ",
-    ),
     image_statistics: rule(
         AtLeastFloat32,
         Read("native/cuda/Normalization.cuh", PYTORCH_2_16),

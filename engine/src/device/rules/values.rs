@@ -207,11 +207,9 @@ pub(crate) struct Flash {
     pub vector_bytes: usize,
 }
 
-/// How a row's mean and variance are taken. For channels, the mean is always folded into the bias.
+/// Rows take Welford's method in the lanes of a vector, and channels_last groups a sum of squares.
+/// For channels, the mean is folded into the bias.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum NormKernels {
-    /// Welford's method in the lanes of a vector, and a sum of squares for channels_last groups.
-    InVectors { bytes: usize },
-    /// The mean first, and then the squared deviations from it.
-    TwoPass,
+pub(crate) struct NormKernels {
+    pub vector_bytes: usize,
 }

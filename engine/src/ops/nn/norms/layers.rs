@@ -1,6 +1,6 @@
 //! Normalization over the last dims.
 
-use tsr_kernels::{Kernel, Moments};
+use tsr_kernels::{Executor, Kernel, Moments};
 
 use super::{parameter_dtype, working_dtype};
 use crate::device::rules::NormKernels;
@@ -134,17 +134,16 @@ fn standardize(call: &Call) -> Result<Plan> {
     const LARGE_IMAGE: usize = 1024;
     let input = call.input();
     let mut shape = input.shape();
-    let lanes = |bytes: usize| bytes / dtypes::opmath(input.dtype()).size();
-    let interleaved = call.optional::<i64>("interleaved").map(|channels| channels as usize);
-    let moments = match (call.rule(|rules| &rules.norm_kernels)?, interleaved) {
-        (NormKernels::TwoPass, _) => Moments::TwoPass,
-        (NormKernels::InVectors { bytes }, Some(period)) => {
+    let NormKernels { vector_bytes } = call.rule(|rules| &rules.norm_kernels)?;
+    let lanes = vector_bytes / dtypes::opmath(input.dtype()).size();
+    let moments = match call.optional::<i64>("interleaved").map(|channels| channels as usize) {
+        // tsr's own kernel for a GPU has only this method.
+        _ if !matches!(call.executor, Executor::Cpu) => Moments::TwoPass,
+        Some(period) => {
             let is_small = shape[input.rank() - 1] < period * LARGE_IMAGE;
-            Moments::SumOfSquares { period, lanes: is_small.then_some(lanes(bytes)) }
+            Moments::SumOfSquares { period, lanes: is_small.then_some(lanes) }
         }
-        (NormKernels::InVectors { bytes }, None) => {
-            Moments::Welford { lanes: lanes(bytes), paired: input.dtype().is_half() }
-        }
+        None => Moments::Welford { lanes, paired: input.dtype().is_half() },
     };
     let kernel = Kernel::Standardize { moments, eps: call.get("eps") };
     let result = Compute::contiguous(call, call.get("dtype"), &shape);
