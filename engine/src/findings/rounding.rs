@@ -84,13 +84,13 @@ impl Watcher<'_> {
     ) -> Result<()> {
         let (storage, dtype) = (&output.storage, output.dtype());
         storage.fetch()?;
-        let is_tainted = storage.tainted_cells()?;
+        let (limit, is_tainted) = (exact_limit(dtype), storage.tainted_cells()?);
         let large = || {
             let cells = output.layout.positions().zip(numbers());
             let cells =
                 cells.filter(|&(cell, _)| storage.mark(cell).is_none() && !is_tainted(cell));
             let floats = cells.map(|(cell, number)| (cell, number, storage.get(cell).to_f64()));
-            floats.filter(|(.., float)| float.is_finite() && float.abs() >= exact_limit(dtype))
+            floats.filter(|(.., float)| float.is_finite() && float.abs() >= limit)
         };
         let Some((_, number, float)) = large().find(|&(_, number, float)| float as i128 != number)
         else {
@@ -117,7 +117,7 @@ impl Watcher<'_> {
         let cells = Vec::from_iter(lost.map(|(cell, ..)| cell));
         let op = self.op_name();
         let message = format!("{op} turns both {first} and {second} into {both}, in {dtype}");
-        let range = format!("{dtype} holds every whole number only up to {}", exact_limit(dtype));
+        let range = format!("{dtype} holds every whole number only up to {limit}");
         let finding = Finding::new(FindingKind::LossyCast, message)
             .telling("range", range)
             .telling("merged", format!("{} with a neighbour", words::elements(cells.len())))

@@ -197,7 +197,6 @@ impl Call {
         self.reasons.borrow_mut().push(Reason::Said(topic, text.into()));
     }
 
-    /// Leaves a fact about this call, such as the indices that it read, for whoever shows it.
     /// Gives a warning that PyTorch gives too, if the call is the user's own.
     pub(crate) fn warn(&self, message: impl Into<String>) {
         if self.is_direct {
@@ -205,6 +204,7 @@ impl Call {
         }
     }
 
+    /// Leaves a fact about this call, such as the indices that it read, for whoever shows it.
     pub(crate) fn remark(&self, label: &'static str, text: String) {
         self.remarks.borrow_mut().state(label, text);
     }

@@ -4,8 +4,7 @@ use std::rc::Rc;
 
 use tsr_kernels::{FloatToInt, Kernel};
 
-use crate::autograd::Grad;
-use crate::autograd::UNDER_NO_GRAD;
+use crate::autograd::{Grad, UNDER_NO_GRAD};
 use crate::device::rules::NewMemory;
 use crate::error::ensure;
 use crate::op::Call;
