@@ -49,6 +49,8 @@ mod tensor;
 mod tolerance;
 mod uncertainty;
 mod value;
+#[doc(hidden)]
+pub mod watch;
 
 pub use autograd::Callback;
 #[doc(hidden)]

@@ -77,4 +77,7 @@ pub(crate) struct Location {
     /// A layer such as `blocks.3.out (Linear)`, or in a backward pass the node that runs.
     pub module: Option<Rc<str>>,
     pub calls: Calls,
+    /// Whether the op is a step of a derivative in a watched program. The engine's own backward
+    /// pass is judged node by node instead.
+    pub is_backward: bool,
 }

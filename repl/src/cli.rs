@@ -11,6 +11,7 @@ use tsr_lang::Options;
 
 use crate::config::WorkerArgs;
 use crate::examples::Example;
+use crate::python::PythonArgs;
 use crate::test::TestArgs;
 
 const AFTER_HELP: &str = "\
@@ -107,6 +108,14 @@ pub(crate) enum Command {
         /// Save the result of each op, for `--devices cpu,@FILE` on any machine
         #[arg(long, value_name = "FILE")]
         record: Option<PathBuf>,
+    },
+    /// Run a program in real Python and PyTorch, and report its findings
+    Python(PythonArgs),
+    /// Serve a watched process; the package `tsr` runs this
+    #[command(hide = true)]
+    Judge {
+        #[arg(long)]
+        detached: bool,
     },
     /// Run .tsr files and notebooks as tests, each in a fresh session
     Test(TestArgs),
@@ -231,11 +240,22 @@ impl Cli {
         if records && self.devices.is_some() {
             return Some("`--record` works with one `--device`, not with `--devices`");
         }
-        let has_results =
-            has_code || matches!(self.command, Some(Command::Run { .. } | Command::Test(_)));
+        if let Some(Command::Python(args)) = &self.command {
+            if args.is_isolated() {
+                return Some("under Python's `-E`, `-I` or `-S`, nothing would be watched");
+            }
+            if self.devices.is_some() {
+                return Some("`tsr python` watches one run, and takes no `--devices`");
+            }
+        }
+        let has_results = has_code
+            || matches!(
+                self.command,
+                Some(Command::Run { .. } | Command::Test(_) | Command::Python(_))
+            );
         if self.format == Format::Json && (self.interactive || !has_results) {
             return Some(
-                "`--format json` works only with a script or with `tsr test`, and not with `-i`",
+                "`--format json` works only with a script, `tsr python` or `tsr test`, and not with `-i`",
             );
         }
         None

@@ -18,7 +18,7 @@ const VERSION: u32 = 1;
 #[derive(Args)]
 #[command(next_help_heading = "Real PyTorch")]
 pub(crate) struct WorkerArgs {
-    /// The Python that runs torch:cpu, torch:cuda and so on [default: the active environment's]
+    /// The Python that runs `tsr python`, torch:cpu, torch:cuda and so on [default: the active environment's]
     #[arg(long, global = true, env = "TSR_PYTHON", value_name = "PATH")]
     python: Option<PathBuf>,
 
@@ -66,6 +66,17 @@ enum Words {
 impl WorkerArgs {
     /// Makes the workers known, and starts none.
     pub(crate) fn register(&self) -> Result<(), String> {
+        self.workers()?.into_iter().try_for_each(|(name, config)| {
+            tsr_worker::register(&name, config).map_err(|it| format!("the worker `{name}`: {it}"))
+        })
+    }
+
+    /// The one behind `torch:cpu`, whose Python also runs watched programs.
+    pub(crate) fn default_worker(&self) -> Result<WorkerConfig, String> {
+        Ok(self.workers()?.remove(DEFAULT_NAME).unwrap_or_default())
+    }
+
+    fn workers(&self) -> Result<BTreeMap<String, WorkerConfig>, String> {
         let own = || dirs::config_dir().map(|folder| folder.join("tsr/tsr.toml"));
         let path = self.config.clone().or_else(own).unwrap_or_default();
         let mut file = match std::fs::read_to_string(&path) {
@@ -85,13 +96,12 @@ impl WorkerArgs {
             ));
         }
         file.workers.entry(DEFAULT_NAME.to_owned()).or_default();
-        file.workers.into_iter().try_for_each(|(name, worker)| {
+        let configure = |(name, worker): (String, Worker)| {
             let config = self.configure(&name, worker, path.parent().unwrap_or(&path));
-            let registered = config.and_then(|config| {
-                tsr_worker::register(&name, config).map_err(|it| it.to_string())
-            });
-            registered.map_err(|problem| format!("the worker `{name}`: {problem}"))
-        })
+            let config = config.map_err(|problem| format!("the worker `{name}`: {problem}"))?;
+            Ok((name, config))
+        };
+        file.workers.into_iter().map(configure).collect()
     }
 
     /// Flags beat the file. Its paths are relative to `folder`.

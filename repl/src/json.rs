@@ -1,16 +1,20 @@
-//! The report of `--format json` on one script.
+//! The report of `--format json` on one script or program.
 
 use serde_json::json;
-use tsr_lang::{Session, Status};
+use tsr_lang::{Failure, Status, Warning};
 
 use crate::github;
-use crate::streams::Captured;
 
 /// It changes only if a reader of the earlier version would misread the report.
 const VERSION: u32 = 1;
 
-pub(crate) fn report(session: &Session, status: Status, captured: &Captured) -> String {
-    let error = session.failure().map(|failure| {
+pub(crate) fn report(
+    findings: &[Warning],
+    failure: Option<&Failure>,
+    status: Status,
+    (stdout, stderr): (&str, &str),
+) -> String {
+    let error = failure.map(|failure| {
         let position = failure.position.as_ref();
         let mut fields = json!({
             "kind": failure.name,
@@ -27,10 +31,10 @@ pub(crate) fn report(session: &Session, status: Status, captured: &Captured) -> 
     let report = json!({
         "version": VERSION,
         "exit_code": status.exit_code(),
-        "findings": session.findings(),
+        "findings": findings,
         "error": error,
-        "stdout": captured.out,
-        "stderr": captured.err,
+        "stdout": stdout,
+        "stderr": stderr,
     });
     github::inert_json(format!("{report:#}\n"))
 }

@@ -10,6 +10,7 @@ mod paths;
 mod piped;
 mod progress;
 mod prompt;
+mod python;
 mod streams;
 mod terminal;
 mod test;
@@ -23,6 +24,7 @@ use std::thread;
 
 use clap::Parser;
 use cli::{Cli, Command, Format, KernelCommand};
+use streams::Captured;
 use terminal::{Terminal, say, warn};
 use tsr_lang::{Console, Session, Status};
 
@@ -54,6 +56,9 @@ fn run(cli: &Cli) -> Status {
     {
         return output_failure(&error);
     }
+    if let Some(Command::Judge { detached }) = cli.command {
+        return python::judge(detached);
+    }
     if let Err(problem) = cli.workers.register() {
         return complain(&problem);
     }
@@ -73,7 +78,8 @@ fn run(cli: &Cli) -> Status {
         Some(Command::Diff { a, b }) => {
             tsr_lang::diff_files([a, b], cli.options().tolerance, &mut terminal)
         }
-        Some(Command::Doctor) => Status::Success,
+        Some(Command::Python(args)) => python::run(args, cli, terminal),
+        Some(Command::Doctor | Command::Judge { .. }) => Status::Success,
         Some(Command::Kernel(command)) => kernel(command, cli),
     }
 }
@@ -110,10 +116,12 @@ fn run_session(cli: &Cli, mut terminal: Terminal) -> Status {
         }
         _ => return interact(session, terminal),
     };
-    if cli.format == Format::Json
-        && let Err(error) = terminal.print(&json::report(&session, status, &streams.take()))
-    {
-        return output_failure(&error);
+    if cli.format == Format::Json {
+        let Captured { out, err, .. } = streams.take();
+        let report = json::report(session.findings(), session.failure(), status, (&out, &err));
+        if let Err(error) = terminal.print(&report) {
+            return output_failure(&error);
+        }
     }
     if cli.interactive && is_loaded { interact(session, terminal) } else { status }
 }

@@ -32,7 +32,7 @@ const CRATES: &[Layers] = &[
         source: "engine/src",
         order: "error place names numerals limits layout dtypes tolerance random device remarks \
                 tensor value globals op history findings uncertainty autograd print encoding \
-                compare run ops backward diagnose statistics drawable",
+                compare run ops backward diagnose statistics drawable watch",
         exceptions: &[
             ("tensor", &["autograd::AutogradMeta", "history::Lineage", "history::WriteLog"]),
             ("tensor", &["findings::Tracking"]),

@@ -7,7 +7,7 @@ use crate::names::intern;
 use crate::{Complex64, DType, Device, Layout, MemoryFormat, Result, Scalar, Tensor, Value};
 
 /// A [`Value`]. Floats are given by their bits, since JSON has no NaN.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "the variants are those of `Value`")]
 pub enum EncodedValue {
     None,

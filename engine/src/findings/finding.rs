@@ -118,8 +118,8 @@ impl Finding {
 
     /// Puts it at the op's line, and tells which calls led there.
     pub(crate) fn at(self, location: &Location) -> Self {
-        let Location { place, anchor, calls, .. } = location.clone();
-        Self { place, anchor, ..self }
+        let Location { place, anchor, calls, is_backward, .. } = location.clone();
+        Self { place, anchor, is_backward, ..self }
             .telling("calls", (!calls.is_empty()).then(|| calls.to_string()))
     }
 

@@ -12,6 +12,7 @@ mod reports;
 mod resized;
 mod rounding;
 mod screening;
+mod spread;
 pub(crate) mod taint;
 mod terms;
 mod uninit;
@@ -23,13 +24,14 @@ use std::cell::RefCell;
 use std::rc::{Rc, Weak};
 
 pub use finding::{Finding, FindingKind, UserWarning};
-pub(crate) use nonfinite::name_of;
+pub(crate) use nonfinite::{GivenLevel, name_of};
 pub(crate) use overlap::WriteToCopy;
 use reports::Reports;
 use taint::{Taint, TaintSource};
+pub(crate) use updates::presume_lost_updates;
 pub(crate) use watcher::Watcher;
 
-use crate::Place;
+use crate::place::Location;
 use crate::tensor::marks::Marks;
 
 /// A program that never takes its findings must not fill its memory with them.
@@ -95,9 +97,9 @@ impl Findings {
         self.pending() >= MAX_PENDING
     }
 
-    /// Whether `place` has yet to report a finding of this kind.
-    pub(crate) fn is_new(&self, kind: FindingKind, place: Option<&Place>) -> bool {
-        self.reports.borrow().is_new(kind, place)
+    /// Whether the place of `location` has yet to report a finding of this kind.
+    pub(crate) fn is_new(&self, kind: FindingKind, location: &Location) -> bool {
+        self.reports.borrow().is_new(kind, location)
     }
 
     /// Passes on a warning that PyTorch gives too.

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::rc::{Rc, Weak};
 
 use super::{Finding, FindingKind};
+use crate::place::Location;
 use crate::{Origin, Place};
 
 #[derive(Default)]
@@ -16,10 +17,10 @@ pub(super) struct Reports {
 }
 
 impl Reports {
-    /// Whether `place` has yet to report a finding of this kind.
-    pub(super) fn is_new(&self, kind: FindingKind, place: Option<&Place>) -> bool {
-        self.reported.is_empty()
-            || place.is_none_or(|place| !self.reported.contains(&(kind, place.clone(), false)))
+    pub(super) fn is_new(&self, kind: FindingKind, location: &Location) -> bool {
+        let is_reported =
+            |place: &Place| self.reported.contains(&(kind, place.clone(), location.is_backward));
+        self.reported.is_empty() || !location.place.as_ref().is_some_and(is_reported)
     }
 
     pub(super) fn is_blamed(&self, origin: &Rc<Origin>) -> bool {

@@ -35,7 +35,8 @@ impl Findings {
         self.reports.borrow().is_blamed(origin)
     }
 
-    fn could_blame(&self, storage: &Storage) -> bool {
+    /// Whether it has unwritten elements that have had no finding.
+    pub(crate) fn could_blame(&self, storage: &Storage) -> bool {
         let is_news = |origin| !self.is_blamed(origin);
         storage.has_marks() && storage.contents().marks.iter().any(|it| it.origins().any(is_news))
     }
@@ -92,10 +93,7 @@ impl Watcher<'_> {
             if cells.is_empty() {
                 continue;
             }
-            let source = match account {
-                Account::Open(source) => source,
-                Account::New(finding) => self.open(*finding),
-            };
+            let source = self.source_of(account);
             if selects {
                 source.report(
                     &self.deciding_choice(),
@@ -130,6 +128,23 @@ impl Watcher<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The finding for `count` elements with `mark` that an op outside the engine has read.
+    pub(super) fn source_of_read(
+        &mut self,
+        input: &Array,
+        mark: &Mark,
+        count: usize,
+    ) -> Option<Rc<TaintSource>> {
+        self.read(input, mark, Some(count)).map(|read| self.source_of(read.account))
+    }
+
+    fn source_of(&mut self, account: Account) -> Rc<TaintSource> {
+        match account {
+            Account::Open(source) => source,
+            Account::New(finding) => self.open(*finding),
+        }
     }
 
     fn read(&self, input: &Array, mark: &Mark, count: Option<usize>) -> Option<Read> {
@@ -193,6 +208,7 @@ impl Watcher<'_> {
             )
             .telling("origin", origin.to_string())
             .telling("through", (!carriers.is_empty()).then_some(through));
+        finding.story.splice(..0, origin.owner.clone());
         finding.remedy = origin.remedy.map(str::to_owned);
         Some(Finding { origin: Some(origin), ..finding })
     }

@@ -78,6 +78,12 @@ fn lost_update(call: &Call, input: &Tensor, chosen: impl Iterator<Item = usize>)
     example.filter(|_| 2 * lost >= all)
 }
 
+/// Someone else has counted the updates that `op` has lost, and the next one makes a finding.
+pub(crate) fn presume_lost_updates(input: &Tensor, op: Key, place: Option<Place>) {
+    let site = Site { place, op, offset: input.storage_layout().offset };
+    input.storage().tracking().stalls = vec![Stall { site, count: MAX_LOST - 1 }];
+}
+
 impl Watcher<'_> {
     /// Works out what the result of the user's op will know of lost updates.
     pub(crate) fn before_op(&mut self) -> Result<()> {

@@ -157,7 +157,7 @@ impl Watcher<'_> {
 
     /// Whether a finding of this kind would be reported here.
     pub(super) fn wants(&self, kind: FindingKind) -> bool {
-        self.is_on && self.findings.is_new(kind, self.location.place.as_ref())
+        self.is_on && self.findings.is_new(kind, self.location)
     }
 
     pub(super) fn report(&mut self, finding: Finding) {
@@ -182,9 +182,11 @@ impl Watcher<'_> {
     /// The op that the user's code called, and the layer that it is part of.
     pub(super) fn op_name(&self) -> String {
         let name = &self.op.callee;
-        match &self.location.module {
-            Some(module) => format!("{name} in {module}"),
-            None => name.to_string(),
+        match (&self.location.module, self.location.is_backward) {
+            (Some(module), false) => format!("{name} in {module}"),
+            (Some(module), true) => format!("{name} in the backward pass of {module}"),
+            (None, false) => name.to_string(),
+            (None, true) => format!("{name} in the backward pass"),
         }
     }
 }

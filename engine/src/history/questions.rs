@@ -90,6 +90,12 @@ impl Tensor {
         Chain { is_cut: chain.is_cut || write_log.has_forgotten, ..chain }
     }
 
+    /// Takes the past of `twin`, which stands for the same tensor.
+    pub(crate) fn take_history_of(&self, twin: &Self) {
+        self.update(|state| state.lineage = twin.state().lineage.clone());
+        self.storage().write_log().clone_from(&twin.storage().write_log());
+    }
+
     /// Whether the latest write to its cells was cut short.
     pub fn is_partly_written(&self) -> bool {
         self.latest_write().is_some_and(|event| event.effect == Effect::PartlyWrote)

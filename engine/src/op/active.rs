@@ -22,7 +22,7 @@ const MAX_SEARCHED: usize = 16;
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct HiddenCopy {
-    /// The name of the operand's parameter.
+    /// The name of the operand's parameter. It is empty if a temporary was copied.
     pub operand: &'static str,
     /// That of the copy, which may differ from the operand's.
     pub dtype: DType,

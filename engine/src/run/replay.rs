@@ -89,7 +89,7 @@ impl Context {
     pub(super) fn write_to_copy(&mut self, call: &Call, args: &Args) -> Option<WriteToCopy> {
         let target = WriteToCopy::needed_for(call)?;
         let is_wanted =
-            self.is_watching() && self.findings.is_new(FindingKind::Overlap, self.place());
+            self.is_watching() && self.findings.is_new(FindingKind::Overlap, &self.location);
         if !is_wanted || !cells::sees_twice(&target.layout()) {
             return None;
         }

@@ -21,7 +21,7 @@ impl Context {
         self.note_output(tensor, "is saved to a file")
     }
 
-    fn note_output(&self, tensor: &Tensor, fate: &str) -> Result<()> {
+    pub(crate) fn note_output(&self, tensor: &Tensor, fate: &str) -> Result<()> {
         if !self.is_watching() {
             return Ok(());
         }

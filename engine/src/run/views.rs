@@ -167,6 +167,7 @@ impl Context {
             remedy: entry.op.unwritten_remedy,
             place: self.place().cloned(),
             growth: (storage.numel(), len),
+            owner: None,
         };
         let kind = if fill.is_some() { MarkKind::Filled } else { MarkKind::Garbage };
         let mark = Mark { kind, origin: Some(Rc::new(origin)), inherited: false };

@@ -40,6 +40,8 @@ pub struct Origin {
     /// The number of elements before and after.
     pub growth: (usize, usize),
     pub(crate) remedy: Option<&'static str>,
+    /// Whether the memory is a `parameter` or a `buffer` of a watched model, and its path.
+    pub(crate) owner: Option<(&'static str, String)>,
 }
 
 impl fmt::Display for Origin {
@@ -71,7 +73,8 @@ pub struct Mark {
 impl Mark {
     /// The mark of garbage among the `len` elements that `op` allocated.
     pub fn unwritten(op: &str, place: Option<Place>, len: usize) -> Self {
-        let origin = Origin { op: op.to_owned(), place, growth: (0, len), remedy: None };
+        let origin =
+            Origin { op: op.to_owned(), place, growth: (0, len), remedy: None, owner: None };
         Self { kind: MarkKind::Garbage, origin: Some(Rc::new(origin)), inherited: false }
     }
 
@@ -238,7 +241,7 @@ impl Marks {
         Some(self.listed.get(number).cloned().unwrap_or(Mark::unlisted(kind)))
     }
 
-    fn enlist(&mut self, mark: Mark) -> u8 {
+    pub(super) fn enlist(&mut self, mark: Mark) -> u8 {
         let kind = if mark.kind == MarkKind::Garbage { GARBAGE } else { 0 };
         let index =
             self.listed.iter().position(|listed| *listed == mark).unwrap_or(self.listed.len());

@@ -349,6 +349,43 @@ impl Storage {
         Ok(())
     }
 
+    /// Gives some cells a mark, at the cost of those cells alone.
+    pub(crate) fn add_mark(&self, cells: &[usize], mark: &Mark) -> Result<()> {
+        let clean = || Marks::clean(Executor::Cpu, self.dtype, self.byte_len());
+        let marks = self.edit().marks.take();
+        let mut marks = marks.map_or_else(clean, Ok)?;
+        let code = marks.enlist(mark.clone());
+        marks.edit(self.dtype, |codes| cells.iter().for_each(|&cell| codes[cell] = code))?;
+        self.keep_marks(marks)
+    }
+
+    /// Makes some cells sound, at the cost of those cells alone.
+    pub(crate) fn clear_marks<I: Iterator<Item = usize>>(
+        &self,
+        cells: impl Fn() -> I,
+    ) -> Result<()> {
+        let Some(mut marks) = self.edit().marks.take() else { return Ok(()) };
+        marks.edit(self.dtype, |codes| cells().for_each(|cell| codes[cell] = 0))?;
+        self.keep_marks(marks)
+    }
+
+    fn keep_marks(&self, mut marks: Marks) -> Result<()> {
+        self.edit().marks = marks.search()?.then_some(marks);
+        Ok(())
+    }
+
+    /// Lets `change` write the bytes, and leaves the marks. Absent ones start as zeros.
+    pub(crate) fn edit_bytes(&self, change: impl FnOnce(&mut [u8])) -> Result<()> {
+        let data = &mut self.edit().data;
+        if !self.shared.has_data.replace(true) {
+            *data = Rc::new(Buffer::zeroed(DType::UInt8, data.byte_len())?);
+        } else if Rc::get_mut(data).is_none() {
+            *data = Rc::new(data.try_clone()?);
+        }
+        change(Rc::get_mut(data).expect("it is not shared").bytes_mut());
+        Ok(())
+    }
+
     /// Takes other bytes, as they lie in memory. If their number differs, the marks are dropped.
     pub(crate) fn replace_bytes(&self, bytes: &[u8]) -> Result<()> {
         let data = Rc::new(buffer_of(DType::UInt8, bytes)?);

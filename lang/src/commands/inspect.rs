@@ -86,7 +86,7 @@ pub(super) fn why(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
 }
 
 pub(super) fn trace(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
-    tsr::traced(this, &code(frame)?)
+    tsr::traced(this, &code(frame)?, None)
 }
 
 /// The session's other variables on the storage of `tensor`, and the items of its lists that are.
@@ -143,5 +143,5 @@ pub(super) fn diff(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
         ))
     };
     let (a, b) = (side(&pair[0])?, side(&pair[1])?);
-    show::diff([(&a.0, &a.1), (&b.0, &b.1)], this.view.tolerance)
+    Ok(show::diff([(&a.0, &a.1), (&b.0, &b.1)], this.view.tolerance)?)
 }

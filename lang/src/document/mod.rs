@@ -276,7 +276,8 @@ impl Document {
         Self { blocks: vec![Block::Figure { text: Rc::new(text), draw: Rc::new(draw) }] }
     }
 
-    pub(crate) fn append(&mut self, other: Self) {
+    /// Adds the blocks of `other` after its own.
+    pub fn append(&mut self, other: Self) {
         self.blocks.extend(other.blocks);
     }
 

@@ -56,7 +56,8 @@ impl Interpreter {
     }
 
     pub(crate) fn describe_tensor(&mut self, tensor: &Tensor, label: Line) -> Document {
-        show::describe(tensor, label, self.engine.settings(), &mut self.view.storage_numbers)
+        let device = show::device_label(tensor.device(), self.engine.settings());
+        show::describe(tensor, label, device, &mut self.view.storage_numbers)
     }
 
     pub(crate) fn failure(&mut self, error: &Error) -> Failure {

@@ -36,8 +36,31 @@ pub struct Warning {
     denied: bool,
 }
 
+impl Warning {
+    /// `denied` says whether it fails the run.
+    pub fn new(finding: &Finding, position: &Position, denied: bool) -> Self {
+        let story = finding.story.iter().map(|(label, text)| ((*label).to_owned(), text.clone()));
+        Self {
+            kind: finding.kind.to_string(),
+            message: finding.message.clone(),
+            file: position.file.to_string(),
+            cell: position.cell,
+            line: position.line,
+            column: position.column,
+            story: story.collect(),
+            remedy: finding.remedy.clone(),
+            denied,
+        }
+    }
+
+    /// Whether it fails the run.
+    pub fn is_denied(&self) -> bool {
+        self.denied
+    }
+}
+
 /// Whether a line ends in `# tsr: allow KIND`.
-fn allows(line: &str, kind: FindingKind) -> bool {
+pub fn allows(line: &str, kind: FindingKind) -> bool {
     let comments = line.split('#').skip(1);
     let mut allowed = comments.filter_map(|comment| {
         comment.trim_start().strip_prefix("tsr:")?.trim_start().strip_prefix("allow ")
@@ -73,21 +96,10 @@ impl Interpreter {
     }
 
     fn report(&mut self, finding: &Finding, span: &Span) {
-        let report = show::finding(finding, span, self.output.width());
         let position = span.position();
+        let report = show::finding(finding, (&position, Some(span.excerpt())), self.output.width());
         let denied = self.findings.denied.contains(&finding.kind);
-        let story = finding.story.iter().map(|(label, text)| ((*label).to_owned(), text.clone()));
-        self.findings.reported.push(Warning {
-            kind: finding.kind.to_string(),
-            message: finding.message.clone(),
-            file: position.file.to_string(),
-            cell: position.cell,
-            line: position.line,
-            column: position.column,
-            story: story.collect(),
-            remedy: finding.remedy.clone(),
-            denied,
-        });
+        self.findings.reported.push(Warning::new(finding, &position, denied));
         if denied {
             self.findings.violations.push(Failure {
                 status: Status::Failed,

@@ -45,7 +45,7 @@ use cleanup::FinalCollection;
 pub(crate) use cleanup::GC_DISABLED;
 pub(crate) use convert::float_to_int;
 use findings::Findings;
-pub use findings::Warning;
+pub use findings::{Warning, allows};
 pub(crate) use format::{Align, pad};
 pub(crate) use function::Function;
 pub(crate) use generator::GENERATOR_METHODS;

@@ -1,15 +1,14 @@
 //! Where two tensors differ.
 
-use tsr_engine::{DType, Difference, Mismatch, Scalar, Tensor, Tolerance, Tuple};
+use tsr_engine::{DType, Difference, Mismatch, Result, Scalar, Tensor, Tolerance, Tuple};
 
 use super::columns::{Marking, Side, arrange};
 use super::count;
-use crate::error::Result;
 use crate::value::float_repr;
 use crate::{Document, Line, Role};
 
 /// `%diff`
-pub(crate) fn diff(tensors: [(&str, &Tensor); 2], tolerance: Tolerance) -> Result<Document> {
+pub fn diff(tensors: [(&str, &Tensor); 2], tolerance: Tolerance) -> Result<Document> {
     let [(_, a), (_, b)] = tensors;
     let difference = Difference::try_between(a, b, tolerance)?;
     let mut document = pair(tensors, None, tolerance);
@@ -28,6 +27,30 @@ pub(crate) fn diff(tensors: [(&str, &Tensor); 2], tolerance: Tolerance) -> Resul
     }
     document.append(furthest(a, b, difference.as_ref()));
     Ok(document)
+}
+
+/// What `assert_same` finds.
+pub enum Sameness {
+    /// With a note, if uninitialized elements were left out.
+    Same(Option<Document>),
+    /// The message of the failure, and its details.
+    Different(String, Document),
+}
+
+/// Two tensors are not the same if no element is initialized in both.
+pub fn sameness(a: &Tensor, b: &Tensor, tolerance: Tolerance) -> Result<Sameness> {
+    let difference = Difference::try_between(a, b, tolerance)?;
+    let message = match &difference {
+        None => format!("the shapes differ: {} and {}", Tuple(&a.shape()), Tuple(&b.shape())),
+        Some(found) if found.differing > 0 || (found.compared == 0 && found.left_out > 0) => {
+            verdict(found)
+        }
+        Some(found) => {
+            let note = || Document::of_note("note", format!("assert_same: {}", verdict(found)));
+            return Ok(Sameness::Same((found.left_out > 0).then(note)));
+        }
+    };
+    Ok(Sameness::Different(message, pair([("a", a), ("b", b)], difference.as_ref(), tolerance)))
 }
 
 /// Two tensors side by side, and the worst of their difference.

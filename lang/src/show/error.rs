@@ -2,8 +2,7 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::error::Error;
-use crate::syntax::Span;
+use crate::error::{Cause, Error};
 use crate::{Document, Line, Role};
 
 /// A trace shows at most this many calls, the innermost ones.
@@ -32,7 +31,7 @@ pub(crate) fn error(
         if nth > 0 {
             document.verbatim(Line::new(Role::Faint, format!("called from {}", span.position())));
         }
-        excerpt(span, width, &mut document);
+        excerpt((span.line(), span.excerpt()), width, &mut document);
     }
     if let Some(more @ 1..) = failure.trace.len().checked_sub(MAX_CALLS) {
         document.verbatim(Line::new(
@@ -55,12 +54,20 @@ pub(crate) fn error(
     for line in failure.hint.iter().flat_map(|hint| hint.lines()) {
         document.labelled(Role::Note, "hint", line);
     }
+    if matches!(failure.cause, Cause::Unsupported(_)) {
+        document.labelled(
+            Role::Note,
+            "hint",
+            "`tsr python FILE` watches any program in real PyTorch",
+        );
+    }
     document
 }
 
-pub(super) fn excerpt(span: &Span, width: usize, document: &mut Document) {
-    let [before, within, after] = span.excerpt().map(|part| part.replace('\t', "    "));
-    let number = format!("{:>3}", span.line());
+/// A line by its number, split into the text before, in and after the culprit.
+pub(super) fn excerpt((line, parts): (usize, [&str; 3]), width: usize, document: &mut Document) {
+    let [before, within, after] = parts.map(|part| part.replace('\t', "    "));
+    let number = format!("{line:>3}");
     // A line too long for the page keeps its start of the culprit in view.
     let room = width.saturating_sub(number.len() + 3).max(20);
     let overflows = before.width() + within.width() + after.width() > room;

@@ -3,17 +3,23 @@
 use tsr_engine::Finding;
 
 use super::error::excerpt;
-use crate::syntax::Span;
-use crate::{Document, Line, Role};
+use crate::{Document, Line, Position, Role};
 
-pub(crate) fn finding(finding: &Finding, span: &Span, width: usize) -> Document {
+/// `source` is the line at `position`, split into the text before, in and after the op.
+pub fn finding(
+    finding: &Finding,
+    (position, source): (&Position, Option<[&str; 3]>),
+    width: usize,
+) -> Document {
     let mut document = Document::default();
     document.verbatim(
-        Line::new(Role::Heading, format!("{}: ", span.position()))
+        Line::new(Role::Heading, format!("{position}: "))
             .with(Role::Note, format!("warning[{}]", finding.kind))
             .with(Role::Plain, format!(": {}", finding.message)),
     );
-    excerpt(span, width, &mut document);
+    if let Some(source) = source {
+        excerpt((position.line, source), width, &mut document);
+    }
     document.append(Document::of_details(&finding.story));
     if let Some(remedy) = &finding.remedy {
         document.labelled(Role::Note, "hint", remedy);

@@ -1,19 +1,18 @@
-//! `%why` and `%trace`: the ops behind a tensor, and those of an expression.
+//! `%why`: the ops behind a tensor.
 
 use std::rc::Rc;
 
-use tsr_engine::{Effect, Event, LastWrite, Summary, Tensor, Trace, Tuple};
+use tsr_engine::{Effect, Event, LastWrite, Tensor};
 
 use super::difference::number;
-use super::{count, geometry};
+use super::geometry;
 use crate::{Document, Line, Role};
 
 /// `%why` shows at most this many ops, the latest ones.
 const MAX_EVENTS: usize = 16;
-/// `%trace` shows at most this many ops, the first and the last ones.
-const MAX_ROWS: usize = 60;
 
-pub(crate) fn why(tensor: &Tensor) -> Document {
+/// Lists the latest ops that led to `tensor`, with their reasons.
+pub fn why(tensor: &Tensor) -> Document {
     let mut document = Document::default();
     let needed = tensor.storage_layout().end() * tensor.dtype().size();
     let present = tensor.storage().nbytes();
@@ -49,7 +48,7 @@ pub(crate) fn why(tensor: &Tensor) -> Document {
 }
 
 /// The calls that led to `event`, unless they are those of the event `before` it.
-fn new_calls(event: &Event, before: Option<&Event>) -> Option<String> {
+pub(super) fn new_calls(event: &Event, before: Option<&Event>) -> Option<String> {
     let is_new = !event.calls.is_empty() && before.is_none_or(|it| it.calls != event.calls);
     is_new.then(|| event.calls.to_string())
 }
@@ -87,10 +86,11 @@ fn made_of(event: &Event) -> Option<String> {
     (names.len() > 1 && event.op.entry().is_some_and(|op| op.delegates())).then(|| names.join(", "))
 }
 
-fn hidden_copies(event: &Event) -> Option<String> {
-    let copies = event.copies.iter();
-    let copies =
-        copies.map(|copy| format!("`{}` to {}, {}", copy.operand, copy.dtype, bytes(copy.bytes)));
+pub(super) fn hidden_copies(event: &Event) -> Option<String> {
+    let copies = event.copies.iter().map(|copy| match copy.operand {
+        "" => format!("a temporary, {}", bytes(copy.bytes)),
+        operand => format!("`{operand}` to {}, {}", copy.dtype, bytes(copy.bytes)),
+    });
     Some(copies.collect::<Vec<_>>().join("; ")).filter(|text| !text.is_empty())
 }
 
@@ -130,82 +130,10 @@ fn element(tensor: &Tensor) -> Document {
     document
 }
 
-fn bytes(number: usize) -> String {
+pub(super) fn bytes(number: usize) -> String {
     match number {
         ..10_000 => format!("{number} B"),
         10_000..10_000_000 => format!("{} kB", number / 1000),
         _ => format!("{} MB", number / 1_000_000),
     }
-}
-
-pub(crate) fn trace(Trace { events, left_out, .. }: &Trace) -> Document {
-    if events.is_empty() {
-        return Document::of_prose("no op returned a tensor");
-    }
-    let headings = ["op", "result", "strides", "new", "notes"];
-    let mut rows = vec![headings.map(|heading| Line::new(Role::Faint, heading)).to_vec()];
-    let skipped = MAX_ROWS / 2..events.len().saturating_sub(MAX_ROWS / 2);
-    for (nth, event) in events.iter().enumerate() {
-        if !skipped.contains(&nth) {
-            rows.push(row(event, nth.checked_sub(1).map(|before| &*events[before])));
-        } else if nth == skipped.start {
-            rows.push(vec![Line::new(Role::Faint, format!("… {} more", skipped.len()))]);
-        }
-    }
-    let mut document = Document::default();
-    document.table(rows);
-    let allocated = bytes(events.iter().map(|event| event.allocated).sum());
-    let mut total = format!("{}, {allocated} allocated", count(events.len(), "op"));
-    if *left_out > 0 {
-        total += &format!("; {left_out} later ops are left out");
-    }
-    document.prose(Line::new(Role::Faint, total));
-    document
-}
-
-/// The layer and the place are named where they change.
-fn row(event: &Event, before: Option<&Event>) -> Vec<Line> {
-    let Summary { dtype, layout, .. } = &event.result;
-    let mut notes = Line::from(match event.effect {
-        Effect::Viewed => "view",
-        Effect::ReturnedInput => "returns its input",
-        Effect::Wrote | Effect::Restrided => "in place",
-        Effect::PartlyWrote => "in place, interrupted",
-        _ => "",
-    });
-    let mut note = |role, text: String| {
-        let separator = if notes.width() == 0 { "" } else { "; " };
-        notes.push(role, format!("{separator}{text}"));
-    };
-    if event.effect == Effect::Copied {
-        note(Role::Note, "copy".to_owned());
-    }
-    if let Some(copies) = hidden_copies(event) {
-        note(Role::Note, format!("copies {copies}"));
-    }
-    if let Some((from, to)) = event.format_change() {
-        note(Role::Note, format!("{from} → {to}"));
-    }
-    if let Some(accumulation) = event.remarks.accumulations.last() {
-        note(Role::Plain, format!("accumulates in {}", accumulation.dtype));
-    }
-    let module =
-        event.module.as_ref().filter(|_| before.is_none_or(|it| it.module != event.module));
-    if let Some(module) = module {
-        note(Role::Faint, format!("in {module}"));
-    }
-    let place = event.place.as_ref().filter(|_| before.is_some_and(|it| it.place != event.place));
-    if let Some(place) = place {
-        note(Role::Faint, format!("at {place}"));
-    }
-    if let Some(calls) = new_calls(event, before) {
-        note(Role::Faint, format!("in {calls}"));
-    }
-    vec![
-        event.op.to_string().into(),
-        format!("{dtype} {}", Tuple(&layout.shape)).into(),
-        Tuple(&layout.strides).to_string().into(),
-        if event.allocated == 0 { String::new() } else { bytes(event.allocated) }.into(),
-        notes,
-    ]
 }

@@ -17,7 +17,7 @@ const MAX_VISITS: usize = 1 << 28;
 const LABEL_WIDTH: usize = "element".len() + GUTTER;
 
 /// `viewers` are the other variables on the same storage.
-pub(crate) fn layout(tensor: &Tensor, viewers: &[String]) -> Document {
+pub fn layout(tensor: &Tensor, viewers: &[String]) -> Document {
     let mut document = Document::default();
     if tensor.device().hides_strides() {
         let kind = tensor.device().kind();

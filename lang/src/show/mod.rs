@@ -10,16 +10,20 @@ mod finding;
 mod history;
 mod layout;
 mod tensor;
+mod trace;
 
-pub(crate) use difference::{diff, number, pair, verdict};
+pub use difference::{Sameness, diff, sameness};
+pub(crate) use difference::{number, pair};
 pub(crate) use doctor::devices;
 pub use doctor::doctor;
 pub(crate) use error::error;
 pub(crate) use files::{Listing, file_differences, inventory};
-pub(crate) use finding::finding;
-pub(crate) use history::{trace, why};
-pub(crate) use layout::layout;
-pub(crate) use tensor::{StorageNumbers, assumption, describe, geometry, remarks, values};
+pub use finding::finding;
+pub use history::why;
+pub use layout::layout;
+pub use tensor::{StorageNumbers, describe, values};
+pub(crate) use tensor::{assumption, device_label, geometry, remarks};
+pub use trace::trace;
 use tsr_engine::Device;
 
 /// Removes `device=` from printed tensors that are on the device that the code was given.
@@ -29,7 +33,7 @@ pub(crate) fn without_device(text: &str, device: Device) -> String {
 }
 
 /// `1 element`, `2 elements`.
-pub(crate) fn count(number: usize, noun: &str) -> String {
+pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 

@@ -10,7 +10,7 @@ use crate::{Document, Line, Role};
 
 /// Numbers storages in the order in which they are first shown.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct StorageNumbers {
+pub struct StorageNumbers {
     last: usize,
 }
 
@@ -24,7 +24,7 @@ impl StorageNumbers {
 }
 
 /// Shows the elements: as PyTorch's repr in a terminal, and as a heat map on a page.
-pub(crate) fn values(tensor: &Tensor, options: PrintOptions) -> Document {
+pub fn values(tensor: &Tensor, options: PrintOptions) -> Document {
     let mut repr = Line::default();
     for piece in tensor.print(options) {
         repr.push(role(&piece), piece.text);
@@ -40,10 +40,10 @@ pub(super) fn role(piece: &Piece) -> Role {
 }
 
 /// Makes the line on the tensor's layout, and one for each origin of uninitialized elements.
-pub(crate) fn describe(
+pub fn describe(
     tensor: &Tensor,
     label: Line,
-    settings: Settings,
+    device: String,
     numbers: &mut StorageNumbers,
 ) -> Document {
     let (layout, storage) = (tensor.layout(), tensor.storage());
@@ -51,7 +51,7 @@ pub(crate) fn describe(
     let mut document = Document::default();
     let parts = [
         (layout.rank() > 0).then(|| arrangement(&layout)),
-        Some(device_label(tensor.device(), settings)),
+        Some(device),
         Some(format!("storage #{number}, {}", count(storage.numel(), "element"))),
     ];
     document.fields(
@@ -78,7 +78,7 @@ pub(crate) fn geometry(Summary { dtype, layout, .. }: &Summary) -> Vec<String> {
     parts.into_iter().flatten().collect()
 }
 
-fn device_label(device: Device, settings: Settings) -> String {
+pub(crate) fn device_label(device: Device, settings: Settings) -> String {
     match device.hardware(settings) {
         _ if device == Device::CPU => device.to_string(),
         name => format!("{device} ({})", name.unwrap_or(device.source(settings).name())),

@@ -32,13 +32,14 @@ pub(super) fn why(this: &mut Interpreter, args: &Bound) -> Result<Value> {
 pub(super) fn trace(this: &mut Interpreter, args: &Bound) -> Result<Value> {
     let function = super::function(this, &args["function"])?;
     let call = |this: &mut Interpreter| this.call(function, Arguments::default());
-    Ok(Value::object(Report(traced(this, &call)?)))
+    let only = args.some("only").map(|only| this.str(only)).transpose()?;
+    Ok(Value::object(Report(traced(this, &call, only.as_deref())?)))
 }
 
 /// If `body` raises, the ops so far are shown before its error.
-pub(crate) fn traced(this: &mut Interpreter, body: Body) -> Result<Document> {
+pub(crate) fn traced(this: &mut Interpreter, body: Body, only: Option<&str>) -> Result<Document> {
     let (ended, trace) = Context::traced(this, |this| this.without_effect(body));
-    let document = show::trace(&trace);
+    let document = show::trace(&trace, only);
     if ended.is_err() {
         this.output.show(&document)?;
     }

@@ -4,12 +4,13 @@ mod explain;
 mod raises;
 
 pub(crate) use explain::traced;
-use tsr_engine::{AccumulateTable, Column, Difference, Tolerance, Tuple};
+use tsr_engine::{AccumulateTable, Column, Tolerance};
 
 use crate::error::{Result, exception, raise};
 use crate::eval::Interpreter;
+use crate::show::Sameness;
 use crate::value::{Arguments, Bound, Module, Native, Value};
-use crate::{Document, files, show};
+use crate::{files, show};
 
 pub(crate) static TSR: Module =
     Module { functions: FUNCTIONS, ..Module::new("tsr", "tsr's commands, as functions.") };
@@ -34,9 +35,9 @@ static FUNCTIONS: &[Native] = &[
     ),
     Native::new("why", "x", explain::why)
         .help("Lists the ops that made x, and the rule behind each stride, dtype, size and copy."),
-    Native::new("trace", "function", explain::trace).help(
+    Native::new("trace", "function, only=None", explain::trace).help(
         "Lists each op that function calls, with its layout, copies and accumulator. Your session \
-         does not change.",
+         does not change. `only` is 'copies', 'formats', or a part of the name of an op or a layer.",
     ),
     Native::new("findings", "", explain::findings).help(
         "Returns the findings so far. Each has .kind, .message, .file, .line, .column, .story and \
@@ -120,22 +121,17 @@ fn assert_same(this: &mut Interpreter, args: &Bound) -> Result<Value> {
     let a = this.tensor(&args["a"])?;
     let b = this.tensor(&args["b"])?;
     let tolerance = tolerance(this, args)?;
-    let difference = Difference::try_between(&a, &b, tolerance)?;
-    let message = match &difference {
-        None => format!("the shapes differ: {} and {}", Tuple(&a.shape()), Tuple(&b.shape())),
-        Some(found) if found.differing > 0 || (found.compared == 0 && found.left_out > 0) => {
-            show::verdict(found)
-        }
-        Some(found) => {
-            if found.left_out > 0 && !this.output.is_captured() {
-                let text = format!("assert_same: {}", show::verdict(found));
-                this.output.diagnose(&Document::of_note("note", text));
+    match show::sameness(&a, &b, tolerance)? {
+        Sameness::Same(note) => {
+            if let Some(note) = note.filter(|_| !this.output.is_captured()) {
+                this.output.diagnose(&note);
             }
-            return Ok(Value::None);
+            Ok(Value::None)
         }
-    };
-    let details = show::pair([("a", &a), ("b", &b)], difference.as_ref(), tolerance);
-    Err(exception!(AssertionError, "{message}").with_details(details))
+        Sameness::Different(message, details) => {
+            Err(exception!(AssertionError, "{message}").with_details(details))
+        }
+    }
 }
 
 fn acc_type(this: &mut Interpreter, args: &Bound) -> Result<Value> {

@@ -7,13 +7,51 @@ use tsr_kernels::Executor;
 
 use super::levels::{INFINITE, level_of, levels};
 use super::name_of;
+use super::story::blaming;
 use crate::findings::taint::SPECIAL;
-use crate::findings::{Finding, FindingKind, Watcher};
+use crate::findings::{Finding, FindingKind, Findings, Watcher};
 use crate::tensor::Array;
 use crate::{Args, Result, Tensor, Value};
 
 /// The worst that the arguments of a call held, before it wrote to any of them.
+#[derive(Clone, Copy)]
 pub(crate) struct GivenLevel(u8);
+
+impl GivenLevel {
+    /// Of the numbers among `args`, and the elements of `operands`. Absent ones count as finite.
+    pub(crate) fn of<'a>(
+        args: &Args,
+        operands: impl IntoIterator<Item = &'a Tensor>,
+    ) -> Result<Self> {
+        let mut given = args.values().map(level_of_numbers).max().unwrap_or(0);
+        for tensor in operands {
+            given = given.max(level_of_elements(tensor)?);
+        }
+        Ok(Self(given))
+    }
+
+    /// Whether a result holds worse, and no finding accounts for that.
+    pub(crate) fn is_exceeded_by(self, results: &[Tensor]) -> Result<bool> {
+        for result in results {
+            if !result.storage().is_tainted() && level_of_elements(result)? > self.0 {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+impl Findings {
+    /// The NaN and inf of `tensor` come from a finding that has been reported, and need no other.
+    pub(crate) fn excuse_nonfinite(&mut self, tensor: &Tensor) -> Result<()> {
+        let (storage, layout) = (tensor.storage(), tensor.storage_layout().without_repeats());
+        if level_of_elements(tensor)? == 0 {
+            return Ok(());
+        }
+        let is_bad = |&cell: &usize| !storage.get(cell).to_complex().is_finite();
+        storage.taint(&self.open(None), &Vec::from_iter(layout.positions().filter(is_bad)), SPECIAL)
+    }
+}
 
 impl Watcher<'_> {
     /// Gives nothing if there is no need to look at the result.
@@ -21,14 +59,16 @@ impl Watcher<'_> {
         if !self.is_on || self.is_in_backward || self.op.tensors.is_empty() {
             return Ok(None);
         }
-        let mut given = args.values().map(level_of_numbers).max().unwrap_or(0);
-        for (_, tensor) in &self.op.tensors {
-            if tensor.check_comparable().is_err() || !tensor.storage().has_data() {
-                return Ok(None);
-            }
-            given = given.max(level_of_elements(tensor)?);
+        let operands = || self.op.tensors.iter().map(|(_, tensor)| tensor);
+        if operands().any(|it| it.check_comparable().is_err() || !it.storage().has_data()) {
+            return Ok(None);
         }
-        Ok(Some(GivenLevel(given)))
+        GivenLevel::of(args, operands()).map(Some)
+    }
+
+    /// As [`Self::after_external`], for the results of a watched program's call.
+    pub(crate) fn after_seen(&mut self, given: GivenLevel, results: &[Tensor]) -> Result<()> {
+        self.after_external(given, &results.to_vec().into())
     }
 
     pub(crate) fn after_external(
@@ -70,7 +110,11 @@ impl Watcher<'_> {
                     let made = name_of(elements.nth(first));
                     let from = if given == INFINITE { "inf" } else { "finite numbers" };
                     let message = format!("{} makes {made} from {from}", this.op_name());
-                    Ok(Finding::new(FindingKind::NonFinite, message))
+                    let finding = Finding::new(FindingKind::NonFinite, message);
+                    Ok(match this.recent_underflow() {
+                        Some(underflow) => blaming(finding, underflow),
+                        None => finding,
+                    })
                 })?,
             };
             if let Some(source) = source {

@@ -6,6 +6,7 @@ mod story;
 
 use std::rc::Rc;
 
+pub(crate) use external::GivenLevel;
 use levels::{INFINITE, NAN, inherited_levels, level_of, levels};
 use tsr_kernels::{Combine, Fold, Function, Kernel, Pooling};
 

@@ -57,8 +57,7 @@ impl Watcher<'_> {
             && before.inputs.iter().flatten().any(is_zero)
             && let Some(underflow) = self.recent_underflow()
         {
-            let remedy = "compute this in float32, or use a larger epsilon or scale";
-            return Ok(finding.telling("cause", underflow).mended_by(remedy));
+            return Ok(blaming(finding, underflow));
         }
         let Some(exact) = in_float64(launched, before, nth)?.filter(|exact| exact.is_finite())
         else {
@@ -84,6 +83,12 @@ impl Watcher<'_> {
             )
             .mended_by(format!("compute in {wider}, or scale the values down")))
     }
+}
+
+/// Gives as the cause a number that became zero.
+pub(super) fn blaming(finding: Finding, underflow: String) -> Finding {
+    let remedy = "compute this in float32, or use a larger epsilon or scale";
+    finding.telling("cause", underflow).mended_by(remedy)
 }
 
 /// The first infinity that the `nth` result is made of, with its sign.

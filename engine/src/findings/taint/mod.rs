@@ -4,6 +4,7 @@
 //! flags through each kernel as it carries marks, and `masking.rs` then clears those that the
 //! values have lost. `sinks.rs` has the places where they count.
 
+mod clearing;
 mod masking;
 mod sinks;
 mod source;
@@ -173,7 +174,7 @@ impl Storage {
     }
 
     /// An op has read it. Whatever that op has not masked is in its own result now.
-    pub(super) fn note_use(&self) {
+    pub(crate) fn note_use(&self) {
         for taint in &mut self.tracking().taints {
             taint.unused.release();
         }
@@ -199,7 +200,18 @@ impl Array {
         Ok(sources)
     }
 
-    /// The first of them that stands for NaN or infinite elements.
+    /// The sources that have an element in it which is bad whatever its value.
+    pub(super) fn wrong_sources(&self) -> Result<Vec<Rc<TaintSource>>> {
+        let mut sources = Vec::new();
+        for source in self.storage.taint_sources() {
+            if self.count_flags(&source)?[1] > 0 {
+                sources.push(source);
+            }
+        }
+        Ok(sources)
+    }
+
+    /// The first source that stands for NaN or infinite elements.
     pub(crate) fn nonfinite_source(&self) -> Result<Option<Rc<TaintSource>>> {
         Ok(self.taint_sources()?.into_iter().find(|it| it.kind() == FindingKind::NonFinite))
     }

@@ -28,7 +28,8 @@ impl Watcher<'_> {
             return Ok(());
         }
         for (nth, input) in launched.inputs.iter().enumerate() {
-            if launched.kernel.controls(nth) && self.op.is_given(&input.storage) {
+            let selects = launched.kernel.controls(nth) && self.op.is_given(&input.storage);
+            if selects && !self.location.is_backward {
                 input.report_taints(&self.deciding_choice(), self.location.place.as_ref())?;
             }
             input.storage.note_use();
@@ -73,6 +74,13 @@ impl Watcher<'_> {
         let mut operands = self.op.tensors.iter().filter(|_| !is_own);
         let mut route =
             operands.find_map(|(_, it)| it.storage().route_of(source)).unwrap_or_default();
+        if self.location.is_backward && !is_own {
+            source.amend(|finding| {
+                if !finding.is_backward {
+                    finding.add("backward", format!("it reaches {}", self.op_name()));
+                }
+            });
+        }
         if let Some(fate) = self.sink(result, flag) {
             return source.report(&fate, place, &route);
         }
@@ -106,7 +114,8 @@ impl Watcher<'_> {
         // An integer is only a cast's `WRONG` value, or else an index or a count.
         let decides =
             result.dtype() == DType::Bool || (result.dtype().is_integral() && flag == SPECIAL);
-        decides.then(|| format!("decides the result of {op}"))
+        // A derivative compares in order to mask.
+        (decides && !self.location.is_backward).then(|| format!("decides the result of {op}"))
     }
 
     /// Completes the finding of a new source, and leaves it for `%why` even if it is dropped later.

@@ -83,6 +83,11 @@ impl TaintSource {
         }
     }
 
+    /// Drops the finding of a backward pass, whose elements then need no other.
+    pub(crate) fn dismiss_if_backward(&self) {
+        self.finding.borrow_mut().take_if(|finding| finding.is_backward);
+    }
+
     pub(crate) fn note_leaf(&self) {
         self.leaves.update(|count| count + 1);
     }

@@ -184,7 +184,9 @@ fn accepted(kind: &str, value: &Value, takes_numbers: bool) -> Option<Value> {
         return Some(Value::List(items));
     }
     let number = match value {
-        Value::Tensor(tensor) if tensor.numel() == 1 => tensor.values().next(),
+        Value::Tensor(tensor) if tensor.numel() == 1 && tensor.storage().has_data() => {
+            tensor.values().next()
+        }
         _ => value.as_scalar(),
     };
     match (kind, value, number) {

@@ -59,6 +59,7 @@ pub(super) static OPS: &[Op] = &[
     .grad_fn("ToCopyBackward0")
     .derivative(identity)
     .only_in_aten()
+    .shown_as("to")
     .aten("_to_copy"),
     Op::composite(
         "to",

@@ -1,5 +1,5 @@
 //! The one door for a result that someone else computed: a worker with real PyTorch, the setting
-//! `fallback`, or a function of the host's. Each gives a [`Computed`] to [`Context::admit`].
+//! `fallback`, a function of the host's, or a watched program.
 
 mod exchange;
 mod handles;
@@ -11,10 +11,11 @@ use marks::MarkSource;
 pub use pytorch::FALLBACK_HINT;
 
 use crate::error::ensure;
+use crate::findings::Watcher;
 use crate::layout::cells::Cells;
 use crate::names::intern;
 use crate::op::ActiveOp;
-use crate::{Args, Callee, Context, Device, Outcome, Remarks, Result, Storage, Value};
+use crate::{Args, Callee, Context, Device, Outcome, Remarks, Result, Storage, Tensor, Value};
 
 /// What someone else made of a call.
 struct Computed {
@@ -23,7 +24,32 @@ struct Computed {
     written: Vec<Storage>,
 }
 
+/// A call that a watched program has made, with the mirrors of its tensors.
+pub(crate) struct Foreign<'a> {
+    pub name: &'a str,
+    pub operands: Vec<(&'static str, Tensor)>,
+    pub written: Vec<Storage>,
+    pub results: &'a [Tensor],
+}
+
 impl Context {
+    /// Takes a call of a watched program. `look` tells the findings what it can of the results.
+    pub(crate) fn admit_seen(
+        &mut self,
+        Foreign { name, operands, written, results }: Foreign,
+        look: impl FnOnce(&mut Watcher) -> Result<()>,
+    ) -> Result<()> {
+        let mut op = ActiveOp::new(Callee::External(name.into()), operands);
+        op.first_serial = results.iter().map(Tensor::serial).fold(op.first_serial, u64::min);
+        let observed = self.observe(op, None, |cx| {
+            let value = results.to_vec().into();
+            cx.note_computed(&value, &written);
+            look(&mut cx.watcher())?;
+            Ok(value)
+        });
+        observed.map(drop)
+    }
+
     /// Makes the arguments of a host's function ready to be read, as the column under way sees
     /// them. Gives the device that they share, where the results belong.
     pub fn prepare_external(&mut self, name: &str, args: &Args) -> Result<Device> {
@@ -72,7 +98,15 @@ impl Context {
         let given = self.watcher().before_external(args)?;
         let Computed { value, written } = compute(self)?;
         marks.apply(&value, &written)?;
+        self.note_computed(&value, &written);
+        if let Some(given) = given {
+            self.watcher().after_external(given, &value)?;
+        }
+        Ok(value)
+    }
 
+    /// Tells the active op what no kernel has told it.
+    fn note_computed(&mut self, value: &Value, written: &[Storage]) {
         let op = self.active_op();
         op.has_read = op.tensors.iter().any(|(name, _)| *name != "out");
         op.has_computed = true;
@@ -82,10 +116,6 @@ impl Context {
                 op.writes.push((tensor.storage(), Cells::Among(tensor.storage_layout())));
             }
         }
-        if let Some(given) = given {
-            self.watcher().after_external(given, &value)?;
-        }
-        Ok(value)
     }
 
     fn remark(&self, label: &'static str, text: String) {

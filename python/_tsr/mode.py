@@ -1,0 +1,218 @@
+"""The dispatch mode, and keeping it out of the program's sight."""
+
+from __future__ import annotations
+
+import contextlib
+import multiprocessing.util
+import os
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch._C._dynamo import eval_frame
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from _tsr import leaving, lifetime, sites, watcher
+from _tsr.elements import is_subclass
+from _tsr.facts import KNOWN, Facts, Kind, facts_of
+from _tsr.hiding import hide_from_dynamo, hide_own_frames, relocate_warning
+from _tsr.history import HISTORY
+from _tsr.judge import JUDGE
+from _tsr.ledger import LEDGER
+
+_next_sequence_number = torch._C._autograd._get_sequence_nr
+_set_eval_frame = eval_frame.set_eval_frame
+
+
+class Watch(TorchDispatchMode):
+    """Each thread has one."""
+
+    supports_higher_order_operators = True
+    is_on = False
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.sequence_number = 0
+        # While it is set, it runs each op in place of the watch.
+        self.tracer: Callable[[Facts, Any, Any], Any] | None = None
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        """PyTorch's way to hide the handler would import all of dynamo, and show in tracebacks."""
+        return False
+
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        return True
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        compiler = _set_eval_frame(None)
+        kwargs = kwargs or {}
+        try:
+            facts = KNOWN.get(id(func))
+            if facts is None:
+                if not isinstance(func, torch._ops.OpOverload):
+                    JUDGE.unseen["HigherOrder"] += 1
+                    return func(*args, **kwargs)
+                facts = facts_of(func)
+            if types and any(map(is_subclass, types)):
+                JUDGE.unseen["Subclass"] += 1
+                return func(*args, **kwargs)
+            if self.tracer is not None:
+                return self.tracer(facts, args, kwargs)
+            if not Watch.is_on:
+                return run(facts, args, kwargs)
+            JUDGE.ops += 1
+            if facts.kind is Kind.METADATA and not JUDGE.is_asked:
+                return facts.run(*args, **kwargs)
+            return self._watch(facts, args, kwargs)
+        except BaseException as error:
+            hide_own_frames(error)
+            raise
+        finally:
+            _set_eval_frame(compiler)
+
+    def _watch(self, facts: Facts, args: Any, kwargs: Any) -> Any:
+        sequel = recorder = None
+        try:
+            # Autograd has made the op's node by now.
+            number = _next_sequence_number()
+            if number != self.sequence_number:
+                self.sequence_number = number
+                sites.remember_forward(number - 1)
+            arguments = dict(zip(facts.parameters, args, strict=False), **kwargs)
+            if JUDGE.is_asked:
+                recorder = watcher.recorder(facts, arguments, HISTORY.records.append)
+            if facts.kind is not Kind.METADATA:
+                sequel = watcher.before(facts, arguments)
+        except Exception as error:
+            watcher.excuse(facts.path, error)
+        try:
+            result = run(facts, args, kwargs)
+        except (IndexError, RuntimeError):
+            leaving.blame_indices(facts.name, args)
+            raise
+        try:
+            if watcher.is_plain(result):
+                if sequel is not None:
+                    sequel(result)
+                if recorder is not None:
+                    recorder(result)
+        except Exception as error:
+            watcher.excuse(facts.path, error)
+        return result
+
+
+def run(facts: Facts, args: Any, kwargs: Any) -> Any:
+    """Runs an op as it would have run without a mode."""
+    if not any(isinstance(it, torch.Tensor) and it.is_complex() for it in args[:2]):
+        return facts.run(*args, **kwargs)
+    # A kernel may make lazy conjugates of its own, and in a mode nothing would resolve them.
+    keys, guard = torch._C.DispatchKey, torch._C._SetExcludeDispatchKeyGuard
+    with guard(keys.Conjugate, False), guard(keys.Negative, False):
+        return facts.run(*args, **kwargs)
+
+
+hide_from_dynamo(Watch.__torch_dispatch__)
+_undo = contextlib.ExitStack()
+
+
+def is_watching() -> bool:
+    return Watch.is_on
+
+
+def own_mode() -> Watch | None:
+    """That of this thread."""
+    modes = map(torch._C._get_dispatch_stack_at, range(torch._C._len_torch_dispatch_stack()))
+    return next((mode for mode in modes if isinstance(mode, Watch)), None)
+
+
+@contextlib.contextmanager
+def entered() -> Iterator[Watch]:
+    """Puts a mode on this thread, unless it has one.
+
+    Entering it with `with` would also set flags for the whole process, which turn compilation off.
+    """
+    mode = own_mode()
+    if mode is not None:
+        yield mode
+        return
+    mode = Watch()
+    torch._C._push_on_torch_dispatch_stack(mode)
+    try:
+        yield mode
+    finally:
+        depth = torch._C._len_torch_dispatch_stack()
+        if depth and torch._C._get_dispatch_stack_at(depth - 1) is mode:
+            torch._C._pop_torch_dispatch_stack(None)
+
+
+def start() -> None:
+    """Watches this thread, and those that are started from now on."""
+    Watch.is_on = JUDGE.has_watched = True
+    _undo.enter_context(entered())
+    leaving.wrap_exits(_patch)
+    _patch(warnings, "_showwarnmsg", lambda show: relocate_warning(show, globals()))
+    _patch(threading.Thread, "_bootstrap_inner", _watching_thread)
+    if threading.current_thread() is not threading.main_thread():
+        JUDGE.unseen["Thread"] += 1
+
+
+def stop() -> None:
+    Watch.is_on = False
+    _undo.close()
+    # Nothing will see these being written.
+    for key, entry in list(LEDGER.entries.items()):
+        if entry.allocation is not None:
+            LEDGER.drop(key)
+
+
+def _patch(owner: Any, name: str, wrap: Callable[[Any], Any]) -> None:
+    if name in vars(owner):
+        _undo.callback(setattr, owner, name, vars(owner)[name])
+    else:
+        _undo.callback(delattr, owner, name)
+    setattr(owner, name, wrap(getattr(owner, name)))
+
+
+def _watching_thread(
+    bootstrap: Callable[[threading.Thread], None],
+) -> Callable[[threading.Thread], None]:
+    def watching(thread: threading.Thread) -> None:
+        with entered():
+            bootstrap(thread)
+
+    return watching
+
+
+def _pass_higher_order_ops() -> None:
+    """An older PyTorch wants a rule for this mode from each such op, even those yet to be made."""
+
+    def allow(op: Any) -> None:
+        op.python_key_table[Watch] = lambda mode, *args, **kwargs: mode.__torch_dispatch__(
+            op, (), args, kwargs
+        )
+
+    def make(op: Any, *args: Any, **kwargs: Any) -> None:
+        initialize(op, *args, **kwargs)
+        allow(op)
+
+    initialize = torch._ops.HigherOrderOperator.__init__
+    torch._ops.HigherOrderOperator.__init__ = make
+    for op in torch._ops._higher_order_ops.values():
+        allow(op)
+
+
+def _leave_with_process(_: object) -> None:
+    """A forked child of multiprocessing runs no `atexit`."""
+    if Watch.is_on:
+        multiprocessing.util.Finalize(None, lifetime.leave_run, exitpriority=-sys.maxsize)
+
+
+if not hasattr(TorchDispatchMode, "supports_higher_order_operators"):
+    _pass_higher_order_ops()
+os.register_at_fork(after_in_child=JUDGE.after_fork)
+multiprocessing.util.register_after_fork(JUDGE, _leave_with_process)

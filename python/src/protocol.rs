@@ -1,0 +1,134 @@
+//! The messages between a watched process and its judge. Each is the header of a frame, whose
+//! blobs are the elements of tensors.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use tsr_engine::watch::{Allocation, Exit, SeenCall, SeenTensor, Standing, StorageId};
+use tsr_lang::Warning;
+
+use crate::Allowance;
+use crate::site::Site;
+
+/// What all the processes of one run share. They pass it on in the variable `TSR_WATCH`.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Run {
+    /// The `tsr` that judges.
+    pub binary: PathBuf,
+    /// See [`Journal`](crate::journal::Journal).
+    pub journal: PathBuf,
+    pub denied: Vec<String>,
+    pub allowed: Vec<Allowance>,
+    /// Whether findings are coloured, unless that is left to where they go.
+    pub color: Option<bool>,
+    /// Whether `tsr python` waits, to report from the journal itself.
+    pub is_awaited: bool,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Request {
+    /// Only the last has an answer.
+    pub messages: Vec<Message>,
+    /// Whether the program may ask for marks.
+    pub keeps_marks: bool,
+    pub width: usize,
+    pub color: bool,
+}
+
+#[derive(Deserialize)]
+pub(crate) enum Message {
+    Join(Run),
+    Allocate(Allocation, Site),
+    Release(StorageId),
+    Overwrite(SeenTensor),
+    Dismiss(SeenTensor),
+    /// Asks for each view whether an op may read it without being judged.
+    AreSound(Vec<SeenTensor>),
+    Judge(Box<SeenCall>, Site, Calls),
+    Leave(SeenTensor, Exit, Site),
+    Settle,
+    Look(Question, Vec<SeenTensor>, Calls),
+    Trace(Calls, Option<String>),
+    /// Adds to the journal. If the flag is set, the run ends, and the answer sums it up.
+    Close(Tally, bool),
+}
+
+/// Earlier calls, without their elements.
+pub(crate) type Calls = Vec<(SeenCall, Site)>;
+
+/// It is about the last tensor, or the last two. Any before those only bring elements.
+#[derive(Deserialize)]
+pub(crate) enum Question {
+    Uninitialized,
+    MemoryFormat,
+    /// With the name of the device.
+    Values(String),
+    Layout(String),
+    Why,
+    Diff([String; 2], Tolerance),
+    AssertSame(Tolerance),
+}
+
+#[derive(Clone, Copy, Deserialize)]
+pub(crate) struct Tolerance {
+    pub rtol: f64,
+    pub atol: f64,
+}
+
+/// What a process has watched.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Tally {
+    pub ops: usize,
+    pub unseen: BTreeMap<Unseen, usize>,
+}
+
+/// Something that ran, and was not checked.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Unseen {
+    Compiled,
+    HigherOrder,
+    Subclass,
+    Layout,
+    Foreign,
+    Thread,
+    Fault,
+}
+
+#[derive(Default, Serialize)]
+pub(crate) struct Reply {
+    pub answer: Option<Answer>,
+    /// A message could not be served.
+    pub error: Option<String>,
+    pub standings: Vec<(StorageId, Standing)>,
+    pub findings: Vec<Told>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(crate) enum Answer {
+    Flags(Vec<bool>),
+    /// The bytes are the frame's blob.
+    Blob,
+    Name(&'static str),
+    Shown(Shown),
+    Verdict {
+        holds: bool,
+        message: String,
+    },
+}
+
+/// A document, in both of its forms.
+#[derive(Serialize)]
+pub(crate) struct Shown {
+    pub text: String,
+    pub html: String,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Told {
+    pub finding: Warning,
+    pub text: String,
+    /// False if another process of the run has reported it.
+    pub is_news: bool,
+}
