@@ -75,7 +75,7 @@ class Call:
         if LEDGER.entries:
             self._consult_ledger()
         if facts.sums and not self.is_moving():
-            self.recomputes = screens.is_worth_recomputing(facts, self.read())
+            self.recomputes = screens.is_worth_recomputing(facts, self.operands[0][1], self.read())
         if facts.updates and self.operands and self.operands[0][1].dtype in HALVES:
             self.update = streaks.Update(facts, self.operands[0][1], self.read())
         if facts.written:

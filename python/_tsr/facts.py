@@ -59,6 +59,8 @@ SCATTERING_SUMS = _any_of(
 )
 SUMS = _any_of("sum nansum mean linalg_vector_norm norm dot mv mm bmm addmm matmul linear")
 UPDATERS = _any_of("(add|sub|mul|div|lerp|addcmul|addcdiv)_?")
+# With a number between these sizes, the op makes neither inf nor NaN in float32.
+HARMLESS_NUMBERS = {"add": (0, 1e9), "sub": (0, 1e9), "mul": (1e-30, 1), "div": (1, 1e30)}
 # All results but the first are kept for the backward pass, and may be partly unwritten.
 STATISTICIANS = _any_of(
     """_?native_.* _scaled_dot_product.* _?(cudnn|miopen|mkldnn)_.* _ctc_loss _embedding_bag.*
@@ -101,6 +103,7 @@ class Facts:
         self.sums = self.scatters_sums or (is_among(SUMS) and not self.outs)
         self.computes = not (self.converts or self.moves or is_among(BOUNDED)) or self.sums
         self.updates = is_among(UPDATERS)
+        self.harmless = HARMLESS_NUMBERS.get(name.removesuffix("_")) if self.is_aten else None
         self.keeps_statistics = is_among(STATISTICIANS) and "backward" not in name
 
         is_whole = overload.has_kernel_for_dispatch_key(
@@ -119,7 +122,22 @@ class Facts:
             self.kind = Kind.FOREACH
         else:
             self.kind = Kind.ORDINARY
+        self.routine_dtypes = self._routine_dtypes()
         self._items: dict[tuple[bool, ...], Facts | None] = {}
+
+    def _routine_dtypes(self) -> frozenset[torch.dtype]:
+        """With operands of only these, no test is needed but that for NaN and inf."""
+        is_special = self.converts or self.scatters_sums or self.may_view or self.name == "arange"
+        # A list of tensors could hold the target.
+        is_special |= bool(self.written) and not self.is_pointwise
+        if self.kind is not Kind.ORDINARY or is_special or self.written - {"self"}:
+            return frozenset()
+        dtypes = {torch.float32, torch.float64, torch.bool}
+        if not self.updates:
+            dtypes.add(torch.bfloat16)
+        if not self.is_pointwise:
+            dtypes |= {torch.float16, torch.int64}
+        return frozenset(dtypes)
 
     def of_item(self, args: list[Any]) -> Facts | None:
         """The op that this `_foreach_` op applies to each tensor, if one takes `args` in order."""

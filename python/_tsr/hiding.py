@@ -32,13 +32,14 @@ def hide_from_dynamo(function: Callable[..., Any]) -> None:
         )
 
 
-def relocate_warning(show: Callable[[Any], None], runner: dict[str, Any]) -> Callable[[Any], None]:
-    """A kernel's warning names the innermost Python frame, which has the globals `runner`."""
+def relocate_warning(show: Callable[[Any], None], runners: list[dict[str, Any]]) -> Callable[[Any], None]:
+    """A kernel's warning names the innermost Python frame, which has one of these globals."""
 
     def relocating(warning: Any) -> None:
         frames = owners.frames(sys._getframe())
         frame = next((it for it in frames if AUTHORS[it.f_code.co_filename] != OURS), None)
-        if warning.filename != runner["__file__"] or frame is None:
+        runner = next((it for it in runners if it["__file__"] == warning.filename), None)
+        if runner is None or frame is None:
             show(warning)
             return
         runner.pop("__warningregistry__", None)

@@ -15,23 +15,26 @@ import torch
 from torch._C._dynamo import eval_frame
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from _tsr import leaving, lifetime, sites, watcher
+from _tsr import leaving, lifetime, routine, sites, watcher
 from _tsr.elements import is_subclass
 from _tsr.facts import KNOWN, Facts, Kind, facts_of
 from _tsr.hiding import hide_from_dynamo, hide_own_frames, relocate_warning
 from _tsr.history import HISTORY
 from _tsr.judge import JUDGE
 from _tsr.ledger import LEDGER
+from _tsr.screens import skips_recomputing
 
 _next_sequence_number = torch._C._autograd._get_sequence_nr
 _set_eval_frame = eval_frame.set_eval_frame
+_METADATA = Kind.METADATA
+# A thread may outlive the watch, and keeps its mode.
+_is_on = False
 
 
 class Watch(TorchDispatchMode):
     """Each thread has one."""
 
     supports_higher_order_operators = True
-    is_on = False
 
     def __init__(self) -> None:
         super().__init__()
@@ -63,11 +66,23 @@ class Watch(TorchDispatchMode):
                 return func(*args, **kwargs)
             if self.tracer is not None:
                 return self.tracer(facts, args, kwargs)
-            if not Watch.is_on:
+            if not _is_on:
                 return run(facts, args, kwargs)
             JUDGE.ops += 1
-            if facts.kind is Kind.METADATA and not JUDGE.is_asked:
+            if facts.kind is _METADATA and not JUDGE.is_asked:
                 return facts.run(*args, **kwargs)
+            # Autograd has made the op's node by now.
+            number = _next_sequence_number()
+            if number != self.sequence_number:
+                self.sequence_number = number
+                sites.remember_forward(number - 1, sys._getframe().f_back)
+            if (
+                facts.routine_dtypes
+                and not JUDGE.is_asked
+                and routine.is_routine(facts, args, kwargs)
+                and (not facts.sums or skips_recomputing(facts, args[0], sys._getframe().f_back))
+            ):
+                return routine.run(facts, args, kwargs)
             return self._watch(facts, args, kwargs)
         except BaseException as error:
             hide_own_frames(error)
@@ -78,11 +93,6 @@ class Watch(TorchDispatchMode):
     def _watch(self, facts: Facts, args: Any, kwargs: Any) -> Any:
         sequel = recorder = None
         try:
-            # Autograd has made the op's node by now.
-            number = _next_sequence_number()
-            if number != self.sequence_number:
-                self.sequence_number = number
-                sites.remember_forward(number - 1)
             arguments = dict(zip(facts.parameters, args, strict=False), **kwargs)
             if JUDGE.is_asked:
                 recorder = watcher.recorder(facts, arguments, HISTORY.records.append)
@@ -121,7 +131,7 @@ _undo = contextlib.ExitStack()
 
 
 def is_watching() -> bool:
-    return Watch.is_on
+    return _is_on
 
 
 def own_mode() -> Watch | None:
@@ -152,17 +162,19 @@ def entered() -> Iterator[Watch]:
 
 def start() -> None:
     """Watches this thread, and those that are started from now on."""
-    Watch.is_on = JUDGE.has_watched = True
+    global _is_on
+    _is_on = JUDGE.has_watched = True
     _undo.enter_context(entered())
     leaving.wrap_exits(_patch)
-    _patch(warnings, "_showwarnmsg", lambda show: relocate_warning(show, globals()))
+    _patch(warnings, "_showwarnmsg", lambda show: relocate_warning(show, [globals(), vars(routine)]))
     _patch(threading.Thread, "_bootstrap_inner", _watching_thread)
     if threading.current_thread() is not threading.main_thread():
         JUDGE.unseen["Thread"] += 1
 
 
 def stop() -> None:
-    Watch.is_on = False
+    global _is_on
+    _is_on = False
     _undo.close()
     # Nothing will see these being written.
     for key, entry in list(LEDGER.entries.items()):
@@ -208,7 +220,7 @@ def _pass_higher_order_ops() -> None:
 
 def _leave_with_process(_: object) -> None:
     """A forked child of multiprocessing runs no `atexit`."""
-    if Watch.is_on:
+    if _is_on:
         multiprocessing.util.Finalize(None, lifetime.leave_run, exitpriority=-sys.maxsize)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
+from types import FrameType
 from typing import Any
 
 import torch
@@ -13,6 +14,7 @@ from _tsr.elements import FLOATS, HALVES, NAN, View, is_spaced, level, level_of_
 from _tsr.facts import Facts
 
 NARROW_INTEGERS = frozenset([torch.uint8, torch.int8, torch.int16, torch.int32])
+NARROW_FLOATS = HALVES | {torch.float32}
 INTEGERS = NARROW_INTEGERS | {torch.int64}
 # Up to these, a float holds every whole number.
 EXACT_LIMITS = {
@@ -25,17 +27,18 @@ EXACT_LIMITS = {
 GREATEST_THAT_VANISHES = 3e-8
 MAX_RECOMPUTED = 1 << 24
 MAX_SITES = 1 << 14
+DUE = frozenset(8**power for power in range(20))
 
 _tries: dict[Hashable, int] = {}
 
 
 def is_due(*what: Hashable) -> bool:
-    """Whether to try a costly test now. Each line gets it at its 1st, 2nd, 4th, 8th… call."""
+    """Whether to try a costly test now. Each line gets it at its 1st, 8th, 64th… call."""
     if len(_tries) > MAX_SITES:
         _tries.clear()
-    key = sites.caller(), what
+    key = sites.line_of(sites.calling_frame()), what
     count = _tries[key] = _tries.get(key, 0) + 1
-    return count & (count - 1) == 0
+    return count in DUE
 
 
 def makes_nonfinite(
@@ -130,9 +133,22 @@ def is_far_from_float64(facts: Facts, arguments: dict[str, Any], result: Tensor)
     return bool(((result.cpu().double() - exact).abs() > allowed).any().item())
 
 
-def is_worth_recomputing(facts: Facts, operands: list[Tensor]) -> bool:
-    dtype, size = operands[0].dtype, sum(operand.numel() for operand in operands)
-    if not (dtype in HALVES or dtype is torch.float32) or not 0 < size <= MAX_RECOMPUTED:
-        return False
+def is_worth_recomputing(facts: Facts, first: Tensor, operands: list[Tensor]) -> bool:
+    size = sum(operand.numel() for operand in operands)
     # A running total stalls late, so a small one is always tried.
-    return (facts.scatters_sums and size <= 4096) or is_due(facts, dtype, size.bit_length())
+    is_wanted = (facts.scatters_sums and size <= 4096) or is_due(*_kind_of_sum(facts, first))
+    return is_wanted and first.dtype in NARROW_FLOATS and 0 < size <= MAX_RECOMPUTED
+
+
+def skips_recomputing(facts: Facts, first: Tensor, frame: FrameType | None) -> bool:
+    """Counts the call, unless the test is due: `is_worth_recomputing` will count that one."""
+    key = sites.line_of(frame), _kind_of_sum(facts, first)
+    count = _tries.get(key, 0) + 1
+    if count not in DUE:
+        _tries[key] = count
+        return True
+    return False
+
+
+def _kind_of_sum(facts: Facts, first: Tensor) -> tuple[Hashable, ...]:
+    return facts, first.dtype, first.numel().bit_length()

@@ -10,7 +10,7 @@ import sys
 import sysconfig
 from collections.abc import Callable
 from types import CodeType, FrameType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
@@ -71,44 +71,54 @@ def _command() -> str | None:
     return sys.orig_argv[-len(sys.argv)] if sys.argv[:1] == ["-c"] else None
 
 
-def caller() -> tuple[int, int]:
-    """Tells the line that called an op from other lines, and no more."""
-    frame: FrameType | None = sys._getframe(2)
+def calling_frame() -> FrameType | None:
+    """The frame that called the op. A backward pass on a GPU has none."""
+    frame: FrameType | None = sys._getframe(1)
     while frame is not None and AUTHORS[frame.f_code.co_filename] == OURS:
         frame = frame.f_back
+    return frame
+
+
+def line_of(frame: FrameType | None) -> tuple[int, int]:
+    """Tells the line that a frame is at from other lines, and no more."""
     return (0, 0) if frame is None else (id(frame.f_code), frame.f_lasti)
 
 
 def capture(boundary: CodeType | None = None) -> Site:
     """The site of the op that is running. Frames from `boundary` outwards are left out."""
-    frame: FrameType | None = sys._getframe(1)
-    user = library = entry = module = None
-    offset = library_offset = 0
-    best = PYTHON
+    return Site(*_walk(calling_frame(), boundary))
+
+
+def _walk(frame: FrameType | None, boundary: CodeType | None) -> tuple[Any, ...]:
+    """Gives the fields of a site. Every op that needs a gradient comes here."""
+    library = entry = module = None
+    library_offset, best, authors = 0, PYTHON, AUTHORS
     while frame is not None and (code := frame.f_code) is not boundary:
-        if code is CALL_OF_MODULE:
-            module = module or owners.label(frame)
-            entry = code
-        elif user is None:
-            author = AUTHORS[code.co_filename]
-            if author == USER:
-                user, offset = code, frame.f_lasti
-            elif author > PYTHON:
-                entry = code
-                if author > best:
-                    best, library, library_offset = author, code, frame.f_lasti
-        if module is not None and user is not None:
+        author = authors[code.co_filename]
+        if author == USER:
             break
+        if author > PYTHON:
+            entry = code
+            if code is CALL_OF_MODULE:
+                module = module or owners.label(frame)
+            elif author > best:
+                best, library, library_offset = author, code, frame.f_lasti
         frame = frame.f_back
-    return Site(user, offset, library, library_offset, entry, module)
+    else:
+        return None, 0, library, library_offset, entry, module
+    own, offset = code, frame.f_lasti
+    while module is None and frame is not None and (code := frame.f_code) is not boundary:
+        module = owners.label(frame) if code is CALL_OF_MODULE else None
+        frame = frame.f_back
+    return own, offset, library, library_offset, entry, module
 
 
 # The site of the forward op of each recent autograd node, at its sequence number.
-_forward: list[tuple[int, Site] | None] = [None] * MAX_NODES
+_forward: list[tuple[int, tuple[Any, ...]] | None] = [None] * MAX_NODES
 
 
-def remember_forward(sequence_number: int) -> None:
-    _forward[sequence_number % MAX_NODES] = sequence_number, capture()
+def remember_forward(sequence_number: int, frame: FrameType | None) -> None:
+    _forward[sequence_number % MAX_NODES] = sequence_number, _walk(frame, None)
 
 
 def current() -> tuple[Site, str | None]:
@@ -122,7 +132,7 @@ def current() -> tuple[Site, str | None]:
         return capture(), None
     known = _forward[node._sequence_nr() % MAX_NODES]
     is_known = known is not None and known[0] == node._sequence_nr()
-    site = known[1] if known and is_known else capture()
+    site = Site(*known[1]) if known and is_known else capture()
     return (within._replace(module=site.module) if within.code else site), node.name()
 
 

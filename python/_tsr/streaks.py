@@ -29,7 +29,7 @@ class Update:
     """One op that adds to or scales `tensor`, in place or not. It is made before the op runs."""
 
     def __init__(self, facts: Facts, tensor: Tensor, operands: list[Tensor]) -> None:
-        self._line = facts, sites.caller()
+        self._line = facts, sites.line_of(sites.calling_frame())
         self._key = self._line, tensor.storage_offset()
         self._inherited = inherited(operands)
         self._count = _streaks.get(tensor.untyped_storage(), {}).get(self._key, 0) + 1

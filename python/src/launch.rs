@@ -35,6 +35,7 @@ const FILES: &[(&str, &str)] = embedded![
     "_tsr/owners.py",
     "_tsr/plugin.py",
     "_tsr/questions.py",
+    "_tsr/routine.py",
     "_tsr/screens.py",
     "_tsr/sites.py",
     "_tsr/startup/sitecustomize.py",
