@@ -164,9 +164,9 @@ class Call:
         converts = facts.converts and self.operands and self.operands[-1][1].dtype is not dtype
         if facts.name == "copy_" and dtype in HALVES:
             streaks.pass_on(streaks.inherited([it for _, it in self.operands]), result)
-        if facts.computes or converts or self.has_explained:
-            if any(level(it) != FINITE and self._is_unexplained(it) for it in results):
-                return True
+        checked = results if facts.computes or converts or self.has_explained else []
+        if any(level(it) != FINITE and self._is_unexplained(it) for it in checked):
+            return True
         if converts and screens.may_not_fit(self.operands[-1][1], dtype):
             return True
         if facts.is_pointwise:

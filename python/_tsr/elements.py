@@ -127,3 +127,10 @@ def tensors_in(value: object) -> list[Tensor]:
     if isinstance(value, list | tuple):
         return [tensor for item in value for tensor in tensors_in(item)]
     return []
+
+
+def is_plain(result: object) -> bool:
+    """Under another mode, such as that of fake tensors, any op may give a subclass."""
+    if type(result) is Tensor:
+        return has_memory(result)
+    return all(not is_subclass(type(it)) and has_memory(it) for it in tensors_in(result))

@@ -106,15 +106,17 @@ class Facts:
         self.harmless = HARMLESS_NUMBERS.get(name.removesuffix("_")) if self.is_aten else None
         self.keeps_statistics = is_among(STATISTICIANS) and "backward" not in name
 
-        is_whole = overload.has_kernel_for_dispatch_key(
-            torch._C.DispatchKey.CompositeImplicitAutograd
-        )
-        is_view = self.may_view and not is_whole
+        is_view = self.may_view and not _is_composite(overload)
         if is_among(ALLOCATORS) and not self.outs:
             self.kind = Kind.ALLOCATES
         elif is_among(RESIZERS):
             self.kind = Kind.RESIZES
-        elif is_view or is_among(METADATA) or torch.Tag.inplace_view in overload.tags or UNWATCHED_LIBRARIES.fullmatch(library):
+        elif (
+            is_view
+            or is_among(METADATA)
+            or torch.Tag.inplace_view in overload.tags
+            or UNWATCHED_LIBRARIES.fullmatch(library)
+        ):
             self.kind = Kind.METADATA
         elif name == "_amp_foreach_non_finite_check_and_unscale_":
             self.kind = Kind.UNSCALES
@@ -124,6 +126,10 @@ class Facts:
             self.kind = Kind.ORDINARY
         self.routine_dtypes = self._routine_dtypes()
         self._items: dict[tuple[bool, ...], Facts | None] = {}
+
+    def named(self, args: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
+        """The arguments of a call, by the names of their parameters."""
+        return dict(zip(self.parameters, args, strict=False), **kwargs)
 
     def _routine_dtypes(self) -> frozenset[torch.dtype]:
         """With operands of only these, no test is needed but that for NaN and inf."""
@@ -149,6 +155,14 @@ class Facts:
             fitting = (overload for overload in overloads if _takes(overload, key))
             self._items[key] = next(map(facts_of, fitting), None)
         return self._items[key]
+
+
+def _is_composite(overload: Overload) -> bool:
+    name, key = overload.name(), torch._C.DispatchKey.CompositeImplicitAutograd
+    return bool(
+        torch._C._dispatch_has_kernel(name)
+        and torch._C._dispatch_has_kernel_for_dispatch_key(name, key)
+    )
 
 
 def _takes(overload: Overload, are_tensors: tuple[bool, ...]) -> bool:

@@ -32,7 +32,9 @@ def hide_from_dynamo(function: Callable[..., Any]) -> None:
         )
 
 
-def relocate_warning(show: Callable[[Any], None], runners: list[dict[str, Any]]) -> Callable[[Any], None]:
+def relocate_warning(
+    show: Callable[[Any], None], runners: list[dict[str, Any]]
+) -> Callable[[Any], None]:
     """A kernel's warning names the innermost Python frame, which has one of these globals."""
 
     def relocating(warning: Any) -> None:

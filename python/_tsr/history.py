@@ -5,14 +5,14 @@ from __future__ import annotations
 import struct
 import weakref
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, UntypedStorage
 
 from _tsr import sites
-from _tsr.elements import View, dtype_name
+from _tsr.elements import View, dtype_name, has_memory, tensors_in
 from _tsr.facts import Facts
 from _tsr.judge import Json
 
@@ -78,6 +78,23 @@ def begin(facts: Facts, arguments: dict[str, Any]) -> Record:
 
     arguments = {name: detached(name, value) for name, value in arguments.items()}
     return Record(facts, arguments, operands, [], devices[-1], *sites.current())
+
+
+def recorder(
+    facts: Facts, arguments: dict[str, Any], keep: Callable[[Record], None]
+) -> Callable[[Any], None]:
+    """Gives what completes the record of an op."""
+    given = tensors_in(list(arguments.values()))
+    if not all(map(has_memory, given)):
+        arguments = {}
+    record = begin(facts, arguments)
+    targets = tensors_in([it for name, it in arguments.items() if name in facts.written])
+
+    def complete(result: object) -> None:
+        record.results.extend(View.of(it) for it in tensors_in(result) or targets)
+        keep(record)
+
+    return complete
 
 
 def _bits(number: float) -> int:

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch._C._dynamo import eval_frame
 
 from _tsr import sites, watcher
-from _tsr.elements import FLOATS, View, raw_bytes, tensors_in
+from _tsr.elements import FLOATS, View, is_plain, raw_bytes, tensors_in
 from _tsr.hiding import hide_from_dynamo, hide_own_frames
 from _tsr.judge import JUDGE, Json
 from _tsr.ledger import LEDGER, Standing
@@ -42,7 +42,9 @@ def _wrapped(way: Json, function: Callable[..., Any]) -> Callable[..., Any]:
     def leaving(tensor: Tensor, *args: Any, **kwargs: Any) -> Any:
         compiler = eval_frame.set_eval_frame(None)
         try:
-            _leave(tensor, way)
+            # Printing turns every mode off, and then reads the elements in the other ways.
+            if torch._C._len_torch_dispatch_stack():
+                _leave(tensor, way)
             return function(tensor, *args, **kwargs)
         except BaseException as error:
             hide_own_frames(error)
@@ -66,9 +68,7 @@ def _leave(tensor: Tensor, way: Json) -> None:
         return
     try:
         with unwatched():
-            if not watcher.is_plain(tensor) or torch._C._functorch.is_functorch_wrapped_tensor(
-                tensor
-            ):
+            if not is_plain(tensor) or torch._C._functorch.is_functorch_wrapped_tensor(tensor):
                 return
             # Unwritten elements may be shown, saved, or handed to NumPy to be written.
             if isinstance(way, dict):

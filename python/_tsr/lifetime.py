@@ -13,10 +13,8 @@ import sys
 import sysconfig
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from importlib.machinery import ModuleSpec
-from types import ModuleType
-from typing import Any
 
+from _tsr.importing import after_import
 from _tsr.judge import JUDGE, Json, JudgeError, write_to_terminal
 
 KINDS = ["uninit-read", "overlap", "resized-out", "nonfinite", "precision", "lossy-cast"]
@@ -42,16 +40,13 @@ def join_run() -> None:
     JUDGE.join(run)
     # As the first to be registered, it runs after the program's own.
     atexit.register(leave_run)
-    if "torch" in sys.modules:
-        _start()
-    else:
-        sys.meta_path.insert(0, _TorchFinder())
+    after_import("torch", _start)
 
 
 def leave_run() -> None:
     is_main = JUDGE.run.get("main") == os.getpid()
-    if "_tsr.mode" in sys.modules:
-        _stop()
+    if mode := sys.modules.get("_tsr.mode"):
+        mode.stop()
     if not is_main and not JUDGE.ops and not JUDGE.unseen:
         return
     try:
@@ -101,7 +96,7 @@ def watching(
                 JUDGE.ask("Settle")
                 verdict.is_clear = not any(it.denied for it in JUDGE.findings[earlier:])
             else:
-                _stop()
+                mode.stop()
                 summary = JUDGE.close(ends_run=True)
                 JUDGE.disconnect()
                 verdict.is_clear = summary["holds"]
@@ -149,39 +144,3 @@ def _start() -> None:
     except Exception as error:
         JUDGE.unseen["Fault"] += 1
         write_to_terminal(f"tsr: cannot watch this version of torch: {error!r}\n")
-
-
-def _stop() -> None:
-    from _tsr import mode
-
-    mode.stop()
-    if dynamo := sys.modules.get("torch._dynamo.utils"):
-        JUDGE.unseen += type(JUDGE.unseen)(
-            Compiled=dynamo.counters["stats"].get("unique_graphs", 0)
-        )
-
-
-class _TorchFinder:
-    """Starts the watch as soon as the program has imported torch."""
-
-    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
-        if name != "torch":
-            return None
-        sys.meta_path.remove(self)
-        try:
-            spec = importlib.util.find_spec(name)
-        finally:
-            # The program may only be asking whether there is a torch.
-            sys.meta_path.insert(0, self)
-        if spec is None or spec.loader is None:
-            return spec
-        loader, execute = spec.loader, spec.loader.exec_module
-
-        def execute_and_watch(module: ModuleType) -> None:
-            del loader.exec_module
-            execute(module)
-            sys.meta_path.remove(self)
-            _start()
-
-        loader.exec_module = execute_and_watch  # type: ignore[method-assign]
-        return spec

@@ -12,7 +12,8 @@ from IPython.core.error import UsageError
 from torch import Tensor
 
 import tsr
-from _tsr import lifetime, questions, sites, watcher
+from _tsr import lifetime, questions, sites
+from _tsr.elements import is_plain
 from _tsr.judge import JudgeError
 from _tsr.questions import Report
 
@@ -51,7 +52,7 @@ def _name_of_cell(shell: Any, file: str) -> str | None:
 
 
 def _picture(tensor: Tensor) -> str | None:
-    if not watcher.is_plain(tensor) or tensor.numel() > MAX_PICTURED:
+    if not is_plain(tensor) or tensor.numel() > MAX_PICTURED:
         return None
     try:
         return str(questions.ask({"Values": str(tensor.device)}, tensor)["html"])

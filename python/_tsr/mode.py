@@ -15,8 +15,8 @@ import torch
 from torch._C._dynamo import eval_frame
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from _tsr import leaving, lifetime, routine, sites, watcher
-from _tsr.elements import is_subclass
+from _tsr import history, leaving, lifetime, older, routine, sites, watcher
+from _tsr.elements import is_plain, is_subclass
 from _tsr.facts import KNOWN, Facts, Kind, facts_of
 from _tsr.hiding import hide_from_dynamo, hide_own_frames, relocate_warning
 from _tsr.history import HISTORY
@@ -24,8 +24,13 @@ from _tsr.judge import JUDGE
 from _tsr.ledger import LEDGER
 from _tsr.screens import skips_recomputing
 
+# It runs an op, given its positional and its keyword arguments.
+Runner = Callable[[Facts, Any, Any], Any]
+
 _next_sequence_number = torch._C._autograd._get_sequence_nr
 _set_eval_frame = eval_frame.set_eval_frame
+_modes_below = torch._C._len_torch_dispatch_stack
+_cuda = torch.cuda
 _METADATA = Kind.METADATA
 # A thread may outlive the watch, and keeps its mode.
 _is_on = False
@@ -40,7 +45,7 @@ class Watch(TorchDispatchMode):
         super().__init__()
         self.sequence_number = 0
         # While it is set, it runs each op in place of the watch.
-        self.tracer: Callable[[Facts, Any, Any], Any] | None = None
+        self.tracer: Runner | None = None
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -55,65 +60,79 @@ class Watch(TorchDispatchMode):
         compiler = _set_eval_frame(None)
         kwargs = kwargs or {}
         try:
-            facts = KNOWN.get(id(func))
-            if facts is None:
-                if not isinstance(func, torch._ops.OpOverload):
-                    JUDGE.unseen["HigherOrder"] += 1
-                    return func(*args, **kwargs)
-                facts = facts_of(func)
-            if types and any(map(is_subclass, types)):
-                JUDGE.unseen["Subclass"] += 1
-                return func(*args, **kwargs)
-            if self.tracer is not None:
-                return self.tracer(facts, args, kwargs)
-            if not _is_on:
-                return run(facts, args, kwargs)
-            JUDGE.ops += 1
-            if facts.kind is _METADATA and not JUDGE.is_asked:
-                return facts.run(*args, **kwargs)
-            # Autograd has made the op's node by now.
-            number = _next_sequence_number()
-            if number != self.sequence_number:
-                self.sequence_number = number
-                sites.remember_forward(number - 1, sys._getframe().f_back)
-            if (
-                facts.routine_dtypes
-                and not JUDGE.is_asked
-                and routine.is_routine(facts, args, kwargs)
-                and (not facts.sums or skips_recomputing(facts, args[0], sys._getframe().f_back))
-            ):
-                return routine.run(facts, args, kwargs)
-            return self._watch(facts, args, kwargs)
+            try:
+                runner = self._choose_runner(func, types, args, kwargs)
+            except Exception as error:
+                runner = None
+                watcher.excuse(str(func), error)
+            if runner is None:
+                return getattr(func, "_op", func)(*args, **kwargs)
+            return runner(KNOWN[id(func)], args, kwargs)
         except BaseException as error:
             hide_own_frames(error)
             raise
         finally:
             _set_eval_frame(compiler)
 
-    def _watch(self, facts: Facts, args: Any, kwargs: Any) -> Any:
-        sequel = recorder = None
-        try:
-            arguments = dict(zip(facts.parameters, args, strict=False), **kwargs)
-            if JUDGE.is_asked:
-                recorder = watcher.recorder(facts, arguments, HISTORY.records.append)
-            if facts.kind is not Kind.METADATA:
-                sequel = watcher.before(facts, arguments)
-        except Exception as error:
-            watcher.excuse(facts.path, error)
-        try:
-            result = run(facts, args, kwargs)
-        except (IndexError, RuntimeError):
-            leaving.blame_indices(facts.name, args)
-            raise
-        try:
-            if watcher.is_plain(result):
-                if sequel is not None:
-                    sequel(result)
-                if recorder is not None:
-                    recorder(result)
-        except Exception as error:
-            watcher.excuse(facts.path, error)
-        return result
+    def _choose_runner(self, func: Any, types: Any, args: Any, kwargs: Any) -> Runner | None:
+        """`None` if the op is only to be passed on."""
+        facts = KNOWN.get(id(func))
+        if facts is None:
+            if not isinstance(func, torch._ops.OpOverload):
+                JUDGE.unseen["HigherOrder"] += 1
+                return None
+            facts = facts_of(func)
+        if types and any(map(is_subclass, types)):
+            JUDGE.unseen["Subclass"] += 1
+            return None
+        # tsr's own ops would end up in the graph.
+        if _modes_below() or (_cuda._initialized and _cuda.is_current_stream_capturing()):
+            JUDGE.unseen["Captured"] += 1
+            return run
+        if self.tracer is not None or not _is_on:
+            return self.tracer or run
+        JUDGE.ops += 1
+        if facts.kind is _METADATA:
+            return _watch if JUDGE.is_asked else None
+        # Autograd has made the op's node by now.
+        number = _next_sequence_number()
+        if number != self.sequence_number:
+            self.sequence_number = number
+            sites.remember_forward(number - 1, sys._getframe(1).f_back)
+        if (
+            facts.routine_dtypes
+            and not JUDGE.is_asked
+            and routine.is_routine(facts, args, kwargs)
+            and (not facts.sums or skips_recomputing(facts, args[0], sys._getframe(1).f_back))
+        ):
+            return routine.run
+        return _watch
+
+
+def _watch(facts: Facts, args: Any, kwargs: Any) -> Any:
+    sequel = recorder = None
+    try:
+        arguments = facts.named(args, kwargs)
+        if JUDGE.is_asked:
+            recorder = history.recorder(facts, arguments, HISTORY.records.append)
+        if facts.kind is not _METADATA:
+            sequel = watcher.before(facts, arguments)
+    except Exception as error:
+        watcher.excuse(facts.path, error)
+    try:
+        result = run(facts, args, kwargs)
+    except (IndexError, RuntimeError):
+        leaving.blame_indices(facts.name, args)
+        raise
+    try:
+        if is_plain(result):
+            if sequel is not None:
+                sequel(result)
+            if recorder is not None:
+                recorder(result)
+    except Exception as error:
+        watcher.excuse(facts.path, error)
+    return result
 
 
 def run(facts: Facts, args: Any, kwargs: Any) -> Any:
@@ -166,10 +185,13 @@ def start() -> None:
     _is_on = JUDGE.has_watched = True
     _undo.enter_context(entered())
     leaving.wrap_exits(_patch)
-    _patch(warnings, "_showwarnmsg", lambda show: relocate_warning(show, [globals(), vars(routine)]))
+    _patch(
+        warnings, "_showwarnmsg", lambda show: relocate_warning(show, [globals(), vars(routine)])
+    )
     _patch(threading.Thread, "_bootstrap_inner", _watching_thread)
-    if threading.current_thread() is not threading.main_thread():
-        JUDGE.unseen["Thread"] += 1
+    _undo.callback(_count_compiled_regions, _compiled_regions())
+    others = [it for it in threading.enumerate() if it is not threading.current_thread()]
+    JUDGE.unseen.update("Thread" for thread in others if not thread.daemon)
 
 
 def stop() -> None:
@@ -177,9 +199,16 @@ def stop() -> None:
     _is_on = False
     _undo.close()
     # Nothing will see these being written.
-    for key, entry in list(LEDGER.entries.items()):
-        if entry.allocation is not None:
-            LEDGER.drop(key)
+    LEDGER.entries.clear()
+
+
+def _compiled_regions() -> int:
+    dynamo = sys.modules.get("torch._dynamo.utils")
+    return int(dynamo.counters["stats"].get("unique_graphs", 0)) if dynamo else 0
+
+
+def _count_compiled_regions(earlier: int) -> None:
+    JUDGE.unseen.update(["Compiled"] * (_compiled_regions() - earlier))
 
 
 def _patch(owner: Any, name: str, wrap: Callable[[Any], Any]) -> None:
@@ -200,31 +229,12 @@ def _watching_thread(
     return watching
 
 
-def _pass_higher_order_ops() -> None:
-    """An older PyTorch wants a rule for this mode from each such op, even those yet to be made."""
-
-    def allow(op: Any) -> None:
-        op.python_key_table[Watch] = lambda mode, *args, **kwargs: mode.__torch_dispatch__(
-            op, (), args, kwargs
-        )
-
-    def make(op: Any, *args: Any, **kwargs: Any) -> None:
-        initialize(op, *args, **kwargs)
-        allow(op)
-
-    initialize = torch._ops.HigherOrderOperator.__init__
-    torch._ops.HigherOrderOperator.__init__ = make
-    for op in torch._ops._higher_order_ops.values():
-        allow(op)
-
-
 def _leave_with_process(_: object) -> None:
     """A forked child of multiprocessing runs no `atexit`."""
     if _is_on:
         multiprocessing.util.Finalize(None, lifetime.leave_run, exitpriority=-sys.maxsize)
 
 
-if not hasattr(TorchDispatchMode, "supports_higher_order_operators"):
-    _pass_higher_order_ops()
+older.adapt(Watch)
 os.register_at_fork(after_in_child=JUDGE.after_fork)
 multiprocessing.util.register_after_fork(JUDGE, _leave_with_process)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from _tsr import lifetime, mode, watcher
-from _tsr.elements import View, flat, raw_bytes
+from _tsr import lifetime, mode
+from _tsr.elements import View, flat, is_plain, raw_bytes
 from _tsr.judge import JUDGE, Json
 from _tsr.leaving import unwatched
 from _tsr.ledger import LEDGER
@@ -56,7 +56,7 @@ def ask(question: Json, *tensors: object, past: Json = (), with_elements: bool =
 def checked(value: object) -> Tensor:
     if not isinstance(value, Tensor):
         raise TypeError(f"expected a tensor, not {type(value).__name__}")
-    if not watcher.is_plain(value):
+    if not is_plain(value):
         raise TypeError("tsr can only look at a plain tensor with strided memory")
     return value
 

@@ -14,13 +14,21 @@ from torch._C import _is_alias_of
 
 from _tsr import watcher
 from _tsr.calls import MAX_COPIED, Call
-from _tsr.elements import FLOATS, has_memory, storage_id
+from _tsr.elements import FLOATS, has_memory, is_plain, storage_id
 from _tsr.facts import Facts
 from _tsr.ledger import LEDGER
 
 TENSORS = frozenset([Tensor, torch.nn.Parameter])
 NUMBERS = frozenset([int, float])
-OPTIONS = NUMBERS | {bool, str, type(None), torch.dtype, torch.device, torch.layout, torch.memory_format}
+OPTIONS = NUMBERS | {
+    bool,
+    str,
+    type(None),
+    torch.dtype,
+    torch.device,
+    torch.layout,
+    torch.memory_format,
+}
 
 
 def is_routine(facts: Facts, args: Any, kwargs: Any) -> bool:
@@ -59,7 +67,7 @@ def run(facts: Facts, args: Any, kwargs: Any) -> Any:
         old = args[0].clone()
     result = facts.run(*args, **kwargs)
     if type(result) not in OPTIONS and not (type(result) in TENSORS and _is_finite(result)):
-        _look_closer(facts, dict(zip(facts.parameters, args, strict=False), **kwargs), old, result)
+        _look_closer(facts, facts.named(args, kwargs), old, result)
     return result
 
 
@@ -77,7 +85,7 @@ def _is_finite(tensor: Tensor) -> bool:
 def _look_closer(facts: Facts, arguments: dict[str, Any], old: Tensor | None, result: Any) -> None:
     try:
         operands = watcher.operands_of(arguments)
-        if operands is not None and watcher.is_plain(result):
+        if operands is not None and is_plain(result):
             call = Call(facts, arguments, operands)
             if facts.written:
                 call.old = {id(operands[0][1]): old}

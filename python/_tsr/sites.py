@@ -22,6 +22,8 @@ OURS, PYTHON, TORCH, LIBRARY, USER = range(5)
 
 CALL_OF_MODULE = torch.nn.Module._call_impl.__code__
 BACKWARD_PASS = torch.autograd.graph._engine_run_backward.__code__
+# The code that was given to `python -c`.
+COMMAND = sys.orig_argv[sys.orig_argv.index("-c") + 1] if "-c" in sys.orig_argv[:-1] else None
 MAX_CALLS = 4
 # How many autograd nodes may be made between one and its backward pass.
 MAX_NODES = 1 << 16
@@ -55,7 +57,7 @@ class _Authors(dict[str, int]):
             author = LIBRARY
         elif file.startswith("<"):
             is_typed = file.startswith(("<stdin", "<ipython-input", "<python-input"))
-            author = USER if is_typed or (file == "<string>" and _command()) else PYTHON
+            author = USER if is_typed or (file == "<string>" and COMMAND) else PYTHON
         else:
             is_python = is_in(sysconfig.get_path("stdlib")) or is_in(sysconfig.get_path("scripts"))
             author = PYTHON if is_python else USER
@@ -64,11 +66,6 @@ class _Authors(dict[str, int]):
 
 
 AUTHORS = _Authors()
-
-
-def _command() -> str | None:
-    """The code that was given to `python -c`."""
-    return sys.orig_argv[-len(sys.argv)] if sys.argv[:1] == ["-c"] else None
 
 
 def calling_frame() -> FrameType | None:
@@ -138,9 +135,10 @@ def current() -> tuple[Site, str | None]:
 
 def called_function(site: Site) -> str | None:
     """What the user's line called, if that has a name that the user would know."""
-    name = getattr(site.entry, "co_qualname", "").removesuffix(".__init__")
-    is_telling = name and "<" not in name and not name.rpartition(".")[2].startswith("_")
-    return name if is_telling else None
+    if site.entry is None:
+        return None
+    scope, _, name = _function(site.entry).removesuffix(".__init__").rpartition(".")
+    return None if name.startswith(("_", "<")) or "<locals>" in scope else name
 
 
 def user_calls() -> list[str]:
@@ -187,13 +185,12 @@ def _line_in(file: str, code: CodeType, offset: int) -> Json:
         _, end_line, start, end = next(itertools.islice(code.co_positions(), offset // 2, None))
         if end_line is not None and start is not None:
             last, columns = end_line, (start, end)
-    text = _command() if file == "<string>" else None
-    lines = text.splitlines() if text else linecache.getlines(file)
+    lines = COMMAND.splitlines() if COMMAND and file == "<string>" else linecache.getlines(file)
     return {
         "file": _file(file),
         "line": first,
         "columns": columns,
-        "source": lines[first - 1 : last],
+        "source": [text.rstrip() for text in lines[first - 1 : last]],
     }
 
 

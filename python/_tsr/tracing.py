@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 from torch import Tensor, UntypedStorage
 
-from _tsr import mode, watcher
-from _tsr.elements import flat, has_memory, tensors_in
+from _tsr import mode
+from _tsr.elements import flat, has_memory, is_plain, tensors_in
 from _tsr.facts import Facts
-from _tsr.history import Record
+from _tsr.history import Record, recorder
 from _tsr.judge import Json
 from _tsr.leaving import unwatched
 
@@ -29,14 +30,14 @@ class Tracer:
         self.written: dict[int, tuple[UntypedStorage, Tensor]] = {}
 
     def __call__(self, facts: Facts, args: Any, kwargs: Any) -> Any:
-        arguments = dict(zip(facts.parameters, args, strict=False), **kwargs)
+        arguments = facts.named(args, kwargs)
         for target in tensors_in([it for name, it in arguments.items() if name in facts.written]):
             self._keep(target)
         self.calls = nth = self.calls + 1
-        complete = watcher.recorder(facts, arguments, lambda it: self.records.__setitem__(nth, it))
+        complete = recorder(facts, arguments, lambda it: self.records.__setitem__(nth, it))
         with torch._C._profiler._RecordFunctionFast(f"{RANGE}{nth}"):
             result = mode.run(facts, args, kwargs)
-        if watcher.is_plain(result):
+        if is_plain(result):
             complete(result)
             given = {view.storage for _, view in self.records[nth].operands}
             self.made |= {view.storage for view in self.records[nth].results} - given
@@ -56,6 +57,8 @@ class Tracer:
 def traced(function: Callable[[], object]) -> list[Json]:
     """The elements of older tensors and the random generators are put back afterwards."""
     tracer = Tracer()
+    # The profiler would log each start and stop.
+    os.environ.setdefault("KINETO_LOG_LEVEL", "6")
     gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
     with unwatched():
         states = torch.get_rng_state(), [torch.cuda.get_rng_state(gpu) for gpu in gpus]

@@ -8,9 +8,9 @@ from typing import Any
 
 from torch import Tensor
 
-from _tsr import history, sites
+from _tsr import sites
 from _tsr.calls import Call
-from _tsr.elements import View, has_memory, is_subclass, tensors_in
+from _tsr.elements import View, has_memory, tensors_in
 from _tsr.facts import Facts, Kind
 from _tsr.judge import JUDGE, write_to_terminal
 from _tsr.ledger import LEDGER, Standing
@@ -35,13 +35,6 @@ def operands_of(arguments: Arguments) -> Operands | None:
                 JUDGE.unseen["Layout"] += 1
             return None
     return operands
-
-
-def is_plain(result: object) -> bool:
-    """Under another mode, such as that of fake tensors, any op may give a subclass."""
-    if type(result) is Tensor:
-        return has_memory(result)
-    return all(not is_subclass(type(it)) and has_memory(it) for it in tensors_in(result))
 
 
 def before(facts: Facts, arguments: Arguments) -> Sequel | None:
@@ -103,28 +96,13 @@ def _items(facts: Facts, arguments: Arguments) -> Iterator[Call]:
         item = facts.of_item(args)
         if item is None:
             return
-        own = dict(zip(item.parameters, args, strict=False), **keywords)
+        own = item.named(args, keywords)
         yield Call(item, own, [(name, it) for name, it in own.items() if isinstance(it, Tensor)])
 
 
 def _after_each(sequels: list[Sequel], results: list[Tensor] | None) -> None:
     for nth, sequel in enumerate(sequels):
         sequel(results[nth] if results else None)
-
-
-def recorder(facts: Facts, arguments: Arguments, keep: Callable[[history.Record], None]) -> Sequel:
-    """Gives what completes the record of an op."""
-    given = tensors_in(list(arguments.values()))
-    if not all(map(has_memory, given)):
-        arguments = {}
-    record = history.begin(facts, arguments)
-    targets = tensors_in([it for name, it in arguments.items() if name in facts.written])
-
-    def complete(result: object) -> None:
-        record.results.extend(View.of(it) for it in tensors_in(result) or targets)
-        keep(record)
-
-    return complete
 
 
 def excuse(name: str, error: Exception) -> None:

@@ -96,6 +96,7 @@ impl Summary {
         }
         let unseen = Vec::from_iter(self.unseen.iter().map(|(what, &number)| match what {
             Unseen::Compiled => counted(number, "compiled region"),
+            Unseen::Captured => format!("{} being traced or captured", counted(number, "op")),
             Unseen::HigherOrder => format!("{} such as torch.cond", counted(number, "op")),
             Unseen::Subclass => format!("{} on tensor subclasses", counted(number, "op")),
             Unseen::Layout => format!("{} on tensors without strides", counted(number, "op")),

@@ -87,6 +87,7 @@ pub(crate) struct Tally {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Unseen {
     Compiled,
+    Captured,
     HigherOrder,
     Subclass,
     Layout,

@@ -26,7 +26,9 @@ pub(crate) fn tell(
     let mut story = site.story();
     // What nobody wrote has its own owner, and the other operands would only mislead.
     if kind == FindingKind::UninitRead {
-        story.retain(|(label, _)| !["parameter", "buffer"].contains(label));
+        let is_owner = |(label, _): &(&str, String)| ["parameter", "buffer"].contains(label);
+        story.retain(|line| !is_owner(line));
+        story.splice(..0, finding.story.extract_if(.., |line| is_owner(line)));
     }
     let written = now.filter(|&now| now != site).map(|now| now.owners("parameter"));
     let is_in_parameter = finding.story.iter().any(|(_, text)| text.contains("to a parameter"));
