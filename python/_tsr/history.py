@@ -54,6 +54,7 @@ class Record(NamedTuple):
             "operands": operands,
             "results": [view.json() for view in self.results],
             "device": self.device,
+            "is_pointwise": facts.is_pointwise,
             **more,
         }
 

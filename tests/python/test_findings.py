@@ -42,7 +42,7 @@ def test_correct_code_is_silent_and_gives_what_it_gives_unwatched(runner, prelud
     assert found["stdout"] == runner.run(sys.executable, PROGRAMS / "correct.py").stdout
     closing = found["stderr"].splitlines()[-1]
     assert "failed" not in closing, found["stderr"]
-    for unseen in ["compiled regions", "such as torch.cond", "subclasses", "without strides"]:
+    for unseen in ["compiled regions", "subclasses", "without strides"]:
         assert unseen in closing
 
 

@@ -40,6 +40,8 @@ def test_questions_about_real_tensors(runner):
     x = torch.arange(4.).resize_(2, 3)
     assert tsr.uninitialized(x.t() + 1).tolist() == [[False, False], [False, True], [False, True]]
     assert tsr.uninitialized(x.softmax(1)).tolist() == [[False] * 3, [True] * 3]
+    assert tsr.uninitialized(torch.special.i0e(x)).tolist() == [[False] * 3, [False, True, True]]
+    assert tsr.uninitialized(torch.fft.fft(x)).all()
     tsr.assert_same(x, torch.arange(6.).view(2, 3))
     tsr.assert_same(torch.ones(2), torch.ones(2) + 1e-3, atol=1e-2)
     with pytest.raises(AssertionError, match="1 of 2"):
@@ -54,10 +56,10 @@ def test_questions_about_real_tensors(runner):
     assert tsr.memory_format(image.contiguous()) is torch.contiguous_format
 
     why = str(tsr.why((torch.arange(6).view(2, 3).t() * 0.5).cumsum(0)))
-    assert "1. arange at program.py:18 creates" in why and "a Python float is a higher kind" in why
+    assert "1. arange at program.py:20 creates" in why and "a Python float is a higher kind" in why
     grid = torch.zeros(2, 3)
     grid.t()[2] += 1
-    assert "last written by: add_ at program.py:21" in str(tsr.why(grid[1, 2])), tsr.why(grid[1, 2])
+    assert "last written by: add_ at program.py:23" in str(tsr.why(grid[1, 2])), tsr.why(grid[1, 2])
     """
     done = runner.watched(code)
     assert done.returncode == 0, done.stderr

@@ -8,6 +8,7 @@ use crate::{Layout, Result, Scalar, Storage, Tensor, Tuple};
 
 /// A write through a view that sees cells twice is checked up to this many elements.
 const MAX_COPIED: usize = 1 << 24;
+const WRITE_TO_A_COPY: &str = "clone() the tensor first, or use the op that is not in place";
 
 /// A write to a tensor that sees some cells twice, made first on a copy that does not.
 pub(crate) struct WriteToCopy {
@@ -28,6 +29,13 @@ impl WriteToCopy {
     }
 }
 
+/// Which elements of a view are `cell`.
+fn sharing(layout: &Layout, cell: usize) -> String {
+    let sharers = layout.positions().enumerate().filter(|&(_, at)| at == cell);
+    let sharers = words::indices(sharers.map(|(nth, _)| layout.index_of(nth)));
+    format!("with the strides {}, {sharers} are one cell", Tuple(&layout.strides))
+}
+
 fn is_same(a: Scalar, b: Scalar) -> bool {
     crate::Tolerance::EXACT.accepts(a, b)
 }
@@ -43,7 +51,10 @@ impl Watcher<'_> {
         let pairs = target.values().zip(meant.values()).enumerate();
         let wrong: Vec<usize> =
             pairs.filter(|&(_, (a, b))| !is_same(a, b)).map(|(nth, _)| nth).collect();
-        let Some(&first) = wrong.first() else { return Ok(()) };
+        let Some(&first) = wrong.first() else {
+            self.suspect_second_reads(copy);
+            return Ok(());
+        };
 
         let (index, dtype) = (layout.index_of(first), target.dtype());
         let cell = layout.position(&index);
@@ -54,24 +65,40 @@ impl Watcher<'_> {
         } else {
             format!("{op} writes one cell through several elements, which spoils {what}")
         };
-        let sharers = layout.positions().enumerate().filter(|&(_, at)| at == cell);
-        let sharers = words::indices(sharers.map(|(nth, _)| layout.index_of(nth)));
         let [got, wanted] = [target.storage().get(cell), wanted].map(|it| words::number(it, dtype));
         let repeater = target.made_so_by(|before, after| {
             !after.layout.is_spaced() && before.is_none_or(|before| before.layout.is_spaced())
         });
-        let strides = Tuple(&layout.strides);
         let finding = Finding::new(FindingKind::Overlap, message)
             .telling("elements", words::indices(wrong.iter().map(|&nth| layout.index_of(nth))))
             .telling("values", format!("{index:?} is now {got}, where a copy gets {wanted}"))
-            .telling("cause", format!("with the strides {strides}, {sharers} are one cell"))
+            .telling("cause", sharing(&layout, cell))
             .telling(
                 "origin",
                 repeater.map(|op| format!("{op} made this view; its base changes too")),
             )
-            .mended_by("clone() the tensor first, or use the op that is not in place");
+            .mended_by(WRITE_TO_A_COPY);
         self.report(finding);
         Ok(())
+    }
+
+    /// Where the engine computes into a temporary, it gives what a copy gets. PyTorch may work in
+    /// place, and then reads through one element what it has written through another.
+    fn suspect_second_reads(&mut self, WriteToCopy { target, before, after }: &WriteToCopy) {
+        let is_read = self.op.tensors.iter().any(|(name, it)| *name != "out" && it.is(target));
+        if !(is_read && self.op.has_computed && self.op.has_stored) {
+            return;
+        }
+        let (layout, mut seen) = (target.storage_layout(), CellSet::default());
+        let mut cells = layout.positions().zip(before.values().zip(after.values()));
+        let changed = cells.find(|&(cell, (old, new))| !seen.insert(cell) && !is_same(old, new));
+        let Some((cell, _)) = changed else { return };
+        let message = format!("{} changes a cell that it reads more than once", self.op_name());
+        let finding = Finding::new(FindingKind::Overlap, message)
+            .telling("cause", sharing(&layout, cell))
+            .telling("effect", "the result depends on the order of a kernel's loops".to_owned())
+            .mended_by(WRITE_TO_A_COPY);
+        self.report(finding);
     }
 
     /// Looks at any call, inner ones too, that has run after `earlier` writes of the user's op.

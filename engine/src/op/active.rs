@@ -61,6 +61,8 @@ pub(crate) struct ActiveOp {
     pub has_read: bool,
     /// Whether a kernel has made new numbers, as opposed to moving elements.
     pub has_computed: bool,
+    /// Whether it has computed into a temporary, and copied that to its target.
+    pub has_stored: bool,
 }
 
 impl ActiveOp {
@@ -97,6 +99,7 @@ impl ActiveOp {
             copies: Vec::new(),
             has_read: false,
             has_computed: false,
+            has_stored: false,
         }
     }
 

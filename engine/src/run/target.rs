@@ -101,6 +101,7 @@ impl Context {
 
     fn copy_into(&mut self, call: &Call, target: &Tensor, result: &Tensor) -> Result<()> {
         let kernel = Kernel::Copy(FloatToInt::X86);
+        self.active_op().has_stored = true;
         self.launch(call, &kernel, target.dtype(), &[result.into()], &[target.into()])
     }
 

@@ -42,6 +42,10 @@ fn equivalent(cx: &mut Context, overload: &str, given: Given) -> Option<Result<V
         "_softmax" | "_safe_softmax" => (op!(softmax), given.all("self dim")),
         "_log_softmax" => (op!(log_softmax), given.all("self dim")),
         "log_sigmoid_forward" => (op!(logsigmoid), given.all("self")),
+        "hardswish_" | "hardsigmoid_" | "silu_" | "mish_" => {
+            let function = Entry::find(Namespace::FUNCTIONAL, name.trim_end_matches('_'))?;
+            (function, args![given.get("self"); inplace = true])
+        }
         "_prelu_kernel" => return Some(prelu(cx, given)),
         "native_dropout" => (op!(dropout), given.all("input p train")),
         "native_group_norm" => (op!(group_norm), given.all("input group weight bias eps")),
@@ -75,6 +79,8 @@ fn equivalent(cx: &mut Context, overload: &str, given: Given) -> Option<Result<V
         "_scaled_dot_product_flash_attention"
         | "_scaled_dot_product_efficient_attention"
         | "_scaled_dot_product_cudnn_attention" => attention(given, "attn_bias"),
+        "_softmax_backward_data" => return Some(softmax_backward(cx, given)),
+        "_log_softmax_backward_data" => return Some(log_softmax_backward(cx, given)),
         "select_backward" => return Some(scattered(cx, op!(select_scatter), given, "dim index")),
         "slice_backward" => {
             return Some(scattered(cx, op!(slice_scatter), given, "dim start end step"));
@@ -97,8 +103,11 @@ fn attention(given: Given, mask: &str) -> (Entry, Args) {
 fn resampling(given: Given, mode: &str) -> Option<(Entry, Args)> {
     let scales = ["scales", "scales_d", "scales_h", "scales_w"].map(|name| given.get(name));
     let scales = Vec::from_iter(scales.into_iter().filter(|scale| scale.as_scalar().is_some()));
-    let (size, scales) =
-        if scales.is_empty() { (given.get("output_size"), None) } else { (Value::None, Some(scales)) };
+    let (size, scales) = if scales.is_empty() {
+        (given.get("output_size"), None)
+    } else {
+        (Value::None, Some(scales))
+    };
     let args = args![given.get("self"), size, scales, mode;
         align_corners = given.get("align_corners"),
         antialias = mode.starts_with("bi")];
@@ -109,6 +118,20 @@ fn resampling(given: Given, mode: &str) -> Option<(Entry, Args)> {
 fn prelu(cx: &mut Context, given: Given) -> Result<Value> {
     let weight = cx.invoke_tensor(op!(flatten), args![given.get("weight")])?;
     cx.invoke(op!(prelu), args![given.get("self"), weight])
+}
+
+fn softmax_backward(cx: &mut Context, given: Given) -> Result<Value> {
+    let (grad, result) = (given.get("grad_output"), given.get("output"));
+    let weighted = cx.invoke(op!(mul), args![grad, &result])?;
+    let total = cx.invoke(op!(sum), args![&weighted, given.get("dim"), true])?;
+    cx.invoke(op!(addcmul), args![weighted, result, total; value = -1])
+}
+
+fn log_softmax_backward(cx: &mut Context, given: Given) -> Result<Value> {
+    let grad = given.get("grad_output");
+    let total = cx.invoke(op!(sum), args![&grad, given.get("dim"), true])?;
+    let probabilities = cx.invoke(op!(exp), given.all("output"))?;
+    cx.invoke(op!(addcmul), args![grad, probabilities, total; value = -1])
 }
 
 /// Puts a gradient into zeros of the input's shape.

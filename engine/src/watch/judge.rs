@@ -137,7 +137,11 @@ impl Judge {
             None => self.cx.admit_seen(foreign, |watcher| {
                 watcher.after_seen(given, &results)?;
                 // Another library's op may well be given memory of which it reads only a part.
-                if call.op.starts_with("aten.") { watcher.spread(&read, &results) } else { Ok(()) }
+                if call.op.starts_with("aten.") {
+                    watcher.spread((&read, &results), call.is_pointwise)
+                } else {
+                    Ok(())
+                }
             })?,
         }
         for (nth, result) in results.iter().enumerate() {

@@ -86,6 +86,7 @@ pub struct SeenCall {
     pub(super) results: Vec<SeenTensor>,
     /// The type of the device that it ran on.
     pub(super) device: String,
+    pub(super) is_pointwise: bool,
     /// Whether it seems to have left its input unchanged as often as makes a finding.
     #[serde(default)]
     pub(super) keeps_losing_updates: bool,

@@ -3,7 +3,7 @@
 use super::views::INPUT;
 use crate::autograd::derivative::Backward;
 use crate::error::ensure;
-use crate::layout::{overlap, shape};
+use crate::layout::{cells, overlap, shape};
 use crate::op::Form::{Function, Method, Out};
 use crate::op::term::Term;
 use crate::op::{Call, Op, OverlapCheck};
@@ -206,6 +206,13 @@ fn written_through(cx: &mut Context, call: &Call, view: Entry) -> Result<Value> 
     let wanted = place.as_tensor().map(Tensor::shape).unwrap_or_default();
     let given = source.shape();
     ensure!(wanted == given, Runtime, "src must be {}, not {}", Tuple(&wanted), Tuple(&given));
+    ensure!(
+        !cells::sees_twice(&result.layout())
+            || !place.as_tensor().is_some_and(|place| cells::sees_twice(&place.layout())),
+        Unsupported,
+        "{} into elements that share memory, where the order of PyTorch's writes decides",
+        call.entry
+    );
     cx.invoke(op!(copy_), args![place, source])?;
     Ok(result.into())
 }
