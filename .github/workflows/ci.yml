@@ -20,5 +20,5 @@ jobs:
           path: |
             ~/.cache/tsr-ci
             ~/.cargo/registry
-          key: ci-${{ hashFiles('**/Cargo.lock', '**/requirements.txt') }}
+          key: ci-${{ hashFiles('**/Cargo.lock', '**/requirements*.txt') }}
       - run: .ci/run
