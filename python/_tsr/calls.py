@@ -23,7 +23,7 @@ from _tsr.elements import (
 from _tsr.facts import Facts
 from _tsr.history import HISTORY
 from _tsr.judge import JUDGE, Json
-from _tsr.ledger import LEDGER, Standing
+from _tsr.ledger import LEDGER, Allocation, Standing
 
 # An operand that the op overwrites is copied for the story, up to this many elements.
 MAX_COPIED = 1 << 14
@@ -41,7 +41,7 @@ class Call:
     update: streaks.Update | None = None
     record: history.Record | None = None
     # The same allocation, if it only copies memory that is wholly unwritten.
-    copied: Any = None
+    copied: Allocation | None = None
     # Copies of the operands that it overwrites, by identity. `None` stands for finite elements.
     old: dict[int, Tensor | None] = {}  # noqa: RUF012
     # The views that its `out` tensors had.
@@ -90,7 +90,9 @@ class Call:
                 LEDGER.drop(storage)
 
     def _consult_ledger(self) -> None:
-        facts, reads, overwrites = self.facts, [], []
+        facts = self.facts
+        reads: list[Tensor] = []
+        overwrites: list[Tensor] = []
         for name, tensor in self.operands:
             standing = LEDGER.standing(tensor)
             if standing is Standing.EXPLAINED:
@@ -194,7 +196,11 @@ class Call:
 
     def _is_unexplained(self, result: Tensor) -> bool:
         read = [(it, old) for it in self.read() if (old := self._as_given(it)) is not None]
-        if any(LEDGER.standing(it) is Standing.EXPLAINED and level(old) for it, old in read):
+        # A scaler overflows on purpose, and following that through a whole model would be slow.
+        is_meant = sites.is_loss_scaled and sites.current()[1] is not None
+        if is_meant or any(
+            LEDGER.standing(it) is Standing.EXPLAINED and level(old) for it, old in read
+        ):
             if LEDGER.standing(result) is None:
                 LEDGER.enter(result.untyped_storage(), Standing.EXPLAINED)
             return False
@@ -207,7 +213,8 @@ class Call:
         return record._replace(results=[View.of(result) for result in results])
 
     def _judge(self, results: list[Tensor], *, keeps_losing_updates: bool) -> None:
-        record, blobs = self._recorded(results), []
+        record = self._recorded(results)
+        blobs: list[bytes] = []
         call = record.json(keeps_losing_updates=keeps_losing_updates)
 
         def attach(seen: Json, tensor: Tensor, elements: Tensor | str) -> None:

@@ -180,8 +180,8 @@ class Judge:
             # In a session of its own, it does not get the program's Ctrl-C.
             subprocess.run(
                 [self.run["binary"], "judge"],
-                stdin=theirs,
-                stdout=theirs,
+                stdin=theirs.fileno(),
+                stdout=theirs.fileno(),
                 env={name: text for name, text in os.environ.items() if name[:4] != "TSR_"},
                 start_new_session=True,
                 check=False,

@@ -117,7 +117,7 @@ class Ledger:
     def untouched(self, tensor: Tensor) -> Allocation | None:
         """The allocation of its storage, if not even an unseen write has reached that."""
         entry = self.entries.get(storage_id(tensor))
-        made = entry and entry.allocation
+        made = entry.allocation if entry else None
         if made is None or made.pattern != PATTERN or made.growth[1] < len(PATTERN):
             return None
         least, greatest = flat(tensor.untyped_storage(), torch.int32).aminmax()

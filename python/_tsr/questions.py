@@ -40,7 +40,8 @@ def require_watch(function: str) -> None:
 def ask(question: Json, *tensors: object, past: Json = (), with_elements: bool = True) -> Json:
     lifetime.connected_run()
     with unwatched():
-        seen, blobs = [], []
+        seen: list[Json] = []
+        blobs: list[bytes] = []
         given = [checked(tensor) for tensor in tensors]
         storages = [it.untyped_storage() for it in given]
         wholes = [flat(it, torch.uint8) for it in storages if it.nbytes() <= MAX_DRAWN]

@@ -24,10 +24,13 @@ CALL_OF_MODULE = torch.nn.Module._call_impl.__code__
 BACKWARD_PASS = torch.autograd.graph._engine_run_backward.__code__
 # The code that was given to `python -c`.
 COMMAND = sys.orig_argv[sys.orig_argv.index("-c") + 1] if "-c" in sys.orig_argv[:-1] else None
+SCALING = torch.amp.GradScaler.scale.__code__
 MAX_CALLS = 4
 # How many autograd nodes may be made between one and its backward pass.
 MAX_NODES = 1 << 16
 
+# A gradient scaler has scaled a loss, and has yet to look at the gradients.
+is_loss_scaled = False
 # A notebook calls its cells by other names than their files have.
 name_file: Callable[[str], str | None] = lambda _: None
 
@@ -115,6 +118,9 @@ _forward: list[tuple[int, tuple[Any, ...]] | None] = [None] * MAX_NODES
 
 
 def remember_forward(sequence_number: int, frame: FrameType | None) -> None:
+    global is_loss_scaled
+    if frame is not None and frame.f_code is SCALING:
+        is_loss_scaled = True
     _forward[sequence_number % MAX_NODES] = sequence_number, _walk(frame, None)
 
 

@@ -71,7 +71,7 @@ def _before_resizing(facts: Facts, tensor: Tensor) -> Sequel:
 
 
 def _before_unscaling(arguments: Arguments) -> Sequel:
-    gradients = arguments["self"]
+    sites.is_loss_scaled, gradients = False, arguments["self"]
     followed = [it for it in gradients if LEDGER.standing(it) is Standing.FOLLOWED]
     for gradient in followed:
         JUDGE.queue({"Dismiss": View.of(gradient).json()})

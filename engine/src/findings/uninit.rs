@@ -152,7 +152,9 @@ impl Watcher<'_> {
         let is_own = |source: &Rc<TaintSource>| {
             source.origin.as_ref().is_some_and(|own| Rc::ptr_eq(own, &origin))
         };
-        let account = match input.storage.taint_sources().into_iter().find(is_own) {
+        // A step of a composite may get marks from an operand by a way that its flags do not take.
+        let given = self.op.tensors.iter().flat_map(|(_, operand)| operand.storage().taint_sources());
+        let account = match input.storage.taint_sources().into_iter().chain(given).find(is_own) {
             Some(source) => Account::Open(source),
             None if self.wants(FindingKind::UninitRead) => {
                 Account::New(Box::new(self.describe_read(input, mark, count)?))
