@@ -58,7 +58,8 @@ pub use autograd::GraphRef;
 pub use backward::{Host, Pass};
 pub use compare::{
     Arrangement, Aspect, Cause, ColumnMode, Columns, Comparison, Diagnosis, Difference, Divergence,
-    Estimate, Mismatch, Outcome, Recording, Run, SideEffect, SideEffectKind, Step, Variation,
+    Drift, DriftStep, Estimate, LayerDrift, Mismatch, Outcome, Recording, Run, SideEffect,
+    SideEffectKind, Step, Variation,
 };
 pub use device::{
     AccumulateTable, Citation, Column, Device, Evidence, GpuSummary, Hardware, Project, Release,

@@ -103,11 +103,14 @@ class Call:
             # Moving a model before it is loaded must not send all of it to the judge.
             self.copied = LEDGER.untouched(reads[0]) if reads[0].numel() > MAX_COPIED else None
         reads = [it for it in reads if not self.copied and LEDGER.follow(it, is_read=True)]
+        if reads and JUDGE.queued:
+            # The writes that wait there may have completed a storage.
+            JUDGE.ask()
+            reads = [it for it in reads if LEDGER.standing(it) is Standing.FOLLOWED]
         if reads:
             # A cache costs only what is read of it.
-            may_be_sound = JUDGE.queued or not any(map(fills_storage, reads))
             views = [View.of(tensor).json() for tensor in reads]
-            if not may_be_sound or not all(JUDGE.ask({"AreSound": views})):
+            if any(map(fills_storage, reads)) or not all(JUDGE.ask({"AreSound": views})):
                 self.is_suspect = self.only_carries = True
         for tensor in overwrites:
             if LEDGER.standing(tensor) is Standing.FRESH and fills_storage(tensor):
@@ -267,13 +270,12 @@ class Call:
             return "Absent" if old is None else old
         if name in facts.written or name == facts.template:
             return "Unneeded"
-        if tensor.numel() <= MAX_SENT or not self.only_carries or tensor.dtype not in FLOATS:
+        if tensor.numel() <= MAX_COPIED or not self.only_carries or tensor.dtype not in FLOATS:
             return tensor
         if LEDGER.standing(tensor) is Standing.FOLLOWED:
-            return (
-                "Unneeded" if self.is_moving() and not facts.written and name == "self" else tensor
-            )
-        return "Absent" if not facts.written and level(tensor) == FINITE else tensor
+            return "Unneeded" if facts.gathers and name in ("self", "weight") else tensor
+        is_spared = tensor.numel() > MAX_SENT and not facts.written and level(tensor) == FINITE
+        return "Absent" if is_spared else tensor
 
 
 def _laid_out_as(tensor: Tensor, copy: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ from _tsr.judge import Json
 
 HALVES = frozenset([torch.float16, torch.bfloat16])
 FLOATS = HALVES | {torch.float32, torch.float64, torch.complex64, torch.complex128}
+BYTE_FLOATS = frozenset([torch.float8_e4m3fn, torch.float8_e5m2])
 
 # The worst that some numbers hold.
 FINITE, INFINITE, NAN = range(3)
@@ -109,6 +110,8 @@ def raw_bytes(tensor: Tensor) -> bytes:
 
 
 def level(tensor: Tensor) -> int:
+    if tensor.dtype in BYTE_FLOATS:
+        tensor = tensor.float()
     if tensor.dtype not in FLOATS or cmath.isfinite(tensor.sum().item()):
         return FINITE
     # A sum may overflow, and infinities of both signs add up to NaN.

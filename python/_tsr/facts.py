@@ -53,6 +53,7 @@ BOUNDED = _any_of(
     max_pool.d_with_indices threshold_backward zeros.* ones.* full.* new_.* rand.* scalar_tensor
     fill_ zero_ uniform_ bernoulli_? random_ eye"""
 )
+GATHERERS = _any_of("index _unsafe_index index_select gather embedding")
 CONVERTERS = _any_of("_to_copy copy_ to type_as")
 SCATTERING_SUMS = _any_of(
     "scatter_add_? index_add_? _?index_put(_|_impl_)? cumsum_? scatter_reduce_?"
@@ -98,6 +99,7 @@ class Facts:
         self.may_view = any(it.alias_info and not it.alias_info.is_write for it in schema.returns)
         self.is_pointwise = torch.Tag.pointwise in overload.tags
         self.moves = is_among(MOVERS) and schema.overload_name not in ("reduce", "value_reduce")
+        self.gathers = is_among(GATHERERS)
         self.converts = is_among(CONVERTERS)
         self.scatters_sums = is_among(SCATTERING_SUMS) and not self.outs
         self.sums = self.scatters_sums or (is_among(SUMS) and not self.outs)
@@ -106,7 +108,11 @@ class Facts:
         self.harmless = HARMLESS_NUMBERS.get(name.removesuffix("_")) if self.is_aten else None
         self.keeps_statistics = is_among(STATISTICIANS) and "backward" not in name
 
-        is_view = self.may_view and not _is_composite(overload)
+        # Autograd learns of the writes of a `_foreach_` op only from the ops that it calls.
+        self.leaves_versions_to_steps = bool(changed) and not _has_kernel(
+            overload, "ADInplaceOrView"
+        )
+        is_view = self.may_view and not _has_kernel(overload, "CompositeImplicitAutograd")
         if is_among(ALLOCATORS) and not self.outs:
             self.kind = Kind.ALLOCATES
         elif is_among(RESIZERS):
@@ -136,6 +142,7 @@ class Facts:
         is_special = self.converts or self.scatters_sums or self.may_view or self.name == "arange"
         # A list of tensors could hold the target.
         is_special |= bool(self.written) and not self.is_pointwise
+        is_special |= self.leaves_versions_to_steps
         if self.kind is not Kind.ORDINARY or is_special or self.written - {"self"}:
             return frozenset()
         dtypes = {torch.float32, torch.float64, torch.bool}
@@ -157,8 +164,21 @@ class Facts:
         return self._items[key]
 
 
-def _is_composite(overload: Overload) -> bool:
-    name, key = overload.name(), torch._C.DispatchKey.CompositeImplicitAutograd
+def run(facts: Facts, args: Any, kwargs: Any) -> Any:
+    """Runs an op as it would have run without a mode, which turns off the keys above it."""
+    keys, guard = torch._C.DispatchKey, torch._C._SetExcludeDispatchKeyGuard
+    if facts.leaves_versions_to_steps:
+        with guard(keys.ADInplaceOrView, False):
+            return facts.run(*args, **kwargs)
+    if any(isinstance(it, torch.Tensor) and it.is_complex() for it in (*args, *kwargs.values())):
+        # A kernel may make lazy conjugates of its own.
+        with guard(keys.Conjugate, False), guard(keys.Negative, False):
+            return facts.run(*args, **kwargs)
+    return facts.run(*args, **kwargs)
+
+
+def _has_kernel(overload: Overload, key: str) -> bool:
+    name = overload.name()
     return bool(
         torch._C._dispatch_has_kernel(name)
         and torch._C._dispatch_has_kernel_for_dispatch_key(name, key)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 import warnings
 from collections.abc import Callable
@@ -11,6 +12,8 @@ from torch._C._dynamo import eval_frame
 
 from _tsr import owners
 from _tsr.sites import AUTHORS, OURS
+
+OWN_FILTER = ("always", None, Warning, re.compile(r"_tsr\."), 0)
 
 
 def hide_own_frames(error: BaseException) -> None:
@@ -32,21 +35,29 @@ def hide_from_dynamo(function: Callable[..., Any]) -> None:
         )
 
 
-def relocate_warning(
-    show: Callable[[Any], None], runners: list[dict[str, Any]]
-) -> Callable[[Any], None]:
-    """A kernel's warning names the innermost Python frame, which has one of these globals."""
+def relocating(show: Callable[[Any], None]) -> Callable[[Any], None]:
+    """A kernel's warning names the innermost Python frame, which is tsr's and not the program's."""
 
-    def relocating(warning: Any) -> None:
+    def relocate(warning: Any) -> None:
         frames = owners.frames(sys._getframe())
         frame = next((it for it in frames if AUTHORS[it.f_code.co_filename] != OURS), None)
-        runner = next((it for it in runners if it["__file__"] == warning.filename), None)
-        if runner is None or frame is None:
+        if AUTHORS[warning.filename] != OURS or frame is None:
             show(warning)
             return
-        runner.pop("__warningregistry__", None)
         place = frame.f_code.co_filename, frame.f_lineno, frame.f_globals.get("__name__")
         registry = frame.f_globals.setdefault("__warningregistry__", {})
         warnings.warn_explicit(warning.message, warning.category, *place, registry)
 
-    return relocating
+    return relocate
+
+
+def passing_own_warnings(note_change: Callable[[], None]) -> Callable[[], None]:
+    """The program's filters must judge a warning only once it has been relocated."""
+
+    def put_own_filter_first() -> None:
+        filters: Any = warnings.filters
+        filters[:] = [OWN_FILTER, *(it for it in filters if it is not OWN_FILTER)]
+        note_change()
+
+    put_own_filter_first()
+    return put_own_filter_first

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, UntypedStorage
 
 from _tsr import sites
-from _tsr.elements import View, dtype_name, has_memory, tensors_in
+from _tsr.elements import View, dtype_name, has_memory, raw_bytes, tensors_in
 from _tsr.facts import Facts
 from _tsr.judge import Json
 
@@ -57,6 +57,13 @@ class Record(NamedTuple):
             "is_pointwise": facts.is_pointwise,
             **more,
         }
+
+    def with_elements(self, operands: list[Tensor]) -> tuple[Json, list[bytes]]:
+        """The call and its blobs, for the judge to make it again by itself."""
+        call = self.json()
+        for nth, (seen, tensor) in enumerate(zip(call["operands"], operands, strict=True)):
+            seen.update(elements={"Blob": nth}, is_flipped=tensor.is_conj() or tensor.is_neg())
+        return call, [raw_bytes(tensor) for tensor in operands]
 
     def with_site(self, **more: Json) -> Json:
         return [self.json(**more), sites.describe(self.site, self.node)]

@@ -68,6 +68,7 @@ class Judge:
         self.findings: list[Finding] = []
         self.ops = 0
         self.unseen: Counter[str] = Counter()
+        self.unported: set[str] = set()
         # The program has imported `tsr`, and so may ask for marks and for history.
         self.is_asked = False
         self.has_watched = False
@@ -104,7 +105,7 @@ class Judge:
             return True
 
     def ask(self, message: Json = None, blobs: Sequence[bytes] = ()) -> Json:
-        """Sends what is queued, and then `message`. The answer is JSON, or else bytes."""
+        """Sends what is queued, and then `message`. The answer is JSON, or else some blobs."""
         with self._lock:
             if self._is_busy:
                 raise JudgeError("a signal handler or a finalizer has interrupted tsr")
@@ -130,13 +131,13 @@ class Judge:
                 self.write(told["text"])
         if reply["error"] is not None:
             raise JudgeError(reply["error"])
-        return answers[0] if answers else reply["answer"]
+        return answers or reply["answer"]
 
     def close(self, *, ends_run: bool) -> Json:
         """Hands in the counts. At the end of a run, the answer sums it up."""
         self.ask("Settle")
-        tally = {"ops": self.ops, "unseen": self.unseen}
-        self.ops, self.unseen = 0, Counter()
+        tally = {"ops": self.ops, "unseen": self.unseen, "unported": list(self.unported)}
+        self.ops, self.unseen, self.unported = 0, Counter(), set()
         return self.ask({"Close": [tally, ends_run]})
 
     def disconnect(self) -> None:

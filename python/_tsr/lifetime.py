@@ -17,7 +17,16 @@ from collections.abc import Callable, Iterable, Iterator
 from _tsr.importing import after_import
 from _tsr.judge import JUDGE, Json, JudgeError, write_to_terminal
 
-KINDS = ["uninit-read", "overlap", "resized-out", "nonfinite", "precision", "lossy-cast"]
+KINDS = [
+    "uninit-read",
+    "overlap",
+    "resized-out",
+    "nonfinite",
+    "precision",
+    "lossy-cast",
+    "wrong-result",
+    "device",
+]
 UNAVAILABLE = 4
 
 

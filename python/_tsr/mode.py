@@ -15,10 +15,21 @@ import torch
 from torch._C._dynamo import eval_frame
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from _tsr import history, leaving, lifetime, older, routine, sites, watcher
+from _tsr import (
+    audit,
+    history,
+    leaving,
+    lifetime,
+    older,
+    porting,
+    recording,
+    routine,
+    sites,
+    watcher,
+)
 from _tsr.elements import is_plain, is_subclass
-from _tsr.facts import KNOWN, Facts, Kind, facts_of
-from _tsr.hiding import hide_from_dynamo, hide_own_frames, relocate_warning
+from _tsr.facts import KNOWN, Facts, Kind, facts_of, run
+from _tsr.hiding import hide_from_dynamo, hide_own_frames, passing_own_warnings, relocating
 from _tsr.history import HISTORY
 from _tsr.judge import JUDGE
 from _tsr.ledger import LEDGER
@@ -34,6 +45,10 @@ _cuda = torch.cuda
 _METADATA = Kind.METADATA
 # A thread may outlive the watch, and keeps its mode.
 _is_on = False
+# What the run's flags add to each op that is more than a view.
+_observers: list[Callable[[Facts, dict[str, Any]], watcher.Sequel | None]] = []
+# How many regions dynamo had compiled before the watch, or before this process was forked.
+_compiled_earlier = 0
 
 
 class Watch(TorchDispatchMode):
@@ -101,7 +116,7 @@ class Watch(TorchDispatchMode):
             sites.remember_forward(number - 1, sys._getframe(1).f_back)
         if (
             facts.routine_dtypes
-            and not JUDGE.is_asked
+            and not (JUDGE.is_asked or _observers)
             and routine.is_routine(facts, args, kwargs)
             and (not facts.sums or skips_recomputing(facts, args[0], sys._getframe(1).f_back))
         ):
@@ -110,13 +125,17 @@ class Watch(TorchDispatchMode):
 
 
 def _watch(facts: Facts, args: Any, kwargs: Any) -> Any:
-    sequel = recorder = None
+    sequels = []
     try:
-        arguments = facts.named(args, kwargs)
-        if JUDGE.is_asked:
-            recorder = history.recorder(facts, arguments, HISTORY.records.append)
-        if facts.kind is not _METADATA:
-            sequel = watcher.before(facts, arguments)
+        # A subclass, such as a lazy parameter, must not hear of what tsr asks.
+        with torch._C.DisableTorchFunction():
+            arguments = facts.named(args, kwargs)
+            if facts.kind is not _METADATA:
+                sequels.append(watcher.before(facts, arguments))
+            if JUDGE.is_asked:
+                sequels.append(history.recorder(facts, arguments, HISTORY.records.append))
+            for observer in _observers:
+                sequels.append(observer(facts, arguments))
     except Exception as error:
         watcher.excuse(facts.path, error)
     try:
@@ -125,24 +144,12 @@ def _watch(facts: Facts, args: Any, kwargs: Any) -> Any:
         leaving.blame_indices(facts.name, args)
         raise
     try:
-        if is_plain(result):
-            if sequel is not None:
+        with torch._C.DisableTorchFunction():
+            for sequel in filter(None, sequels) if is_plain(result) else []:
                 sequel(result)
-            if recorder is not None:
-                recorder(result)
     except Exception as error:
         watcher.excuse(facts.path, error)
     return result
-
-
-def run(facts: Facts, args: Any, kwargs: Any) -> Any:
-    """Runs an op as it would have run without a mode."""
-    if not any(isinstance(it, torch.Tensor) and it.is_complex() for it in args[:2]):
-        return facts.run(*args, **kwargs)
-    # A kernel may make lazy conjugates of its own, and in a mode nothing would resolve them.
-    keys, guard = torch._C.DispatchKey, torch._C._SetExcludeDispatchKeyGuard
-    with guard(keys.Conjugate, False), guard(keys.Negative, False):
-        return facts.run(*args, **kwargs)
 
 
 hide_from_dynamo(Watch.__torch_dispatch__)
@@ -185,11 +192,18 @@ def start() -> None:
     _is_on = JUDGE.has_watched = True
     _undo.enter_context(entered())
     leaving.wrap_exits(_patch)
-    _patch(
-        warnings, "_showwarnmsg", lambda show: relocate_warning(show, [globals(), vars(routine)])
-    )
+    _patch(warnings, "_showwarnmsg", relocating)
+    _patch(warnings, "_filters_mutated", passing_own_warnings)
     _patch(threading.Thread, "_bootstrap_inner", _watching_thread)
-    _undo.callback(_count_compiled_regions, _compiled_regions())
+    _take_compiled_regions()
+    _undo.callback(lambda: JUDGE.unseen.update(["Compiled"] * _take_compiled_regions()))
+    _undo.callback(_observers.clear)
+    if JUDGE.run.get("audit"):
+        _observers.append(audit.before)
+    if JUDGE.run.get("devices"):
+        _observers.append(porting.before)
+    if JUDGE.run.get("record"):
+        _observers.append(_undo.enter_context(recording.into(JUDGE.run["record"])))
     others = [it for it in threading.enumerate() if it is not threading.current_thread()]
     JUDGE.unseen.update("Thread" for thread in others if not thread.daemon)
 
@@ -202,13 +216,13 @@ def stop() -> None:
     LEDGER.entries.clear()
 
 
-def _compiled_regions() -> int:
+def _take_compiled_regions() -> int:
+    """How many dynamo has compiled since the last call."""
+    global _compiled_earlier
     dynamo = sys.modules.get("torch._dynamo.utils")
-    return int(dynamo.counters["stats"].get("unique_graphs", 0)) if dynamo else 0
-
-
-def _count_compiled_regions(earlier: int) -> None:
-    JUDGE.unseen.update(["Compiled"] * (_compiled_regions() - earlier))
+    count = int(dynamo.counters["stats"].get("unique_graphs", 0)) if dynamo else 0
+    new, _compiled_earlier = count - _compiled_earlier, count
+    return new
 
 
 def _patch(owner: Any, name: str, wrap: Callable[[Any], Any]) -> None:
@@ -237,4 +251,5 @@ def _leave_with_process(_: object) -> None:
 
 older.adapt(Watch)
 os.register_at_fork(after_in_child=JUDGE.after_fork)
+os.register_at_fork(after_in_child=_take_compiled_regions)
 multiprocessing.util.register_after_fork(JUDGE, _leave_with_process)

@@ -14,7 +14,7 @@ from _tsr.elements import has_memory, storage_id
 
 # The path of a module, and its class.
 Label = tuple[str, str]
-# `parameter` or `buffer`, and the path.
+# `parameter`, `buffer` or `gradient of`, and the path.
 Owner = tuple[str, str]
 
 _CALL_OF_MODULE = Module._call_impl.__code__
@@ -68,7 +68,10 @@ def _owned(within: Label | None) -> Iterator[tuple[int, Owner]]:
         for role, table in [("parameter", "_parameters"), ("buffer", "_buffers")]:
             for name, tensor in state.get(table, {}).items():
                 if type(tensor) in (Tensor, Parameter) and has_memory(tensor):
-                    yield storage_id(tensor), (role, f"{path}.{name}" if path else name)
+                    whole = f"{path}.{name}" if path else name
+                    yield storage_id(tensor), (role, whole)
+                    if tensor.is_leaf and tensor.grad is not None and has_memory(tensor.grad):
+                        yield storage_id(tensor.grad), ("gradient of", whole)
 
 
 def search_once(occasion: Hashable) -> None:

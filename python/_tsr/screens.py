@@ -16,6 +16,7 @@ from _tsr.facts import Facts
 NARROW_INTEGERS = frozenset([torch.uint8, torch.int8, torch.int16, torch.int32])
 NARROW_FLOATS = HALVES | {torch.float32}
 INTEGERS = NARROW_INTEGERS | {torch.int64}
+WIDE_UNSIGNED = frozenset([torch.uint16, torch.uint32, torch.uint64])
 # Up to these, a float holds every whole number.
 EXACT_LIMITS = {
     torch.bfloat16: 2**8,
@@ -64,8 +65,8 @@ def may_not_fit(source: Tensor, to: torch.dtype) -> bool:
     dtype = source.dtype
     if dtype is to or source.numel() == 0 or not (dtype in INTEGERS or dtype in EXACT_LIMITS):
         return False
-    if to in INTEGERS:
-        if dtype in INTEGERS and dtype.itemsize <= to.itemsize and to is not torch.uint8:
+    if to in INTEGERS or to in WIDE_UNSIGNED:
+        if dtype in INTEGERS and dtype.itemsize <= to.itemsize and to.is_signed:
             return False
         least, greatest = (it.item() for it in source.aminmax())
         return not torch.iinfo(to).min - 1 < least <= greatest < torch.iinfo(to).max + 1

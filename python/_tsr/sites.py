@@ -25,6 +25,8 @@ BACKWARD_PASS = torch.autograd.graph._engine_run_backward.__code__
 # The code that was given to `python -c`.
 COMMAND = sys.orig_argv[sys.orig_argv.index("-c") + 1] if "-c" in sys.orig_argv[:-1] else None
 SCALING = torch.amp.GradScaler.scale.__code__
+# Lines in these files only pass a call on.
+PLUMBING = (f"torch{os.sep}_ops.py", "custom_ops.py", f"_library{os.sep}autograd.py")
 MAX_CALLS = 4
 # How many autograd nodes may be made between one and its backward pass.
 MAX_NODES = 1 << 16
@@ -101,7 +103,7 @@ def _walk(frame: FrameType | None, boundary: CodeType | None) -> tuple[Any, ...]
             entry = code
             if code is CALL_OF_MODULE:
                 module = module or owners.label(frame)
-            elif author > best:
+            elif author > best and not code.co_filename.endswith(PLUMBING):
                 best, library, library_offset = author, code, frame.f_lasti
         frame = frame.f_back
     else:

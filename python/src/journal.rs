@@ -2,7 +2,7 @@
 //!
 //! It has a line of JSON for each entry, and lasts only as long as the run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
@@ -29,6 +29,7 @@ pub(crate) struct Summary {
     pub findings: Vec<Warning>,
     ops: usize,
     unseen: BTreeMap<Unseen, usize>,
+    unported: BTreeSet<String>,
 }
 
 impl Journal<'_> {
@@ -57,7 +58,8 @@ impl Journal<'_> {
         for entry in entries(&file)? {
             match entry {
                 Entry::Finding(_, finding) => summary.findings.push(finding),
-                Entry::Tally(Tally { ops, unseen }) => {
+                Entry::Tally(Tally { ops, unseen, unported }) => {
+                    summary.unported.extend(unported);
                     summary.ops += ops;
                     for (what, number) in unseen {
                         *summary.unseen.entry(what).or_default() += number;
@@ -102,6 +104,11 @@ impl Summary {
             Unseen::Layout => format!("{} on tensors without strides", counted(number, "op")),
             Unseen::Foreign => format!("what {} read", counted(number, "custom op")),
             Unseen::Thread => format!("{} from before the watch", counted(number, "thread")),
+            Unseen::Unaudited => format!("{} that could not be run again", counted(number, "op")),
+            Unseen::Unported => {
+                let names = Vec::from_iter(self.unported.iter().map(String::as_str)).join(" ");
+                format!("{} that a model does not know ({names})", counted(number, "op"))
+            }
             Unseen::Fault => format!("{} on which tsr failed", counted(number, "op")),
         }));
         if !unseen.is_empty() {

@@ -5,12 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
-use tsr_engine::FindingKind;
 use tsr_lang::Warning;
 
-use crate::Allowance;
 use crate::journal::Journal;
-use crate::protocol::Run;
+use crate::protocol::{Checks, Run};
 
 macro_rules! embedded {
     ($($path:literal),* $(,)?) => {
@@ -21,7 +19,10 @@ macro_rules! embedded {
 /// The Python packages, so that a `tsr` from cargo needs none installed.
 const FILES: &[(&str, &str)] = embedded![
     "_tsr/__init__.py",
+    "_tsr/audit.py",
     "_tsr/calls.py",
+    "_tsr/columns.py",
+    "_tsr/comparing.py",
     "_tsr/elements.py",
     "_tsr/facts.py",
     "_tsr/hiding.py",
@@ -36,8 +37,12 @@ const FILES: &[(&str, &str)] = embedded![
     "_tsr/older.py",
     "_tsr/owners.py",
     "_tsr/plugin.py",
+    "_tsr/porting.py",
     "_tsr/questions.py",
+    "_tsr/recording.py",
+    "_tsr/rerunning.py",
     "_tsr/routine.py",
+    "_tsr/sandbox.py",
     "_tsr/screens.py",
     "_tsr/sites.py",
     "_tsr/startup/sitecustomize.py",
@@ -53,18 +58,13 @@ pub struct Launch(Run);
 impl Launch {
     /// `color` is `None` if a terminal is to get colour, and nothing else. If the launch
     /// `is_awaited`, the caller must take its [findings](Self::findings) at the end.
-    pub fn new(
-        (denied, allowed): (&[FindingKind], &[Allowance]),
-        color: Option<bool>,
-        is_awaited: bool,
-    ) -> io::Result<Self> {
+    pub fn new(checks: Checks, color: Option<bool>, is_awaited: bool) -> io::Result<Self> {
         // The file is only made once there is something to put in it.
         let journal = tempfile::Builder::new().prefix("tsr-").rand_bytes(16).tempfile()?;
         Ok(Self(Run {
             binary: env::current_exe()?,
             journal: journal.path().to_owned(),
-            denied: denied.iter().map(ToString::to_string).collect(),
-            allowed: allowed.to_vec(),
+            checks,
             color,
             is_awaited,
         }))

@@ -11,10 +11,13 @@ mod allowance;
 mod journal;
 mod launch;
 mod protocol;
+mod recording;
 mod reporter;
 mod server;
 mod site;
 
 pub use allowance::Allowance;
 pub use launch::Launch;
+pub use protocol::Checks;
+pub use recording::{diff, is_recording};
 pub use server::serve;

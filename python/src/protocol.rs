@@ -1,11 +1,11 @@
 //! The messages between a watched process and its judge. Each is the header of a frame, whose
 //! blobs are the elements of tensors.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use tsr_engine::watch::{Allocation, Exit, SeenCall, SeenTensor, Standing, StorageId};
+use tsr_engine::watch::{Allocation, Exit, SeenCall, SeenTensor, Standing, StorageId, WrongResult};
 use tsr_lang::Warning;
 
 use crate::Allowance;
@@ -18,12 +18,28 @@ pub(crate) struct Run {
     pub binary: PathBuf,
     /// See [`Journal`](crate::journal::Journal).
     pub journal: PathBuf,
-    pub denied: Vec<String>,
-    pub allowed: Vec<Allowance>,
+    #[serde(flatten)]
+    pub checks: Checks,
     /// Whether findings are coloured, unless that is left to where they go.
     pub color: Option<bool>,
     /// Whether `tsr python` waits, to report from the journal itself.
     pub is_awaited: bool,
+}
+
+/// What a run looks for, and what it makes of that.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Checks {
+    /// The names of the kinds that fail the run.
+    pub denied: Vec<String>,
+    /// Where findings are not wanted.
+    pub allowed: Vec<Allowance>,
+    /// Whether ops are run again, to find faulty kernels.
+    pub audit: bool,
+    /// The columns whose models each op is held to.
+    pub devices: Vec<String>,
+    /// The file that gets a sketch of each result.
+    pub record: Option<PathBuf>,
 }
 
 #[derive(Deserialize)]
@@ -47,6 +63,13 @@ pub(crate) enum Message {
     AreSound(Vec<SeenTensor>),
     Judge(Box<SeenCall>, Site, Calls),
     Leave(SeenTensor, Exit, Site),
+    /// Asks for the engine's own results, as blobs.
+    Compute(Box<SeenCall>),
+    Report(WrongResult, Site),
+    /// Holds a call to the models of the run's devices. The answer says if they know it.
+    Port(Box<SeenCall>, Site),
+    /// Asks for the origin of the error in the steps that gave the results.
+    Drift(Vec<Compared>, Vec<usize>),
     Settle,
     Look(Question, Vec<SeenTensor>, Calls),
     Trace(Calls, Option<String>),
@@ -56,6 +79,9 @@ pub(crate) enum Message {
 
 /// Earlier calls, without their elements.
 pub(crate) type Calls = Vec<(SeenCall, Site)>;
+
+/// An op of a column, its site, its error and its operands. A negative error is an infinite one.
+pub(crate) type Compared = (String, Site, Option<f64>, Vec<usize>);
 
 /// It is about the last tensor, or the last two. Any before those only bring elements.
 #[derive(Deserialize)]
@@ -81,6 +107,8 @@ pub(crate) struct Tolerance {
 pub(crate) struct Tally {
     pub ops: usize,
     pub unseen: BTreeMap<Unseen, usize>,
+    /// The ops of which the models know too little.
+    pub unported: BTreeSet<String>,
 }
 
 /// Something that ran, and was not checked.
@@ -93,6 +121,8 @@ pub(crate) enum Unseen {
     Layout,
     Foreign,
     Thread,
+    Unaudited,
+    Unported,
     Fault,
 }
 
@@ -109,8 +139,12 @@ pub(crate) struct Reply {
 #[serde(untagged)]
 pub(crate) enum Answer {
     Flags(Vec<bool>),
-    /// The bytes are the frame's blob.
-    Blob,
+    /// The bytes are the frame's blobs.
+    Blobs,
+    Origin {
+        origin: Option<usize>,
+        shown: Shown,
+    },
     Name(&'static str),
     Shown(Shown),
     Verdict {

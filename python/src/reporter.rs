@@ -18,7 +18,7 @@ pub(crate) fn tell(
 ) -> io::Result<Option<Told>> {
     let kind = finding.kind;
     if site.source.iter().any(|line| allows(line, kind))
-        || run.allowed.iter().any(|allowance| allowance.covers(kind, site))
+        || run.checks.allowed.iter().any(|allowance| allowance.covers(kind, site))
     {
         return Ok(None);
     }
@@ -37,7 +37,7 @@ pub(crate) fn tell(
     finding.story.splice(..0, story);
 
     let position = site.position();
-    let is_denied = run.denied.iter().any(|denied| denied == kind.name() || denied == "all");
+    let is_denied = run.checks.denied.iter().any(|denied| denied == kind.name() || denied == "all");
     let warning = Warning::new(&finding, &position, is_denied);
     let key = format!("{}: {}", site.place(), finding.message);
     Ok(Some(Told {

@@ -4,15 +4,15 @@ use std::error::Error;
 use std::io::{self, BufRead, Write};
 use std::panic::{self, AssertUnwindSafe};
 
-use tsr_engine::watch::{Judge, Past, SeenTensor};
+use tsr_engine::watch::{Judge, Past, Rerunner, SeenCall, SeenTensor};
 use tsr_engine::worker::Frame;
-use tsr_engine::{PrintOptions, Tensor};
+use tsr_engine::{Column, Drift, DriftStep, PrintOptions, Tensor};
 use tsr_lang::show::{self, Sameness, StorageNumbers};
 use tsr_lang::{Document, Line, TextStyle};
 
 use crate::journal::{Entry, Journal};
 use crate::protocol::{
-    Answer, Calls, Message, Question, Reply, Request, Run, Shown, Tally, Told, Tolerance,
+    Answer, Calls, Compared, Message, Question, Reply, Request, Run, Shown, Tally, Told, Tolerance,
 };
 use crate::reporter;
 use crate::site::{Site, Sites};
@@ -35,7 +35,7 @@ pub fn serve(
             Err(_) => Reply { error: Some("a bug in tsr".to_owned()), ..Reply::default() },
         };
         server.conclude(&mut reply)?;
-        if Frame::new(&reply, Vec::from_iter(server.blob.take())).write(&mut replies).is_err() {
+        if Frame::new(&reply, std::mem::take(&mut server.blobs)).write(&mut replies).is_err() {
             break;
         }
     }
@@ -48,25 +48,28 @@ pub fn serve(
 
 struct Server {
     judge: Judge,
+    rerunner: Rerunner,
     run: Run,
     sites: Sites,
     /// That of the call that was judged last.
     site: Option<Site>,
     style: TextStyle,
     storage_numbers: StorageNumbers,
-    blob: Option<Vec<u8>>,
+    /// They go with the next reply.
+    blobs: Vec<Vec<u8>>,
 }
 
 impl Default for Server {
     fn default() -> Self {
         Self {
             judge: Judge::default(),
+            rerunner: Rerunner::default(),
             run: Run::default(),
             sites: Sites::default(),
             site: None,
             style: TextStyle::PLAIN,
             storage_numbers: StorageNumbers::default(),
-            blob: None,
+            blobs: Vec::new(),
         }
     }
 }
@@ -112,11 +115,46 @@ impl Server {
             }
             Message::Trace(calls, only) => {
                 let trace = self.past(&calls)?.into_trace();
-                return Ok(Some(self.shown(&show::trace(&trace, only.as_deref()))));
+                return Ok(Some(Answer::Shown(self.shown(&show::trace(&trace, only.as_deref())))));
             }
+            Message::Compute(call) => {
+                self.blobs = self.rerunner.compute(&call, blobs)?.unwrap_or_default();
+                return Ok(Some(Answer::Blobs));
+            }
+            Message::Report(found, site) => {
+                self.judge.report(found.into(), self.sites.whence(&site))
+            }
+            Message::Port(call, site) => return self.port((&call, blobs), &site).map(Some),
+            Message::Drift(steps, results) => return Ok(Some(self.drift(steps, &results))),
             Message::Close(tally, ends_run) => return self.close(tally, ends_run),
         }
         Ok(None)
+    }
+
+    fn port(&mut self, (call, blobs): (&SeenCall, &[Vec<u8>]), site: &Site) -> Result<Answer> {
+        let columns = Column::parse_list(&self.run.checks.devices.join(","))?;
+        let module = site.module.as_ref().map(|it| format!(" in {it}")).unwrap_or_default();
+        let name = format!("{}{module}", call.name());
+        let ported = self.rerunner.port((call, blobs), &name, &columns)?;
+        if let Some(finding) = ported.finding {
+            self.judge.report(finding, self.sites.whence(site));
+        }
+        Ok(Answer::Flags(vec![!ported.is_unknown]))
+    }
+
+    fn drift(&self, steps: Vec<Compared>, results: &[usize]) -> Answer {
+        let mut drift = Drift::default();
+        for (op, site, error, operands) in steps {
+            drift.push(DriftStep {
+                op: op.into(),
+                place: Some(site.place()),
+                module: site.module.map(|module| module.to_string().into()),
+                error: error.map(|error| if error < 0.0 { f64::INFINITY } else { error }),
+                operands,
+            });
+        }
+        let origin = drift.origin(results);
+        Answer::Origin { origin, shown: self.shown(&show::drift(&drift, origin)) }
     }
 
     fn past(&mut self, calls: &Calls) -> Result<Past> {
@@ -138,8 +176,8 @@ impl Server {
         let tensors = tensors.collect::<tsr_engine::Result<Vec<_>>>()?;
         let document = match (question, &tensors[..]) {
             (Question::Uninitialized, [.., x]) => {
-                self.blob = Some(x.uninitialized()?.storage().to_bytes()?);
-                return Ok(Answer::Blob);
+                self.blobs = vec![x.uninitialized()?.storage().to_bytes()?];
+                return Ok(Answer::Blobs);
             }
             (Question::MemoryFormat, [.., x]) => return Ok(Answer::Name(x.memory_format().name())),
             (Question::AssertSame(tolerance), [.., a, b]) => {
@@ -161,7 +199,7 @@ impl Server {
             }
             _ => return Err("a question came without its tensors".into()),
         };
-        Ok(self.shown(&document))
+        Ok(Answer::Shown(self.shown(&document)))
     }
 
     fn describe(&mut self, tensor: &Tensor, device: String) -> Document {
@@ -181,9 +219,9 @@ impl Server {
         })
     }
 
-    fn shown(&self, document: &Document) -> Answer {
+    fn shown(&self, document: &Document) -> Shown {
         let text = document.render(TextStyle { color: false, ..self.style });
-        Answer::Shown(Shown { text: text.trim_end().to_owned(), html: document.html() })
+        Shown { text: text.trim_end().to_owned(), html: document.html() }
     }
 
     fn close(&mut self, tally: Tally, ends_run: bool) -> Result<Option<Answer>> {
@@ -198,7 +236,7 @@ impl Server {
         }
         // An op on which tsr failed may have had a finding that is denied.
         let fails = summary.findings.iter().any(|finding| finding.is_denied())
-            || (summary.has_faults() && !self.run.denied.is_empty());
+            || (summary.has_faults() && !self.run.checks.denied.is_empty());
         Ok(Some(Answer::Verdict { holds: !fails, message: summary.line() }))
     }
 

@@ -26,7 +26,7 @@ pub(crate) struct Site {
     node: Option<String>,
     /// The user's functions that led here, the innermost first.
     calls: Vec<String>,
-    /// `parameter` or `buffer`, and its path, for each such operand.
+    /// `parameter`, `buffer` or `gradient of`, and its path, for each such operand.
     owners: Vec<(String, String)>,
 }
 
@@ -96,6 +96,7 @@ impl Site {
     pub(crate) fn story(&self) -> Vec<(&'static str, String)> {
         let mut story = self.owners("parameter");
         story.extend(self.owners("buffer"));
+        story.extend(self.owners("gradient of"));
         story.extend(self.library.as_ref().map(|library| {
             ("in", format!("{}, {}:{}", library.function, library.file_name(), library.line))
         }));

@@ -9,19 +9,24 @@ from typing import Any
 
 import torch
 
-from _tsr import lifetime, questions, tracing
+from _tsr import comparing, lifetime, questions, tracing
+from _tsr.comparing import Comparison, Sweep
 from _tsr.history import HISTORY
 from _tsr.judge import JUDGE, Finding
 from _tsr.leaving import unwatched
 from _tsr.questions import Report
 
 __all__ = [
+    "Comparison",
     "DeniedFinding",
     "Finding",
     "Report",
+    "Sweep",
     "assert_same",
+    "compare",
     "findings",
     "memory_format",
+    "sweep",
     "trace",
     "uninitialized",
     "watch",
@@ -56,7 +61,7 @@ def findings() -> list[Finding]:
 def uninitialized(x: torch.Tensor) -> torch.Tensor:
     """Returns a bool tensor that is True where x is uninitialized, or was computed from such."""
     questions.require_watch("tsr.uninitialized")
-    flags = bytearray(questions.ask("Uninitialized", x))
+    flags = bytearray(questions.ask("Uninitialized", x)[0])
     with unwatched():
         result = torch.zeros(x.shape, dtype=torch.bool, device=x.device)
         return (
@@ -93,10 +98,32 @@ def trace(function: Callable[[], object], only: str | None = None) -> Report:
 
     `only` is "copies", "formats", or a part of the name of an op or a layer.
     """
-    lifetime.connected_run()
+    return Report(**JUDGE.ask({"Trace": [tracing.traced(_checked(function)), only]}))
+
+
+def compare(
+    function: Callable[[], object],
+    *columns: str,
+    rtol: float | None = None,
+    atol: float | None = None,
+) -> Comparison:
+    """Calls function in each column, such as "cpu", "cuda" or "cpu[dtype=bfloat16]".
+
+    The result has .agree, and for each column [name].value, .error and .origin.
+    """
+    return comparing.compare(_checked(function), columns, questions.tolerance(rtol, atol))
+
+
+def sweep(function: Callable[[], object]) -> Sweep:
+    """Calls function on its tensors in other layouts. The result has .agree and .cells."""
+    return comparing.sweep(_checked(function))
+
+
+def _checked(function: Callable[[], object]) -> Callable[[], object]:
     if not callable(function):
         raise TypeError("pass `lambda: EXPR`, so that tsr can run it")
-    return Report(**JUDGE.ask({"Trace": [tracing.traced(function), only]}))
+    lifetime.connected_run()
+    return function
 
 
 def load_ipython_extension(shell: Any) -> None:

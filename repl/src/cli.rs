@@ -121,7 +121,7 @@ pub(crate) enum Command {
     Test(TestArgs),
     /// List the tensors of a .pt, .pth, .safetensors, .npy or .npz file
     Show { file: PathBuf },
-    /// Compare the tensors of two files by name, and exit with 1 if they differ
+    /// Compare the tensors of two files by name, or two runs of `tsr python --record`, and exit with 1 if they differ
     Diff { a: PathBuf, b: PathBuf },
     /// List the bundled investigations, or run one
     Examples {
@@ -230,7 +230,8 @@ impl Cli {
         }
         let compared = self.devices.iter().flat_map(|Columns(columns)| columns);
         let runs_each = matches!(self.command, Some(Command::Test(_)));
-        if compared.filter(|_| runs_each).chain([&self.device]).any(|it| it.recording().is_some()) {
+        let defaults = Vec::from_iter(compared.filter(|_| runs_each).chain([&self.device]));
+        if defaults.iter().any(|it| it.recording().is_some()) {
             return Some(
                 "a recording cannot be the default device; to compare with it, use `tsr run \
                  --devices`",
@@ -240,13 +241,11 @@ impl Cli {
         if records && self.devices.is_some() {
             return Some("`--record` works with one `--device`, not with `--devices`");
         }
-        if let Some(Command::Python(args)) = &self.command {
-            if args.is_isolated() {
-                return Some("under Python's `-E`, `-I` or `-S`, nothing would be watched");
-            }
-            if self.devices.is_some() {
-                return Some("`tsr python` watches one run, and takes no `--devices`");
-            }
+        if matches!(&self.command, Some(Command::Python(args)) if args.is_isolated()) {
+            return Some("under Python's `-E`, `-I` or `-S`, nothing would be watched");
+        }
+        if defaults.iter().any(|it| it.changes_precision()) {
+            return Some("`dtype=` and `autocast=` are for the columns of a comparison");
         }
         let has_results = has_code
             || matches!(

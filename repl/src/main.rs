@@ -75,6 +75,9 @@ fn run(cli: &Cli) -> Status {
         Some(Command::Completions { shell }) => emit(&Cli::completions(*shell), terminal),
         Some(Command::Test(args)) => test::run(args, cli.format, &cli.options(), terminal),
         Some(Command::Show { file }) => tsr_lang::show_file(file, &mut terminal),
+        Some(Command::Diff { a, b }) if [a, b].iter().any(|it| tsr_python::is_recording(it)) => {
+            python::diff([a, b], terminal)
+        }
         Some(Command::Diff { a, b }) => {
             tsr_lang::diff_files([a, b], cli.options().tolerance, &mut terminal)
         }

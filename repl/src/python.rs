@@ -1,13 +1,16 @@
 //! `tsr python`, and the judge that each of its processes starts.
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::{self, BufWriter};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use clap::{Args, ColorChoice};
-use tsr_lang::{Console, Status};
-use tsr_python::{Allowance, Launch};
+use tsr_engine::Column;
+use tsr_lang::{Console, Options, Status};
+use tsr_python::{Allowance, Checks, Launch};
 
 use crate::cli::{Cli, Format};
 use crate::terminal::{Terminal, warn};
@@ -19,12 +22,50 @@ pub(crate) struct PythonArgs {
     #[arg(long, env = "TSR_ALLOW", value_name = "[KIND:]NAME", value_delimiter = ',')]
     allow: Vec<Allowance>,
 
+    /// Run ops again on equal inputs, to find faulty kernels
+    #[arg(long, env = "TSR_AUDIT")]
+    audit: bool,
+
+    /// Save a sketch of each result, for `tsr diff` with another run
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
+
     /// What you would give to python: FILE, `-m MODULE` or `-c CODE`, and their arguments
     #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
     program: Vec<OsString>,
 }
 
 impl PythonArgs {
+    fn checks(&self, options: &Options) -> Result<Checks, String> {
+        let is_model = |it: &&Column| {
+            !it.device().is_measured() && it.recording().is_none() && !it.changes_precision()
+        };
+        if let Some(column) = options.devices.iter().find(|column| !is_model(column)) {
+            return Err(format!(
+                "with `tsr python`, `--devices` takes models such as mps, not {column}"
+            ));
+        }
+        let mut record = None;
+        if let Some(path) = &self.record {
+            // `--record train.py` must not cost the program.
+            if path.metadata().is_ok_and(|it| it.len() > 0) && !tsr_python::is_recording(path) {
+                return Err(format!("{} is no recording, and is not replaced", path.display()));
+            }
+            // The program may change its folder.
+            let absolute = File::create(path).and_then(|_| path.canonicalize());
+            record = Some(
+                absolute.map_err(|error| format!("cannot write {}: {error}", path.display()))?,
+            );
+        }
+        Ok(Checks {
+            denied: options.denied.iter().map(ToString::to_string).collect(),
+            allowed: self.allow.clone(),
+            audit: self.audit,
+            devices: options.devices.iter().map(ToString::to_string).collect(),
+            record,
+        })
+    }
+
     /// An option of Python's own under which it would not load tsr.
     pub(crate) fn is_isolated(&self) -> bool {
         let words = self.program.iter().map_while(|word| word.to_str()?.strip_prefix('-'));
@@ -46,7 +87,11 @@ pub(crate) fn run(args: &PythonArgs, cli: &Cli, terminal: Terminal) -> Status {
 
     let color = (cli.color != ColorChoice::Auto).then_some(cli.color == ColorChoice::Always);
     let is_json = cli.format == Format::Json;
-    let launch = Launch::new((&cli.options().denied, &args.allow), color, is_json);
+    let checks = match args.checks(&cli.options()) {
+        Ok(checks) => checks,
+        Err(problem) => return complain(&problem),
+    };
+    let launch = Launch::new(checks, color, is_json);
     let launch = match launch.and_then(|launch| launch.prepare(&mut python).map(|()| launch)) {
         Ok(launch) => launch,
         Err(error) => return complain(&format!("cannot write to a temporary folder: {error}")),
@@ -69,6 +114,16 @@ fn report(mut python: Command, launch: Launch, mut terminal: Terminal) -> io::Re
     let [out, err] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
     let report = json::report(&launch.findings()?, None, status, (&out, &err));
     Ok(terminal.print(&report).map_or_else(|error| output_failure(&error), |()| status))
+}
+
+/// `tsr diff` of two recorded runs.
+pub(crate) fn diff(paths: [&Path; 2], mut terminal: Terminal) -> Status {
+    match tsr_python::diff(paths) {
+        Ok((report, status)) => {
+            terminal.show(&report).map_or_else(|error| output_failure(&error), |()| status)
+        }
+        Err(problem) => complain(&problem),
+    }
 }
 
 /// The judge is no child of the program's, which may wait for all of those.

@@ -6,6 +6,7 @@ use std::mem;
 use super::effects::Effects;
 use super::log::Log;
 use super::seeds::Seeds;
+use super::variation::convert;
 use super::{ColumnMode, Outcome, Replay, Run, Step};
 use crate::Callee;
 use crate::globals::Globals;
@@ -71,6 +72,9 @@ impl Sandbox {
     ) -> Self {
         let (outer_globals, device) = (globals.clone(), column.device());
         globals.settings = column.settings(globals.settings);
+        if let Some(dtype) = column.autocast() {
+            globals.autocast = [Some(dtype); 2];
+        }
         let (default_device, accelerator) = match mode {
             ColumnMode::Moved | ColumnMode::Varied(_) => (device, None),
             ColumnMode::AsWritten => (host_beside(device), Some(device)),
@@ -223,6 +227,9 @@ impl Sandbox {
 
     /// For an input of the column's code: an older tensor, or one that it makes from nothing.
     fn vary(&mut self, input: &Tensor) -> Result<()> {
+        if let Some(dtype) = self.run.column.dtype().filter(|_| input.dtype().is_float()) {
+            convert(input, dtype)?;
+        }
         let ColumnMode::Varied(variation) = self.mode else { return Ok(()) };
         let dtype = input.dtype();
         if dtype.is_float() && !self.run.input_floats.contains(&dtype) {

@@ -86,6 +86,16 @@ impl Variation {
     }
 }
 
+/// Gives an input another float dtype, and keeps its strides.
+pub(super) fn convert(input: &Tensor, dtype: DType) -> Result<()> {
+    if input.dtype() != dtype {
+        let layout = input.storage_layout();
+        input.restride(laid_out(&input.storage(), &layout, &layout, dtype)?, layout)?;
+        input.disown();
+    }
+    Ok(())
+}
+
 /// A new storage that has at `to` what `storage` has at `from`, and zeros elsewhere.
 pub(crate) fn laid_out(
     storage: &Storage,

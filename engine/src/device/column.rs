@@ -2,8 +2,9 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use super::settings::float_named;
 use crate::error::{bail, ensure};
-use crate::{Device, Error, Result, Settings};
+use crate::{DType, Device, Error, Result, Settings};
 
 /// A device with changes to the settings, written `cpu[accumulate=float16]`; or a recorded
 /// run, written `@FILE`.
@@ -23,6 +24,26 @@ impl Column {
     /// The file, if it was written `@FILE`.
     pub fn recording(&self) -> Option<&Path> {
         self.recording.as_deref()
+    }
+
+    /// What `dtype=` converts the floats of its code to.
+    pub fn dtype(&self) -> Option<DType> {
+        self.float("dtype")
+    }
+
+    /// What `autocast=` runs its code under.
+    pub fn autocast(&self) -> Option<DType> {
+        self.float("autocast")
+    }
+
+    /// Whether it has `dtype=` or `autocast=`.
+    pub fn changes_precision(&self) -> bool {
+        self.dtype().or(self.autocast()).is_some()
+    }
+
+    fn float(&self, name: &str) -> Option<DType> {
+        let (_, value) = self.changes.iter().rfind(|(own, _)| own == name)?;
+        float_named(name, value).ok()
     }
 
     pub(crate) fn recorded_on(&self, device: Device) -> Self {
@@ -45,7 +66,19 @@ impl Column {
     }
 
     fn try_settings(&self, mut base: Settings) -> Result<Settings> {
-        self.changes.iter().try_for_each(|(name, value)| base.set(name, value))?;
+        for (name, value) in &self.changes {
+            // These two act on the code of one column, and are no state of a session.
+            match &name[..] {
+                "dtype" => _ = float_named(name, value)?,
+                "autocast" => {
+                    let can_lower = self.device.is_host() || self.device.is_cuda();
+                    ensure!(can_lower, Value, "tsr has autocast only on cpu and cuda");
+                    let is_half = float_named(name, value)?.is_half();
+                    ensure!(is_half, Value, "`autocast` is float16 or bfloat16, not `{value}`");
+                }
+                _ => base.set(name, value)?,
+            }
+        }
         Ok(base)
     }
 }

@@ -112,12 +112,7 @@ impl Settings {
             _ => bail!(Value, "`{name}` is True or False, not `{value}`"),
         };
         let optional_flag = || (value != "None").then(flag).transpose();
-        let float = || {
-            let dtype = DType::from_name(value.trim_start_matches("torch."));
-            dtype.filter(|dtype| dtype.is_float() && !dtype.is_storage_only()).ok_or_else(|| {
-                error!(Value, "`{name}` is float16, bfloat16, float32 or float64, not `{value}`")
-            })
-        };
+        let float = || float_named(name, value);
         match (name, value) {
             ("accumulate", "None") => self.accumulate = None,
             ("accumulate", _) => self.accumulate = Some(float()?),
@@ -140,4 +135,12 @@ impl Settings {
         }
         Ok(())
     }
+}
+
+/// The dtype that `value` gives for the setting `name`.
+pub(super) fn float_named(name: &str, value: &str) -> Result<DType> {
+    let dtype = DType::from_name(value.trim_start_matches("torch."));
+    dtype.filter(|dtype| dtype.is_float() && !dtype.is_storage_only()).ok_or_else(|| {
+        error!(Value, "`{name}` is float16, bfloat16, float32 or float64, not `{value}`")
+    })
 }

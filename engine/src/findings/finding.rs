@@ -24,6 +24,10 @@ pub enum FindingKind {
     Precision,
     /// A value becomes an integer that cannot hold it, or whole numbers become equal in a float.
     LossyCast,
+    /// Under `--audit`, a real kernel gives another result on equal inputs.
+    WrongResult,
+    /// Under `--devices`, a watched op would raise or give another result on that device.
+    Device,
 }
 
 impl FindingKind {
@@ -35,6 +39,8 @@ impl FindingKind {
         Self::NonFinite,
         Self::Precision,
         Self::LossyCast,
+        Self::WrongResult,
+        Self::Device,
     ];
 
     /// As warnings write it, such as `uninit-read`.
@@ -46,6 +52,8 @@ impl FindingKind {
             Self::NonFinite => "nonfinite",
             Self::Precision => "precision",
             Self::LossyCast => "lossy-cast",
+            Self::WrongResult => "wrong-result",
+            Self::Device => "device",
         }
     }
 }

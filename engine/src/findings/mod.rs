@@ -102,6 +102,11 @@ impl Findings {
         self.reports.borrow().is_new(kind, location)
     }
 
+    /// Reports a finding that no op of the engine's has made.
+    pub(crate) fn report(&mut self, finding: Finding) {
+        self.reports.borrow_mut().add(finding);
+    }
+
     /// Passes on a warning that PyTorch gives too.
     pub(crate) fn warn(&mut self, warning: UserWarning) {
         if self.warnings.len() < MAX_PENDING {

@@ -34,7 +34,9 @@ impl Watcher<'_> {
         let finding = Finding::new(FindingKind::ResizedOut, message)
             .telling(
                 "strides",
-                format!("{} became {}", Tuple(&before.strides), Tuple(&after.strides)),
+                (before.strides != after.strides).then(|| {
+                    format!("{} became {}", Tuple(&before.strides), Tuple(&after.strides))
+                }),
             )
             .telling("overwrites", overwritten)
             .mended_by("give `out` the result's shape, or no elements");

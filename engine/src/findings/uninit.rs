@@ -153,7 +153,8 @@ impl Watcher<'_> {
             source.origin.as_ref().is_some_and(|own| Rc::ptr_eq(own, &origin))
         };
         // A step of a composite may get marks from an operand by a way that its flags do not take.
-        let given = self.op.tensors.iter().flat_map(|(_, operand)| operand.storage().taint_sources());
+        let given =
+            self.op.tensors.iter().flat_map(|(_, operand)| operand.storage().taint_sources());
         let account = match input.storage.taint_sources().into_iter().chain(given).find(is_own) {
             Some(source) => Account::Open(source),
             None if self.wants(FindingKind::UninitRead) => {

@@ -117,8 +117,11 @@ impl Judge {
         }
         let args = call.args(&operands).ok();
         let read = call.operands.iter().zip(&operands).filter(|(seen, _)| seen.is_read);
+        // A look at all of a cache that is only moved from or to would cost the whole cache.
+        let sent = read.clone().filter(|(seen, _)| seen.tensor.elements != Elements::Unneeded);
+        let given = GivenLevel::of(args.as_ref().unwrap_or(&Args::default()), sent.map(|it| it.1))?;
         let read = Vec::from_iter(read.map(|(_, tensor)| tensor.clone()));
-        let given = GivenLevel::of(args.as_ref().unwrap_or(&Args::default()), &read)?;
+        let only_moves = call.has_unsent_elements();
 
         let own = args.and_then(|args| self.run(call, &args, &operands));
         let mut results = Vec::new();
@@ -130,7 +133,10 @@ impl Judge {
         let foreign = super::foreign(call, &operands, &results);
         match &own {
             // Another kernel may overflow where the engine's does not.
-            Some(own) if given.is_exceeded_by(&results[..own.len().min(results.len())])? => {
+            Some(own)
+                if !only_moves
+                    && given.is_exceeded_by(&results[..own.len().min(results.len())])? =>
+            {
                 self.cx.admit_seen(foreign, |watcher| watcher.after_seen(given, &results))?;
             }
             Some(_) => {}
@@ -155,6 +161,11 @@ impl Judge {
             }
         }
         Ok(own.is_some())
+    }
+
+    /// Reports a finding from running a call again.
+    pub fn report(&mut self, finding: Finding, whence: Whence) {
+        self.cx.findings_mut().report(finding.at(&whence.into()));
     }
 
     /// Reports the bad elements that no op has used yet.

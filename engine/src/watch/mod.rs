@@ -10,6 +10,7 @@ mod judge;
 mod mirror;
 mod mirrors;
 mod past;
+mod rerun;
 mod seen;
 
 use std::rc::Rc;
@@ -17,6 +18,7 @@ use std::rc::Rc;
 pub use judge::{Exit, Judge};
 pub use mirrors::Standing;
 pub use past::Past;
+pub use rerun::{Ported, Rerunner, WrongResult};
 pub use seen::{Allocation, SeenCall, SeenTensor, StorageId};
 
 use crate::names::intern;

@@ -97,7 +97,7 @@ pub struct SeenCall {
 
 impl SeenCall {
     /// `add` for `aten.add.Tensor`. Other libraries keep their namespace.
-    pub(super) fn name(&self) -> &str {
+    pub fn name(&self) -> &str {
         let op = self.op.rsplit_once('.').map_or(&self.op[..], |(op, _)| op);
         op.strip_prefix("aten.").unwrap_or(op)
     }
@@ -108,6 +108,12 @@ impl SeenCall {
         };
         let keywords = self.arguments.iter().map(decode).collect::<Result<_>>()?;
         Ok(Args { positional: Vec::new(), keywords })
+    }
+
+    /// Whether it has read or written elements that were left out, since it only moves them.
+    pub(super) fn has_unsent_elements(&self) -> bool {
+        let read = self.operands.iter().filter(|it| it.is_read).map(|it| &it.tensor);
+        read.chain(&self.results).any(|tensor| tensor.elements == Elements::Unneeded)
     }
 
     pub(super) fn has_operand_on(&self, storage: StorageId) -> bool {

@@ -56,6 +56,12 @@ pub(super) fn device(this: &mut Interpreter, frame: &Frame) -> Result<Document> 
                 "a recording can only be compared; it cannot be the default device",
             ));
         }
+        [column] if column.changes_precision() => {
+            return Err(bad_usage(
+                frame,
+                "`dtype=` and `autocast=` are for the columns of a comparison",
+            ));
+        }
         [column] => {
             this.engine.open(column.device())?;
             this.use_device(column);

@@ -1,6 +1,6 @@
 //! The object that holds a comparison's results.
 
-use tsr_engine::{Column, Comparison, Remarks};
+use tsr_engine::{Column, Comparison, DriftStep, Remarks};
 
 use super::report;
 use crate::Document;
@@ -67,20 +67,29 @@ impl SideBySide {
         let raised = result.failure.as_ref().and_then(Error::as_exception);
         let uncertainties = self.comparison.uncertainties(nth).iter();
         let uncertain = uncertainties.map(|it| format!("{it}: {}", it.what).into());
-        Ok(Value::object(ColumnView([
-            ("value", result.value.clone()),
-            ("error", raised.map(Exception::value).into()),
-            ("accumulate", run.accumulate().into()),
-            ("cause", self.comparison.diagnosis(nth).map(|found| found.cause.to_string()).into()),
-            ("estimate", self.comparison.spread(nth).into()),
-            ("uncertain", Value::list(uncertain.collect::<Vec<_>>())),
-            ("source", run.source().name().into()),
-            ("hardware", run.hardware().into()),
-            (
-                "on_host",
-                run.remarks.facts.iter().any(|(label, _)| *label == Remarks::ON_HOST).into(),
-            ),
-        ])))
+        let drift = self.comparison.drift(nth);
+        let origin = drift.and_then(|(drift, origin)| Some(origin_of(&drift.steps()[origin?])));
+        Ok(Value::object(Fields(
+            "tsr.Column",
+            vec![
+                ("value", result.value.clone()),
+                ("error", raised.map(Exception::value).into()),
+                ("accumulate", run.accumulate().into()),
+                (
+                    "cause",
+                    self.comparison.diagnosis(nth).map(|found| found.cause.to_string()).into(),
+                ),
+                ("origin", origin.into()),
+                ("estimate", self.comparison.spread(nth).into()),
+                ("uncertain", Value::list(uncertain.collect::<Vec<_>>())),
+                ("source", run.source().name().into()),
+                ("hardware", run.hardware().into()),
+                (
+                    "on_host",
+                    run.remarks.facts.iter().any(|(label, _)| *label == Remarks::ON_HOST).into(),
+                ),
+            ],
+        )))
     }
 }
 
@@ -120,24 +129,37 @@ impl Object for SideBySide {
     }
 }
 
-/// What `comparison["cpu"]` gives.
-struct ColumnView([(&'static str, Value); 9]);
+fn origin_of(step: &DriftStep) -> Value {
+    // A layer is named by its path and its class, or if it is the outermost by its class alone.
+    let path = step.module.as_deref().map(|it| it.rsplit_once(" (").map_or("", |(path, _)| path));
+    let fields = vec![
+        ("op", (&*step.op).into()),
+        ("module", path.into()),
+        ("file", step.place.as_ref().map(|place| &*place.source).into()),
+        ("line", step.place.as_ref().map(|place| place.line.unwrap_or(1)).into()),
+    ];
+    Value::object(Fields("tsr.Origin", fields))
+}
 
-impl Object for ColumnView {
+/// An object that only has fields, such as `comparison["cpu"]`. The name of its class comes first.
+struct Fields(&'static str, Vec<(&'static str, Value)>);
+
+impl Object for Fields {
     fn class(&self) -> &'static str {
-        "tsr.Column"
+        self.0
     }
 
     fn repr(&self, this: &mut Interpreter) -> Result<String> {
-        let fields = self.0.iter().map(|(name, value)| Ok(format!("{name}={}", this.repr(value)?)));
-        Ok(format!("Column({})", fields.collect::<Result<Vec<_>>>()?.join(", ")))
+        let fields = self.1.iter().map(|(name, value)| Ok(format!("{name}={}", this.repr(value)?)));
+        let class = self.0.trim_start_matches("tsr.");
+        Ok(format!("{class}({})", fields.collect::<Result<Vec<_>>>()?.join(", ")))
     }
 
     fn fields(&self) -> Vec<(String, Value)> {
-        self.0.iter().map(|(name, value)| ((*name).to_owned(), value.clone())).collect()
+        self.1.iter().map(|(name, value)| ((*name).to_owned(), value.clone())).collect()
     }
 
     fn trace(&self, tracer: &mut Tracer) {
-        tracer.values(self.0.iter().map(|(_, value)| value));
+        tracer.values(self.1.iter().map(|(_, value)| value));
     }
 }

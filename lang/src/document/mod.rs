@@ -200,7 +200,8 @@ pub struct Document {
 }
 
 impl Document {
-    pub(crate) fn of_prose(line: impl Into<Line>) -> Self {
+    /// One paragraph.
+    pub fn of_prose(line: impl Into<Line>) -> Self {
         let mut document = Self::default();
         document.prose(line);
         document

@@ -18,7 +18,7 @@ pub(crate) static TSR: Module =
 static FUNCTIONS: &[Native] = &[
     Native::new("compare", "function, *devices, rtol=None, atol=None", compare).help(
         "Calls function on each device. Your session does not change. The result has .agree, and \
-         for each device [name].value, .error, .accumulate, .cause, .estimate, .uncertain, \
+         for each device [name].value, .error, .accumulate, .cause, .origin, .estimate, .uncertain, \
          .source, .hardware and .on_host.",
     ),
     Native::new("assert_same", "a, b, *, rtol=None, atol=None", assert_same).help(

@@ -4,6 +4,7 @@ import copy
 import ctypes
 import io
 import pickle
+import warnings
 
 import numpy as np
 import torch
@@ -160,6 +161,32 @@ def traced_graphs_hold_no_op_of_tsrs():
         make_fx(lambda t: t.exp() * torch.empty(3).fill_(2))(x).code,
         exported(x),
     )
+
+
+@case
+def foreach_ops_count_as_writes():
+    weight = torch.ones(2, requires_grad=True)
+    weight.grad = torch.ones(2)
+    torch.optim.SGD([weight], 0.1, foreach=True).step()
+    return weight._version
+
+
+@case
+def warnings_are_filtered_by_the_programs_module():
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        warnings.filterwarnings("ignore", module="__main__")
+        torch.add(torch.ones(2), 1, out=torch.ones(1))  # tsr: allow resized-out
+        warnings.filterwarnings("error", module="__main__")
+        try:
+            torch.add(torch.ones(2), 1, out=torch.ones(1))  # tsr: allow resized-out
+        except UserWarning:
+            return "raised"
+
+
+@case
+def lazy_modules():
+    return nn.LazyLinear(3)(torch.randn(4, 2)).sum().item()
 
 
 @case

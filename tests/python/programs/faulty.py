@@ -167,6 +167,11 @@ def branch_that_where_discards():
 
 
 @case
+def overflow_in_eight_bits():
+    torch.tensor([1e6]).to(torch.float8_e5m2).float().item()  # finds nonfinite: to makes inf
+
+
+@case
 def saved_to_a_file():
     torch.save(torch.zeros(1).log(), io.BytesIO())  # finds nonfinite: saved to a file
 
@@ -194,6 +199,7 @@ def tally_that_stalls():
 @case
 def lossy_casts():
     torch.tensor([300.0]).to(torch.uint8).item()  # finds lossy-cast: to converts 1 element
+    torch.tensor([-1.0]).to(torch.uint16).tolist()  # finds lossy-cast: uint16 cannot hold
     torch.tensor([1 << 40]).int().item()  # finds lossy-cast: wraps around
     torch.arange(300, dtype=torch.bfloat16).tolist()  # finds lossy-cast: 256 and 257
     (torch.arange(300) * torch.ones(300).bfloat16()).tolist()  # finds lossy-cast: 256 and 257

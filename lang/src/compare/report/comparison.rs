@@ -6,7 +6,7 @@ use super::divergence;
 use super::verdict::{agreement, conclusion};
 use crate::compare::{ColumnResult, SideBySide};
 use crate::show::columns::{Marking, Side, arrange};
-use crate::show::count;
+use crate::show::{self, count};
 use crate::{Document, Line, Role};
 
 /// Longer text in a cell is cut.
@@ -21,8 +21,15 @@ pub(crate) fn comparison(compared: &SideBySide) -> Document {
     let sides: Vec<Side> =
         results.iter().enumerate().map(|(nth, result)| side(comparison, nth, result)).collect();
     let mut document = arrange(sides);
-    let differing = (0..results.len()).filter(|&nth| !comparison.differences(nth).is_empty());
-    document.append(divergence::explain(comparison, differing));
+    let mut others = Vec::new();
+    for nth in (0..results.len()).filter(|&nth| !comparison.differences(nth).is_empty()) {
+        // In another precision the very first op differs, which explains nothing.
+        match comparison.drift(nth).filter(|_| !comparison.runs()[nth].has_raised()) {
+            Some((drift, origin)) => document.append(show::drift(&drift, origin)),
+            None => others.push(nth),
+        }
+    }
+    document.append(divergence::explain(comparison, others.into_iter()));
     document.append(conclusion(compared, agreement(comparison)));
     document
 }

@@ -1,0 +1,224 @@
+//! What `tsr python --record` keeps of a run, and `tsr diff` of two such files.
+//!
+//! A file has a [`Header`] and then a [`Step`] for each op, as lines of JSON. A step holds a sketch
+//! of its result: sums of the elements with fixed random signs. Two sketches lie about as far apart
+//! as their tensors do, so they notice order and sign.
+
+use std::collections::{HashMap, VecDeque};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+
+use serde::Deserialize;
+use tsr_engine::{Drift, DriftStep, Place};
+use tsr_lang::show::{self, count};
+use tsr_lang::{Document, Status};
+
+const LABEL: &[u8] = br#"{"format": "tsr program recording""#;
+const VERSION: u32 = 1;
+/// One version may make an op of several, so a counterpart is sought among so many.
+const CANDIDATES: usize = 4;
+/// An error that grows by less than this factor is put down to the op's condition.
+const AMPLIFICATION: f64 = 30.0;
+
+#[derive(Deserialize)]
+struct Header {
+    version: u32,
+    /// The version of PyTorch, and the machine.
+    source: String,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Entry {
+    Step(Box<Step>),
+    /// The last line, with the number of ops that ran and were not recorded.
+    End {
+        unrecorded: usize,
+    },
+}
+
+#[derive(Deserialize)]
+struct Step {
+    op: String,
+    file: String,
+    line: usize,
+    module: Option<String>,
+    is_backward: bool,
+    shape: Vec<usize>,
+    /// That of the coarsest dtype among its tensors, or 0 for integers.
+    eps: f64,
+    operands: Vec<usize>,
+    /// Of the finite elements.
+    norm: f64,
+    nonfinite: usize,
+    sketch: Vec<f64>,
+}
+
+struct Recording {
+    source: String,
+    steps: Vec<Step>,
+    /// `None` if the program was killed.
+    unrecorded: Option<usize>,
+}
+
+/// Whether `tsr python --record` has written the file.
+pub fn is_recording(path: &Path) -> bool {
+    let mut start = [0; LABEL.len()];
+    File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == LABEL
+}
+
+impl Recording {
+    fn read(path: &Path) -> Result<Self, String> {
+        Self::parse(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
+    }
+
+    fn parse(path: &Path) -> io::Result<Self> {
+        let mut lines = BufReader::new(File::open(path)?).lines();
+        if !is_recording(path) {
+            return Err(io::Error::other("it is no recording of `tsr python`"));
+        }
+        let Header { version, source } =
+            serde_json::from_str(&lines.next().unwrap_or(Ok(String::new()))?)?;
+        if version > VERSION {
+            return Err(io::Error::other(format!("its version {version} needs a newer tsr")));
+        }
+        let mut recording = Self { source, steps: Vec::new(), unrecorded: None };
+        for (number, line) in (2..).zip(lines) {
+            match serde_json::from_str(&line?) {
+                Ok(Entry::Step(step)) => recording.steps.push(*step),
+                Ok(Entry::End { unrecorded }) => recording.unrecorded = Some(unrecorded),
+                Err(error) if error.is_eof() => break,
+                Err(_) => return Err(io::Error::other(format!("line {number} is damaged"))),
+            }
+        }
+        Ok(recording)
+    }
+}
+
+impl Step {
+    /// Lines differ between versions of a library, and layers do not.
+    fn key(&self) -> (&str, Option<&str>, bool, &[usize]) {
+        (&self.op, self.module.as_deref(), self.is_backward, &self.shape)
+    }
+
+    fn distance(&self, other: &Self) -> f64 {
+        let squares = self.sketch.iter().zip(&other.sketch).map(|(a, b)| (a - b).powi(2));
+        squares.sum::<f64>().sqrt()
+    }
+
+    fn error(&self, other: &Self) -> f64 {
+        match self.distance(other) {
+            _ if self.nonfinite != other.nonfinite => f64::INFINITY,
+            0.0 => 0.0,
+            distance => distance / self.norm.max(other.norm),
+        }
+    }
+
+    /// The relative error that one op may add by rounding alone.
+    fn rounding(&self, other: &Self) -> f64 {
+        let eps = self.eps.max(other.eps);
+        if eps > 1e-4 { 4.0 * eps } else { 256.0 * eps }
+    }
+}
+
+/// For each step of `run`, the reference's that stands for the same call.
+fn align<'a>(reference: &'a [Step], run: &'a [Step]) -> Vec<Option<&'a Step>> {
+    let mut waiting: HashMap<_, VecDeque<&Step>> = HashMap::new();
+    for step in reference {
+        waiting.entry(step.key()).or_default().push_back(step);
+    }
+    let counterpart = |step: &'a Step| {
+        let queue = waiting.get_mut(&step.key())?;
+        let mut candidates = queue.iter().take(CANDIDATES);
+        queue.remove(candidates.position(|it| it.error(step) <= it.rounding(step)).unwrap_or(0))
+    };
+    run.iter().map(counterpart).collect()
+}
+
+/// Says where the second run leaves the first. It fails if that is by more than rounding.
+pub fn diff(paths: [&Path; 2]) -> Result<(Document, Status), String> {
+    let (reference, run) = (Recording::read(paths[0])?, Recording::read(paths[1])?);
+    let counterparts = align(&reference.steps, &run.steps);
+    let (mut drift, mut real) = (Drift::default(), Vec::new());
+    for (step, counterpart) in run.steps.iter().zip(&counterparts) {
+        let pass = if step.is_backward { " (backward)" } else { "" };
+        let nth = drift.push(DriftStep {
+            op: format!("{}{pass}", step.op).into(),
+            place: Some(Place { source: step.file.as_str().into(), line: Some(step.line) }),
+            module: step.module.as_deref().map(Into::into),
+            error: counterpart.map(|counterpart| counterpart.error(step)),
+            operands: step.operands.clone(),
+        });
+        let Some(counterpart) = counterpart else { continue };
+        // Where terms cancel, a result is only as sure as they are large.
+        let operands = drift.steps()[nth].operands.iter().map(|&operand| run.steps[operand].norm);
+        let explained = counterpart.rounding(step) * operands.fold(0.0, f64::max);
+        let (error, inherited) = (drift.error(nth), drift.inherited(nth));
+        if error > counterpart.rounding(step) + AMPLIFICATION * inherited
+            && (error.is_infinite() || counterpart.distance(step) > explained)
+        {
+            real.push(nth);
+        }
+    }
+
+    let paired = counterparts.iter().flatten().count();
+    let mut document = Document::default();
+    for (path, recording) in paths.iter().zip([&reference, &run]) {
+        let (ops, alone) = (count(recording.steps.len(), "op"), recording.steps.len() - paired);
+        let text = format!(
+            "{}: {}; {ops}, {alone} without a counterpart",
+            path.display(),
+            recording.source
+        );
+        document.append(Document::of_prose(text));
+    }
+    let status = if let Some(&first) = real.first() {
+        document.append(show::drift_step(&drift, first, "first difference"));
+        document.append(show::drift(&drift, drift.origin(&real)));
+        Status::Failed
+    } else if let Some(reason) = reason_for_no_verdict([&reference, &run], paired) {
+        document.append(Document::of_prose(format!("no verdict: {reason}")));
+        Status::Unsupported
+    } else {
+        let is_same = (0..run.steps.len()).all(|nth| drift.error(nth) == 0.0);
+        let verdict = if is_same { "no difference" } else { "only rounding differs" };
+        document.append(Document::of_prose(format!("{verdict} in {}", count(paired, "op"))));
+        // The last forward result is usually the loss or the logits.
+        let last = run.steps.iter().rposition(|step| !step.is_backward && step.module.is_some());
+        if let Some(last) = last.filter(|&last| drift.error(last) > 0.0) {
+            let error = show::relative_error(drift.error(last));
+            document.append(Document::of_prose(format!("the last layer has an error of {error}")));
+        }
+        Status::Success
+    };
+    Ok((document, status))
+}
+
+fn reason_for_no_verdict(both: [&Recording; 2], paired: usize) -> Option<String> {
+    // A version may make an op of other ops, but it calls no other layers.
+    let layers = both.map(|recording| {
+        let forward = recording.steps.iter().filter(|step| !step.is_backward);
+        let mut layers = Vec::from_iter(forward.filter_map(|step| step.module.as_deref()));
+        layers.dedup();
+        layers
+    });
+    let lone = |ours: &[&str], theirs: &[&str]| {
+        ours.iter().find(|it| !theirs.contains(it)).map(ToString::to_string)
+    };
+    match both.map(|recording| recording.unrecorded) {
+        [None, _] | [_, None] => Some("a recording was cut short".to_owned()),
+        [Some(a), Some(b)] if a + b > 0 => {
+            Some(format!("{} could not be recorded", count(a + b, "op")))
+        }
+        _ if let Some(layer) =
+            lone(&layers[0], &layers[1]).or_else(|| lone(&layers[1], &layers[0])) =>
+        {
+            Some(format!("only one run calls {layer}"))
+        }
+        _ if both.iter().any(|recording| 4 * paired <= 3 * recording.steps.len()) => {
+            Some("a quarter or more of a run's ops have no counterpart".to_owned())
+        }
+        _ => None,
+    }
+}
