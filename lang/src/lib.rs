@@ -31,6 +31,7 @@ mod transcript;
 mod tsr;
 mod value;
 
+pub use compare::specimen;
 pub use complete::Completions;
 pub(crate) use document::Role;
 pub use document::{Document, Line, TextStyle};

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from _tsr import history, rerunning, sites
+from _tsr import handing, history, rerunning, shrinking, sites
 from _tsr.elements import FLOATS, View, dtype_name, tensors_in
 from _tsr.facts import Facts, run
 from _tsr.judge import JUDGE
@@ -29,7 +29,13 @@ OPEN = re.compile(
 BY_DTYPE = re.compile(
     r"nextafter_?|frexp|nan_to_num_?|linalg_(pinv|matrix_rank)|.*rms_norm.*|binary_cross_entropy.*"
     r"|_?fake_quantize.*|hist.*|_histogramdd.*|_fused_.*|_amp_.*|hash_tensor"
+    r"|grid_sampler.*_backward"
 )
+# After so many results come factors, of the matrix or its transpose as the layout suits.
+RESULTS_BEFORE_FACTORS = {"_linalg_det": 1, "_linalg_slogdet": 2, "_linalg_solve_ex": 1}
+ON_COPIES = "on contiguous copies"
+# An op may not take another layout or dtype.
+REFUSALS = (RuntimeError, TypeError, ValueError, IndexError)
 
 _tries = rerunning.Tries()
 
@@ -71,30 +77,41 @@ class Audit:
         actual = self._outputs(result, self.arguments)
         with _quietly():
             try:
-                self._check(actual)
-            except (RuntimeError, TypeError, ValueError, IndexError):
+                fault = self._fault(actual)
+            except REFUSALS:
                 JUDGE.unseen["Unaudited"] += 1
+                return
+            if fault is not None:
+                self._report(*fault)
 
-    def _check(self, actual: list[Tensor]) -> None:
+    def _fault(self, actual: list[Tensor]) -> tuple[Mismatch, str] | None:
+        """The worst element, and how the other result was had."""
         facts = self.facts
         if not all(operand.is_contiguous() for operand in self.operands):
             mismatch = self._mismatch(actual, self._run(mapped(self.given, _contiguous)))
             # A custom op may be random without saying so.
             if mismatch and not self._mismatch(actual, self._run(self.given)):
-                self._report(mismatch, "on contiguous copies", "call contiguous() on its operands")
-                return
+                return mismatch, ON_COPIES
         has_dtype = "dtype" in self.given or facts.converts or BY_DTYPE.fullmatch(facts.name)
         if facts.is_aten and not has_dtype:
             wide = mapped(self.given, _widened)
             own = self._by_engine(wide, actual)
-            mismatch = self._mismatch(actual, own or self._run(wide))
-            if mismatch:
-                source = "tsr's engine" if own else "PyTorch's CPU"
-                self._report(mismatch, f"in float64, by {source}", "compute it in another way")
+            if mismatch := self._mismatch(actual, own or self._run(wide)):
+                return mismatch, "in float64, by " + ("tsr's engine" if own else "PyTorch's CPU")
+        return None
+
+    def _shows(self, where: str, given: Arguments) -> bool:
+        try:
+            smaller = Audit(self.facts, given)
+            fault = smaller._fault(smaller._run(smaller.given))
+        except REFUSALS:
+            return False
+        return fault is not None and fault[1] == where
 
     def _outputs(self, result: object, arguments: Arguments) -> list[Tensor]:
         """What a call has returned, and then what else it has written."""
-        outputs = tensors_in(result)[: 1 if self.facts.keeps_statistics else None]
+        count = 1 if self.facts.keeps_statistics else RESULTS_BEFORE_FACTORS.get(self.facts.name)
+        outputs = tensors_in(result)[:count]
         targets = rerunning.targets_of(self.facts, arguments)
         return outputs + [it for it in targets if not any(it is known for known in outputs)]
 
@@ -129,6 +146,9 @@ class Audit:
             counts = got.isfinite() & wanted.isfinite()
             distance = (got - wanted).abs().where(counts, 0)
             size = wanted.abs().where(counts, 0).amax()
+            if self.facts.keeps_statistics and "_norm" in self.facts.name:
+                # A constant row gives zeros, and the rounding of rows whose size is 1.
+                size = size.clamp(min=1)
             terms = sum(operand.numel() for operand in self.operands) / got.numel()
             slack = (4 if eps > 1e-4 else 256) * max(1, math.sqrt(terms) / 16)
             allowed = slack * eps * (size + _least_normal(actual[nth].dtype) / (eps or 1))
@@ -176,7 +196,7 @@ class Audit:
                 spread = spread.maximum(distance if self.facts.is_pointwise else distance.amax())
         return spread
 
-    def _report(self, mismatch: Mismatch, where: str, remedy: str) -> None:
+    def _report(self, mismatch: Mismatch, where: str) -> None:
         site, node = sites.current()
         layer = f" in {site.module[0] or site.module[1]}" if site.module else ""
         name = f"{self.facts.name}{layer}{' (backward)' if node else ''}"
@@ -191,6 +211,11 @@ class Audit:
         values = (
             f"{list(mismatch.index)} is {mismatch.got:.6g}, and {mismatch.expected:.6g} {where}"
         )
+        remedy = (
+            "call contiguous() on its operands"
+            if where == ON_COPIES
+            else "compute it in another way"
+        )
         found = {
             "message": f"{name} gives another result {where}",
             "story": [
@@ -200,8 +225,18 @@ class Audit:
             ],
             "remedy": f"this looks like a faulty kernel: report it, and meanwhile {remedy}",
         }
-        given = tensors_in(list(self.arguments.values()))
-        JUDGE.ask({"Report": [found, rerunning.site_of(given, is_final=True)]})
+        given, call = self.given, None
+        blobs: list[bytes] = []
+        if JUDGE.run.get("export"):
+            given = shrinking.shrunk(given, functools.partial(self._shows, where))
+            preamble = shrinking.python_kernel(self.facts, given)
+            handing.audited = {"is_about_layout": where == ON_COPIES, "preamble": preamble}
+        if JUDGE.run.get("export") or JUDGE.run.get("interactive"):
+            call, blobs = history.begin(self.facts, given).with_elements(
+                tensors_in(list(given.values()))
+            )
+        place = rerunning.site_of(tensors_in(list(self.arguments.values())), is_final=True)
+        JUDGE.ask({"Report": [found, place, call]}, blobs)
 
 
 @contextlib.contextmanager

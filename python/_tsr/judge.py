@@ -74,6 +74,7 @@ class Judge:
         self.has_watched = False
         self.write: Callable[[str], object] = write_to_terminal
         self.on_standings: Callable[[Json], None] = lambda _: None
+        self.on_news: Callable[[Finding, Json], None] = lambda *_: None
         self.on_loss: Callable[[], None] = lambda: None
         self.queued: list[Json] = []
         self.held: Held | None = None
@@ -129,6 +130,7 @@ class Judge:
             self.findings.append(Finding(**told["finding"], text=told["text"]))
             if told["is_news"]:
                 self.write(told["text"])
+                self.on_news(self.findings[-1], told["handle"])
         if reply["error"] is not None:
             raise JudgeError(reply["error"])
         return answers or reply["answer"]

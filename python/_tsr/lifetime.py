@@ -14,6 +14,7 @@ import sysconfig
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 
+from _tsr import handing
 from _tsr.importing import after_import
 from _tsr.judge import JUDGE, Json, JudgeError, write_to_terminal
 
@@ -47,6 +48,7 @@ def join_run() -> None:
             write_to_terminal(f"tsr: {sys.executable} has no torch; {advice}\n")
             os._exit(UNAVAILABLE)
     JUDGE.join(run)
+    JUDGE.on_news = handing.hand_on
     # As the first to be registered, it runs after the program's own.
     atexit.register(leave_run)
     after_import("torch", _start)

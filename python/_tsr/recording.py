@@ -5,8 +5,10 @@ from __future__ import annotations
 import contextlib
 import functools
 import json
+import math
 import os
 import platform
+import re
 import threading
 import weakref
 from collections.abc import Callable, Iterator
@@ -20,7 +22,7 @@ from _tsr.elements import FLOATS, has_memory, tensors_in
 from _tsr.facts import Facts, Kind
 from _tsr.judge import JUDGE, Json
 from _tsr.ledger import LEDGER, Standing
-from _tsr.rerunning import targets_of
+from _tsr.rerunning import is_random, targets_of
 from _tsr.watcher import Sequel
 
 # A prime, so that no row of a tensor falls into one bucket.
@@ -28,6 +30,10 @@ BUCKETS = 13
 CHUNK = BUCKETS << 16
 # A number beyond this stands for a mask, as the least float32 does.
 MASK = 1e30
+JUMPS = re.compile(
+    r"(sign|sgn|floor|ceil|round|trunc|remainder|fmod)_?|(threshold|hardtanh|max_pool).*_backward"
+)
+DIVIDES = re.compile(r"(_foreach_)?(div|addcdiv|reciprocal|rsqrt|log)_?")
 
 Observer = Callable[[Facts, dict[str, Any]], Sequel | None]
 
@@ -80,6 +86,7 @@ class Recorder:
         site, node = sites.current()
         place = sites.describe(site)
         path, kind = site.module or ("", None)
+        is_steep = _is_steep(facts, given, results)
         has_several = facts.kind is Kind.FOREACH or node is not None
         for tensor in results if has_several else results[:1]:
             # Unwritten elements differ by right.
@@ -94,6 +101,11 @@ class Recorder:
                 "is_backward": node is not None,
                 "shape": tensor.shape,
                 "eps": max((torch.finfo(dtype).eps for dtype in floats), default=0),
+                "numbers": [
+                    it for it in arguments.values() if type(it) is float and math.isfinite(it)
+                ],
+                "is_random": is_random(facts, arguments),
+                "is_steep": is_steep,
                 "operands": sorted({nth for nth in operands if nth is not None}),
                 **sketch(tensor),
             }
@@ -102,6 +114,17 @@ class Recorder:
                 for written in [tensor] if has_several else filter(has_memory, results):
                     self._makers[written.untyped_storage()] = self._count
                 self._count += 1
+
+
+def _is_steep(facts: Facts, given: list[Tensor], results: list[Tensor]) -> bool:
+    """Whether rounding in an operand can change some results wholly."""
+    if JUMPS.fullmatch(facts.name) or any(it.dtype not in FLOATS for it in results[:1]):
+        return True
+    if not DIVIDES.fullmatch(facts.name):
+        return False
+    divisors = given if facts.kind is Kind.FOREACH else given[-1:]
+    sizes = [it.abs() for it in divisors if it.dtype in FLOATS and it.numel() > 0]
+    return any(it.amin().item() < 1e-3 * it.mean().item() for it in sizes)
 
 
 def sketch(tensor: Tensor) -> Json:

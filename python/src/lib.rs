@@ -15,6 +15,7 @@ mod recording;
 mod reporter;
 mod server;
 mod site;
+mod specimens;
 
 pub use allowance::Allowance;
 pub use launch::Launch;

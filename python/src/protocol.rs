@@ -40,6 +40,10 @@ pub struct Checks {
     pub devices: Vec<String>,
     /// The file that gets a sketch of each result.
     pub record: Option<PathBuf>,
+    /// The folder that gets two scripts for each finding.
+    pub export: Option<PathBuf>,
+    /// Whether each finding opens the prompt.
+    pub interactive: bool,
 }
 
 #[derive(Deserialize)]
@@ -65,7 +69,12 @@ pub(crate) enum Message {
     Leave(SeenTensor, Exit, Site),
     /// Asks for the engine's own results, as blobs.
     Compute(Box<SeenCall>),
-    Report(WrongResult, Site),
+    /// With the call, if a specimen is wanted.
+    Report(WrongResult, Site, Option<Box<SeenCall>>),
+    /// Asks for the call behind a finding, shrunk, as a test and as a report.
+    Export(Handle, Option<Audited>),
+    /// Asks for a script that binds the operands of that call, which are saved in the file.
+    HandOff(Handle, PathBuf),
     /// Holds a call to the models of the run's devices. The answer says if they know it.
     Port(Box<SeenCall>, Site),
     /// Asks for the origin of the error in the steps that gave the results.
@@ -75,6 +84,23 @@ pub(crate) enum Message {
     Trace(Calls, Option<String>),
     /// Adds to the journal. If the flag is set, the run ends, and the answer sums it up.
     Close(Tally, bool),
+}
+
+/// A finding that has been told.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Handle {
+    pub anchor: usize,
+    pub kind: String,
+    /// The column that its story names first, if it is about devices.
+    pub column: Option<String>,
+}
+
+/// What only the audit knows of a wrong result.
+#[derive(Deserialize)]
+pub(crate) struct Audited {
+    pub is_about_layout: bool,
+    /// The source of a kernel that is written in Python.
+    pub preamble: String,
 }
 
 /// Earlier calls, without their elements.
@@ -141,6 +167,7 @@ pub(crate) enum Answer {
     Flags(Vec<bool>),
     /// The bytes are the frame's blobs.
     Blobs,
+    Texts([String; 2]),
     Origin {
         origin: Option<usize>,
         shown: Shown,
@@ -164,6 +191,7 @@ pub(crate) struct Shown {
 pub(crate) struct Told {
     pub finding: Warning,
     pub text: String,
+    pub handle: Handle,
     /// False if another process of the run has reported it.
     pub is_news: bool,
 }

@@ -48,6 +48,11 @@ struct Step {
     shape: Vec<usize>,
     /// That of the coarsest dtype among its tensors, or 0 for integers.
     eps: f64,
+    /// Its float arguments, such as an epsilon or a learning rate.
+    numbers: Vec<f64>,
+    is_random: bool,
+    /// Whether rounding in an operand can change some results wholly, as in `x / tiny` or `x > 0`.
+    is_steep: bool,
     operands: Vec<usize>,
     /// Of the finite elements.
     norm: f64,
@@ -115,6 +120,12 @@ impl Step {
         }
     }
 
+    fn has_other_numbers(&self, other: &Self) -> bool {
+        let differs = |(a, b): (&f64, &f64)| (a - b).abs() > 1e-3 * a.abs().max(b.abs());
+        self.numbers.len() == other.numbers.len()
+            && self.numbers.iter().zip(&other.numbers).any(differs)
+    }
+
     /// The relative error that one op may add by rounding alone.
     fn rounding(&self, other: &Self) -> f64 {
         let eps = self.eps.max(other.eps);
@@ -155,9 +166,10 @@ pub fn diff(paths: [&Path; 2]) -> Result<(Document, Status), String> {
         let operands = drift.steps()[nth].operands.iter().map(|&operand| run.steps[operand].norm);
         let explained = counterpart.rounding(step) * operands.fold(0.0, f64::max);
         let (error, inherited) = (drift.error(nth), drift.inherited(nth));
-        if error > counterpart.rounding(step) + AMPLIFICATION * inherited
+        let has_jumped = error > counterpart.rounding(step) + AMPLIFICATION * inherited
             && (error.is_infinite() || counterpart.distance(step) > explained)
-        {
+            && !(step.is_steep && inherited > 0.0 && error.is_finite());
+        if has_jumped || (error > 0.0 && counterpart.has_other_numbers(step)) {
             real.push(nth);
         }
     }
@@ -175,7 +187,18 @@ pub fn diff(paths: [&Path; 2]) -> Result<(Document, Status), String> {
     }
     let status = if let Some(&first) = real.first() {
         document.append(show::drift_step(&drift, first, "first difference"));
-        document.append(show::drift(&drift, drift.origin(&real)));
+        let step = &run.steps[first];
+        if let Some(other) = counterparts[first].filter(|other| other.has_other_numbers(step)) {
+            let text =
+                format!("it is given {:?}, and in the first run {:?}", step.numbers, other.numbers);
+            document.append(Document::of_prose(text));
+        } else if step.is_random {
+            let text = "the runs drew other random numbers; seed both, or turn dropout off";
+            document.append(Document::of_prose(text));
+        }
+        let growth = |&nth: &usize| drift.growth(nth);
+        let origin = real.iter().rev().max_by(|a, b| growth(a).total_cmp(&growth(b)));
+        document.append(show::drift(&drift, origin.copied()));
         Status::Failed
     } else if let Some(reason) = reason_for_no_verdict([&reference, &run], paired) {
         document.append(Document::of_prose(format!("no verdict: {reason}")));

@@ -6,7 +6,7 @@ use tsr_engine::{Finding, FindingKind};
 use tsr_lang::{TextStyle, Warning, allows, show};
 
 use crate::journal::{Entry, Journal};
-use crate::protocol::{Run, Told};
+use crate::protocol::{Handle, Run, Told};
 use crate::site::Site;
 
 /// Gives nothing if the finding is allowed. `now` is the site of the op that made it count.
@@ -23,6 +23,8 @@ pub(crate) fn tell(
         return Ok(None);
     }
 
+    let column = finding.story.first().map(|(label, _)| (*label).to_owned());
+    let column = column.filter(|_| kind == FindingKind::Device);
     let mut story = site.story();
     // What nobody wrote has its own owner, and the other operands would only mislead.
     if kind == FindingKind::UninitRead {
@@ -43,6 +45,11 @@ pub(crate) fn tell(
     Ok(Some(Told {
         is_news: Journal(&run.journal).add(&Entry::Finding(key, warning.clone()))?,
         text: show::finding(&finding, (&position, site.excerpt()), style.width).render(style),
+        handle: Handle {
+            anchor: finding.anchor.as_ref().map_or(0, |anchor| anchor.range.start),
+            kind: kind.to_string(),
+            column,
+        },
         finding: warning,
     }))
 }

@@ -4,18 +4,19 @@ use std::error::Error;
 use std::io::{self, BufRead, Write};
 use std::panic::{self, AssertUnwindSafe};
 
-use tsr_engine::watch::{Judge, Past, Rerunner, SeenCall, SeenTensor};
+use tsr_engine::watch::{Judge, Past, Rerunner, SeenCall, SeenTensor, Specimen};
 use tsr_engine::worker::Frame;
-use tsr_engine::{Column, Drift, DriftStep, PrintOptions, Tensor};
+use tsr_engine::{Column, Drift, DriftStep, Finding, PrintOptions, Tensor};
 use tsr_lang::show::{self, Sameness, StorageNumbers};
 use tsr_lang::{Document, Line, TextStyle};
 
 use crate::journal::{Entry, Journal};
 use crate::protocol::{
-    Answer, Calls, Compared, Message, Question, Reply, Request, Run, Shown, Tally, Told, Tolerance,
+    Answer, Calls, Compared, Handle, Message, Question, Reply, Request, Run, Shown, Tally, Told,
+    Tolerance,
 };
-use crate::reporter;
 use crate::site::{Site, Sites};
+use crate::{reporter, specimens};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -88,7 +89,12 @@ impl Server {
 
     fn answer(&mut self, message: Message, blobs: &[Vec<u8>]) -> Result<Option<Answer>> {
         match message {
-            Message::Join(run) => self.run = run,
+            Message::Join(run) => {
+                if run.checks.interactive || run.checks.export.is_some() {
+                    self.judge.specimens.get_or_insert_default();
+                }
+                self.run = run;
+            }
             Message::Allocate(allocation, site) => {
                 self.judge.allocate(&allocation, site.own_place())?;
             }
@@ -121,8 +127,16 @@ impl Server {
                 self.blobs = self.rerunner.compute(&call, blobs)?.unwrap_or_default();
                 return Ok(Some(Answer::Blobs));
             }
-            Message::Report(found, site) => {
-                self.judge.report(found.into(), self.sites.whence(&site))
+            Message::Report(found, site, call) => {
+                self.report(found.into(), &site, call.as_deref().map(|call| (call, blobs)));
+            }
+            Message::Export(handle, audited) => {
+                let texts = specimens::export(self.specimen(&handle)?, &handle, audited)?;
+                return Ok(Some(Answer::Texts(texts)));
+            }
+            Message::HandOff(handle, file) => {
+                let texts = specimens::hand_off(self.specimen(&handle)?, &file)?;
+                return Ok(Some(Answer::Texts(texts)));
             }
             Message::Port(call, site) => return self.port((&call, blobs), &site).map(Some),
             Message::Drift(steps, results) => return Ok(Some(self.drift(steps, &results))),
@@ -137,9 +151,23 @@ impl Server {
         let name = format!("{}{module}", call.name());
         let ported = self.rerunner.port((call, blobs), &name, &columns)?;
         if let Some(finding) = ported.finding {
-            self.judge.report(finding, self.sites.whence(site));
+            self.report(finding, site, Some((call, blobs)));
         }
         Ok(Answer::Flags(vec![!ported.is_unknown]))
+    }
+
+    fn report(&mut self, finding: Finding, site: &Site, call: Option<(&SeenCall, &[Vec<u8>])>) {
+        let whence = self.sites.whence(site);
+        if let (Some(specimens), Some((call, blobs))) = (&mut self.judge.specimens, call) {
+            specimens
+                .extend(Specimen::of_call(call, blobs).map(|it| (whence.anchor.range.start, it)));
+        }
+        self.judge.report(finding, whence);
+    }
+
+    fn specimen(&self, handle: &Handle) -> Result<&Specimen> {
+        let specimen = self.judge.specimens.as_ref().and_then(|all| all.get(&handle.anchor));
+        Ok(specimen.ok_or("its operands were overwritten, or it has no op")?)
     }
 
     fn drift(&self, steps: Vec<Compared>, results: &[usize]) -> Answer {

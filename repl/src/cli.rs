@@ -37,7 +37,7 @@ pub(crate) struct Cli {
     #[arg(short, value_name = "CODE", allow_hyphen_values = true)]
     pub code: Option<String>,
 
-    /// Open the prompt after the script
+    /// Open the prompt after the script, or at each finding of a watched program
     #[arg(short, global = true)]
     pub interactive: bool,
 
@@ -225,7 +225,8 @@ impl Cli {
             self.command,
             None | Some(Command::Run { .. } | Command::Examples { name: Some(_), source: false })
         );
-        if !has_session && (self.interactive || !self.load.is_empty()) {
+        let is_watching = matches!(self.command, Some(Command::Python(_)));
+        if !has_session && ((self.interactive && !is_watching) || !self.load.is_empty()) {
             return Some("`-i` and `--load` work only with a script or the prompt");
         }
         let compared = self.devices.iter().flat_map(|Columns(columns)| columns);

@@ -1,7 +1,7 @@
 //! `tsr python`, and the judge that each of its processes starts.
 
 use std::ffi::OsString;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufWriter};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
@@ -30,13 +30,17 @@ pub(crate) struct PythonArgs {
     #[arg(long, value_name = "FILE")]
     record: Option<PathBuf>,
 
+    /// Write each finding there as a small test, and as plain Python for a bug report
+    #[arg(long, value_name = "FOLDER")]
+    export: Option<PathBuf>,
+
     /// What you would give to python: FILE, `-m MODULE` or `-c CODE`, and their arguments
     #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
     program: Vec<OsString>,
 }
 
 impl PythonArgs {
-    fn checks(&self, options: &Options) -> Result<Checks, String> {
+    fn checks(&self, options: &Options, interactive: bool) -> Result<Checks, String> {
         let is_model = |it: &&Column| {
             !it.device().is_measured() && it.recording().is_none() && !it.changes_precision()
         };
@@ -57,7 +61,13 @@ impl PythonArgs {
                 absolute.map_err(|error| format!("cannot write {}: {error}", path.display()))?,
             );
         }
+        let export = self.export.as_ref().map(|folder| {
+            let absolute = fs::create_dir_all(folder).and_then(|()| folder.canonicalize());
+            absolute.map_err(|error| format!("cannot make {}: {error}", folder.display()))
+        });
         Ok(Checks {
+            export: export.transpose()?,
+            interactive,
             denied: options.denied.iter().map(ToString::to_string).collect(),
             allowed: self.allow.clone(),
             audit: self.audit,
@@ -87,7 +97,7 @@ pub(crate) fn run(args: &PythonArgs, cli: &Cli, terminal: Terminal) -> Status {
 
     let color = (cli.color != ColorChoice::Auto).then_some(cli.color == ColorChoice::Always);
     let is_json = cli.format == Format::Json;
-    let checks = match args.checks(&cli.options()) {
+    let checks = match args.checks(&cli.options(), cli.interactive) {
         Ok(checks) => checks,
         Err(problem) => return complain(&problem),
     };

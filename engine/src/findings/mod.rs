@@ -46,6 +46,8 @@ pub struct Findings {
     open: Vec<Weak<TaintSource>>,
     warnings: Vec<UserWarning>,
     garbage_reads: usize,
+    /// How many have been held back so far.
+    opened: usize,
     suspicions: watcher::Suspicions,
 }
 
@@ -93,6 +95,11 @@ impl Findings {
         self.reports.borrow_mut().forget(source);
     }
 
+    /// A number that grows when an op holds a finding back.
+    pub(crate) fn opened(&self) -> usize {
+        self.opened
+    }
+
     pub(crate) fn is_full(&self) -> bool {
         self.pending() >= MAX_PENDING
     }
@@ -122,6 +129,7 @@ impl Findings {
             self.open.retain(|source| source.upgrade().is_some_and(|source| source.is_open()));
             self.open.reserve(self.open.len());
         }
+        self.opened += usize::from(finding.is_some());
         let source = Rc::new(TaintSource::new(finding, Rc::clone(&self.reports)));
         self.open.push(Rc::downgrade(&source));
         source

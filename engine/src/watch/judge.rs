@@ -1,11 +1,13 @@
 //! What the engine makes of each thing that the program tells it.
 
+use std::collections::HashMap;
+
 use serde::Deserialize;
 
 use super::mirror::Mirror;
 use super::mirrors::{self, Mirrors, Standing};
 use super::seen::{Allocation, Elements, Operand, SeenCall, SeenTensor, StorageId};
-use super::{Past, Whence, equivalents};
+use super::{Past, Specimen, Whence, equivalents};
 use crate::findings::{GivenLevel, presume_lost_updates};
 use crate::run::external::Foreign;
 use crate::tensor::Array;
@@ -17,6 +19,8 @@ pub struct Judge {
     mirrors: Mirrors,
     /// Whether marks are followed even after their finding, because the program may ask for them.
     pub keeps_marks: bool,
+    /// If it is set, it has the latest call behind a finding, by the start of its anchor.
+    pub specimens: Option<HashMap<usize, Specimen>>,
     has_dismissed: bool,
 }
 
@@ -36,7 +40,7 @@ pub enum Exit {
 impl Default for Judge {
     fn default() -> Self {
         let (cx, mirrors) = (super::context(), Mirrors::default());
-        Self { cx, mirrors, keeps_marks: false, has_dismissed: false }
+        Self { cx, mirrors, keeps_marks: false, specimens: None, has_dismissed: false }
     }
 }
 
@@ -108,6 +112,7 @@ impl Judge {
         whence: Whence,
         past: &Past,
     ) -> Result<bool> {
+        let (anchor, opened) = (whence.anchor.range.start, self.cx.findings().opened());
         let device = super::enter(&mut self.cx, call, whence);
         let mut operands = Vec::new();
         for operand in &call.operands {
@@ -122,6 +127,10 @@ impl Judge {
         let given = GivenLevel::of(args.as_ref().unwrap_or(&Args::default()), sent.map(|it| it.1))?;
         let read = Vec::from_iter(read.map(|(_, tensor)| tensor.clone()));
         let only_moves = call.has_unsent_elements();
+
+        let is_whole = operands.iter().all(|operand| operand.storage().has_data());
+        let specimen = args.as_ref().filter(|_| is_whole && self.specimens.is_some());
+        let specimen = specimen.map(|args| Specimen::of(&call.op, args)).transpose()?;
 
         let own = args.and_then(|args| self.run(call, &args, &operands));
         let mut results = Vec::new();
@@ -158,6 +167,14 @@ impl Judge {
             let is_optional = nth > 0 && !self.cx.location().is_backward;
             if is_optional && !call.has_operand_on(call.results[nth].storage) {
                 result.storage().note_use();
+            }
+        }
+        // A finding that is pending may also be an earlier op's, which has only now come to count.
+        if let (Some(specimens), Some(specimen)) = (&mut self.specimens, specimen) {
+            if self.cx.findings().opened() > opened {
+                specimens.insert(anchor, specimen);
+            } else if self.cx.findings().pending() > 0 {
+                specimens.entry(anchor).or_insert(specimen);
             }
         }
         Ok(own.is_some())

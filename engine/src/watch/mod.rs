@@ -12,6 +12,7 @@ mod mirrors;
 mod past;
 mod rerun;
 mod seen;
+mod specimen;
 
 use std::rc::Rc;
 
@@ -20,6 +21,7 @@ pub use mirrors::Standing;
 pub use past::Past;
 pub use rerun::{Ported, Rerunner, WrongResult};
 pub use seen::{Allocation, SeenCall, SeenTensor, StorageId};
+pub use specimen::Specimen;
 
 use crate::names::intern;
 use crate::place::Location;

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use serde::Deserialize;
 
 use super::seen::SeenCall;
-use super::{equivalents, mirrors};
+use super::{Specimen, equivalents, mirrors};
 use crate::names::intern;
 use crate::numerals::element;
 use crate::tensor::Array;
@@ -41,6 +41,10 @@ pub struct Ported {
     pub finding: Option<Finding>,
     /// Whether the engine lacks the op, or a model does not know its outcome.
     pub is_unknown: bool,
+}
+
+impl Ported {
+    const UNKNOWN: Self = Self { finding: None, is_unknown: true };
 }
 
 /// It keeps nothing of a call but its refusals.
@@ -80,15 +84,25 @@ impl Rerunner {
         name: &str,
         columns: &[Column],
     ) -> Result<Ported> {
-        let unknown = Ported { finding: None, is_unknown: true };
-        let Some(args) = args_of(call, blobs) else { return Ok(unknown) };
-        let (reference, _) = self.run(call, &args, &Device::CPU.into());
+        match args_of(call, blobs) {
+            Some(args) => self.port_args((&call.op, &args), name, columns),
+            None => Ok(Ported::UNKNOWN),
+        }
+    }
+
+    pub(super) fn port_args(
+        &mut self,
+        (op, args): (&str, &Args),
+        name: &str,
+        columns: &[Column],
+    ) -> Result<Ported> {
+        let (reference, _) = self.run(op, args, &Device::CPU.into());
         if !matches!(reference.outcome, Outcome::Value(_)) {
-            return Ok(unknown);
+            return Ok(Ported::UNKNOWN);
         }
         let mut ported = Ported::default();
         for column in columns {
-            let (run, has_operands) = self.run(call, &args, column);
+            let (run, has_operands) = self.run(op, args, column);
             let (verb, text) = match &run.outcome {
                 Outcome::Raised { class, message } => {
                     // A tensor that cannot be there was refused when it was made.
@@ -97,7 +111,7 @@ impl Rerunner {
                     }
                     (format!("raises {class}"), message.clone())
                 }
-                Outcome::Value(_) => match beyond_rounding(&reference, &run, &args)? {
+                Outcome::Value(_) => match beyond_rounding(&reference, &run, args)? {
                     Some(text) => ("gives another result".to_owned(), text),
                     None => continue,
                 },
@@ -118,13 +132,20 @@ impl Rerunner {
     }
 
     /// Also says whether the device could hold the operands.
-    fn run(&mut self, call: &SeenCall, args: &Args, column: &Column) -> (Run, bool) {
+    fn run(&mut self, op: &str, args: &Args, column: &Column) -> (Run, bool) {
         Context::in_column(&mut self.cx, column, ColumnMode::Moved, |cx| {
             let placed = args.tensors().into_iter().try_for_each(|tensor| cx.touch(tensor));
             let has_operands = placed.is_ok();
-            let result = placed.and_then(|()| equivalents::invoke(cx, &call.op, args));
+            let result = placed.and_then(|()| equivalents::invoke(cx, op, args));
             (Outcome::of(&result), has_operands)
         })
+    }
+}
+
+impl Specimen {
+    /// Of a call that came with all of its elements.
+    pub fn of_call(call: &SeenCall, blobs: &[Vec<u8>]) -> Option<Self> {
+        Some(Self { op: call.op.clone(), args: args_of(call, blobs)? })
     }
 }
 

@@ -72,7 +72,7 @@ impl Writer<'_> {
         match first {
             _ if self.case.is_about_layout => lines.extend(self.against_contiguous()),
             Outcome::Value(value) if self.case.aspect != Aspect::Outcome => {
-                let expected = self.literal(value, &mut |tensor| definition(tensor, ""));
+                let expected = literal(value, self.dialect, &mut |tensor| definition(tensor, ""));
                 lines.push(format!("expected = {expected}  # from {}", self.case.columns[0]));
                 lines.push(self.check(&self.call(""), "expected"));
             }
@@ -126,11 +126,13 @@ impl Writer<'_> {
         let path = self.case.op().path();
         let mut count = 0..;
         let mut name = |_: &Tensor| self.name(count.next().unwrap_or_default()) + suffix;
-        let mut parts =
-            Vec::from_iter(args.positional.iter().map(|value| self.literal(value, &mut name)));
+        let mut parts = Vec::from_iter(
+            args.positional.iter().map(|value| literal(value, self.dialect, &mut name)),
+        );
         let keywords = args.keywords.iter().filter(|(_, value)| !matches!(value, Value::Device(_)));
         parts.extend(
-            keywords.map(|(key, value)| format!("{key}={}", self.literal(value, &mut name))),
+            keywords
+                .map(|(key, value)| format!("{key}={}", literal(value, self.dialect, &mut name))),
         );
         let notation = self.case.op().notation();
         match (path.strip_prefix("torch.Tensor."), &parts[..]) {
@@ -147,25 +149,28 @@ impl Writer<'_> {
             _ => format!("{path}({})", parts.join(", ")),
         }
     }
+}
 
-    fn literal(&self, value: &Value, tensor: &mut dyn FnMut(&Tensor) -> String) -> String {
-        let mut all =
-            |items: &[Value]| Vec::from_iter(items.iter().map(|item| self.literal(item, tensor)));
-        match value {
-            Value::Tensor(own) => tensor(own),
-            Value::Scalar(scalar) => number(*scalar, DType::Float64),
-            Value::DType(dtype) => format!("torch.{dtype}"),
-            Value::MemoryFormat(format) => format!("torch.{}", format.name()),
-            Value::Device(device) if self.dialect == Dialect::Tsr => format!("\"{device}\""),
-            Value::Device(device) => format!("\"{}\"", device.plain()),
-            Value::Str(text) => serde_json::Value::from(text.as_str()).to_string(),
-            Value::List(items) => format!("[{}]", all(items).join(", ")),
-            Value::Slice(parts) => format!("slice({})", all(&parts[..]).join(", ")),
-            Value::Ellipsis => "...".to_owned(),
-            other => {
-                other.items().map_or("None".to_owned(), |items| Tuple(&all(&items)).to_string())
-            }
-        }
+/// `tensor` gives the code for each tensor within.
+pub(super) fn literal(
+    value: &Value,
+    dialect: Dialect,
+    tensor: &mut dyn FnMut(&Tensor) -> String,
+) -> String {
+    let mut all =
+        |items: &[Value]| Vec::from_iter(items.iter().map(|item| literal(item, dialect, tensor)));
+    match value {
+        Value::Tensor(own) => tensor(own),
+        Value::Scalar(scalar) => number(*scalar, DType::Float64),
+        Value::DType(dtype) => format!("torch.{dtype}"),
+        Value::MemoryFormat(format) => format!("torch.{}", format.name()),
+        Value::Device(device) if dialect == Dialect::Tsr => format!("\"{device}\""),
+        Value::Device(device) => format!("\"{}\"", device.plain()),
+        Value::Str(text) => serde_json::Value::from(text.as_str()).to_string(),
+        Value::List(items) => format!("[{}]", all(items).join(", ")),
+        Value::Slice(parts) => format!("slice({})", all(&parts[..]).join(", ")),
+        Value::Ellipsis => "...".to_owned(),
+        other => other.items().map_or("None".to_owned(), |items| Tuple(&all(&items)).to_string()),
     }
 }
 
@@ -190,13 +195,13 @@ fn number(value: Scalar, dtype: DType) -> String {
     }
 }
 
-fn strided(Layout { shape, strides, offset }: &Layout) -> String {
+pub(super) fn strided(Layout { shape, strides, offset }: &Layout) -> String {
     let offset = if *offset > 0 { format!(", {offset}") } else { String::new() };
     format!(".as_strided({}, {}{offset})", Tuple(shape), Tuple(strides))
 }
 
 /// Writes code that builds the tensor's whole storage, and then its view.
-fn definition(tensor: &Tensor, device: &str) -> String {
+pub(super) fn definition(tensor: &Tensor, device: &str) -> String {
     let storage = tensor.storage();
     let layout = tensor.storage_layout();
     let dtype = tensor.dtype();

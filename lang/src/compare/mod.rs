@@ -4,6 +4,7 @@ pub(crate) mod export;
 mod outcome;
 pub(crate) mod report;
 mod results;
+pub mod specimen;
 mod sweep;
 
 use std::fmt::Display;

@@ -4,6 +4,7 @@ use maud::html;
 use tsr_engine::{Drift, LayerDrift};
 
 use super::count;
+use super::error::shortened;
 use crate::{Document, Line, Role};
 
 /// Of more layers, a table has those that add most error.
@@ -52,7 +53,7 @@ pub fn drift(drift: &Drift, origin: Option<usize>) -> Document {
         rows.push(vec![
             relative_error(layer.inherited).into(),
             Line::new(role, relative_error(new.max(0.0))),
-            drift.steps()[layer.step].op.to_string().into(),
+            shortened(&drift.steps()[layer.step].op, 12).into(),
             Line::new(role, name(layer)),
         ]);
     }
@@ -77,7 +78,8 @@ fn greatest(drift: &Drift, layers: &[LayerDrift], most: usize) -> Vec<LayerDrift
 }
 
 fn name(layer: &LayerDrift) -> &str {
-    layer.module.as_deref().unwrap_or("(outside any)")
+    let name = layer.module.as_deref().unwrap_or("(outside any)");
+    name.rsplit_once(" (").map_or(name, |(path, _)| path)
 }
 
 fn plot(layers: Vec<LayerDrift>, origin: usize) -> Document {
