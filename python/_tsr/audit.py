@@ -8,7 +8,7 @@ import math
 import re
 import warnings
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -40,10 +40,15 @@ REFUSALS = (RuntimeError, TypeError, ValueError, IndexError)
 _tries = rerunning.Tries()
 
 
-class Mismatch(NamedTuple):
+@dataclass(frozen=True)
+class Mismatch:
+    """The worst element of an output."""
+
+    output: int
     index: tuple[int, ...]
     got: complex
     expected: complex
+    allowed: float
     count: int
     total: int
 
@@ -100,13 +105,21 @@ class Audit:
                 return mismatch, "in float64, by " + ("tsr's engine" if own else "PyTorch's CPU")
         return None
 
-    def _shows(self, where: str, given: Arguments) -> bool:
+    def _again(self, given: Arguments, where: str) -> Mismatch | None:
+        """The same kind of fault, on other operands."""
         try:
-            smaller = Audit(self.facts, given)
-            fault = smaller._fault(smaller._run(smaller.given))
+            other = Audit(self.facts, given)
+            fault = other._fault(other._run(other.given))
         except REFUSALS:
-            return False
-        return fault is not None and fault[1] == where
+            return None
+        return fault[0] if fault is not None and fault[1] == where else None
+
+    def _check(self, mismatch: Mismatch) -> str:
+        """A line of a script. It holds the value, as the kernel may be wrong in float64 too."""
+        returns_one = len(self.facts.overload._schema.returns) == 1
+        output = "result" if returns_one else f"result[{mismatch.output}]"
+        values = f"{output}[{mismatch.index}].item(), {mismatch.expected!r}"
+        return f"torch.testing.assert_close({values}, rtol=0, atol={mismatch.allowed:.2g})"
 
     def _outputs(self, result: object, arguments: Arguments) -> list[Tensor]:
         """What a call has returned, and then what else it has written."""
@@ -157,9 +170,8 @@ class Audit:
                 if excess.amax() > 0:
                     index = tuple(int(at) for at in torch.unravel_index(excess.argmax(), got.shape))
                     count = int((excess > 0).sum())
-                    return Mismatch(
-                        index, got[index].item(), wanted[index].item(), count, got.numel()
-                    )
+                    values = got[index].item(), wanted[index].item()
+                    return Mismatch(nth, index, *values, float(allowed), count, got.numel())
         return None
 
     def _eps(self, output: Tensor) -> float:
@@ -228,9 +240,12 @@ class Audit:
         given, call = self.given, None
         blobs: list[bytes] = []
         if JUDGE.run.get("export"):
-            given = shrinking.shrunk(given, functools.partial(self._shows, where))
-            preamble = shrinking.python_kernel(self.facts, given)
-            handing.audited = {"is_about_layout": where == ON_COPIES, "preamble": preamble}
+            given = shrinking.shrunk(given, lambda it: self._again(it, where) is not None)
+            left = self._again(given, where) or mismatch
+            handing.audited = {
+                "check": None if where == ON_COPIES else self._check(left),
+                "preamble": shrinking.python_kernel(self.facts, given),
+            }
         if JUDGE.run.get("export") or JUDGE.run.get("interactive"):
             call, blobs = history.begin(self.facts, given).with_elements(
                 tensors_in(list(given.values()))

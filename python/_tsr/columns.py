@@ -105,7 +105,9 @@ class Columns:
         self.expected: dict[Hashable, list[Tensor]] | None = None
 
     def run(self, spec: Spec) -> Run:
-        outcome, makers, kept = Run(spec), {}, defaultdict(list)
+        outcome = Run(spec)
+        makers: dict[int, int] = {}
+        kept: dict[Hashable, list[Tensor]] = defaultdict(list)
         waiting = {key: deque(results) for key, results in (self.expected or {}).items()}
 
         def observe(facts: Facts, args: Any, kwargs: Any) -> Any:
@@ -123,7 +125,11 @@ class Columns:
             elif self.expected is None:
                 kept[key].append(results[0].to("cpu", copy=True))
             elif waiting.get(key):
-                error = relative_error(waiting[key].popleft(), results[0])
+                expected = waiting[key].popleft()
+                error = relative_error(expected, results[0])
+                # For a column-major operand, the derivative of a product computes the transpose.
+                if node and facts.name == "mm" and expected.shape == expected.mT.shape:
+                    error = min(error, relative_error(expected.mT, results[0]))
             makers.update((storage_id(it), len(outcome.steps)) for it in results)
             outcome.steps.append(
                 Step(f"{facts.name} (backward)" if node else facts.name, site, error, operands)

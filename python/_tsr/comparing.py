@@ -199,7 +199,8 @@ def _verdict(reference: Run, run: Run, tolerance: Json) -> tuple[bool | None, st
 
 def _is_same(a: Any, b: Any, tolerance: Json) -> bool:
     if isinstance(a, float) and isinstance(b, float):
-        return _is_close(*torch.tensor([a, b], dtype=torch.float64, device="cpu"), tolerance)
+        pair = torch.tensor([a, b], dtype=torch.float64, device="cpu")
+        return _is_close(pair[0], pair[1], tolerance)
     return type(a) is type(b) and bool(a == b)
 
 

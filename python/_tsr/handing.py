@@ -32,13 +32,19 @@ def _export(finding: Finding, handle: Json) -> None:
     test, report = JUDGE.ask(
         {"Export": [handle, audited if finding.kind == "wrong-result" else None]}
     )
-    title = " ".join(f"# {finding.kind}: {finding.message}".split())
+    title = " ".join(
+        f"# The {finding.kind} finding of {finding.file}:{finding.line}, shrunk.".split()
+    )
     stem = f"{Path(finding.file).stem}_{finding.line}_{finding.kind.replace('-', '_')}"
     commands = {
         ".tsr": [JUDGE.run["binary"], "run", "--python", sys.executable],
         ".py": [sys.executable],
     }
-    for suffix, text in [(".tsr", test), (".py", report)]:
+    scripts = {".tsr": test, ".py": report}
+    if finding.kind == "wrong-result" and audited["preamble"]:
+        # tsr's language cannot define a kernel.
+        del scripts[".tsr"]
+    for suffix, text in scripts.items():
         path = _write_new(Path(JUDGE.run["export"]), stem, suffix, f"{title}\n{text}")
         if finding.kind == "device" and suffix == ".py":
             outcome = f"it needs a real {handle['column']}, and was not run"

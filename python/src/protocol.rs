@@ -98,7 +98,8 @@ pub(crate) struct Handle {
 /// What only the audit knows of a wrong result.
 #[derive(Deserialize)]
 pub(crate) struct Audited {
-    pub is_about_layout: bool,
+    /// The line that holds `result` to its value in float64, unless contiguous copies show the fault.
+    pub check: Option<String>,
     /// The source of a kernel that is written in Python.
     pub preamble: String,
 }

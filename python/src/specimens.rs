@@ -19,19 +19,20 @@ pub(crate) fn export(found: &Specimen, handle: &Handle, audited: Option<Audited>
     let kind: FindingKind = handle.kind.parse()?;
     let columns = handle.column.iter().map(|it| it.parse()).collect::<Result<Vec<Column>, _>>()?;
     let small = match audited {
-        Some(_) => found.compact()?,
+        Some(_) => found.compact(true)?,
         None => found.shrunk(kind, &columns).ok_or("one call in the engine does not show it")?,
     };
     if small.tensors().iter().map(|it| it.storage().numel()).sum::<usize>() > MAX_ELEMENTS {
         return Err("its operands do not shrink".into());
     }
     let claim = match (&audited, &handle.column) {
-        (Some(audited), _) => Claim::WrongResult { is_about_layout: audited.is_about_layout },
+        (Some(Audited { check: Some(check), .. }), _) => Claim::WrongValue(check),
+        (Some(_), _) => Claim::WrongInLayout,
         (None, Some(column)) => Claim::Device(column),
         (None, None) => Claim::Finding(kind),
     };
-    let preamble = audited.map(|audited| audited.preamble).unwrap_or_default();
-    Ok([specimen::test(&small, &claim), specimen::report(&small, &claim, &preamble)])
+    let preamble = audited.as_ref().map_or("", |audited| &audited.preamble);
+    Ok([specimen::test(&small, &claim), specimen::report(&small, &claim, preamble)])
 }
 
 /// The script that binds the operands, and the call.

@@ -6,11 +6,15 @@ from conftest import ROOT
 
 
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.tsr")), ids=lambda it: it.stem)
-def test_the_investigations_agree_unless_they_need_gradients_or_garbage(tsr, example):
-    code, output = tsr("run", "--devices", "cpu,torch:cpu", example)
-    if ".backward()" in example.read_text():
-        assert code == 3 and "gradients on the devices of real PyTorch" in output, output
+def test_the_investigations_agree_unless_they_read_garbage(tsr, example):
+    if example.stem == "half_precision_nan":
+        # Its matrix products differ by rounding, and its end asks for tsr's own derivative.
+        code, output = tsr(
+            "--device", "torch:cpu", "-c", example.read_text().split("# tsr names")[0]
+        )
+        assert code == 0 and "SqrtBackward0 makes -inf" in output, output
         return
+    code, output = tsr("run", "--devices", "cpu,torch:cpu", example)
     if example.stem == "resize_tails":
         assert code == 3 and "no verdict: the code reads uninitialized elements" in output, output
         return
@@ -18,16 +22,43 @@ def test_the_investigations_agree_unless_they_need_gradients_or_garbage(tsr, exa
     assert re.search(r"torch:cpu \(measured, PyTorch 2\.16[^)]*\) agree on \d+ ops", output)
 
 
-def test_the_samples_without_a_backward_pass_go_through_the_worker(tsr, tmp_path):
-    # A sample's expectation is on the lines that follow it, indented or as comments.
-    backward_sample = re.compile(r"^\S.*autograd\.grad\(.*\n(?:(?: |#>).*\n)*", re.MULTILINE)
-    copies = tmp_path / "tests/ops"
-    copies.mkdir(parents=True)
-    for path in (ROOT / "tests/ops").iterdir():
-        if path.suffix in (".tsr", ".py") and path.name != "saving.tsr":
-            (copies / path.name).write_text(backward_sample.sub("", path.read_text()))
-    code, output = tsr("test", "--device", "torch:cpu[findings=False]", copies)
-    assert (code, output) == (0, "6 passed on torch:cpu[findings=False] (measured)")
+def test_the_samples_go_through_the_worker(tsr):
+    code, output = tsr("test", "--device", "torch:cpu[findings=False]", ROOT / "tests/ops")
+    assert (code, output) == (0, "7 passed on torch:cpu[findings=False] (measured)")
+
+
+BACKWARD = """
+x = torch.tensor([[1.0, 2.0], [3.0, 4.0]], requires_grad=True)
+y = x * 2
+y[0].mul_(3)
+y.t()[1].sinh_()
+loss = y.sum()
+loss.backward()
+print(x.grad)
+"""
+
+
+def test_backward_goes_through_views_and_writes_and_frees_its_graph(tsr):
+    # The slopes are 6 and 6 cosh 12, then 2 and 2 cosh 8.
+    code, output = tsr("--device", "torch:cpu", "-c", BACKWARD + "loss.backward()")
+    assert "tensor([[6.0000e+00, 4.8826e+05], [2.0000e+00, 2.9810e+03]])" in output
+    assert code == 1 and "an earlier backward pass" in output, output
+
+
+def test_a_faulty_backward_kernel_is_a_difference(tsr, tmp_path):
+    (tmp_path / "faulty.py").write_text(
+        "import sys, torch\n"
+        "library = torch.library.Library('aten', 'IMPL')\n"
+        "library.impl('tanh_backward', lambda grad, y: grad * (1 - y), 'CPU')\n"
+        "exec(sys.argv[sys.argv.index('-c') + 1])\n"
+    )
+    (tmp_path / "tsr.toml").write_text(
+        f"[workers.faulty]\ncommand = '{sys.executable} {tmp_path}/faulty.py'\n"
+    )
+    script = "x = torch.ones(3, requires_grad=True); x.tanh().sum().backward(); x.grad"
+    assert tsr("--devices", "cpu,torch:cpu", "-c", script)[0] == 0
+    code, output = tsr("--config", "tsr.toml", "--devices", "cpu,faulty:cpu", "-c", script)
+    assert code == 1 and "Tanh" in output, output
 
 
 def test_the_manual(tsr):

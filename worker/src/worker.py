@@ -111,6 +111,7 @@ class Call:
         self.blobs = blobs
         self.storages: dict[int, torch.UntypedStorage] = {}
         self.tensors = [self.rebuild(tensor) for tensor in described]
+        self.versions = [tensor._version for tensor in self.tensors]
 
     def rebuild(self, about: Json) -> torch.Tensor:
         device, dtype = torch.device(about["device"]), getattr(torch, about["dtype"])
@@ -218,7 +219,17 @@ class Call:
         """Sends each storage that is new or has changed, and the kept tensors among `aliases`."""
         tensors = [self.describe(tensor) for tensor in self.tensors]
         contents = {number: bytes_of(storage) for number, storage in self.storages.items()}
-        changed = [key for key, data in contents.items() if self.blobs[key : key + 1] != [data]]
+        # To autograd, a write counts even if it leaves the same bytes.
+        written = [
+            tensors[nth]["storage"]
+            for nth, version in enumerate(self.versions)
+            if self.tensors[nth]._version != version
+        ]
+        changed = [
+            key
+            for key, data in contents.items()
+            if key in written or self.blobs[key : key + 1] != [data]
+        ]
         blobs = [contents[number] for number in changed]
         blobs += [bytes_of(on_host(kept[handle]).untyped_storage()) for handle in aliases]
         ended = {"outcome": outcome, "tensors": tensors, "changed": changed, "aliases": aliases}
@@ -249,16 +260,59 @@ def raised(error: Exception) -> Json:
     return {"Err": [kind, str(error).strip()]}
 
 
+def tensors_in(value: Any) -> list[torch.Tensor]:
+    if isinstance(value, slice):
+        value = [value.start, value.stop, value.step]
+    if isinstance(value, (list, tuple)):
+        return [tensor for item in value for tensor in tensors_in(item)]
+    return [value] if isinstance(value, torch.Tensor) else []
+
+
+def edge_of(tensor: torch.Tensor) -> Any:
+    return torch.autograd.graph.get_gradient_edge(tensor) if tensor.requires_grad else None
+
+
+def gradients(
+    operands: list[torch.Tensor],
+    edges: list[Any],
+    outputs: list[torch.Tensor],
+    grads: list[Any],
+    changed: list[bool],
+    is_freed: bool,
+) -> list[Any]:
+    """That of each operand. PyTorch refuses as it would have, after writes or an earlier pass."""
+    pairs = zip(outputs, grads)  # noqa: B905
+    roots, given = zip(*[(edge_of(it), grad) for it, grad in pairs if grad is not None])  # noqa: B905
+    for tensor, is_changed in zip(operands + outputs, changed):  # noqa: B905
+        if is_changed:
+            torch.autograd.graph.increment_version(tensor)
+    wanted = [edge for edge in edges if edge is not None]
+    for _ in range(1 + is_freed):
+        found = iter(torch.autograd.grad(roots, wanted, given, allow_unused=True))
+    gradients = [None if edge is None else next(found) for edge in edges]
+    # A gradient that is known to be zero may have no memory.
+    return [
+        torch.zeros_like(it) if it is not None and it._is_zerotensor() else it for it in gradients
+    ]
+
+
 def run(request: Json, blobs: list[bytes]) -> tuple[Json, list[bytes]]:
     for handle in request["dropped"]:
         kept.pop(handle, None)
     torch.set_grad_enabled(True)
+    if any(name == "_backward" for name, _ in request["keywords"]):
+        # A leaf could not be written in place.
+        for tensor in request["tensors"]:
+            tensor["grad"] = None if tensor["grad"] is None else "NotLeafBackward"
     call = Call(request["tensors"], blobs)
     configure(request)
     versions = {handle: tensor._version for handle, tensor in kept.items()}
     try:
         arguments = [call.decode(value) for value in request["positional"]]
         keywords = {name: call.decode(value) for name, value in request["keywords"]}
+        backward = keywords.pop("_backward", None)
+        operands = tensors_in([arguments, list(keywords.values())])
+        edges = list(map(edge_of, operands)) if backward else []
         if request["path"] == "torch.Tensor.__setitem__":
             arguments[0][arguments[1]] = arguments[2]
             result = arguments[0]
@@ -272,6 +326,8 @@ def run(request: Json, blobs: list[bytes]) -> tuple[Json, list[bytes]]:
                     kind = torch.device(request["device"]).type
                     modes.enter_context(torch.autocast(kind, getattr(torch, request["autocast"])))
                 result = function(*arguments, **keywords)
+        if backward:
+            result = gradients(operands, edges, tensors_in(result), *backward)
         outcome = {"Ok": call.encode(result)}
     except Exception as error:
         outcome = raised(error)

@@ -9,8 +9,8 @@ use super::derivative::Formula;
 use super::saved::Saved;
 use crate::error::{bail, ensure};
 use crate::place::Location;
-use crate::tensor::WeakTensor;
-use crate::{Entry, Layout, Place, Result, Summary, Tensor};
+use crate::tensor::{Version, WeakTensor};
+use crate::{Args, DType, Device, Entry, Layout, Place, Result, Summary, Tensor};
 
 /// A function of the [`Host`](crate::Host)'s, which the engine only hands back to it.
 pub type Callback = Rc<dyn Any>;
@@ -92,10 +92,25 @@ pub(crate) enum Body {
     Pieces(Entry, usize),
     /// With the number of the inputs, of which only some require grad.
     Custom(Callback, usize),
+    /// Real PyTorch has run the op, and differentiates it too.
+    Measured(Rc<Measured>),
     /// Names what tsr cannot differentiate.
     Unsupported(String),
     /// A backward pass has dropped its saved tensors.
     Freed,
+}
+
+/// A call that a worker can make again.
+pub(crate) struct Measured {
+    pub entry: Entry,
+    /// Private copies, as they were before the call.
+    pub args: Args,
+    pub device: Device,
+    pub autocast: [Option<DType>; 2],
+    /// Those of its operands and then of its outputs, each after its stamp when the call ended.
+    pub versions: Vec<(u64, Version)>,
+    /// Whether a pass without `retain_graph` has been through it.
+    pub is_freed: Cell<bool>,
 }
 
 impl Node {

@@ -89,6 +89,7 @@ impl Node {
     pub(super) fn free(&self) {
         let has_saved = match &*self.body.borrow() {
             Body::Formula(formula) => formula.saves_number || !formula.saved.is_empty(),
+            Body::Measured(measured) => return measured.is_freed.set(true),
             // PyTorch's node for the user's write through a view drops the op that it wraps.
             Body::Overwritten { .. } => {
                 self.op.is_some_and(|it| it.is_in_place() || it.op.writes == Writes::Part)

@@ -225,6 +225,11 @@ impl<H: Host> Runner<'_, H> {
             Body::Custom(callback, count) => {
                 Some(self.call_custom(node, (&callback, count), grads.clone())?)
             }
+            Body::Measured(measured) => {
+                let given =
+                    self.host.as_mut().measured_gradients((node.name.get(), &measured), &grads);
+                Some(given.map_err(|error| error.telling("forward", Some(node.forward())))?)
+            }
             Body::Pieces(join, dim) => {
                 Some(vec![join_gradients(self.host.as_mut(), node, (join, dim), &grads)?])
             }

@@ -48,18 +48,27 @@ impl Specimen {
         };
         let mut case = self.shows(kind, columns).then(|| self.clone())?;
         while case.narrowings().into_iter().any(|smaller| adopt(&mut case, smaller)) {}
-        let compact = case.compact();
+        let compact = case.compact(false);
         adopt(&mut case, compact);
-        for nth in 0..case.tensors().len() {
-            let fills: [fn(usize) -> i64; 2] = [|cell| cell as i64, |_| 1];
-            let plainer = fills.map(|fill| case.refilled(nth, fill));
-            plainer.into_iter().any(|plainer| adopt(&mut case, plainer));
+        // For the other kinds, the values are the story.
+        let is_about_memory = matches!(
+            kind,
+            FindingKind::UninitRead | FindingKind::Overlap | FindingKind::ResizedOut
+        );
+        for nth in (0..case.tensors().len()).filter(|_| is_about_memory) {
+            // A ramp shows where values go, but its 0 would hide what an unwritten element holds.
+            let plainer = match kind {
+                FindingKind::UninitRead => case.refilled(nth, |_| 1),
+                _ => case.refilled(nth, |cell| cell as i64),
+            };
+            adopt(&mut case, plainer);
         }
         Some(case)
     }
 
-    /// The same without the cells that no operand sees.
-    pub fn compact(&self) -> Result<Self> {
+    /// The same without the cells that no operand sees. A real kernel may mishandle an offset, and
+    /// for that one cell can be kept.
+    pub fn compact(&self, keeps_offset: bool) -> Result<Self> {
         self.with_storages(|views| {
             let layouts = Vec::from_iter(views.iter().map(|view| view.storage_layout()));
             let (storage, dtype) = (views[0].storage(), views[0].dtype());
@@ -67,6 +76,7 @@ impl Specimen {
                 && only.without_repeats().is_spaced()
             {
                 let new = packed(only, &only.shape);
+                let new = Layout { offset: if keeps_offset { new.offset } else { 0 }, ..new };
                 return Ok((laid_out(&storage, only, &new, dtype)?, vec![new]));
             }
             let start = layouts.iter().map(|layout| layout.offset).min().unwrap_or(0);

@@ -12,11 +12,10 @@ use super::export::{Dialect, definition, literal, strided};
 pub enum Claim<'a> {
     /// The engine has a finding of this kind.
     Finding(FindingKind),
-    /// A real kernel gives another result on contiguous copies, or else in float64.
-    WrongResult {
-        /// Whether the contiguous copies show it.
-        is_about_layout: bool,
-    },
+    /// A real kernel gives another result on contiguous copies.
+    WrongInLayout,
+    /// The `result` of a real kernel fails this line of Python.
+    WrongValue(&'a str),
     /// The model of this column raises, or gives another result.
     Device(&'a str),
 }
@@ -27,7 +26,7 @@ pub fn test(specimen: &Specimen, claim: &Claim) -> String {
     let (call, mut lines) = (writer.call(""), writer.definitions("", "torch.empty(())"));
     let compared = |columns: &str| {
         [
-            format!("c = tsr.compare(lambda: {call}, {columns}, rtol=0.01)"),
+            format!("c = tsr.compare(lambda: {call}, {columns}, rtol=0.001)"),
             "assert c.agree is not False, c".to_owned(),
         ]
     };
@@ -35,11 +34,11 @@ pub fn test(specimen: &Specimen, claim: &Claim) -> String {
         Claim::Finding(_) => {
             lines.extend([format!("result = {call}"), "assert not tsr.findings()".to_owned()]);
         }
-        Claim::WrongResult { is_about_layout: true } => {
+        Claim::WrongInLayout => {
             lines.insert(0, "%device torch:cpu".to_owned());
             lines.extend(writer.against(CONTIGUOUS, ""));
         }
-        Claim::WrongResult { .. } => lines.extend(compared("\"cpu\", \"torch:cpu\"")),
+        Claim::WrongValue(_) => lines.extend(compared("\"cpu\", \"torch:cpu\"")),
         Claim::Device(column) => lines.extend(compared(&format!("\"cpu\", \"{column}\""))),
     }
     lines.join("\n") + "\n"
@@ -73,17 +72,27 @@ pub fn report(specimen: &Specimen, claim: &Claim, preamble: &str) -> String {
     lines.extend(match claim {
         Claim::Finding(FindingKind::NonFinite) => vec![
             format!("result = {}", writer.call("")),
-            "assert torch.cat([it.flatten() for it in torch.utils._pytree.tree_leaves(result)]).isfinite().all(), result".to_owned(),
+            "assert (result[0] if type(result) is tuple else result).isfinite().all(), result"
+                .to_owned(),
         ],
         Claim::Finding(FindingKind::ResizedOut) => {
-            vec!["shape = out.shape".to_owned(), writer.call(""), "assert out.shape == shape, out.shape".to_owned()]
+            vec![
+                "shape = out.shape".to_owned(),
+                writer.call(""),
+                "assert out.shape == shape, out.shape".to_owned(),
+            ]
         }
-        Claim::Finding(FindingKind::Overlap) | Claim::WrongResult { is_about_layout: true } => {
+        Claim::Finding(FindingKind::Overlap) | Claim::WrongInLayout => {
             writer.against(CONTIGUOUS, "").into()
         }
         // A cast to an integer drops the fraction by right.
-        Claim::Finding(FindingKind::LossyCast) => writer.against(WIDE, ", check_dtype=False, rtol=0, atol=0.99").into(),
-        Claim::Finding(FindingKind::Precision) | Claim::WrongResult { .. } => {
+        Claim::Finding(FindingKind::LossyCast) => {
+            writer.against(WIDE, ", check_dtype=False, rtol=0, atol=0.99").into()
+        }
+        Claim::WrongValue(check) => {
+            vec![format!("result = {}", writer.call("")), (*check).to_owned()]
+        }
+        Claim::Finding(FindingKind::Precision) => {
             writer.against(WIDE, ", check_dtype=False, rtol=1e-5, atol=0").into()
         }
         _ => Vec::new(),

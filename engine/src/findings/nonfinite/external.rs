@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use tsr_kernels::Executor;
 
-use super::levels::{INFINITE, level_of, levels};
+use super::levels::{INFINITE, NAN, level_of, levels};
 use super::name_of;
 use super::story::blaming;
 use crate::findings::taint::SPECIAL;
@@ -56,12 +56,16 @@ impl Findings {
 impl Watcher<'_> {
     /// Gives nothing if there is no need to look at the result.
     pub(crate) fn before_external(&self, args: &Args) -> Result<Option<GivenLevel>> {
-        if !self.is_on || self.is_in_backward || self.op.tensors.is_empty() {
+        if !self.is_on || self.op.tensors.is_empty() {
             return Ok(None);
         }
         let operands = || self.op.tensors.iter().map(|(_, tensor)| tensor);
         if operands().any(|it| it.check_comparable().is_err() || !it.storage().has_data()) {
             return Ok(None);
+        }
+        if self.is_in_backward {
+            // The node has a check of its own for new ones, so earlier ones are only followed.
+            return Ok(Some(GivenLevel(NAN)));
         }
         GivenLevel::of(args, operands()).map(Some)
     }

@@ -174,7 +174,9 @@ fn receive(
             let device = if home.worker() == Some(worker) { own } else { home };
             let tensor = Tensor::new(storage, layout, device.resolved())?;
             let original = tensors[..given].iter().find(|it| it.state().is_on(&tensor.storage()));
-            if let Some(original) = original.or(tensors[..given].first().filter(|_| is_view)) {
+            // On a device without storage, nothing else says what it is a view of.
+            let presumed = tensors[..given].first().filter(|_| is_view && handle.is_some());
+            if let Some(original) = original.or(presumed) {
                 let base =
                     is_view.then(|| original.state().base.clone().unwrap_or(original.clone()));
                 let version = original.state().version.clone();
@@ -186,7 +188,7 @@ fn receive(
             None | Some("NotLeafBackward") => {}
             Some("") => tensors[nth].set_grad(Grad::Leaf),
             Some(name) => {
-                let what = "gradients on the devices of real PyTorch".to_owned();
+                let what = "the gradient of an op that it borrows from PyTorch".to_owned();
                 tensors[nth].set_grad(Node::unsupported(intern(name), what, &tensors[nth]));
             }
         }

@@ -2,6 +2,7 @@
 //! `fallback`, a function of the host's, or a watched program.
 
 mod exchange;
+mod gradients;
 mod handles;
 mod marks;
 mod pytorch;

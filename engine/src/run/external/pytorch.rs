@@ -53,7 +53,11 @@ impl Context {
                 }
             }
             let devices = (call.device, call.device);
-            cx.admit(args, marks, |cx| cx.exchange(&call.entry.path(), args, devices))
+            let tracked = cx.before_measured(call, args)?;
+            let result =
+                cx.admit(args, marks, |cx| cx.exchange(&call.entry.path(), args, devices))?;
+            tracked.map(|tracked| cx.after_measured((call, args), tracked, &result)).transpose()?;
+            Ok(result)
         })
     }
 
