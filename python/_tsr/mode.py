@@ -13,6 +13,7 @@ from typing import Any
 
 import torch
 from torch._C._dynamo import eval_frame
+from torch._library import simple_registry
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from _tsr import (
@@ -75,28 +76,28 @@ class Watch(TorchDispatchMode):
         compiler = _set_eval_frame(None)
         kwargs = kwargs or {}
         try:
+            # A third of all calls are views, which need nothing unless a history is kept.
+            facts = KNOWN.get(id(func))
+            if facts and facts.kind is _METADATA and not (types or JUDGE.is_asked or self.tracer):
+                JUDGE.ops += _is_on
+                return facts.run(*args, **kwargs)
             try:
-                runner = self._choose_runner(func, types, args, kwargs)
+                facts = facts or _learn(func)
+                runner = self._choose_runner(facts, types, args, kwargs) if facts else None
             except Exception as error:
                 runner = None
                 watcher.excuse(str(func), error)
-            if runner is None:
+            if facts is None or runner is None:
                 return getattr(func, "_op", func)(*args, **kwargs)
-            return runner(KNOWN[id(func)], args, kwargs)
+            return runner(facts, args, kwargs)
         except BaseException as error:
             hide_own_frames(error)
             raise
         finally:
             _set_eval_frame(compiler)
 
-    def _choose_runner(self, func: Any, types: Any, args: Any, kwargs: Any) -> Runner | None:
+    def _choose_runner(self, facts: Facts, types: Any, args: Any, kwargs: Any) -> Runner | None:
         """`None` if the op is only to be passed on."""
-        facts = KNOWN.get(id(func))
-        if facts is None:
-            if not isinstance(func, torch._ops.OpOverload):
-                JUDGE.unseen["HigherOrder"] += 1
-                return None
-            facts = facts_of(func)
         if types and any(map(is_subclass, types)):
             JUDGE.unseen["Subclass"] += 1
             return None
@@ -108,7 +109,7 @@ class Watch(TorchDispatchMode):
             return self.tracer or run
         JUDGE.ops += 1
         if facts.kind is _METADATA:
-            return _watch if JUDGE.is_asked else None
+            return _watch
         # Autograd has made the op's node by now.
         number = _next_sequence_number()
         if number != self.sequence_number:
@@ -122,6 +123,13 @@ class Watch(TorchDispatchMode):
         ):
             return routine.run
         return _watch
+
+
+def _learn(func: Any) -> Facts | None:
+    if isinstance(func, torch._ops.OpOverload):
+        return facts_of(func)
+    JUDGE.unseen["HigherOrder"] += 1
+    return None
 
 
 def _watch(facts: Facts, args: Any, kwargs: Any) -> Any:
@@ -195,6 +203,7 @@ def start() -> None:
     _patch(warnings, "_showwarnmsg", relocating)
     _patch(warnings, "_filters_mutated", passing_own_warnings)
     _patch(threading.Thread, "_bootstrap_inner", _watching_thread)
+    _patch(simple_registry, "find_torch_dispatch_rule", _without_rules)
     _take_compiled_regions()
     _undo.callback(lambda: JUDGE.unseen.update(["Compiled"] * _take_compiled_regions()))
     _undo.callback(_observers.clear)
@@ -231,6 +240,11 @@ def _patch(owner: Any, name: str, wrap: Callable[[Any], Any]) -> None:
     else:
         _undo.callback(delattr, owner, name)
     setattr(owner, name, wrap(getattr(owner, name)))
+
+
+def _without_rules(find: Callable[[Any, type], Any]) -> Callable[[Any, type], Any]:
+    """Nobody registers a rule for the watch, and PyTorch's search for one slows every op."""
+    return lambda op, mode: None if mode is Watch else find(op, mode)
 
 
 def _watching_thread(
