@@ -19,6 +19,10 @@ from _tsr.judge import JUDGE, Json
 from _tsr.leaving import unwatched
 from _tsr.questions import Report
 
+# Beside tensors, these can be compared.
+PLAIN = (int, float, complex, str, type(None))
+EXACT = {"rtol": 0, "atol": 0}
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -116,7 +120,7 @@ def sweep(function: Callable[[], object]) -> Sweep:
     cells, parts = {}, []
     for name, layout in LAYOUTS.items():
         run = runner.run(Spec(name, layout=layout))
-        agree, text = _verdict(reference, run, {"rtol": 0, "atol": 0})
+        agree, text = _verdict(reference, run, EXACT)
         if agree is None or not runner.inputs:
             cells[name] = "unknown"
         elif run.error or reference.error:
@@ -125,7 +129,8 @@ def sweep(function: Callable[[], object]) -> Sweep:
             cells[name] = (
                 "same" if agree else "rounding" if _is_rounding(reference, run) else "differs"
             )
-        parts.append(_prose(f"{name}: {cells[name]}" + ("" if agree else f"; {text}")))
+        is_alike = cells[name] in ("same", "rounding")
+        parts.append(_prose(f"{name}: {cells[name]}" + ("" if is_alike else f"; {text}")))
         parts += [_origin(run)[1]] if cells[name] == "differs" else []
     verdicts = [None if it == "unknown" else it in ("same", "rounding") for it in cells.values()]
     text, markup = "\n".join(it.text for it in parts), "".join(it.html for it in parts)
@@ -185,12 +190,12 @@ def _verdict(reference: Run, run: Run, tolerance: Json) -> tuple[bool | None, st
             for a, b in zip(ours, theirs, strict=True)
             if not (_is_tensor(a) and _is_tensor(b))
         ]
-        plain = [(a, b) for a, b in others if isinstance(a, int | float | complex | str | None)]
+        plain = [(a, b) for a, b in others if isinstance(a, PLAIN)]
         if any(not _is_same(a, b, tolerance) for a, b in plain):
             return False, "the values differ"
     if reference.printed != run.printed:
         return False, "the printed text differs"
-    if opaque := [a for a, _ in others if not isinstance(a, int | float | complex | str | None)]:
+    if opaque := [a for a, _ in others if not isinstance(a, PLAIN)]:
         return None, f"no verdict: a {type(opaque[0]).__name__} cannot be compared"
     if not pairs and all(leaf is None for leaf in ours) and not reference.printed:
         return None, "no verdict: the code gives nothing to compare"
@@ -217,13 +222,21 @@ def _is_close(a: Tensor, b: Tensor, tolerance: Json) -> bool:
 
 def _is_rounding(reference: Run, run: Run) -> bool:
     """Against the largest result, since a gradient that is truly zero is all rounding."""
+    ours, theirs = _leaves(reference), _leaves(run)
+    if len(ours) != len(theirs) or reference.printed != run.printed:
+        return False
     with unwatched():
-        pairs = _pairs(reference, run)
-        if not pairs or any(
-            a.shape != b.shape or (a.dtype not in FLOATS and not a.equal(b)) for a, b in pairs
-        ):
-            return False
-        floats = [(a, b) for a, b in pairs if a.dtype in FLOATS]
+        floats = []
+        for a, b in zip(ours, theirs, strict=True):
+            if isinstance(a, float) and isinstance(b, float):
+                floats.append((torch.tensor(a, device="cpu"), torch.tensor(b, device="cpu")))
+            elif not (_is_tensor(a) and _is_tensor(b)):
+                if not (isinstance(a, PLAIN) and _is_same(a, b, EXACT)):
+                    return False
+            elif a.shape == b.shape and a.dtype in FLOATS:
+                floats.append((a, b))
+            elif not a.equal(b):
+                return False
         sizes = [a.nan_to_num(0, 0, 0).norm().item() for a, _ in floats]
         return bool(floats) and all(
             relative_error(a, b) * (size or 1)

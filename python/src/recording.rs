@@ -4,7 +4,7 @@
 //! of its result: sums of the elements with fixed random signs. Two sketches lie about as far apart
 //! as their tensors do, so they notice order and sign.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
@@ -133,15 +133,15 @@ impl Step {
     }
 }
 
-/// For each step of `run`, the reference's that stands for the same call.
-fn align<'a>(reference: &'a [Step], run: &'a [Step]) -> Vec<Option<&'a Step>> {
-    let mut waiting: HashMap<_, VecDeque<&Step>> = HashMap::new();
-    for step in reference {
-        waiting.entry(step.key()).or_default().push_back(step);
+/// For each step of `run`, the number of the reference's that stands for the same call.
+fn align<'a>(reference: &'a [Step], run: &'a [Step]) -> Vec<Option<usize>> {
+    let mut waiting: HashMap<_, VecDeque<usize>> = HashMap::new();
+    for (nth, step) in reference.iter().enumerate() {
+        waiting.entry(step.key()).or_default().push_back(nth);
     }
     let counterpart = |step: &'a Step| {
         let queue = waiting.get_mut(&step.key())?;
-        let mut candidates = queue.iter().take(CANDIDATES);
+        let mut candidates = queue.iter().take(CANDIDATES).map(|&nth| &reference[nth]);
         queue.remove(candidates.position(|it| it.error(step) <= it.rounding(step)).unwrap_or(0))
     };
     run.iter().map(counterpart).collect()
@@ -150,7 +150,8 @@ fn align<'a>(reference: &'a [Step], run: &'a [Step]) -> Vec<Option<&'a Step>> {
 /// Says where the second run leaves the first. It fails if that is by more than rounding.
 pub fn diff(paths: [&Path; 2]) -> Result<(Document, Status), String> {
     let (reference, run) = (Recording::read(paths[0])?, Recording::read(paths[1])?);
-    let counterparts = align(&reference.steps, &run.steps);
+    let pairs = align(&reference.steps, &run.steps);
+    let counterparts = Vec::from_iter(pairs.iter().map(|it| it.map(|nth| &reference.steps[nth])));
     let (mut drift, mut real) = (Drift::default(), Vec::new());
     for (step, counterpart) in run.steps.iter().zip(&counterparts) {
         let pass = if step.is_backward { " (backward)" } else { "" };
@@ -200,7 +201,7 @@ pub fn diff(paths: [&Path; 2]) -> Result<(Document, Status), String> {
         let origin = real.iter().rev().max_by(|a, b| growth(a).total_cmp(&growth(b)));
         document.append(show::drift(&drift, origin.copied()));
         Status::Failed
-    } else if let Some(reason) = reason_for_no_verdict([&reference, &run], paired) {
+    } else if let Some(reason) = reason_for_no_verdict([&reference, &run], &pairs) {
         document.append(Document::of_prose(format!("no verdict: {reason}")));
         Status::Unsupported
     } else {
@@ -218,7 +219,28 @@ pub fn diff(paths: [&Path; 2]) -> Result<(Document, Status), String> {
     Ok((document, status))
 }
 
-fn reason_for_no_verdict(both: [&Recording; 2], paired: usize) -> Option<String> {
+/// A step that only this run takes on results of both, and whose effect no later pair would show.
+fn loose_end<'a>(steps: &'a [Step], paired: &HashSet<usize>) -> Option<&'a Step> {
+    let (mut descendants, mut ancestors) = (paired.clone(), paired.clone());
+    for (nth, step) in steps.iter().enumerate() {
+        if step.operands.iter().any(|operand| descendants.contains(operand)) {
+            descendants.insert(nth);
+        }
+    }
+    for (nth, step) in steps.iter().enumerate().rev() {
+        if ancestors.contains(&nth) {
+            ancestors.extend(&step.operands);
+        }
+    }
+    // Only the run on a GPU has to fetch its results.
+    let loose = descendants.difference(&ancestors).filter(|&&nth| steps[nth].op != "_to_copy");
+    loose.min().map(|&nth| &steps[nth])
+}
+
+fn reason_for_no_verdict(both: [&Recording; 2], pairs: &[Option<usize>]) -> Option<String> {
+    let in_reference = HashSet::from_iter(pairs.iter().flatten().copied());
+    let in_run = HashSet::from_iter((0..pairs.len()).filter(|&nth| pairs[nth].is_some()));
+    let loose = loose_end(&both[1].steps, &in_run).or(loose_end(&both[0].steps, &in_reference));
     // A version may make an op of other ops, but it calls no other layers.
     let layers = both.map(|recording| {
         let forward = recording.steps.iter().filter(|step| !step.is_backward);
@@ -239,9 +261,11 @@ fn reason_for_no_verdict(both: [&Recording; 2], paired: usize) -> Option<String>
         {
             Some(format!("only one run calls {layer}"))
         }
-        _ if both.iter().any(|recording| 4 * paired <= 3 * recording.steps.len()) => {
+        _ if both.iter().any(|recording| 4 * in_run.len() <= 3 * recording.steps.len()) => {
             Some("a quarter or more of a run's ops have no counterpart".to_owned())
         }
-        _ => None,
+        _ => loose.map(|Step { op, file, line, .. }| {
+            format!("only one run has {op} at {file}:{line}, and no later op shows what it did")
+        }),
     }
 }

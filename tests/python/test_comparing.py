@@ -51,6 +51,10 @@ def test_a_comparison_names_the_origin_and_leaves_the_model_as_it_was(runner):
         "channels_last": "same", "permuted": "differs", "gapped": "differs", "offset": "same"
     }
 
+    for beside in [lambda: x.stride(0), lambda: float(x.stride(0)), lambda: print(x.stride(0))]:
+        assert tsr.sweep(lambda: (x + 1, beside())).cells["permuted"] == "differs"
+    assert tsr.sweep(lambda: x.sum(0).sum().item()).agree is True
+
     torch.testing.assert_close(model.state_dict(), before, rtol=0, atol=0)
     assert all(it.grad is None for it in model.parameters()) and x.is_contiguous()
     assert torch.equal(state, torch.get_rng_state()) and torch.get_default_dtype() is torch.float32
@@ -87,6 +91,11 @@ def test_runs_of_one_program_differ_only_by_rounding(runner):
 def test_a_planted_change_is_the_first_difference(runner, change, first):
     code, report = diff(runner, change)
     assert (code, f"first difference: {first}" in report) == (1, True), report
+
+
+def test_a_last_op_of_one_run_alone_leaves_no_verdict(runner):
+    code, report = diff(runner, "ending")
+    assert (code, "only one run has clamp_" in report) == (3, True), report
 
 
 def test_a_recording_replaces_no_other_file(runner):

@@ -20,3 +20,5 @@ for _ in range(2):
     optimizer.zero_grad()
     nn.functional.cross_entropy(model(ids).flatten(0, 1), ids.flatten()).backward()
     optimizer.step()
+if "ending" in sys.argv:
+    model[2].weight.detach().clamp_(-0.1, 0.1)
