@@ -2,7 +2,8 @@
 //!
 //!     compile LIBRARY SOURCE...
 //!
-//! The sources must cover every file of `src/cuda/cu`. `tests/cuda/compile` runs this.
+//! The sources must cover every file of `src/cuda/cu`. `tests/cuda/compile` runs this in the root of
+//! the checkout, which need not be the one that built it.
 
 use std::error::Error;
 use std::fs;
@@ -25,7 +26,7 @@ fn main() -> Result<(), Box<dyn Error + Send + Sync>> {
     // Each source gets one target, and one source of each file gets them all.
     let mut jobs: Vec<(usize, u32)> =
         (0..sources.len()).zip(targets.iter().copied().cycle()).collect();
-    for file in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/cuda/cu"))? {
+    for file in fs::read_dir("kernels/src/cuda/cu")? {
         let path = file?.path();
         let text = fs::read_to_string(&path)?;
         let user = sources.iter().position(|source| source.contains(&text));
