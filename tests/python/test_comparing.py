@@ -21,6 +21,7 @@ def test_a_comparison_names_the_origin_and_leaves_the_model_as_it_was(runner):
     # PyTorch's backward kernel misreads a weight with gaps.
     norm = nn.BatchNorm1d(8, affine=False)
     model = nn.Sequential(nn.Linear(8, 8), norm, Centre(), nn.Dropout(), nn.Linear(8, 8))
+    wide = nn.Sequential(nn.Linear(8, 8), nn.ReLU(), nn.Linear(8, 8))
     x, before, state = torch.randn(16, 8), copy.deepcopy(model.state_dict()), torch.get_rng_state()
     step = lambda: model(x).square().mean().backward()
 
@@ -32,7 +33,6 @@ def test_a_comparison_names_the_origin_and_leaves_the_model_as_it_was(runner):
     assert tsr.compare(step, "cpu", "cpu[dtype=float64]").agree is False
     assert tsr.compare(step, "cpu", "cpu[dtype=float64]", atol=1e-3).agree is True
 
-    wide = nn.Sequential(nn.Linear(8, 8), nn.ReLU(), nn.Linear(8, 8))
     nn.init.constant_(wide[2].weight, 6e4)
     c = tsr.compare(lambda: wide(x).softmax(1), "cpu", "cpu[autocast=float16]")
     assert c["cpu[autocast=float16]"].origin.module == "2" and "NaN or inf" in str(c), c

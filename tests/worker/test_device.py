@@ -23,7 +23,8 @@ def test_the_investigations_agree_unless_they_read_garbage(tsr, example):
 
 
 def test_the_samples_go_through_the_worker(tsr):
-    code, output = tsr("test", "--device", "torch:cpu[findings=False]", ROOT / "tests/ops")
+    tsr.folder = ROOT
+    code, output = tsr("test", "--device", "torch:cpu[findings=False]", "tests/ops")
     assert (code, output) == (0, "7 passed on torch:cpu[findings=False] (measured)")
 
 
@@ -49,16 +50,16 @@ def test_a_faulty_backward_kernel_is_a_difference(tsr, tmp_path):
     (tmp_path / "faulty.py").write_text(
         "import sys, torch\n"
         "library = torch.library.Library('aten', 'IMPL')\n"
-        "library.impl('tanh_backward', lambda grad, y: grad * (1 - y), 'CPU')\n"
+        "library.impl('threshold_backward', lambda grad, *_: grad + 0, 'CPU')\n"
         "exec(sys.argv[sys.argv.index('-c') + 1])\n"
     )
     (tmp_path / "tsr.toml").write_text(
         f"[workers.faulty]\ncommand = '{sys.executable} {tmp_path}/faulty.py'\n"
     )
-    script = "x = torch.ones(3, requires_grad=True); x.tanh().sum().backward(); x.grad"
+    script = "x = torch.zeros(3, requires_grad=True); x.relu().sum().backward(); x.grad"
     assert tsr("--devices", "cpu,torch:cpu", "-c", script)[0] == 0
     code, output = tsr("--config", "tsr.toml", "--devices", "cpu,faulty:cpu", "-c", script)
-    assert code == 1 and "Tanh" in output, output
+    assert code == 1 and "1.0 instead of 0.0" in output, output
 
 
 def test_the_manual(tsr):
