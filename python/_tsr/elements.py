@@ -51,7 +51,8 @@ class View(NamedTuple):
     @staticmethod
     def of(tensor: Tensor) -> View:
         storage = tensor.untyped_storage()
-        layout = tensor.shape, tensor.stride(), tensor.storage_offset()
+        # A lazy parameter refuses to give its `shape`.
+        layout = tensor.size(), tensor.stride(), tensor.storage_offset()
         return View(storage._cdata, storage.nbytes(), tensor.dtype, *layout)
 
     def json(self, **more: Json) -> Json:

@@ -108,7 +108,7 @@ def test_each_export_is_short_and_fails_as_a_test_and_in_python(runner):
     assert all(len(text.splitlines()) < 15 and len(text) < 900 for text in scripts.values()), (
         scripts
     )
-    assert "0 passed" in runner.run(TSR, "test", "cases").stdout
+    assert runner.run(TSR, "test", "cases").stdout.endswith("\n4 failed on cpu (native)\n")
 
 
 @pytest.mark.parametrize(
