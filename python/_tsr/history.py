@@ -15,6 +15,7 @@ from _tsr import sites
 from _tsr.elements import View, dtype_name, has_memory, raw_bytes, tensors_in
 from _tsr.facts import Facts
 from _tsr.judge import Json
+from _tsr.rerunning import targets_of
 
 MAX_RECORDS = 1 << 14
 MAX_BEHIND = 64
@@ -96,7 +97,7 @@ def recorder(
     if not all(map(has_memory, given)):
         arguments = {}
     record = begin(facts, arguments)
-    targets = tensors_in([it for name, it in arguments.items() if name in facts.written])
+    targets = targets_of(facts, arguments)
 
     def complete(result: object) -> None:
         record.results.extend(View.of(it) for it in tensors_in(result) or targets)
