@@ -13,7 +13,6 @@ from typing import Any
 
 import torch
 from torch._C._dynamo import eval_frame
-from torch._library import simple_registry
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from _tsr import (
@@ -203,7 +202,6 @@ def start() -> None:
     _patch(warnings, "_showwarnmsg", relocating)
     _patch(warnings, "_filters_mutated", passing_own_warnings)
     _patch(threading.Thread, "_bootstrap_inner", _watching_thread)
-    _patch(simple_registry, "find_torch_dispatch_rule", _without_rules)
     _take_compiled_regions()
     _undo.callback(lambda: JUDGE.unseen.update(["Compiled"] * _take_compiled_regions()))
     _undo.callback(_observers.clear)
@@ -240,11 +238,6 @@ def _patch(owner: Any, name: str, wrap: Callable[[Any], Any]) -> None:
     else:
         _undo.callback(delattr, owner, name)
     setattr(owner, name, wrap(getattr(owner, name)))
-
-
-def _without_rules(find: Callable[[Any, type], Any]) -> Callable[[Any, type], Any]:
-    """Nobody registers a rule for the watch, and PyTorch's search for one slows every op."""
-    return lambda op, mode: None if mode is Watch else find(op, mode)
 
 
 def _watching_thread(
