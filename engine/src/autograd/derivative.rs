@@ -36,6 +36,7 @@ pub(crate) enum Need {
     Result(usize),
 }
 
+#[derive(Clone)]
 pub(crate) struct Backward<'a> {
     pub(crate) formula: &'a Formula,
     /// The parameter whose gradient is wanted.
@@ -44,7 +45,7 @@ pub(crate) struct Backward<'a> {
     pub nth: usize,
     /// Where that operand lay in its storage.
     pub layout: &'a Layout,
-    pub(crate) grad: Value,
+    pub(crate) grad: Term,
     /// The node's own result, as a part of the graph.
     pub(crate) own: Option<Tensor>,
     pub(crate) needs: RefCell<Vec<Need>>,
@@ -66,7 +67,7 @@ impl Backward<'_> {
     }
 
     pub(crate) fn grad(&self) -> Term {
-        Term::named("grad", &self.grad)
+        self.grad.clone()
     }
 
     pub(crate) fn zero(&self) -> Term {

@@ -7,6 +7,7 @@ use super::derivative::{Backward, Derivative, Formula, Need};
 use super::graph::{AutogradMeta, Body, Grad, Input, Node};
 use super::saved::Saved;
 use super::track::{Tracked, Tracker};
+use crate::op::term::Term;
 use crate::op::{ActiveOp, Call};
 use crate::{DType, Layout, Notation, Result, Storage, Tensor, Value};
 
@@ -19,13 +20,6 @@ impl Tracker<'_> {
         derivative: Derivative,
         (results, nth): (&[&Tensor], usize),
     ) -> Result<Body> {
-        let is_complex = |tensor: &Tensor| tensor.dtype().is_complex();
-        if call.has_operand(is_complex) || is_complex(results[nth]) {
-            return Ok(Body::Unsupported(format!(
-                "gradients of complex numbers, as in {}",
-                call.entry
-            )));
-        }
         let as_it_was = |tensor: &Tensor| match &tracked.original {
             Some(original) if call.target().is_some_and(|target| target.is(tensor)) => {
                 (original.clone(), false)
@@ -167,7 +161,7 @@ fn needs_of(formula: &Formula, inputs: &[Input]) -> Vec<Need> {
             wrt,
             nth: *nth,
             layout: &summary.layout,
-            grad: Value::None,
+            grad: Term::of(Value::None),
             own: None,
             needs: RefCell::default(),
         };

@@ -59,12 +59,12 @@ impl Node {
     pub(super) fn term(self: &Rc<Self>, input: &Input, grad: &Tensor) -> Term {
         let (given, layout) = (Term::named("grad", grad), &input.summary.layout);
         match &*self.body.borrow() {
-            Body::Formula(formula) => (formula.derivative)(&Backward {
+            Body::Formula(formula) => gradient(&Backward {
                 formula,
                 wrt: input.slot.0,
                 nth: input.slot.1,
                 layout,
-                grad: grad.into(),
+                grad: given,
                 own: Some(alias(
                     &formula.results[formula.output.0],
                     Grad::Node(Rc::clone(self), 0),
@@ -102,6 +102,16 @@ impl Node {
     }
 }
 
+/// The gradient through a holomorphic op is `grad * conj(slope)`, and a formula is linear in `grad`.
+fn gradient(backward: &Backward) -> Term {
+    let formula = backward.formula;
+    if formula.call.entry.op.derivative_conjugates || !backward.dtype().is_complex() {
+        return (formula.derivative)(backward);
+    }
+    let conjugate = backward.grad.conj();
+    (formula.derivative)(&Backward { grad: conjugate, ..backward.clone() }).conj()
+}
+
 /// Sums a gradient over the dims that its operand was broadcast along, and converts it.
 pub(super) fn fitted(
     cx: &mut Context,
@@ -132,6 +142,9 @@ pub(super) fn fitted(
         grad = cx.invoke_tensor(op!(reshape), args![grad, wanted.clone()])?;
     }
     ensure!(!grad.dtype().is_integral(), Runtime, "{node:?} gave a gradient of {}", grad.dtype());
+    if grad.dtype().is_complex() && !dtype.is_complex() {
+        grad = cx.invoke_tensor(op!(real), args![grad])?;
+    }
     // In a comparison, older tensors are on the column's device, whatever their nodes recall.
     let has_moved = node.outputs.iter().all(|output| output.device != *device);
     let device = if has_moved { *device } else { grad.device() };

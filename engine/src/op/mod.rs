@@ -89,6 +89,9 @@ pub(crate) struct Op {
     grad_fn_in_place: Option<&'static str>,
     /// A composite without one is differentiated through the ops that it calls.
     pub derivative: Option<Derivative>,
+    /// Whether its derivative takes the conjugates that complex numbers need. If not, the op must be
+    /// holomorphic, and its formula for real numbers is conjugated as a whole.
+    pub derivative_conjugates: bool,
     /// What PyTorch saves for the gradient of an operand, beyond what tsr's own derivative reads:
     /// parameters, and `"result"`. Backward refuses to run after a write to one of them.
     pub saves: Option<Saves>,
@@ -150,6 +153,7 @@ impl Op {
             grad_fn: None,
             grad_fn_in_place: None,
             derivative: None,
+            derivative_conjugates: false,
             saves: None,
             change: None,
             ends_in_view: |_| false,
@@ -292,6 +296,12 @@ impl Op {
     pub(crate) const fn derivative(mut self, derivative: Derivative) -> Self {
         self.derivative = Some(derivative);
         self
+    }
+
+    /// For a formula that is right for complex numbers as it stands.
+    pub(crate) const fn complex_derivative(mut self, derivative: Derivative) -> Self {
+        self.derivative_conjugates = true;
+        self.derivative(derivative)
     }
 
     pub(crate) const fn saves(mut self, saves: Saves) -> Self {

@@ -32,7 +32,10 @@ macro_rules! namespaces {
 namespaces! {
     TORCH: "torch", inplace: false, "PyTorch's API, run by tsr's own engine.";
     FUNCTIONAL: "torch.nn.functional", inplace: true, "The functions behind the layers.";
-    LINALG: "torch.linalg", inplace: false, "Norms and the cross product.";
+    LINALG: "torch.linalg", inplace: false, "Decompositions, solvers and norms.";
+    FFT: "torch.fft", inplace: false, "Discrete Fourier transforms.";
+    SPECIAL: "torch.special", inplace: false, "Special functions.";
+    WINDOWS: "torch.signal.windows", inplace: false, "Window functions.";
     TENSOR: "torch.Tensor", inplace: false, "The methods and properties of tensors.";
 }
 

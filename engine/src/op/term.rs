@@ -104,6 +104,10 @@ impl Term {
         self.with(op!(reshape), args![shape.to_vec()])
     }
 
+    pub(crate) fn conj(&self) -> Self {
+        self.then(op!(conj))
+    }
+
     pub(crate) fn squared(&self) -> Self {
         self * self
     }

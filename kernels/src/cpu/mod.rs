@@ -8,6 +8,7 @@ mod convert;
 mod convolve;
 mod dense;
 mod elementwise;
+mod fourier;
 mod functions;
 mod index;
 mod map;
@@ -129,6 +130,9 @@ fn dispatch(kernel: &Kernel, domain: Domain, job: Job, extra: Vec<Job>) -> Resul
         (Kernel::Sort { descending, method }, Domain::Numbers(dtype)) => {
             sort::sort(*descending, *method, dtype, job)
         }
+        (Kernel::Fourier(fourier), Domain::Numbers(dtype)) => {
+            fourier::transform(*fourier, dtype, job)
+        }
         (_, Domain::Numbers(dtype)) => with_type!(dtype, N => accumulate::<N>(kernel, job, extra);
             Bool | UInt8 | Int8 | Int16 | Int32 | Int64 | UInt16 | UInt32 | UInt64: i64,
             Float16: half::f16,
@@ -159,6 +163,7 @@ fn accumulate<N: Number>(kernel: &Kernel, job: Job, mut extra: Vec<Job>) -> Resu
         | Kernel::Map { .. }
         | Kernel::Gather(_)
         | Kernel::Pick(_)
+        | Kernel::Fourier(_)
         | Kernel::Sort { .. } => Err(Fault::WrongDomain(N::DTYPE)),
     }
 }

@@ -78,6 +78,7 @@ pub(crate) fn run(
         Kernel::Pool { slides, pooling } => pool(&job, slides, *pooling),
         Kernel::Pick(sources) => pick(job, sources),
         Kernel::Blend(taps) => blend(&job, taps),
+        Kernel::Fourier(_) => Err(Fault::NoKernel("Fourier transforms")),
     }
 }
 

@@ -1,6 +1,7 @@
 //! The families of kernels, as data.
 
 mod fault;
+mod fourier;
 mod index;
 mod map;
 mod reduce;
@@ -8,6 +9,7 @@ mod sort;
 mod window;
 
 pub use fault::*;
+pub use fourier::*;
 pub use index::*;
 pub use map::*;
 pub use reduce::*;
@@ -58,6 +60,8 @@ pub enum Kernel {
     Pick(Vec<Option<Vec<usize>>>),
     /// Weighted sums along each of the last dims: the taps of each output index of each dim.
     Blend(Vec<Vec<Vec<Tap>>>),
+    /// A discrete Fourier transform along the last dim.
+    Fourier(Fourier),
 }
 
 /// What a kernel computes with.
@@ -85,9 +89,10 @@ pub enum Dependence {
 impl Kernel {
     pub fn dependence(&self) -> Dependence {
         match self {
-            Self::Sort { .. } | Self::Softmax { .. } | Self::Standardize { .. } => {
-                Dependence::Blocks { dims: 1 }
-            }
+            Self::Sort { .. }
+            | Self::Softmax { .. }
+            | Self::Standardize { .. }
+            | Self::Fourier(_) => Dependence::Blocks { dims: 1 },
             Self::Copy(_)
             | Self::Map { .. }
             | Self::Ramp { .. }
@@ -147,7 +152,8 @@ impl Kernel {
             | Self::Standardize { .. }
             | Self::Matmul { .. }
             | Self::Convolve(_)
-            | Self::Blend(_) => true,
+            | Self::Blend(_)
+            | Self::Fourier(_) => true,
             _ => false,
         }
     }

@@ -19,11 +19,13 @@ pub(super) static OPS: &[Op] = &[
     })
     .forms(&[Function])
     .grad_fn("ViewAsRealBackward0")
+    .complex_derivative(|d| d.grad().then(op!(contiguous)).then(op!(view_as_complex)))
     .aten("view_as_real")
     .help("The real and imaginary parts, as a last dim of size 2."),
     Op::composite("view_as_complex", INPUT, view_as_complex)
         .forms(&[Function])
         .grad_fn("ViewAsComplexBackward0")
+        .complex_derivative(|d| d.grad().then(op!(resolve_conj)).then(op!(view_as_real)))
         .autocast_cpu(Cast::Float32)
         .aten("view_as_complex")
         .help("A last dim of size 2, as the parts of complex numbers."),
@@ -32,6 +34,7 @@ pub(super) static OPS: &[Op] = &[
     })
     .forms(&[Function, Property])
     .grad_fn("SelectBackward0")
+    .complex_derivative(|d| d.grad())
     .aten("real")
     .help("A view of the real parts."),
     Op::composite("imag", INPUT, |_, call| {
@@ -40,6 +43,7 @@ pub(super) static OPS: &[Op] = &[
     })
     .forms(&[Function, Property])
     .grad_fn("SelectBackward0")
+    .complex_derivative(|d| d.zero().and(op!(complex), d.grad()))
     .aten("imag")
     .help("A view of the imaginary parts."),
     Op::composite("conj", INPUT, |_, call| {
@@ -50,6 +54,7 @@ pub(super) static OPS: &[Op] = &[
         Ok(view(call, input.storage().flipped(), layout(call))?.into())
     })
     .grad_fn("ConjBackward0")
+    .complex_derivative(|d| d.grad().conj())
     .aten("conj _conj")
     .help("A view that reads and writes the conjugates."),
     Op::composite("conj_physical", INPUT, |cx, call| {

@@ -1,0 +1,5 @@
+//! Linear algebra.
+
+use crate::op::Op;
+
+pub(super) static FAMILIES: &[&[Op]] = &[];

@@ -1,0 +1,5 @@
+//! Special functions.
+
+use crate::op::Op;
+
+pub(super) static FAMILIES: &[&[Op]] = &[];

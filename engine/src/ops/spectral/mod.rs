@@ -1,0 +1,5 @@
+//! Fourier transforms and windows.
+
+use crate::op::Op;
+
+pub(super) static FAMILIES: &[&[Op]] = &[];

@@ -1,0 +1,5 @@
+//! Discrete Fourier transforms.
+
+/// One transform of each row.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Fourier {}

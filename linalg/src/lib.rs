@@ -1,0 +1,1 @@
+//! Decompositions of one dense matrix.
