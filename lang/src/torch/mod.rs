@@ -92,6 +92,13 @@ static OP_MODULES: LazyLock<Vec<(&str, Module)>> = LazyLock::new(|| {
     Namespace::ALL.iter().filter_map(submodule).collect()
 });
 
+static SIGNAL: Module = Module {
+    values: |_| vec![("windows", Value::Module(&WINDOWS))],
+    ..Module::new("torch.signal", "Signal processing.")
+};
+
+static WINDOWS: Module = Module::of_ops(Namespace::WINDOWS);
+
 static UTILS: Module = Module {
     values: |_| vec![("deterministic", Value::Module(&DETERMINISTIC))],
     ..Module::new("torch.utils", "Utilities.")
@@ -131,6 +138,7 @@ fn values(_: &Interpreter) -> Vec<(&'static str, Value)> {
         ("nn", Value::Module(&NN)),
         ("autograd", Value::Module(&AUTOGRAD)),
         ("optim", Value::Module(&OPTIM)),
+        ("signal", Value::Module(&SIGNAL)),
         ("cuda", Value::Module(&cuda::CUDA)),
         ("mps", Value::Module(&mps::MPS)),
         ("testing", Value::Module(&testing::TESTING)),
