@@ -11,6 +11,8 @@ pub enum ErrorKind {
     Runtime,
     /// `NotImplementedError`: PyTorch itself lacks this.
     NotImplemented,
+    /// `torch.linalg.LinAlgError`, which is a `RuntimeError`.
+    LinAlg,
     /// `IndexError`
     Index,
     /// `TypeError`
@@ -39,6 +41,7 @@ impl ErrorKind {
         match self {
             Self::Runtime => Some("RuntimeError"),
             Self::NotImplemented => Some("NotImplementedError"),
+            Self::LinAlg => Some("_LinAlgError"),
             Self::Index => Some("IndexError"),
             Self::Type => Some("TypeError"),
             Self::Value => Some("ValueError"),

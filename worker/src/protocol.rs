@@ -105,8 +105,8 @@ pub(crate) struct Exception(String, String);
 
 impl From<Exception> for Error {
     fn from(Exception(class, message): Exception) -> Self {
-        use ErrorKind::{Assertion, Index, NotImplemented, Overflow, Runtime, Type, Value};
-        let kinds = [Runtime, NotImplemented, Index, Type, Value, Overflow, Assertion];
+        use ErrorKind::{Assertion, Index, LinAlg, NotImplemented, Overflow, Runtime, Type, Value};
+        let kinds = [Runtime, NotImplemented, LinAlg, Index, Type, Value, Overflow, Assertion];
         let kind = kinds.into_iter().find(|kind| kind.python_class() == Some(&class));
         Self::new(kind.unwrap_or(ErrorKind::Unsupported), message)
     }

@@ -19,6 +19,7 @@ from typing import Any, BinaryIO
 MAGIC = b"tsr\x00frame"
 ERRORS = [
     "NotImplementedError",
+    "_LinAlgError",
     "IndexError",
     "TypeError",
     "ValueError",

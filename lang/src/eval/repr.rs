@@ -4,7 +4,7 @@ use tsr_engine::{Complex64, PrintOptions};
 
 use super::Interpreter;
 use crate::error::Result;
-use crate::value::{DictKind, Exception, Tuple, TupleKind, Value, float_repr};
+use crate::value::{DictKind, Exception, Tuple, TupleKind, Value, float_repr, qualified_name};
 
 impl Interpreter {
     pub(crate) fn str(&mut self, value: &Value) -> Result<String> {
@@ -117,7 +117,7 @@ impl Interpreter {
                 format!("{}({})", value.class(), parts(self)?.join(", "))
             }
             Value::Iterator(_) => "<iterator>".to_owned(),
-            Value::Class(class) => format!("<class '{class}'>"),
+            Value::Class(class) => format!("<class '{}'>", qualified_name(class)),
             Value::Module(module) => format!("<module '{}'>", module.name),
             Value::Function(function) => format!("<function {}>", function.name),
             Value::Native(native) => format!("<built-in function {}>", native.name),

@@ -50,6 +50,7 @@ const EXCEPTIONS: &[(&str, &str)] = &[
     ("RuntimeError", "Exception"),
     ("NotImplementedError", "RuntimeError"),
     ("RecursionError", "RuntimeError"),
+    ("_LinAlgError", "RuntimeError"),
     ("StopIteration", "Exception"),
     ("TypeError", "Exception"),
     ("ValueError", "Exception"),
@@ -60,8 +61,31 @@ const EXCEPTIONS: &[(&str, &str)] = &[
     ("UserWarning", "Warning"),
 ];
 
+/// The exceptions that are no builtins: the class, a module that offers it, and its name there.
+/// A class's own module comes first.
+const OFFERED: &[(&str, &str, &str)] = &[
+    ("_LinAlgError", "torch._C", "_LinAlgError"),
+    ("_LinAlgError", "torch.linalg", "LinAlgError"),
+];
+
+/// The builtin classes of exceptions.
 pub(crate) fn exception_classes() -> impl Iterator<Item = &'static str> {
-    EXCEPTIONS.iter().map(|(class, _)| *class)
+    let is_builtin = |class: &&str| OFFERED.iter().all(|(offered, ..)| offered != class);
+    EXCEPTIONS.iter().map(|(class, _)| *class).filter(is_builtin)
+}
+
+/// The classes of exceptions that a module offers, by their names there.
+pub(super) fn exceptions_of(module: &str) -> impl Iterator<Item = (&'static str, Value)> {
+    let offered = OFFERED.iter().filter(move |(_, owner, _)| *owner == module);
+    offered.map(|(class, _, name)| (*name, Value::Class(class)))
+}
+
+/// The name of a class as its `repr` has it.
+pub(crate) fn qualified_name(class: &str) -> String {
+    match OFFERED.iter().find(|(offered, ..)| *offered == class) {
+        Some((_, module, name)) => format!("{module}.{name}"),
+        None => class.to_owned(),
+    }
 }
 
 fn parent(class: &str) -> Option<&'static str> {

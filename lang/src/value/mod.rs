@@ -20,7 +20,7 @@ mod text;
 use std::rc::Rc;
 
 pub(crate) use arguments::{Arguments, Parameter, ParameterKind, bind, parse_signature};
-pub(crate) use class::{Exception, exception_classes, is_subclass, lineage};
+pub(crate) use class::{Exception, exception_classes, is_subclass, lineage, qualified_name};
 pub(crate) use collector::{Trace, Tracer};
 pub(crate) use dict::{Dict, DictKind, Part};
 pub(crate) use discard::discard;

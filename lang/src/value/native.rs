@@ -4,6 +4,7 @@ use std::ops::Index;
 
 use tsr_engine::{Entry, Namespace};
 
+use super::class::exceptions_of;
 use super::{Arguments, Parameter, Value, bind, parse_signature};
 use crate::error::{Error, Result};
 use crate::eval::Interpreter;
@@ -138,17 +139,21 @@ impl Module {
         Self { ops: Some(namespace), ..Self::new(namespace.path(), namespace.help()) }
     }
 
+    fn all_values(&self, interpreter: &Interpreter) -> impl Iterator<Item = (&'static str, Value)> {
+        (self.values)(interpreter).into_iter().chain(exceptions_of(self.name))
+    }
+
     /// Looks only in the part that is written in Rust.
     pub(crate) fn get(&self, interpreter: &Interpreter, name: &str) -> Option<Value> {
         let op = self.ops.and_then(|namespace| Entry::find(namespace, name)).map(Value::Op);
         let function = || self.functions.iter().find(|function| function.name == name);
-        let value = || (self.values)(interpreter).into_iter().find(|(known, _)| *known == name);
+        let value = || self.all_values(interpreter).find(|(known, _)| *known == name);
         op.or_else(|| function().map(Value::Native)).or_else(|| value().map(|(_, value)| value))
     }
 
     pub(crate) fn names(&self, interpreter: &Interpreter) -> Vec<String> {
         let ops = self.ops.into_iter().flat_map(Entry::names);
-        let values = (self.values)(interpreter).into_iter().map(|(name, _)| name);
+        let values = self.all_values(interpreter).map(|(name, _)| name);
         ops.chain(self.functions.iter().map(|function| function.name))
             .chain(values)
             .map(str::to_owned)
