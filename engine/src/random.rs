@@ -72,6 +72,9 @@ impl Generator {
         (dtype, len): (DType, usize),
         interrupt: &AtomicBool,
     ) -> Result<Buffer> {
+        if dtype.is_complex() {
+            return self.draw(distribution, (dtype.to_real(), len.saturating_mul(2)), interrupt);
+        }
         let mut buffer = Buffer::unspecified(dtype, len)?;
         for start in (0..len).step_by(CHUNK) {
             check_interrupt(interrupt)?;

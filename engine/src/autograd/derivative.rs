@@ -3,17 +3,32 @@
 //! A derivative only builds a [`Term`]. It is called once in the forward pass, where that term is
 //! dropped, to learn which tensors it needs. So exactly those are saved.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
+use tsr_kernels::Complex64;
+
+use super::graph::{Grad, Input, Node};
 use super::saved::Saved;
+use super::saving::alias;
 use crate::error::bail;
 use crate::op::Call;
 use crate::op::term::Term;
-use crate::{Args, DType, Dims, Layout, Tensor, Value, args, op};
+use crate::{Args, DType, Dims, Layout, Scalar, Tensor, Value, args, op};
 
 /// The gradient of the operand [`Backward::wrt`]. It may be broadcast, and of another dtype.
 pub(crate) type Derivative = fn(&Backward) -> Term;
+
+/// How an op's derivative treats a complex result.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ComplexGradients {
+    /// The formula for real numbers serves, with each slope conjugated.
+    Holomorphic,
+    /// The formula takes its own conjugates.
+    AsWritten,
+    /// PyTorch refuses the call if an operand requires grad.
+    Refused,
+}
 
 /// A derivative, with what it needs of the forward pass.
 pub(crate) struct Formula {
@@ -21,7 +36,7 @@ pub(crate) struct Formula {
     /// Tensors that are not saved keep only their shape, dtype and device, here and in `results`.
     pub call: Rc<Call>,
     pub results: Vec<Tensor>,
-    /// Which of them the node stands for, and where that lies in its storage.
+    /// The first of them that the node stands for, and where that lies in its storage.
     pub output: (usize, Layout),
     pub saved: Vec<Saved>,
     /// Whether PyTorch saves one more, which it has made of a number.
@@ -36,7 +51,6 @@ pub(crate) enum Need {
     Result(usize),
 }
 
-#[derive(Clone)]
 pub(crate) struct Backward<'a> {
     pub(crate) formula: &'a Formula,
     /// The parameter whose gradient is wanted.
@@ -45,10 +59,58 @@ pub(crate) struct Backward<'a> {
     pub nth: usize,
     /// Where that operand lay in its storage.
     pub layout: &'a Layout,
-    pub(crate) grad: Term,
-    /// The node's own result, as a part of the graph.
-    pub(crate) own: Option<Tensor>,
-    pub(crate) needs: RefCell<Vec<Need>>,
+    /// Those of the node's outputs.
+    grads: Vec<Option<Term>>,
+    /// It is absent in the forward pass.
+    node: Option<&'a Rc<Node>>,
+    needs: RefCell<Vec<Need>>,
+    /// Whether the formula has read a complex argument or result.
+    reads_complex: Cell<bool>,
+}
+
+impl Formula {
+    fn backward<'a>(
+        &'a self,
+        node: Option<&'a Rc<Node>>,
+        input: &'a Input,
+        grads: Vec<Option<Term>>,
+    ) -> Backward<'a> {
+        let ((wrt, nth), layout) = (input.slot, &input.summary.layout);
+        let (needs, reads_complex) = Default::default();
+        Backward { formula: self, wrt, nth, layout, grads, node, needs, reads_complex }
+    }
+
+    /// What the gradient of `input` is made of.
+    pub(super) fn needs(&self, input: &Input) -> Vec<Need> {
+        let grads = vec![Some(Term::of(Value::None)); self.results.len()];
+        let backward = self.backward(None, input, grads);
+        (self.derivative)(&backward);
+        backward.needs.into_inner()
+    }
+
+    /// The gradient of `input`, from those of the outputs of `node`, whose body this is.
+    pub(crate) fn gradient(
+        &self,
+        node: &Rc<Node>,
+        input: &Input,
+        grads: &[Option<Tensor>],
+    ) -> Term {
+        let named = grads.iter().map(|grad| Some(Term::named("grad", grad.as_ref()?)));
+        let backward = self.backward(Some(node), input, named.collect());
+        let gradient = (self.derivative)(&backward);
+        // Without a complex slope there is nothing to conjugate.
+        let conjugates = self.call.entry.op.complex_gradients == ComplexGradients::Holomorphic
+            && backward.dtype().is_complex()
+            && backward.reads_complex.get();
+        if !conjugates {
+            return gradient;
+        }
+        // The formula gives `grad * slope`, and `grad * conj(slope)` is wanted.
+        let (grad, conjugate) = (backward.grad(), backward.grad().conj());
+        let of_conjugate = self.backward(Some(node), input, vec![Some(conjugate.clone())]);
+        let gradient = (self.derivative)(&of_conjugate).conjugated(&conjugate, &grad);
+        if gradient.is_conj() { gradient.then(op!(resolve_conj)) } else { gradient }
+    }
 }
 
 impl Backward<'_> {
@@ -66,8 +128,20 @@ impl Backward<'_> {
         &self.formula.output.1
     }
 
+    /// For a joint derivative, the first that has come.
     pub(crate) fn grad(&self) -> Term {
-        self.grad.clone()
+        self.grads.iter().flatten().next().expect("a node runs only with a gradient").clone()
+    }
+
+    /// For a joint derivative: that of the `nth` result, unless none has come.
+    pub(crate) fn grad_at(&self, nth: usize) -> Option<Term> {
+        self.grads.get(nth)?.clone()
+    }
+
+    fn read(&self, value: &Value) {
+        let mut is_complex = matches!(value, Value::Scalar(Scalar::Complex(_)));
+        value.each_tensor(&mut |tensor| is_complex |= tensor.dtype().is_complex());
+        self.reads_complex.update(|before| before || is_complex);
     }
 
     pub(crate) fn zero(&self) -> Term {
@@ -77,6 +151,7 @@ impl Backward<'_> {
     /// A tensor or a number.
     pub(crate) fn arg(&self, name: &'static str) -> Term {
         self.needs.borrow_mut().push(Need::Argument(name));
+        self.read(self.call().value(name));
         match self.call().value(name) {
             number @ Value::Scalar(_) => Term::of(number),
             other => Term::named(name, other),
@@ -87,6 +162,7 @@ impl Backward<'_> {
     pub(crate) fn tensor(&self, name: &'static str) -> Term {
         match self.call().value(name) {
             number @ Value::Scalar(_) => {
+                self.read(number);
                 self.grad().with(op!(new_full), args![Dims::new(), number])
             }
             _ => self.arg(name),
@@ -99,8 +175,18 @@ impl Backward<'_> {
     }
 
     /// A number to multiply by, unless it is absent or 1.
-    pub(crate) fn factor(&self, name: &str) -> Option<f64> {
-        self.call().optional(name).filter(|&factor| factor != 1.0)
+    pub(crate) fn factor(&self, name: &str) -> Option<Term> {
+        let factor: Scalar = self.call().optional(name)?;
+        (factor.to_complex() != 1.0.into()).then(|| self.number(name, |factor| factor))
+    }
+
+    /// A function of an argument that is a number. It stays real if that is.
+    pub(crate) fn number(&self, name: &str, function: fn(Complex64) -> Complex64) -> Term {
+        self.read(self.call().value(name));
+        match self.call().get(name) {
+            Scalar::Complex(number) => Term::of(Scalar::Complex(function(number))),
+            real => Term::of(function(real.to_complex()).re),
+        }
     }
 
     /// A dim of the operand, counted from the first.
@@ -175,8 +261,17 @@ impl Backward<'_> {
 
     pub(crate) fn result_at(&self, nth: usize) -> Term {
         self.needs.borrow_mut().push(Need::Result(nth));
-        let own = self.own.as_ref().filter(|_| nth == self.output());
-        Term::named("result", own.unwrap_or(&self.formula.results[nth]))
+        let result = &self.formula.results[nth];
+        self.read(&result.into());
+        // The node's own results are parts of the graph, for second derivatives.
+        let shares_node = self.call().entry.op.shares_node && !result.dtype().is_integral();
+        let output = if shares_node { Some(nth) } else { (nth == self.output()).then_some(0) };
+        match self.node.zip(output) {
+            Some((node, output)) => {
+                Term::named("result", alias(result, Grad::Node(Rc::clone(node), output)))
+            }
+            None => Term::named("result", result),
+        }
     }
 
     pub(crate) fn shape(&self, name: &str) -> Dims {

@@ -7,10 +7,11 @@ use std::rc::Rc;
 
 use super::derivative::Formula;
 use super::saved::Saved;
+use super::views::Window;
 use crate::error::{bail, ensure};
 use crate::place::Location;
 use crate::tensor::{Version, WeakTensor};
-use crate::{Args, DType, Device, Entry, Layout, Place, Result, Summary, Tensor};
+use crate::{Args, DType, Device, Entry, Place, Result, Summary, Tensor};
 
 /// A function of the [`Host`](crate::Host)'s, which the engine only hands back to it.
 pub type Callback = Rc<dyn Any>;
@@ -82,11 +83,14 @@ pub(crate) enum Body {
     Formula(Rc<Formula>),
     Identity,
     /// The output is this view of the storage that the input lies in.
-    Strided(Layout),
+    Strided {
+        base: Window,
+        view: Window,
+    },
     /// The first input with this view of it overwritten by the last.
     Overwritten {
-        base: Layout,
-        view: Layout,
+        base: Window,
+        view: Window,
     },
     /// The outputs are views, which this op joins along this dim to give the input.
     Pieces(Entry, usize),

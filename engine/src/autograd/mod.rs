@@ -11,7 +11,7 @@ pub(crate) mod saving;
 mod track;
 pub(crate) mod views;
 
-pub(crate) use derivative::{Backward, Derivative};
+pub(crate) use derivative::{Backward, ComplexGradients, Derivative};
 pub use graph::Callback;
 pub(crate) use graph::{AutogradMeta, Grad, Node};
 pub use references::GraphRef;

@@ -15,7 +15,7 @@ impl Tracker<'_> {
         pieces: &Value,
         (join, dim): (Entry, usize),
     ) -> Result<()> {
-        if !self.is_tracking() || !whole.requires_grad() || whole.dtype().is_complex() {
+        if !self.is_tracking() || !whole.requires_grad() {
             return Ok(());
         }
         let pieces = pieces.tensors();

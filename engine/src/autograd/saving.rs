@@ -1,13 +1,12 @@
 //! What a node keeps of the forward pass: the tensors that its derivative reads, and no others.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::OnceCell;
 use std::rc::Rc;
 
-use super::derivative::{Backward, Derivative, Formula, Need};
+use super::derivative::{Derivative, Formula, Need};
 use super::graph::{AutogradMeta, Body, Grad, Input, Node};
 use super::saved::Saved;
 use super::track::{Tracked, Tracker};
-use crate::op::term::Term;
 use crate::op::{ActiveOp, Call};
 use crate::{DType, Layout, Notation, Result, Storage, Tensor, Value};
 
@@ -151,24 +150,9 @@ fn overwritten_operands(call: &Call, needs: &[Need]) -> Vec<Saved> {
 }
 
 fn needs_of(formula: &Formula, inputs: &[Input]) -> Vec<Need> {
-    let mut needs = Vec::new();
     // The tensors of one list all need the same.
-    for Input { slot: (wrt, nth), summary, .. } in
-        inputs.chunk_by(|a, b| a.slot.0 == b.slot.0).map(|list| &list[0])
-    {
-        let backward = Backward {
-            formula,
-            wrt,
-            nth: *nth,
-            layout: &summary.layout,
-            grad: Term::of(Value::None),
-            own: None,
-            needs: RefCell::default(),
-        };
-        (formula.derivative)(&backward);
-        needs.append(&mut backward.needs.borrow_mut());
-    }
-    needs
+    let lists = inputs.chunk_by(|a, b| a.slot.0 == b.slot.0);
+    lists.flat_map(|list| formula.needs(&list[0])).collect()
 }
 
 /// The same elements at the same place in the graph, without the tie to a base.

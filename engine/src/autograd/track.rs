@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use super::NO_DERIVATIVE;
 use super::graph::{Body, Grad, Input, Node};
 use super::views::restricted;
+use super::{ComplexGradients, Derivative, NO_DERIVATIVE};
 use crate::error::{ensure, error};
 use crate::op::plan::{Compute, InputData};
 use crate::op::pointwise::{Pointwise, Yields};
@@ -79,7 +79,8 @@ impl Tracker<'_> {
         let compares =
             matches!(op.body, op::Body::Pointwise(Pointwise { yields: Yields::Bool, .. }));
         let has_own_node = (op.grad_fn.is_some() || op.saves.is_some()) && !compares;
-        let may_have_node = has_own_node || call.is_in_place();
+        let may_refuse = op.complex_gradients == ComplexGradients::Refused;
+        let may_have_node = has_own_node || may_refuse || call.is_in_place();
         if !may_have_node || op.writes == Writes::GradFlags {
             return Ok(None);
         }
@@ -112,7 +113,19 @@ impl Tracker<'_> {
         result: &Value,
         computed: Option<&Tensor>,
     ) -> Result<()> {
-        let results = result.tensors();
+        let (op, results) = (call.entry.op, result.tensors());
+        let is_complex = results.iter().any(|result| result.dtype().is_complex());
+        ensure!(
+            !is_complex || op.complex_gradients != ComplexGradients::Refused,
+            NotImplemented,
+            "{} does not support automatic differentiation of complex numbers in PyTorch",
+            call.entry
+        );
+        if let (true, Some(derivative), Some(name)) =
+            (op.shares_node, op.derivative, call.grad_fn.get())
+        {
+            return self.share_node(call, &tracked, (name, derivative), &results);
+        }
         for (nth, &result) in results.iter().enumerate().filter(|(_, it)| !it.dtype().is_integral())
         {
             let is_written = call.is_in_place();
@@ -154,6 +167,26 @@ impl Tracker<'_> {
             } else {
                 result.set_grad(Grad::Node(node, 0));
             }
+        }
+        Ok(())
+    }
+
+    /// Makes all the `results` outputs of one node.
+    fn share_node(
+        &self,
+        call: &Call,
+        tracked: &Tracked,
+        (name, derivative): (&'static str, Derivative),
+        results: &[&Tensor],
+    ) -> Result<()> {
+        let body = self.formula(call, tracked, derivative, (results, 0))?;
+        let outputs = results.iter().map(|result| result.summary()).collect();
+        let node = self.located(Node::new(name, tracked.inputs.clone(), outputs, body));
+        node.was_tainted.set(results.iter().any(|result| result.storage().is_tainted()));
+        for (nth, result) in results.iter().enumerate().filter(|(_, it)| !it.dtype().is_integral())
+        {
+            self.save_declared(call, &node, result)?;
+            result.set_grad(Grad::Node(Rc::clone(&node), nth));
         }
         Ok(())
     }

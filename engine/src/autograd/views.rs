@@ -60,7 +60,8 @@ impl Tensor {
         }
         let Some(base) = base else { return Ok(()) };
         let inputs = Vec::from_iter(base.as_input(("input", 0))?);
-        let body = strided_within(self, &base, Body::Strided(self.storage_layout()));
+        let body = Body::Strided { base: Window::of(&base), view: Window::of(self) };
+        let body = strided_within(self, &base, body);
         let node = Node::new("AsStridedBackward0", inputs, vec![self.summary()], body);
         self.set_grad(Grad::Node(Rc::new(node), 0));
         Ok(())
@@ -81,7 +82,7 @@ impl Tensor {
         let (op, location) = (node.op, node.location.clone());
         let written =
             Input { edge: Edge::Node(node, output), slot: ("view", 0), summary: self.summary() };
-        let body = Body::Overwritten { base: base.storage_layout(), view: self.storage_layout() };
+        let body = Body::Overwritten { base: Window::of(&base), view: Window::of(self) };
         let body = if base.storage_layout().is_spaced() && self.storage_layout().is_spaced() {
             body
         } else {
@@ -102,10 +103,68 @@ impl Tensor {
 
 /// `body`, if strides say which elements of `base` the view sees.
 fn strided_within(view: &Tensor, base: &Tensor, body: Body) -> Body {
-    if view.storage().reads_same(&base.storage()) {
+    if view.storage().is(&base.storage()) && view.dtype().to_real() == base.dtype().to_real() {
         return body;
     }
     Body::Unsupported("gradients through a write to a view that strides do not describe".to_owned())
+}
+
+/// The cells of a storage that a tensor sees, and how it reads them.
+#[derive(Clone)]
+pub(crate) struct Window {
+    layout: Layout,
+    is_complex: bool,
+    /// Whether it is a conjugate or negated view.
+    is_flipped: bool,
+}
+
+impl Window {
+    fn of(tensor: &Tensor) -> Self {
+        let (is_complex, is_flipped) = (tensor.dtype().is_complex(), tensor.storage().is_flipped());
+        Self { layout: tensor.storage_layout(), is_complex, is_flipped }
+    }
+
+    /// Where its real numbers lie. A complex number is two of them, along one more dim.
+    fn parts(&self) -> Layout {
+        if !self.is_complex {
+            return self.layout.clone();
+        }
+        let dims = self.layout.dims().map(|(size, stride)| (size, stride.saturating_mul(2)));
+        Layout::from_dims(dims.chain([(2, 1)]), self.layout.offset.saturating_mul(2))
+    }
+
+    /// The gradient of its [`Self::parts`], from its own.
+    fn split(&self, grad: &Term) -> Term {
+        match (self.is_complex, self.is_flipped) {
+            (true, true) => grad.conj().then(op!(resolve_conj)).then(op!(view_as_real)),
+            (true, false) => grad.then(op!(resolve_conj)).then(op!(view_as_real)),
+            (false, true) => -grad.clone(),
+            (false, false) => grad.clone(),
+        }
+    }
+
+    /// The inverse of [`Self::split`].
+    fn join(&self, parts: Term) -> Term {
+        let pairs = || parts.then(op!(contiguous)).then(op!(view_as_complex));
+        match (self.is_complex, self.is_flipped) {
+            (true, true) => pairs().then(op!(conj_physical)),
+            (true, false) => pairs(),
+            (false, true) => -parts,
+            (false, false) => parts,
+        }
+    }
+
+    /// Its gradient, from that of another window on the storage.
+    pub(crate) fn gradient_from(&self, other: &Self, grad: &Term) -> Term {
+        self.join(restrided(&other.split(grad), &other.parts(), &self.parts()))
+    }
+
+    /// Its gradient, without what goes to an overwritten `view` of it.
+    pub(crate) fn outside(&self, view: &Self, grad: &Term) -> Term {
+        let (parts, view) = (self.split(grad), view.parts());
+        let ones = parts.with(op!(new_ones), args![view.shape.clone()]);
+        self.join(restrided(&ones, &view, &self.parts()).and(op!(ne), 0).select(0.0, parts))
+    }
 }
 
 /// The cells of `layout` from `start` on, as an index on the device of `like`.
@@ -137,10 +196,4 @@ pub(crate) fn restrided(grad: &Term, from: &Layout, to: &Layout) -> Term {
         let shares = counts.map_or(totals.clone(), |counts| totals / counts.and(op!(clamp_min), 1));
         shares.with_all(op!(index_select), [Term::of(0), seen]).reshape(&to.shape).value(cx)
     })
-}
-
-/// The gradient of a base, without what goes to its overwritten view.
-pub(crate) fn outside(grad: &Term, base: &Layout, view: &Layout) -> Term {
-    let ones = grad.with(op!(new_ones), args![view.shape.clone()]);
-    restrided(&ones, view, base).and(op!(ne), 0).select(0.0, grad)
 }

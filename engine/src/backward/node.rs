@@ -1,15 +1,11 @@
 //! One node's share of a backward pass.
 
-use std::cell::RefCell;
 use std::rc::Rc;
 
 use crate::autograd::NO_DERIVATIVE;
-use crate::autograd::derivative::Backward;
-use crate::autograd::graph::{Body, Grad, Input, Node};
+use crate::autograd::graph::{Body, Input, Node};
 use crate::autograd::saved::Saved;
-use crate::autograd::saving::alias;
-use crate::autograd::views::{outside, restrided};
-use crate::error::{bail, ensure, error};
+use crate::error::{ensure, error};
 use crate::op::Writes;
 use crate::op::term::Term;
 use crate::{Context, Dims, Entry, Result, Summary, Tensor, Tuple, args, op};
@@ -55,29 +51,18 @@ impl Node {
         Ok(())
     }
 
-    /// The gradient of `input`, from that of the only output.
-    pub(super) fn term(self: &Rc<Self>, input: &Input, grad: &Tensor) -> Term {
-        let (given, layout) = (Term::named("grad", grad), &input.summary.layout);
-        match &*self.body.borrow() {
-            Body::Formula(formula) => gradient(&Backward {
-                formula,
-                wrt: input.slot.0,
-                nth: input.slot.1,
-                layout,
-                grad: given,
-                own: Some(alias(
-                    &formula.results[formula.output.0],
-                    Grad::Node(Rc::clone(self), 0),
-                )),
-                needs: RefCell::default(),
-            }),
-            Body::Strided(view) => restrided(&given, view, layout),
+    /// The gradient of `input`, from those of the outputs, unless none has come.
+    pub(super) fn term(self: &Rc<Self>, input: &Input, grads: &[Option<Tensor>]) -> Option<Term> {
+        let given = Term::named("grad", grads.iter().flatten().next()?);
+        Some(match &*self.body.borrow() {
+            Body::Formula(formula) => formula.gradient(self, input, grads),
+            Body::Strided { base, view } => base.gradient_from(view, &given),
             Body::Overwritten { base, view } if input.slot.0 == "view" => {
-                restrided(&given, base, view)
+                view.gradient_from(base, &given)
             }
-            Body::Overwritten { base, view } => outside(&given, base, view),
+            Body::Overwritten { base, view } => base.outside(view, &given),
             _ => given,
-        }
+        })
     }
 
     /// Whether a backward pass under autocast converts the operands of its derivative.
@@ -102,42 +87,33 @@ impl Node {
     }
 }
 
-/// The gradient through a holomorphic op is `grad * conj(slope)`, and a formula is linear in `grad`.
-fn gradient(backward: &Backward) -> Term {
-    let formula = backward.formula;
-    if formula.call.entry.op.derivative_conjugates || !backward.dtype().is_complex() {
-        return (formula.derivative)(backward);
-    }
-    let conjugate = backward.grad.conj();
-    (formula.derivative)(&Backward { grad: conjugate, ..backward.clone() }).conj()
-}
-
-/// Sums a gradient over the dims that its operand was broadcast along, and converts it.
+/// Sums a gradient over the dims that a tensor like `own` was broadcast along, and converts it.
+/// It goes to that tensor, which is an input or an output of `node`.
 pub(super) fn fitted(
     cx: &mut Context,
     mut grad: Tensor,
     node: &Node,
-    input: &Input,
+    own: &Summary,
 ) -> Result<Tensor> {
-    let Summary { dtype, layout, device } = &input.summary;
+    let Summary { dtype, layout, device } = own;
     let (given, wanted) = (grad.shape(), &layout.shape);
     if given != *wanted {
-        let added = given.len().saturating_sub(wanted.len());
-        let kept = |dim: usize| wanted[dim + wanted.len() - given.len()];
-        let is_summed = |&dim: &usize| dim < added || (kept(dim) == 1 && given[dim] != 1);
+        // A formula may leave out leading dims of size 1.
+        let size = |shape: &[usize], back: usize| *shape.iter().rev().nth(back).unwrap_or(&1);
+        ensure!(
+            (0..wanted.len()).all(|back| [1, size(&given, back)].contains(&size(wanted, back))),
+            Runtime,
+            "at {node:?}, a tensor of shape {} gets a gradient of shape {}",
+            Tuple(wanted),
+            Tuple(&given)
+        );
+        let is_summed = |&dim: &usize| {
+            let back = given.len() - 1 - dim;
+            back >= wanted.len() || size(wanted, back) != given[dim]
+        };
         let dims: Dims = (0..given.len()).filter(is_summed).collect();
         if !dims.is_empty() {
             grad = cx.invoke_tensor(op!(sum), args![grad, dims, true])?;
-        }
-        if grad.numel() != layout.numel()
-            || (added..given.len()).any(|dim| kept(dim) != 1 && kept(dim) != given[dim])
-        {
-            bail!(
-                Runtime,
-                "{node:?} gave a gradient of shape {} for an input of shape {}",
-                Tuple(&given),
-                Tuple(wanted)
-            );
         }
         grad = cx.invoke_tensor(op!(reshape), args![grad, wanted.clone()])?;
     }

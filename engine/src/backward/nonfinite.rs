@@ -125,9 +125,13 @@ fn describe(
             .telling("element", (!index.is_empty()).then_some(element))
             .telling("unused", node.was_tainted.get().then(|| UNUSED.to_owned()));
     let body = node.body.borrow().clone();
-    let (Body::Formula(formula), [Some(given)]) = (body, given) else { return Ok(finding) };
-    let finding = finding
-        .telling("derivative", Some(node.term(input, given).to_string()).filter(|it| it != "…"));
+    let Body::Formula(formula) = body else { return Ok(finding) };
+    if let Some(cause) = formula.call.entry.op.singularity.and_then(|why| why(&formula.results)) {
+        return Ok(finding.telling("cause", cause));
+    }
+    let derivative = node.term(input, given).map(|term| term.to_string());
+    let [Some(given)] = given else { return Ok(finding) };
+    let finding = finding.telling("derivative", derivative.filter(|it| it != "…"));
     if formula.call.entry.op.reads != crate::op::Reads::Aligned || given.shape() != grad.shape() {
         return Ok(finding);
     }

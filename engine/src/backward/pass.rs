@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::node::{fitted, join_gradients};
 use super::nonfinite::Watch;
-use crate::autograd::graph::{Body, Callback, Edge, Input, Node};
+use crate::autograd::graph::{Body, Callback, Edge, Node};
 use crate::error::{bail, ensure, error};
 use crate::op::term::Term;
 use crate::place::Location;
@@ -238,10 +238,9 @@ impl<H: Host> Runner<'_, H> {
         for input in &node.inputs {
             let is_useful = self.is_useful(&input.edge);
             let cx = self.host.as_mut();
-            let grad = match (&mut given, &grads[0]) {
-                (Some(given), _) => given[input.slot.1].take(),
-                (None, Some(grad)) if is_useful => {
-                    let term = node.term(input, grad);
+            let grad = match &mut given {
+                Some(given) => given[input.slot.1].take(),
+                None if is_useful && let Some(term) = node.term(input, &grads) => {
                     let grad = if node.is_autocast() {
                         evaluate(cx, node, &term)
                     } else {
@@ -249,10 +248,10 @@ impl<H: Host> Runner<'_, H> {
                     };
                     grad.map_err(|error| error.telling("forward", Some(node.forward())))?
                 }
-                (None, _) => None,
+                None => None,
             };
             if let Some(grad) = grad.filter(|_| is_useful) {
-                let grad = fitted(cx, grad, node, input)?;
+                let grad = fitted(cx, grad, node, &input.summary)?;
                 self.watch.check(cx, (node, input), &grads, &grad)?;
                 let grad = shaped_as_made(cx, &input.edge, grad)?;
                 self.send(&input.edge, grad)?;
@@ -305,21 +304,12 @@ fn edge_of(cx: &mut Context, tensor: &Tensor, role: &str) -> Result<Edge> {
 
 /// Under no_grad, an op such as `unsqueeze_` may have changed a tensor's shape since its node made it.
 fn shaped_as_made(cx: &mut Context, edge: &Edge, grad: Tensor) -> Result<Tensor> {
-    let Edge::Node(node, output) = edge else { return Ok(grad) };
-    let (given, made) = (grad.shape(), &node.outputs[*output]);
-    let wanted = &made.layout.shape;
-    if given == *wanted {
-        return Ok(grad);
+    match edge {
+        Edge::Node(node, output) if grad.shape() != node.outputs[*output].layout.shape => {
+            fitted(cx, grad, node, &node.outputs[*output])
+        }
+        _ => Ok(grad),
     }
-    let mut sizes = wanted.iter().rev().zip(given.iter().rev());
-    ensure!(
-        wanted.len() <= given.len() && sizes.all(|(own, theirs)| *own == 1 || own == theirs),
-        Runtime,
-        "{node:?} made a tensor of shape {}, and gets a gradient of shape {}",
-        Tuple(wanted),
-        Tuple(&given)
-    );
-    fitted(cx, grad, node, &Input { edge: edge.clone(), slot: ("self", 0), summary: made.clone() })
 }
 
 fn first_gradient(cx: &mut Context, root: &Tensor, given: Option<&Tensor>) -> Result<Tensor> {
@@ -344,6 +334,13 @@ fn first_gradient(cx: &mut Context, root: &Tensor, given: Option<&Tensor>) -> Re
         "the gradient has the shape {}, not {}",
         Tuple(&theirs),
         Tuple(&own)
+    );
+    ensure!(
+        given.dtype().is_complex() == root.dtype().is_complex(),
+        Runtime,
+        "a tensor of {} cannot start from a gradient of {}",
+        root.dtype(),
+        given.dtype()
     );
     cx.invoke_tensor(op!(to), args![given, root.dtype()])
 }

@@ -35,9 +35,9 @@ pub(crate) use launched::Launched;
 pub use namespace::Namespace;
 pub(crate) use signature::Signature;
 
-use crate::autograd::Derivative;
+use crate::autograd::{ComplexGradients, Derivative};
 use crate::dtypes::DTypes;
-use crate::{Context, ErrorKind, Result, Value};
+use crate::{Context, ErrorKind, Result, Tensor, Value};
 use plan::Plan;
 use pointwise::Pointwise;
 
@@ -53,6 +53,9 @@ pub(crate) enum Body {
 
 /// Names what is saved for the gradient of the parameter that it is given.
 pub(crate) type Saves = fn(&Call, &str) -> &'static [&'static str];
+
+/// Says, from the results that a node has saved, why its gradient is not finite.
+pub(crate) type Singularity = fn(&[Tensor]) -> Option<String>;
 
 /// It is given the value of each parameter at one element.
 pub(crate) type Change = fn(&dyn Fn(&str) -> f64) -> f64;
@@ -89,9 +92,10 @@ pub(crate) struct Op {
     grad_fn_in_place: Option<&'static str>,
     /// A composite without one is differentiated through the ops that it calls.
     pub derivative: Option<Derivative>,
-    /// Whether its derivative takes the conjugates that complex numbers need. If not, the op must be
-    /// holomorphic, and its formula for real numbers is conjugated as a whole.
-    pub derivative_conjugates: bool,
+    pub complex_gradients: ComplexGradients,
+    /// Whether its results share one node, so that the derivative sees all their gradients at once.
+    pub shares_node: bool,
+    pub singularity: Option<Singularity>,
     /// What PyTorch saves for the gradient of an operand, beyond what tsr's own derivative reads:
     /// parameters, and `"result"`. Backward refuses to run after a write to one of them.
     pub saves: Option<Saves>,
@@ -153,7 +157,9 @@ impl Op {
             grad_fn: None,
             grad_fn_in_place: None,
             derivative: None,
-            derivative_conjugates: false,
+            complex_gradients: ComplexGradients::Holomorphic,
+            shares_node: false,
+            singularity: None,
             saves: None,
             change: None,
             ends_in_view: |_| false,
@@ -300,8 +306,24 @@ impl Op {
 
     /// For a formula that is right for complex numbers as it stands.
     pub(crate) const fn complex_derivative(mut self, derivative: Derivative) -> Self {
-        self.derivative_conjugates = true;
+        self.complex_gradients = ComplexGradients::AsWritten;
         self.derivative(derivative)
+    }
+
+    /// As [`Self::complex_derivative`], for a formula of the gradients of all results.
+    pub(crate) const fn joint_derivative(mut self, derivative: Derivative) -> Self {
+        self.shares_node = true;
+        self.complex_derivative(derivative)
+    }
+
+    pub(crate) const fn refuses_complex_gradients(mut self) -> Self {
+        self.complex_gradients = ComplexGradients::Refused;
+        self
+    }
+
+    pub(crate) const fn singularity(mut self, singularity: Singularity) -> Self {
+        self.singularity = Some(singularity);
+        self
     }
 
     pub(crate) const fn saves(mut self, saves: Saves) -> Self {

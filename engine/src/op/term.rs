@@ -5,9 +5,13 @@ use std::fmt;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 use std::rc::Rc;
 
+use tsr_kernels::Complex64;
+
 use crate::op::Call;
 use crate::op::plan::Compute;
-use crate::{Args, Context, DType, Entry, Layout, Notation, Result, Tensor, Value, args, op};
+use crate::{
+    Args, Context, DType, Entry, Layout, Notation, Result, Scalar, Tensor, Value, args, op,
+};
 
 /// A value, or the ops that will give it. They run once, when it is first evaluated.
 #[derive(Clone)]
@@ -106,6 +110,49 @@ impl Term {
 
     pub(crate) fn conj(&self) -> Self {
         self.then(op!(conj))
+    }
+
+    /// The conjugate of a formula that is linear in `variable`, whose own conjugate is given. It is
+    /// taken factor by factor where it can be, since conjugating a total turns its zeros into -0.
+    pub(crate) fn conjugated(&self, variable: &Self, conjugate: &Self) -> Self {
+        const ARITHMETIC: [Entry; 7] =
+            [op!(add), op!(sub), op!(mul), op!(div), op!(neg), op!(matmul), op!(where)];
+        match &*self.0.borrow() {
+            _ if Rc::ptr_eq(&self.0, &variable.0) => conjugate.clone(),
+            Node::Known(Value::Scalar(Scalar::Complex(number))) => {
+                Self::of(Scalar::Complex(number.conj()))
+            }
+            Node::Known(value) | Node::Named(_, value)
+                if value.as_tensor().is_none_or(|tensor| !tensor.dtype().is_complex()) =>
+            {
+                self.clone()
+            }
+            Node::Pending { op, operands, rest }
+                if ARITHMETIC.contains(op)
+                    && rest.positional.len() + rest.keywords.len() == 0
+                    && self.contains(variable) =>
+            {
+                let operands = operands.iter().map(|it| it.conjugated(variable, conjugate));
+                Self::pending(*op, operands.collect(), Args::default())
+            }
+            _ => self.conj(),
+        }
+    }
+
+    fn contains(&self, part: &Self) -> bool {
+        Rc::ptr_eq(&self.0, &part.0)
+            || matches!(&*self.0.borrow(), Node::Pending { operands, .. }
+                if operands.iter().any(|operand| operand.contains(part)))
+    }
+
+    /// Whether its last step gives a conjugate view.
+    pub(crate) fn is_conj(&self) -> bool {
+        matches!(&*self.0.borrow(), Node::Pending { op, .. } if *op == op!(conj))
+    }
+
+    /// The imaginary unit.
+    pub(crate) fn i() -> Self {
+        Self::of(Scalar::Complex(Complex64::I))
     }
 
     pub(crate) fn squared(&self) -> Self {

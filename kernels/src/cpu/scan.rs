@@ -4,7 +4,7 @@ use super::dense::{self, Sequence};
 use super::number::Number;
 use super::order::in_any_order;
 use super::simd::vectorized;
-use super::{Job, PARALLEL_WORK, special};
+use super::{Job, PARALLEL_WORK, complex, special};
 use crate::element::Element;
 use crate::{DType, Fault, Running, Scalar, ScanOrder};
 
@@ -30,6 +30,10 @@ pub(super) fn scan<N: Number>(running: Running, order: ScanOrder, job: Job) -> R
     match running {
         Running::Sum => totals(N::constant(0.0), N::add, order, job),
         Running::Product => totals(N::constant(1.0), N::mul, order, job),
+        Running::LogSumExp if N::DTYPE.is_complex() => {
+            let combine = |a: N, b: N| complex::log_add_exp::<f64>(a.cast(), b.cast()).cast();
+            totals(N::constant(f64::NEG_INFINITY), combine, order, job)
+        }
         Running::LogSumExp => {
             let combine = |a: N, b: N| a.through(|a| special::log_add_exp(a, b.cast()));
             totals(N::constant(f64::NEG_INFINITY), combine, order, job)

@@ -36,6 +36,9 @@ pub(super) fn scan(job: &Job, running: Running, order: ScanOrder) -> Result<(), 
         _ if job.number().is_none() => total(0.0, "a + b"),
         Running::Sum => total(0.0, "a + b"),
         Running::Product => total(1.0, "a * b"),
+        Running::LogSumExp if job.number().is_some_and(DType::is_complex) => {
+            return Err(Fault::NoKernel("logcumsumexp of complex numbers"));
+        }
         Running::LogSumExp => total(f64::NEG_INFINITY, "log_sum(a, b)"),
         Running::ArgExtreme { greatest: true } => extreme("exceeds(a, b)"),
         Running::ArgExtreme { greatest: false } => extreme("exceeds(b, a)"),

@@ -5,11 +5,15 @@ use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, PI};
 use crate::autograd::Backward;
 use crate::op::Call;
 use crate::op::term::Term;
-use crate::{Entry, args, op};
+use crate::{Entry, Scalar, Tensor, args, op};
 
 /// The operand whose gradient is wanted, and then the other: the input, or else `second`.
 fn sides(d: &Backward, second: &'static str) -> [Term; 2] {
     [d.tensor(d.wrt), d.tensor(if d.wrt == "input" { second } else { "input" })]
+}
+
+fn is_complex(d: &Backward, name: &str) -> bool {
+    d.call().optional(name).is_some_and(|tensor: &Tensor| tensor.dtype().is_complex())
 }
 
 pub(in crate::ops) fn add(d: &Backward) -> Term {
@@ -57,9 +61,12 @@ pub(in crate::ops) fn remainder(d: &Backward, rounding: &str) -> Term {
 }
 
 pub(in crate::ops) fn pow(d: &Backward) -> Term {
-    match (d.wrt, d.call().optional::<f64>("exponent")) {
-        ("input", Some(0.0)) => d.zero(),
-        ("input", Some(power)) => d.grad() * (d.input().and(op!(pow), power - 1.0) * power),
+    match (d.wrt, d.call().optional::<Scalar>("exponent")) {
+        ("input", Some(power)) if !power.is_nonzero() => d.zero(),
+        ("input", Some(_)) => {
+            let lowered = d.input().and(op!(pow), d.number("exponent", |power| power - 1.0));
+            d.grad() * (lowered * d.number("exponent", |power| power))
+        }
         ("input", None) => {
             let power = d.arg("exponent");
             let slope = &power * d.input().and(op!(pow), &power - 1.0);
@@ -67,7 +74,13 @@ pub(in crate::ops) fn pow(d: &Backward) -> Term {
         }
         _ => {
             let base = d.input().to(d.dtype());
-            let is_flat = base.and(op!(eq), 0) * d.arg("exponent").and(op!(ge), 0);
+            let power = d.arg("exponent");
+            let is_at_least_zero = if is_complex(d, "exponent") {
+                power.then(op!(isreal)) * power.then(op!(real)).and(op!(ge), 0)
+            } else {
+                power.and(op!(ge), 0)
+            };
+            let is_flat = base.and(op!(eq), 0) * is_at_least_zero;
             d.grad() * is_flat.select(0.0, d.result() * base.then(op!(log)))
         }
     }
@@ -202,8 +215,8 @@ pub(in crate::ops) fn addcdiv(d: &Backward) -> Term {
 }
 
 pub(in crate::ops) fn lerp(d: &Backward) -> Term {
-    let slope = match (d.wrt, d.call().optional::<f64>("weight")) {
-        ("input", Some(weight)) => Term::of(1.0 - weight),
+    let slope = match (d.wrt, d.call().optional::<Scalar>("weight")) {
+        ("input", Some(_)) => d.number("weight", |weight| 1.0 - weight),
         ("input", None) => 1.0 - d.arg("weight"),
         ("end", _) => d.arg("weight"),
         _ => d.arg("end") - d.input(),
@@ -213,6 +226,40 @@ pub(in crate::ops) fn lerp(d: &Backward) -> Term {
 
 pub(in crate::ops) fn asin(d: &Backward) -> Term {
     d.grad() * (1.0 - d.input().squared()).then(op!(rsqrt))
+}
+
+pub(in crate::ops) fn acosh(d: &Backward) -> Term {
+    let input = d.input();
+    if !is_complex(d, "input") {
+        return d.grad() * (input.squared() - 1.0).then(op!(rsqrt));
+    }
+    // The root of the product has the other sign in the left half of the plane.
+    d.grad() * ((&input + 1.0).then(op!(rsqrt)) * (input - 1.0).then(op!(rsqrt)))
+}
+
+/// Only the part of the gradient along the unit circle counts.
+pub(in crate::ops) fn sgn(d: &Backward) -> Term {
+    if !is_complex(d, "input") {
+        return d.zero();
+    }
+    let size = d.input().then(op!(abs));
+    let along = (d.grad() - d.result().squared() * d.grad().conj()) / (&size * 2.0);
+    size.and(op!(eq), 0).select(0.0, along)
+}
+
+pub(in crate::ops) fn angle(d: &Backward) -> Term {
+    if !is_complex(d, "input") {
+        return d.zero();
+    }
+    let input = d.input();
+    let turned = d.grad() * &input / input.then(op!(abs)).squared() * Term::i();
+    input.and(op!(eq), 0).select(0.0, turned)
+}
+
+/// PyTorch takes the direction from the result, so the sign is wrong for a negative size.
+pub(in crate::ops) fn polar(d: &Backward) -> Term {
+    let direction = if d.wrt == "abs" { d.result().then(op!(sgn)) } else { d.result() * Term::i() };
+    (d.grad().conj() * direction).then(op!(real))
 }
 
 pub(in crate::ops) fn erf(d: &Backward) -> Term {

@@ -35,8 +35,12 @@ impl Folded {
     }
 }
 
+fn spread_evenly(d: &Backward, grad: Term) -> Term {
+    Folded::of(d).aligned(grad).with(op!(expand), args![d.layout.shape.clone()])
+}
+
 pub(in crate::ops) fn sum(d: &Backward) -> Term {
-    Folded::of(d).aligned(d.grad()).with(op!(expand), args![d.layout.shape.clone()])
+    spread_evenly(d, d.grad())
 }
 
 pub(in crate::ops) fn mean(d: &Backward) -> Term {
@@ -108,20 +112,16 @@ pub(in crate::ops) fn extreme(d: &Backward, loses: Entry) -> Term {
 
 /// Of a variance or its `root`, and of the mean that may come with it.
 pub(in crate::ops) fn spread(d: &Backward, root: bool) -> Term {
-    if d.output() == 1 {
-        return mean(d);
-    }
+    let of_mean = d.grad_at(1).map(|grad| spread_evenly(d, grad) / Folded::of(d).count);
+    let Some(grad) = d.grad_at(0) else { return of_mean.expect("one of the two has a gradient") };
     let folded = Folded::of(d);
     let call = d.call();
     let input = d.input();
     let correction: f64 = call.optional("correction").or(call.optional("unbiased")).unwrap_or(1.0);
-    let grad = if root {
-        d.result().and(op!(eq), 0).select(0.0, d.grad() / (d.result() * 2.0))
-    } else {
-        d.grad()
-    };
+    let grad =
+        if root { d.result().and(op!(eq), 0).select(0.0, grad / (d.result() * 2.0)) } else { grad };
     let scale = 2.0 / (folded.count - correction).max(0.0);
-    folded.aligned(grad) * scale * (&input - folded.reduce(op!(mean), &input))
+    (folded.aligned(grad) * scale * (&input - folded.reduce(op!(mean), &input))).plus(of_mean)
 }
 
 pub(in crate::ops) fn norm(d: &Backward) -> Term {

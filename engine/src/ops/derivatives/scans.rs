@@ -37,8 +37,12 @@ pub(in crate::ops) fn cumprod(d: &Backward) -> Term {
     })
 }
 
-/// The positive and the negative gradients are each summed as logarithms.
+/// The gradients are summed as logarithms. Of real ones, each sign has a sum of its own.
 pub(in crate::ops) fn logcumsumexp(d: &Backward) -> Term {
+    if d.dtype().is_complex() {
+        let logarithms = d.grad().then(op!(log)) - d.result();
+        return (reversed(op!(logcumsumexp), logarithms, d.dim()) + d.input()).then(op!(exp));
+    }
     let least = -d.dtype().float_max().unwrap_or(f64::MAX);
     let [positive, negative] = [op!(gt), op!(lt)].map(|side| {
         let logarithms =

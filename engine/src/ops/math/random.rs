@@ -1,5 +1,7 @@
 //! Ops that draw random numbers. Every device draws from the CPU's generator.
 
+use std::f64::consts::SQRT_2;
+
 use crate::dtypes::DTypes;
 use crate::error::{ensure, error};
 use crate::op::Form::{Function, InPlace, Out};
@@ -176,7 +178,6 @@ fn destination(call: &Call, default: DType) -> Result<(Compute, Layout)> {
         blank(call, default)?
     };
     call.check_dtype(result.dtype)?;
-    ensure!(!result.dtype.is_complex(), Unsupported, "random complex numbers");
     let kept = call
         .target()
         .map(|target| target.layout())
@@ -211,7 +212,7 @@ fn uniform(call: &Call) -> Result<Plan> {
     let (result, written) = destination(call, call.default_float())?;
     let (low, high) = (call.optional("from").unwrap_or(0.0), call.optional("to").unwrap_or(1.0));
     ensure!(low <= high, Runtime, "the range from {low} to {high} is reversed");
-    let limit = result.dtype.float_max().unwrap_or_default();
+    let limit = result.dtype.to_real().float_max().unwrap_or_default();
     let fits = [low, high, high - low].iter().all(|bound: &f64| bound.abs() <= limit);
     ensure!(fits, Runtime, "the range from {low} to {high} does not fit in {}", result.dtype);
     draw(call, result, &written, Distribution::Uniform { low, high })
@@ -221,7 +222,10 @@ fn normal(call: &Call) -> Result<Plan> {
     let (result, written) = destination(call, call.default_float())?;
     let (mean, std) = (call.optional("mean").unwrap_or(0.0), call.optional("std").unwrap_or(1.0));
     ensure!(std >= 0.0, Runtime, "the standard deviation {std} is negative");
-    let in_blocks = written.numel() >= NORMAL_BLOCK && written.is_contiguous();
+    // The parts of a complex number are drawn one by one, and share its variance.
+    let (parts, std) = if result.dtype.is_complex() { (2, std / SQRT_2) } else { (1, std) };
+    let in_blocks =
+        written.numel().saturating_mul(parts) >= NORMAL_BLOCK && written.is_contiguous();
     call.because(
         "draws",
         if in_blocks {

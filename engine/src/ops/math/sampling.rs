@@ -57,6 +57,7 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[Function, Out])
     .grad_fn("NormalBackward1")
     .derivative(zero)
+    .refuses_complex_gradients()
     .draws()
     .aten(
         "normal.Tensor_float normal.Tensor_float_out normal.float_Tensor_out \
@@ -131,6 +132,7 @@ fn normal(cx: &mut Context, call: &Call) -> Result<Value> {
     };
     let result = cx.invoke(op!(empty), args![shape; dtype = dtype, device = call.device])?;
     if let Some(std) = std.as_tensor() {
+        ensure!(!std.dtype().is_complex(), Runtime, "a standard deviation cannot be complex");
         ensure!(all_hold(cx, op!(ge), std, 0.0)?, Runtime, "a standard deviation is negative");
         cx.invoke(op!(normal_), args![&result])?;
         cx.invoke(op!(mul_), args![&result, std])?;

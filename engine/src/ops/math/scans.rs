@@ -6,7 +6,6 @@ use super::reductions::{input_in, total_dtype};
 use super::rows::Rows;
 use crate::device::rules::{Scanning, details};
 use crate::dtypes::DTypes;
-use crate::error::ensure;
 use crate::layout::shape::{dim_last, wrap_dim};
 use crate::op::Form::{Function, InPlace, Method, Out};
 use crate::op::plan::{Compute, Plan};
@@ -113,7 +112,6 @@ fn scan(call: &Call, running: Running) -> Result<Plan> {
     if running == Running::LogSumExp {
         call.check_dtype(input.dtype())?;
         call.check_out_is(input.dtype())?;
-        ensure!(!input.dtype().is_complex(), Unsupported, "logcumsumexp of complex numbers");
         call.follow(|rules| &rules.logcumsumexp);
     }
     let dim = wrap_dim(call.get("dim"), input.rank())?;

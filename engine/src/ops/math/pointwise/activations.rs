@@ -131,6 +131,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .dtypes(DTypes::INEXACT)
         .grad_fn("SiluBackward0")
         .derivative(activations::silu)
+        .refuses_complex_gradients()
         .aten("silu")
         .help("x * sigmoid(x)."),
     special("mish", MAY_OVERWRITE, |call| plain(call, Activation::Mish))

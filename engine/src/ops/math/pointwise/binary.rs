@@ -158,6 +158,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .forms(&[Function, Out])
     .dtypes(DTypes::FLOATS)
     .grad_fn("PolarBackward0")
+    .complex_derivative(pointwise::polar)
     .autocast_cpu(Cast::Float32)
     .aten("polar polar.out")
     .help("Complex numbers from their sizes and angles."),

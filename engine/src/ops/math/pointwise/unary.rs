@@ -65,14 +65,14 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     unary("sgn", F::Sign, Common)
         .forms(USUAL_FORMS)
         .grad_fn("SgnBackward0")
-        .derivative(zero)
+        .complex_derivative(pointwise::sgn)
         .saves(|_, _| &["input", "result"])
         .aten("sgn sgn.out sgn_")
         .help("As sign; a complex number is divided by its size."),
     special("angle", TENSOR, angle)
         .forms(NOT_IN_PLACE)
         .grad_fn("AngleBackward0")
-        .derivative(zero)
+        .complex_derivative(pointwise::angle)
         .saves(|_, _| &["input"])
         .aten("angle angle.out")
         .help("The angle in the complex plane, in radians."),
@@ -199,7 +199,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     unary("acosh", F::Acosh, Float)
         .aliases(&["arccosh"])
         .grad_fn("AcoshBackward0")
-        .derivative(|d| d.unless_in_place(d.grad() * (d.input().squared() - 1.0).then(op!(rsqrt))))
+        .derivative(|d| d.unless_in_place(pointwise::acosh(d)))
         .aten("acosh acosh.out acosh_ arccosh arccosh.out arccosh_")
         .help("The inverse of cosh."),
     unary("atanh", F::Atanh, Float)

@@ -41,16 +41,14 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .forms(&[Function])
         .dtypes(DTypes::INEXACT)
         .grad_fn("VarMeanBackward0")
-        .derivative(|d| reductions::spread(d, false))
-        .saves(|_, _| &["input"])
+        .joint_derivative(|d| reductions::spread(d, false))
         .aten("var_mean var_mean.dim var_mean.correction")
         .help("The variance and the mean."),
     Op::composite("std_mean", SPREAD, |cx, call| spread_and_mean(cx, call, true))
         .forms(&[Function])
         .dtypes(DTypes::INEXACT)
         .grad_fn("StdMeanBackward0")
-        .derivative(|d| reductions::spread(d, true))
-        .saves(|_, _| &["input"])
+        .joint_derivative(|d| reductions::spread(d, true))
         .aten("std_mean std_mean.dim std_mean.correction")
         .help("The standard deviation and the mean."),
 ];
