@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Entry, Op};
+use super::{Entry, Form, Name, Op};
 use crate::ops;
 
 /// The [`Entry`] of an op by its key: `op!(add)`, or `op!(add_)` for its in-place form. A key that
@@ -93,6 +93,31 @@ pub(super) fn number_of(op: &Op) -> usize {
 }
 
 pub(super) const NUMBERS: usize = SLOTS;
+
+impl Op {
+    /// A second record of the op that has `key` among `families`, as a function under another
+    /// name. It still needs a key of its own.
+    pub(crate) const fn renamed(mut families: &[&[Self]], key: &str, name: &'static str) -> Self {
+        while let [family, later @ ..] = families {
+            let mut ops = *family;
+            while let [op, others @ ..] = ops {
+                if are_equal(op.key.0.as_bytes(), key.as_bytes()) {
+                    let forms: &[Form] = if op.has(Form::Out) {
+                        &[Form::Function, Form::Out]
+                    } else {
+                        &[Form::Function]
+                    };
+                    let name = Name(name);
+                    return Self { name, shown: name, forms, aliases: &[], aten: "", ..*op };
+                }
+                ops = others;
+            }
+            families = later;
+        }
+        // The message is the key that no record has.
+        panic!("{}", key)
+    }
+}
 
 impl Entry {
     /// What [`op!`] gives: the op as a method, if it is one.

@@ -78,6 +78,7 @@ pub(super) fn apply<'a, 'b, F: Float>(
         Function::Polygamma(order, steps) => {
             runs.real(|[a]| constant(special::polygamma(order, special::widen(a), steps)))
         }
+        Function::Special(function) => special::apply(function, runs),
         Function::Sigmoid => runs
             .real(move |[a]| (one + special::exp(-a)).recip())
             .complex(|[a]| divide(one.into(), in_double(-a, complex::exp) + one)),
@@ -147,6 +148,8 @@ pub(super) fn apply<'a, 'b, F: Float>(
         Function::CopySign => runs.real(|[a, b]| a.copysign(b)),
         Function::NextAfter(dtype) => runs.real(|[a, b]| special::next_after(a, b, dtype)),
         Function::Ldexp => runs.real(|[a, b]| special::ldexp(a, b)),
+        Function::Mantissa => runs.real(|[a]| in_f64(a, |a| libm::frexp(a).0)),
+        Function::Exponent => runs.real(|[a]| in_f64(a, |a| libm::frexp(a).1.into())),
         Function::XLogY(steps) => runs.real(|[a, b]| {
             if a.is_zero() && !b.is_nan() { zero } else { a * special::rounded_to(b.ln(), steps) }
         }),

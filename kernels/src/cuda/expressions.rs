@@ -39,6 +39,7 @@ pub(super) fn of_numbers(function: Function) -> Result<&'static str, Fault> {
         Function::LogGamma => "lgamma(a)",
         Function::Digamma => return Err(Fault::NoKernel("digamma")),
         Function::Polygamma(..) => return Err(Fault::NoKernel("polygamma")),
+        Function::Special(_) => return Err(Fault::NoKernel("this special function")),
         Function::Sigmoid => "divide(constant<N>(1), constant<N>(1) + exp(-a))",
         Function::Logit(Some(_)) | Function::XLogY(Some(_)) => {
             return Err(Fault::NoKernel("steps in 16 bits"));
@@ -80,6 +81,7 @@ pub(super) fn of_numbers(function: Function) -> Result<&'static str, Fault> {
         Function::CopySign => "copysign(a, b)",
         Function::NextAfter(_) => "next_after<Out>(a, b)",
         Function::Ldexp => "ldexp(a, int(fmin(fmax(b, N(-4096)), N(4096))))",
+        Function::Mantissa | Function::Exponent => return Err(Fault::NoKernel("frexp")),
         Function::XLogY(None) => "a == 0 && !is_nan(b) ? 0 : a * log(b)",
         Function::LogAddExp => "log_add_exp(a, b)",
         Function::LogAddExp2 => "log_add_exp2(a, b)",

@@ -78,6 +78,7 @@ pub enum Function {
     Digamma,
     /// The derivative of `Digamma` of this order. Its sum is rounded to the dtype, if any.
     Polygamma(u64, Option<DType>),
+    Special(Special),
     Sigmoid,
     /// Of `a` limited to the range from `b` to `c`. Each step is rounded to the dtype, if any.
     Logit(Option<DType>),
@@ -119,6 +120,9 @@ pub enum Function {
     NextAfter(DType),
     /// `a * 2^b` for a whole `b`, rounded once.
     Ldexp,
+    /// What `Ldexp` makes `a` of: a fraction whose size is from a half up to 1, and a power of 2.
+    Mantissa,
+    Exponent,
     /// The logarithm is rounded to the dtype, if any.
     XLogY(Option<DType>),
     LogAddExp,
@@ -163,6 +167,68 @@ pub enum Function {
     BitXor,
     /// `b` where `a` is not zero, else `c`.
     Select,
+}
+
+/// The special functions of real numbers that only the host has.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Special {
+    AiryAi,
+    BesselJ0,
+    BesselJ1,
+    BesselY0,
+    BesselY1,
+    BesselI0,
+    BesselI1,
+    BesselK0,
+    BesselK1,
+    /// `BesselI0` times `exp(-|a|)`.
+    ScaledBesselI0,
+    ScaledBesselI1,
+    /// `BesselK0` times `exp(a)`.
+    ScaledBesselK0,
+    ScaledBesselK1,
+    SphericalBesselJ0,
+    /// `exp(a²) * erfc(a)`.
+    Erfcx,
+    /// The logarithm of the normal distribution function.
+    LogNdtr,
+    /// The inverse of the normal distribution function.
+    Ndtri,
+    /// `-a * log(a)`. The logarithm is rounded to the dtype, if any.
+    Entropy(Option<DType>),
+    /// `a * log1p(b)`. The logarithm is rounded to the dtype, if any.
+    XLog1pY(Option<DType>),
+    /// The regularized incomplete gamma function of order `a`, from zero to `b`.
+    LowerGamma,
+    /// The same, from `b` on.
+    UpperGamma,
+    /// Hurwitz's: the sum of `(b + k)^-a` over every whole `k` from zero.
+    Zeta,
+    /// The one of degree `b`, at `a`.
+    Polynomial(Polynomial),
+}
+
+/// The families of orthogonal polynomials.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Polynomial {
+    Chebyshev(Chebyshev),
+    /// For the range from 0 to 1.
+    ShiftedChebyshev(Chebyshev),
+    /// The physicists'.
+    HermiteH,
+    /// The probabilists'.
+    HermiteHe,
+    Laguerre,
+    Legendre,
+}
+
+/// The four kinds of Chebyshev polynomials.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Chebyshev {
+    T,
+    U,
+    V,
+    W,
 }
 
 /// The nonlinearities of neural networks.

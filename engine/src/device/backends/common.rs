@@ -87,6 +87,7 @@ pub(super) const ANSWERS: Answers = Answers {
     edge_pad_keeps_format: assumed(CPU.edge_pad_keeps_format),
     shuffle_keeps_format: assumed(CPU.shuffle_keeps_format),
     group_norm_keeps_format: assumed(CPU.group_norm_keeps_format),
+    fourier_strides: assumed(CPU.fourier_strides),
     other_formats: assumed(CPU.other_formats),
     image_statistics: rule(AtLeastFloat32, Assumed, "batch_norm accumulates in at least float32"),
     bad_loss_input: unknown("what a loss does with a bad class or probability"),

@@ -96,6 +96,11 @@ pub(super) const ANSWERS: Answers = Answers {
     edge_pad_keeps_format: rule(true, RAN, "reflect and replicate padding keep channels_last"),
     shuffle_keeps_format: rule(true, RAN, "pixel_shuffle keeps channels_last"),
     group_norm_keeps_format: rule(true, RAN, "group_norm keeps channels_last"),
+    fourier_strides: rule(
+        FourierStrides::Mkl,
+        RAN,
+        "a Fourier transform puts the transformed dims innermost in its result",
+    ),
     other_formats: rule(
         AsOnCpu,
         RAN,
@@ -147,8 +152,8 @@ pub(super) const ANSWERS: Answers = Answers {
     half_steps: rule(
         true,
         RAN,
-        "on 16-bit floats, logit, xlogy, polygamma, log_softmax, grid_sample, batch statistics \
-         and the Huber losses round their intermediate values too",
+        "on 16-bit floats, logit, xlogy, xlog1py, entr, polygamma, log_softmax, grid_sample, \
+         windows, batch statistics and the Huber losses round their intermediate values too",
     ),
     max_pool_loops: rule(
         AsOnCpu,

@@ -39,6 +39,11 @@ pub(super) const ANSWERS: Answers = Answers {
         Read("TensorIterator.cpp", PYTORCH_2_6),
         "tensors have real strides, by the CPU's rules",
     ),
+    fourier_strides: rule(
+        FourierStrides::CuFft,
+        METAS,
+        "a Fourier transform takes up to three dims at a time, and puts the last ones innermost",
+    ),
     new_memory: rule(
         NewMemory::Garbage,
         Read("c10/cuda/CUDACachingAllocator.cpp", PYTORCH_2_6),

@@ -23,6 +23,11 @@ pub(super) const ANSWERS: Answers = Answers {
         Read("native/mps/TensorFactory.cpp", PYTORCH_2_6),
         "resize_ rereads the storage in storage order, and never shrinks it",
     ),
+    fourier_strides: rule(
+        FourierStrides::Contiguous,
+        Read("torch/_meta_registrations.py", PYTORCH_2_16),
+        "the result of a Fourier transform is contiguous",
+    ),
     float64: rule(
         Raises(Type),
         Read("mps/EmptyTensor.cpp", PYTORCH_2_6),

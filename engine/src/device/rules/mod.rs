@@ -214,6 +214,8 @@ questions! {
         ShuffleFormat => shuffle_keeps_format: bool,
         /// Whether `group_norm` keeps channels_last.
         GroupNormFormat => group_norm_keeps_format: bool,
+        /// How the result of a Fourier transform lies in memory.
+        FourierStrides => fourier_strides: FourierStrides,
         /// Whether the ops that have no rule of their own on it keep channels_last.
         OtherFormats => other_formats: AsOnCpu,
     }
@@ -248,6 +250,7 @@ impl RuleId {
                 | Self::IntegerConvolution
                 | Self::MaxPoolLoops
                 | Self::FusedLayers
+                | Self::FourierStrides
                 | Self::OtherFormats
         )
     }

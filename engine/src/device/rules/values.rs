@@ -213,3 +213,11 @@ pub(crate) struct Flash {
 pub(crate) struct NormKernels {
     pub vector_bytes: usize,
 }
+
+/// Which library transforms. MKL and cuFFT put the dims of their last step innermost.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum FourierStrides {
+    Mkl,
+    CuFft,
+    Contiguous,
+}

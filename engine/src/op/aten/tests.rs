@@ -53,6 +53,7 @@ fn an_op_that_aten_has_under_its_name_declares_an_overload() {
             "adaptive_max_pool1d",
             "adaptive_max_pool2d",
             "adaptive_max_pool3d",
+            "exponential",
             "instance_norm",
             "max_unpool2d",
             "max_unpool3d",

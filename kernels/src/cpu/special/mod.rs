@@ -1,8 +1,12 @@
 //! Functions of real numbers and integers that the standard library lacks.
 
+mod named;
+mod orthogonal;
+
 use std::f64::consts::{FRAC_2_SQRT_PI, LOG2_E, PI};
 
 use half::{bf16, f16};
+pub(super) use named::apply;
 use num_traits::Float;
 
 use super::polynomials;
