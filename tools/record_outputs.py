@@ -19,6 +19,8 @@ def main() -> None:
     if importlib.util.find_spec("torch_xla"):
         importlib.import_module("torch_xla")
     for script in map(pathlib.Path, sys.argv[1:]):
+        # Python itself would find the modules beside a script.
+        sys.path.insert(0, str(script.parent))
         with script.with_suffix(".out").open("w") as out, contextlib.redirect_stdout(out):
             runpy.run_path(str(script), run_name="__main__")
 

@@ -12,7 +12,7 @@ import torch
 from record_samples import FLOATS, INTEGERS, SAMPLES
 
 # tsr refuses the gradient of these inputs through these ops, which would end the whole test.
-UNSUPPORTED = [("view_as_real(", "v"), (".as_strided_scatter(", "v")]
+UNSUPPORTED = [("view_as_real(", "v")]
 
 # It runs in both Python and tsr.
 PROBE = '''

@@ -38,6 +38,7 @@ MODULES = {
     "autograd": ["torch.autograd"],
     "nn": ["torch.nn", "torch.nn.init", "torch.nn.utils"],
     "numpy": ["numpy", "numpy.random", "numpy.testing"],
+    "safetensors": ["safetensors.torch"],
     "torch": ["torch", "torch.optim"],
 }
 

@@ -36,7 +36,7 @@ impl Globals {
     /// Where the code's ops and tensors on `device` really are.
     pub(crate) fn placed(&self, device: Device) -> Device {
         match self.accelerator {
-            Some(column) if !device.is_host() => device.played_by(column),
+            Some(column) if device.is_accelerator() => device.played_by(column),
             _ => device,
         }
     }

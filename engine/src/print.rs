@@ -100,10 +100,12 @@ impl Tensor {
     /// Whatever the elements do not imply.
     pub(crate) fn suffixes(&self, options: PrintOptions) -> Vec<String> {
         let (dtype, float) = (self.dtype(), options.default_dtype);
-        let empty = self.numel() == 0;
+        let is_meta = self.device().is_meta();
+        let empty = self.numel() == 0 && !is_meta;
         let is_hidden = options.edge_items == 0 || !self.storage().has_data();
         let needs_size = if empty { self.rank() != 1 } else { is_hidden };
-        let implied = if empty { float } else { dtypes::default_for(dtype.category(), float) };
+        let implied =
+            if empty || is_meta { float } else { dtypes::default_for(dtype.category(), float) };
         let grad = match self.grad_fn() {
             Some(name) => Some(format!("grad_fn=<{name}>")),
             None => self.requires_grad().then(|| "requires_grad=True".to_owned()),

@@ -55,3 +55,78 @@ def gt(a: Any, b: Any) -> Any:
 
 def ge(a: Any, b: Any) -> Any:
     return a >= b
+
+
+def and_(a: Any, b: Any) -> Any:
+    return a & b
+
+
+def or_(a: Any, b: Any) -> Any:
+    return a | b
+
+
+def xor(a: Any, b: Any) -> Any:
+    return a ^ b
+
+
+def lshift(a: Any, b: Any) -> Any:
+    return a << b
+
+
+def rshift(a: Any, b: Any) -> Any:
+    return a >> b
+
+
+def getitem(a: Any, b: Any) -> Any:
+    return a[b]
+
+
+def neg(a: Any) -> Any:
+    return -a
+
+
+def pos(a: Any) -> Any:
+    return +a
+
+
+def invert(a: Any) -> Any:
+    return ~a
+
+
+def not_(a: Any) -> Any:
+    return not a
+
+
+def iadd(a: Any, b: Any) -> Any:
+    a += b
+    return a
+
+
+def isub(a: Any, b: Any) -> Any:
+    a -= b
+    return a
+
+
+def imul(a: Any, b: Any) -> Any:
+    a *= b
+    return a
+
+
+def itruediv(a: Any, b: Any) -> Any:
+    a /= b
+    return a
+
+
+def iand(a: Any, b: Any) -> Any:
+    a &= b
+    return a
+
+
+def ior(a: Any, b: Any) -> Any:
+    a |= b
+    return a
+
+
+def ixor(a: Any, b: Any) -> Any:
+    a ^= b
+    return a

@@ -1,6 +1,18 @@
 import _tsr
 
 maxsize = 2**63 - 1
+byteorder = "little"
+
+
+class _FloatInfo:
+    epsilon, min, max = 2.0**-52, 2.0**-1022, (2 - 2**-52) * 2.0**1023
+    dig, mant_dig = 15, 53
+
+    def __repr__(self) -> str:
+        return _tsr.unsupported("printing `sys.float_info`")
+
+
+float_info = _FloatInfo()
 
 
 class _Output:

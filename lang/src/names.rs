@@ -20,7 +20,7 @@ const ON_EVERY_OBJECT: &str = "__annotations__ __bases__ __call__ __cause__ __co
 
 /// The variables that Python gives every module, beside the public builtins.
 const SPECIAL_BUILTINS: &str = "__annotations__ __build_class__ __builtins__ __debug__ __doc__ \
-    __file__ __import__ __loader__ __package__ __spec__";
+    __file__ __loader__ __package__ __spec__";
 
 /// The real signatures of the functions and classes in `lang/library`, one a line after its name.
 /// `tools/record_signatures.py` writes it.
@@ -35,7 +35,7 @@ pub(crate) fn real_signatures(name: &str) -> impl Iterator<Item = &'static str> 
 }
 
 /// The public members that `owner` has in Python, if they are on record.
-fn real_members(owner: &str) -> Option<impl Iterator<Item = &'static str> + Clone> {
+pub(crate) fn real_members(owner: &str) -> Option<impl Iterator<Item = &'static str> + Clone> {
     REAL.lines()
         .find_map(|line| line.strip_prefix(owner)?.strip_prefix(' '))
         .map(|members| members.split(' '))

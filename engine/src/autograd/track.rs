@@ -35,7 +35,7 @@ fn check_target(call: &Call) -> Result<()> {
     let is_pointwise = matches!(call.entry.op.body, op::Body::Pointwise(_));
     let writes = call.grad_fn.get().is_some() || (call.is_in_place() && is_pointwise);
     let Some(target) = call.target().filter(|_| writes) else { return Ok(()) };
-    ensure!(call.is_in_place(), Runtime, "`out=` cannot be used while a tensor requires grad");
+    call.check_out_untracked()?;
     let is_leaf = |tensor: &Tensor| matches!(tensor.stored_grad(), Grad::Leaf);
     if let Some(what) = target.state().autograd.restriction {
         return Err(restricted(what));

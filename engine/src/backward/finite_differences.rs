@@ -20,8 +20,10 @@ const AVOIDED: &[&str] = &[
     "sparse_grad",
 ];
 
-/// Ops that leave the graph, or that have a result which PyTorch takes as constant.
+/// Ops that leave the graph, or that have a result which PyTorch takes as constant. It takes the
+/// wrong part of `as_strided_scatter` so.
 const CUTTING: &[&str] = &[
+    "as_strided_scatter",
     "detach",
     "data",
     "tensor",
@@ -66,16 +68,13 @@ const CONSTANT: &[&str] = &[
     "imag input",
 ];
 
-/// The gradients that end in an error. Those of `acosh` and its kin do so only in place. PyTorch
-/// has only those of `as_strided_scatter`, and they are wrong.
+/// The gradients that end in an error. Those of `acosh` and its kin do so only in place.
 const REFUSED: &[&str] = &[
     "__rfloordiv__ input",
     "__rfloordiv__ other",
     "__rmod__ input",
     "__rmod__ other",
     "acosh input",
-    "as_strided_scatter input",
-    "as_strided_scatter src",
     "asinh input",
     "atanh input",
     "bernoulli input",
@@ -87,6 +86,7 @@ const REFUSED: &[&str] = &[
     "heaviside values",
     "unique input",
     "unique_consecutive input",
+    "vander input",
 ];
 
 const WORDS: &[&str] = &[

@@ -99,7 +99,7 @@ impl FromStr for Column {
             return Ok(Self { recording: Some(path.into()), ..Self::default() });
         }
         let Some((device, rest)) = text.split_once('[') else {
-            return text.parse::<Device>().map(Self::from);
+            return computing(text).map(Self::from);
         };
         let Some(changes) = rest.strip_suffix(']') else {
             bail!(Value, "the settings in `{text}` must end with `]`");
@@ -109,13 +109,23 @@ impl FromStr for Column {
             None => bail!(Value, "a setting is written NAME=VALUE, not `{}`", change.trim()),
         };
         let column = Self {
-            device: device.parse()?,
+            device: computing(device)?,
             changes: changes.split(',').map(change).collect::<Result<_>>()?,
             recording: None,
         };
         column.try_settings(Settings::default())?;
         Ok(column)
     }
+}
+
+fn computing(name: &str) -> Result<Device> {
+    let device: Device = name.parse()?;
+    ensure!(
+        !device.is_meta(),
+        Unsupported,
+        "`meta` as a column, where there is nothing to compare"
+    );
+    Ok(device)
 }
 
 impl fmt::Display for Column {

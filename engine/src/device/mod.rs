@@ -59,13 +59,15 @@ pub struct Device {
     /// runs on it cannot tell, so this has no part in equality.
     played_by: Option<u8>,
     index: Option<u8>,
+    /// Whether its tensors have no elements. Their shapes follow the CPU's rules.
+    is_meta: bool,
     /// Whose it is, if it is a device of real PyTorch.
     worker: Option<WorkerId>,
 }
 
 impl PartialEq for Device {
     fn eq(&self, other: &Self) -> bool {
-        (self.backend, self.index, self.worker) == (other.backend, other.index, other.worker)
+        self.identity() == other.identity()
     }
 }
 
@@ -73,19 +75,36 @@ impl Eq for Device {}
 
 impl Hash for Device {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (self.backend, self.index, self.worker).hash(state);
+        self.identity().hash(state);
     }
 }
 
 /// Devices that PyTorch has and tsr does not.
-const LACKING: [&str; 11] =
-    ["meta", "xpu", "hip", "hpu", "ipu", "lazy", "mtia", "maia", "vulkan", "ve", "privateuseone"];
+const LACKING: [&str; 10] =
+    ["xpu", "hip", "hpu", "ipu", "lazy", "mtia", "maia", "vulkan", "ve", "privateuseone"];
 
 const MEASURABLE: [&str; 4] = ["cpu", "cuda", "mps", "xla"];
 
 impl Device {
     /// tsr's own `cpu`, which is the default.
-    pub const CPU: Self = Self { backend: 0, played_by: None, index: None, worker: None };
+    pub const CPU: Self =
+        Self { backend: 0, played_by: None, index: None, is_meta: false, worker: None };
+
+    const META: Self = Self { is_meta: true, ..Self::CPU };
+
+    fn identity(self) -> (usize, Option<u8>, bool, Option<WorkerId>) {
+        (self.backend, self.index, self.is_meta, self.worker)
+    }
+
+    /// Whether it is `meta`, where tensors have a shape and no elements.
+    pub fn is_meta(self) -> bool {
+        self.is_meta
+    }
+
+    /// Whether it is neither a CPU nor `meta`.
+    pub(crate) fn is_accelerator(self) -> bool {
+        self.backend != Self::CPU.backend
+    }
 
     /// One of each kind that tsr has rules for, without an index. The CPU comes first.
     pub fn all() -> impl Iterator<Item = Self> {
@@ -94,7 +113,7 @@ impl Device {
 
     /// The name without the index.
     pub fn kind(self) -> &'static str {
-        backends::ALL[self.backend].name
+        if self.is_meta { "meta" } else { backends::ALL[self.backend].name }
     }
 
     /// Whether real PyTorch runs it, as for `torch:cuda`.
@@ -139,7 +158,7 @@ impl Device {
 
     /// Whether it is a CPU, tsr's own or real PyTorch's.
     pub fn is_host(self) -> bool {
-        self.backend == Self::CPU.backend
+        !self.is_accelerator() && !self.is_meta
     }
 
     /// Whether PyTorch calls this device `cuda`, as its ROCm build does too.
@@ -164,7 +183,7 @@ impl Device {
 
     /// The device that a tensor asked to be here ends up on: `cuda` means `cuda:0`.
     pub fn resolved(self) -> Self {
-        Self { index: (!self.is_host()).then(|| self.index.unwrap_or(0)), ..self }
+        Self { index: self.is_accelerator().then(|| self.index.unwrap_or(0)), ..self }
     }
 
     /// Whether subnormal numbers of `dtype` count as zero. Every op asks, so this is not cited.
@@ -193,7 +212,7 @@ impl Device {
     }
 
     pub(crate) fn has_host_rules(self) -> bool {
-        self.followed().is_host()
+        !self.followed().is_accelerator()
     }
 
     /// `what` completes "it is not known …".
@@ -212,7 +231,8 @@ impl FromStr for Device {
     fn from_str(text: &str) -> Result<Self> {
         let (kind, index) =
             text.split_once(':').map_or((text, None), |(kind, index)| (kind, Some(index)));
-        let Some(device) = Self::all().find(|device| device.kind() == kind) else {
+        let Some(device) = Self::all().chain([Self::META]).find(|device| device.kind() == kind)
+        else {
             let is_name = !kind.is_empty()
                 && kind.chars().all(|it| it.is_alphanumeric() || "_-.".contains(it));
             if let Some(own) =

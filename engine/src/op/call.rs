@@ -155,6 +155,8 @@ impl Call {
             "{name} of {dtype}, which it can only store and convert"
         );
         let listed = name.op.dtypes.contains(dtype) && dtype != DType::BComplex32;
+        // PyTorch's own check is part of the kernel, which meta does not run.
+        ensure!(listed || !self.device.is_meta(), Unsupported, "{name} of {dtype} on meta");
         ensure!(listed || self.device_adds(dtype), NotImplemented, "{name} does not take {dtype}");
         ensure!(dtype != DType::Complex32, Unsupported, "{name} of complex32");
         Ok(())
@@ -183,6 +185,17 @@ impl Call {
         }
         let error = error!(Runtime, "an inference tensor cannot be changed outside inference_mode");
         Err(error.with_hint("clone() it first"))
+    }
+
+    /// Autograd cannot follow a result into `out=`.
+    pub(crate) fn check_out_untracked(&self) -> Result<()> {
+        let outs = self.value("out").tensors();
+        let is_tracked = self.grad_enabled
+            && !outs.is_empty()
+            && (self.has_operand(Tensor::requires_grad)
+                || outs.iter().any(|it| it.requires_grad()));
+        ensure!(!is_tracked, Runtime, "`out=` cannot be used while a tensor requires grad");
+        Ok(())
     }
 
     /// For an op that does not convert its result for `out=`.

@@ -4,14 +4,22 @@ use std::rc::Rc;
 
 use super::placement;
 use crate::compare::{Replay, Site};
+use crate::error::ensure;
 use crate::op::Call;
-use crate::{Args, Context, Entry, Result, Tensor, Value};
+use crate::{Args, Context, Device, Entry, Result, Tensor, Value};
 
 impl Context {
     /// Gives the columns under way their copy of `tensor`. Ops do this themselves; call it before
     /// looking at a tensor in any other way.
     pub fn touch(&mut self, tensor: &Tensor) -> Result<()> {
+        self.check_comparable(tensor.device())?;
         self.columns.touch(tensor)
+    }
+
+    pub(super) fn check_comparable(&self, device: Device) -> Result<()> {
+        let is_compared = device.is_meta() && !self.columns.is_empty();
+        ensure!(!is_compared, Unsupported, "tensors on meta in a comparison");
+        Ok(())
     }
 
     /// `tensor` as the innermost column sees it, in a form that outlives the column.

@@ -176,7 +176,7 @@ impl Context {
 
     pub(super) fn watcher(&mut self) -> Watcher<'_> {
         Watcher {
-            is_on: self.is_watching(),
+            is_on: self.is_watching() && !self.active.as_ref().is_some_and(is_on_meta),
             explains: self.globals.settings.findings,
             findings: &mut self.findings,
             op: self.active.as_ref().expect("an op is running"),
@@ -232,4 +232,9 @@ impl Context {
     pub fn release_spare_memory(&self) {
         tsr_kernels::memory::release_spare();
     }
+}
+
+/// There are no elements to find anything in.
+fn is_on_meta(op: &ActiveOp) -> bool {
+    op.call.as_ref().is_some_and(|call| call.device.is_meta())
 }

@@ -41,7 +41,7 @@ impl Context {
         for (dtype, layout) in [(compute.dtype, &compute.layout)].into_iter().chain(extra) {
             check_float64(call, dtype)?;
             check_extent(layout, dtype)?;
-            let storage = Storage::to_be_written(call.executor, dtype, layout.end())?;
+            let storage = room(call, dtype, layout.end())?;
             results.push(Array { storage, layout: layout.clone() });
         }
         self.fill(call, compute, (&results[0].storage, &compute.layout), &results[1..])?;
@@ -50,14 +50,15 @@ impl Context {
 
     fn realize(&mut self, call: &Call, compute: &Compute) -> Result<Storage> {
         check_extent(&compute.layout, compute.dtype)?;
-        if let Some(numbers) =
-            compute.only_draws().filter(|_| matches!(call.executor, Executor::Cpu))
+        if let Some(numbers) = compute
+            .only_draws()
+            .filter(|_| matches!(call.executor, Executor::Cpu) && !call.device.is_meta())
         {
             return self.storage_of(call, numbers);
         }
         let len = compute.layout.end();
         let written = if compute.launches.is_empty() { 0 } else { len };
-        let storage = Storage::to_be_written(call.executor, compute.dtype, written)?;
+        let storage = room(call, compute.dtype, written)?;
         self.grow(call, &storage, len, None)?;
         self.fill(call, compute, (&storage, &compute.layout), &[])?;
         Ok(storage)
@@ -72,6 +73,9 @@ impl Context {
         (storage, layout): (&Storage, &Layout),
         extra_results: &[Array],
     ) -> Result<()> {
+        if call.device.is_meta() {
+            return Ok(());
+        }
         for (nth, launch) in compute.launches.iter().enumerate() {
             let mut inputs = SmallVec::<[_; 3]>::new();
             for input in &launch.inputs {
@@ -104,7 +108,7 @@ impl Context {
     fn storage_of(&mut self, call: &Call, operand: &KernelInput) -> Result<Storage> {
         let dtype = operand.dtype;
         let data = match &operand.source {
-            InputData::Tensor(tensor) => return Ok(tensor.storage()),
+            InputData::Tensor(tensor) => return tensor.check_has_data().map(|()| tensor.storage()),
             InputData::Temporary(compute) => return self.realize(call, compute),
             InputData::Values(values) => {
                 self.watcher().before_numbers(values, dtype);
@@ -128,6 +132,9 @@ impl Context {
         inputs: &[Array],
         outputs: &[Array],
     ) -> Result<()> {
+        if call.device.is_meta() {
+            return Ok(());
+        }
         let dtypes = inputs.iter().map(Array::dtype).chain([dtype]);
         if let Some(stored) =
             dtypes.filter(|_| kernel.computes()).find(|dtype| dtype.is_storage_only())
@@ -223,6 +230,15 @@ fn run_on_marks(call: &Call, launched: &Launched) -> Result<Written> {
             .map_err(|fault| explain(call, &fault))?;
     }
     Ok(Written::Unknown)
+}
+
+/// A storage whose elements are all about to be written.
+fn room(call: &Call, dtype: DType, len: usize) -> Result<Storage> {
+    if call.device.is_meta() {
+        Storage::without_data(dtype, len, None)
+    } else {
+        Storage::to_be_written(call.executor, dtype, len)
+    }
 }
 
 fn check_float64(call: &Call, dtype: DType) -> Result<()> {

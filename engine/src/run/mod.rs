@@ -102,6 +102,7 @@ impl Context {
             reasons: RefCell::default(),
         };
         call.device = self.globals.placed(placement::device_of(&call));
+        self.check_comparable(call.device)?;
         call.executor = call.device.followed().executor(call.settings)?;
         Ok(call)
     }

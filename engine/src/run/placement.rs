@@ -42,11 +42,17 @@ pub(super) fn check(call: &Call) -> Result<()> {
             _ if call.device.is_measured() && tensor.device().is_host() => true,
             _ if !tensor.device().is_host() => false,
             HostOperands::Scalars => {
-                (tensor.rank() == 0 && !is_target) || call.rule(|rules| &rules.host_operands)?
+                (tensor.rank() == 0 && !is_target)
+                    || (!call.device.is_meta() && call.rule(|rules| &rules.host_operands)?)
             }
             HostOperands::Indices => true,
             HostOperands::None | HostOperands::Any => false,
         };
+        // PyTorch lets many such mixtures pass, and gives garbage.
+        let has_meta = call.device.is_meta() || tensor.device().is_meta();
+        if !fits && has_meta && (allowed != HostOperands::Scalars || call.target().is_some()) {
+            bail!(Unsupported, "{} of tensors on meta and on another device", call.entry);
+        }
         if !fits {
             bail!(
                 Runtime,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use crate::error::ensure;
 use crate::{Context, Device, Result, Scalar, Tensor};
 
 impl Context {
@@ -10,6 +11,7 @@ impl Context {
     /// reading would have to panic.
     pub fn fetch(&mut self, tensor: &Tensor) -> Result<()> {
         self.touch(tensor)?;
+        ensure!(!tensor.device().is_meta(), Unsupported, "this use of a tensor on meta");
         tensor.storage().fetch()
     }
 
@@ -27,7 +29,10 @@ impl Context {
         &mut self,
         tensor: &Tensor,
     ) -> Result<impl Iterator<Item = Scalar> + use<>> {
-        let goes_on = self.start_reading(tensor)?;
+        // A tensor on meta has none, so it passes the checks that are made with this.
+        let goes_on =
+            (!tensor.device().is_meta()).then(|| self.start_reading(tensor)).transpose()?;
+        let goes_on = move || goes_on.as_ref().is_some_and(|goes_on| goes_on());
         Ok(tensor.initialized_values().take_while(move |_| goes_on()).flatten())
     }
 

@@ -77,10 +77,7 @@ impl Context {
         };
         let (name, count) = (call.entry, results.len());
         ensure!(targets.len() == count, Type, "{name} needs {count} tensors as `out`");
-        let tracked = call.grad_enabled
-            && (call.has_operand(Tensor::requires_grad)
-                || targets.iter().any(|it| it.requires_grad()));
-        ensure!(!tracked, Runtime, "`out=` cannot be used while a tensor requires grad");
+        call.check_out_untracked()?;
         for (target, result) in targets.iter().zip(&results) {
             let (dtype, device) = (result.dtype(), result.device());
             let fits = (target.dtype(), target.device()) == (dtype, device);

@@ -156,6 +156,10 @@ impl Context {
         if len <= storage.numel() {
             return Ok(());
         }
+        if call.device.is_meta() {
+            storage.grow_without_data(len);
+            return Ok(());
+        }
         let fills = call.settings.deterministic && call.settings.fill_uninitialized_memory;
         let fill = match content.map_or_else(|| call.rule(|rules| &rules.new_memory), Ok)? {
             NewMemory::Zeros => Some(Scalar::Int(0)),

@@ -3,6 +3,7 @@
 use tsr_kernels::{Buffer, Operand, cpu};
 
 use super::{State, Tensor};
+use crate::error::error;
 use crate::tensor::storage::Contents;
 use crate::{DType, Layout, Mark, Result, Scalar, Storage, limits};
 
@@ -13,6 +14,21 @@ impl Tensor {
         limits::check_visit(&self.storage_layout())
     }
 
+    /// Raises what PyTorch raises for a copy from `meta`.
+    pub(crate) fn check_has_data(&self) -> Result<()> {
+        if !self.device().is_meta() {
+            return Ok(());
+        }
+        let error = error!(NotImplemented, "a tensor on meta has no elements to read or copy");
+        Err(error.with_hint("empty_like and Module.to_empty give unwritten ones on another device"))
+    }
+
+    /// Where the elements lie, in row-major order. A tensor on `meta` has none.
+    fn positions(&self) -> impl Iterator<Item = usize> + use<> {
+        let count = if self.device().is_meta() { 0 } else { usize::MAX };
+        self.state().layout.positions().take(count)
+    }
+
     /// Fails if comparing it with its like would take hours. Expanded dims cost that nothing.
     pub(crate) fn check_comparable(&self) -> Result<()> {
         limits::check_visit(&self.storage_layout().without_repeats())
@@ -21,20 +37,21 @@ impl Tensor {
     /// The elements in row-major order, as they are now.
     pub fn values(&self) -> impl Iterator<Item = Scalar> + use<> {
         let frozen = self.storage().duplicate();
-        self.state().layout.positions().map(move |position| frozen.get(position))
+        self.positions().map(move |position| frozen.get(position))
     }
 
     /// As [`Self::values`], with `None` for each uninitialized element.
     pub fn initialized_values(&self) -> impl Iterator<Item = Option<Scalar>> + use<> {
         let frozen = self.storage().duplicate();
         let sound = move |position| frozen.mark(position).is_none().then(|| frozen.get(position));
-        self.state().layout.positions().map(sound)
+        self.positions().map(sound)
     }
 
     /// The element at `index`, unless it is uninitialized or out of range.
     pub fn initialized_at(&self, index: &[usize]) -> Option<Scalar> {
         let State { storage, layout, .. } = &*self.state();
-        let inside = index.len() == layout.rank()
+        let inside = !self.device().is_meta()
+            && index.len() == layout.rank()
             && index.iter().zip(&layout.shape).all(|(at, size)| at < size);
         let position = inside.then(|| layout.position(index))?;
         storage.mark(position).is_none().then(|| storage.get(position))

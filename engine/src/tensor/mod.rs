@@ -84,6 +84,11 @@ impl State {
             Tuple(&layout.strides),
             layout.offset
         );
+        let storage = if device.is_meta() && storage.has_data() {
+            Storage::without_data(storage.dtype(), present, None)?
+        } else {
+            storage
+        };
         Ok(Self {
             storage: storage.into(),
             layout,

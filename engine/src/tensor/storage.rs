@@ -131,6 +131,11 @@ impl Storage {
         Ok(storage)
     }
 
+    /// Grows a storage on `meta`, which has no marks either, and so costs no memory.
+    pub(crate) fn grow_without_data(&self, numel: usize) {
+        self.edit().data = absent(numel * self.dtype.size());
+    }
+
     /// Whether its elements are here. See [`Self::without_data`].
     pub fn has_data(&self) -> bool {
         self.shared.has_data.get()
@@ -255,7 +260,8 @@ impl Storage {
         self.window().start / self.dtype.size()
     }
 
-    pub(crate) fn can_grow(&self) -> bool {
+    /// False if somebody else owns the memory, as NumPy may.
+    pub fn can_grow(&self) -> bool {
         self.shared.fixed_size.get().is_none()
     }
 
@@ -284,11 +290,12 @@ impl Storage {
     }
 
     /// Where the elements would lie. No two storages overlap, growing moves one, and an empty
-    /// one is at 0. The addresses are made up, so they are the same in every run.
+    /// one is at 0, as is one without data. The addresses are made up, so they are the same in
+    /// every run.
     pub fn address(&self) -> u64 {
         thread_local!(static NEXT: Cell<u64> = const { Cell::new(0x7f00_0000_0000) });
         let bytes = self.nbytes() as u64;
-        if self.shared.address.get() == 0 && bytes > 0 {
+        if self.shared.address.get() == 0 && bytes > 0 && self.has_data() {
             self.shared.address.set(NEXT.replace(NEXT.get() + bytes.next_multiple_of(64)));
         }
         self.shared.address.get()

@@ -1,180 +1,101 @@
 """An array is a CPU tensor under NumPy's rules."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
 import _tsr
 import torch
 
-from .dtypes import _dtype_of, _float_for, _promoted, _torch_dtype
+from .conversion import _checked, _result, _shape, _stored, _tensor_of
+from .dtypes import _dtype_of, _torch_dtype
+from .elementwise import (
+    absolute,
+    add,
+    bitwise_and,
+    bitwise_or,
+    bitwise_xor,
+    clip,
+    conjugate,
+    divide,
+    equal,
+    floor_divide,
+    greater,
+    greater_equal,
+    imag,
+    invert,
+    left_shift,
+    less,
+    less_equal,
+    multiply,
+    negative,
+    not_equal,
+    positive,
+    power,
+    real,
+    remainder,
+    right_shift,
+    round_,
+    subtract,
+)
+from .indexing import _index, _with_indexed_dims_outermost
 from .printing import _LINE_WIDTH, _array_repr, _elements, _scalar_text
-
-_PYTHON = (bool, int, float, complex)
-
-
-def _tensor_of(data: Any) -> torch.Tensor:
-    """Shares the memory of an array or a tensor."""
-    if isinstance(data, torch.Tensor):
-        data = data.numpy()
-    if isinstance(data, ndarray):
-        return data._tensor
-    if isinstance(data, _PYTHON):
-        return torch.tensor(data, dtype=_torch_dtype(type(data)), device="cpu")
-    if not isinstance(data, (list, tuple, range)):
-        _tsr.unsupported(f"arrays of {type(data).__name__}")
-    if not data:
-        return torch.empty(0, dtype=torch.float64, device="cpu")
-    if all(type(item) in _PYTHON for item in data):
-        kind = max(map(type, data), key=_PYTHON.index)
-        return torch.tensor(data, dtype=_torch_dtype(kind), device="cpu")
-    parts = [_tensor_of(item) for item in data]
-    if any(part.shape != parts[0].shape for part in parts):
-        raise ValueError("the sequences differ in length")
-    return torch.stack(_in_common(parts))
+from .products import dot, matmul, trace
+from .reductions import (
+    all_,
+    any_,
+    argmax,
+    argmin,
+    argsort,
+    cumprod,
+    cumsum,
+    max_,
+    mean,
+    min_,
+    prod,
+    sort,
+    std,
+    sum_,
+    var,
+)
+from .shapes import nonzero, ravel, repeat, reshape, squeeze, swapaxes, transpose
 
 
-def _stacked(data: Any, floats: torch.dtype) -> torch.Tensor:
-    if isinstance(data, (list, tuple)):
-        parts = [_stacked(item, floats) for item in data]
-        if any(part.shape != parts[0].shape for part in parts):
-            raise ValueError("the sequences differ in length")
-        return torch.stack(parts) if parts else torch.empty(0, device="cpu")
-    if isinstance(data, ndarray):
-        return data._tensor
-    return torch.tensor(data, dtype=floats if isinstance(data, float) else None, device="cpu")
+def _operators(function: Any) -> tuple[Callable[..., Any], ...]:
+    """The method behind an operator, its reflection, and its form in place."""
 
-
-def _as_data(data: Any, has_dtype: bool) -> torch.Tensor:
-    """Nested sequences with arrays among them, under torch's rules for dtypes."""
-    exact = _stacked(data, torch.float64)
-    dtype = exact.dtype if has_dtype else _stacked(data, torch.get_default_dtype()).dtype
-    return exact.to(torch.get_default_device(), dtype, copy=True)
-
-
-def _in_common(tensors: list[torch.Tensor]) -> list[torch.Tensor]:
-    common = tensors[0].dtype
-    for tensor in tensors:
-        common = _promoted(common, tensor.dtype)
-    return [tensor.to(common) for tensor in tensors]
-
-
-def _operands(a: Any, b: Any) -> list[torch.Tensor]:
-    """A Python number takes the other operand's dtype, if that is of its kind or a higher one."""
-    pair = [_tensor_of(a), _tensor_of(b)]
-    for nth, value in enumerate([a, b]):
-        other = pair[1 - nth].dtype
-        if type(value) in _PYTHON and torch.can_cast(pair[nth].dtype, other):
-            narrowed = pair[nth].to(other)
-            if (
-                type(value) is int
-                and not torch.can_cast(torch.float32, other)
-                and narrowed.item() != value
-            ):
-                _tsr.unsupported(f"{value} with an array that cannot hold it")
-            pair[nth] = narrowed
-    return _in_common(pair)
-
-
-def _result(tensor: torch.Tensor) -> Any:
-    """A result without dims is a scalar."""
-    return generic._of(tensor.clone()) if tensor.dim() == 0 else ndarray._of(tensor)
-
-
-def _divide(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
-    return a / b if _float_for(a.dtype) == a.dtype else a.double() / b.double()
-
-
-def _by_nonzero(op: Any) -> Any:
-    """NumPy makes 0 of an integer division by zero."""
-
-    def divide(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
-        if _float_for(a.dtype) == a.dtype:
-            return op(a, b)
-        return torch.where(b == 0, 0, op(a, torch.where(b == 0, 1, b)))
-
-    return divide
-
-
-def _operator(op: Any, is_reflected: bool = False) -> Callable[..., Any]:
-    def apply(self: Any, other: Any) -> Any:
-        if isinstance(other, torch.Tensor):
+    def apply(a: Any, b: Any) -> Any:
+        if isinstance(a, torch.Tensor) or isinstance(b, torch.Tensor):
             _tsr.unsupported("arithmetic between a tensor and an array; use torch.from_numpy")
-        try:
-            return _result(
-                op(*(_operands(other, self) if is_reflected else _operands(self, other)))
-            )
-        except RuntimeError as error:
-            raise ValueError(str(error)) from error
+        return function(a, b)
 
-    return apply
+    def reflected(self: Any, other: Any) -> Any:
+        return apply(other, self)
 
+    def in_place(self: Any, other: Any) -> Any:
+        result = apply(self, other)
+        return result if isinstance(self, generic) else _stored(result._tensor, self)
 
-def _in_place(operator: Any) -> Callable[..., Any]:
-    def apply(self: Any, other: Any) -> Any:
-        result = operator(self, other)
-        if isinstance(self, generic):
-            return result
-        if not torch.can_cast(result._tensor.dtype, self._tensor.dtype):
-            raise TypeError(f"a result of {result.dtype} cannot be stored in {self.dtype}")
-        self._tensor.copy_(result._tensor)
-        return self
-
-    return apply
+    return apply, reflected, in_place
 
 
-def _index_part(part: Any) -> Any:
-    """An array of integers or a mask as a tensor, and anything else as it is."""
-    if isinstance(part, slice) and (part.step or 1) < 0:
-        _tsr.unsupported("arrays with negative strides")
-    if isinstance(part, torch.Tensor) and part.numel() == 1 and part.dtype != torch.bool:
-        return part.item()
-    if not isinstance(part, (list, tuple, range, ndarray, torch.Tensor)):
-        return part
-    tensor = _tensor_of(part)
-    if tensor.is_floating_point() and tensor.numel() > 0:
-        raise IndexError("an index array must hold integers or bools")
-    return tensor if tensor.dtype == torch.bool else tensor.long()
+class _Flags:
+    def __init__(self, tensor: torch.Tensor) -> None:
+        reverse = tensor.permute(tuple(range(tensor.dim()))[::-1])
+        vars(self).update(c_contiguous=tensor.is_contiguous(), f_contiguous=reverse.is_contiguous())
+
+    def __getitem__(self, name: str) -> bool:
+        return getattr(self, name.lower())
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        _tsr.unsupported("setting the flags of an array")
+
+    def __repr__(self) -> str:
+        return _tsr.unsupported("printing the flags of an array")
 
 
-def _is_array_index(part: Any) -> bool:
-    return isinstance(part, torch.Tensor) and part.dim() > 0
+class _Array:
+    """What arrays and scalars share."""
 
-
-def _index(index: Any) -> tuple[Any, ...]:
-    """Beside an array, NumPy takes an integer for one too."""
-    parts = [_index_part(part) for part in (index if isinstance(index, tuple) else (index,))]
-    if any(map(_is_array_index, parts)):
-        for nth, part in enumerate(parts):
-            if type(part) is int or isinstance(part, torch.Tensor):
-                parts[nth] = torch.atleast_1d(torch.as_tensor(part, device="cpu"))
-    return tuple(parts)
-
-
-def _with_indexed_dims_outermost(result: torch.Tensor, parts: Any, rank: int) -> torch.Tensor:
-    """NumPy lays out the dims that index arrays make first, wherever they then appear."""
-    places = [nth for nth, part in enumerate(parts) if _is_array_index(part)]
-    if not places or places[-1] - places[0] >= len(places):
-        return result
-    masks = [parts[nth].dim() for nth in places if parts[nth].dtype == torch.bool]
-    made = max([1] + [parts[nth].dim() for nth in places if parts[nth].dtype != torch.bool])
-    taken = sum(part is not None and part is not ... for part in parts) + sum(masks) - len(masks)
-    first = sum(rank - taken if part is ... else 1 for part in parts[: places[0]])
-    own, front = list(range(first, first + made)), list(range(made))
-    return result.movedim(own, front).contiguous().movedim(front, own)
-
-
-def _power(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
-    if _float_for(b.dtype) != b.dtype and (b < 0).any():
-        raise ValueError("an integer cannot be raised to a negative integer power")
-    return torch.pow(a, b)
-
-
-def _shape(sizes: tuple[Any, ...]) -> Any:
-    return sizes[0] if len(sizes) == 1 and isinstance(sizes[0], (tuple, list)) else sizes
-
-
-class ndarray:
     _tensor: torch.Tensor
 
     def __init__(self, *args: Any, **keywords: Any) -> None:
@@ -196,6 +117,21 @@ class ndarray:
     nbytes = property(lambda self: self.size * self.itemsize)
     strides = property(lambda self: tuple(step * self.itemsize for step in self._tensor.stride()))
     T = property(lambda self: self.transpose())
+    real = property(lambda self: real(self))
+    imag = property(lambda self: imag(self))
+    flags = property(lambda self: _Flags(self._tensor))
+
+    @property
+    def __array_interface__(self) -> dict[str, Any]:
+        code = f"{'|' if self.itemsize == 1 else '<'}{self.dtype.kind}{self.itemsize}"
+        return {
+            "data": (self._tensor.data_ptr(), False),
+            "strides": None if self._tensor.is_contiguous() else self.strides,
+            "descr": [("", code)],
+            "typestr": code,
+            "shape": self.shape,
+            "version": 3,
+        }
 
     def __len__(self) -> int:
         return len(self._tensor)
@@ -239,87 +175,55 @@ class ndarray:
         self[...] = value
 
     def reshape(self, *shape: Any) -> Any:
-        try:
-            return ndarray._of(self._tensor.reshape(_shape(shape)))
-        except RuntimeError as error:
-            raise ValueError(str(error)) from error
+        return reshape(self, _shape(shape))
 
     def transpose(self, *axes: Any) -> Any:
-        return ndarray._of(self._tensor.permute(_shape(axes) or tuple(range(self.ndim))[::-1]))
-
-    def ravel(self) -> Any:
-        return ndarray._of(self._tensor.contiguous().view(-1))
+        return transpose(self, _shape(axes) or None)
 
     def flatten(self) -> Any:
-        return self.copy().ravel()
+        return ravel(self.copy())
 
-    def _reduce(self, op: Any, axis: Any, keepdims: bool) -> Any:
-        return _result(
-            op(self._tensor, tuple(range(self.ndim)) if axis is None else axis, keepdims)
-        )
+    def view(self, dtype: Any = None) -> Any:
+        kind = self._tensor.dtype if dtype is None else _torch_dtype(dtype)
+        return type(self)._of(_checked(self._tensor.view, kind))
 
-    def _check_exact(self) -> None:
-        """NumPy adds floats in an order of its own, and a debugger must not pass off another."""
-        values = self._tensor.double()
-        limit = (
-            2**53
-            if not self._tensor.is_floating_point()
-            else 1 / torch.finfo(self._tensor.dtype).eps
-        )
-        if not (values.eq(values.round()).all() and values.abs().sum() <= limit):
-            _tsr.unsupported("NumPy's order of summation")
+    def sort(self, axis: int = -1, kind: str | None = None) -> None:
+        self[...] = sort(self, axis, kind)
 
-    def sum(self, axis: Any = None, *, keepdims: bool = False) -> Any:
-        self._check_exact()
-        if self.dtype.kind == "u":
-            return self._reduce(torch.sum, axis, keepdims).astype("uint64")
-        return self._reduce(torch.sum, axis, keepdims)
-
-    def mean(self, axis: Any = None, *, keepdims: bool = False) -> Any:
-        total = self.astype(self.dtype if self.dtype.kind == "f" else float).sum(
-            axis, keepdims=keepdims
-        )
-        return total / (self.size / math.prod(total.shape))
-
-    def max(self, axis: Any = None, *, keepdims: bool = False) -> Any:
-        return self._reduce(torch.amax, axis, keepdims)
-
-    def min(self, axis: Any = None, *, keepdims: bool = False) -> Any:
-        return self._reduce(torch.amin, axis, keepdims)
-
-    def all(self, axis: Any = None, *, keepdims: bool = False) -> Any:
-        return self.astype(bool)._reduce(torch.all, axis, keepdims)
-
-    def any(self, axis: Any = None, *, keepdims: bool = False) -> Any:
-        return self.astype(bool)._reduce(torch.any, axis, keepdims)
+    def conj(self) -> Any:
+        return conjugate(self) if self.dtype.kind == "c" else self
 
     def __neg__(self) -> Any:
-        return _result(-self._tensor)
+        return negative(self)
+
+    def __pos__(self) -> Any:
+        return positive(self)
 
     def __abs__(self) -> Any:
-        return _result(self._tensor.abs())
+        return absolute(self)
 
     def __invert__(self) -> Any:
-        return _result(~self._tensor)
+        return invert(self)
 
-    __add__, __radd__ = _operator(torch.add), _operator(torch.add, True)
-    __sub__, __rsub__ = _operator(torch.sub), _operator(torch.sub, True)
-    __mul__, __rmul__ = _operator(torch.mul), _operator(torch.mul, True)
-    __truediv__, __rtruediv__ = _operator(_divide), _operator(_divide, True)
-    __pow__, __rpow__ = _operator(_power), _operator(_power, True)
-    __floordiv__ = _operator(_by_nonzero(torch.floor_divide))
-    __mod__ = _operator(_by_nonzero(torch.remainder))
-    __and__, __or__ = _operator(torch.bitwise_and), _operator(torch.bitwise_or)
-    __eq__, __ne__ = _operator(torch.eq), _operator(torch.ne)
-    __lt__, __le__ = _operator(torch.lt), _operator(torch.le)
-    __gt__, __ge__ = _operator(torch.gt), _operator(torch.ge)
-    __iadd__, __isub__ = _in_place(__add__), _in_place(__sub__)
-    __imul__, __itruediv__ = _in_place(__mul__), _in_place(__truediv__)
-    __ifloordiv__, __imod__ = _in_place(__floordiv__), _in_place(__mod__)
-    __iand__, __ior__, __ipow__ = _in_place(__and__), _in_place(__or__), _in_place(__pow__)
+    def __contains__(self, value: Any) -> bool:
+        return bool(any_(self == value))
 
-    def __matmul__(self, other: Any) -> Any:
-        _tsr.unsupported("NumPy's matrix product")
+    __add__, __radd__, __iadd__ = _operators(add)
+    __sub__, __rsub__, __isub__ = _operators(subtract)
+    __mul__, __rmul__, __imul__ = _operators(multiply)
+    __truediv__, __rtruediv__, __itruediv__ = _operators(divide)
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _operators(floor_divide)
+    __mod__, __rmod__, __imod__ = _operators(remainder)
+    __pow__, __rpow__, __ipow__ = _operators(power)
+    __and__, __rand__, __iand__ = _operators(bitwise_and)
+    __or__, __ror__, __ior__ = _operators(bitwise_or)
+    __xor__, __rxor__, __ixor__ = _operators(bitwise_xor)
+    __lshift__, __rlshift__, __ilshift__ = _operators(left_shift)
+    __rshift__, __rrshift__, __irshift__ = _operators(right_shift)
+    __matmul__, __rmatmul__, __imatmul__ = _operators(matmul)
+    __eq__, __ne__ = _operators(equal)[0], _operators(not_equal)[0]
+    __lt__, __le__ = _operators(less)[0], _operators(less_equal)[0]
+    __gt__, __ge__ = _operators(greater)[0], _operators(greater_equal)[0]
 
     def __str__(self) -> str:
         if self.ndim == 0:
@@ -331,11 +235,26 @@ class ndarray:
         return _array_repr(self._tensor)
 
 
-class generic(ndarray):
+# These functions are also methods.
+for _function in [
+    *(sum_, prod, mean, var, std, max_, min_, argmax, argmin, all_, any_, cumsum, cumprod),
+    *(ravel, squeeze, swapaxes, repeat, nonzero, argsort, clip, round_, dot, trace),
+]:
+    setattr(_Array, _function.__name__.removesuffix("_"), _function)
+
+
+class ndarray(_Array):
+    """An array."""
+
+
+class generic(_Array):
     """A scalar."""
 
     def __index__(self) -> Any:
         return self.item()
+
+    def __round__(self, ndigits: int | None = None) -> Any:
+        return round(self.item()) if ndigits is None else round_(self, ndigits)
 
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec)

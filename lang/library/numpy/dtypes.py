@@ -12,6 +12,9 @@ _SPELLINGS = {
     "double": "float64",
     "f4": "float32",
     "f8": "float64",
+    "f2": "float16",
+    "i4": "int32",
+    "i8": "int64",
 }
 
 
@@ -43,6 +46,26 @@ uint8, uint16, uint32, uint64 = (_ScalarType(f"uint{bits}") for bits in (8, 16, 
 float16, float32, float64 = (_ScalarType(f"float{bits}") for bits in (16, 32, 64))
 complex64, complex128 = (_ScalarType(f"complex{bits}") for bits in (64, 128))
 half, single, double = float16, float32, float64
+int_, intp, csingle, cdouble = int64, int64, complex64, complex128
+
+
+class _Kinds:
+    """Such as `np.floating`."""
+
+    def __init__(self, name: str, kinds: str) -> None:
+        self.__name__, self._kinds = name, kinds
+
+    def __instancecheck__(self, value: Any) -> bool:
+        import numpy
+
+        return isinstance(value, numpy.generic) and value.dtype.kind in self._kinds
+
+    def __repr__(self) -> str:
+        return f"<class 'numpy.{self.__name__}'>"
+
+
+integer, floating = _Kinds("integer", "iu"), _Kinds("floating", "f")
+complexfloating, number = _Kinds("complexfloating", "c"), _Kinds("number", "iufc")
 
 
 class dtype:
@@ -98,3 +121,40 @@ def _promoted(a: torch.dtype, b: torch.dtype) -> torch.dtype:
     common = torch.promote_types(a, b)
     is_inexact = common.is_floating_point or common.is_complex
     return torch.promote_types(_float_for(a), _float_for(b)) if is_inexact else common
+
+
+def issubdtype(arg1: Any, arg2: Any) -> bool:
+    return dtype(arg1).kind in arg2._kinds if isinstance(arg2, _Kinds) else dtype(arg1) == arg2
+
+
+def promote_types(type1: Any, type2: Any) -> dtype:
+    return dtype(str(_promoted(_torch_dtype(type1), _torch_dtype(type2))).removeprefix("torch."))
+
+
+class finfo:
+    def __init__(self, dtype: Any) -> None:
+        kind = _torch_dtype(dtype)
+        if _float_for(kind) != kind:
+            raise ValueError(f"finfo takes a float dtype, not {dtype}")
+        limits = torch.finfo(kind)
+        self.bits = 8 * getattr(torch, limits.dtype).itemsize
+        for name in ["eps", "max", "min", "tiny", "smallest_normal", "resolution"]:
+            setattr(self, name, _TYPES[limits.dtype](getattr(limits, name)))
+
+    def __repr__(self) -> str:
+        return _tsr.unsupported("printing a numpy.finfo")
+
+
+class iinfo:
+    def __init__(self, int_type: Any) -> None:
+        self.dtype = dtype(int_type)
+        if self.dtype.kind not in "iu":
+            raise ValueError(f"iinfo takes an integer dtype, not {self.dtype}")
+        limits = torch.iinfo(self.dtype._torch)
+        self.min, self.max, self.bits = limits.min, limits.max, limits.bits
+
+    def __repr__(self) -> str:
+        return f"iinfo(min={self.min}, max={self.max}, dtype={self.dtype})"
+
+    def __str__(self) -> str:
+        return _tsr.unsupported("printing a numpy.iinfo")

@@ -63,11 +63,22 @@ def _legacy(arguments: tuple[Any, ...], dtype: torch.dtype, device: Any) -> torc
         raise TypeError("this constructor takes sizes, or one sequence")
     if isinstance(data, torch.Size):
         return torch.empty(data, **options)
-    if isinstance(data, torch.Tensor) or type(data).__name__ == "UntypedStorage":
-        _tsr.unsupported("a legacy constructor on a tensor or a storage")
+    if torch.is_storage(data):
+        return torch.empty(0, **options).set_(data)
+    if isinstance(data, torch.Tensor):
+        if data.dtype != dtype or data.device.type != torch.device(options["device"]).type:
+            raise TypeError(f"this constructor takes a tensor of {dtype} on {options['device']}")
+        return data[...]
     if type(data).__name__ == "ndarray":
         return from_numpy(data).to(**options)
     return torch.tensor(data, **options)
+
+
+def _tensor(arguments: tuple[Any, ...], dtype: torch.dtype, device: Any) -> torch.Tensor:
+    """`torch.Tensor(…)` takes any tensor, whatever its dtype."""
+    if len(arguments) == 1 and isinstance(arguments[0], torch.Tensor) and device is None:
+        return arguments[0][...]
+    return _legacy(arguments, dtype, device)
 
 
 class _TensorType:

@@ -28,12 +28,30 @@ class _Mode:
         @functools.wraps(function)
         def switched(*args: Any, **keywords: Any) -> Any:
             with self:
-                result = function(*args, **keywords)
-            if type(result).__name__ == "iterator":
-                _tsr.unsupported("a mode as the decorator of a generator")
-            return result
+                return function(*args, **keywords)
 
-        return switched
+        @functools.wraps(function)
+        def stepwise(*args: Any, **keywords: Any) -> Any:
+            """The mode is on while the generator runs, and not while it is paused."""
+            generator = function(*args, **keywords)
+            resume, given = generator.send, None
+            while True:
+                try:
+                    with self:
+                        item = resume(given)
+                except StopIteration as end:
+                    return end.args[0] if end.args else None
+                try:
+                    given = yield item
+                    resume = generator.send
+                except GeneratorExit:
+                    with self:
+                        generator.close()
+                    raise
+                except BaseException as error:  # noqa: BLE001
+                    resume, given = generator.throw, error
+
+        return stepwise if _tsr.yields(function) else switched
 
 
 def no_grad(function: Any = None) -> Any:
@@ -96,8 +114,7 @@ class autocast(_Mode):
         """Products run in 16 bits, and some other ops in float32."""
         if not isinstance(device_type, str):
             raise ValueError("autocast takes the type of a device, such as 'cuda'")
-        usual = torch.bfloat16 if device_type == "cpu" else torch.float16
-        dtype = dtype or _tsr.autocast_dtype(device_type) or usual
+        dtype = dtype or get_autocast_dtype(device_type)
         is_usable = device_type != "cpu" or dtype in (torch.float16, torch.bfloat16)
         super().__init__(dtype if enabled and is_usable else None)
         self._kind = device_type
@@ -125,6 +142,12 @@ class autocast(_Mode):
 def is_autocast_enabled(device_type: str = "cuda") -> bool:
     """Whether autocast is on for that type of device."""
     return _tsr.autocast_dtype(device_type) is not None
+
+
+def get_autocast_dtype(device_type: str) -> torch.dtype:
+    """The dtype that autocast lowers to on that type of device."""
+    usual = torch.bfloat16 if device_type == "cpu" else torch.float16
+    return _tsr.autocast_dtype(device_type) or usual
 
 
 def set_num_threads(count: int) -> None:

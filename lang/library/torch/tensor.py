@@ -1,4 +1,4 @@
-"""Each function here is a method of tensors."""
+"""Methods and properties of tensors."""
 
 from typing import Any
 
@@ -6,6 +6,10 @@ import _tsr
 import torch
 
 _TYPE_NAMES = "Bool Byte Char Short Int Long Half BFloat16 Float Double"
+
+# tsr's tensors are all strided.
+layout = property(lambda self: torch.strided)
+is_sparse = is_sparse_csr = is_quantized = is_nested = is_mkldnn = property(lambda self: False)
 
 
 def numpy(self: torch.Tensor, *, force: bool = False) -> Any:
@@ -51,6 +55,38 @@ def type_(self: torch.Tensor, dtype: Any = None, non_blocking: bool = False) -> 
     if isinstance(dtype, str):
         return self.to("cuda" if ".cuda." in dtype else "cpu", types[dtype.rpartition(".")[2]])
     return self.to("cpu", dtype.dtype)
+
+
+def _mapped(name: str, tensors: list[torch.Tensor], function: Any) -> torch.Tensor:
+    import itertools
+
+    target = tensors[0]
+    if not all(tensor.is_cpu for tensor in tensors):
+        _tsr.unsupported(f"{name} of tensors that are not on the CPU")
+    if any(tensor.requires_grad for tensor in tensors):
+        raise RuntimeError(f"{name} takes no tensor that requires grad")
+    if any(tensor.dtype != target.dtype for tensor in tensors):
+        raise TypeError(f"{name} takes tensors of one dtype")
+    # Each result is stored before the next call, and autograd notices none of them.
+    views = [tensor.data.expand_as(target) for tensor in tensors]
+    for index in itertools.product(*map(range, target.shape)):
+        views[0][index] = function(*(view[index].item() for view in views))
+    return target
+
+
+def apply_(self: torch.Tensor, callable: Any) -> torch.Tensor:
+    """Replaces each element by what a Python function makes of it."""
+    return _mapped("apply_", [self], callable)
+
+
+def map_(self: torch.Tensor, tensor: torch.Tensor, callable: Any) -> torch.Tensor:
+    """As apply_, and the function also gets the elements of another tensor."""
+    return _mapped("map_", [self, tensor], callable)
+
+
+def map2_(self: torch.Tensor, x: torch.Tensor, y: torch.Tensor, callable: Any) -> torch.Tensor:
+    """As map_, with two other tensors."""
+    return _mapped("map2_", [self, x, y], callable)
 
 
 def backward(

@@ -67,6 +67,36 @@ impl Value {
         fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
     }
 
+    /// What `dir` lists: the user's own names, and the public names of the real thing that tsr
+    /// stands in for, also those that tsr lacks.
+    pub(crate) fn listed_names(&self) -> Result<Vec<String>> {
+        let real = |owner| names::real_members(owner).map(|real| real.map(str::to_owned));
+        let class = match self {
+            Self::Instance(_) => self.type_of(),
+            Self::Type(_) => self.clone(),
+            Self::Object(object) if object.class() == "module" => {
+                return Ok(object.fields().into_iter().map(|(name, _)| name).collect());
+            }
+            _ => {
+                let unlisted = || Error::unsupported(format!("dir() of `{}`", self.owner_name()));
+                return real(self.owner_name()).map(Vec::from_iter).ok_or_else(unlisted);
+            }
+        };
+        let mut listed = Vec::new();
+        for holder in class.ancestry().iter().chain([self]) {
+            let own = holder.attributes().map(|it| Vec::from_iter(it.borrow().names()));
+            let own = own.into_iter().flatten();
+            match holder.class_name().filter(|name| name.contains('.')) {
+                Some(ours) => {
+                    let all = own.chain(real(ours).into_iter().flatten());
+                    listed.extend(all.filter(|name| !name.starts_with('_')));
+                }
+                None => listed.extend(own),
+            }
+        }
+        Ok(listed)
+    }
+
     /// Under which name its attributes are on record.
     pub(crate) fn owner_name(&self) -> &'static str {
         match self {
@@ -107,7 +137,7 @@ impl Interpreter {
                     Ok(value)
                 }
             }
-            (Some(found), Value::Instance(_))
+            (Some(found), Value::Instance(_) | Value::Tensor(_))
                 if let Some(Descriptor::Property { get, .. }) = found.as_object() =>
             {
                 match self.call(get, [receiver.clone()]) {
@@ -174,8 +204,11 @@ impl Interpreter {
             .or_else(|| field().map(|(_, value)| value))
             .or_else(|| (name == "__class__").then(|| owner.type_of()))
             .or_else(|| {
-                matches!(owner, Value::Tensor(_)).then_some(())?;
-                Some(Value::method(self.member(self.builtins.tensor, name)?, owner))
+                matches!(owner, Value::Tensor(_) | Value::Class("torch.Tensor")).then_some(())?;
+                Some(match (self.member(self.builtins.tensor, name)?, owner) {
+                    (method @ Value::Function(_), Value::Tensor(_)) => Value::method(method, owner),
+                    (member, _) => member,
+                })
             })
     }
 
@@ -211,6 +244,10 @@ impl Interpreter {
             ("torch.Tensor", "data", _) => _ = self.op(op!(set_data), [owner.clone(), value])?,
             ("torch.Tensor", "requires_grad", _) => {
                 _ = self.op(op!(requires_grad_), [owner.clone(), value])?
+            }
+            ("torch.Tensor", "real" | "imag", _) => {
+                let part = self.attribute(owner, name)?;
+                self.op(op!(copy_), [part, value])?;
             }
             ("torch.Tensor", "grad", _) => _ = self.op(op!(set_grad), [owner.clone(), value])?,
             ("torch.utils.deterministic", "fill_uninitialized_memory", _) => {
@@ -250,6 +287,9 @@ impl Interpreter {
     pub(crate) fn delete_attribute(&mut self, owner: &Value, name: &str) -> Result<()> {
         if self.call_special(owner, "__delattr__", [name.into()])?.is_some() {
             return Ok(());
+        }
+        if let (Value::Tensor(_), "grad") = (owner, name) {
+            return self.set_attribute(owner, name, Value::None);
         }
         let attributes =
             owner.attributes().ok_or_else(|| Error::unsupported("deleting this attribute"))?;

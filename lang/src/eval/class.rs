@@ -173,6 +173,9 @@ pub(crate) static OBJECT_METHODS: &[Native] = &[
         None if args.rest("args").is_empty() => Ok(Value::None),
         None => raise!(TypeError, "object.__init__() takes no arguments"),
     }),
+    Native::new("__dir__", "self", |_, args| {
+        Ok(Value::list(args["self"].listed_names()?.into_iter().map(Value::from).collect()))
+    }),
     Native::new("__setattr__", "self, name, value", |this, args| {
         Ok(this.store_attribute(&args["self"], args["name"].str()?, args["value"].clone())?.into())
     }),

@@ -31,8 +31,7 @@ impl Interpreter {
             return Ok(own);
         }
         if let Value::Tensor(tensor) = value {
-            self.engine.fetch(tensor)?;
-            self.engine.note_printed(tensor)?;
+            self.prepare_to_print(tensor)?;
             let mut options = self.print_options();
             options.line_width = options.line_width.min(self.output.width());
             let mut document = show::values(tensor, options);
@@ -53,6 +52,14 @@ impl Interpreter {
             }
         }
         Ok(document)
+    }
+
+    pub(super) fn prepare_to_print(&mut self, tensor: &Tensor) -> Result<()> {
+        if !tensor.device().is_meta() {
+            self.engine.fetch(tensor)?;
+            self.engine.note_printed(tensor)?;
+        }
+        Ok(())
     }
 
     pub(crate) fn describe_tensor(&mut self, tensor: &Tensor, label: Line) -> Document {

@@ -8,7 +8,15 @@ use super::generator::Point;
 use super::statement::Flow;
 use super::{Frame, Interpreter};
 use crate::error::{Cause, Error, Result, exception, raise};
-use crate::value::{Exception, Value};
+use crate::value::{Exception, Native, Value};
+
+/// Ends `with torch.device(…)`. It is bound to the default device from before.
+static RESTORE_DEVICE: Native = Native::new("__exit__", "before, *exception", |this, args| {
+    if let Value::Device(before) = args["before"] {
+        this.engine.set_default_device(before);
+    }
+    Ok(Value::None)
+});
 
 impl Value {
     /// Returns the exception, if this is an instance of a class that derives from one.
@@ -141,17 +149,17 @@ impl Interpreter {
     /// Gives `__exit__`, which is due even if binding the target has failed.
     fn enter(&mut self, frame: &Frame, item: &ast::WithItem) -> Result<(Value, Result<()>)> {
         let manager = self.eval(frame, &item.context_expr)?;
-        if let Value::Device(_) = manager {
-            let hint = Some("call torch.set_default_device".to_owned());
-            return Err(Error::unsupported("a device in `with`").with_hint(hint));
-        }
-        let Some((enter, exit)) = self
-            .special_method(&manager, "__enter__")
-            .zip(self.special_method(&manager, "__exit__"))
-        else {
-            raise!(TypeError, "a value of type {} cannot be used in `with`", manager.class());
+        let method = |name| self.special_method(&manager, name);
+        let (entered, exit) = match (&manager, method("__enter__").zip(method("__exit__"))) {
+            (Value::Device(device), _) => {
+                let before = self.engine.default_device();
+                self.engine.set_default_device(device.meant_beside(before));
+                let exit = Value::method(Value::Native(&RESTORE_DEVICE), &Value::Device(before));
+                (manager.clone(), exit)
+            }
+            (_, Some((enter, exit))) => (self.call(&enter, [])?, exit),
+            _ => raise!(TypeError, "a value of type {} cannot be used in `with`", manager.class()),
         };
-        let entered = self.call(&enter, [])?;
         let mut targets = item.optional_vars.iter();
         Ok((exit, targets.try_for_each(|target| self.assign(frame, target, entered.clone()))))
     }

@@ -254,6 +254,7 @@ impl Interpreter {
         if let Value::Tensor(tensor) = value
             && tensor.rank() == 0
             && !tensor.is_parameter()
+            && !tensor.device().is_meta()
         {
             let item = self.op(op!(item), [value.clone()])?;
             if marks::has_garbage(tensor) {

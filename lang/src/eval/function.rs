@@ -45,6 +45,11 @@ impl Function {
         self.parameters.iter().map(|(name, kind)| Parameter { name, kind: *kind }).collect()
     }
 
+    /// Whether calling it makes a generator.
+    pub(crate) fn yields(&self) -> bool {
+        self.bindings.yields
+    }
+
     pub(crate) fn docstring(&self) -> Option<&str> {
         match &*self.body.first()?.as_expr_stmt()?.value {
             Expr::StringLiteral(text) => Some(text.value.to_str()),

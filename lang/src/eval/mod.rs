@@ -21,6 +21,7 @@ mod generator;
 mod import;
 mod iterate;
 mod layers;
+mod local_modules;
 mod modes;
 mod modules;
 mod operators;
@@ -32,6 +33,7 @@ mod subscript;
 mod target;
 mod templates;
 
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -64,7 +66,7 @@ use crate::scratch::ScratchFolders;
 use crate::show::StorageNumbers;
 use crate::syntax::{Source, Span};
 use crate::transcript::Transcript;
-use crate::value::{collector, poll_memory};
+use crate::value::{Value, collector, poll_memory};
 
 /// The state of a session. Code that changes a part of it for a while restores that part with
 /// [`Interpreter::guard`], so that even a panic leaves it in order.
@@ -73,6 +75,10 @@ pub(crate) struct Interpreter {
     pub builtins: &'static Builtins,
     pub globals: Rc<Scope>,
     pub library: Library,
+    /// Where `import` looks for the user's own files. It is empty for the working folder.
+    import_folder: PathBuf,
+    /// The value of `__file__`, if a script has run.
+    pub main_file: Option<Value>,
     pub output: Output,
     pub view: ViewState,
     pub findings: Findings,
@@ -144,6 +150,8 @@ impl Interpreter {
             builtins,
             globals: Rc::default(),
             library: Library::default(),
+            import_folder: PathBuf::new(),
+            main_file: None,
             output: Output::new(console),
             view: ViewState::default(),
             findings: Findings::default(),

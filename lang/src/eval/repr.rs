@@ -124,8 +124,7 @@ impl Interpreter {
             Value::Op(entry) => format!("<built-in function {entry}>"),
             Value::Method(method) => self.repr(&method.0)?.replace("function", "method"),
             Value::Tensor(tensor) => {
-                self.engine.fetch(tensor)?;
-                self.engine.note_printed(tensor)?;
+                self.prepare_to_print(tensor)?;
                 tensor.print(self.print_options()).into_iter().map(|piece| piece.text).collect()
             }
             Value::DType(dtype) => format!("torch.{dtype}"),

@@ -179,6 +179,13 @@ impl Scope {
         Some(&self.cells[self.names.as_ref()?.get_index_of(name)?])
     }
 
+    /// The names that have a value in this very scope.
+    pub(crate) fn own_names(&self) -> Vec<String> {
+        let locals = self.names.iter().flat_map(|names| names.iter().zip(&self.cells));
+        let bound = locals.filter(|(_, cell)| cell.borrow().is_some()).map(|(name, _)| name);
+        bound.chain(self.variables.borrow().keys()).map(Name::to_string).collect()
+    }
+
     /// Binds a name in this very scope.
     pub(crate) fn define(&self, name: &str, value: Value) {
         if let Some(cell) = self.cell(name) {

@@ -100,6 +100,11 @@ pub(crate) fn torch_save(this: &mut Interpreter, args: &Bound) -> Result<Value> 
     write(this, &args["obj"], Path::new(args["f"].str()?), Format::Torch)
 }
 
+/// `safetensors.torch.save_file`
+pub(crate) fn save_safetensors(this: &mut Interpreter, args: &Bound) -> Result<Value> {
+    write(this, &args["tensors"], Path::new(args["path"].str()?), Format::Safetensors)
+}
+
 fn write(this: &mut Interpreter, value: &Value, path: &Path, format: Format) -> Result<Value> {
     let item = convert::to_item(this, value)?;
     let target = this.scratch.path_to_write(path).map_err(tsr_files::Error::Io);

@@ -6,7 +6,7 @@ mod classes;
 mod support;
 
 pub(crate) use classes::{constructor, methods};
-use tsr_engine::{Entry, Notation};
+use tsr_engine::{Entry, Notation, op};
 
 use crate::error::{Error, Result, raise};
 use crate::eval::Interpreter;
@@ -16,7 +16,7 @@ use crate::{python, torch, tsr};
 /// The names that need no import.
 pub(crate) static PRELUDE: Module = Module {
     functions: python::builtins::FUNCTIONS,
-    values: |_| {
+    values: |this| {
         let modules = [
             ("torch", &torch::TORCH),
             ("nn", &torch::NN),
@@ -25,7 +25,8 @@ pub(crate) static PRELUDE: Module = Module {
             ("tsr", &tsr::TSR),
         ];
         let modules = modules.into_iter().map(|(name, module)| (name, Value::Module(module)));
-        modules.chain(python::builtins::values()).collect()
+        let file = this.main_file.clone().map(|file| ("__file__", file));
+        modules.chain(python::builtins::values()).chain(file).collect()
     },
     ..Module::new("builtins", "")
 };
@@ -48,11 +49,30 @@ static NUMPY: Module = Module {
     source: &[
         include_str!("../../library/numpy/dtypes.py"),
         include_str!("../../library/numpy/printing.py"),
+        include_str!("../../library/numpy/conversion.py"),
+        include_str!("../../library/numpy/indexing.py"),
+        include_str!("../../library/numpy/elementwise.py"),
+        include_str!("../../library/numpy/summation.py"),
+        include_str!("../../library/numpy/reductions.py"),
+        include_str!("../../library/numpy/products.py"),
+        include_str!("../../library/numpy/shapes.py"),
         include_str!("../../library/numpy/arrays.py"),
-        include_str!("../../library/numpy/functions.py"),
+        include_str!("../../library/numpy/creation.py"),
+        include_str!("../../library/numpy/calculus.py"),
+        include_str!("../../library/numpy/random.py"),
+        include_str!("../../library/numpy/testing.py"),
+        include_str!("../../library/numpy/files.py"),
     ],
     ..Module::new("numpy", "NumPy's arrays, as far as they are used to make and check tensors.")
 };
+
+static SAFETENSORS: Module = Module {
+    values: |_| vec![("torch", Value::Module(&SAFETENSORS_TORCH))],
+    ..Module::new("safetensors", "Files of tensors.")
+};
+
+static SAFETENSORS_TORCH: Module =
+    written("safetensors.torch", &[include_str!("../../library/safetensors.py")]);
 
 /// The module that `import name` gives.
 pub(crate) fn top_level(name: &str, in_library: bool) -> Option<&'static Module> {
@@ -60,6 +80,7 @@ pub(crate) fn top_level(name: &str, in_library: bool) -> Option<&'static Module>
         &torch::TORCH,
         &tsr::TSR,
         &NUMPY,
+        &SAFETENSORS,
         &python::COLLECTIONS,
         &python::GC,
         &python::MATH,
@@ -78,6 +99,15 @@ pub(crate) fn call_op(
     mut arguments: Arguments,
 ) -> Result<Value> {
     let is_subscript = matches!(entry.notation(), Notation::Subscript | Notation::Assignment);
+    if entry == op!(set_) {
+        torch::prepare_set(this, &mut arguments)?;
+    }
+    // The one layout that there is goes without saying.
+    for (name, value) in &mut arguments.keywords {
+        if name == "layout" && value.class() == "torch.layout" {
+            *value = Value::None;
+        }
+    }
     if entry.takes_array_like() {
         check_sequences(&arguments)?;
         stack_arrays(this, &mut arguments)?;

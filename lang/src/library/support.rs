@@ -9,7 +9,7 @@ use super::autograd;
 use crate::error::{Error, Result, exception};
 use crate::eval::Interpreter;
 use crate::value::{Bound, Class, Module, Native, Object, Value};
-use crate::{Document, marks};
+use crate::{Document, files, marks};
 
 pub(super) static SUPPORT: Module = Module {
     functions: FUNCTIONS,
@@ -45,6 +45,9 @@ static FUNCTIONS: &[Native] = &[
             Ok(Value::method(method.0.clone(), &this.call(&args["copy"], [method.1.clone()])?))
         }
         other => Ok(other.clone()),
+    }),
+    Native::new("yields", "function", |_, args| {
+        Ok(matches!(&args["function"], Value::Function(function) if function.yields()).into())
     }),
     Native::new("new_class", "name", |_, args| {
         Ok(Value::Type(Class::new(args["name"].str()?, Vec::new(), Default::default())?.into()))
@@ -120,6 +123,8 @@ static FUNCTIONS: &[Native] = &[
         let is_garbage = marks::has_garbage(&tensor);
         Ok(tensor.values().next().filter(|_| !is_garbage).into())
     }),
+    Native::new("load", "path, device", files::load),
+    Native::new("save_safetensors", "tensors, path", files::save_safetensors),
     Native::new("twister", "seed", twister),
     // The next `count` words of a twister, and the twister after them.
     Native::new("words", "twister, count", |this, args| {

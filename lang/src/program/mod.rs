@@ -41,7 +41,9 @@ pub(crate) fn is_shown(source: &Source, suite: &[Stmt], stmt: &Stmt) -> bool {
 impl Interpreter {
     /// Parses all of a file, so that a syntax error is found before any of it runs.
     pub(crate) fn read_program(&mut self, name: &str, text: &str) -> Result<Program> {
-        if !notebook::is_notebook(name, text) {
+        let is_script = !notebook::is_notebook(name, text);
+        self.set_main_file(name.as_ref(), is_script);
+        if is_script {
             let script = self.read_cell(Source::file(name, text), CellKind::Script)?;
             return Ok(Program { cells: vec![script] });
         }

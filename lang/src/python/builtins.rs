@@ -123,6 +123,8 @@ pub(crate) static FUNCTIONS: &[Native] = &[
         Ok(this.delete_attribute(&args["owner"], args["name"].str()?)?.into())
     }),
     Native::new("vars", "value", |this, args| this.attribute(&args["value"], "__dict__")),
+    Native::new("dir", "value=...", dir),
+    Native::new("__import__", "name, globals=None, locals=None, fromlist=None, level=0", import),
     Native::new("callable", "value", |this, args| Ok(this.is_callable(&args["value"]).into())),
     Native::new("id", "value", |_, args| {
         args["value"].identity().map(Value::from).ok_or_else(|| Error::unsupported("id() of this"))
@@ -176,6 +178,33 @@ fn evaluate(this: &mut Interpreter, args: &Bound, wants_value: bool) -> Result<V
             _ => Err(Error::syntax("eval() takes one expression", frame.source.whole())),
         });
     value.map_err(Error::leaving_function)
+}
+
+fn dir(this: &mut Interpreter, args: &Bound) -> Result<Value> {
+    let caller = this.caller.take();
+    let mut names = match args.given("value") {
+        None => caller.map_or_else(|| Rc::clone(&this.globals), |caller| caller.scope).own_names(),
+        Some(value) if let Some(own) = this.call_special(value, "__dir__", [])? => {
+            let own = this.collect(&own)?;
+            own.iter().map(|name| name.str().map(str::to_owned)).collect::<Result<_>>()?
+        }
+        Some(value) => value.listed_names()?,
+    };
+    names.sort();
+    names.dedup();
+    Ok(Value::list(names.into_iter().map(Value::from).collect()))
+}
+
+fn import(this: &mut Interpreter, args: &Bound) -> Result<Value> {
+    if this.index(&args["level"])? != 0 {
+        return Err(Error::unsupported("relative imports"));
+    }
+    let path = args["name"].str()?;
+    let module = this.module(path, false)?;
+    match path.split_once('.') {
+        Some((top, _)) if !this.truth(&args["fromlist"])? => this.module(top, false),
+        _ => Ok(module),
+    }
 }
 
 fn in_base(this: &mut Interpreter, value: &Value, spec: &str) -> Result<Value> {

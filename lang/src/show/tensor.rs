@@ -80,7 +80,7 @@ pub(crate) fn geometry(Summary { dtype, layout, .. }: &Summary) -> Vec<String> {
 
 pub(crate) fn device_label(device: Device, settings: Settings) -> String {
     match device.hardware(settings) {
-        _ if device == Device::CPU => device.to_string(),
+        _ if device == Device::CPU || device.is_meta() => device.to_string(),
         name => format!("{device} ({})", name.unwrap_or(device.source(settings).name())),
     }
 }

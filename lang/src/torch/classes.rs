@@ -22,6 +22,15 @@ pub(crate) static CONSTRUCTORS: &[Native] = &[
         Ok(Value::Tuple(Rc::new(Tuple { items, kind: TupleKind::Size })))
     })
     .help("A shape."),
+    Native::new(storage::UNTYPED, "contents=0, *, device=None", |this, args| {
+        storage::construct(this, args, None)
+    })
+    .help("Memory of so many unwritten bytes, or with the listed ones."),
+    Native::new(storage::TYPED, "contents=0, *, dtype=None, device=None", |this, args| {
+        let default = this.engine.settings().default_dtype.into();
+        storage::construct(this, args, Some(args.some("dtype").cloned().unwrap_or(default)))
+    })
+    .help("Memory of so many unwritten elements, or with the listed ones."),
     Native::new("torch.Generator", "device='cpu'", generator::construct)
         .help("A source of random numbers."),
     Native::new("torch.nn.Parameter", "data=None, requires_grad=True", |this, args| {
@@ -36,7 +45,7 @@ pub(crate) static CONSTRUCTORS: &[Native] = &[
         let dtype = this.engine.settings().default_dtype.into();
         this.call_library(
             &TORCH,
-            "_legacy",
+            "_tensor",
             [args["arguments"].clone(), dtype, args["device"].clone()],
         )
     })
@@ -59,6 +68,9 @@ pub(crate) static SIZE_METHODS: &[Native] = &[Native::new("numel", "self", |this
     this.fold(Operator::Mult, &Value::Int(1), &args["self"])
 })];
 
-pub(crate) static TENSOR_METHODS: &[Native] =
-    &[Native::new("untyped_storage", "self", storage::untyped_storage)
-        .help("The memory that this tensor and its views share.")];
+pub(crate) static TENSOR_METHODS: &[Native] = &[
+    Native::new("untyped_storage", "self", |this, args| storage::of_tensor(this, args, false))
+        .help("The memory that this tensor and its views share, as bytes."),
+    Native::new("storage", "self", |this, args| storage::of_tensor(this, args, true))
+        .help("The memory that this tensor and its views share, as elements of its dtype."),
+];

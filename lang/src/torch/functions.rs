@@ -2,7 +2,7 @@
 
 use tsr_engine::{Device, PrintOptions};
 
-use super::generator;
+use super::{generator, storage};
 use crate::error::{Result, raise};
 use crate::eval::Interpreter;
 use crate::files;
@@ -60,6 +60,12 @@ pub(super) static FUNCTIONS: &[Native] = &[
     ),
     Native::new("save", "obj, f, pickle_module=?, pickle_protocol=?", files::torch_save)
         .help("Writes tensors with their strides and shared storages, in dicts, lists and tuples."),
+    Native::new("get_num_threads", "", |_, _| Ok(Value::Int(1)))
+        .help("1, as tsr's results are always those of PyTorch on one thread."),
+    Native::new("is_storage", "obj", |_, args| {
+        Ok([storage::TYPED, storage::UNTYPED].contains(&args["obj"].class()).into())
+    })
+    .help("Whether obj is a storage."),
     Native::new("is_tensor", "obj", |_, args| Ok(args["obj"].tensor().is_ok().into()))
         .help("Whether obj is a tensor."),
     Native::new("is_inference_mode_enabled", "", |this, _| {

@@ -49,7 +49,13 @@ fn seed(this: &mut Interpreter, args: &Bound) -> Result<u64> {
 pub(super) fn manual_seed(this: &mut Interpreter, args: &Bound) -> Result<Value> {
     let seed = seed(this, args)?;
     this.engine.manual_seed(seed);
-    Ok(Value::object(Generator(None)))
+    Ok(default())
+}
+
+/// `torch.default_generator`
+pub(super) fn default() -> Value {
+    thread_local!(static DEFAULT: Value = Value::object(Generator(None)));
+    DEFAULT.with(Value::clone)
 }
 
 pub(super) fn get_state(this: &mut Interpreter, _: &Bound) -> Result<Value> {

@@ -11,6 +11,7 @@ mod testing;
 use std::sync::LazyLock;
 
 pub(crate) use classes::{CONSTRUCTORS, SIZE_METHODS, TENSOR_METHODS};
+pub(crate) use storage::prepare_set;
 use tsr_engine::{DType, MemoryFormat, Namespace};
 
 use crate::eval::Interpreter;
@@ -22,6 +23,7 @@ pub(crate) static TORCH: Module = Module {
     source: &[
         include_str!("../../library/torch/modes.py"),
         include_str!("../../library/torch/dtypes.py"),
+        include_str!("../../library/torch/conversion.py"),
         include_str!("../../library/torch/aten.py"),
         include_str!("../../library/torch/namespaces.py"),
     ],
@@ -99,6 +101,21 @@ static SIGNAL: Module = Module {
 
 static WINDOWS: Module = Module::of_ops(Namespace::WINDOWS);
 
+// These two modules offer functions of `torch` once more.
+static NATIVE: Module = Module {
+    values: |this| again(this, &["is_grad_enabled"]),
+    ..Module::new("torch._C", "The few names of PyTorch's core that scripts use.")
+};
+
+static RANDOM: Module = Module {
+    values: |this| again(this, &["manual_seed", "initial_seed", "get_rng_state", "set_rng_state"]),
+    ..Module::new("torch.random", "The default generator.")
+};
+
+fn again(this: &Interpreter, names: &[&'static str]) -> Vec<(&'static str, Value)> {
+    names.iter().filter_map(|&name| Some((name, TORCH.get(this, name)?))).collect()
+}
+
 static UTILS: Module = Module {
     values: |_| vec![("deterministic", Value::Module(&DETERMINISTIC))],
     ..Module::new("torch.utils", "Utilities.")
@@ -145,6 +162,11 @@ fn values(_: &Interpreter) -> Vec<(&'static str, Value)> {
         ("Generator", Value::Class("torch.Generator")),
         ("utils", Value::Module(&UTILS)),
         ("Tensor", Value::Class("torch.Tensor")),
+        ("_C", Value::Module(&NATIVE)),
+        ("random", Value::Module(&RANDOM)),
+        ("default_generator", generator::default()),
+        ("TypedStorage", Value::Class(storage::TYPED)),
+        ("UntypedStorage", Value::Class(storage::UNTYPED)),
         ("Size", Value::Class("torch.Size")),
         ("device", Value::Class("torch.device")),
         ("dtype", Value::Class("torch.dtype")),

@@ -5,7 +5,7 @@ use super::views::{INPUT, layout};
 use crate::autograd::Grad;
 use crate::error::ensure;
 use crate::layout::strides;
-use crate::op::Form::{Function, InPlace, Method, Property};
+use crate::op::Form::{Function, FunctionInPlace, InPlace, Method, Property};
 use crate::op::plan::{Compute, Plan};
 use crate::op::{Call, HostOperands, Op, RunsIn, Writes};
 use crate::ops::derivatives;
@@ -21,7 +21,7 @@ pub(super) static OPS: &[Op] = &[
         .aten("requires_grad_")
         .help("Sets whether autograd would follow it."),
     Op::composite("detach", INPUT, detach)
-        .forms(&[Function, Method, InPlace])
+        .forms(&[Function, FunctionInPlace, Method, InPlace])
         .writes(Writes::GradFlags)
         .runs_in(RunsIn::Engine)
         .aten("detach detach_")
@@ -120,7 +120,9 @@ fn set_data(_: &mut Context, call: &Call) -> Result<Value> {
     let (input, data): (&Tensor, &Tensor) = (call.input(), call.get("data"));
     let fits = !(input.requires_grad() && data.dtype().is_integral());
     ensure!(fits, Runtime, "a tensor that requires grad cannot take {} data", data.dtype());
-    let device = data.device();
+    let (own, device) = (input.device(), data.device());
+    let fits = own.is_meta() == device.is_meta();
+    ensure!(fits, Runtime, "a tensor on {own} cannot take data on {device}");
     input.restride(data.storage(), data.storage_layout())?;
     input.update(|state| state.device = device);
     Ok(input.into())

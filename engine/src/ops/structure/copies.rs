@@ -3,7 +3,7 @@
 use crate::device::rules::Strides;
 use crate::error::ensure;
 use crate::layout::strides;
-use crate::op::Form::{InPlace, Method};
+use crate::op::Form::{Function, FunctionInPlace, InPlace, Method};
 use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::{Call, HostOperands, Op, OverlapCheck, Reads, RunsIn, Writes};
 use crate::ops::derivatives::{identity, views, zero};
@@ -109,6 +109,7 @@ pub(super) static OPS: &[Op] = &[
     cast("bfloat16", |call| convert(call, DType::BFloat16)),
     cast("float", |call| convert(call, DType::Float32)),
     cast("double", |call| convert(call, DType::Float64)),
+    cast("chalf", |call| convert(call, DType::Complex32)),
     cast("cfloat", |call| convert(call, DType::Complex64)),
     cast("cdouble", |call| convert(call, DType::Complex128)),
     Op::planned(
@@ -125,19 +126,19 @@ pub(super) static OPS: &[Op] = &[
     .aten("copy_")
     .help("Overwrites the elements with those of other, broadcast and converted."),
     Op::planned("fill", &["input: Tensor, value: Tensor|number"], fill)
-        .forms(&[InPlace])
+        .forms(&[Function, FunctionInPlace, InPlace])
         .host_operands(HostOperands::Any)
         .overlap_check(OverlapCheck::None)
         .grad_fn("FillBackward0")
         .grad_fn_in_place("FillBackward2")
         .derivative(views::overwrite)
         .writes(Writes::OneValue)
-        .aten("fill_.Scalar fill_.Tensor")
+        .aten("fill.Scalar fill.Tensor fill_.Scalar fill_.Tensor")
         .help("Sets every element to value."),
     Op::planned("zero", &["input: Tensor"], |call| {
         overwrite(call, KernelInput::scalar(Scalar::Int(0), call.input().dtype()))
     })
-    .forms(&[InPlace])
+    .forms(&[FunctionInPlace, InPlace])
     .overlap_check(OverlapCheck::None)
     .grad_fn("ZeroBackward0")
     .derivative(zero)
@@ -251,7 +252,12 @@ fn move_to(cx: &mut Context, call: &Call, device: Device) -> Result<Value> {
 
 fn overwrite(call: &Call, source: KernelInput) -> Result<Plan> {
     let input = call.input();
-    Ok(Compute::contiguous(call, input.dtype(), &input.shape()).copy_from(call, source)?.into())
+    let result = if call.is_in_place() {
+        Compute::contiguous(call, input.dtype(), &input.shape())
+    } else {
+        Compute::new(call, input.dtype(), layout_like(call, input, MemoryFormat::Preserve)?)
+    };
+    Ok(result.copy_from(call, source)?.into())
 }
 
 fn copy_into(call: &Call) -> Result<Plan> {

@@ -1,11 +1,12 @@
 //! Ops that make a tensor from nothing.
 
 use super::copies::{fill_value, layout_like};
+use crate::error::ensure;
 use crate::layout::shape;
 use crate::op::Form::{Function, Method, Out};
 use crate::op::plan::{Compute, Plan};
 use crate::op::{Call, Op, RunsIn};
-use crate::{DType, MemoryFormat, Result, Scalar, Tensor};
+use crate::{DType, Layout, MemoryFormat, Result, Scalar, Tensor};
 
 const SIZED: &[&str] = &["*size: Size, **options"];
 const LIKE: &[&str] = &["input: Tensor, **options, memory_format: memory_format = None"];
@@ -51,6 +52,15 @@ pub(super) static OPS: &[Op] = &[
     .leaves_unwritten(WRITE_FIRST)
     .aten("new_empty_strided")
     .help("An unwritten tensor with the given strides, of this dtype and device."),
+    Op::planned(
+        "empty_permuted",
+        &["size: Size, physical_layout: Size, **options"],
+        empty_permuted,
+    )
+    .forms(&[Function])
+    .leaves_unwritten(WRITE_FIRST)
+    .aten("empty_permuted")
+    .help("An unwritten tensor whose dims lie in the given order, from the slowest."),
     Op::planned("zeros", SIZED, zeros)
         .forms(&[Function, Out])
         .aten("zeros zeros.out")
@@ -125,6 +135,15 @@ fn empty(call: &Call) -> Result<Plan> {
 
 fn empty_strided(call: &Call) -> Result<Plan> {
     let layout = shape::strided(call.get("size"), call.get("stride"))?;
+    Ok(Compute::new(call, result_dtype(call, call.default_float()), layout).into())
+}
+
+fn empty_permuted(call: &Call) -> Result<Plan> {
+    let shape = shape::sizes(&call.get::<Vec<_>>("size"))?;
+    let order: Vec<i64> = call.get("physical_layout");
+    let is_whole = (0..shape.len() as i64).all(|dim| order.contains(&dim));
+    ensure!(is_whole && order.len() == shape.len(), Runtime, "the order must list each dim once");
+    let layout = Layout::dense(&shape, order.iter().rev().map(|&dim| dim as usize));
     Ok(Compute::new(call, result_dtype(call, call.default_float()), layout).into())
 }
 

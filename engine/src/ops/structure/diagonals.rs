@@ -12,7 +12,9 @@ use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::term::Term;
 use crate::op::{Call, Op, OverlapCheck};
 use crate::ops::derivatives::symmetric;
-use crate::{Context, DType, Entry, Layout, Result, Scalar, Tensor, Value, args, dtypes, op};
+use crate::{
+    Context, DType, Device, Entry, Layout, Result, Scalar, Tensor, Value, args, dtypes, op,
+};
 
 const TRIANGLE: &[&str] = &["input: Tensor, diagonal: int = 0"];
 const TRIANGLE_INDICES: &[&str] = &["row: int, col: int, offset: int = 0, **options"];
@@ -152,13 +154,14 @@ fn triangle_indices(cx: &mut Context, call: &Call, triangle: Entry) -> Result<Va
     let dtype = call.optional("dtype").unwrap_or(DType::Int64);
     let is_index = matches!(dtype, DType::Int32 | DType::Int64);
     ensure!(is_index, NotImplemented, "indices are int32 or int64, not {dtype}");
-    let size =
-        args![call.value("row"), call.value("col"); dtype = DType::Bool, device = call.device];
+    // Their number comes from counting, which takes elements.
+    let device = if call.device.is_meta() { Device::CPU } else { call.device };
+    let size = args![call.value("row"), call.value("col"); dtype = DType::Bool, device = device];
     let everywhere = cx.invoke(op!(ones), size)?;
     let kept = cx.invoke(triangle, args![everywhere, call.value("offset")])?;
     let coordinates = cx.invoke(op!(nonzero_tuple), args![kept])?;
     let indices = cx.invoke(op!(stack), args![coordinates])?;
-    cx.invoke(op!(to), args![indices, dtype])
+    cx.invoke(op!(to), args![indices, call.device, dtype])
 }
 
 fn fill_diagonal(cx: &mut Context, call: &Call) -> Result<Value> {

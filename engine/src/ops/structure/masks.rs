@@ -88,6 +88,7 @@ pub(super) fn depending_on(cx: &mut Context, indices: Tensor, source: &Tensor) -
 
 /// The result is laid out column by column, so each dim's coordinates are contiguous.
 pub(super) fn nonzero(cx: &mut Context, tensor: &Tensor) -> Result<Tensor> {
+    tensor.check_has_data()?;
     let count = cx.elements(tensor)?.filter(|value| value.is_nonzero()).count();
     cx.watch_read(tensor)?;
     let (shape, numbering) = (tensor.shape(), Layout::contiguous(&tensor.shape()));

@@ -2,10 +2,12 @@
 
 mod autograd;
 mod concatenation;
+mod coordinates;
 mod copies;
 pub(super) mod creation;
 mod diagonals;
 mod dims;
+mod folding;
 mod gathering;
 mod literals;
 mod masks;
@@ -27,10 +29,12 @@ use crate::op::Op;
 pub(super) static FAMILIES: &[&[Op]] = &[
     autograd::OPS,
     concatenation::OPS,
+    coordinates::OPS,
     copies::OPS,
     creation::OPS,
     diagonals::OPS,
     dims::OPS,
+    folding::OPS,
     gathering::OPS,
     literals::OPS,
     masks::OPS,

@@ -122,6 +122,14 @@ pub(super) static OPS: &[Op] = &[
     query("is_cuda", &[Property], |call| answer(call.device.is_cuda()))
         .names_device()
         .help("Whether it is on cuda, or on rocm."),
+    query("is_meta", &[Property], |call| answer(call.device.is_meta()))
+        .help("Whether it has only a shape, and no elements."),
+    query("is_mps", &[Property], |call| answer(call.device.kind() == "mps"))
+        .names_device()
+        .help("Whether it is on mps."),
+    query("is_xla", &[Property], |call| answer(call.device.kind() == "xla"))
+        .names_device()
+        .help("Whether it is on xla."),
     query("data_ptr", &[Method], |call| {
         let input = call.input();
         if input.numel() == 0 {
@@ -173,7 +181,10 @@ pub(super) static OPS: &[Op] = &[
     Op::composite("item", INPUT, |cx, call| {
         let count = call.input().numel();
         ensure!(count == 1, Runtime, "a tensor of {count} elements is not one number");
-        call.input().storage().fetch()?;
+        if call.device.is_meta() && call.is_direct {
+            bail!(Runtime, "a tensor on meta has no element to read");
+        }
+        cx.fetch(call.input())?;
         cx.watch_read(call.input())?;
         Ok(call.input().values().next().into())
     })
@@ -182,6 +193,7 @@ pub(super) static OPS: &[Op] = &[
     .aten("item _local_scalar_dense")
     .help("The only element, as a Python number."),
     Op::composite("tolist", INPUT, |cx, call| {
+        call.input().check_has_data()?;
         let mut values = cx.elements(call.input())?;
         cx.watch_read(call.input())?;
         nest(&call.input().shape(), &mut values)

@@ -22,6 +22,10 @@ pub(super) static OPS: &[Op] = &[
     .grows_result()
     .aten("arange arange.start arange.start_step arange.start_out arange.out")
     .help("Evenly spaced numbers from start up to, but without, end."),
+    Op::planned("range", &["start: number, end: number, step: number = 1, **options"], range)
+        .forms(&[Form::Function, Out])
+        .aten("range.step range.out")
+        .help("Evenly spaced floats from start up to, and with, end. PyTorch deprecates it."),
     Op::planned(
         "linspace",
         &[
@@ -117,6 +121,30 @@ fn arange(call: &Call) -> Result<Plan> {
         call,
         Compute::contiguous(call, dtype, &[len]).launch(ramp, precision, Vec::new()),
     )
+}
+
+fn range(call: &Call) -> Result<Plan> {
+    let dtype = result_dtype(call, call.default_float());
+    let takes = dtype != DType::Bool && !dtype.is_complex();
+    ensure!(takes, NotImplemented, "range does not make {dtype}");
+    let precision = match dtype {
+        _ if dtype.is_integral() => DType::Int64,
+        _ if dtype.is_half() => DType::Float32,
+        _ => DType::Float64,
+    };
+    let number = |name| dtypes::checked(call.get(name), precision).map(|it| it.cast(precision));
+    let (start, end, step) = (number("start")?, number("end")?, number("step")?);
+    let [first, last, stride] = [start, end, step].map(Scalar::to_f64);
+    let steps = match (start, end, step) {
+        (Scalar::Int(start), Scalar::Int(end), Scalar::Int(step)) if step != 0 => {
+            (end.abs_diff(start) / step.unsigned_abs()) as f64
+        }
+        _ => Scalar::Float((last - first) / stride).cast(precision).to_f64(),
+    };
+    let leads_there = steps.is_finite() && stride != 0.0 && (last - first) * stride.signum() >= 0.0;
+    ensure!(leads_there, Runtime, "a step of {stride} never leads from {first} to {last}");
+    let numbers = Compute::contiguous(call, dtype, &[(steps + 1.0) as usize]);
+    shaped_as_out(call, numbers.launch(Kernel::Ramp { start, step, lanes: 1 }, precision, vec![]))
 }
 
 /// An `out` with the right number of elements keeps its shape.

@@ -2,7 +2,7 @@
 
 use super::views::{INPUT, layout};
 use crate::error::{bail, ensure, error};
-use crate::op::Form::{Function, Method, Property};
+use crate::op::Form::{Function, FunctionInPlace, InPlace, Method, Out, Property};
 use crate::op::plan::Plan;
 use crate::op::{Call, Cast, Op};
 use crate::run::view;
@@ -61,9 +61,21 @@ pub(super) static OPS: &[Op] = &[
         let conjugates = cx.invoke_tensor(op!(conj), args![call.input()])?;
         resolved(cx, &conjugates, conjugates.dtype().is_complex())
     })
+    .forms(&[Function, FunctionInPlace, Method, InPlace, Out])
     .grad_fn("ConjPhysicalBackward0")
-    .aten("conj_physical")
+    .grad_fn_in_place("ConjPhysicalBackward1")
+    .complex_derivative(|d| d.grad().then(op!(conj_physical)))
+    .aten("conj_physical conj_physical.out conj_physical_")
     .help("A copy that holds the conjugates."),
+    Op::composite("_neg_view", INPUT, |_, call| {
+        let dtype = call.input().dtype();
+        ensure!(dtype.is_float(), Unsupported, "a negated view of {dtype}");
+        Ok(view(call, call.input().storage().flipped(), layout(call))?.into())
+    })
+    .grad_fn("NegViewBackward0")
+    .derivative(|d| -d.grad())
+    .aten("_neg_view")
+    .help("A view that reads and writes the negatives."),
     Op::composite("resolve_conj", INPUT, |cx, call| resolved(cx, call.input(), is_conj(call)))
         .aten("resolve_conj")
         .help("A copy if it is a conjugate view, else the tensor itself."),

@@ -7,10 +7,12 @@ use crate::error::{bail, ensure};
 use crate::layout::shape::{self, wrap_dim};
 use crate::op::Form::{Function, Method, Out};
 use crate::op::plan::{Compute, KernelInput, Plan};
+use crate::op::term::Term;
 use crate::op::{Call, Op};
 use crate::ops::derivatives::views;
 use crate::{
-    Context, DType, Dims, Layout, MemoryFormat, Result, Scalar, Tensor, Tuple, Value, args, op,
+    Context, DType, Dims, Layout, MemoryFormat, Result, Scalar, Tensor, Tuple, Value, args, dtypes,
+    op,
 };
 
 pub(super) static OPS: &[Op] = &[
@@ -54,6 +56,15 @@ pub(super) static OPS: &[Op] = &[
         .forms(&[Function])
         .aten("cartesian_prod")
         .help("A row for each choice of one element from every vector."),
+    Op::composite("vander", &["input: Tensor, N: int = None, increasing: bool = False"], vander)
+        .forms(&[Function])
+        .grad_fn("FlipBackward0")
+        .derivative(|_| {
+            // It stores the products over the factors that it has saved.
+            Term::deferred(|_| bail!(Runtime, "PyTorch has no derivative of vander that works"))
+        })
+        .aten("vander")
+        .help("A row of N powers for each element of a vector, by default from the highest."),
 ];
 
 fn repeat(call: &Call, repeats: &[i64]) -> Result<Plan> {
@@ -150,4 +161,27 @@ fn cartesian_prod(cx: &mut Context, call: &Call) -> Result<Value> {
     let columns = grids.into_iter().map(|grid| cx.invoke(op!(flatten), args![grid]));
     let columns: Vec<Value> = columns.collect::<Result<_>>()?;
     cx.invoke(op!(stack), args![columns, 1])
+}
+
+fn vander(cx: &mut Context, call: &Call) -> Result<Value> {
+    let input = call.input();
+    ensure!(input.rank() == 1, Runtime, "vander takes a vector");
+    let count = call.optional("N").unwrap_or(input.numel() as i64);
+    ensure!(count >= 0, Runtime, "N must not be negative");
+    let dtype = dtypes::promote(input.dtype(), DType::Int64);
+    let shape = vec![input.numel() as i64, count];
+    let powers = cx.invoke(op!(new_ones), args![input, shape; dtype = dtype])?;
+    if count <= 1 {
+        call.grad_fn.set(None);
+        return Ok(powers);
+    }
+    let factors = cx.invoke(op!(narrow), args![&powers, 1, 1, count - 1])?;
+    let column = Term::of(input).with(op!(unsqueeze), args![1]).to(dtype);
+    let products = column.and(op!(expand_as), Term::of(&factors)).with(op!(cumprod), args![1]);
+    Term::of(factors).and(op!(copy_), products).value(cx)?;
+    if call.get("increasing") {
+        call.grad_fn.set(Some("CopySlices"));
+        return Ok(powers);
+    }
+    cx.invoke(op!(flip), args![powers, 1])
 }

@@ -48,8 +48,6 @@ pub(super) static OPS: &[Op] = &[
         &[
             "input: Tensor, source: Tensor = None",
             "input: Tensor, source: Tensor, storage_offset: int, size: Size, stride: Size = None",
-            "input: Tensor, source: lacking, storage_offset: int = 0, size: Size = None, \
-                stride: Size = None",
         ],
         set,
     )
@@ -57,6 +55,16 @@ pub(super) static OPS: &[Op] = &[
     .grad_fn(NO_DERIVATIVE)
     .aten("set_.source_Tensor set_ set_.source_Tensor_storage_offset")
     .help("Makes it a view of the storage of source, or of a new and empty one."),
+    // Like a write through PyTorch's storage, one through this is unseen by autograd.
+    Op::composite("whole_storage", &["input: Tensor, dtype: dtype"], |_, call| {
+        ensure!(!call.device.hides_strides(), Unsupported, "storages on {}", call.device.kind());
+        let storage = call.input().storage().read_as(call.get("dtype"));
+        let all = Layout::contiguous(&[storage.window().len() / storage.dtype().size()]);
+        let layout = Layout { offset: storage.first_cell(), ..all };
+        Ok(Tensor::new(storage, layout, call.device)?.into())
+    })
+    .internal("storage")
+    .runs_in(RunsIn::Engine),
     Op::planned("fix_size", &["input: Tensor"], |call| {
         call.input().storage().fix_size();
         Ok(Plan::Input)

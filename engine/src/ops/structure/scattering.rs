@@ -79,6 +79,7 @@ pub(super) static OPS: &[Op] = &[
         scatter_elements(call, reduction(call)?)
     })
     .grad_fn("ScatterReduceBackward0")
+    .refuses_complex_gradients()
     .derivative(|d| ELEMENTS.reducing(d))
     .internal("scatter_reduce")
     .bad_index(|_| ErrorKind::Runtime),
@@ -87,6 +88,7 @@ pub(super) static OPS: &[Op] = &[
     })
     .forms(FORMS)
     .grad_fn("ScatterReduceBackward0")
+    .refuses_complex_gradients()
     .saves(|_, _| &["input", "index", "src", "result"])
     .aten("scatter_reduce.two scatter_reduce.two_out scatter_reduce_.two")
     .help("As scatter, but takes the sum, prod, mean, amax or amin of what meets."),
@@ -105,6 +107,7 @@ pub(super) static OPS: &[Op] = &[
     Op::planned("index_combined", INDEX_REDUCE, |call| combine_slices(call, reduction(call)?))
         .dtypes(DTypes::REAL_NUMBERS)
         .grad_fn("IndexReduceBackward0")
+        .refuses_complex_gradients()
         .derivative(|d| SLICES.reducing(d))
         .internal("index_reduce"),
     Op::composite("index_reduce", INDEX_REDUCE, |cx, call| {
@@ -119,6 +122,7 @@ pub(super) static OPS: &[Op] = &[
     })
     .forms(FORMS)
     .grad_fn("IndexReduceBackward0")
+    .refuses_complex_gradients()
     .saves(|_, _| &["input", "index", "source", "result"])
     .aten("index_reduce index_reduce.out index_reduce_")
     .help("As index_add, but takes the prod, mean, amax or amin of what meets."),

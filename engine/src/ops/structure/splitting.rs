@@ -46,6 +46,26 @@ pub(super) static OPS: &[Op] = &[
         .grad_fn("SplitBackward0")
         .aten("chunk")
         .help("Views of one length along a dim. There may be fewer than asked for."),
+    Op::composite("unsafe_split", &["input: Tensor, split_size: int, dim: int = 0"], |cx, call| {
+        split(cx, call).map(untied)
+    })
+    .grad_fn("UnsafeSplitBackward0")
+    .aten("unsafe_split.Tensor")
+    .help("As split, but autograd does not know that the pieces are views."),
+    Op::composite(
+        "unsafe_split_with_sizes",
+        &["input: Tensor, split_sizes: Size, dim: int = 0"],
+        |cx, call| with_lengths(cx, call, &call.get::<Vec<_>>("split_sizes")).map(untied),
+    )
+    .grad_fn("UnsafeSplitWithSizesBackward0")
+    .aten("unsafe_split_with_sizes")
+    .help("As split_with_sizes, but autograd does not know that the pieces are views."),
+    Op::composite("unsafe_chunk", &["input: Tensor, chunks: int, dim: int = 0"], |cx, call| {
+        chunk(cx, call).map(untied)
+    })
+    .grad_fn("UnsafeSplitBackward0")
+    .aten("unsafe_chunk")
+    .help("As chunk, but autograd does not know that the pieces are views."),
     Op::composite(
         "tensor_split",
         &[
@@ -178,4 +198,16 @@ fn split_evenly(cx: &mut Context, call: &Call, dim: usize, least_rank: usize) ->
     let divides = sections > 0 && shape[dim].is_multiple_of(sections as usize);
     ensure!(divides, Runtime, "size {} is not {sections} equal parts", shape[dim]);
     cx.invoke(op!(tensor_split), args![call.input(), sections, dim])
+}
+
+/// Makes each view count its own writes, as a tensor in its own right does.
+fn untied(views: Value) -> Value {
+    views.each_tensor(&mut |view| {
+        view.disown();
+        view.update(|state| {
+            state.version = state.version.restarted();
+            state.autograd.restriction = None;
+        });
+    });
+    views
 }

@@ -2,7 +2,7 @@
 
 use super::masks::nonzero;
 use crate::error::{bail, ensure};
-use crate::op::Form::{Function, InPlace, Method};
+use crate::op::Form::{Function, FunctionInPlace, InPlace, Method};
 use crate::op::{Call, Cast, HostOperands, Notation, Op, Writes};
 use crate::{
     Category, Context, DType, Dims, MemoryFormat, Result, Scalar, Tensor, Tuple, Value, args,
@@ -40,7 +40,7 @@ pub(super) static OPS: &[Op] = &[
         &["input: Tensor, indices: any, values: Tensor, accumulate: bool = False"],
         index_put,
     )
-    .forms(&[Function, Method, InPlace])
+    .forms(&[Function, FunctionInPlace, Method, InPlace])
     .host_operands(HostOperands::Indices)
     .grad_fn("IndexPutBackward0")
     .autocast_cuda(Cast::Promote)
@@ -217,6 +217,9 @@ fn normalized(cx: &mut Context, call: &Call) -> Result<Vec<Value>> {
             cx.invoke(op!(to), args![tensor, dtype])
         }
         Value::Tensor(tensor) if tensor.rank() == 0 && tensor.dtype().is_integral() => {
+            if tensor.device().is_meta() {
+                return cx.invoke(op!(item), args![tensor]);
+            }
             match (tensor.initialized_at(&[]), is_mask(tensor)) {
                 (Some(index), false) => Ok(index.into()),
                 (None, false) => cx.invoke(op!(long), args![tensor]),

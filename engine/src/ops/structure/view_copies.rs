@@ -59,6 +59,7 @@ pub(super) static OPS: &[Op] = &[
         copy_of(cx, call, op!(select))
     })
     .grad_fn("SelectBackward0_copy")
+    .refuses_complex_gradients()
     .aten("select_copy.int select_copy.int_out"),
     copy(
         "slice_copy",
@@ -66,6 +67,7 @@ pub(super) static OPS: &[Op] = &[
         |cx, call| copy_of(cx, call, op!(slice)),
     )
     .grad_fn("SliceBackward0_copy")
+    .refuses_complex_gradients()
     .aten("slice_copy.Tensor slice_copy.Tensor_out"),
     copy(
         "split_copy",
@@ -116,7 +118,12 @@ pub(super) static OPS: &[Op] = &[
     scatter(
         "as_strided_scatter",
         &["input: Tensor, src: Tensor, size: Size, stride: Size, storage_offset: int = None"],
-        |cx, call| written_through(cx, call, op!(as_strided)),
+        |cx, call| {
+            if call.grad_enabled && call.input().requires_grad() {
+                call.because("gradient", "PyTorch's is wrong for `input`, and tsr follows it");
+            }
+            written_through(cx, call, op!(as_strided))
+        },
     )
     .grad_fn("AsStridedScatterBackward0")
     .derivative(as_strided_scatter_derivative)
@@ -132,6 +139,7 @@ pub(super) static OPS: &[Op] = &[
         written_through(cx, call, op!(select))
     })
     .grad_fn("SelectScatterBackward0")
+    .refuses_complex_gradients()
     .aten("select_scatter"),
     scatter(
         "slice_scatter",
@@ -140,21 +148,25 @@ pub(super) static OPS: &[Op] = &[
         |cx, call| written_through(cx, call, op!(slice)),
     )
     .grad_fn("SliceScatterBackward0")
+    .refuses_complex_gradients()
     .aten("slice_scatter"),
 ];
 
+/// For `input`, PyTorch keeps the gradient within the view, where the true one is zero, and drops
+/// the rest. A debugger must show what PyTorch does.
 fn as_strided_scatter_derivative(d: &Backward) -> Term {
-    if d.wrt == "input" {
-        return d.unsupported(
-            "the gradient of as_strided_scatter for `input`, where PyTorch's is wrong",
-        );
-    }
     let view = shape::strided(d.call().get("size"), d.call().get("stride"));
-    if !view.is_ok_and(|view| view.is_spaced()) || !d.output_layout().is_contiguous() {
+    let own = d.output_layout();
+    if !view.is_ok_and(|view| view.is_spaced()) || !own.is_contiguous() || own.offset > 0 {
         return d.unsupported("this gradient of as_strided_scatter, whose view is not plain");
     }
     let view = ["size", "stride", "storage_offset"].map(|name| Term::of(d.call().value(name)));
-    d.grad().then(op!(contiguous)).with_all(op!(as_strided), view)
+    let within = d.grad().then(op!(contiguous)).with_all(op!(as_strided), view.clone());
+    if d.wrt == "src" {
+        return within;
+    }
+    let zeros = d.zero();
+    zeros.after(zeros.with_all(op!(as_strided), view).and(op!(copy_), within))
 }
 
 /// Calls `view` on `tensor`, with the call's own arguments.
