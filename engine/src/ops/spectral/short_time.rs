@@ -22,7 +22,7 @@ macro_rules! framed {
 const STFT: Op = Op::composite(
     "stft",
     framed!(
-        "center: bool = True, pad_mode: str = 'reflect', normalized: bool = False, ",
+        "center: bool|int = True, pad_mode: str = 'reflect', normalized: bool = False, ",
         "onesided: bool = None, return_complex: bool = None, align_to_window: bool = None"
     ),
     stft,

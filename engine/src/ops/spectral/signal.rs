@@ -13,7 +13,7 @@ macro_rules! window {
     ($name:literal, $parameters:literal, $shape:expr, $help:literal) => {
         Op::composite(
             $name,
-            &[concat!("M: int, *, ", $parameters, "sym: bool = True, **options")],
+            &[concat!("M: int, *, ", $parameters, "sym: bool|int = True, **options")],
             |cx, call| Window::of(call).and_then(|it| it.finish(cx, $shape)),
         )
         .key(concat!("windows_", $name))
