@@ -5,6 +5,7 @@ use std::f64::consts::TAU;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use num_complex::Complex;
+use num_traits::Zero;
 use realfft::RealFftPlanner;
 use rustfft::{FftDirection, FftNum, FftPlanner};
 
@@ -31,11 +32,6 @@ where
     let (given, wanted) = (row_len(input.layout), row_len(job.output.layout));
     let len = given.max(wanted);
     let rows = (wanted, len.ilog2() as usize + 1);
-    // Adding zero drops the sign of a zero, which tells only how the work was split.
-    let scaled = |value: F| value * scale + F::zero();
-    let scale_all = |bins: &mut [Complex<F>]| {
-        bins.iter_mut().for_each(|bin| *bin = Complex::new(scaled(bin.re), scaled(bin.im)))
-    };
     match transform {
         Transform::Forward | Transform::Inverse => {
             let direction = match transform {
@@ -52,7 +48,7 @@ where
                 if len > 1 {
                     plan.process_with_scratch(bins, &mut scratch);
                 }
-                scale_all(bins);
+                bins.iter_mut().for_each(|bin| *bin = bin.scale(scale));
                 Ok(())
             })
         }
@@ -70,7 +66,8 @@ where
                 } else {
                     plan.process_with_scratch(&mut samples, first, &mut scratch).expect(FITS);
                 }
-                scale_all(first);
+                // Adding zero drops the negative zeros that RealFFT's last step leaves.
+                first.iter_mut().for_each(|bin| *bin = bin.scale(scale) + Complex::zero());
                 for (bin, twin) in mirrored.iter_mut().rev().zip(&first[1..]) {
                     *bin = twin.conj();
                 }
@@ -96,7 +93,7 @@ where
                 } else {
                     plan.process_with_scratch(&mut bins, samples, &mut scratch).expect(FITS);
                 }
-                samples.iter_mut().for_each(|sample| *sample = scaled(*sample));
+                samples.iter_mut().for_each(|sample| *sample = *sample * scale);
                 Ok(())
             })
         }
