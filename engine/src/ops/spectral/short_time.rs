@@ -3,6 +3,7 @@
 use super::ones;
 use super::passes::Normalization;
 use crate::error::ensure;
+use crate::layout::shape::wrap_dim;
 use crate::op::Form::Function;
 use crate::op::term::Term;
 use crate::op::{Call, Cast, Op};
@@ -50,12 +51,16 @@ pub(super) static OPS: &[Op] = &[
     )
     .aten("istft")
     .help("The inverse of stft."),
-    Op::composite("overlap_add", &["input: Tensor, hop: int"], overlap_add)
-        .internal("istft")
-        .grad_fn("UnfoldBackwardBackward0")
-        .derivative(|d| {
-            d.grad().with(op!(unfold), args![1, d.layout.shape[2], d.call().value("hop")])
-        }),
+    Op::composite(
+        "unfold_backward",
+        &["input: Tensor, input_sizes: Size, dim: int, size: int, step: int"],
+        overlap_add,
+    )
+    .only_in_aten()
+    .forms(&[Function])
+    .grad_fn("UnfoldBackwardBackward0")
+    .derivative(|d| d.grad().with_all(op!(unfold), ["dim", "size", "step"].map(|it| d.arg(it))))
+    .aten("unfold_backward"),
 ];
 
 /// Where the squared windows add up to less than this, the signal cannot be recovered.
@@ -190,11 +195,15 @@ fn istft(cx: &mut Context, call: &Call) -> Result<Value> {
     check_full_width(call, input.dtype())?;
 
     let weights = framing.weights(input.dtype().to_real());
-    let signal = (inverted(&framing)? * &weights).and(op!(overlap_add), hop);
-    let squares = weights.squared().with(op!(expand), args![1, shape[rank - 1], len]);
-    let envelope = squares.and(op!(overlap_add), hop);
+    let weighted = (inverted(&framing)? * &weights).tensor(cx)?;
+    let (batch, count) = (weighted.shape()[0] as i64, shape[rank - 1] as i64);
+    let total = len + hop * (count - 1);
+    let added = |frames: Term, batch| {
+        frames.with(op!(unfold_backward), args![vec![batch, total], 1, len, hop])
+    };
+    let signal = added(Term::from(&weighted), batch);
+    let envelope = added(weights.squared().with(op!(expand), args![1, count, len]), 1);
 
-    let total = len + hop * (shape[rank - 1] as i64 - 1);
     let start = if call.get("center") { len / 2 } else { 0 };
     let end = match call.optional::<i64>("length") {
         Some(length) => start.saturating_add(length),
@@ -242,18 +251,25 @@ fn inverted(framing: &Framing) -> Result<Term> {
     Ok(half.with(op!(_fft_c2r), args![vec![2], scale, len]))
 }
 
-/// Adds up (batch, frames, samples), with each frame `hop` later than the one before.
+/// Adds each frame to the place from which `unfold` would have taken it.
 fn overlap_add(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (frames, hop) = (Term::from(call.input()), call.get::<i64>("hop") as usize);
-    let [batch, count, len] = call.input().shape()[..] else { unreachable!("istft gives 3 dims") };
-    let last_start = (count - 1) * hop;
-    let total = frames.with(op!(new_zeros), args![vec![batch, last_start + len]]);
+    let frames = Term::from(call.input());
+    let total = frames.with(op!(new_zeros), args![call.value("input_sizes")]);
+    let places = ["dim", "size", "step"].map(|name| Term::of(call.value(name)));
+    let (shape, rank) = (call.input().shape(), total.tensor(cx)?.rank());
+    let fits = rank > 0 && total.with_all(op!(unfold), places).tensor(cx)?.shape() == shape;
+    ensure!(fits, Unsupported, "unfold_backward of frames that unfold would not give");
+    if call.input().numel() == 0 {
+        return total.value(cx);
+    }
+    let (dim, hop) = (wrap_dim(call.get("dim"), rank)?, call.get::<i64>("step") as usize);
+    let (last_start, len) = ((shape[dim] - 1) * hop, shape[rank]);
     // Pieces of at most `hop` do not overlap. From the last one back, earlier frames come first.
     for start in (0..len).step_by(hop).rev() {
         let width = hop.min(len - start);
-        let reach = total.with(op!(narrow), args![1, start, last_start + width]);
-        let pieces = frames.with(op!(narrow), args![2, start, width]);
-        reach.with(op!(unfold), args![1, width, hop]).and(op!(add_), pieces).value(cx)?;
+        let reach = total.with(op!(narrow), args![dim, start, last_start + width]);
+        let pieces = frames.with(op!(narrow), args![rank, start, width]);
+        reach.with(op!(unfold), args![dim, width, hop]).and(op!(add_), pieces).value(cx)?;
     }
     total.value(cx)
 }
