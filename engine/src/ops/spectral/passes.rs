@@ -193,6 +193,10 @@ struct Strides(FourierStrides);
 
 impl Strides {
     fn of(call: &Call) -> Result<Self> {
+        // PyTorch's meta kernels answer as for CUDA.
+        if call.device.is_meta() {
+            return Ok(Self(FourierStrides::CuFft));
+        }
         call.rule(|rules| &rules.fourier_strides).map(Self)
     }
 
