@@ -4,7 +4,25 @@ import collections
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import torch
+
 from .module import Module
+
+
+def _position(index: Any, count: int) -> int:
+    if isinstance(index, slice):
+        raise TypeError("only one item can be named here")
+    return range(count)[index]
+
+
+def _entries(given: Any) -> list[Any]:
+    """The items of a mapping, or the pairs in a sequence."""
+    if isinstance(given, (dict, ModuleDict, torch.nn.ParameterDict)):
+        return list(given.items())
+    entries = list(given)
+    if any(len(entry) != 2 for entry in entries):
+        raise ValueError("each entry is a pair of a key and a value")
+    return [tuple(entry) for entry in entries]
 
 
 class _Listing(Module):
@@ -23,9 +41,24 @@ class _Listing(Module):
     def __delitem__(self, index: Any) -> None:
         kept = list(self)
         del kept[index]
+        self._renumber(kept)
+
+    def _renumber(self, modules: list[Module]) -> None:
         for name in list(self._modules):
             delattr(self, name)
-        self.extend(kept)
+        for module in modules:
+            self.add_module(str(len(self)), module)
+
+    def _insert(self, index: int, module: Module) -> None:
+        """Only numbered modules move up."""
+        for nth in range(len(self), index, -1):
+            self.add_module(str(nth), self._modules[str(nth - 1)])
+        self.add_module(str(index), module)
+
+    def pop(self, key: Any) -> Any:
+        taken = self[key]
+        del self[key]
+        return taken
 
     def __iadd__(self, modules: Iterable[Module]) -> Module:
         return self.extend(list(modules))
@@ -57,7 +90,19 @@ class Sequential(_Listing):
             return type(self)(collections.OrderedDict(list(self._modules.items())[index]))
         return super().__getitem__(index)
 
-    def __mul__(self, count: int) -> Module:
+    def __rmul__(self, count: int) -> Module:
+        return self * count
+
+    def __imul__(self, count: int) -> Module:
+        return self.extend(list(self * count)[len(self) :])
+
+    def insert(self, index: int, module: Module) -> Module:
+        if not isinstance(module, Module):
+            raise AssertionError(f"only a module can be inserted, not {type(module).__name__}")
+        self._insert(index if index == len(self) else _position(index, len(self)), module)
+        return self
+
+    def __mul__(self, count: int) -> Any:
         if count <= 0:
             raise ValueError(f"a sequence cannot be repeated {count} times")
         return Sequential(*list(self) * count)
@@ -80,6 +125,9 @@ class ModuleList(_Listing):
         found = super().__getitem__(index)
         return type(self)(found) if isinstance(index, slice) else found
 
+    def insert(self, index: int, module: Module) -> None:
+        self._insert(index, module)
+
     def _child_reprs(self) -> list[str]:
         """Neighbours that look alike share a line."""
         texts = [repr(module) for module in self]
@@ -96,8 +144,20 @@ class ModuleDict(Module):
     def __init__(self, modules: Any = None) -> None:
         """A dict whose modules count as children."""
         super().__init__()
-        for name, module in dict(modules or {}).items():
+        self.update([] if modules is None else modules)
+
+    def update(self, modules: Any) -> None:
+        for name, module in _entries(modules):
             self[name] = module
+
+    def pop(self, key: str) -> Module:
+        taken = self[key]
+        del self[key]
+        return taken
+
+    def clear(self) -> None:
+        for name in list(self):
+            del self[name]
 
     def __len__(self) -> int:
         return len(self._modules)

@@ -1,9 +1,8 @@
-"""`Linear` and `Embedding`."""
+"""`Linear` and its kin."""
 
 import math
 from typing import Any
 
-import _tsr
 import torch
 import torch.nn.functional as F
 
@@ -16,7 +15,7 @@ class _Weighted(Module):
 
     def _add_parameter(self, name: str, shape: Any, is_wanted: bool = True, **options: Any) -> None:
         parameter = torch.nn.Parameter(torch.empty(shape, **options)) if is_wanted else None
-        self.register_parameter(name, parameter)
+        self._enlist(self._parameters, name, parameter, torch.nn.Parameter)
 
     def reset_parameters(self) -> None:
         """Uniform within 1 / sqrt(fan-in). Without inputs, a convolution's bias stays unwritten."""
@@ -50,46 +49,38 @@ class Linear(_Weighted):
         return f"{self._options('in_features out_features')}, bias={self.bias is not None}"
 
 
-class Embedding(_Weighted):
+class Bilinear(_Weighted):
     def __init__(
         self,
-        num_embeddings: int,
-        embedding_dim: int,
-        padding_idx: int | None = None,
-        *,
+        in1_features: int,
+        in2_features: int,
+        out_features: int,
+        bias: bool = True,
         device: Any = None,
         dtype: Any = None,
-        **others: Any,
     ) -> None:
-        """A table of vectors, looked up by index."""
+        """input1 @ weight @ input2 + bias, with one matrix for each output."""
         super().__init__()
-        for name in others:
-            _tsr.unsupported(f"the argument `{name}` of nn.Embedding")
-        if padding_idx is not None and not -num_embeddings <= padding_idx < num_embeddings:
-            raise AssertionError(f"padding_idx {padding_idx} is not one of {num_embeddings} rows")
-        self.num_embeddings, self.embedding_dim = num_embeddings, embedding_dim
-        self.max_norm, self.norm_type, self.scale_grad_by_freq, self.sparse = (
-            None,
-            2.0,
-            False,
-            False,
-        )
-        self.padding_idx = None if padding_idx is None else padding_idx % num_embeddings
-        self._add_parameter("weight", (num_embeddings, embedding_dim), device=device, dtype=dtype)
+        self.in1_features, self.in2_features = in1_features, in2_features
+        self.out_features = out_features
+        shape = (out_features, in1_features, in2_features)
+        self._add_parameter("weight", shape, device=device, dtype=dtype)
+        self._add_parameter("bias", out_features, bias, device=device, dtype=dtype)
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
-        torch.nn.init.normal_(self.weight)
-        if self.padding_idx is not None:
-            self.weight.detach()[self.padding_idx] = 0
+        if self.in1_features <= 0:
+            raise ValueError("in1_features must be positive")
+        bound = 1 / math.sqrt(self.in1_features)
+        for parameter in self.parameters(recurse=False):
+            torch.nn.init.uniform_(parameter, -bound, bound)
 
-    def forward(self, input: torch.Tensor) -> torch.Tensor:
-        options = (self.max_norm, self.norm_type, self.scale_grad_by_freq, self.sparse)
-        return F.embedding(input, self.weight, self.padding_idx, *options)
+    def forward(self, input1: torch.Tensor, input2: torch.Tensor) -> torch.Tensor:
+        return F.bilinear(input1, input2, self.weight, self.bias)
 
     def extra_repr(self) -> str:
-        padding = "" if self.padding_idx is None else f", padding_idx={self.padding_idx}"
-        return f"{self.num_embeddings}, {self.embedding_dim}{padding}"
+        sizes = self._options("in1_features in2_features out_features")
+        return f"{sizes}, bias={self.bias is not None}"
 
 
 class PReLU(_Weighted):

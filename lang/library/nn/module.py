@@ -1,55 +1,17 @@
 """`nn.Module`."""
 
-import collections
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import _tsr
 import torch
 
-
-class _Hook:
-    def __init__(self, hooks: list["_Hook"], function: Callable[..., Any], prepend: bool) -> None:
-        self._hooks, self._function = hooks, function
-        hooks.insert(0 if prepend else len(hooks), self)
-
-    def remove(self) -> None:
-        self._hooks[:] = [hook for hook in self._hooks if hook is not self]
-
-
-class _LoadedKeys:
-    def __init__(self, missing: list[str], unexpected: list[str]) -> None:
-        self.missing_keys, self.unexpected_keys = missing, unexpected
-
-    def __iter__(self) -> Iterator[list[str]]:
-        return iter([self.missing_keys, self.unexpected_keys])
-
-    def __repr__(self) -> str:
-        if not self.missing_keys and not self.unexpected_keys:
-            return "<All keys matched successfully>"
-        fields = f"missing_keys={self.missing_keys}, unexpected_keys={self.unexpected_keys}"
-        return f"_IncompatibleKeys({fields})"
-
-
-_UNHEEDED = ["get_extra_state", "set_extra_state", "_save_to_state_dict", "_load_from_state_dict"]
-
-
-class _ParameterModule:
-    """`torch.nn.parameter`"""
-
-    Parameter = torch.nn.Parameter
-
-
-parameter = _ParameterModule()
+from .hooks import _HookedCall, _Hooks
+from .state import _State
 
 
 def _joined(prefix: str, name: str) -> str:
     return f"{prefix}.{name}" if prefix else name
-
-
-def _refuse(arguments: dict[str, Any]) -> None:
-    for name in arguments:
-        _tsr.unsupported(f"the argument `{name}`")
 
 
 def _present(named: Iterator[tuple[str, Any]], remove_duplicate: bool) -> Iterator[tuple[str, Any]]:
@@ -83,13 +45,9 @@ def _device_and_dtype(args: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[
     return device, dtype
 
 
-class Module:
+class Module(_Hooks, _State):
     """Every member is an ordinary attribute, and is also listed in the dict of its kind."""
 
-    _parameters: dict[str, Any]
-    _buffers: dict[str, Any]
-    _modules: dict[str, Any]
-    get_extra_state = set_extra_state = _save_to_state_dict = _load_from_state_dict = None
     call_super_init = False
 
     def __init__(self, *args: Any, **keywords: Any) -> None:
@@ -98,9 +56,8 @@ class Module:
             raise TypeError(f"{type(self).__name__}.__init__() takes no arguments")
         vars(self).update(_parameters={}, _buffers={}, _modules={})
         self.training = True
-        self._unsaved: set[str] = set()
-        self._before: list[_Hook] = []
-        self._after: list[_Hook] = []
+        self._start_hooks()
+        self._start_state()
         if self.call_super_init:
             super().__init__(*args, **keywords)
 
@@ -123,9 +80,12 @@ class Module:
         is_member = any(name in members for members in registries)
         for members in (*map(vars, self._sharers() if is_member else [self]), *registries):
             members.pop(name, None)
-        self._unsaved.discard(name)
+        self._non_persistent_buffers_set.discard(name)
 
-    def _enlist(self, members: dict[str, Any], name: str, value: Any, kind: type) -> None:
+    def __dir__(self) -> list[str]:
+        return [name for name in super().__dir__() if not name[0].isdigit()]
+
+    def _enlist(self, members: dict[str, Any], name: str, value: Any, kind: Any) -> None:
         if value is not None and not isinstance(value, kind):
             raise TypeError(f"`{name}` must be a {kind.__name__} or None")
         if "." in name or not name:
@@ -134,7 +94,7 @@ class Module:
             if others is not members:
                 others.pop(name, None)
         if members is not self._buffers:
-            self._unsaved.discard(name)
+            self._non_persistent_buffers_set.discard(name)
         members[name] = value
         for module in self._sharers():
             vars(module)[name] = value
@@ -149,8 +109,10 @@ class Module:
         vars(twin).update(vars(self))
         return twin
 
-    def _register(self, members: dict[str, Any], name: str, value: Any, kind: type) -> None:
-        if name not in members and (name in vars(self) or hasattr(Module, name)):
+    def _register(self, members: dict[str, Any], name: str, value: Any, kind: Any) -> None:
+        if not isinstance(name, str):
+            raise TypeError(f"a name is a str, not {type(name).__name__}")
+        if name not in members and (name in vars(self) or hasattr(type(self), name)):
             raise KeyError(f"there is an attribute `{name}` already")
         self._enlist(members, name, value, kind)
 
@@ -159,35 +121,53 @@ class Module:
 
     def register_buffer(self, name: str, tensor: Any, persistent: bool = True) -> None:
         self._register(self._buffers, name, tensor, torch.Tensor)
-        self._unsaved.discard(name) if persistent else self._unsaved.add(name)
+        unsaved = self._non_persistent_buffers_set
+        unsaved.discard(name) if persistent else unsaved.add(name)
 
     def add_module(self, name: str, module: "Module | None") -> None:
         self._register(self._modules, name, module, Module)
 
-    def register_forward_pre_hook(
-        self, hook: Callable[..., Any], *, prepend: bool = False, **others: Any
-    ) -> _Hook:
-        _refuse(others)
-        return _Hook(self._before, hook, prepend)
+    def register_module(self, name: str, module: "Module | None") -> None:
+        self.add_module(name, module)
 
-    def register_forward_hook(
-        self, hook: Callable[..., Any], *, prepend: bool = False, **others: Any
-    ) -> _Hook:
-        _refuse(others)
-        return _Hook(self._after, hook, prepend)
+    def _member_at(self, path: str, kind: str) -> Any:
+        parent, _, name = path.rpartition(".")
+        members = vars(self.get_submodule(parent))[kind]
+        if name not in members or (members[name] is None and kind != "_buffers"):
+            raise AttributeError(f"`{path}` is not among the {kind[1:]} of {type(self).__name__}")
+        return members[name]
+
+    def get_submodule(self, target: str) -> "Module":
+        return self._member_at(target, "_modules") if target else self
+
+    def get_parameter(self, target: str) -> torch.nn.Parameter:
+        return self._member_at(target, "_parameters")
+
+    def get_buffer(self, target: str) -> torch.Tensor:
+        return self._member_at(target, "_buffers")
+
+    def set_submodule(self, target: str, module: "Module", strict: bool = False) -> None:
+        if not target or not isinstance(module, Module):
+            raise ValueError("give the path of a submodule, and a module")
+        path, _, name = target.rpartition(".")
+        parent = self.get_submodule(path)
+        if strict or name in vars(parent):
+            parent.get_submodule(name)
+        setattr(parent, name, module)
 
     def forward(self, *args: Any, **keywords: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} has no forward()")
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
-        for hook in self._before[:]:
-            if (changed := hook._function(self, args)) is not None:
-                args = changed if isinstance(changed, tuple) else (changed,)
-        result = self.forward(*args, **keywords)
-        for hook in self._after[:]:
-            if (changed := hook._function(self, args, result)) is not None:
-                result = changed
-        return result
+        hooks = self._forward_pre_hooks or self._forward_hooks
+        if (
+            hooks
+            or self._backward_pre_hooks
+            or self._backward_hooks
+            or "module hooks" in _tsr.state
+        ):
+            return _HookedCall(self, args, keywords).run()
+        return self.forward(*args, **keywords)
 
     def _walk(self, prefix: str) -> Iterator[tuple[str, "Module"]]:
         yield prefix, self
@@ -238,61 +218,6 @@ class Module:
     def buffers(self, recurse: bool = True) -> Iterator[torch.Tensor]:
         return (buffer for _, buffer in self.named_buffers("", recurse))
 
-    def _check_plain_state(self) -> None:
-        for name in _UNHEEDED:
-            if getattr(self, name) is not None:
-                _tsr.unsupported(f"modules that define `{name}`")
-
-    def state_dict(
-        self, *, destination: Any = None, prefix: str = "", keep_vars: bool = False
-    ) -> dict[str, torch.Tensor]:
-        self._check_plain_state()
-        state = collections.OrderedDict() if destination is None else destination
-        for name, tensor in (self._parameters | self._buffers).items():
-            if tensor is not None and name not in self._unsaved:
-                state[prefix + name] = tensor if keep_vars else tensor.detach()
-        for name, child in self._modules.items():
-            if child is not None:
-                child.state_dict(destination=state, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
-        return state
-
-    def _own_state(self) -> dict[str, torch.Tensor]:
-        """What can be loaded, whatever an override of state_dict says."""
-        for module in self.modules():
-            module._check_plain_state()
-        return {
-            _joined(path, name): tensor.detach()
-            for path, owner in self._walk("")
-            for name, tensor in (owner._parameters | owner._buffers).items()
-            if tensor is not None and name not in owner._unsaved
-        }
-
-    def load_state_dict(
-        self, state_dict: dict[str, Any], strict: bool = True, assign: bool = False
-    ) -> _LoadedKeys:
-        if not hasattr(state_dict, "items"):
-            raise TypeError(f"a state is a dict, not {type(state_dict).__name__}")
-        if assign:
-            _tsr.unsupported("the argument `assign`")
-        own = self._own_state()
-        missing = [name for name in own if name not in state_dict]
-        if type(state_dict) is dict:
-            # It has no versions, and so counts as older than these counters.
-            missing = [name for name in missing if not name.endswith("num_batches_tracked")]
-        keys = _LoadedKeys(missing, [name for name in state_dict if name not in own])
-        problems = [repr(keys)] if strict and any(keys) else []
-        for name, tensor in own.items():
-            given = state_dict.get(name, tensor)
-            if not isinstance(given, torch.Tensor):
-                problems.append(f"{name} must be a tensor, not {type(given).__name__}")
-            elif given.shape != tensor.shape:
-                problems.append(f"{name} has shape {tuple(given.shape)}, not {tuple(tensor.shape)}")
-            elif given is not tensor:
-                tensor.copy_(given.detach())
-        if problems:
-            raise RuntimeError(f"cannot load this state: {'; '.join(problems)}")
-        return keys
-
     def apply(self, fn: Callable[..., Any]) -> "Module":
         for child in self.children():
             child.apply(fn)
@@ -329,19 +254,44 @@ class Module:
             order = memory_format if tensor.dim() in (4, 5) else None
             return tensor.to(device, dtype if is_inexact else None, memory_format=order)
 
-        for module in self.modules():
-            for parameter in module.parameters(recurse=False):
-                parameter.data = converted(parameter.detach())
-                if parameter.grad is not None:
-                    parameter.grad.data = converted(parameter.grad.detach())
-            for name, buffer in list(module.named_buffers(recurse=False)):
-                setattr(module, name, converted(buffer))
+        return self._apply(converted)
+
+    def _apply(self, fn: Callable[..., Any], recurse: bool = True) -> "Module":
+        for child in self.children() if recurse else []:
+            child._apply(fn)
+        for name, parameter in list(self._parameters.items()):
+            if parameter is not None:
+                self._convert(name, parameter, fn)
+        for name, buffer in list(self._buffers.items()):
+            if buffer is not None:
+                self._enlist(self._buffers, name, fn(buffer), torch.Tensor)
         return self
 
+    def _convert(self, name: str, parameter: Any, fn: Callable[..., Any]) -> None:
+        """A parameter stays the same object, unless it gains or loses its data."""
+        with torch.no_grad():
+            data, grad = fn(parameter), None if parameter.grad is None else fn(parameter.grad)
+        if (data.device.type == "meta") != (parameter.device.type == "meta"):
+            parameter = torch.nn.Parameter(data, parameter.requires_grad)
+            parameter.grad = grad
+            self._enlist(self._parameters, name, parameter, torch.nn.Parameter)
+            return
+        if data is not parameter:
+            parameter.data = data
+        if grad is not parameter.grad:
+            parameter.grad.data = grad
+
+    def to_empty(self, *, device: Any, recurse: bool = True) -> "Module":
+        """Moves it without its values, so that every tensor is unwritten."""
+        return self._apply(lambda tensor: torch.empty_like(tensor, device=device), recurse)
+
     def _cast(self, dtype: torch.dtype) -> "Module":
-        if any(tensor.is_complex() for tensor in [*self.parameters(), *self.buffers()]):
-            _tsr.unsupported("this cast of a module with complex tensors")
-        return self.to(dtype)
+        return self._apply(
+            lambda tensor: tensor.to(dtype) if tensor.is_floating_point() else tensor
+        )
+
+    def type(self, dst_type: Any) -> "Module":
+        return self._apply(lambda tensor: tensor.type(dst_type))
 
     def cpu(self) -> "Module":
         return self.to("cpu")
@@ -367,12 +317,20 @@ class Module:
     def _options(self, names: str) -> str:
         return ", ".join(f"{name}={getattr(self, name)}" for name in names.split())
 
+    def _unusual(self, **usual: Any) -> list[str]:
+        return [
+            self._options(name) for name, value in usual.items() if getattr(self, name) != value
+        ]
+
+    def _get_name(self) -> str:
+        return type(self).__name__
+
     def _child_reprs(self) -> list[str]:
         return [f"({name}): {child!r}" for name, child in self._modules.items()]
 
     def __repr__(self) -> str:
         own, children = self.extra_repr().splitlines(), self._child_reprs()
         if len(own) <= 1 and not children:
-            return f"{type(self).__name__}({''.join(own)})"
+            return f"{self._get_name()}({''.join(own)})"
         body = "\n".join(own + children).replace("\n", "\n  ")
-        return f"{type(self).__name__}(\n  {body}\n)"
+        return f"{self._get_name()}(\n  {body}\n)"

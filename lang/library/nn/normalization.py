@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 
 from .linear import _Weighted
+from .stateless import _Applying
 
 
 class _Norm(_Weighted):
@@ -102,7 +103,8 @@ class GroupNorm(_Norm):
 
 
 class _BatchNorm(_Norm):
-    _ranks: tuple[int, ...]
+    _ranks: Any
+    _version = 2
     running_mean: Any
     running_var: Any
     num_batches_tracked: Any
@@ -142,6 +144,17 @@ class _BatchNorm(_Norm):
     def reset_parameters(self) -> None:
         self.reset_running_stats()
         super().reset_parameters()
+
+    def _saved_version(self) -> int:
+        return 2
+
+    def _load_from_state_dict(
+        self, state_dict: Any, prefix: str, local_metadata: Any, *args: Any, **keywords: Any
+    ) -> None:
+        # A state without versions counts as older than this counter.
+        if "version" not in local_metadata and self.num_batches_tracked is not None:
+            state_dict.setdefault(f"{prefix}num_batches_tracked", self.num_batches_tracked)
+        super()._load_from_state_dict(state_dict, prefix, local_metadata, *args, **keywords)
 
     def _check(self, input: torch.Tensor) -> None:
         if input.dim() not in self._ranks:
@@ -209,6 +222,29 @@ class BatchNorm3d(_BatchNorm):
     _ranks = (5,)
 
 
+class SyncBatchNorm(_BatchNorm):
+    _ranks = range(2, 65)
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        process_group: Any = None,
+        device: Any = None,
+        dtype: Any = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        """With one process, it is a batch norm for any number of dims."""
+        super().__init__(
+            num_features, eps, momentum, affine, track_running_stats, device, dtype, bias=bias
+        )
+        self.process_group = process_group
+
+
 class InstanceNorm1d(_InstanceNorm):
     _ranks = (2, 3)
 
@@ -219,3 +255,14 @@ class InstanceNorm2d(_InstanceNorm):
 
 class InstanceNorm3d(_InstanceNorm):
     _ranks = (4, 5)
+
+
+class LocalResponseNorm(_Applying):
+    _function = "local_response_norm"
+
+    def __init__(self, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> None:
+        """Divides by a power of the mean square of the nearest channels."""
+        super().__init__(size=size, alpha=alpha, beta=beta, k=k)
+
+    def extra_repr(self) -> str:
+        return f"{vars(self)['size']}, {self._options('alpha beta k')}"

@@ -1,8 +1,7 @@
 """Layers that only remember the arguments of a function of `F`."""
 
-from typing import Any, ClassVar
+from typing import Any
 
-import _tsr
 import torch
 import torch.nn.functional as F
 
@@ -140,6 +139,54 @@ class Hardtanh(_Applying):
         super().__init__(min_val=min_val, max_val=max_val, inplace=inplace)
 
 
+class Tanhshrink(_Applying):
+    _function = "tanhshrink"
+
+
+class CELU(_Applying):
+    _function = "celu"
+
+    def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
+        super().__init__(alpha=alpha, inplace=inplace)
+
+
+class Threshold(_Applying):
+    _function = "threshold"
+
+    def __init__(self, threshold: float, value: float, inplace: bool = False) -> None:
+        super().__init__(threshold=threshold, value=value, inplace=inplace)
+
+
+class RReLU(_Applying):
+    _function = "rrelu"
+
+    def __init__(self, lower: float = 1 / 8, upper: float = 1 / 3, inplace: bool = False) -> None:
+        super().__init__(lower=lower, upper=upper, inplace=inplace)
+
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        return self._apply_to(input, training=self.training)
+
+
+class Hardshrink(_Applying):
+    _function = "hardshrink"
+
+    def __init__(self, lambd: float = 0.5) -> None:
+        super().__init__(lambd=lambd)
+
+    def extra_repr(self) -> str:
+        return str(vars(self)["lambd"])
+
+
+class Softshrink(_Applying):
+    _function = "softshrink"
+
+    def __init__(self, lambd: float = 0.5) -> None:
+        super().__init__(lambd=lambd)
+
+    def extra_repr(self) -> str:
+        return str(vars(self)["lambd"])
+
+
 class GELU(_Applying):
     _function = "gelu"
 
@@ -176,6 +223,27 @@ class LogSoftmax(_Applying):
 
     def __init__(self, dim: int | None = None) -> None:
         super().__init__(dim=dim)
+
+
+class Softmin(_Applying):
+    _function = "softmin"
+
+    def __init__(self, dim: int | None = None) -> None:
+        super().__init__(dim=dim)
+
+
+class Softmax2d(Module):
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        if input.dim() not in (3, 4):
+            raise ValueError(f"Softmax2d does not take a tensor of {input.dim()} dims")
+        return F.softmax(input, -3)
+
+
+class ChannelShuffle(_Applying):
+    _function = "channel_shuffle"
+
+    def __init__(self, groups: int) -> None:
+        super().__init__(groups=groups)
 
 
 class PixelShuffle(_Applying):
@@ -249,6 +317,14 @@ class Dropout3d(_Dropout):
     _function = "dropout3d"
 
 
+class AlphaDropout(_Dropout):
+    _function = "alpha_dropout"
+
+
+class FeatureAlphaDropout(_Dropout):
+    _function = "feature_alpha_dropout"
+
+
 class Upsample(_Applying):
     _function = "interpolate"
 
@@ -276,69 +352,33 @@ class Upsample(_Applying):
         return f"{self._options(asked)}, mode={vars(self)['mode']!r}"
 
 
-class _Loss(_Applying):
-    """Only a weight is taken by position, since PyTorch has deprecated options after it."""
+class UpsamplingNearest2d(Upsample):
+    def __init__(self, size: Any = None, scale_factor: Any = None) -> None:
+        super().__init__(size, scale_factor)
 
+
+class UpsamplingBilinear2d(Upsample):
+    def __init__(self, size: Any = None, scale_factor: Any = None) -> None:
+        super().__init__(size, scale_factor, "bilinear", True)
+
+
+class CosineSimilarity(_Applying):
+    _function = "cosine_similarity"
     _shown = ""
-    _defaults: ClassVar[dict[str, Any]] = {}
 
-    def __init__(self, *args: Any, reduction: str = "mean", **options: Any) -> None:
-        if len(args) == 1 and "weight" in self._defaults:
-            options["weight"] = args[0]
-        elif args:
-            _tsr.unsupported("the arguments of a loss by position")
-        options = self._defaults | options
-        super().__init__(reduction=reduction, **options)
-        for name in ["weight", "pos_weight"]:
-            if name in options:
-                self._enlist(self._buffers, name, options[name], torch.Tensor)
+    def __init__(self, dim: int = 1, eps: float = 1e-8) -> None:
+        super().__init__(dim=dim, eps=eps)
 
-    def forward(self, input: torch.Tensor, target: torch.Tensor) -> Any:  # type: ignore[override]
-        return self._apply_to(input, target)
+    def forward(self, x1: torch.Tensor, x2: torch.Tensor) -> Any:  # type: ignore[override]
+        return self._apply_to(x1, x2)
 
 
-class MSELoss(_Loss):
-    _function = "mse_loss"
+class PairwiseDistance(_Applying):
+    _function = "pairwise_distance"
+    _shown = ""
 
+    def __init__(self, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False) -> None:
+        super().__init__(p=p, eps=eps, keepdim=keepdim)
 
-class L1Loss(_Loss):
-    _function = "l1_loss"
-
-
-class SmoothL1Loss(_Loss):
-    _function = "smooth_l1_loss"
-    _defaults: ClassVar = {"beta": 1.0}
-
-
-class HuberLoss(_Loss):
-    _function = "huber_loss"
-    _defaults: ClassVar = {"delta": 1.0}
-
-
-class SoftMarginLoss(_Loss):
-    _function = "soft_margin_loss"
-
-
-class KLDivLoss(_Loss):
-    _function = "kl_div"
-    _defaults: ClassVar = {"log_target": False}
-
-
-class NLLLoss(_Loss):
-    _function = "nll_loss"
-    _defaults: ClassVar = {"weight": None, "ignore_index": -100}
-
-
-class CrossEntropyLoss(_Loss):
-    _function = "cross_entropy"
-    _defaults: ClassVar = {"weight": None, "ignore_index": -100, "label_smoothing": 0.0}
-
-
-class BCELoss(_Loss):
-    _function = "binary_cross_entropy"
-    _defaults: ClassVar = {"weight": None}
-
-
-class BCEWithLogitsLoss(_Loss):
-    _function = "binary_cross_entropy_with_logits"
-    _defaults: ClassVar = {"weight": None, "pos_weight": None}
+    def forward(self, x1: torch.Tensor, x2: torch.Tensor) -> Any:  # type: ignore[override]
+        return self._apply_to(x1, x2)

@@ -117,6 +117,90 @@ class AdaptiveMaxPool3d(_AdaptiveMaxPool):
     _function = "adaptive_max_pool3d"
 
 
+class _LPPool(_Applying):
+    def __init__(
+        self, norm_type: float, kernel_size: Any, stride: Any = None, ceil_mode: bool = False
+    ) -> None:
+        if norm_type == 0:
+            raise ValueError("norm_type must not be 0")
+        super().__init__(
+            norm_type=norm_type, kernel_size=kernel_size, stride=stride, ceil_mode=ceil_mode
+        )
+
+
+class LPPool1d(_LPPool):
+    _function = "lp_pool1d"
+
+
+class LPPool2d(_LPPool):
+    _function = "lp_pool2d"
+
+
+class LPPool3d(_LPPool):
+    _function = "lp_pool3d"
+
+
+class _FractionalMaxPool(_Applying):
+    _rank: int
+    _shown = ""
+
+    def __init__(
+        self,
+        kernel_size: Any,
+        output_size: Any = None,
+        output_ratio: Any = None,
+        return_indices: bool = False,
+        _random_samples: Any = None,
+    ) -> None:
+        if (output_size is None) == (output_ratio is None):
+            raise ValueError("give either output_size or output_ratio")
+        ratios = None if output_ratio is None else _per_dim(output_ratio, self._rank)
+        if not all(0 < ratio < 1 for ratio in ratios or []):
+            raise ValueError(f"a ratio is between 0 and 1, unlike {output_ratio}")
+        super().__init__(
+            kernel_size=_per_dim(kernel_size, self._rank),
+            output_size=None if output_size is None else _per_dim(output_size, self._rank),
+            output_ratio=ratios,
+            return_indices=return_indices,
+            _random_samples=_random_samples,
+        )
+        self._enlist(self._buffers, "_random_samples", _random_samples, torch.Tensor)
+
+
+class FractionalMaxPool2d(_FractionalMaxPool):
+    _rank, _function = 2, "fractional_max_pool2d"
+
+
+class FractionalMaxPool3d(_FractionalMaxPool):
+    _rank, _function = 3, "fractional_max_pool3d"
+
+
+class _MaxUnpool(_Applying):
+    _rank: int
+
+    def __init__(self, kernel_size: Any, stride: Any = None, padding: Any = 0) -> None:
+        super().__init__(
+            kernel_size=_per_dim(kernel_size, self._rank),
+            stride=_per_dim(kernel_size if stride is None else stride, self._rank),
+            padding=_per_dim(padding, self._rank),
+        )
+
+    def forward(self, input: Any, indices: Any, output_size: Any = None) -> Any:  # type: ignore[override]
+        return self._apply_to(input, indices, output_size=output_size)
+
+
+class MaxUnpool1d(_MaxUnpool):
+    _rank, _function = 1, "max_unpool1d"
+
+
+class MaxUnpool2d(_MaxUnpool):
+    _rank, _function = 2, "max_unpool2d"
+
+
+class MaxUnpool3d(_MaxUnpool):
+    _rank, _function = 3, "max_unpool3d"
+
+
 class _Pad(Module):
     _rank: int
     _mode = "constant"

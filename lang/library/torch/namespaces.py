@@ -1,4 +1,4 @@
-"""`torch.ops`, `torch.backends` and `torch.amp`."""
+"""`torch.ops` and `torch.backends`."""
 
 from typing import Any
 
@@ -7,7 +7,6 @@ import torch
 import tsr
 
 from .aten import _Aten
-from .modes import autocast
 
 
 class _Namespace:
@@ -48,7 +47,6 @@ class _Flags(_Namespace):
 _REDUCTIONS = {f"allow_{kind}_reduced_precision_reduction": True for kind in ["fp16", "bf16"]}
 
 ops = _Namespace("torch.ops", aten=_Aten())
-amp = _Namespace("torch.amp", autocast=autocast)
 backends = _Namespace(
     "torch.backends",
     cuda=_Namespace(

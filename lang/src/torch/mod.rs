@@ -5,12 +5,14 @@ mod cuda;
 mod functions;
 mod generator;
 mod mps;
+mod nn;
 mod storage;
 mod testing;
 
 use std::sync::LazyLock;
 
 pub(crate) use classes::{CONSTRUCTORS, SIZE_METHODS, TENSOR_METHODS};
+pub(crate) use nn::{FUNCTIONAL, NN};
 pub(crate) use storage::prepare_set;
 use tsr_engine::{DType, MemoryFormat, Namespace};
 
@@ -30,44 +32,10 @@ pub(crate) static TORCH: Module = Module {
     ..Module::of_ops(Namespace::TORCH)
 };
 
-pub(crate) static FUNCTIONAL: Module = Module::of_ops(Namespace::FUNCTIONAL);
-
 /// The methods of tensors that are written in the language.
 pub(crate) static TENSOR: Module = Module {
     source: &[include_str!("../../library/torch/tensor.py")],
     ..Module::new("torch.Tensor", "")
-};
-
-pub(crate) static NN: Module = Module {
-    values: |_| {
-        vec![
-            ("functional", Value::Module(&FUNCTIONAL)),
-            ("init", Value::Module(&INIT)),
-            ("utils", Value::Module(&NN_UTILS)),
-            ("Parameter", Value::Class("torch.nn.Parameter")),
-        ]
-    },
-    source: &[
-        include_str!("../../library/nn/module.py"),
-        include_str!("../../library/nn/containers.py"),
-        include_str!("../../library/nn/linear.py"),
-        include_str!("../../library/nn/convolution.py"),
-        include_str!("../../library/nn/normalization.py"),
-        include_str!("../../library/nn/stateless.py"),
-        include_str!("../../library/nn/windows.py"),
-        include_str!("../../library/nn/attention.py"),
-    ],
-    ..Module::new("torch.nn", "Layers.")
-};
-
-static INIT: Module = Module {
-    source: &[include_str!("../../library/nn/init.py")],
-    ..Module::new("torch.nn.init", "Functions that initialize parameters.")
-};
-
-static NN_UTILS: Module = Module {
-    source: &[include_str!("../../library/nn/utils.py")],
-    ..Module::new("torch.nn.utils", "Functions that clip gradients.")
 };
 
 static AUTOGRAD: Module = Module {
@@ -77,6 +45,11 @@ static AUTOGRAD: Module = Module {
         include_str!("../../library/autograd/gradcheck.py"),
     ],
     ..Module::new("torch.autograd", "Gradients.")
+};
+
+static AMP: Module = Module {
+    source: &[include_str!("../../library/torch/amp.py")],
+    ..Module::new("torch.amp", "Training in mixed precision.")
 };
 
 static OPTIM: Module = Module {
@@ -117,8 +90,15 @@ fn again(this: &Interpreter, names: &[&'static str]) -> Vec<(&'static str, Value
 }
 
 static UTILS: Module = Module {
-    values: |_| vec![("deterministic", Value::Module(&DETERMINISTIC))],
+    values: |_| {
+        vec![("deterministic", Value::Module(&DETERMINISTIC)), ("hooks", Value::Module(&HOOKS))]
+    },
     ..Module::new("torch.utils", "Utilities.")
+};
+
+static HOOKS: Module = Module {
+    source: &[include_str!("../../library/torch/hooks.py")],
+    ..Module::new("torch.utils.hooks", "The handles of hooks.")
 };
 
 static DETERMINISTIC: Module = Module {
@@ -154,6 +134,7 @@ fn values(_: &Interpreter) -> Vec<(&'static str, Value)> {
     values.extend([
         ("nn", Value::Module(&NN)),
         ("autograd", Value::Module(&AUTOGRAD)),
+        ("amp", Value::Module(&AMP)),
         ("optim", Value::Module(&OPTIM)),
         ("signal", Value::Module(&SIGNAL)),
         ("cuda", Value::Module(&cuda::CUDA)),

@@ -53,6 +53,18 @@ pub(super) static OPS: &[Op] = &[
     .autocast(Cast::Float32)
     .aten("cdist")
     .help("The distance from each row of x1 to each of x2. Above 25 rows, p=2 uses a product."),
+    Op::composite("pdist", &["input: Tensor, p: float = 2"], pdist)
+        .forms(&[Function])
+        .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
+        .dtypes(DTypes::FLOATS)
+        .grad_fn("PdistBackward0")
+        .saves(|call, _| match call.input().layout().is_contiguous() {
+            true => &["input", "result"],
+            false => &["result"],
+        })
+        .autocast_cuda(Cast::Float32)
+        .aten("pdist _pdist_forward")
+        .help("The distance between each two rows: the first to all later ones, and so on."),
 ];
 
 fn normalize(cx: &mut Context, call: &Call) -> Result<Value> {
@@ -125,6 +137,28 @@ fn cdist(cx: &mut Context, call: &Call) -> Result<Value> {
     };
     let layout = Layout::contiguous(&distances.tensor(cx)?.shape());
     distances.finish(cx, call, dtype, layout)
+}
+
+fn pdist(cx: &mut Context, call: &Call) -> Result<Value> {
+    let (dtype, p) = (call.input().dtype(), call.get::<f64>("p"));
+    let [rows, width] = call.input().shape()[..] else { bail!(Runtime, "pdist takes a matrix") };
+    ensure!(dtype.is_float(), Runtime, "pdist takes floats, not {dtype}");
+    ensure!(p >= 0.0, Runtime, "p must not be negative");
+    let is_trivial = rows < 2 || width == 0;
+    ensure!(is_trivial || !dtype.is_half(), NotImplemented, "pdist does not take {dtype}");
+    let pairs = cx.invoke_tensor(op!(triu_indices), args![rows, rows, 1; device = call.device])?;
+    let [first, second] = [0, 1].map(|side| {
+        let numbers = Term::of(&pairs).with(op!(select), args![0, side]);
+        Term::of(call.input()).with_all(op!(index_select), [Term::of(0), numbers])
+    });
+    let gaps = first - second;
+    let distances = if p == 0.0 {
+        // A count of the gaps, whose gradient is zero and not missing.
+        gaps.then(op!(abs)).then(op!(ceil)).and(op!(clamp_max), 1.0).with(op!(sum), args![-1])
+    } else {
+        gaps.with(op!(norm), args![if width == 0 { 1.0 } else { p }, -1])
+    };
+    distances.finish(cx, call, dtype, Layout::contiguous(&pairs.shape()[1..]))
 }
 
 /// `|a|² - 2ab + |b|²` as one matrix product, which cancels for points that are close.

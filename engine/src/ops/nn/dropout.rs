@@ -25,12 +25,25 @@ const fn of_channels(name: &'static str, run: fn(&mut Context, &Call) -> Result<
         .help("dropout of whole channels.")
 }
 
+const fn alpha(name: &'static str, run: fn(&mut Context, &Call) -> Result<Value>) -> Op {
+    of_channels(name, run)
+        .overloads(&[
+            "input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False",
+        ])
+        .help(
+            "dropout to SELU's lower limit, scaled and shifted to keep the mean and the variance.",
+        )
+}
+
 pub(super) static OPS: &[Op] = &[
     DROPOUT.key("functional_dropout"),
     DROPOUT
         .namespaces(&[Namespace::TORCH])
         .overloads(&["input: Tensor, p: float, train: bool"])
         .aten("dropout"),
+    alpha("alpha_dropout", |cx, call| alpha_dropout(cx, call, None)),
+    alpha("feature_alpha_dropout", |cx, call| alpha_dropout(cx, call, Some(2)))
+        .help("alpha_dropout of whole channels."),
     of_channels("dropout1d", |cx, call| {
         let rank = call.input().rank();
         ensure!(matches!(rank, 2 | 3), Runtime, "dropout1d takes (N, C, L) or (C, L)");
@@ -64,16 +77,7 @@ fn dropout(cx: &mut Context, call: &Call, drawn_dims: Option<usize>) -> Result<V
     call.follow_cpu_format();
     call.follow_cpu_grad_fn();
     let values = Term::of(input);
-    let real = input.dtype().to_real();
-    let blank = match drawn_dims {
-        None => values.with(op!(zeros_like), args![; dtype = real]),
-        Some(count) => {
-            let mut shape = input.shape();
-            ensure!(count <= shape.len(), Runtime, "the input has no dim of channels");
-            shape[count..].fill(1);
-            values.with(op!(new_zeros), args![shape; dtype = real])
-        }
-    };
+    let blank = blank(call, drawn_dims)?;
     let factors = match p {
         1.0 => values.with(op!(new_zeros), args![Vec::<i64>::new()]),
         _ => blank.and(op!(bernoulli_), 1.0 - p).and(op!(div_), 1.0 - p),
@@ -84,4 +88,31 @@ fn dropout(cx: &mut Context, call: &Call, drawn_dims: Option<usize>) -> Result<V
         result.rename_grad_fn("SqueezeBackward1");
     }
     Ok(result.into())
+}
+
+/// Zeros, one for each draw.
+fn blank(call: &Call, drawn_dims: Option<usize>) -> Result<Term> {
+    let (values, real) = (Term::of(call.input()), call.input().dtype().to_real());
+    let Some(count) = drawn_dims else {
+        return Ok(values.with(op!(zeros_like), args![; dtype = real]));
+    };
+    let mut shape = call.input().shape();
+    ensure!(count <= shape.len(), Runtime, "the input has no dim of channels");
+    shape[count..].fill(1);
+    Ok(values.with(op!(new_zeros), args![shape; dtype = real]))
+}
+
+fn alpha_dropout(cx: &mut Context, call: &Call, drawn_dims: Option<usize>) -> Result<Value> {
+    /// How far below 0 SELU ends.
+    const DEPTH: f64 = 1.7580993408473766;
+    let p: f64 = call.get("p");
+    if drops_nothing(call) || !(0.0..1.0).contains(&p) {
+        return dropout(cx, call, None);
+    }
+    call.follow_cpu_format();
+    let scale = 1.0 / ((DEPTH * DEPTH * p + 1.0) * (1.0 - p)).sqrt();
+    let kept = blank(call, drawn_dims)?.and(op!(bernoulli_), 1.0 - p);
+    let shifts = (&kept - 1_i64).and(op!(mul_), DEPTH * scale) + DEPTH * scale * p;
+    let multiply = if call.get("inplace") { op!(mul_) } else { op!(mul) };
+    Term::of(call.input()).and(multiply, kept * scale).and(op!(add_), shifts).value(cx)
 }

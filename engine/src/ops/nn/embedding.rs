@@ -18,6 +18,7 @@ pub(super) static OPS: &[Op] = &[
     .forms(&[Function])
     .namespaces(&[Namespace::FUNCTIONAL])
     .grad_fn("EmbeddingBackward0")
+    .refuses_complex_gradients()
     .derivative(|d| {
         let rows = d.layout.shape[0].max(1) as i64;
         indexing::embedding(
@@ -36,6 +37,7 @@ pub(super) static OPS: &[Op] = &[
     )
     .forms(&[Function])
     .grad_fn("EmbeddingBackward0")
+    .refuses_complex_gradients()
     .derivative(|d| indexing::embedding(d, "indices", d.call().optional("padding_idx")))
     .aten("embedding")
     .help("The rows of weight that indices names."),
@@ -60,22 +62,28 @@ fn look_up(cx: &mut Context, call: &Call, indices: &Tensor) -> Result<Value> {
     check_index_dtype(indices)?;
     let listed = cx.invoke_tensor(op!(flatten), args![indices])?;
     if let Some(limit) = call.optional("max_norm") {
-        shrink_rows(cx, call, &listed, limit)?;
+        shrink_rows(cx, call, weight, &listed, limit)?;
     }
     let shape = [&indices.shape()[..], &weight.shape()[1..]].concat();
     let rows = Term::of(weight).with(op!(index_select), args![0, listed]).reshape(&shape);
     rows.finish(cx, call, weight.dtype(), Layout::contiguous(&shape))
 }
 
-fn shrink_rows(cx: &mut Context, call: &Call, listed: &Tensor, limit: f64) -> Result<()> {
-    let dtype = call.get::<&Tensor>("weight").dtype();
+pub(super) fn shrink_rows(
+    cx: &mut Context,
+    call: &Call,
+    weight: &Tensor,
+    listed: &Tensor,
+    limit: f64,
+) -> Result<()> {
+    let dtype = weight.dtype();
     if dtype.is_integral() {
         // PyTorch visits the rows from the least index, and fails at the first norm that it takes.
         let Some(least) = cx.elements(listed)?.map(Scalar::to_i64).min() else { return Ok(()) };
-        cx.invoke(op!(select), args![call.value("weight"), 0, least])?;
+        cx.invoke(op!(select), args![weight, 0, least])?;
         bail!(NotImplemented, "max_norm does not take a weight of {dtype}");
     }
-    let weight = Term::of(call.value("weight")).then(op!(detach));
+    let weight = Term::of(weight).then(op!(detach));
     let rows = weight.and(op!(__getitem__), listed);
     let norms = rows.with(op!(norm), args![call.value("norm_type"), 1, true]);
     let shrunk = norms

@@ -10,12 +10,35 @@ use crate::op::term::Term;
 use crate::op::{Call, Cast, Namespace, Op};
 use crate::{Context, DType, Layout, Result, Tensor, Tuple, Value, args, op};
 
+const BY_NUMBER: &[&str] = &["input: Tensor, grid: Tensor, interpolation_mode: int, \
+    padding_mode: int, align_corners: bool"];
+
+/// `RANK` is the number of sampled dims, or 0 for either.
+const fn sampler<const RANK: usize>(name: &'static str) -> Op {
+    Op::composite(name, BY_NUMBER, |cx, call| {
+        let fits = RANK == 0 || call.input().rank() == RANK + 2;
+        ensure!(fits, Runtime, "the input must have {} dims", RANK + 2);
+        sample(cx, call, numbered_modes(call)?)
+    })
+    .forms(&[Function])
+    .dtypes(DTypes::FLOATS)
+    .grad_fn("GridSampler2DBackward0")
+    .atomic_backward(|_| true)
+    .saves(|_, _| &["input", "grid"])
+    .autocast_cpu(Cast::Float32)
+    .aten(name)
+    .help("grid_sample with numbers: bilinear, nearest, bicubic; and zeros, border, reflection.")
+}
+
 pub(super) static OPS: &[Op] = &[
+    sampler::<0>("grid_sampler").autocast_cuda(Cast::Promote),
+    sampler::<2>("grid_sampler_2d"),
+    sampler::<3>("grid_sampler_3d"),
     Op::composite(
         "grid_sample",
         &["input: Tensor, grid: Tensor, mode: str = 'bilinear', padding_mode: str = 'zeros', \
             align_corners: bool = None"],
-        grid_sample,
+        |cx, call| sample(cx, call, modes(call)?),
     )
     .forms(&[Function])
     .namespaces(&[Namespace::FUNCTIONAL])
@@ -136,8 +159,17 @@ fn modes(call: &Call) -> Result<(Mode, Outside)> {
     Ok((mode, outside))
 }
 
-fn grid_sample(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (mode, outside) = modes(call)?;
+fn numbered_modes(call: &Call) -> Result<(Mode, Outside)> {
+    let [mode, outside] = ["interpolation_mode", "padding_mode"].map(|it| call.get::<i64>(it));
+    let are_known = (0..3).contains(&mode) && (0..3).contains(&outside);
+    ensure!(are_known, Unsupported, "a mode whose number is not 0, 1 or 2");
+    Ok((
+        [Mode::Linear, Mode::Nearest, Mode::Cubic][mode as usize],
+        [Outside::Zeros, Outside::Border, Outside::Reflection][outside as usize],
+    ))
+}
+
+fn sample(cx: &mut Context, call: &Call, (mode, outside): (Mode, Outside)) -> Result<Value> {
     let input = call.input();
     let grid: &Tensor = call.get("grid");
     let shape = input.shape();

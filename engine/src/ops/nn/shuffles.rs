@@ -24,7 +24,41 @@ pub(super) static OPS: &[Op] = &[
         .derivative(|d| d.grad().and(op!(pixel_shuffle), d.arg("downscale_factor")))
         .aten("pixel_unshuffle")
         .help("Rearranges (…, C, H·r, W·r) as (…, C·r², H, W)."),
+    Op::planned("channel_shuffle", &["input: Tensor, groups: int"], channel_shuffle)
+        .forms(&[Function])
+        .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
+        .grad_fn("ChannelShuffleBackward0")
+        .derivative(|d| {
+            let members = d.layout.shape[1] as i64 / d.call().get::<i64>("groups");
+            d.grad().and(op!(channel_shuffle), members.max(1))
+        })
+        .aten("channel_shuffle")
+        .help("Splits the channels into groups, and takes one of each group in turn."),
 ];
+
+fn channel_shuffle(call: &Call) -> Result<Plan> {
+    let (input, shape) = (call.input(), call.input().shape());
+    ensure!(shape.len() > 2, Runtime, "channel_shuffle takes an input of at least 3 dims");
+    let groups = per_dim(call, "groups", 1, 1)?[0];
+    let (channels, members) = (shape[1], shape[1] / groups);
+    let divides = channels.is_multiple_of(groups);
+    ensure!(divides, Runtime, "{channels} channels cannot make {groups} groups");
+    if input.numel() == 0 {
+        return Ok(Plan::View(input.layout()));
+    }
+    let split = |layout: &Layout, [across, within]: [usize; 2]| {
+        let mut dims: Vec<_> = layout.dims().collect();
+        let step = dims[1].1;
+        dims[1] = (groups, step * across);
+        dims.insert(2, (members, step * within));
+        Layout::from_dims(dims, layout.offset)
+    };
+    let format = call.format_if_kept(|rules| &rules.shuffle_keeps_format)?;
+    let result = Compute::new(call, input.dtype(), format.layout(&shape)?);
+    let source = KernelInput::from(input).view(|layout| split(layout, [members, 1]));
+    let region = split(&result.layout, [1, groups]);
+    Ok(result.launch_on(region, Kernel::Copy(FloatToInt::X86), input.dtype(), vec![source]).into())
+}
 
 /// The dims before the last three, those three, and the factor.
 fn shuffle_arguments(call: &Call, name: &str) -> Result<(Dims, [usize; 3], usize)> {

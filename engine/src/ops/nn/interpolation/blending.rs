@@ -1,4 +1,6 @@
-//! The weights of linear and cubic resampling.
+//! The weights of linear, cubic and Lanczos resampling.
+
+use std::f64::consts::PI;
 
 use tsr_kernels::Tap;
 
@@ -6,9 +8,16 @@ use super::{Axis, round_to};
 use crate::op::Call;
 use crate::{DType, Result};
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Curve {
+    Linear,
+    Cubic,
+    Lanczos,
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Filter {
-    pub cubic: bool,
+    pub curve: Curve,
     pub align_corners: bool,
     pub antialias: bool,
 }
@@ -21,11 +30,12 @@ impl Filter {
         axes: &[Axis],
         precision: DType,
     ) -> Result<Vec<Vec<Vec<Tap>>>> {
-        let is_bilinear = !self.cubic && !self.antialias && axes.len() == 2;
+        let is_linear = self.curve == Curve::Linear;
+        let is_bilinear = is_linear && !self.antialias && axes.len() == 2;
         let uses_scale = !is_bilinear || call.rule(|rules| &rules.bilinear_uses_scale)?;
-        let is_scaled_to_same_size =
-            |axis: &Axis| axis.to == axis.from && axis.scale.is_some_and(|scale| scale != 1.0);
-        if uses_scale && (self.antialias || !self.cubic) && axes.iter().any(is_scaled_to_same_size)
+        if uses_scale
+            && (self.antialias || is_linear)
+            && axes.iter().any(Axis::is_scaled_to_same_size)
         {
             call.follow(|rules| &rules.same_size_resampling);
         }
@@ -40,7 +50,7 @@ impl Filter {
         let position = self.position(axis, at, precision);
         match self {
             Self { antialias: true, .. } => self.widened(axis, at, precision),
-            Self { cubic: true, .. } => cubic(axis, position),
+            Self { curve: Curve::Cubic, .. } => cubic(axis, position),
             _ if axis.to == axis.from => linear(axis, at as f64),
             _ => linear(axis, position.max(0.0)),
         }
@@ -68,12 +78,20 @@ impl Filter {
         }
         let step = self.step(axis, precision);
         let (centre, stretch) = (round_to(precision, step * (at as f64 + 0.5)), step.max(1.0));
-        let reach = if self.cubic { 2.0 * stretch } else { stretch };
+        let reach = match self.curve {
+            Curve::Linear => stretch,
+            Curve::Cubic => 2.0 * stretch,
+            Curve::Lanczos => 3.0 * stretch,
+        };
         let covered =
             (centre - reach + 0.5) as usize..axis.from.min((centre + reach + 0.5) as usize);
         let weight = |source: usize| {
             let distance = ((source as f64 - centre + 0.5) / stretch).abs();
-            if self.cubic { keys(-0.5, distance) } else { (1.0 - distance).max(0.0) }
+            match self.curve {
+                Curve::Linear => (1.0 - distance).max(0.0),
+                Curve::Cubic => keys(-0.5, distance),
+                Curve::Lanczos => lanczos(distance),
+            }
         };
         let total: f64 = covered.clone().map(weight).sum();
         let total = if total == 0.0 { 1.0 } else { total };
@@ -111,4 +129,10 @@ fn keys(a: f64, x: f64) -> f64 {
         ..2.0 => a * (((x - 5.0) * x + 8.0) * x - 4.0),
         _ => 0.0,
     }
+}
+
+/// The sinc function, within the central lobe of one that is three times as wide.
+fn lanczos(x: f64) -> f64 {
+    let sinc = |x: f64| if x == 0.0 { 1.0 } else { (PI * x).sin() / (PI * x) };
+    if x < 3.0 { sinc(x) * sinc(x / 3.0) } else { 0.0 }
 }

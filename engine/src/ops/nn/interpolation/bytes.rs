@@ -3,22 +3,21 @@
 use tsr_kernels::{Function, Kernel, Tap};
 
 use super::Axis;
-use super::blending::Filter;
 use crate::op::Call;
 use crate::op::plan::{Compute, KernelInput};
 use crate::{DType, Layout, MemoryFormat, Result};
 
 /// It holds every total exactly.
-const EXACT: DType = DType::Float64;
+pub(super) const EXACT: DType = DType::Float64;
 
 pub(super) fn resample(
     call: &Call,
     shape: &[usize],
     axes: &[Axis],
-    filter: Filter,
+    taps: Vec<Vec<Vec<Tap>>>,
 ) -> Result<Compute> {
     let mut image = KernelInput::from(call.input());
-    for (nth, taps) in filter.taps(call, axes, EXACT)?.into_iter().enumerate().rev() {
+    for (nth, taps) in taps.into_iter().enumerate().rev() {
         if axes[nth].to != axes[nth].from {
             image = along(image, 2 + nth, in_fixed_point(taps))?;
         }

@@ -3,6 +3,7 @@
 pub(super) mod aliases;
 mod blending;
 mod bytes;
+mod coverage;
 mod libraries;
 mod nearest;
 
@@ -17,7 +18,7 @@ use crate::op::plan::{Compute, Plan};
 use crate::op::{Call, Cast, Namespace, Op};
 use crate::ops::derivatives::windows;
 use crate::{DType, Result, Scalar, Tuple, Value};
-use blending::Filter;
+use blending::{Curve, Filter};
 
 pub(super) static OPS: &[Op] = &[Op::planned(
     "interpolate",
@@ -29,7 +30,10 @@ pub(super) static OPS: &[Op] = &[Op::planned(
 .forms(&[Function])
 .namespaces(&[Namespace::FUNCTIONAL])
 .grad_fn("UpsampleBackward0")
-.derivative(|d| windows::resampling(d, backward_kernel))
+.derivative(|d| match d.call().get("mode") {
+    "inter-area" => d.not_in_pytorch(),
+    _ => windows::resampling(d, backward_kernel),
+})
 .atomic_backward(has_atomic_backward)
 .saves(|call, _| if is_average_pooling(call) { &["input"] } else { &[] })
 .autocast_cpu(Cast::By(|call| match (call.get("mode"), call.input().rank()) {
@@ -37,7 +41,7 @@ pub(super) static OPS: &[Op] = &[Op::planned(
     _ => Cast::None,
 }))
 .autocast_cuda(Cast::By(|call| match call.get("mode") {
-    "area" => Cast::None,
+    "area" | "inter-area" | "lanczos" => Cast::None,
     _ => Cast::Float32,
 }))
 .help(
@@ -48,13 +52,13 @@ pub(super) static OPS: &[Op] = &[Op::planned(
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mode {
     Nearest { exact: bool },
-    Linear,
-    Cubic,
+    Blend(Curve),
     Area,
+    Coverage,
 }
 
 /// Each mode's name, and its autograd node for each number of resampled dims that it takes.
-const MODES: [(&str, Mode, [Option<&str>; 3]); 7] = [
+const MODES: [(&str, Mode, [Option<&str>; 3]); 9] = [
     (
         "nearest",
         Mode::Nearest { exact: false },
@@ -73,10 +77,12 @@ const MODES: [(&str, Mode, [Option<&str>; 3]); 7] = [
             Some("UpsampleNearestExact3DBackward0"),
         ],
     ),
-    ("linear", Mode::Linear, [Some("UpsampleLinear1DBackward0"), None, None]),
-    ("bilinear", Mode::Linear, [None, Some("UpsampleBilinear2DBackward0"), None]),
-    ("trilinear", Mode::Linear, [None, None, Some("UpsampleTrilinear3DBackward0")]),
-    ("bicubic", Mode::Cubic, [None, Some("UpsampleBicubic2DBackward0"), None]),
+    ("linear", Mode::Blend(Curve::Linear), [Some("UpsampleLinear1DBackward0"), None, None]),
+    ("bilinear", Mode::Blend(Curve::Linear), [None, Some("UpsampleBilinear2DBackward0"), None]),
+    ("trilinear", Mode::Blend(Curve::Linear), [None, None, Some("UpsampleTrilinear3DBackward0")]),
+    ("bicubic", Mode::Blend(Curve::Cubic), [None, Some("UpsampleBicubic2DBackward0"), None]),
+    ("lanczos", Mode::Blend(Curve::Lanczos), [None, Some("UpsampleLanczos2DAaBackward0"), None]),
+    ("inter-area", Mode::Coverage, [None, Some("UpsampleInterArea2DBackward0"), None]),
     (
         "area",
         Mode::Area,
@@ -98,6 +104,10 @@ struct Axis {
 }
 
 impl Axis {
+    fn is_scaled_to_same_size(&self) -> bool {
+        self.to == self.from && self.scale.is_some_and(|scale| scale != 1.0)
+    }
+
     /// Input elements per output element, rounded to `precision`.
     fn ratio(self, precision: DType) -> f64 {
         round_to(precision, self.scale.map_or(self.from as f64 / self.to as f64, f64::recip))
@@ -112,9 +122,8 @@ fn interpolate(call: &Call) -> Result<Plan> {
     let input = call.input();
     let name: &str = call.get("mode");
     let (dtype, mut shape) = (input.dtype(), input.shape());
-    ensure!(!["lanczos", "inter-area"].contains(&name), Unsupported, "the mode '{name}'");
     let known = MODES.iter().find(|(known, ..)| *known == name);
-    let has_corners = known.is_none_or(|(_, mode, _)| matches!(mode, Mode::Linear | Mode::Cubic));
+    let has_corners = known.is_none_or(|(_, mode, _)| matches!(mode, Mode::Blend(_)));
     let aligns = call.optional::<bool>("align_corners");
     ensure!(
         has_corners || aligns.is_none(),
@@ -124,18 +133,31 @@ fn interpolate(call: &Call) -> Result<Plan> {
 
     let axes = axes(call, shape.get(2..).unwrap_or_default())?;
     let antialias: bool = call.get("antialias");
-    let can_antialias = ["bilinear", "bicubic"].contains(&name) && axes.len() == 2;
-    ensure!(can_antialias || !antialias, Value, "antialias needs 'bilinear' or 'bicubic', in 2-D");
+    let can_antialias = ["bilinear", "bicubic", "lanczos"].contains(&name) && axes.len() == 2;
+    ensure!(
+        can_antialias || !antialias,
+        Value,
+        "antialias needs 'bilinear', 'bicubic' or 'lanczos', in 2-D"
+    );
     let node = |nodes: &[Option<&'static str>]| *nodes.get(axes.len().checked_sub(1)?)?;
     let Some((mode, grad_fn)) = known.and_then(|(_, mode, nodes)| Some((*mode, node(nodes)?)))
     else {
         bail!(NotImplemented, "there is no mode '{name}' for an input of {} dims", shape.len());
     };
     call.grad_fn.set(Some(match mode {
-        Mode::Linear if antialias => "UpsampleBilinear2DAaBackward0",
-        Mode::Cubic if antialias => "UpsampleBicubic2DAaBackward0",
+        Mode::Blend(Curve::Linear) if antialias => "UpsampleBilinear2DAaBackward0",
+        Mode::Blend(Curve::Cubic) if antialias => "UpsampleBicubic2DAaBackward0",
         _ => grad_fn,
     }));
+    if matches!(mode, Mode::Blend(Curve::Lanczos) | Mode::Coverage) {
+        let fits = mode == Mode::Coverage || (antialias && aligns != Some(true));
+        ensure!(fits, Value, "the mode 'lanczos' needs antialias, and no align_corners");
+        ensure!(call.device.has_host_rules(), Unsupported, "the mode '{name}' on {}", call.device);
+        // PyTorch's kernels disagree on whether to resample such a dim.
+        let is_unclear = axes.iter().any(Axis::is_scaled_to_same_size);
+        ensure!(!is_unclear, Unsupported, "the mode '{name}' with a scale that keeps the size");
+        ensure!(!dtype.is_half(), NotImplemented, "the mode '{name}' does not take {dtype}");
+    }
     if mode == Mode::Area {
         let sizes: Vec<_> = axes.iter().map(|axis| axis.to).collect();
         return Ok(adaptive::averages(call, &sizes)?.into());
@@ -166,17 +188,19 @@ fn interpolate(call: &Call) -> Result<Plan> {
         let kernel = nearest::kernel(call, &axes, exact)?;
         return Ok(result.launch(kernel, dtype, vec![input.into()]).into());
     }
-    let filter =
-        Filter { cubic: mode == Mode::Cubic, align_corners: aligns == Some(true), antialias };
+    let taps = |precision: DType| match mode {
+        Mode::Blend(curve) => Filter { curve, align_corners: aligns == Some(true), antialias }
+            .taps(call, &axes, precision),
+        _ => Ok(coverage::taps(&axes)),
+    };
     if dtype.is_integral() {
         ensure!(dtype == DType::UInt8, Unsupported, "the mode '{name}' on {dtype}");
         ensure!(axes.len() == 2, NotImplemented, "the mode '{name}' does not take {dtype}");
-        return Ok(bytes::resample(call, &shape, &axes, filter)?.into());
+        return Ok(bytes::resample(call, &shape, &axes, taps(bytes::EXACT)?)?.into());
     }
     ensure!(!(antialias && dtype.is_half()), NotImplemented, "antialias does not take {dtype}");
     let precision = dtypes::opmath(dtype);
-    let kernel = Kernel::Blend(filter.taps(call, &axes, precision)?);
-    Ok(result.launch(kernel, precision, vec![input.into()]).into())
+    Ok(result.launch(Kernel::Blend(taps(precision)?), precision, vec![input.into()]).into())
 }
 
 /// PyTorch pools for the mode `area`, unless a plain mean will do.

@@ -102,6 +102,7 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     .forms(&[Function])
     .namespaces(&[Namespace::FUNCTIONAL])
     .grad_fn("SoftMarginLossBackward0")
+    .refuses_complex_gradients()
     .derivative(|d| {
         let is_mean = matches!(Reduction::of(d.call()), Ok(Reduction::Mean));
         pointwise::soft_margin_loss(d, is_mean)

@@ -2,6 +2,8 @@
 
 pub(super) mod classes;
 pub(super) mod elementwise;
+pub(super) mod labels;
+pub(super) mod likelihoods;
 pub(super) mod margins;
 
 use crate::device::rules::BadIndex;

@@ -52,19 +52,15 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     .saves(|_, _| &["input"])
     .help("Standardizes each channel of each sample."),
     Op::composite(
-        "group_norm",
-        &["input: Tensor, num_groups: int, weight: Tensor = None, bias: Tensor = None, \
-            eps: float = 1e-05"],
-        group_norm,
+        "native_batch_norm",
+        &["input: Tensor, weight: Tensor|None, bias: Tensor|None, running_mean: Tensor|None, \
+            running_var: Tensor|None, training: bool, momentum: float, eps: float"],
+        native_batch_norm,
     )
     .forms(&[Function])
-    .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
     .dtypes(DTypes::FLOATS)
-    .grad_fn("NativeGroupNormBackward0")
-    .saves(|_, _| &["input", "weight"])
-    .autocast_cuda(Cast::Float32)
-    .aten("group_norm")
-    .help("Standardizes each group of channels of each sample."),
+    .saves(|_, _| &["input", "weight", "running_mean", "running_var"])
+    .help("batch_norm, and in training the mean and the reciprocal of the deviation that it used."),
     Op::composite(
         "local_response_norm",
         &["input: Tensor, size: int, alpha: float = 0.0001, beta: float = 0.75, k: float = 1.0"],
@@ -100,7 +96,7 @@ fn scale_and_shift(call: &Call) -> Result<Plan> {
 }
 
 /// The input, standardized by statistics that broadcast against it, and then scaled and shifted.
-fn with_folded_mean(call: &Call, mean: Term, inverse_deviation: Term) -> Term {
+pub(super) fn with_folded_mean(call: &Call, mean: Term, inverse_deviation: Term) -> Term {
     let scale = inverse_deviation.times(per_channel(call, "weight"));
     let operands = [mean, scale].into_iter().chain(per_channel(call, "bias"));
     Term::of(call.input()).with_all(op!(scale_and_shift), operands)
@@ -113,11 +109,11 @@ fn per_channel(call: &Call, name: &str) -> Option<Term> {
     call.optional::<&Tensor>(name).map(|parameter| Term::of(parameter).reshape(&shape))
 }
 
-fn scaled_and_shifted(call: &Call, values: &Term) -> Term {
+pub(super) fn scaled_and_shifted(call: &Call, values: &Term) -> Term {
     values.times(per_channel(call, "weight")).plus(per_channel(call, "bias"))
 }
 
-fn check_parameter_sizes(call: &Call) -> Result<()> {
+pub(super) fn check_parameter_sizes(call: &Call) -> Result<()> {
     let channels = call.input().shape().get(1).copied().unwrap_or(0);
     for (name, parameter) in &call.operands()[1..] {
         let count = parameter.numel();
@@ -131,13 +127,23 @@ fn check_parameter_sizes(call: &Call) -> Result<()> {
     Ok(())
 }
 
+fn across_channels(input: &Tensor) -> Dims {
+    (0..input.rank()).filter(|&dim| dim != 1).collect()
+}
+
 fn count_over(input: &Tensor, dims: &[usize]) -> usize {
     input.layout().select_dims(dims.iter().copied()).numel()
 }
 
 /// Standardizes over `dims` if there are any, and otherwise by the running statistics. The kernel
-/// for an input that `is_dense` differs from the general one.
-fn standardized(cx: &mut Context, call: &Call, dims: Option<Dims>, is_dense: bool) -> Result<Term> {
+/// for an input that `is_dense` differs from the general one. After the result come the mean and
+/// the reciprocal of the deviation.
+fn standardized(
+    cx: &mut Context,
+    call: &Call,
+    dims: Option<Dims>,
+    is_dense: bool,
+) -> Result<[Term; 3]> {
     let input = call.input();
     call.rule(|rules| &rules.norm_kernels)?;
     let narrow = dtypes::opmath(input.dtype());
@@ -165,6 +171,7 @@ fn standardized(cx: &mut Context, call: &Call, dims: Option<Dims>, is_dense: boo
         Moments { mean, variance: as_kept(as_kept(variance * count, kept) / count, kept) }
     };
 
+    let is_by_input = dims.is_some();
     let names = ["running_mean", "running_var"];
     call.check_constant(names)?;
     let moments = match (dims, names.map(|name| per_channel(call, name))) {
@@ -185,12 +192,19 @@ fn standardized(cx: &mut Context, call: &Call, dims: Option<Dims>, is_dense: boo
     };
     // Only the statistics are taken in a dtype wider than that of arithmetic.
     let mean = as_kept(moments.mean.to(narrow), kept);
-    let inverse_deviation = as_kept(moments.inverse_deviation(super::eps(call)).to(narrow), kept);
-    Ok(if is_dense {
-        with_folded_mean(call, mean, inverse_deviation)
+    let mut inverse_deviation = moments.inverse_deviation(super::eps(call));
+    if super::eps(call) == 0.0 && is_by_input {
+        let is_constant = moments.variance.and(op!(eq), 0.0);
+        inverse_deviation =
+            is_constant.select(0.0, is_constant.select(1.0, &moments.variance).then(op!(rsqrt)));
+    }
+    let inverse_deviation = as_kept(inverse_deviation.to(narrow), kept);
+    let result = if is_dense {
+        with_folded_mean(call, mean.clone(), inverse_deviation.clone())
     } else {
-        scaled_and_shifted(call, &((values - mean) * inverse_deviation))
-    })
+        scaled_and_shifted(call, &((values - &mean) * &inverse_deviation))
+    };
+    Ok([result, mean, inverse_deviation])
 }
 
 /// The statistic with the value that it has once it is kept in `dtype`. Its gradient stays wide.
@@ -214,10 +228,10 @@ fn track(cx: &mut Context, call: &Call, name: &str, seen: &Term) -> Result<()> {
 }
 
 fn batch_norm(cx: &mut Context, call: &Call) -> Result<Value> {
-    let (input, layout, dtype) = (call.input(), call.input().layout(), call.input().dtype());
+    let input = call.input();
     let training: bool = call.get("training");
     let eps = super::eps(call);
-    let dims: Dims = (0..input.rank()).filter(|&dim| dim != 1).collect();
+    let dims = across_channels(input);
     if call.entry.namespace == Namespace::FUNCTIONAL {
         let is_single = training && input.rank() > 0 && count_over(input, &dims) == 1;
         ensure!(!is_single, Value, "training needs more than one value for each channel");
@@ -232,6 +246,13 @@ fn batch_norm(cx: &mut Context, call: &Call) -> Result<Value> {
         call.grad_fn.set(["input", "weight", "bias"].into_iter().any(is_tracked).then_some(name));
         return cx.invoke(op!(clone), args![input]);
     }
+    Ok(standardized_batch(cx, call)?.0)
+}
+
+/// The result, and the statistics behind it.
+fn standardized_batch(cx: &mut Context, call: &Call) -> Result<(Value, [Term; 2])> {
+    let (input, layout, dtype) = (call.input(), call.input().layout(), call.input().dtype());
+    let dims = call.get::<bool>("training").then(|| across_channels(input));
     check_parameter_sizes(call)?;
     call.follow_cpu_grad_fn();
     let formats = [Some(MemoryFormat::Contiguous), MemoryFormat::channels_last_for(input.rank())];
@@ -241,8 +262,28 @@ fn batch_norm(cx: &mut Context, call: &Call) -> Result<Value> {
     } else {
         MemoryFormat::Contiguous
     };
-    let result = standardized(cx, call, training.then_some(dims), held.is_some())?;
-    result.finish(cx, call, dtype, format.layout(&layout.shape)?)
+    let [result, statistics @ ..] = standardized(cx, call, dims, held.is_some())?;
+    Ok((result.finish(cx, call, dtype, format.layout(&layout.shape)?)?, statistics))
+}
+
+fn native_batch_norm(cx: &mut Context, call: &Call) -> Result<Value> {
+    let (input, training) = (call.input(), call.get::<bool>("training"));
+    ensure!(input.numel() > 0 || !training, Runtime, "training needs an input with elements");
+    let (result, statistics) = standardized_batch(cx, call)?;
+    result.each_tensor(&mut |result| result.rename_grad_fn("NativeBatchNormBackward0"));
+    let count = if training { input.shape()[1] } else { 0 };
+    let mut results = vec![result];
+    for statistic in statistics {
+        let kept =
+            statistic.then(op!(detach)).then(op!(flatten)).with(op!(narrow), args![0, 0, count]);
+        results.push(kept.finish(
+            cx,
+            call,
+            parameter_dtype(call)?,
+            Layout::contiguous(&[count]),
+        )?);
+    }
+    Ok(Value::Tuple(results))
 }
 
 fn instance_norm(cx: &mut Context, call: &Call) -> Result<Value> {
@@ -253,63 +294,8 @@ fn instance_norm(cx: &mut Context, call: &Call) -> Result<Value> {
     ensure!(!is_single, Value, "each channel of a sample needs more than one value");
     check_parameter_sizes(call)?;
     call.follow_cpu_format();
-    let result = standardized(cx, call, uses_input.then_some(dims), true)?;
+    let [result, ..] = standardized(cx, call, uses_input.then_some(dims), true)?;
     result.finish(cx, call, input.dtype(), Layout::contiguous(&input.shape()))
-}
-
-fn group_norm(cx: &mut Context, call: &Call) -> Result<Value> {
-    let input = call.input();
-    let shape = call.input().shape();
-    let groups: i64 = call.get("num_groups");
-    let [samples, channels, ref spatial @ ..] = shape[..] else {
-        bail!(Runtime, "group_norm takes an input of at least 2 dims");
-    };
-    ensure!(groups != 0, Unsupported, "num_groups=0");
-    let (groups, area) = (groups.max(0) as usize, spatial.iter().product::<usize>());
-    let is_single = call.entry.namespace == Namespace::FUNCTIONAL
-        && groups > 0
-        && samples * channels / groups * area == 1;
-    ensure!(!is_single, Value, "group_norm needs more than one value");
-    let divides = groups > 0 && channels > 0 && channels.is_multiple_of(groups);
-    ensure!(divides, Runtime, "{channels} channels cannot be shared among the groups");
-    ensure!(area > 0, Runtime, "only the batch of the input may be empty");
-    check_parameter_sizes(call)?;
-    let are_vectors = call.operands()[1..].iter().all(|(_, parameter)| parameter.rank() == 1);
-    ensure!(are_vectors, Runtime, "the weight and the bias must be vectors");
-    if samples == 0 {
-        return cx.invoke(op!(clone), args![input]);
-    }
-
-    let format = call.format_if_kept(|rules| &rules.group_norm_keeps_format)?;
-    let result = standardized_groups(cx, call, [samples, groups, channels / groups, area])?;
-    result.finish(cx, call, input.dtype(), format.layout(&shape)?)
-}
-
-/// `grouped` is the input's shape as samples, groups, the channels of a group, and pixels.
-fn standardized_groups(cx: &mut Context, call: &Call, grouped: [usize; 4]) -> Result<Term> {
-    let (input, [samples, groups, members, area]) = (call.input(), grouped);
-    let (wide, narrow) = (working_dtype(call)?, dtypes::opmath(input.dtype()));
-    let is_interleaved = input.memory_format() != MemoryFormat::Contiguous;
-    let mut rows = Term::of(input).reshape(&grouped);
-    if is_interleaved {
-        rows = rows.with(op!(transpose), args![2, 3]);
-    }
-    let rows = rows.reshape(&[samples, groups, members * area]);
-    let eps: f64 = call.get("eps");
-    if !is_interleaved && call.operands().len() == 1 {
-        let rows = rows.with(op!(standardize), args![eps, wide, narrow]);
-        return Ok(scaled_and_shifted(call, &rows.reshape(&input.shape())));
-    }
-
-    let interleaved = is_interleaved.then_some(members);
-    let arguments = args![eps, wide, input.dtype(), narrow; interleaved = interleaved];
-    let results = rows.with(op!(standardize), arguments).value(cx)?.items().unwrap_or_default();
-    let mut shape = input.shape();
-    shape[2..].fill(1);
-    let [mean, inverse_deviation] = [&results[1], &results[2]].map(|statistic| {
-        Term::of(statistic).with(op!(expand), args![samples, groups, members]).reshape(&shape)
-    });
-    Ok(with_folded_mean(call, mean, inverse_deviation))
 }
 
 fn local_response_norm(cx: &mut Context, call: &Call) -> Result<Value> {

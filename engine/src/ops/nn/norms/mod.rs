@@ -1,6 +1,7 @@
 //! Normalization layers. Each works in the accumulator's dtype, and rounds once.
 
 pub(super) mod channels;
+pub(super) mod groups;
 pub(super) mod layers;
 
 use crate::error::ensure;

@@ -24,9 +24,13 @@ const fn averaging<const RANK: usize>(name: &'static str, grad_fn: &'static str)
         .help("The averages of as many windows as output_size asks for.")
 }
 
-const fn maximizing<const RANK: usize>(name: &'static str, grad_fn: &'static str) -> Op {
+const fn maximizing<const RANK: usize, const WITH_INDICES: bool>(
+    name: &'static str,
+    grad_fn: &'static str,
+) -> Op {
     let overloads = &["input: Tensor, output_size: any, return_indices: bool = False"];
-    Op::composite(name, overloads, |cx, call| max_pool(cx, call, RANK))
+    Op::composite(name, overloads, |cx, call| max_pool(cx, call, RANK, WITH_INDICES))
+        .opinfo(["adaptive_max_pool1d", "adaptive_max_pool2d", "adaptive_max_pool3d"][RANK - 1])
         .forms(&[Function])
         .namespaces(&[Namespace::FUNCTIONAL])
         .grad_fn(grad_fn)
@@ -43,9 +47,13 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     averaging::<3>("adaptive_avg_pool3d", "AdaptiveAvgPool3DBackward0")
         .autocast_cpu(Cast::Float32)
         .aten("adaptive_avg_pool3d _adaptive_avg_pool3d"),
-    maximizing::<1>("adaptive_max_pool1d", "SqueezeBackward1"),
-    maximizing::<2>("adaptive_max_pool2d", "AdaptiveMaxPool2DBackward0"),
-    maximizing::<3>("adaptive_max_pool3d", "AdaptiveMaxPool3DBackward0")
+    maximizing::<1, false>("adaptive_max_pool1d", "SqueezeBackward1"),
+    maximizing::<2, false>("adaptive_max_pool2d", "AdaptiveMaxPool2DBackward0"),
+    maximizing::<3, false>("adaptive_max_pool3d", "AdaptiveMaxPool3DBackward0")
+        .autocast_cpu(Cast::Float32),
+    maximizing::<1, true>("adaptive_max_pool1d_with_indices", "SqueezeBackward1"),
+    maximizing::<2, true>("adaptive_max_pool2d_with_indices", "AdaptiveMaxPool2DBackward0"),
+    maximizing::<3, true>("adaptive_max_pool3d_with_indices", "AdaptiveMaxPool3DBackward0")
         .autocast_cpu(Cast::Float32),
 ];
 
@@ -132,10 +140,10 @@ fn avg_pool(cx: &mut Context, call: &Call, rank: usize) -> Result<Value> {
     Term::of(&mean).finish(cx, call, mean.dtype(), windowed_layout(format, &mean.shape())?)
 }
 
-fn max_pool(cx: &mut Context, call: &Call, rank: usize) -> Result<Value> {
+fn max_pool(cx: &mut Context, call: &Call, rank: usize, with_indices: bool) -> Result<Value> {
     let sizes = output_sizes(call, rank, ErrorKind::Runtime)?;
     let pool = Pool::adaptive(call, &sizes, ErrorKind::Runtime)?;
     ensure!(call.input().shape()[1] > 0, Runtime, "only the batch of the input may be empty");
     check_float(call)?;
-    pool.maxima(cx, call.get("return_indices"))
+    pool.maxima(cx, with_indices || call.get("return_indices"))
 }

@@ -1,6 +1,7 @@
 //! Max and average pooling.
 
 pub(super) mod adaptive;
+pub(super) mod derived;
 pub(super) mod unpooling;
 
 use tsr_kernels::{Kernel, Pooling, Slide};
