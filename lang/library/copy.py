@@ -8,7 +8,7 @@ def copy(x: Any) -> Any:
     if isinstance(x, (list, dict, set)):
         return x.copy()
     if isinstance(x, torch.Tensor):
-        return _dressed_as(x, x.detach())
+        return _with_attributes(_dressed_as(x, x.detach()), _tsr.attributes(x))
     twin = _tsr.blank_like(x)
     if twin is None:
         return x
@@ -35,6 +35,12 @@ def _dressed_as(original: torch.Tensor, data: torch.Tensor) -> torch.Tensor:
     return data.requires_grad_(original.requires_grad)
 
 
+def _with_attributes(x: torch.Tensor, attributes: dict[str, Any]) -> torch.Tensor:
+    for name, value in attributes.items():
+        setattr(x, name, value)
+    return x
+
+
 def _deep_tensor(x: torch.Tensor, memo: dict[Any, Any]) -> torch.Tensor:
     """A parameter is cloned. Any other tensor keeps its strides, on a copy of its whole storage."""
     if not x.is_leaf:
@@ -42,7 +48,7 @@ def _deep_tensor(x: torch.Tensor, memo: dict[Any, Any]) -> torch.Tensor:
     if isinstance(x, torch.nn.Parameter) or x.numel() == 0:
         return _dressed_as(x, x.detach().clone())
     storage = x.untyped_storage()
-    key = (storage.data_ptr(), x.dtype)
+    key = (storage._cdata, storage.data_ptr(), x.dtype)
     if key not in memo:
         memo[key] = x.detach().as_strided((storage.nbytes() // x.element_size(),), (1,), 0).clone()
     return _dressed_as(x, memo[key].as_strided(x.shape, x.stride(), x.storage_offset()).detach())
@@ -63,6 +69,7 @@ def deepcopy(x: Any, memo: dict[Any, Any] | None = None) -> Any:
         memo[id(x)] = _deep_tensor(x, memo)
         if not isinstance(x, torch.nn.Parameter):
             memo[id(x)].grad = deepcopy(x.grad, memo)
+            _with_attributes(memo[id(x)], deepcopy(_tsr.attributes(x), memo))
     elif twin is not None and hasattr(x, "__deepcopy__"):
         memo[id(x)] = x.__deepcopy__(memo)
     elif twin is not None:

@@ -39,6 +39,29 @@ torch.save([z, z.real], 'b.pt')";
 }
 
 #[test]
+fn numpy_and_safetensors_load_what_they_save() {
+    let code = "
+import numpy as np
+from safetensors.torch import load_file, save_file
+x = torch.arange(4.)
+np.save('a', x.view(2, 2).t().numpy())
+np.savez('a', [1], named=x.numpy())
+print(np.load('a.npy').strides, np.load('a.npz').files, np.load('a.npz')['named'])
+save_file({'a': x.half(), 'b': x, 'c': x.long()}, 'a.bin')
+print(list(load_file('a.bin')), load_file('a.bin')['a'])
+with tsr.raises(ValueError):
+    save_file({'gaps': x[::2]}, 'b.bin')
+save_file({'whole': x, 'part': x[1:]}, 'b.bin')";
+    let ended = Scratch::with(&[]).run(&["-c", code]);
+    assert_eq!(
+        ended.out,
+        "(4, 8) ['named', 'arr_0'] [0. 1. 2. 3.]\n\
+         ['c', 'b', 'a'] tensor([0., 1., 2., 3.], dtype=torch.float16)\n"
+    );
+    assert_has(&ended.err, "'part' and 'whole' share memory");
+}
+
+#[test]
 fn a_save_that_fails_leaves_the_old_file_and_nothing_else() {
     let scratch = Scratch::with(&[("a.npz", "old")]);
     let ended = scratch

@@ -33,6 +33,9 @@ pub struct Settings {
     pub tf32_convolution: Option<bool>,
     /// As `torch.backends.cuda.matmul.allow_tf32`; `None` is the device's default.
     pub tf32_matmul: Option<bool>,
+    /// Whether deterministic mode lets the ops run that it cannot make deterministic. Only
+    /// `torch.use_deterministic_algorithms` sets it.
+    pub warn_only: bool,
 }
 
 impl Default for Settings {
@@ -51,6 +54,7 @@ impl Default for Settings {
             tf32: None,
             tf32_convolution: None,
             tf32_matmul: None,
+            warn_only: false,
         }
     }
 }

@@ -49,7 +49,11 @@ impl Call {
     pub(crate) fn check_deterministic(&self) -> Result<()> {
         let varies = self.settings.deterministic && self.rule(|rules| &rules.atomic_adds)?;
         let (op, device) = (self.entry, self.device.rules().name);
-        ensure!(!varies, Runtime, "{op} of floats has no deterministic kernel on {device}");
+        if varies {
+            let message = format!("{op} of floats has no deterministic kernel on {device}");
+            ensure!(self.settings.warn_only, Runtime, "{message}");
+            self.warn(message);
+        }
         Ok(())
     }
 

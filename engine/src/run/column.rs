@@ -18,7 +18,7 @@ impl Context {
 
     pub(super) fn check_comparable(&self, device: Device) -> Result<()> {
         let is_compared = device.is_meta() && !self.columns.is_empty();
-        ensure!(!is_compared, Unsupported, "tensors on meta in a comparison");
+        ensure!(!is_compared, Unsupported, "tensors on meta in a comparison or a command");
         Ok(())
     }
 

@@ -50,7 +50,8 @@ pub(super) fn check(call: &Call) -> Result<()> {
         };
         // PyTorch lets many such mixtures pass, and gives garbage.
         let has_meta = call.device.is_meta() || tensor.device().is_meta();
-        if !fits && has_meta && (allowed != HostOperands::Scalars || call.target().is_some()) {
+        let is_checked = allowed == HostOperands::Scalars || name == "tensors";
+        if !fits && has_meta && (!is_checked || call.target().is_some()) {
             bail!(Unsupported, "{} of tensors on meta and on another device", call.entry);
         }
         if !fits {

@@ -31,6 +31,9 @@ impl Tensor {
 
     /// Fails if comparing it with its like would take hours. Expanded dims cost that nothing.
     pub(crate) fn check_comparable(&self) -> Result<()> {
+        if self.device().is_meta() {
+            return Ok(());
+        }
         limits::check_visit(&self.storage_layout().without_repeats())
     }
 

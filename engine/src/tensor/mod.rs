@@ -7,7 +7,8 @@ pub(crate) mod marks;
 pub(crate) mod storage;
 mod version;
 
-use std::cell::{Ref, RefCell};
+use std::any::Any;
+use std::cell::{OnceCell, Ref, RefCell};
 use std::fmt;
 use std::rc::{Rc, Weak};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -32,6 +33,7 @@ pub struct Tensor(Rc<Shared>);
 struct Shared {
     serial: u64,
     state: RefCell<State>,
+    attachment: OnceCell<Box<dyn Any>>,
 }
 
 #[derive(Clone, Debug)]
@@ -165,7 +167,14 @@ impl Tensor {
     }
 
     pub(crate) fn from_state(state: State) -> Self {
-        Self(Rc::new(Shared { serial: Self::take_serial(), state: RefCell::new(state) }))
+        let (serial, state) = (Self::take_serial(), RefCell::new(state));
+        Self(Rc::new(Shared { serial, state, attachment: OnceCell::new() }))
+    }
+
+    /// A place for what the host keeps with this tensor, such as its Python attributes.
+    #[doc(hidden)]
+    pub fn attachment(&self) -> &OnceCell<Box<dyn Any>> {
+        &self.0.attachment
     }
 
     pub(crate) fn downgrade(&self) -> WeakTensor {

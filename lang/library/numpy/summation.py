@@ -44,7 +44,9 @@ def _has_one_sum(tensor: torch.Tensor, kind: torch.dtype) -> bool:
 
 def _summed(tensor: torch.Tensor, axes: list[int], kind: torch.dtype) -> torch.Tensor:
     """The sums in the float dtype `kind`. The axes stay, with size 1."""
-    if not axes or tensor.numel() <= 1:
+    # A sum of garbage has no last bits, and its finding should name the sum.
+    is_garbage = len(axes) == tensor.dim() and _tsr.has_garbage(tensor)
+    if not axes or tensor.numel() <= 1 or is_garbage:
         return tensor.to(kind).sum(axes, keepdim=True) if axes else tensor.to(kind) + 0
     # NumPy goes through memory in order, and adds pairwise only within its innermost loop.
     order = sorted(range(tensor.dim()), key=lambda dim: -tensor.stride(dim))

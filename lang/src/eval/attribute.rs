@@ -2,12 +2,12 @@
 
 use std::rc::Rc;
 
-use tsr_engine::{Entry, Namespace, op};
+use tsr_engine::{Entry, Namespace, Tensor, op};
 
 use super::{Interpreter, OBJECT_METHODS, Super};
 use crate::error::{Error, Result, raise};
 use crate::names;
-use crate::value::{Descriptor, Native, TupleKind, Value, lineage};
+use crate::value::{Descriptor, Dict, Native, Shared, TupleKind, Value, lineage};
 
 impl Value {
     /// The attributes that are plain data.
@@ -183,8 +183,10 @@ impl Interpreter {
         let op = || Entry::find(Namespace::TENSOR, name);
         let own = match owner {
             Value::Module(module) => self.member(module, name),
-            Value::Tensor(_) => op().map(|op| {
-                if op.is_property() { Value::Op(op) } else { Value::method(Value::Op(op), owner) }
+            Value::Tensor(_) if let Some(op) = op() => Some(if op.is_property() {
+                Value::Op(op)
+            } else {
+                Value::method(Value::Op(op), owner)
             }),
             Value::Class("torch.Tensor") => op().map(Value::Op),
             Value::Class(class) => {
@@ -250,11 +252,34 @@ impl Interpreter {
                 self.op(op!(copy_), [part, value])?;
             }
             ("torch.Tensor", "grad", _) => _ = self.op(op!(set_grad), [owner.clone(), value])?,
+            ("torch.Tensor", ..) if let Value::Tensor(tensor) = owner => {
+                self.make_room_for_attribute(tensor, name)?;
+                self.store_attribute(owner, name, value)?;
+            }
             ("torch.utils.deterministic", "fill_uninitialized_memory", _) => {
                 self.engine.settings_mut().fill_uninitialized_memory = self.truth(&value)?;
             }
             _ => self.store_attribute(owner, name, value)?,
         }
+        Ok(())
+    }
+
+    /// A tensor takes attributes of the user's own, and gets the place for them with the first.
+    fn make_room_for_attribute(&mut self, tensor: &Tensor, name: &str) -> Result<()> {
+        const PRIVATE: [&str; 4] =
+            ["_grad", "_grad_fn", "_backward_hooks", "_post_accumulate_grad_hooks"];
+        let is_pytorchs = name.starts_with("__")
+            || PRIVATE.contains(&name)
+            || Entry::find(Namespace::TENSOR, name).is_some()
+            || names::real_members("torch.Tensor").into_iter().flatten().any(|real| real == name);
+        if is_pytorchs {
+            return Err(Error::unsupported(format!("assigning to `torch.Tensor.{name}`")));
+        }
+        // The place could not be taken back after a column.
+        if tensor.attachment().get().is_none() && self.output.is_captured() {
+            return Err(Error::unsupported("giving a tensor its first attribute in a comparison"));
+        }
+        tensor.attachment().get_or_init(|| Box::new(Shared::<Dict>::default()));
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 use tsr_engine::Scalar;
 use tsr_files::{DictClass, Item};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::eval::Interpreter;
 use crate::value::{Dict, DictKind, Object, TupleKind, Value, shared};
 
@@ -53,6 +53,9 @@ pub(super) fn to_item(this: &mut Interpreter, value: &Value) -> Result<Item> {
             let children = children()?;
             let entries = children.as_chunks().0.iter().cloned().map(<[Item; 2]>::into);
             Item::Dict(entries.collect(), class)
+        }
+        Value::Tensor(_) if value.attributes().is_some_and(|own| own.borrow().len() > 0) => {
+            return Err(Error::unsupported("saving the attributes of a tensor"));
         }
         Value::Tensor(tensor) => this.engine.fetch(tensor).map(|()| tensor.into())?,
         Value::Int(number) if let Some(scalar) = Scalar::integer(*number) => scalar.into(),

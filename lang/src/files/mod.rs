@@ -34,7 +34,13 @@ fn explain(error: tsr_files::Error, verb: &str, path: &Path) -> Error {
 
 fn read(this: &mut Interpreter, path: &Path, place: Placement) -> Result<Contents> {
     let source = this.scratch.path_to_read(path);
-    let loaded = tsr_files::load(&mut this.engine, &source, place);
+    let with_data = |saved: &str| match place(saved)? {
+        device if device.is_meta() => {
+            Err(tsr_engine::Error::new(ErrorKind::Unsupported, "loading tensors onto meta"))
+        }
+        device => Ok(device),
+    };
+    let loaded = tsr_files::load(&mut this.engine, &source, &with_data);
     let mut contents = loaded.map_err(|error| explain(error, "load", path))?;
     this.open_files.extend(contents.hold.take());
     Ok(contents)

@@ -109,7 +109,7 @@ pub(crate) fn call_op(
         }
     }
     if entry.takes_array_like() {
-        check_sequences(&arguments)?;
+        list_sequences(this, &mut arguments)?;
         stack_arrays(this, &mut arguments)?;
     } else if this.library.has_loaded(&NUMPY) && !is_subscript {
         check_no_arrays(entry, &arguments)?;
@@ -122,11 +122,24 @@ pub(crate) fn call_op(
     }
 }
 
-fn check_sequences(arguments: &Arguments) -> Result<()> {
-    let is_own = |value: &Value| !value.class().starts_with("numpy.");
-    let is_sequence = |value: &Value| value.instance_method("__getitem__").is_some();
-    if arguments.positional.iter().any(|value| is_sequence(value) && is_own(value)) {
-        return Err(Error::unsupported("a tensor from an instance of your own sequence class"));
+/// Reads the data for a new tensor from an instance of the user's own sequence class.
+fn list_sequences(this: &mut Interpreter, arguments: &mut Arguments) -> Result<()> {
+    let is_own = |value: &Value| {
+        !value.class().starts_with("numpy.") && value.instance_method("__getitem__").is_some()
+    };
+    for data in arguments.positional.iter_mut().filter(|data| is_own(data)) {
+        let len = this.len(data)?;
+        if len > 0 && this.item(data, &Value::Int(0)).is_err_and(|it| it.as_exception().is_some()) {
+            raise!(ValueError, "the shape of this {} cannot be found", data.class());
+        }
+        let items = this.collect(data)?;
+        if items.len() != len {
+            raise!(ValueError, "the sequence has {} items, and a length of {len}", items.len());
+        }
+        if items.iter().any(is_own) {
+            return Err(Error::unsupported("a tensor from nested sequences of your own class"));
+        }
+        *data = Value::list(items);
     }
     Ok(())
 }

@@ -46,6 +46,13 @@ static FUNCTIONS: &[Native] = &[
         }
         other => Ok(other.clone()),
     }),
+    Native::new("attributes", "tensor", |_, args| {
+        Ok(Value::Dict(args["tensor"].attributes().cloned().unwrap_or_default()))
+    }),
+    // Whether some element is garbage. Unlike `tsr.uninitialized`, it is free if none is.
+    Native::new("has_garbage", "tensor", |_, args| {
+        Ok(marks::has_garbage(args["tensor"].tensor()?).into())
+    }),
     Native::new("yields", "function", |_, args| {
         Ok(matches!(&args["function"], Value::Function(function) if function.yields()).into())
     }),

@@ -1,9 +1,9 @@
 //! The functions of `torch` that are not ops: settings, seeds and files.
 
-use tsr_engine::{Device, PrintOptions};
+use tsr_engine::{Device, PrintOptions, Settings};
 
 use super::{generator, storage};
-use crate::error::{Result, raise};
+use crate::error::{Error, Result, raise};
 use crate::eval::Interpreter;
 use crate::files;
 use crate::value::{Bound, Native, Value};
@@ -75,7 +75,9 @@ pub(super) static FUNCTIONS: &[Native] = &[
     Native::new("is_grad_enabled", "", |this, _| Ok(this.engine.is_grad_enabled().into()))
         .help("False under no_grad."),
     Native::new("use_deterministic_algorithms", "mode, *, warn_only=False", |this, args| {
-        this.engine.settings_mut().deterministic = flag(&args["mode"])?;
+        let settings = this.engine.settings_mut();
+        (settings.deterministic, settings.warn_only) =
+            (flag(&args["mode"])?, flag(&args["warn_only"])?);
         Ok(Value::None)
     })
     .help("Fills new memory with NaN, or with an integer type's greatest value."),
@@ -83,6 +85,32 @@ pub(super) static FUNCTIONS: &[Native] = &[
         Ok(this.engine.settings().deterministic.into())
     })
     .help("Whether deterministic mode is on."),
+    Native::new("is_deterministic_algorithms_warn_only_enabled", "", |this, _| {
+        Ok(this.engine.settings().warn_only.into())
+    })
+    .help("Whether deterministic mode lets the ops run that it cannot make deterministic."),
+    Native::new("get_deterministic_debug_mode", "", |this, _| {
+        let Settings { deterministic, warn_only, .. } = this.engine.settings();
+        Ok(Value::Int(if deterministic { 2 - i128::from(warn_only) } else { 0 }))
+    })
+    .help("0 if deterministic mode is off, 1 if it only warns, and 2 if it refuses."),
+    Native::new("set_deterministic_debug_mode", "debug_mode", set_debug_mode)
+        .help("Takes 0, 1 or 2; or 'default', 'warn' or 'error'."),
+    Native::new("_assert", "condition, message", |this, args| {
+        if this.truth(&args["condition"])? {
+            return Ok(Value::None);
+        }
+        Err(Error::raising("AssertionError", vec![args["message"].clone()]))
+    })
+    .help("The assert statement, as a function."),
+    Native::new("_assert_async", "input", |this, args| {
+        args["input"].tensor()?;
+        if !this.truth(&args["input"])? {
+            raise!(RuntimeError, "the asserted element is zero");
+        }
+        Ok(Value::None)
+    })
+    .help("Fails unless the only element is not zero."),
     Native::new("set_memory_format_propagation", "enabled", |this, args| {
         this.engine.settings_mut().memory_format_propagation = flag(&args["enabled"])?;
         Ok(Value::None)
@@ -123,6 +151,18 @@ fn set_printoptions(this: &mut Interpreter, args: &Bound) -> Result<Value> {
     }
     options.scientific = args.some("sci_mode").map(|mode| this.truth(mode)).transpose()?;
     this.view.print_options = options;
+    Ok(Value::None)
+}
+
+fn set_debug_mode(this: &mut Interpreter, args: &Bound) -> Result<Value> {
+    let level = match &args["debug_mode"] {
+        Value::Str(name) => ["default", "warn", "error"].iter().position(|it| *it == &**name),
+        Value::Int(level) => usize::try_from(*level).ok().filter(|&level| level <= 2),
+        other => return Err(other.is_not("an int or a str")),
+    };
+    let Some(level) = level else { raise!(RuntimeError, "there is no such debug mode") };
+    let settings = this.engine.settings_mut();
+    (settings.deterministic, settings.warn_only) = (level > 0, level == 1);
     Ok(Value::None)
 }
 

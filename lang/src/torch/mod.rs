@@ -17,7 +17,7 @@ pub(crate) use storage::prepare_set;
 use tsr_engine::{DType, MemoryFormat, Namespace};
 
 use crate::eval::Interpreter;
-use crate::value::{Module, Value};
+use crate::value::{Module, Native, Value};
 
 pub(crate) static TORCH: Module = Module {
     functions: functions::FUNCTIONS,
@@ -76,6 +76,9 @@ static WINDOWS: Module = Module::of_ops(Namespace::WINDOWS);
 
 // These two modules offer functions of `torch` once more.
 static NATIVE: Module = Module {
+    functions: &[Native::new("_get_privateuse1_backend_name", "", |_, _| {
+        Ok("privateuseone".into())
+    })],
     values: |this| again(this, &["is_grad_enabled"]),
     ..Module::new("torch._C", "The few names of PyTorch's core that scripts use.")
 };

@@ -131,6 +131,15 @@ static METHODS: &[Native] = &[
         let element = element(this, args)?;
         this.op(op!(fill_), [element, args["value"].clone()]).map(|_| Value::None)
     }),
+    Native::new("resize_", "self, size", |this, args| {
+        let storage = own(args)?;
+        if this.index(&args["size"])? < storage.len(this)? as i64 {
+            return Err(Error::unsupported("shrinking a storage"));
+        }
+        let elements = storage.elements(this, storage.dtype())?;
+        this.op(op!(resize_), [elements, args["size"].clone()]).map(|_| args["self"].clone())
+    })
+    .help("Grows it with unwritten elements."),
     Native::new("fill_", "self, value", |this, args| {
         let elements = elements(this, args)?;
         this.op(op!(fill_), [elements, args["value"].clone()]).map(|_| args["self"].clone())

@@ -148,6 +148,7 @@ impl Value {
             Self::Instance(instance) => Some(&instance.attributes),
             Self::Type(class) => Some(&class.attributes),
             Self::Function(function) => Some(&function.attributes),
+            Self::Tensor(tensor) => tensor.attachment().get()?.downcast_ref(),
             _ => None,
         }
     }
