@@ -172,6 +172,35 @@ impl Generator {
         })
     }
 
+    /// By Knuth's product of uniform numbers, or for large rates by Hörmann's transformed rejection.
+    pub(crate) fn poisson(&mut self, rate: f64) -> i64 {
+        let mut unit = || self.unit(DType::Float64);
+        if rate < 10.0 {
+            let (mut count, mut product) = (0, if rate == 0.0 { 0.0 } else { unit() });
+            while product > (-rate).exp() {
+                count += 1;
+                product *= unit();
+            }
+            return count;
+        }
+        let b = 0.931 + 2.53 * rate.sqrt();
+        let a = -0.059 + 0.02483 * b;
+        let (scale, squeeze) = (1.1239 + 1.1328 / (b - 3.4), 0.9277 - 3.6224 / (b - 2.0));
+        loop {
+            let (offset, height) = (unit() - 0.5, unit());
+            let margin = 0.5 - offset.abs();
+            let count = ((2.0 * a / margin + b) * offset + rate + 0.43).floor();
+            let is_under_density = || {
+                let hat = height.ln() + scale.ln() - (a / (margin * margin) + b).ln();
+                hat <= -rate + count * rate.ln() - tsr_kernels::lgamma(count + 1.0)
+            };
+            let is_out = count < 0.0 || (margin < 0.013 && height > margin);
+            if (margin >= 0.07 && height <= squeeze) || (!is_out && is_under_density()) {
+                return count as i64;
+            }
+        }
+    }
+
     /// Box-Muller, with the radii from the first half of a block's draws and the angles from the
     /// second. It fills only whole blocks.
     fn fill_normal_blocks(

@@ -28,6 +28,7 @@ pub use buffer::{Buffer, Loader};
 pub use dtype::{Category, DType};
 pub use executor::{Executor, Operand, Target, Written};
 pub use layout::{Dims, Layout};
+pub use libm::lgamma;
 pub use num_complex::Complex64;
 pub use scalar::Scalar;
 pub use spec::*;

@@ -3,9 +3,10 @@
 use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::fmt;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use super::derivative::Formula;
+use super::edges::Edges;
 use super::saved::Saved;
 use super::views::Window;
 use crate::error::{bail, ensure};
@@ -35,6 +36,10 @@ pub(crate) struct AutogradMeta {
     pub cleared: Option<Place>,
     /// Those of a leaf. Other tensors' are in their node.
     pub hooks: Vec<Callback>,
+    /// Those that run once its `.grad` has been added to.
+    pub accumulation_hooks: Vec<Callback>,
+    /// See [`Tensor::accumulator`].
+    pub accumulator: RefCell<Weak<NodeHooks>>,
     /// The stamp of a view's version when it got its node. A later write makes that stale.
     pub stamp: u64,
     /// What made this view, if autograd cannot follow a write to it or to its base.
@@ -48,6 +53,25 @@ pub(crate) enum Edge {
     Node(Rc<Node>, usize),
 }
 
+/// An edge, as a key.
+pub(crate) type Target = (u64, usize);
+
+impl Edge {
+    pub(crate) fn target(&self) -> Target {
+        match self {
+            Self::Leaf(leaf) => (leaf.serial(), 0),
+            Self::Node(node, output) => (node.serial, *output),
+        }
+    }
+}
+
+/// The hooks around a node, as opposed to those of its tensors.
+#[derive(Default)]
+pub(crate) struct NodeHooks {
+    pub before: RefCell<Vec<Callback>>,
+    pub after: RefCell<Vec<Callback>>,
+}
+
 /// An operand that requires grad.
 #[derive(Clone)]
 pub(crate) struct Input {
@@ -55,6 +79,8 @@ pub(crate) struct Input {
     /// Its parameter, and its place if that is a list.
     pub slot: (&'static str, usize),
     pub summary: Summary,
+    /// It keeps the hooks of a leaf's [`Tensor::accumulator`] alive.
+    pub _accumulator: Option<Rc<NodeHooks>>,
 }
 
 pub(crate) struct Node {
@@ -73,7 +99,11 @@ pub(crate) struct Node {
     pub(crate) body: RefCell<Body>,
     /// See [`Op::saves`](crate::op::Op::saves). It is `None` if the record lists nothing.
     pub(crate) declared: RefCell<Option<Vec<Saved>>>,
+    /// Those of PyTorch's node, if they are known.
+    pub(crate) edges: RefCell<Option<Edges>>,
+    /// Those of its outputs.
     pub(crate) hooks: RefCell<Vec<(usize, Callback)>>,
+    pub(crate) own_hooks: NodeHooks,
     /// The outputs whose `.grad` is to be kept.
     pub(crate) retained: RefCell<Vec<(usize, WeakTensor)>>,
 }
@@ -135,7 +165,9 @@ impl Node {
             outputs,
             body: RefCell::new(body),
             declared: RefCell::default(),
+            edges: RefCell::default(),
             hooks: RefCell::default(),
+            own_hooks: NodeHooks::default(),
             retained: RefCell::default(),
         }
     }

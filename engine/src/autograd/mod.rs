@@ -2,7 +2,9 @@
 //! its op's record; `backward/` runs them.
 
 pub(crate) mod derivative;
+mod edges;
 pub(crate) mod explain;
+mod grad_fn;
 pub(crate) mod graph;
 mod pieces;
 mod references;
@@ -12,6 +14,7 @@ mod track;
 pub(crate) mod views;
 
 pub(crate) use derivative::{Backward, ComplexGradients, Derivative};
+pub use grad_fn::{GradFn, Moment, WeakGradFn};
 pub use graph::Callback;
 pub(crate) use graph::{AutogradMeta, Grad, Node};
 pub use references::GraphRef;

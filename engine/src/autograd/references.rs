@@ -66,7 +66,7 @@ fn held_by_tensor(tensor: &Tensor, visit: &mut dyn FnMut(Target)) {
     for other in state.base.iter().chain(&state.autograd.gradient) {
         visit(Target::Tensor(other.clone()));
     }
-    for hook in &state.autograd.hooks {
+    for hook in state.autograd.hooks.iter().chain(&state.autograd.accumulation_hooks) {
         visit(Target::Callback(Rc::clone(hook)));
     }
 }
@@ -77,6 +77,11 @@ fn held_by_node(node: &Node, visit: &mut dyn FnMut(Target)) {
             Edge::Leaf(leaf) => Target::Tensor(leaf.clone()),
             Edge::Node(node, _) => Target::Node(Rc::clone(node)),
         });
+    }
+    for hooks in [&node.own_hooks.before, &node.own_hooks.after] {
+        for hook in hooks.try_borrow().iter().flat_map(|hooks| hooks.iter()) {
+            visit(Target::Callback(Rc::clone(hook)));
+        }
     }
     let (Ok(hooks), Ok(body)) = (node.hooks.try_borrow(), node.body.try_borrow()) else { return };
     for (_, hook) in hooks.iter() {

@@ -8,7 +8,7 @@ use super::graph::{AutogradMeta, Body, Grad, Input, Node};
 use super::saved::Saved;
 use super::track::{Tracked, Tracker};
 use crate::op::{ActiveOp, Call};
-use crate::{DType, Layout, Notation, Result, Storage, Tensor, Value};
+use crate::{DType, Layout, Notation, Result, Storage, Summary, Tensor, Value};
 
 impl Tracker<'_> {
     /// Saves what the derivative needs for the `nth` of the `results`.
@@ -44,7 +44,7 @@ impl Tracker<'_> {
         let mut saved = Vec::new();
         let mut keep = |name, tensor: &Tensor, is_needed: bool, is_shared: bool| {
             if !is_needed {
-                return stand_in(tensor);
+                return stand_in(&tensor.summary());
             }
             saved.push(if is_shared {
                 Saved::shared(name, tensor)?
@@ -163,8 +163,8 @@ pub(crate) fn alias(tensor: &Tensor, grad: Grad) -> Tensor {
 }
 
 /// A tensor of the same shape, dtype and device that keeps no memory alive.
-fn stand_in(tensor: &Tensor) -> Result<Tensor> {
+pub(super) fn stand_in(like: &Summary) -> Result<Tensor> {
     thread_local!(static CELL: Storage = Storage::from_bytes(DType::Complex128, &[0; 16]).expect("16 bytes"));
-    let storage = CELL.with(|cell| cell.read_as(tensor.dtype()));
-    Tensor::new(storage, Layout::constant(&tensor.shape()), tensor.device())
+    let storage = CELL.with(|cell| cell.read_as(like.dtype));
+    Tensor::new(storage, Layout::constant(&like.layout.shape), like.device)
 }

@@ -27,7 +27,7 @@ pub(crate) struct Tracked {
     /// Of an in-place op: a copy of its input, and that input's base.
     pub(crate) original: Option<Tensor>,
     base: Option<Input>,
-    first_serial: u64,
+    pub(super) first_serial: u64,
 }
 
 /// Refuses the writes that PyTorch refuses.
@@ -136,7 +136,10 @@ impl Tracker<'_> {
             let node = match (call.entry.op.derivative, computed.unwrap_or(result).stored_grad()) {
                 (Some(derivative), _) if let Some(name) = own => {
                     let body = self.formula(call, &tracked, derivative, (&results, nth))?;
-                    Node::new(name, tracked.inputs.clone(), vec![result.summary()], body)
+                    let node =
+                        Node::new(name, tracked.inputs.clone(), vec![result.summary()], body);
+                    self.note_edges(call, &tracked, &node, true);
+                    node
                 }
                 (Some(_), _) => continue,
                 // The ops within have left their nodes, and the last one stands for them all.
@@ -144,6 +147,10 @@ impl Tracker<'_> {
                     let is_stored = computed.is_some_and(|computed| !computed.is(result));
                     let is_rebased = is_written && !is_stored && result.state().base.is_some();
                     node.name.set(own.filter(|_| !is_rebased).unwrap_or(node.name.get()));
+                    // The pieces of a split have one node, which the first of them names.
+                    if own.is_some() && !is_rebased && (nth == 0 || node.outputs.len() == 1) {
+                        self.note_edges(call, &tracked, &node, false);
+                    }
                     node.is_atomic
                         .update(|is_atomic| is_atomic || (call.entry.op.atomic_backward)(call));
                     self.save_declared(call, &node, result)?;
@@ -182,6 +189,7 @@ impl Tracker<'_> {
         let body = self.formula(call, tracked, derivative, (results, 0))?;
         let outputs = results.iter().map(|result| result.summary()).collect();
         let node = self.located(Node::new(name, tracked.inputs.clone(), outputs, body));
+        self.note_edges(call, tracked, &node, true);
         node.was_tainted.set(results.iter().any(|result| result.storage().is_tainted()));
         for (nth, result) in results.iter().enumerate().filter(|(_, it)| !it.dtype().is_integral())
         {

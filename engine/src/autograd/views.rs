@@ -37,7 +37,10 @@ impl Tensor {
 
     pub(crate) fn as_input(&self, slot: (&'static str, usize)) -> Result<Option<Input>> {
         let summary = Summary { layout: self.storage_layout(), ..self.summary() };
-        Ok(self.edge()?.map(|edge| Input { edge, slot, summary }))
+        Ok(self.edge()?.map(|edge| {
+            let _accumulator = matches!(edge, Edge::Leaf(_)).then(|| self.accumulator());
+            Input { edge, slot, summary, _accumulator }
+        }))
     }
 
     /// Its base, if it is a view of one that requires grad.
@@ -63,7 +66,7 @@ impl Tensor {
         let body = Body::Strided { base: Window::of(&base), view: Window::of(self) };
         let body = strided_within(self, &base, body);
         let node = Node::new("AsStridedBackward0", inputs, vec![self.summary()], body);
-        self.set_grad(Grad::Node(Rc::new(node), 0));
+        self.set_grad(Grad::Node(Rc::new(node.with_edges(0..1)), 0));
         Ok(())
     }
 
@@ -80,8 +83,12 @@ impl Tensor {
             return Ok(());
         };
         let (op, location) = (node.op, node.location.clone());
-        let written =
-            Input { edge: Edge::Node(node, output), slot: ("view", 0), summary: self.summary() };
+        let written = Input {
+            edge: Edge::Node(node, output),
+            slot: ("view", 0),
+            summary: self.summary(),
+            _accumulator: None,
+        };
         let body = Body::Overwritten { base: Window::of(&base), view: Window::of(self) };
         let body = if base.storage_layout().is_spaced() && self.storage_layout().is_spaced() {
             body

@@ -21,14 +21,15 @@ impl Context {
 
     /// Makes `outputs` the results of a node whose backward is `callback`, and gives them back.
     /// They were computed from `inputs` without gradients. One that is an input itself has been
-    /// written if it is among the `dirty`, and is otherwise replaced by a view.
+    /// written if it is among the `dirty`, and is otherwise replaced by a view. One that is
+    /// absent has no gradient.
     pub fn attach_function(
         &mut self,
         (name, callback): (&str, Callback),
         inputs: &[Option<Tensor>],
-        outputs: &[Tensor],
+        outputs: &[Option<Tensor>],
         dirty: &[Tensor],
-    ) -> Result<Vec<Tensor>> {
+    ) -> Result<Vec<Option<Tensor>>> {
         let mut edges = Vec::new();
         for (nth, input) in inputs.iter().enumerate() {
             if let Some(input) = input {
@@ -36,9 +37,13 @@ impl Context {
             }
         }
         let body = Body::Custom(callback, inputs.len());
-        let summaries = outputs.iter().map(Tensor::summary).collect();
-        let node = self.tracker().located(Node::new(intern(name), edges, summaries, body));
-        let attach = |(nth, output): (usize, &Tensor)| {
+        let Some(first) = outputs.iter().flatten().next() else { return Ok(outputs.to_vec()) };
+        // Nothing reads the summary of an output that gets no gradient.
+        let summaries = outputs.iter().map(|it| it.as_ref().unwrap_or(first).summary()).collect();
+        let tensors = (0..inputs.len()).filter(|&nth| inputs[nth].is_some());
+        let node = Node::new(intern(name), edges, summaries, body).with_edges(tensors);
+        let node = self.tracker().located(node);
+        let mut attach = |nth: usize, output: &Tensor| {
             let is_input = inputs.iter().flatten().any(|input| input.is(output));
             if output.dtype().is_integral() {
                 return Ok(output.clone());
@@ -62,6 +67,7 @@ impl Context {
             });
             Ok(output)
         };
-        outputs.iter().enumerate().map(attach).collect()
+        let outputs = outputs.iter().enumerate();
+        outputs.map(|(nth, output)| output.as_ref().map(|it| attach(nth, it)).transpose()).collect()
     }
 }

@@ -1,13 +1,19 @@
 //! Every op's gradients against finite differences. The calls are drawn at random from what each
-//! signature takes, so a new op is covered without a word here.
+//! signature takes, so a new op is covered without a word here. Each is tried with real numbers,
+//! and then with complex ones.
 
 use std::collections::BTreeSet;
 
 use rand_mt::Mt;
+use tsr_kernels::Complex64;
 
 use super::Pass;
+use crate::op::term::Term;
 use crate::op::{Op, Signature, Visibility};
-use crate::{Args, Context, DType, Entry, ErrorKind, Result, Tensor, Value, args, ops};
+use crate::{
+    Args, Context, DType, Dims, Entry, ErrorKind, Result, Scalar, Tensor, Value, args, dtypes, op,
+    ops,
+};
 
 /// Arguments with which PyTorch's gradient is, on purpose, not the slope.
 const AVOIDED: &[&str] = &[
@@ -31,6 +37,8 @@ const CUTTING: &[&str] = &[
     "normal",
     "normal_",
     "histc",
+    "histogram",
+    "histogramdd",
     "linspace",
     "logspace",
     "set",
@@ -39,6 +47,22 @@ const CUTTING: &[&str] = &[
     "logical_or",
     "logical_xor",
     "logical_not",
+    "special_airy_ai",
+    "special_spherical_bessel_j0",
+    "special_scaled_modified_bessel_k0",
+    "special_scaled_modified_bessel_k1",
+    "special_chebyshev_polynomial_t",
+    "special_chebyshev_polynomial_u",
+    "special_chebyshev_polynomial_v",
+    "special_chebyshev_polynomial_w",
+    "special_shifted_chebyshev_polynomial_t",
+    "special_shifted_chebyshev_polynomial_u",
+    "special_shifted_chebyshev_polynomial_v",
+    "special_shifted_chebyshev_polynomial_w",
+    "special_hermite_polynomial_h",
+    "special_hermite_polynomial_he",
+    "special_laguerre_polynomial_l",
+    "special_legendre_polynomial_p",
 ];
 
 /// Ops in which PyTorch gives a gradient to the loser of two writes to one element.
@@ -64,9 +88,22 @@ const CONSTANT: &[&str] = &[
     "pos_weight",
     "nll_loss target",
     "soft_margin_loss target",
-    "view_as_real input",
-    "imag input",
 ];
+
+type Preparation = fn(&Term) -> Term;
+
+/// Operands that chance would not get right, and the differentiable steps that mend them.
+const PREPARED: &[(&[&str], &str, Preparation)] = &[
+    // For a negative size, PyTorch's gradient has the wrong sign.
+    (&["polar"], "abs", |sizes| sizes.then(op!(abs))),
+    (&["cholesky", "cholesky_ex", "eigh", "eigvalsh", "matrix_sqrth"], "input", positive_definite),
+];
+
+fn positive_definite(matrix: &Term) -> Term {
+    let product = matrix.and(op!(matmul), matrix.then(op!(mH)));
+    let ones = product.with(op!(diagonal), args![0, -2, -1]).then(op!(ones_like));
+    product + ones.then(op!(diag_embed))
+}
 
 /// The gradients that end in an error. Those of `acosh` and its kin do so only in place.
 const REFUSED: &[&str] = &[
@@ -84,6 +121,11 @@ const REFUSED: &[&str] = &[
     "floor_divide other",
     "heaviside input",
     "heaviside values",
+    "igamma input",
+    "igammac input",
+    "special_gammainc input",
+    "special_gammaincc input",
+    "special_zeta input",
     "unique input",
     "unique_consecutive input",
     "vander input",
@@ -121,6 +163,8 @@ struct Dice<'a> {
     side: usize,
     rank: usize,
     may_repeat: bool,
+    /// How many of four tensors of floats are complex.
+    complex_share: usize,
 }
 
 impl Dice<'_> {
@@ -146,8 +190,14 @@ impl Dice<'_> {
     fn floats(&mut self) -> Result<Value> {
         let (shape, (low, high)) =
             (self.shape(), self.pick(&[(0.1, 0.9), (1.1, 2.0), (-4.0, 4.0)]));
-        let blank = self.cx.call("zeros", args![shape; dtype = DType::Float64])?;
+        let dtype = self.dtype();
+        let blank = self.cx.call("zeros", args![shape; dtype = dtype])?;
         self.cx.call("uniform_", args![blank, low, high])
+    }
+
+    fn dtype(&mut self) -> DType {
+        let is_complex = self.complex_share > 0 && self.below(4) < self.complex_share;
+        if is_complex { DType::Complex128 } else { DType::Float64 }
     }
 
     fn integers(&mut self) -> Vec<usize> {
@@ -172,8 +222,9 @@ impl Dice<'_> {
 
     /// For the parameters that chance would seldom get right together.
     fn usual(&mut self, name: &str) -> Option<Value> {
+        let dtype = self.dtype();
         let mut floats =
-            |shape: Vec<usize>| self.cx.call("randn", args![shape; dtype = DType::Float64]).ok();
+            |shape: Vec<usize>| self.cx.call("randn", args![shape; dtype = dtype]).ok();
         match name {
             "stride" | "dilation" => Some(vec![1].into()),
             "output_padding" => Some(vec![0].into()),
@@ -193,6 +244,7 @@ impl Dice<'_> {
             Kind::Indices => vec![self.index()?].into(),
             Kind::Mask => {
                 let floats = self.floats()?;
+                let floats = self.cx.call("real", args![floats])?;
                 self.cx.call("gt", args![floats, 0.5])?
             }
             Kind::Integer => self.pick(&[0, 1, 1, 2, 2, 3, -1]).into(),
@@ -201,6 +253,31 @@ impl Dice<'_> {
             Kind::Bool => (self.below(2) == 0).into(),
             Kind::Word => self.pick(WORDS).into(),
         })
+    }
+
+    /// The same call with imaginary parts, for its tensors and for the fractions that may have one.
+    fn made_complex(&mut self, trial: &Trial) -> Trial {
+        let parameters = trial.entry.overloads().iter().flat_map(|it| &it.parameters);
+        let mut arguments = Vec::new();
+        for (name, value) in &trial.arguments {
+            let mut own = parameters.clone().filter(|parameter| parameter.name == *name);
+            let number = Value::from(Scalar::Complex(Complex64::new(0.7, -0.4)));
+            let takes_complex = own.any(|parameter| parameter.accept(&number).is_ok());
+            let value = value.map(&mut |value| match value {
+                // As a base, zero has no slope by a complex exponent.
+                Value::Scalar(real) if takes_complex && !real.is_nonzero() => Some(number.clone()),
+                Value::Scalar(Scalar::Float(_)) if takes_complex && self.below(2) == 0 => {
+                    Some(number.clone())
+                }
+                Value::Tensor(real) if real.dtype().is_float() && self.dtype().is_complex() => {
+                    let imaginary = Term::of(real).then(op!(randn_like));
+                    Term::of(real).and(op!(complex), imaginary).value(self.cx).ok()
+                }
+                _ => None,
+            });
+            arguments.push((*name, value));
+        }
+        Trial { entry: trial.entry, arguments }
     }
 
     /// What may be drawn for each parameter.
@@ -268,14 +345,19 @@ struct Trial {
 }
 
 impl Trial {
-    /// Its float tensors, with their parameters.
+    /// Its float and complex tensors, with their parameters.
     fn operands(&self) -> Vec<(&'static str, &Tensor)> {
         let mut operands = Vec::new();
         for (name, value) in &self.arguments {
             value.each_tensor(&mut |tensor| operands.push((*name, tensor)));
         }
-        operands.retain(|(_, tensor)| tensor.dtype().is_float());
+        operands.retain(|(_, tensor)| !tensor.dtype().is_integral());
         operands
+    }
+
+    fn shape(&self, parameter: &str) -> Option<Dims> {
+        let (_, value) = self.arguments.iter().find(|(name, _)| *name == parameter)?;
+        value.as_tensor().map(Tensor::shape)
     }
 
     /// A weighted sum of the float results, with a copy of `new` in place of `old`.
@@ -289,8 +371,13 @@ impl Trial {
             let mut copy = |tensor: &Tensor| {
                 cx.call("clone", args![if tensor.is(old) { new } else { tensor }]).ok()
             };
-            args.keywords
-                .push(((*name).to_owned(), value.map(&mut |value| copy(value.as_tensor()?))));
+            let mut value = value.map(&mut |value| copy(value.as_tensor()?));
+            for (keys, operand, prepare) in PREPARED {
+                if operand == name && is_among(self.entry.op, keys) {
+                    value = prepare(&Term::of(value)).value(cx)?;
+                }
+            }
+            args.keywords.push(((*name).to_owned(), value));
         }
         let outer = cx.generator().clone();
         cx.manual_seed(1);
@@ -304,7 +391,8 @@ impl Trial {
         let leaf = cx.tensor("detach", args![operand])?;
         leaf.require_grad()?;
         let Ok(Some((total, dtype))) = self.total(cx, (operand, &leaf)) else { return Ok(None) };
-        let (step, tolerance) = if dtype == DType::Float64 { (1e-6, 1e-5) } else { (4.0, 0.1) };
+        let (step, tolerance) =
+            if dtype.to_real() == DType::Float64 { (1e-6, 1e-5) } else { (4.0, 0.1) };
         let direction = cx.call("randn_like", args![operand])?;
         let mut at = |step: f64| {
             let moved = cx.tensor("add", args![operand, &direction; alpha = step])?;
@@ -322,10 +410,7 @@ impl Trial {
             found = pass.run(cx)?.remove(0);
         }
         let analytical = match found {
-            Some(grad) => {
-                let products = cx.call("mul", args![grad, direction])?;
-                number(&cx.tensor("sum", args![products])?)
-            }
+            Some(grad) => number(&inner_product(&grad, direction).tensor(cx)?),
             None => 0.0,
         };
         Ok(numerical.is_finite().then_some(Slopes { analytical, numerical, tolerance }))
@@ -343,17 +428,21 @@ fn number(tensor: &Tensor) -> f64 {
     tensor.values().next().unwrap().to_f64()
 }
 
+/// Complex numbers count as pairs of real ones.
+fn inner_product(a: &Tensor, b: Value) -> Term {
+    (Term::of(a) * Term::of(b).conj()).then(op!(real)).then(op!(sum))
+}
+
 fn weighted_sum(cx: &mut Context, result: &Value) -> Result<Option<(Tensor, DType)>> {
     let mut results = result.tensors();
     results.retain(|tensor| {
-        tensor.dtype().is_float() && tensor.numel() > 0 && !tensor.storage().has_marks()
+        !tensor.dtype().is_integral() && tensor.numel() > 0 && !tensor.storage().has_marks()
     });
     let mut total = cx.tensor("scalar_tensor", args![0; dtype = DType::Float64])?;
     for &tensor in &results {
-        let weights = cx.call("randn", args![tensor.shape(); dtype = DType::Float64])?;
-        let products = cx.call("mul", args![tensor, weights])?;
-        let sum = cx.call("sum", args![products])?;
-        total = cx.tensor("add", args![total, sum])?;
+        let dtype = dtypes::promote(tensor.dtype(), DType::Float64);
+        let weights = cx.call("randn", args![tensor.shape(); dtype = dtype])?;
+        total = (inner_product(tensor, weights) + &total).tensor(cx)?;
     }
     Ok(results.first().map(|first| (total, first.dtype())))
 }
@@ -373,11 +462,9 @@ impl Tally {
     fn check(&mut self, op: &'static Op) -> BTreeSet<&'static str> {
         let (cx, twister) = (&mut Context::new(), &mut Mt::new(0));
         cx.settings_mut().findings = false;
-        let (entries, has_node, mut valid) =
-            (Vec::from_iter(Entry::of(op)), op.grad_fn.is_some(), 0);
-        let mut has_floats = false;
-        let dice =
-            &mut Dice { cx, twister, side: 2, rank: 0, may_repeat: !is_among(op, OVERWRITING) };
+        let may_repeat = !is_among(op, OVERWRITING);
+        let dice = &mut Dice { cx, twister, side: 2, rank: 0, may_repeat, complex_share: 0 };
+        let entries = Vec::from_iter(Entry::of(op));
         let menus = Vec::from_iter(entries[0].overloads().iter().map(|it| dice.menu(it)));
         let is_operand = |kinds: &[Kind]| {
             !kinds.contains(&Kind::Word)
@@ -386,27 +473,48 @@ impl Tally {
         let operands = menus.iter().flatten().filter(|(_, _, kinds)| is_operand(kinds));
         let mut unseen = BTreeSet::from_iter(operands.map(|(name, ..)| *name));
 
+        // Real calls that work show which other arguments fit, however rare those are.
+        let (mut valid, has_node) = (Vec::new(), op.grad_fn.is_some());
+        let mut has_floats = false;
         for attempt in 0..if has_node { 4000 } else { 150 } {
             let menu = &menus[dice.below(menus.len())];
+            // Some ops take only complex numbers.
+            dice.complex_share = if attempt >= 100 && attempt % 4 == 0 { 4 } else { 0 };
             let trial =
                 Trial { entry: entries[attempt % entries.len()], arguments: dice.arguments(menu) };
-            let cx = &mut *dice.cx;
-            let operands = trial.operands();
-            let Some((_, first)) = operands.first() else { continue };
-            let Ok(total) = trial.total(cx, (first, first)) else { continue };
-            valid += 1;
-            has_floats |= total.is_some();
-            for (name, operand) in operands {
-                if self.record(&trial, name, trial.slopes(cx, operand)) {
-                    unseen.remove(name);
-                }
-            }
-            if valid >= 12 && (unseen.is_empty() || !has_node || !has_floats) || valid == 100 {
+            let Some(gives_floats) = self.run(dice.cx, &trial, &mut unseen) else { continue };
+            has_floats |= gives_floats;
+            valid.push(trial);
+            let is_done = unseen.is_empty() || !has_node || !has_floats;
+            if valid.len() >= 12 && is_done || valid.len() == 100 {
                 break;
             }
         }
-        unseen.retain(|_| has_node && (has_floats || valid == 0));
+        for (nth, trial) in valid.iter().enumerate() {
+            dice.complex_share = if nth % 3 == 2 { 2 } else { 4 };
+            let complex = dice.made_complex(trial);
+            self.run(dice.cx, &complex, &mut unseen);
+        }
+        unseen.retain(|_| has_node && (has_floats || valid.is_empty()));
         unseen
+    }
+
+    /// If the call is valid, checks each operand, and says whether a result has floats.
+    fn run(
+        &mut self,
+        cx: &mut Context,
+        trial: &Trial,
+        unseen: &mut BTreeSet<&'static str>,
+    ) -> Option<bool> {
+        let operands = trial.operands();
+        let (_, first) = operands.first()?;
+        let total = trial.total(cx, (first, first)).ok()?;
+        for (name, operand) in operands {
+            if self.record(trial, name, trial.slopes(cx, operand)) {
+                unseen.remove(name);
+            }
+        }
+        Some(total.is_some())
     }
 
     /// Whether there was anything to record.
@@ -414,14 +522,20 @@ impl Tally {
         let entry = trial.entry;
         let shown = || {
             trial.arguments.iter().map(|(name, value)| match value {
-                Value::Tensor(tensor) => format!("{name}: {:?}", tensor.shape()),
+                Value::Tensor(tensor) => format!("{name}: {} {:?}", tensor.dtype(), tensor.shape()),
                 other => format!("{name}: {other:?}").chars().take(100).collect(),
             })
         };
         match slopes {
             Ok(None) => return false,
-            // As in PyTorch, for a `src` that is larger than its index.
-            Err(error) if name == "src" && error.to_string().contains("of shape") => return false,
+            // PyTorch's gradient is an error or wrong for a `src` that is larger than its index.
+            _ if name == "src"
+                && trial
+                    .shape("index")
+                    .is_some_and(|it| it != trial.shape(name).unwrap_or_default()) =>
+            {
+                return false;
+            }
             Ok(Some(Slopes { analytical, numerical, tolerance }))
                 if (analytical - numerical).abs() <= tolerance * (1.0 + numerical.abs()) => {}
             Err(error)
@@ -449,7 +563,10 @@ fn every_gradient_is_the_slope() {
         unseen.extend(tally.check(op).into_iter().map(|name| format!("{} {name}", op.key)));
     }
     unseen.retain(|operand| !CONSTANT.iter().any(|constant| operand.ends_with(constant)));
-    assert!(tally.wrong.is_empty(), "{}", tally.wrong.join("\n"));
-    assert_eq!(Vec::from_iter(tally.refused), REFUSED);
-    assert!(unseen.is_empty(), "no valid call was found for {unseen:?}");
+    let listed = BTreeSet::from_iter(REFUSED.iter().map(|&it| it.to_owned()));
+    let mut problems = tally.wrong;
+    problems.extend(tally.refused.difference(&listed).map(|it| format!("{it} is refused")));
+    problems.extend(listed.difference(&tally.refused).map(|it| format!("{it} is not refused")));
+    problems.extend(unseen.iter().map(|it| format!("no valid call was found for {it}")));
+    assert!(problems.is_empty(), "{}", problems.join("\n"));
 }

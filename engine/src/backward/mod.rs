@@ -4,6 +4,7 @@
 mod custom;
 #[cfg(test)]
 mod finite_differences;
+mod hooks;
 mod node;
 mod nonfinite;
 mod pass;

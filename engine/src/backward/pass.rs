@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::node::{fitted, join_gradients};
 use super::nonfinite::Watch;
-use crate::autograd::graph::{Body, Callback, Edge, Node};
+use crate::autograd::graph::{Body, Callback, Edge, Input, Node, Target};
 use crate::error::{bail, ensure, error};
 use crate::op::term::Term;
 use crate::place::Location;
@@ -41,22 +41,12 @@ pub struct Pass {
     pub roots: Vec<(Tensor, Option<Tensor>)>,
     /// If given, only their gradients are computed. They are the result, and no `.grad` changes.
     pub inputs: Option<Vec<Tensor>>,
+    /// Whether the gradients of the `inputs` are added to `.grad` instead.
+    pub accumulates: bool,
     /// Whether the nodes keep their saved tensors for another pass.
     pub retain_graph: bool,
     /// Whether the pass is tracked itself, so that its gradients can be differentiated.
     pub create_graph: bool,
-}
-
-/// An edge, as a key.
-type Target = (u64, usize);
-
-impl Edge {
-    fn target(&self) -> Target {
-        match self {
-            Self::Leaf(leaf) => (leaf.serial(), 0),
-            Self::Node(node, output) => (node.serial, *output),
-        }
-    }
 }
 
 struct Runner<'a, H> {
@@ -72,6 +62,10 @@ struct Runner<'a, H> {
 }
 
 impl Pass {
+    fn is_accumulating(&self) -> bool {
+        self.accumulates || self.inputs.is_none()
+    }
+
     /// Gives the gradient of each of [`Self::inputs`], or `None` for one that it did not reach.
     pub fn run<H: Host>(&self, host: &mut H) -> Result<Vec<Option<Tensor>>, H::Error> {
         Context::in_backward(host, self.create_graph, |host| {
@@ -103,11 +97,22 @@ impl<H: Host> Runner<'_, H> {
         let mut targets = Vec::new();
         for input in self.pass.inputs.iter().flatten() {
             targets.push(edge_of(cx, input, "one of the inputs")?.target());
+            if self.pass.accumulates {
+                input.retain_grad()?;
+            }
         }
         self.wanted.extend(targets.iter().map(|&target| (target, None)));
         self.useful = self.pass.inputs.as_ref().map(|_| useful_nodes(&roots, &self.wanted));
+        // PyTorch runs the node of such an input too, and so its hooks.
+        if let Some(useful) = self.useful.as_mut().filter(|_| self.pass.accumulates) {
+            useful.extend(targets.iter().map(|(serial, _)| serial));
+        }
         let last_senders = last_senders(&roots);
-        roots.into_iter().try_for_each(|(edge, grad)| self.send(&edge, grad))?;
+        for (edge, grad) in roots {
+            if self.is_useful(&edge) {
+                self.send(&edge, grad)?;
+            }
+        }
 
         while let Some((_, (node, grads))) = self.waiting.pop_last() {
             let module = Some(node.name.get().into());
@@ -130,7 +135,7 @@ impl<H: Host> Runner<'_, H> {
             self.finish_leaf(&leaf, grad)?;
         }
         let cx = self.host.as_mut();
-        if self.pass.inputs.is_none() {
+        if self.pass.is_accumulating() {
             cx.note_backward_pass(&self.pass.roots);
         }
         Ok(targets.iter().map(|target| self.wanted[target].clone()).collect())
@@ -174,7 +179,7 @@ impl<H: Host> Runner<'_, H> {
     }
 
     fn deliver(&mut self, target: Target, grad: &Tensor) {
-        if let Some(found) = self.wanted.get_mut(&target) {
+        if let Some(found) = self.wanted.get_mut(&target).filter(|_| !self.pass.accumulates) {
             *found = Some(grad.clone());
         }
     }
@@ -184,14 +189,23 @@ impl<H: Host> Runner<'_, H> {
         for hook in &hooks {
             grad = self.hooked(hook, grad)?;
         }
-        let cx = self.host.as_mut();
-        if self.pass.inputs.is_none() && leaf.requires_grad() {
-            accumulate(cx, leaf, &grad, grad.has_one_handle())?;
+        if !self.pass.is_accumulating() || !leaf.requires_grad() {
+            self.deliver((leaf.serial(), 0), &grad);
+            return Ok(self.watch.arrive(self.host.as_mut(), &grad)?);
         }
-        let kept = leaf.state().autograd.gradient.clone().filter(|_| self.pass.inputs.is_none());
-        self.watch.arrive(cx, kept.as_ref().unwrap_or(&grad))?;
-        self.deliver((leaf.serial(), 0), &grad);
-        Ok(())
+        let accumulator = leaf.accumulator();
+        let grads = accumulator.run_before(self.host, vec![Some(grad)])?;
+        if let Some(grad) = &grads[0] {
+            let cx = self.host.as_mut();
+            let is_spare = grad.has_one_handle() && accumulator.after.borrow().is_empty();
+            let total = accumulate(cx, leaf, grad, is_spare)?;
+            self.watch.arrive(cx, &total)?;
+            let hooks = leaf.state().autograd.accumulation_hooks.clone();
+            for hook in &hooks {
+                self.host.call_back(hook, vec![Some(leaf.clone())])?;
+            }
+        }
+        accumulator.run_after(self.host, Vec::new(), &grads).map(drop)
     }
 
     fn step(&mut self, node: &Rc<Node>, mut grads: Vec<Option<Tensor>>) -> Result<(), H::Error> {
@@ -215,6 +229,7 @@ impl<H: Host> Runner<'_, H> {
         if self.useful.as_ref().is_some_and(|useful| !useful.contains(&node.serial)) {
             return Ok(());
         }
+        let grads = node.own_hooks.run_before(self.host, grads)?;
         node.check()?;
         if self.host.as_mut().settings().deterministic {
             grads.iter().flatten().try_for_each(|grad| node.check_deterministic(grad))?;
@@ -235,7 +250,10 @@ impl<H: Host> Runner<'_, H> {
             }
             _ => None,
         };
-        for input in &node.inputs {
+        // Unless a hook wants to see them all, each gradient is passed on at once, to save memory.
+        let places = (!node.own_hooks.after.borrow().is_empty()).then(|| node.places_of_edges());
+        let mut held = places.flatten().map(|places| (places, vec![None; node.inputs.len()]));
+        for (nth, input) in node.inputs.iter().enumerate() {
             let is_useful = self.is_useful(&input.edge);
             let cx = self.host.as_mut();
             let grad = match &mut given {
@@ -253,8 +271,17 @@ impl<H: Host> Runner<'_, H> {
             if let Some(grad) = grad.filter(|_| is_useful) {
                 let grad = fitted(cx, grad, node, &input.summary)?;
                 self.watch.check(cx, (node, input), &grads, &grad)?;
-                let grad = shaped_as_made(cx, &input.edge, grad)?;
-                self.send(&input.edge, grad)?;
+                match &mut held {
+                    Some((_, held)) => held[nth] = Some(grad),
+                    None => self.pass_on(input, grad)?,
+                }
+            }
+        }
+        if let Some((places, mut held)) = held {
+            let of_edges = places.iter().map(|&place| held[place?].take()).collect();
+            let of_edges = node.own_hooks.run_after(self.host, of_edges, &grads)?;
+            for (place, grad) in places.into_iter().zip(of_edges).filter_map(|(a, b)| a.zip(b)) {
+                self.pass_on(&node.inputs[place], grad)?;
             }
         }
         if !self.pass.retain_graph && !self.host.as_mut().columns().is_borrowed(node.serial) {
@@ -263,24 +290,17 @@ impl<H: Host> Runner<'_, H> {
         Ok(())
     }
 
-    /// An output that got no gradient has zeros.
+    fn pass_on(&mut self, input: &Input, grad: Tensor) -> Result<()> {
+        let grad = shaped_as_made(self.host.as_mut(), &input.edge, grad)?;
+        self.send(&input.edge, grad)
+    }
+
     fn call_custom(
         &mut self,
         node: &Node,
         (callback, count): (&Callback, usize),
         grads: Vec<Option<Tensor>>,
     ) -> Result<Vec<Option<Tensor>>, H::Error> {
-        let cx = self.host.as_mut();
-        let filled = |(grad, own): (Option<Tensor>, &crate::Summary)| match grad {
-            None => cx
-                .invoke_tensor(
-                    op!(zeros),
-                    args![own.layout.shape.clone(); dtype = own.dtype, device = own.device],
-                )
-                .map(Some),
-            given => Ok(given),
-        };
-        let grads = grads.into_iter().zip(&node.outputs).map(filled).collect::<Result<_>>()?;
         let given = self.host.call_back(callback, grads)?;
         if given.len() < count || given[count..].iter().any(Option::is_some) {
             return Err(error!(
@@ -347,7 +367,7 @@ fn first_gradient(cx: &mut Context, root: &Tensor, given: Option<&Tensor>) -> Re
 
 /// Adds to `.grad`. A new one has the strides that the tensor is promised. It is a copy, unless
 /// nobody else holds `grad`, which `is_spare` says.
-fn accumulate(cx: &mut Context, tensor: &Tensor, grad: &Tensor, is_spare: bool) -> Result<()> {
+fn accumulate(cx: &mut Context, tensor: &Tensor, grad: &Tensor, is_spare: bool) -> Result<Tensor> {
     cx.touch(tensor)?;
     let known = tensor.state().autograd.gradient.clone();
     let total = match known {
@@ -357,9 +377,9 @@ fn accumulate(cx: &mut Context, tensor: &Tensor, grad: &Tensor, is_spare: bool) 
             cx.invoke_tensor(add, args![known, grad])?
         }
     };
-    tensor.update(|state| state.autograd.gradient = Some(total));
+    tensor.update(|state| state.autograd.gradient = Some(total.clone()));
     cx.columns_mut().note_gradient(tensor);
-    Ok(())
+    Ok(total)
 }
 
 /// Runs the ops of a derivative, which PyTorch may have in one kernel. Some give no gradient.

@@ -40,6 +40,7 @@ use crate::dtypes::DTypes;
 use crate::{Context, ErrorKind, Result, Tensor, Value};
 use plan::Plan;
 use pointwise::Pointwise;
+use term::Term;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Body {
@@ -56,6 +57,9 @@ pub(crate) type Saves = fn(&Call, &str) -> &'static [&'static str];
 
 /// Says, from the results that a node has saved, why its gradient is not finite.
 pub(crate) type Singularity = fn(&[Tensor]) -> Option<String>;
+
+/// Gives what all valid results of an op have in common, from one of them.
+pub(crate) type Invariants = fn(&[Tensor]) -> Vec<Term>;
 
 /// It is given the value of each parameter at one element.
 pub(crate) type Change = fn(&dyn Fn(&str) -> f64) -> f64;
@@ -96,6 +100,8 @@ pub(crate) struct Op {
     /// Whether its results share one node, so that the derivative sees all their gradients at once.
     pub shares_node: bool,
     pub singularity: Option<Singularity>,
+    /// For an op of which PyTorch leaves signs, phases or an order open.
+    pub invariants: Option<Invariants>,
     /// What PyTorch saves for the gradient of an operand, beyond what tsr's own derivative reads:
     /// parameters, and `"result"`. Backward refuses to run after a write to one of them.
     pub saves: Option<Saves>,
@@ -160,6 +166,7 @@ impl Op {
             complex_gradients: ComplexGradients::Holomorphic,
             shares_node: false,
             singularity: None,
+            invariants: None,
             saves: None,
             change: None,
             ends_in_view: |_| false,
@@ -323,6 +330,11 @@ impl Op {
 
     pub(crate) const fn singularity(mut self, singularity: Singularity) -> Self {
         self.singularity = Some(singularity);
+        self
+    }
+
+    pub(crate) const fn invariants(mut self, invariants: Invariants) -> Self {
+        self.invariants = Some(invariants);
         self
     }
 

@@ -14,7 +14,20 @@ class GradcheckError(RuntimeError):
 
 def _floats(results: Any) -> list[torch.Tensor]:
     results = results if isinstance(results, (tuple, list)) else [results]
-    return [r for r in results if isinstance(r, torch.Tensor) and r.is_floating_point()]
+    return [r for r in results if isinstance(r, torch.Tensor) and _is_inexact(r)]
+
+
+def _is_inexact(tensor: torch.Tensor) -> bool:
+    return tensor.is_floating_point() or tensor.is_complex()
+
+
+def _parts(tensor: torch.Tensor) -> torch.Tensor:
+    """A complex number counts as two real ones, along one more dim."""
+    return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
+
+
+def _real_outputs(func: Any, inputs: list[Any]) -> list[torch.Tensor]:
+    return [_parts(output) for output in _floats(func(*inputs))]
 
 
 def _indices(tensor: torch.Tensor) -> list[tuple[int, ...]]:
@@ -22,13 +35,14 @@ def _indices(tensor: torch.Tensor) -> list[tuple[int, ...]]:
 
 
 def _numerical(func: Any, inputs: list[Any], tensor: torch.Tensor, eps: float) -> list[Any]:
-    """For each output, its slopes: a row for each element of tensor."""
+    """For each output, its slopes: a row for each real number in tensor."""
     rows, data = [], tensor.data
-    for index in _indices(tensor):
+    units = (1, 1j) if tensor.is_complex() else (1,)
+    for index, unit in itertools.product(_indices(tensor), units):
         original, sides = data[index].clone(), []
         for step in (eps, -eps):
-            data[index] = original + step
-            sides.append([output.detach().clone() for output in _floats(func(*inputs))])
+            data[index] = original + step * unit
+            sides.append([output.detach().clone() for output in _real_outputs(func, inputs)])
         data[index] = original
         above, below = ([(output.shape, output.dtype) for output in side] for side in sides)
         assert above == below, f"the outputs' shapes or dtypes change with element {list(index)}"
@@ -39,12 +53,12 @@ def _numerical(func: Any, inputs: list[Any], tensor: torch.Tensor, eps: float) -
 
 
 def _analytical(output: torch.Tensor, tensor: torch.Tensor) -> torch.Tensor:
-    slopes = tensor.new_zeros(tensor.numel(), output.numel())
+    slopes = _parts(tensor).new_zeros(_parts(tensor).numel(), output.numel())
     for column, index in enumerate(_indices(output) if output.requires_grad else []):
         chosen = torch.zeros_like(output)
         chosen[index] = 1
         (found,) = grad(output, tensor, chosen, retain_graph=True, materialize_grads=True)
-        slopes[:, column] = found.flatten()
+        slopes[:, column] = _parts(found).flatten()
     return slopes
 
 
@@ -54,17 +68,18 @@ def _mismatch(func: Any, inputs: list[Any], eps: float, atol: float, rtol: float
             continue
         numerical = _numerical(func, inputs, tensor, eps)
         for place, (output, expected) in enumerate(
-            zip(_floats(func(*inputs)), numerical, strict=False)
+            zip(_real_outputs(func, inputs), numerical, strict=False)
         ):
             found = _analytical(output, tensor).to(expected.dtype)
             wrong = (~torch.isclose(found, expected, rtol, atol)).nonzero().tolist()
             if wrong:
                 row, column = wrong[0]
-                rough = "" if tensor.dtype == torch.float64 else "; the differences need float64"
+                is_wide = _parts(tensor).dtype == torch.float64
+                rough = "" if is_wide else "; the differences need float64"
                 return (
                     f"{len(wrong)} of {found.numel()} slopes are wrong. That of output {place} at "
                     f"{list(_indices(output)[column])} by input {nth} at "
-                    f"{list(_indices(tensor)[row])} is {found[row, column].item():.6g} from "
+                    f"{list(_indices(_parts(tensor))[row])} is {found[row, column].item():.6g} from "
                     f"backward, but {expected[row, column].item():.6g} from differences{rough}"
                 )
     return None

@@ -6,23 +6,58 @@ import _tsr
 import torch
 import tsr
 
+no_grad = torch.no_grad
+enable_grad = torch.enable_grad
+set_grad_enabled = torch.set_grad_enabled
+inference_mode = torch.inference_mode
+set_multithreading_enabled = torch.autograd.grad_mode.set_multithreading_enabled
+
+
+def is_multithreading_enabled() -> bool:
+    """What set_multithreading_enabled was last given."""
+    return bool(_tsr.state.get("backward threads", True))
+
+
+def _is_edge(given: Any) -> bool:
+    return type(given).__name__ == "GradientEdge"
+
 
 def _listed(given: Any) -> list[Any]:
-    return [given] if isinstance(given, torch.Tensor) else list(given)
+    return [given] if isinstance(given, torch.Tensor) or _is_edge(given) else list(given)
 
 
-def _run(outputs: Any, grads: Any, inputs: Any, retain_graph: Any, create_graph: bool) -> Any:
-    roots = _listed(outputs)
+def _tensors(given: Any) -> list[Any]:
+    """With a tensor that stands for each edge."""
+    return [it.node._handle.output(it.output_nr) if _is_edge(it) else it for it in _listed(given)]
+
+
+def _run(outputs: Any, grads: Any, inputs: Any, retains: bool, **options: bool) -> Any:
+    roots = _tensors(outputs)
     grads = [None] * len(roots) if grads is None else _listed(grads)
     if len(grads) != len(roots):
         raise RuntimeError(f"{len(roots)} tensors need as many gradients, not {len(grads)}")
-    retains = create_graph if retain_graph is None else retain_graph
     outer = _tsr.state.get("retain_graph")
     _tsr.state["retain_graph"] = retains
     try:
-        return _tsr.run_backward(roots, grads, inputs, retains, create_graph)
+        return _tsr.run_backward(roots, grads, inputs, retains, **options)
     finally:
         _tsr.state["retain_graph"] = outer
+
+
+def _run_batch(outputs: Any, grads: Any, inputs: Any, retains: bool, **options: bool) -> Any:
+    """One pass for each index along the first dim of the gradients."""
+    grads = [] if grads is None else _listed(grads)
+    sizes = {None if grad is None or grad.dim() == 0 else len(grad) for grad in grads}
+    if len(sizes) != 1 or None in sizes:
+        raise RuntimeError("batched gradients need a first dim, of the same size in each")
+    count = len(grads[0])
+    if count == 0:
+        _tsr.unsupported("an empty batch of gradients")
+    passes = [
+        _run(outputs, [grad[nth] for grad in grads], inputs, retains or nth + 1 < count, **options)
+        for nth in range(count)
+    ]
+    return [None if it[0] is None else torch.stack(it) for it in zip(*passes, strict=True)]
 
 
 def backward(
@@ -33,24 +68,12 @@ def backward(
     inputs: Any = None,
 ) -> None:
     """Adds to `.grad` of each leaf that the tensors were made of, or of each of inputs."""
-    if inputs is None:
-        _run(tensors, grad_tensors, None, retain_graph, create_graph)
-        return
-    inputs = list({id(tensor): tensor for tensor in _listed(inputs)}.values())
-    if not inputs:
-        raise RuntimeError("`inputs` is empty")
-    # The pass itself adds to the gradient of a tensor that retains it.
-    inputs_and_grads = zip(
-        inputs, _run(tensors, grad_tensors, inputs, retain_graph, create_graph), strict=False
-    )
-    with torch.set_grad_enabled(create_graph):
-        for tensor, found in inputs_and_grads:
-            if found is None or tensor.retains_grad:
-                continue
-            if tensor.grad is None:
-                tensor.grad = _tsr.op("accumulate_grad", found, tensor)
-            else:
-                tensor.grad = tensor.grad + found if create_graph else tensor.grad.add_(found)
+    if inputs is not None:
+        inputs = _tensors(inputs)
+        if not inputs:
+            raise RuntimeError("`inputs` is empty")
+    retains = create_graph if retain_graph is None else retain_graph
+    _run(tensors, grad_tensors, inputs, retains, create_graph=create_graph, accumulates=True)
 
 
 def grad(
@@ -65,14 +88,16 @@ def grad(
     materialize_grads: bool = False,
 ) -> tuple[Any, ...]:
     """The gradient of each of inputs. No `.grad` changes."""
-    if is_grads_batched:
-        _tsr.unsupported("the argument `is_grads_batched`")
     if materialize_grads and allow_unused is False:
         raise ValueError("materialize_grads=True does not go with allow_unused=False")
     inputs = _listed(inputs)
     if not inputs:
         raise RuntimeError("`inputs` is empty")
-    found = list(_run(outputs, grad_outputs, inputs, retain_graph, create_graph))
+    if materialize_grads and any(_is_edge(given) for given in inputs):
+        raise RuntimeError("materialize_grads=True needs tensors as inputs, and no edges")
+    run = _run_batch if is_grads_batched else _run
+    retains = create_graph if retain_graph is None else retain_graph
+    found = list(run(outputs, grad_outputs, _tensors(inputs), retains, create_graph=create_graph))
     for nth, tensor in enumerate(inputs):
         if found[nth] is None and materialize_grads:
             found[nth] = torch.zeros_like(tensor, requires_grad=create_graph)

@@ -115,13 +115,6 @@ def from_numpy(ndarray: Any) -> torch.Tensor:
     return _tsr.op("narrow_storage", ndarray._tensor.data)
 
 
-def _node(name: str | None) -> Any:
-    """Stands for a `grad_fn`, of which tsr shows only the class."""
-    if name is None:
-        return None
-    key = f"node {name}"
-    if key not in _tsr.state:
-        _tsr.state[key] = _tsr.new_class(f"torch.{name}")
-        _tsr.state[key].__repr__ = lambda _: f"<{name} object>"
-        _tsr.state[key].__call__ = lambda *_: _tsr.unsupported("calling a `grad_fn`")
-    return _tsr.state[key]()
+def _node(tensor: torch.Tensor) -> Any:
+    """The `grad_fn` of a tensor that has one."""
+    return torch.autograd.graph.get_gradient_edge(tensor).node

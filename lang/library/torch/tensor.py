@@ -116,3 +116,8 @@ def register_hook(self: torch.Tensor, hook: Any) -> _Hook:
     handle = _Hook(hook)
     _tsr.register_hook(self, handle._run)
     return handle
+
+
+def register_post_accumulate_grad_hook(self: torch.Tensor, hook: Any) -> Any:
+    """Has backward() call hook with this leaf, once it has added to its `.grad`."""
+    return torch.autograd.graph.get_gradient_edge(self).node._register_accumulation_hook(hook)

@@ -131,8 +131,8 @@ impl Interpreter {
         match (&self.find_attribute(owner, name), receiver) {
             (&Some(Value::Op(entry)), Value::Tensor(_)) if entry.is_property() => {
                 let value = self.call_op(entry, &[owner.clone()].into())?;
-                if name == "grad_fn" {
-                    self.call_library(self.builtins.torch, "_node", [value])
+                if name == "grad_fn" && !value.is_none() {
+                    self.call_library(self.builtins.torch, "_node", [owner.clone()])
                 } else {
                     Ok(value)
                 }

@@ -56,8 +56,9 @@ static FUNCTIONS: &[Native] = &[
     Native::new("yields", "function", |_, args| {
         Ok(matches!(&args["function"], Value::Function(function) if function.yields()).into())
     }),
-    Native::new("new_class", "name", |_, args| {
-        Ok(Value::Type(Class::new(args["name"].str()?, Vec::new(), Default::default())?.into()))
+    Native::new("new_class", "name, *bases", |_, args| {
+        let bases = args.rest("bases");
+        Ok(Value::Type(Class::new(args["name"].str()?, bases, Default::default())?.into()))
     }),
     // An op by its key, also one that has no public name.
     Native::new("op", "key, *arguments, **keywords", |this, args| {
@@ -92,9 +93,11 @@ static FUNCTIONS: &[Native] = &[
     }),
     Native::new(
         "run_backward",
-        "roots, grads, inputs, retain_graph, create_graph",
+        "roots, grads, inputs, retain_graph, create_graph, accumulates=False",
         autograd::run_backward,
     ),
+    Native::new("gradient_edge", "tensor", autograd::gradient_edge),
+    Native::new("increment_version", "tensor", autograd::increment_version),
     Native::new("register_hook", "tensor, hook", autograd::register_hook),
     Native::new(
         "attach_function",

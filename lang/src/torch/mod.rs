@@ -1,5 +1,6 @@
 //! The `torch` module. Its ops come from the engine's table; here is all the rest.
 
+mod autograd;
 mod classes;
 mod cuda;
 mod functions;
@@ -36,15 +37,6 @@ pub(crate) static TORCH: Module = Module {
 pub(crate) static TENSOR: Module = Module {
     source: &[include_str!("../../library/torch/tensor.py")],
     ..Module::new("torch.Tensor", "")
-};
-
-static AUTOGRAD: Module = Module {
-    source: &[
-        include_str!("../../library/autograd/passes.py"),
-        include_str!("../../library/autograd/function.py"),
-        include_str!("../../library/autograd/gradcheck.py"),
-    ],
-    ..Module::new("torch.autograd", "Gradients.")
 };
 
 static AMP: Module = Module {
@@ -136,7 +128,7 @@ fn values(_: &Interpreter) -> Vec<(&'static str, Value)> {
     values.extend(OP_MODULES.iter().map(|(name, module)| (*name, Value::Module(module))));
     values.extend([
         ("nn", Value::Module(&NN)),
-        ("autograd", Value::Module(&AUTOGRAD)),
+        ("autograd", Value::Module(&autograd::AUTOGRAD)),
         ("amp", Value::Module(&AMP)),
         ("optim", Value::Module(&OPTIM)),
         ("signal", Value::Module(&SIGNAL)),

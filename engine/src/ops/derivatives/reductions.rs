@@ -6,7 +6,7 @@ use crate::op::term::Term;
 use crate::{Dims, Entry, Value, args, op};
 
 /// The dims that a reduction has folded.
-struct Folded {
+pub(in crate::ops) struct Folded {
     dims: Dims,
     /// The input's shape, with 1 for each of them.
     kept: Dims,
@@ -19,7 +19,10 @@ impl Folded {
         let named = d.call().optional::<Vec<i64>>("dim").unwrap_or_default();
         let is_folded =
             |dim: &usize| named.is_empty() || named.iter().any(|&it| d.wrap(it) == *dim);
-        let dims: Dims = (0..shape.len()).filter(is_folded).collect();
+        Self::over((0..shape.len()).filter(is_folded).collect(), shape)
+    }
+
+    pub(in crate::ops) fn over(dims: Dims, shape: &[usize]) -> Self {
         let kept = (0..shape.len()).map(|dim| if dims.contains(&dim) { 1 } else { shape[dim] });
         let count = dims.iter().map(|&dim| shape[dim] as f64).product();
         Self { kept: kept.collect(), count, dims }
@@ -30,7 +33,7 @@ impl Folded {
         reduced.reshape(&self.kept)
     }
 
-    fn reduce(&self, op: Entry, values: &Term) -> Term {
+    pub(in crate::ops) fn reduce(&self, op: Entry, values: &Term) -> Term {
         values.with(op, args![self.dims.clone(), true])
     }
 }
@@ -126,8 +129,16 @@ pub(in crate::ops) fn spread(d: &Backward, root: bool) -> Term {
 
 pub(in crate::ops) fn norm(d: &Backward) -> Term {
     let p: f64 = d.call().optional("p").or(d.call().optional("ord")).unwrap_or(2.0);
-    let (folded, input) = (Folded::of(d), d.input());
-    let [grad, norm] = [d.grad(), d.result()].map(|it| folded.aligned(it));
+    let folded = Folded::of(d);
+    norm_gradient(&folded, p, [d.input(), folded.aligned(d.result()), folded.aligned(d.grad())])
+}
+
+/// The norms and their gradient still have the folded dims.
+pub(in crate::ops) fn norm_gradient(
+    folded: &Folded,
+    p: f64,
+    [input, norm, grad]: [Term; 3],
+) -> Term {
     let (signs, sizes) = (input.then(op!(sgn)), input.then(op!(abs)));
     match p {
         0.0 => Term::of(Value::None),

@@ -1,9 +1,14 @@
 //! Ops that compute: element by element, along dims, and at random.
 
+mod calculus;
+mod combinations;
+mod covariance;
 mod cross;
+mod histograms;
 pub(crate) mod pointwise;
 mod random;
 mod reductions;
+mod renorm;
 mod rows;
 mod sampling;
 mod scans;
@@ -17,7 +22,11 @@ use crate::op::{Call, Op};
 use crate::{Args, Context, DType, Entry, Result, Scalar, Tensor, Value, args, op};
 
 pub(super) static FAMILIES: &[&[Op]] = &[
+    calculus::OPS,
+    combinations::OPS,
+    covariance::OPS,
     cross::OPS,
+    histograms::OPS,
     pointwise::activations::OPS,
     pointwise::binary::OPS,
     pointwise::operators::OPS,
@@ -29,6 +38,7 @@ pub(super) static FAMILIES: &[&[Op]] = &[
     reductions::moments::OPS,
     reductions::norms::OPS,
     reductions::totals::OPS,
+    renorm::OPS,
     rows::OPS,
     sampling::OPS,
     scans::OPS,

@@ -4,13 +4,14 @@ use std::f64::consts::SQRT_2;
 
 use crate::dtypes::DTypes;
 use crate::error::{ensure, error};
+use crate::layout::strides;
 use crate::op::Form::{Function, InPlace, Out};
 use crate::op::plan::{Compute, InputData, KernelInput, Plan};
 use crate::op::{Call, Op};
 use crate::ops::derivatives::zero;
 use crate::ops::structure::creation::blank;
 use crate::random::{Distribution, NORMAL_BLOCK};
-use crate::{DType, Layout, Result, Scalar};
+use crate::{DType, Layout, Result, Scalar, Tensor};
 
 const SIZED: &[&str] = &["*size: Size, generator: lacking = None, **options"];
 const LIKE: &[&str] =
@@ -178,12 +179,18 @@ fn destination(call: &Call, default: DType) -> Result<(Compute, Layout)> {
         blank(call, default)?
     };
     call.check_dtype(result.dtype)?;
-    let kept = call
-        .target()
-        .map(|target| target.layout())
-        .filter(|target| target.shape == result.layout.shape);
+    let kept = call.target().map(drawn_layout).filter(|target| target.shape == result.layout.shape);
     let layout = kept.unwrap_or_else(|| result.layout.clone());
     Ok((result, layout))
+}
+
+/// For a conjugate or negated view, PyTorch draws into a copy.
+fn drawn_layout(target: &Tensor) -> Layout {
+    if target.storage().is_flipped() {
+        strides::preserved(&target.layout())
+    } else {
+        target.layout()
+    }
 }
 
 fn draw(

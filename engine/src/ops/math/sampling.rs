@@ -8,12 +8,13 @@ use crate::autograd::NO_DERIVATIVE;
 use crate::dtypes::DTypes;
 use crate::error::ensure;
 use crate::layout::shape;
+use crate::limits::check_memory;
 use crate::op::Form::{Function, InPlace, Method, Out};
-use crate::op::plan::{Compute, KernelInput};
+use crate::op::plan::{Compute, InputData, KernelInput};
 use crate::op::{Call, HostOperands, Op};
 use crate::ops::derivatives::zero;
 use crate::random::Distribution;
-use crate::{Context, DType, Layout, Result, Tensor, Value, args, op};
+use crate::{Context, DType, Layout, Result, Scalar, Tensor, Value, args, op};
 
 pub(super) static OPS: &[Op] = &[
     Op::composite(
@@ -65,6 +66,14 @@ pub(super) static OPS: &[Op] = &[
              normal.float_float normal.float_float_out",
     )
     .help("Numbers from normal distributions."),
+    Op::composite("poisson", &["input: Tensor, generator: lacking = None"], poisson)
+        .forms(&[Function])
+        .dtypes(DTypes::FLOATS)
+        .grad_fn("PoissonBackward0")
+        .derivative(zero)
+        .draws()
+        .aten("poisson")
+        .help("Counts from the Poisson distributions with these rates."),
     Op::composite(
         "multinomial",
         &["input: Tensor, num_samples: int, replacement: bool = False, *, \
@@ -140,6 +149,28 @@ fn normal(cx: &mut Context, call: &Call) -> Result<Value> {
         cx.invoke(op!(normal_), args![&result, 0, std])?;
     }
     cx.invoke(op!(add_), args![result, mean])
+}
+
+/// A count takes as many draws as it needs, so each rate decides all later counts.
+fn poisson(cx: &mut Context, call: &Call) -> Result<Value> {
+    let (input, dtype) = (call.input(), call.input().dtype());
+    call.check_dtype(dtype)?;
+    call.consult(|rules| &rules.host_generator);
+    check_memory(input.numel().saturating_mul(size_of::<Scalar>()))?;
+    let mut generator = cx.generator().clone();
+    let mut counts = Vec::new();
+    for rate in cx.elements(input)?.map(Scalar::to_f64) {
+        ensure!(rate >= 0.0, Runtime, "the rate {rate} is not at least 0");
+        ensure!(rate < 2f64.powi(62), Unsupported, "a rate whose counts PyTorch cannot hold");
+        counts.push(Scalar::Int(generator.poisson(rate)));
+    }
+    cx.set_generator(generator);
+    // The elements end early at an interrupt, which the kernel then reports.
+    counts.resize(input.numel(), Scalar::Int(0));
+    let result = Compute::contiguous(call, dtype, &input.shape());
+    let layout = result.layout.clone();
+    let counts = KernelInput { source: InputData::Values(counts), dtype, layout };
+    Ok(cx.evaluate(call, &result.copy_from(call, counts)?)?.into())
 }
 
 fn multinomial(cx: &mut Context, call: &Call) -> Result<Value> {

@@ -1,4 +1,4 @@
-//! Quantiles, histograms and covariances.
+//! Quantiles, and histograms without edges.
 
 use super::rows::Rows;
 use super::sorting::stable_order;
@@ -42,21 +42,6 @@ pub(super) static OPS: &[Op] = &[
     .overlap_check(OverlapCheck::Target)
     .aten("histc histc.out")
     .help("How many elements fall into each of equally wide bins."),
-    Op::composite(
-        "cov",
-        &["input: Tensor, *, correction: int = 1, fweights: lacking = None, \
-            aweights: lacking = None"],
-        |cx, call| Ok(covariance(cx, call)?.into()),
-    )
-    .dtypes(DTypes::NUMBERS)
-    .autocast(Cast::Steps)
-    .aten("cov")
-    .help("The covariance of each pair of rows."),
-    Op::composite("corrcoef", &["input: Tensor"], correlation)
-        .dtypes(DTypes::NUMBERS)
-        .autocast(Cast::Steps)
-        .aten("corrcoef")
-        .help("The correlation of each pair of rows."),
 ];
 
 fn quantile(cx: &mut Context, call: &Call, skip_nan: bool) -> Result<Value> {
@@ -221,44 +206,4 @@ fn around(value: f64, dtype: DType) -> (f64, f64) {
         _ => (value, value),
     };
     (below.min(value - 1.0), above.max(value + 1.0))
-}
-
-fn covariance(cx: &mut Context, call: &Call) -> Result<Tensor> {
-    let input = call.input();
-    ensure!(
-        input.rank() <= 2,
-        Runtime,
-        "{} takes at most 2 dims, not {}",
-        call.entry,
-        input.rank()
-    );
-    call.check_dtype(input.dtype())?;
-    ensure!(!input.dtype().is_complex(), Unsupported, "{} of complex numbers", call.entry);
-    let variables = match input.rank() {
-        2 => input.clone(),
-        _ => cx.invoke_tensor(op!(reshape), args![input, vec![1, input.numel()]])?,
-    };
-    let observations = variables.shape()[1] as i64;
-    let freedom = observations.saturating_sub(call.optional("correction").unwrap_or(1)).max(0);
-
-    let totals = cx.invoke(op!(sum), args![&variables, 1, true])?;
-    let means = cx.invoke(op!(div), args![totals, observations])?;
-    let deviations = cx.invoke(op!(sub), args![variables, means])?;
-    let transposed = cx.invoke(op!(t), args![&deviations])?;
-    let products = cx.invoke(op!(mm), args![deviations, transposed])?;
-    let covariances = cx.invoke(op!(div), args![products, freedom])?;
-    cx.invoke_tensor(op!(squeeze), args![covariances])
-}
-
-fn correlation(cx: &mut Context, call: &Call) -> Result<Value> {
-    let covariances = covariance(cx, call)?;
-    if covariances.rank() == 0 {
-        return cx.invoke(op!(div), args![&covariances, &covariances]);
-    }
-    let variances = cx.invoke(op!(diagonal), args![&covariances])?;
-    let spreads = cx.invoke(op!(sqrt), args![variances])?;
-    let column = cx.invoke(op!(unsqueeze), args![&spreads, 1])?;
-    let scaled = cx.invoke(op!(div), args![covariances, column])?;
-    let scaled = cx.invoke(op!(div), args![scaled, spreads])?;
-    cx.invoke(op!(clamp), args![scaled, -1, 1])
 }

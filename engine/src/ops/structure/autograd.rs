@@ -10,7 +10,7 @@ use crate::op::plan::{Compute, Plan};
 use crate::op::{Call, HostOperands, Op, RunsIn, Writes};
 use crate::ops::derivatives;
 use crate::run::view;
-use crate::{Context, Layout, Result, Tensor, Tuple, Value, args, op};
+use crate::{Context, GradFn, Layout, Result, Tensor, Tuple, Value, args, op};
 
 pub(super) static OPS: &[Op] = &[
     Op::composite("requires_grad", &["input: Tensor, requires_grad: bool = True"], requires_grad)
@@ -40,6 +40,11 @@ pub(super) static OPS: &[Op] = &[
         .help("Whether no op that autograd follows has made it."),
     query("grad_fn", &[Property], |call| answer(call.input().checked_grad_fn()?))
         .help("The autograd node that made it, or None."),
+    query("output_nr", &[Property], |call| {
+        answer(GradFn::of(call.input())?.map_or(0, |(_, output)| output))
+    })
+    .aten("output_nr")
+    .help("Which output of its grad_fn it is."),
     query("grad", &[Property], grad).help("The gradient that backward() has left here, or None."),
     query("retain_grad", &[Method], |call| call.input().retain_grad().and(answer(Value::None)))
         .aten("retain_grad")

@@ -10,7 +10,7 @@ use crate::autograd::NO_DERIVATIVE;
 use crate::dtypes::DTypes;
 use crate::error::ensure;
 use crate::op::Form::{Function, Out};
-use crate::op::plan::{KernelInput, Plan};
+use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::pointwise::Elementwise;
 use crate::op::pointwise::Yields::{Bool, Common, Float};
 use crate::op::{Call, Cast, Op};
@@ -113,7 +113,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
         .grad_fn(NO_DERIVATIVE)
         .aten("heaviside heaviside.out heaviside_")
         .help("0 below zero, 1 above, and values at zero."),
-    binary("gcd", F::Gcd, Common)
+    special("gcd", TENSORS, gcd)
         .forms(EVERY_FORM)
         .dtypes(DTypes::INTEGERS)
         .aten("gcd gcd.out gcd_")
@@ -207,6 +207,18 @@ fn xlogy(call: &Call) -> Result<Plan> {
     }
     let steps = call.half_steps(call.result_type([call.value("input"), call.value("other")]))?;
     Pointwise { function: F::XLogY(steps), yields: Float }.plan(call)
+}
+
+/// PyTorch takes the sizes in the operands' own width, where the least integer stays negative.
+fn gcd(call: &Call) -> Result<Plan> {
+    let dtype = common_dtype(call);
+    let mut numbers = Elementwise::of(call, dtype, &["input", "other"])?;
+    let size = |operand: KernelInput| {
+        let sizes = Compute::temporary(dtype, numbers.layout.clone());
+        Ok(sizes.map(F::Abs, dtype, vec![operand])?.into())
+    };
+    numbers.operands = numbers.operands.drain(..).map(size).collect::<Result<_>>()?;
+    Ok(numbers.apply(F::Gcd)?.into())
 }
 
 fn heaviside(call: &Call) -> Result<Plan> {

@@ -1,6 +1,6 @@
 //! Sums of products over any dims. They take PyTorch's steps, which decide strides and rounding.
 
-use super::equation::{Equation, Label};
+use super::equation::{Equation, Label, from_sublists};
 use super::{FORMS, check_ranks};
 use crate::error::{bail, ensure, error};
 use crate::layout::shape::{self, wrap_dims};
@@ -58,22 +58,21 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
         "weight" => &["input1", "input2"],
         _ => &[],
     })
+    .refuses_complex_gradients()
     .autocast_cuda(Cast::Promote)
     .aten("bilinear")
     .help("input1 @ weight[k] @ input2 + bias[k], for each output feature k."),
 ];
 
 fn einsum(cx: &mut Context, call: &Call) -> Result<Value> {
-    let Some(text) = call.optional("equation") else {
-        bail!(
-            Unsupported,
-            "einsum of anything but an equation and up to 8 tensors, or a list of them"
-        );
+    let text = match call.optional::<&str>("equation") {
+        Some(text) => text.to_owned(),
+        None => from_sublists(&call.values)?,
     };
     let operands: Vec<&Tensor> = call.operands().into_iter().map(|(_, tensor)| tensor).collect();
     ensure!(!operands.is_empty(), Runtime, "einsum needs an operand");
     let ranks: Vec<usize> = operands.iter().map(|operand| operand.rank()).collect();
-    let Equation { operands: subscripts, labels, output_rank } = Equation::parse(text, &ranks)?;
+    let Equation { operands: subscripts, labels, output_rank } = Equation::parse(&text, &ranks)?;
     let aligned = operands.into_iter().zip(subscripts);
     let aligned = aligned.map(|(operand, own)| align(operand, own, &labels)?.tensor(cx));
     let aligned: Vec<Tensor> = aligned.collect::<Result<_>>()?;

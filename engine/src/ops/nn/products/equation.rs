@@ -1,7 +1,7 @@
 //! The equation of `einsum`.
 
-use crate::Result;
 use crate::error::{bail, ensure};
+use crate::{Result, Scalar, Value};
 
 /// One axis of a contraction. They sort in the order that an implicit output has.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -99,4 +99,31 @@ impl Equation {
         labels.extend(summed);
         Ok(Self { operands, labels, output_rank })
     }
+}
+
+/// The equation for arguments in which a list of numbers follows each tensor. One more list at the
+/// end names the output.
+pub(super) fn from_sublists(arguments: &[Value]) -> Result<String> {
+    const LETTERS: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+    const OTHER_FORM: &str = "einsum of anything but an equation and up to 8 tensors or a list of \
+        them, or tensors with a list of subscripts after each";
+    let subscript = |item: &Value| match item {
+        Value::Ellipsis => Ok("..."),
+        Value::Scalar(Scalar::Int(nth @ 0..52)) => Ok(&LETTERS[*nth as usize..][..1]),
+        _ => bail!(Value, "a subscript is `...`, or an integer from 0 to 51"),
+    };
+    let subscripts = |list: &Value| {
+        let Some(items) = list.items() else { bail!(Unsupported, "{OTHER_FORM}") };
+        items.iter().map(subscript).collect::<Result<String>>()
+    };
+    let count = arguments.iter().rposition(|it| !matches!(it, Value::None)).map_or(0, |at| at + 1);
+    let (mut inputs, mut output) = (Vec::new(), String::new());
+    for pair in arguments[..count].chunks(2) {
+        match pair {
+            [Value::Tensor(_), list] => inputs.push(subscripts(list)?),
+            [list] => output = format!("->{}", subscripts(list)?),
+            _ => bail!(Unsupported, "{OTHER_FORM}"),
+        }
+    }
+    Ok(inputs.join(",") + &output)
 }

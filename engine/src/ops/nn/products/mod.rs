@@ -59,7 +59,7 @@ pub(super) static OPS: &[Op] = &[
     Op::planned("dot", &["input: Tensor, tensor: Tensor"], |call| of_ranks(call, "tensor", [1, 1]))
         .forms(FORMS)
         .grad_fn("DotBackward0")
-        .derivative(|d| products::product(d, ["input", "tensor"]))
+        .derivative(|d| d.grad() * d.arg(if d.wrt == "input" { "tensor" } else { "input" }))
         .autocast_cuda(Cast::Promote)
         .overlap_check(OverlapCheck::Target)
         .aten("dot dot.out")
@@ -67,6 +67,10 @@ pub(super) static OPS: &[Op] = &[
     Op::composite("vdot", &["input: Tensor, other: Tensor"], vdot)
         .forms(FORMS)
         .grad_fn("VdotBackward0")
+        .complex_derivative(|d| match d.wrt {
+            "input" => d.grad().conj() * d.arg("other"),
+            _ => d.grad() * d.input(),
+        })
         .autocast_cuda(Cast::Promote)
         .overlap_check(OverlapCheck::Target)
         .aten("vdot vdot.out")
