@@ -54,7 +54,7 @@ pub mod watch;
 
 pub use autograd::Callback;
 #[doc(hidden)]
-pub use autograd::{GradFn, GraphRef, Moment, WeakGradFn};
+pub use autograd::{GradFn, GraphRef, HookHandle, Moment, WeakGradFn};
 pub use backward::{Host, Pass};
 pub use compare::{
     Arrangement, Aspect, Cause, ColumnMode, Columns, Comparison, Diagnosis, Difference, Divergence,

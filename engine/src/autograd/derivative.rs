@@ -264,7 +264,8 @@ impl Backward<'_> {
         let result = &self.formula.results[nth];
         self.read(&result.into());
         // The node's own results are parts of the graph, for second derivatives.
-        let shares_node = self.call().entry.op.shares_node && !result.dtype().is_integral();
+        let op = self.call().entry.op;
+        let shares_node = op.shares_node && op.differentiates(nth, result);
         let output = if shares_node { Some(nth) } else { (nth == self.output()).then_some(0) };
         match self.node.zip(output) {
             Some((node, output)) => {

@@ -2,7 +2,7 @@
 
 use std::rc::{Rc, Weak};
 
-use super::graph::{Body, Callback, Edge, Grad, Node, NodeHooks};
+use super::graph::{Body, Callback, Edge, Grad, Hook, HookHandle, Node, NodeHooks};
 use super::saving::{alias, stand_in};
 use crate::error::{bail, ensure, error};
 use crate::{Error, Result, Tensor};
@@ -82,12 +82,14 @@ impl GradFn {
         Ok(inputs.into_iter().map(|input| Some(Self::at(input?.edge))).collect())
     }
 
-    /// Has each later backward pass call `hook`.
-    pub fn add_hook(&self, moment: Moment, hook: Callback) -> Result<()> {
+    /// Has each later backward pass call `callback`.
+    pub fn add_hook(&self, moment: Moment, callback: Callback) -> Result<HookHandle> {
+        let handle = HookHandle::default();
+        let hook = Hook { callback, handle: handle.clone() };
         let hooks = match (&self.0, moment) {
             (Step::Accumulation(leaf, _), Moment::Accumulated) => {
                 leaf.update(|state| state.autograd.accumulation_hooks.push(hook));
-                return Ok(());
+                return Ok(handle);
             }
             (Step::Accumulation(_, hooks), _) => hooks,
             (Step::Node(_), Moment::Accumulated) => {
@@ -101,7 +103,7 @@ impl GradFn {
         };
         let list = if matches!(moment, Moment::Before) { &hooks.before } else { &hooks.after };
         list.borrow_mut().push(hook);
-        Ok(())
+        Ok(handle)
     }
 
     /// A tensor whose gradient goes to its `nth` output. It has the elements of `values`, if given.

@@ -37,11 +37,13 @@ pub(crate) struct AutogradMeta {
     /// Those of a leaf. Other tensors' are in their node.
     pub hooks: Vec<Callback>,
     /// Those that run once its `.grad` has been added to.
-    pub accumulation_hooks: Vec<Callback>,
+    pub accumulation_hooks: Vec<Hook>,
     /// See [`Tensor::accumulator`].
     pub accumulator: RefCell<Weak<NodeHooks>>,
     /// The stamp of a view's version when it got its node. A later write makes that stale.
     pub stamp: u64,
+    /// Whether a view that reads its storage in another way has had its strides changed in place.
+    pub has_restrided_part: bool,
     /// What made this view, if autograd cannot follow a write to it or to its base.
     pub restriction: Option<&'static str>,
 }
@@ -65,11 +67,38 @@ impl Edge {
     }
 }
 
+#[derive(Clone, Debug)]
+pub(crate) struct Hook {
+    pub callback: Callback,
+    pub handle: HookHandle,
+}
+
+impl Hook {
+    /// Those that are to run. As in PyTorch, one that an earlier one removes still runs this time.
+    pub(crate) fn present(hooks: &[Self]) -> Vec<Callback> {
+        let present = hooks.iter().filter(|hook| !hook.handle.is_removed.get());
+        present.map(|hook| Rc::clone(&hook.callback)).collect()
+    }
+}
+
+/// What [`GradFn::add_hook`](super::GradFn::add_hook) gives.
+#[derive(Clone, Debug, Default)]
+pub struct HookHandle {
+    is_removed: Rc<Cell<bool>>,
+}
+
+impl HookHandle {
+    /// Keeps later passes from calling the hook.
+    pub fn remove(&self) {
+        self.is_removed.set(true);
+    }
+}
+
 /// The hooks around a node, as opposed to those of its tensors.
 #[derive(Default)]
 pub(crate) struct NodeHooks {
-    pub before: RefCell<Vec<Callback>>,
-    pub after: RefCell<Vec<Callback>>,
+    pub before: RefCell<Vec<Hook>>,
+    pub after: RefCell<Vec<Hook>>,
 }
 
 /// An operand that requires grad.

@@ -15,8 +15,8 @@ pub(crate) mod views;
 
 pub(crate) use derivative::{Backward, ComplexGradients, Derivative};
 pub use grad_fn::{GradFn, Moment, WeakGradFn};
-pub use graph::Callback;
 pub(crate) use graph::{AutogradMeta, Grad, Node};
+pub use graph::{Callback, HookHandle};
 pub use references::GraphRef;
 pub(crate) use track::Tracker;
 pub(crate) use views::{UNDER_NO_GRAD, restrided};

@@ -66,7 +66,8 @@ fn held_by_tensor(tensor: &Tensor, visit: &mut dyn FnMut(Target)) {
     for other in state.base.iter().chain(&state.autograd.gradient) {
         visit(Target::Tensor(other.clone()));
     }
-    for hook in state.autograd.hooks.iter().chain(&state.autograd.accumulation_hooks) {
+    let later = state.autograd.accumulation_hooks.iter().map(|hook| &hook.callback);
+    for hook in state.autograd.hooks.iter().chain(later) {
         visit(Target::Callback(Rc::clone(hook)));
     }
 }
@@ -80,7 +81,7 @@ fn held_by_node(node: &Node, visit: &mut dyn FnMut(Target)) {
     }
     for hooks in [&node.own_hooks.before, &node.own_hooks.after] {
         for hook in hooks.try_borrow().iter().flat_map(|hooks| hooks.iter()) {
-            visit(Target::Callback(Rc::clone(hook)));
+            visit(Target::Callback(Rc::clone(&hook.callback)));
         }
     }
     let (Ok(hooks), Ok(body)) = (node.hooks.try_borrow(), node.body.try_borrow()) else { return };

@@ -126,7 +126,8 @@ impl Tracker<'_> {
         {
             return self.share_node(call, &tracked, (name, derivative), &results);
         }
-        for (nth, &result) in results.iter().enumerate().filter(|(_, it)| !it.dtype().is_integral())
+        for (nth, &result) in
+            results.iter().enumerate().filter(|(nth, it)| op.differentiates(*nth, it))
         {
             let is_written = call.is_in_place();
             if !is_written && call.has_operand(|operand| operand.is(result)) {
@@ -174,6 +175,9 @@ impl Tracker<'_> {
             } else {
                 result.set_grad(Grad::Node(node, 0));
             }
+            if is_written && op.writes == Writes::Strides {
+                result.note_restrided();
+            }
         }
         Ok(())
     }
@@ -191,7 +195,9 @@ impl Tracker<'_> {
         let node = self.located(Node::new(name, tracked.inputs.clone(), outputs, body));
         self.note_edges(call, tracked, &node, true);
         node.was_tainted.set(results.iter().any(|result| result.storage().is_tainted()));
-        for (nth, result) in results.iter().enumerate().filter(|(_, it)| !it.dtype().is_integral())
+        let op = call.entry.op;
+        for (nth, result) in
+            results.iter().enumerate().filter(|(nth, it)| op.differentiates(*nth, it))
         {
             self.save_declared(call, &node, result)?;
             result.set_grad(Grad::Node(Rc::clone(&node), nth));

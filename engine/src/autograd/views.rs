@@ -56,6 +56,14 @@ impl Tensor {
         if has_hooks { self.follow_base() } else { Ok(()) }
     }
 
+    /// Notes that its strides have been changed in place.
+    pub(super) fn note_restrided(&self) {
+        let base = self.state().base.clone();
+        if let Some(base) = base.filter(|base| !base.storage().reads_same(&self.storage())) {
+            base.update(|state| state.autograd.has_restrided_part = true);
+        }
+    }
+
     fn follow_base(&self) -> Result<()> {
         let (base, restriction) = (self.state().base.clone(), self.state().autograd.restriction);
         if let Some(what) = restriction {
@@ -110,6 +118,12 @@ impl Tensor {
 
 /// `body`, if strides say which elements of `base` the view sees.
 fn strided_within(view: &Tensor, base: &Tensor, body: Body) -> Body {
+    // PyTorch takes such a view again by the ops that first made it, and so gets wrong gradients.
+    if base.state().autograd.has_restrided_part && !view.storage().reads_same(&base.storage()) {
+        let what = "gradients through a write to a real, imaginary or conjugate view whose strides \
+            were changed in place";
+        return Body::Unsupported(what.to_owned());
+    }
     if view.storage().is(&base.storage()) && view.dtype().to_real() == base.dtype().to_real() {
         return body;
     }

@@ -1,7 +1,7 @@
 //! The hooks that user code has put around a node.
 
 use super::Host;
-use crate::autograd::graph::{Callback, NodeHooks};
+use crate::autograd::graph::{Callback, Hook, NodeHooks};
 use crate::error::ensure;
 use crate::{Result, Tensor};
 
@@ -14,7 +14,7 @@ impl NodeHooks {
         host: &mut H,
         grads: Gradients,
     ) -> Result<Gradients, H::Error> {
-        let hooks = self.before.borrow().clone();
+        let hooks = Hook::present(&self.before.borrow());
         run(host, &hooks, grads, &[])
     }
 
@@ -25,7 +25,7 @@ impl NodeHooks {
         of_edges: Gradients,
         of_outputs: &[Option<Tensor>],
     ) -> Result<Gradients, H::Error> {
-        let hooks = self.after.borrow().clone();
+        let hooks = Hook::present(&self.after.borrow());
         run(host, &hooks, of_edges, of_outputs)
     }
 }

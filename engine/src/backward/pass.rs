@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::node::{fitted, join_gradients};
 use super::nonfinite::Watch;
-use crate::autograd::graph::{Body, Callback, Edge, Input, Node, Target};
+use crate::autograd::graph::{Body, Callback, Edge, Hook, Input, Node, Target};
 use crate::error::{bail, ensure, error};
 use crate::op::term::Term;
 use crate::place::Location;
@@ -146,24 +146,23 @@ impl<H: Host> Runner<'_, H> {
         self.useful.as_ref().is_none_or(|useful| useful.contains(&edge.target().0) || is_wanted())
     }
 
+    /// The gradients that have arrived at `node`, which is hereby due to run.
+    fn arrivals(&mut self, node: &Rc<Node>) -> &mut [Option<Tensor>] {
+        let fresh = || (Rc::clone(node), vec![None; node.outputs.len()]);
+        &mut self.waiting.entry(node.serial).or_insert_with(fresh).1
+    }
+
     fn send(&mut self, edge: &Edge, grad: Tensor) -> Result<()> {
         let known = match edge {
             Edge::Leaf(leaf) => self.leaves.remove(&leaf.serial()).map(|(_, known)| known),
-            Edge::Node(node, output) => {
-                let fresh = || (Rc::clone(node), vec![None; node.outputs.len()]);
-                self.waiting.entry(node.serial).or_insert_with(fresh).1[*output].take()
-            }
+            Edge::Node(node, output) => self.arrivals(node)[*output].take(),
         };
         let cx = self.host.as_mut();
         let total = known
             .map_or(Ok(grad.clone()), |known| cx.invoke_tensor(op!(add), args![known, grad]))?;
         match edge {
             Edge::Leaf(leaf) => _ = self.leaves.insert(leaf.serial(), (leaf.clone(), total)),
-            Edge::Node(node, output) => {
-                self.waiting
-                    .entry(node.serial)
-                    .and_modify(|(_, grads)| grads[*output] = Some(total));
-            }
+            Edge::Node(node, output) => self.arrivals(node)[*output] = Some(total),
         }
         Ok(())
     }
@@ -197,10 +196,9 @@ impl<H: Host> Runner<'_, H> {
         let grads = accumulator.run_before(self.host, vec![Some(grad)])?;
         if let Some(grad) = &grads[0] {
             let cx = self.host.as_mut();
-            let is_spare = grad.has_one_handle() && accumulator.after.borrow().is_empty();
-            let total = accumulate(cx, leaf, grad, is_spare)?;
+            let total = accumulate(cx, leaf, grad, grad.has_one_handle())?;
             self.watch.arrive(cx, &total)?;
-            let hooks = leaf.state().autograd.accumulation_hooks.clone();
+            let hooks = Hook::present(&leaf.state().autograd.accumulation_hooks);
             for hook in &hooks {
                 self.host.call_back(hook, vec![Some(leaf.clone())])?;
             }
@@ -240,7 +238,7 @@ impl<H: Host> Runner<'_, H> {
             Body::Custom(callback, count) => {
                 Some(self.call_custom(node, (&callback, count), grads.clone())?)
             }
-            Body::Measured(measured) => {
+            Body::Measured(measured) if grads.iter().any(Option::is_some) => {
                 let given =
                     self.host.as_mut().measured_gradients((node.name.get(), &measured), &grads);
                 Some(given.map_err(|error| error.telling("forward", Some(node.forward())))?)
@@ -275,6 +273,9 @@ impl<H: Host> Runner<'_, H> {
                     Some((_, held)) => held[nth] = Some(grad),
                     None => self.pass_on(input, grad)?,
                 }
+            } else if let (Edge::Node(next, _), true) = (&input.edge, is_useful) {
+                // It runs all the same, and a custom function then gets zeros.
+                self.arrivals(next);
             }
         }
         if let Some((places, mut held)) = held {

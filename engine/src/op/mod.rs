@@ -99,6 +99,8 @@ pub(crate) struct Op {
     pub complex_gradients: ComplexGradients,
     /// Whether its results share one node, so that the derivative sees all their gradients at once.
     pub shares_node: bool,
+    /// A result of floats that PyTorch takes as constant.
+    pub constant_result: Option<usize>,
     pub singularity: Option<Singularity>,
     /// For an op of which PyTorch leaves signs, phases or an order open.
     pub invariants: Option<Invariants>,
@@ -165,6 +167,7 @@ impl Op {
             derivative: None,
             complex_gradients: ComplexGradients::Holomorphic,
             shares_node: false,
+            constant_result: None,
             singularity: None,
             invariants: None,
             saves: None,
@@ -326,6 +329,16 @@ impl Op {
     pub(crate) const fn refuses_complex_gradients(mut self) -> Self {
         self.complex_gradients = ComplexGradients::Refused;
         self
+    }
+
+    pub(crate) const fn constant_result(mut self, nth: usize) -> Self {
+        self.constant_result = Some(nth);
+        self
+    }
+
+    /// Whether its `nth` result, which is `result`, gets a node.
+    pub(crate) fn differentiates(&self, nth: usize, result: &Tensor) -> bool {
+        !result.dtype().is_integral() && self.constant_result != Some(nth)
     }
 
     pub(crate) const fn singularity(mut self, singularity: Singularity) -> Self {

@@ -11,11 +11,8 @@ class _Hook:
         """count is the number of the node's edges."""
         self._function, self._count = function, count
 
-    def remove(self) -> None:
-        self._function = None
-
     def _replaced(self, grads: tuple[Any, ...], *shown: Any) -> tuple[Any, ...]:
-        new = None if self._function is None else self._function(grads, *shown)
+        new = self._function(grads, *shown)
         if new is not None and not isinstance(new, tuple):
             raise TypeError(f"the hook must give a tuple or None, not {type(new).__name__}")
         return grads if new is None else new
@@ -27,7 +24,7 @@ class _Hook:
         return self._replaced(grads[: self._count], grads[self._count :])
 
     def _accumulated(self, leaf: torch.Tensor) -> tuple[()]:
-        given = None if self._function is None else self._function(leaf)
+        given = self._function(leaf)
         if given is not None and given is not leaf:
             raise RuntimeError("a hook that runs after accumulation must return None")
         return ()
@@ -77,22 +74,16 @@ class Node:
             (None, 0) if edge is None else (_node(edge[0]), edge[1]) for edge in self._handle.next()
         )
 
-    def register_prehook(self, hook: Any) -> _Hook:
+    def register_prehook(self, hook: Any) -> Any:
         """Has backward() call hook(grad_outputs) before the node. It may replace them."""
-        handle = _Hook(hook)
-        self._handle.add_hook("before", handle._before)
-        return handle
+        return self._handle.add_hook("before", _Hook(hook)._before)
 
-    def register_hook(self, hook: Any) -> _Hook:
-        """Has backward() call hook(grad_inputs, grad_outputs) after it. It may replace the first."""
-        handle = _Hook(hook, len(self._handle.next()))
-        self._handle.add_hook("after", handle._after)
-        return handle
+    def register_hook(self, hook: Any) -> Any:
+        """Has backward() call hook(grad_inputs, grad_outputs) after it, to replace the first."""
+        return self._handle.add_hook("after", _Hook(hook, len(self._handle.next()))._after)
 
-    def _register_accumulation_hook(self, hook: Any) -> _Hook:
-        handle = _Hook(hook)
-        self._handle.add_hook("accumulated", handle._accumulated)
-        return handle
+    def _register_accumulation_hook(self, hook: Any) -> Any:
+        return self._handle.add_hook("accumulated", _Hook(hook)._accumulated)
 
 
 def _class(name: str) -> Any:

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::{Rc, Weak};
 
-use tsr_engine::{Callback, GradFn, Host, Moment, Pass, Tensor, WeakGradFn};
+use tsr_engine::{Callback, GradFn, HookHandle, Host, Moment, Pass, Tensor, WeakGradFn};
 
 use crate::error::{Error, Result};
 use crate::eval::Interpreter;
@@ -139,7 +139,7 @@ fn add_hook(_: &mut Interpreter, args: &Bound) -> Result<Value> {
         "after" => Moment::After,
         _ => Moment::Accumulated,
     };
-    Ok(node(args)?.add_hook(moment, Rc::new(args["hook"].clone()))?.into())
+    Ok(Value::object(node(args)?.add_hook(moment, Rc::new(args["hook"].clone()))?))
 }
 
 fn output(this: &mut Interpreter, args: &Bound) -> Result<Value> {
@@ -191,6 +191,29 @@ impl Object for WeakGradFn {
         static METHODS: &[Native] = &[Native::new("upgrade", "self", |_, args| {
             Ok(args["self"].downcast::<WeakGradFn>()?.upgrade().map(Value::object).into())
         })];
+        METHODS
+    }
+}
+
+impl Object for HookHandle {
+    fn class(&self) -> &'static str {
+        "torch.utils.hooks.RemovableHandle"
+    }
+
+    fn repr(&self, _: &mut Interpreter) -> Result<String> {
+        Ok("<RemovableHandle object>".to_owned())
+    }
+
+    fn methods(&self) -> &'static [Native] {
+        fn remove(_: &mut Interpreter, args: &Bound) -> Result<Value> {
+            args["self"].downcast::<HookHandle>()?.remove();
+            Ok(Value::None)
+        }
+        static METHODS: &[Native] = &[
+            Native::new("remove", "self", remove).help("Keeps later passes from calling the hook."),
+            Native::new("__enter__", "self", |_, args| Ok(args["self"].clone())),
+            Native::new("__exit__", "self, *exception", remove),
+        ];
         METHODS
     }
 }

@@ -63,7 +63,9 @@ fn histogramdd(cx: &mut Context, call: &Call) -> Result<Value> {
     let bins = call.value("bins").items().unwrap_or_else(|| vec![call.value("bins").clone(); dims]);
     ensure!(bins.len() == dims, Runtime, "{dims} coordinates need as many sets of bins");
     let (counts, edges) = binned(cx, call, shape.iter().product(), &bins)?;
-    let edges = Value::Tuple(edges.into_iter().map(Value::from).collect());
+    // Edges that were given are handed back themselves.
+    let own = |(made, given): (Tensor, &Value)| given.as_tensor().unwrap_or(&made).into();
+    let edges = Value::Tuple(edges.into_iter().zip(&bins).map(own).collect());
     let fields = vec![("hist", counts.into()), ("bin_edges", edges)];
     Ok(Value::Fields(call.entry.return_type(false), fields))
 }

@@ -199,12 +199,12 @@ pub(super) fn next_after<F: Float>(from: F, towards: F, dtype: DType) -> F {
     })
 }
 
-pub(super) fn gcd(a: i64, b: i64) -> i64 {
-    let (mut a, mut b) = (a.unsigned_abs(), b.unsigned_abs());
+/// Euclid's steps. The result has the sign of the last remainder.
+pub(super) fn gcd(mut a: i64, mut b: i64) -> i64 {
     while a != 0 {
-        (a, b) = (b % a, a);
+        (a, b) = (b.wrapping_rem(a), a);
     }
-    b as i64
+    b
 }
 
 pub(super) fn lcm(a: i64, b: i64) -> i64 {

@@ -182,8 +182,8 @@ template <class Stored, class T> DEVICE Stored next_after(T from, T towards) {
 }
 
 template <class T> DEVICE T gcd(T a, T b) {
-    for (a = magnitude(a), b = magnitude(b); a != 0;) {
-        T remainder = b % a;
+    while (a != 0) {
+        T remainder = a == -1 ? 0 : b % a;
         b = a, a = remainder;
     }
     return b;
