@@ -11,9 +11,6 @@ from typing import Any
 import torch
 from record_samples import FLOATS, INTEGERS, SAMPLES
 
-# tsr refuses the gradient of these inputs through these ops, which would end the whole test.
-UNSUPPORTED = [("view_as_real(", "v")]
-
 # It runs in both Python and tsr.
 PROBE = '''
 def draw(name):
@@ -74,8 +71,6 @@ def main() -> None:
         names = sorted(used & {*ranges, "m"})
         function = f"lambda {', '.join(names)}: {sample}"
         for tracked in sorted(used & FLOATS.keys()):
-            if any(op in sample and name == tracked for op, name in UNSUPPORTED):
-                continue
             question = f'saved({function}, "{" ".join(names)}", "{tracked}")'
             try:
                 if scope["is_refused"](eval(function, scope), names, tracked, None):

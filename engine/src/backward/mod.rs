@@ -8,5 +8,6 @@ mod hooks;
 mod node;
 mod nonfinite;
 mod pass;
+mod reach;
 
 pub use pass::{Host, Pass};

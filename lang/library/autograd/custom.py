@@ -61,7 +61,7 @@ class FunctionCtx:
                     f"inplace operation: {_tsr.last_write(tensor)}"
                 )
         saved = list(self._saved)
-        node = self._node.upgrade() if self._saved_outputs else None
+        node: Any = self._node.upgrade() if self._saved_outputs else None
         for place, nth in self._saved_outputs.items() if node else []:
             saved[place] = node.output(nth, saved[place])
         return tuple(saved)

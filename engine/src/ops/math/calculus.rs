@@ -13,6 +13,7 @@ const SAMPLED: &[&str] = &[AT_POINTS, "y: Tensor, *, dx: number = 1, dim: int = 
 pub(super) static OPS: &[Op] = &[
     Op::composite("trapezoid", SAMPLED, |cx, call| trapezoid(cx, call, call.optional("dx")))
         .forms(&[Function])
+        .autocast_cuda(Cast::Steps)
         .aten("trapezoid.x trapezoid.dx")
         .help("The integral along a dim, by the trapezoidal rule."),
     Op::composite(
@@ -21,6 +22,7 @@ pub(super) static OPS: &[Op] = &[
         |cx, call| trapezoid(cx, call, call.optional::<f64>("dx").map(Scalar::Float)),
     )
     .forms(&[Function])
+    .autocast_cuda(Cast::Steps)
     .aten("trapz.x trapz.dx")
     .help("The old name of trapezoid."),
     Op::composite("cumulative_trapezoid", SAMPLED, cumulative_trapezoid)

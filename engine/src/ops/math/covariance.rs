@@ -52,6 +52,7 @@ fn covariance(cx: &mut Context, call: &Call) -> Result<Tensor> {
     let repeats = checked_weights(cx, call, ("fweights", Category::Integer), count)?;
     let trust = checked_weights(cx, call, ("aweights", Category::Float), count)?;
     let is_lone = repeats.is_none() && count == 1 && correction == 1;
+    let erases_input = count == 1 && repeats.is_some() != trust.is_some();
     let weights = repeats.map(|repeats| repeats.times(trust.as_ref())).or(trust.clone());
     let total = weights.as_ref().map_or(Term::of(count), |weights| weights.then(op!(sum)));
     let freedom = match (&weights, trust) {
@@ -72,7 +73,12 @@ fn covariance(cx: &mut Context, call: &Call) -> Result<Tensor> {
     let freedom = at_least_zero(cx, call, freedom)?;
 
     let means = variables.times(weights.as_ref()).with(op!(sum), args![1, true]) / total;
-    let deviations = variables - means;
+    let deviations = if erases_input {
+        call.because("input", "PyTorch zeroes a single observation that has one kind of weight");
+        variables.then(op!(zero_))
+    } else {
+        variables - means
+    };
     let products = deviations.and(op!(mm), deviations.times(weights).then(op!(t)).conj());
     (products / freedom).then(op!(squeeze)).tensor(cx)
 }

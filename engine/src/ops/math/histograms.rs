@@ -118,8 +118,11 @@ fn binned(
     };
     // A point without coordinates is in no bin.
     let weights = if bins.is_empty() { weights.then(op!(zeros_like)) } else { weights };
-    let mut counts = points.with(op!(new_zeros), args![shape.clone()]);
-    let addends = [Term::of(0), is_inside.select(places, 0), is_inside.select(weights, 0)];
+    let places = is_inside.select(places, 0);
+    // This is zero, but it marks every bin if the bin of some point is not known.
+    let zero = places.and(op!(lt), 0).then(op!(any));
+    let mut counts = points.with(op!(new_zeros), args![shape.clone()]) + zero;
+    let addends = [Term::of(0), places, is_inside.select(weights, 0)];
     counts = counts.after(counts.with(op!(view), args![-1]).with_all(op!(scatter_add_), addends));
     if call.get("density") {
         counts = &counts / counts.then(op!(sum));

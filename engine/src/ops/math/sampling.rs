@@ -155,6 +155,9 @@ fn normal(cx: &mut Context, call: &Call) -> Result<Value> {
 fn poisson(cx: &mut Context, call: &Call) -> Result<Value> {
     let (input, dtype) = (call.input(), call.input().dtype());
     call.check_dtype(dtype)?;
+    if call.device.is_meta() {
+        return cx.invoke(op!(new_empty), args![input, input.shape()]);
+    }
     call.consult(|rules| &rules.host_generator);
     check_memory(input.numel().saturating_mul(size_of::<Scalar>()))?;
     let mut generator = cx.generator().clone();
