@@ -69,6 +69,8 @@ def main() -> None:
     # Users add private attributes to modules, so there a leading underscore proves nothing.
     layers = [torch.nn.Conv1d(1, 1, 1), torch.nn.Embedding(1, 1), torch.nn.MultiheadAttention(1, 1)]
     layers += [torch.nn.ModuleList(), torch.nn.ModuleDict(), torch.nn.Sequential()]
+    layers += [torch.nn.ParameterList(), torch.nn.ParameterDict(), torch.nn.SyncBatchNorm(1)]
+    layers += [torch.nn.RNNBase("GRU", 1, 1), torch.nn.LSTM(1, 1), torch.nn.EmbeddingBag(1, 1)]
     for layer in [torch.nn.Module(), *layers]:
         inherited = set() if type(layer) is torch.nn.Module else set(dir(torch.nn.Module()))
         names = [name for name in dir(layer) if name not in inherited and "__" not in name]

@@ -41,13 +41,14 @@ class _Convolution(_Weighted):
         self.dilation, self.output_padding = _per_dim(dilation, self._rank), (0,) * self._rank
         self.padding_mode = padding_mode
         self._check()
-        outer, inner = (
-            (in_channels, out_channels) if self.transposed else (out_channels, in_channels)
-        )
-        shape = (outer, inner // groups, *self.kernel_size)
-        self._add_parameter("weight", shape, device=device, dtype=dtype)
+        self._add_parameter("weight", self._weight_shape(), device=device, dtype=dtype)
         self._add_parameter("bias", out_channels, bias, device=device, dtype=dtype)
         self.reset_parameters()
+
+    def _weight_shape(self) -> tuple[int, ...]:
+        channels = (self.in_channels, self.out_channels)
+        outer, inner = channels if self.transposed else channels[::-1]
+        return (outer, inner // self.groups, *self.kernel_size)
 
     def _check(self) -> None:
         if self.groups <= 0 or self.in_channels % self.groups or self.out_channels % self.groups:

@@ -106,7 +106,7 @@ class _HookedCall:
         self.result: Any = None
         self.called: set[int] = set()
 
-    def hooks(self, kind: str) -> list[tuple[Any, int, Any]]:
+    def hooks(self, kind: str) -> list[Any]:
         return [(owner, *entry) for owner in self.owners for entry in vars(owner)[kind].items()]
 
     def run(self) -> Any:

@@ -45,10 +45,23 @@ def _device_and_dtype(args: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[
     return device, dtype
 
 
+class _BufferMaker:
+    def __call__(self, data: Any = None, *, persistent: bool = True) -> torch.Tensor:
+        """A tensor that becomes a buffer of the module that it is assigned to."""
+        data = torch.empty(0) if data is None else data
+        buffer = data.detach().requires_grad_(data.requires_grad)
+        buffer.persistent, buffer.is_marked_buffer = persistent, True
+        return buffer
+
+
+Buffer = _BufferMaker()
+
+
 class Module(_Hooks, _State):
     """Every member is an ordinary attribute, and is also listed in the dict of its kind."""
 
     call_super_init = False
+    _is_lazy = False
 
     def __init__(self, *args: Any, **keywords: Any) -> None:
         """The base of all layers and models."""
@@ -69,6 +82,8 @@ class Module(_Hooks, _State):
             self._enlist(self._parameters, name, value, torch.nn.Parameter)
         elif isinstance(value, Module) or name in self._modules:
             self._enlist(self._modules, name, value, Module)
+        elif isinstance(value, torch.Tensor) and hasattr(value, "is_marked_buffer"):
+            self.register_buffer(name, value, value.persistent)
         elif name in self._buffers:
             self._enlist(self._buffers, name, value, torch.Tensor)
         super().__setattr__(name, value)
@@ -259,12 +274,16 @@ class Module(_Hooks, _State):
     def _apply(self, fn: Callable[..., Any], recurse: bool = True) -> "Module":
         for child in self.children() if recurse else []:
             child._apply(fn)
-        for name, parameter in list(self._parameters.items()):
-            if parameter is not None:
-                self._convert(name, parameter, fn)
-        for name, buffer in list(self._buffers.items()):
-            if buffer is not None:
-                self._enlist(self._buffers, name, fn(buffer), torch.Tensor)
+        for name, member in (self._parameters | self._buffers).items():
+            if member is None:
+                continue
+            if not isinstance(member, torch.Tensor):
+                # It stands in for a tensor of a lazy layer.
+                member._model = fn(member._model)
+            elif name in self._parameters:
+                self._convert(name, member, fn)
+            else:
+                self._enlist(self._buffers, name, fn(member), torch.Tensor)
         return self
 
     def _convert(self, name: str, parameter: Any, fn: Callable[..., Any]) -> None:
@@ -323,7 +342,7 @@ class Module(_Hooks, _State):
         ]
 
     def _get_name(self) -> str:
-        return type(self).__name__
+        return "Lazy" * self._is_lazy + type(self).__name__
 
     def _child_reprs(self) -> list[str]:
         return [f"({name}): {child!r}" for name, child in self._modules.items()]

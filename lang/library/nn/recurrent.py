@@ -64,9 +64,8 @@ class RNNBase(_Recurrent):
             raise ValueError(f"dropout is a probability, not {dropout!r}")
         if dropout > 0 and self.num_layers == 1:
             warnings.warn("dropout acts between layers, and there is only one", stacklevel=2)
-        for name, kind in dict(
-            bias=bool, batch_first=bool, input_size=int, hidden_size=int
-        ).items():
+        kinds = {"bias": bool, "batch_first": bool, "input_size": int, "hidden_size": int}
+        for name, kind in kinds.items():
             if not isinstance(getattr(self, name), kind):
                 raise TypeError(f"`{name}` must be of the type {kind.__name__}")
         if min(self.input_size, self.hidden_size, self.num_layers) <= 0:
@@ -80,13 +79,21 @@ class RNNBase(_Recurrent):
     def all_weights(self) -> list[list[Any]]:
         return [[getattr(self, name) for name in names] for names in self._all_weights]
 
+    @property
+    def _flat_weights(self) -> list[Any]:
+        return [weight for layer in self.all_weights for weight in layer]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A state from before there were projections has no proj_size."""
+        vars(self).update({"proj_size": 0} | state)
+
     def flatten_parameters(self) -> None:
         """Only cuDNN wants the weights in one storage."""
 
     def _initial_states(self, input: torch.Tensor, samples: int, given: Any) -> list[Any]:
         widths = [self.proj_size or self.hidden_size] + [self.hidden_size] * (self.mode == "LSTM")
         shapes = [(len(self._all_weights), samples, width) for width in widths]
-        if input.dtype != self.all_weights[0][0].dtype and not (
+        if input.dtype != self._flat_weights[0].dtype and not (
             input.device.type in ("cpu", "cuda") and torch.is_autocast_enabled(input.device.type)
         ):
             raise ValueError(f"the input is {input.dtype}, and the weights are not")
@@ -99,10 +106,11 @@ class RNNBase(_Recurrent):
         return given
 
     def _run(self, sequence: list[Any], states: list[Any], *layout: bool) -> Any:
-        weights = [weight for layer in self.all_weights for weight in layer]
         options = (self.bias, self.num_layers, self.dropout, self.training, self.bidirectional)
         hx = states if self.mode == "LSTM" else states[0]
-        return getattr(torch, self.mode.lower())(*sequence, hx, weights, *options, *layout)
+        return getattr(torch, self.mode.lower())(
+            *sequence, hx, self._flat_weights, *options, *layout
+        )
 
     def _run_padded(self, input: torch.Tensor, states: Any) -> Any:
         if input.dim() not in (2, 3):

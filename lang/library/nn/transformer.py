@@ -224,7 +224,10 @@ class TransformerEncoder(_Stack):
     ) -> torch.Tensor:
         mask, padding = _as_floats(mask, src), _as_floats(src_key_padding_mask, src)
         is_causal, dropped = _is_causal(is_causal, mask), self._dropped_rows(src, mask, padding)
-        x = src if dropped is None else src.masked_fill(dropped, 0.0)
+        x = src
+        if dropped is not None:
+            # A sample that is all padding must not make NaN on its way to zeros.
+            x, padding = src.masked_fill(dropped, 0.0), padding.masked_fill(dropped.all(1), 0.0)
         for layer in self.layers:
             x = layer(x, src_mask=mask, is_causal=is_causal, src_key_padding_mask=padding)
         x = x if dropped is None else x.masked_fill(dropped, 0.0)

@@ -31,6 +31,8 @@ class Optimizer:
         for parameter in parameters:
             if isinstance(parameter, tuple):
                 _tsr.unsupported("named parameters in an optimizer")
+            if type(parameter).__name__ == "_Uninitialized":
+                _tsr.unsupported("an optimizer for a lazy layer before its first call")
             if not isinstance(parameter, torch.Tensor):
                 raise TypeError(f"only tensors can be optimized, not {type(parameter).__name__}")
             if not (parameter.is_leaf or parameter.retains_grad):

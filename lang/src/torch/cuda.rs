@@ -6,8 +6,16 @@ use crate::error::Result;
 use crate::eval::{Accelerator, Interpreter};
 use crate::value::{Bound, Module, Native, Value};
 
-pub(super) static CUDA: Module =
-    Module { functions: FUNCTIONS, ..Module::new("torch.cuda", "The cuda device.") };
+pub(super) static CUDA: Module = Module {
+    functions: FUNCTIONS,
+    values: |_| vec![("amp", Value::Module(&AMP))],
+    ..Module::new("torch.cuda", "The cuda device.")
+};
+
+static AMP: Module = Module {
+    source: &[include_str!("../../library/torch/cuda_amp.py")],
+    ..Module::new("torch.cuda.amp", "The older names of torch.amp.")
+};
 
 static FUNCTIONS: &[Native] = &[
     Native::new("is_available", "", |this, _| {

@@ -29,6 +29,7 @@ pub(crate) static NN: Module = Module {
         include_str!("../../library/nn/attention.py"),
         include_str!("../../library/nn/transformer.py"),
         include_str!("../../library/nn/recurrent.py"),
+        include_str!("../../library/nn/lazy.py"),
         include_str!("../../library/nn/submodules.py"),
     ],
     ..Module::new("torch.nn", "Layers.")

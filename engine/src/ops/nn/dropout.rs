@@ -27,6 +27,7 @@ const fn of_channels(name: &'static str, run: fn(&mut Context, &Call) -> Result<
 
 const fn alpha(name: &'static str, run: fn(&mut Context, &Call) -> Result<Value>) -> Op {
     of_channels(name, run)
+        .aten(name)
         .overloads(&[
             "input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False",
         ])

@@ -21,6 +21,7 @@ pub(super) static OPS: &[Op] = &[
     .grad_fn_in_place("RreluWithNoiseBackward1")
     .saves(|call, _| if call.is_in_place() { &["result"] } else { &["input"] })
     .draws()
+    .aten("rrelu rrelu_")
     .help("A leaky ReLU. In training each slope is drawn between the bounds, and else is midway."),
     Op::composite(
         "gumbel_softmax",
@@ -55,6 +56,8 @@ fn rrelu(cx: &mut Context, call: &Call) -> Result<Value> {
         let draws = draws.with(op!(uniform_), args![lower, upper]).to(dtypes::opmath(dtype));
         let input = input.to(dtypes::opmath(dtype));
         &input * input.then(op!(ones_like)).with_all(op!(masked_scatter), [Term::of(&leaks), draws])
+    } else if call.is_in_place() {
+        return input.and(op!(leaky_relu_), (lower + upper) / 2.0).value(cx);
     } else {
         input.and(op!(gt), 0.0).select(&input, &input * ((lower + upper) / 2.0))
     };

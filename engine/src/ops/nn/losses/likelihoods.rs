@@ -32,6 +32,7 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     .namespaces(&[Namespace::FUNCTIONAL])
     .dtypes(DTypes::FLOATS)
     .autocast_cpu(Cast::Float32)
+    .aten("ctc_loss.IntList ctc_loss.Tensor")
     .help(
         "-log of the chance of targets, over all alignments. Its gradient is that of the logits.",
     ),

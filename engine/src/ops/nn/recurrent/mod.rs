@@ -36,10 +36,13 @@ const fn stack(name: &'static str, run: fn(&mut Context, &Call) -> Result<Value>
 }
 
 pub(super) static OPS: &[Op] = &[
-    stack("rnn_tanh", |cx, call| run_stack(cx, call, Cell::Tanh)),
-    stack("rnn_relu", |cx, call| run_stack(cx, call, Cell::Relu)),
-    stack("gru", |cx, call| run_stack(cx, call, Cell::Gru)),
+    stack("rnn_tanh", |cx, call| run_stack(cx, call, Cell::Tanh))
+        .aten("rnn_tanh.input rnn_tanh.data"),
+    stack("rnn_relu", |cx, call| run_stack(cx, call, Cell::Relu))
+        .aten("rnn_relu.input rnn_relu.data"),
+    stack("gru", |cx, call| run_stack(cx, call, Cell::Gru)).aten("gru.input gru.data"),
     stack("lstm", |cx, call| run_stack(cx, call, Cell::Lstm))
+        .aten("lstm.input lstm.data")
         .overloads(overloads!("Tensors"))
         .autocast_cpu(Cast::By(|call| if is_fused(call) { Cast::Lower } else { Cast::Steps })),
 ];
@@ -48,7 +51,8 @@ pub(super) static OPS: &[Op] = &[
 fn is_fused(call: &Call) -> bool {
     let is_plain = |input: &Tensor| input.dtype() == DType::Float32 && input.numel() > 0;
     let states = call.value("hx").tensors();
-    call.optional("input").is_some_and(is_plain)
+    call.device.is_host()
+        && call.optional("input").is_some_and(is_plain)
         && matches!(states[..], [hidden, cell] if hidden.shape() == cell.shape())
 }
 
