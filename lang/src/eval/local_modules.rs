@@ -81,7 +81,8 @@ impl Object for LocalModule {
             }),
             Native::new("__setattr__", "self, name, value", |_, args| {
                 let module = args["self"].downcast::<LocalModule>()?;
-                Ok(module.scope.define(args["name"].str()?, args["value"].clone()).into())
+                module.scope.define(args["name"].str()?, args["value"].clone());
+                Ok(Value::None)
             }),
         ];
         METHODS
