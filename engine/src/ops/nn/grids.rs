@@ -203,7 +203,12 @@ fn sample(cx: &mut Context, call: &Call, (mode, outside): (Mode, Outside)) -> Re
     });
     let planes = Term::of(input).to(wide).with(op!(flatten), args![2]);
     let samples = corners.iter().map(|corner| corner.read(&planes, [shape[0], shape[1], count]));
-    let total = samples.reduce(|total, sample| total + sample).expect("every mode has a tap");
+    let mut total = samples.reduce(|total, sample| total + sample).expect("every mode has a tap");
+    if mode == Mode::Nearest && call.get::<&Tensor>("grid").requires_grad() {
+        // The gradient of the grid is zero, and not missing.
+        let everywhere = total.with(op!(ones_like), args![; dtype = DType::Bool]);
+        total = everywhere.select(total, grid.with(op!(select), args![-1, 0]));
+    }
     let shape = [&shape[..2], &points[1..=rank]].concat();
     total.reshape(&shape).finish(cx, call, dtype, Layout::contiguous(&shape))
 }

@@ -32,7 +32,6 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     )
     .forms(&[Function])
     .dtypes(DTypes::FLOATS)
-    .grad_fn("NativeGroupNormBackward0")
     .saves(|_, _| &["input", "weight"])
     .help("group_norm, with the mean and the reciprocal of the deviation of each group."),
 ];
@@ -111,5 +110,7 @@ fn native_group_norm(cx: &mut Context, call: &Call) -> Result<Value> {
         let (statistic, layout) = (statistic.reshape(&outer), Layout::contiguous(&outer));
         results.push(statistic.finish(cx, call, parameter_dtype(call)?, layout)?);
     }
-    Ok(Value::Tuple(results))
+    let results = Value::Tuple(results);
+    results.each_tensor(&mut |result| result.rename_grad_fn("NativeGroupNormBackward0"));
+    Ok(results)
 }

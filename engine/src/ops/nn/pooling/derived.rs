@@ -123,6 +123,7 @@ fn fractional_max_pool(cx: &mut Context, call: &Call, rank: usize, indexed: bool
     let counts = output_size(call, &shape[leading..])?;
     let kernel = per_dim(call, "kernel_size", rank, 1)?;
     call.check_dtype(dtype)?;
+    call.check_constant(["_random_samples"])?;
     let batch = if leading == 2 { shape[0] } else { 1 };
     let samples = samples(cx, call, [batch, shape[leading - 1], rank])?;
     ensure!(!shape[1..].contains(&0), Runtime, "only the batch of the input may be empty");
