@@ -5,22 +5,28 @@ use crate::tensor::Version;
 use crate::{Tensor, Value};
 
 /// The counts of a call's tensors before it ran.
-pub(super) struct Versions(Vec<(Version, usize)>);
+pub(super) struct Versions {
+    counts: Vec<(Version, usize)>,
+    /// A result with a lower serial was there before, as the one that `.grad` gives.
+    first_serial: u64,
+}
 
 impl Versions {
     pub(super) fn before(op: &ActiveOp) -> Self {
         let versions = op.tensors.iter().map(|(_, tensor)| tensor.state().version.clone());
-        Self(versions.map(|version| (version.clone(), version.get())).collect())
+        let counts = versions.map(|version| (version.clone(), version.get())).collect();
+        Self { counts, first_serial: op.first_serial }
     }
 
     /// However many steps an op took, it counts as one write, and what it made is new.
     pub(super) fn settle(self, result: &Value) {
-        for (version, before) in &self.0 {
+        for (version, before) in &self.counts {
             version.set(version.get().min(before + 1));
         }
         result.each_tensor(&mut |tensor| {
             let version = &tensor.state().version;
-            if version.get() > 0 && self.0.iter().all(|(old, _)| !old.is(version)) {
+            let is_new = tensor.serial() >= self.first_serial;
+            if is_new && version.get() > 0 && self.counts.iter().all(|(old, _)| !old.is(version)) {
                 version.set(0);
             }
         });

@@ -109,7 +109,7 @@ pub(super) static OPS: &[Op] = &[
     cast("bfloat16", |call| convert(call, DType::BFloat16)),
     cast("float", |call| convert(call, DType::Float32)),
     cast("double", |call| convert(call, DType::Float64)),
-    cast("chalf", |call| convert(call, DType::Complex32)),
+    cast("chalf", |call| convert(call, DType::Complex32)).aten("chalf"),
     cast("cfloat", |call| convert(call, DType::Complex64)),
     cast("cdouble", |call| convert(call, DType::Complex128)),
     Op::planned(
