@@ -7,6 +7,7 @@
 
 mod archive;
 mod atomic;
+mod checkpoint;
 mod entry;
 mod item;
 mod numpy;
@@ -21,6 +22,7 @@ use std::io;
 use std::path::Path;
 
 pub use atomic::write_atomically;
+pub use checkpoint::{load_checkpoint, open_checkpoint};
 pub use entry::Entry;
 pub use item::{DictClass, Extra, Item};
 pub use read::{Contents, FileHold, Placement, load, open};

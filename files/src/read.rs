@@ -1,6 +1,6 @@
 //! Reading all that a file holds, whatever its format.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, Weak};
@@ -15,6 +15,9 @@ use crate::{Error, Item, Result, invalid, numpy, safetensors, torch};
 /// If a file's tensors take no more than this, loading reads them all.
 const MAX_EAGER_BYTES: usize = 256 << 20;
 
+const TORCH: &str = "PyTorch";
+const OLD_TORCH: &str = "PyTorch before 1.6";
+
 /// Gives the device for a tensor that was saved from the named one.
 pub type Placement<'a> = &'a dyn Fn(&str) -> tsr_engine::Result<Device>;
 
@@ -27,20 +30,36 @@ pub struct Contents {
     pub count: usize,
     /// Whether the format keeps Python's containers and the types of keys.
     pub is_pickled: bool,
+    /// The names of the formats.
+    pub formats: BTreeSet<&'static str>,
+    /// How many files it comes from.
+    pub files: usize,
+    /// The files of a folder that hold no tensors.
+    pub skipped: Vec<String>,
     /// It is there while tensors depend on a file that other programs are free to change.
     pub hold: Option<FileHold>,
 }
 
-/// Ties the tensors that have not been read yet to their file. If the file changes meanwhile, using
+/// Ties the tensors that have not been read yet to their files. If a file changes meanwhile, using
 /// them is an error.
 #[derive(Debug)]
-pub struct FileHold(Weak<OpenFile>);
+pub struct FileHold(Vec<Weak<OpenFile>>);
 
 impl FileHold {
     /// Copies the bytes of those that are still alive, if there is memory for them.
     pub fn release(self) {
-        if let Some(source) = self.0.upgrade() {
+        for source in self.0.iter().filter_map(Weak::upgrade) {
             source.detach();
+        }
+    }
+
+    pub(crate) fn joined(holds: impl Iterator<Item = Self>) -> Self {
+        Self(holds.flat_map(|hold| hold.0).collect())
+    }
+
+    pub(crate) fn close_between_reads(&self) {
+        for source in self.0.iter().filter_map(Weak::upgrade) {
+            source.close_between_reads();
         }
     }
 }
@@ -54,25 +73,36 @@ pub fn open(cx: &mut Context, path: &Path, place: Placement) -> Result<Contents>
         place,
         objects: Vec::new(),
         unknown: Vec::new(),
-        is_pickled: false,
+        formats: BTreeSet::new(),
     };
     reader.read(0..file.len())?;
-    let Reader { mut objects, unknown, is_pickled, .. } = reader;
+    let Reader { mut objects, unknown, formats, .. } = reader;
     let count = objects.len();
     let item = match count {
         0 => return Err(invalid("it is empty")),
         1 => objects.remove(0),
         _ => Item::List(objects),
     };
-    let hold = Some(FileHold(Arc::downgrade(file.source())));
-    Ok(Contents { item: item.with("other bytes", Item::List(unknown)), count, is_pickled, hold })
+    Ok(Contents {
+        item: item.with("other bytes", Item::List(unknown)),
+        count,
+        is_pickled: formats.contains(TORCH) || formats.contains(OLD_TORCH),
+        formats,
+        files: 1,
+        skipped: Vec::new(),
+        hold: Some(FileHold(vec![Arc::downgrade(file.source())])),
+    })
 }
 
 /// This is like [`open`], for tensors that must keep their values whatever becomes of the file. The
 /// caller releases the [`FileHold`], if one is left, once it has dropped the tensors that it does
 /// not need.
 pub fn load(cx: &mut Context, path: &Path, place: Placement) -> Result<Contents> {
-    let mut contents = open(cx, path, place)?;
+    secure(open(cx, path, place)?)
+}
+
+/// Reads the tensors if they are small, and otherwise asks for leases on their files.
+pub(crate) fn secure(mut contents: Contents) -> Result<Contents> {
     let (mut bytes, mut counted) = (0usize, HashSet::new());
     for storage in contents.item.tensors().into_iter().map(|tensor| tensor.storage()) {
         if counted.insert(storage.identity()) {
@@ -82,7 +112,10 @@ pub fn load(cx: &mut Context, path: &Path, place: Placement) -> Result<Contents>
     if bytes <= MAX_EAGER_BYTES && tsr_engine::check_memory(bytes).is_ok() {
         contents.item.fetch().map_err(Error::Unreadable)?;
     }
-    contents.hold.take_if(|hold| hold.0.upgrade().is_none_or(|source| source.lease()));
+    contents.hold.take_if(|FileHold(sources)| {
+        sources.retain(|source| source.upgrade().is_some_and(|source| !source.lease()));
+        sources.is_empty()
+    });
     Ok(contents)
 }
 
@@ -93,7 +126,7 @@ struct Reader<'a> {
     objects: Vec<Item>,
     /// What lies between the objects, or after the last.
     unknown: Vec<Item>,
-    is_pickled: bool,
+    formats: BTreeSet<&'static str>,
 }
 
 impl Reader<'_> {
@@ -103,6 +136,7 @@ impl Reader<'_> {
             let rest = self.file.slice(range.clone())?;
             let (item, len) = match &rest.head(32)?[..] {
                 [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => {
+                    self.formats.insert("NumPy");
                     let (tensor, len) = numpy::read_array(&rest, (self.place)("cpu")?)?;
                     (tensor.into(), len)
                 }
@@ -110,10 +144,11 @@ impl Reader<'_> {
                     return self.read_archives(range);
                 }
                 [_, _, _, _, 0, 0, 0, 0, b'{', ..] => {
+                    self.formats.insert("safetensors");
                     (safetensors::read(&rest, (self.place)("cpu")?)?, rest.len())
                 }
                 head if torch::starts_stream(head) => {
-                    self.is_pickled = true;
+                    self.formats.insert(OLD_TORCH);
                     torch::read_stream(self.cx, &rest, self.place)?
                 }
                 _ if range.start > 0 => {
@@ -133,9 +168,10 @@ impl Reader<'_> {
         for archive in Archive::all_in(self.file, range.clone())? {
             self.read(end_of_last..archive.range.start)?;
             let item = if torch::is_torch(&archive) {
-                self.is_pickled = true;
+                self.formats.insert(TORCH);
                 torch::read_archive(self.cx, &archive, self.place)?
             } else {
+                self.formats.insert("NumPy");
                 numpy::read_archive(&archive, (self.place)("cpu")?)?
             };
             self.objects.push(item);

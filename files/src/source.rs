@@ -42,11 +42,18 @@ pub(crate) struct OpenFile {
 
 #[derive(Debug)]
 struct State {
-    file: File,
+    handle: Handle,
     stamp: Stamp,
     is_leased: bool,
     /// The stretches that storages have yet to read.
     reserved: Vec<Weak<Stretch>>,
+}
+
+#[derive(Debug)]
+enum Handle {
+    Open(Arc<File>),
+    /// The file is opened for each use, by this absolute path. It cannot be leased.
+    Closed(PathBuf),
 }
 
 /// Some of a file's bytes.
@@ -67,10 +74,17 @@ impl OpenFile {
         self.lock().detach();
     }
 
+    /// Gives up the file's descriptor.
+    pub(crate) fn close_between_reads(&self) {
+        if let Ok(path) = std::path::absolute(&self.path) {
+            self.lock().handle = Handle::Closed(path);
+        }
+    }
+
     /// Whether the system now holds up writers until the reserved stretches have been copied.
     pub(crate) fn lease(self: &Arc<Self>) -> bool {
         let mut state = self.lock();
-        if !system::take_lease(&state.file) {
+        if !state.ask(system::take_lease) {
             return false;
         }
         let source = Arc::downgrade(self);
@@ -81,25 +95,42 @@ impl OpenFile {
         };
         state.is_leased = state.is_unchanged() && thread::Builder::new().spawn(watch).is_ok();
         if !state.is_leased {
-            system::release_lease(&state.file);
+            state.ask(system::release_lease);
         }
         state.is_leased
     }
 }
 
 impl State {
+    fn file(&self) -> io::Result<Arc<File>> {
+        match &self.handle {
+            Handle::Open(file) => Ok(Arc::clone(file)),
+            Handle::Closed(path) => File::open(path).map(Arc::new),
+        }
+    }
+
+    /// Asks the system about the lease, which only an open file can have.
+    fn ask(&self, question: fn(&File) -> bool) -> bool {
+        matches!(&self.handle, Handle::Open(file) if question(file))
+    }
+
+    fn metadata(&self) -> io::Result<Metadata> {
+        self.file()?.metadata()
+    }
+
     fn read_at(&self, start: usize, bytes: &mut [u8]) -> io::Result<()> {
-        (&self.file).seek(SeekFrom::Start(start as u64))?;
-        (&self.file).read_exact(bytes)
+        let mut file = self.file()?;
+        file.seek(SeekFrom::Start(start as u64))?;
+        file.read_exact(bytes)
     }
 
     fn is_unchanged(&self) -> bool {
-        self.file.metadata().is_ok_and(|now| self.stamp == now.into())
+        self.metadata().is_ok_and(|now| self.stamp == now.into())
     }
 
     /// Gives way if a writer is waiting.
     fn keeps_lease(&mut self) -> bool {
-        if self.is_leased && !system::is_lease_unchallenged(&self.file) {
+        if self.is_leased && !self.ask(system::is_lease_unchallenged) {
             self.detach();
         }
         self.is_leased
@@ -109,8 +140,8 @@ impl State {
         let stretches: Vec<_> = self.reserved.iter().filter_map(Weak::upgrade).collect();
         let copies = self.copy(&stretches);
         // While the lease holds, a new stamp can only come from the likes of `touch` and `chmod`.
-        let latest = self.file.metadata();
-        let has_held = mem::take(&mut self.is_leased) && system::release_lease(&self.file);
+        let latest = self.metadata();
+        let has_held = mem::take(&mut self.is_leased) && self.ask(system::release_lease);
         if has_held && let Ok(latest) = latest {
             self.stamp = latest.into();
         }
@@ -148,7 +179,8 @@ impl Stretch {
         }
         let stamp = Stamp::from(file.metadata()?);
         let range = 0..stamp.len as usize;
-        let state = State { file, stamp, is_leased: false, reserved: Vec::new() };
+        let handle = Handle::Open(file.into());
+        let state = State { handle, stamp, is_leased: false, reserved: Vec::new() };
         let source = Arc::new(OpenFile { path: path.to_owned(), state: state.into() });
         Ok(Arc::new(Self { source, range, copy: OnceLock::new() }))
     }

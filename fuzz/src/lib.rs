@@ -31,7 +31,8 @@ impl Console for Sink {
 
 /// Whether the code names nothing that touches a file, starts a program or waits.
 pub fn is_harmless(code: &str) -> bool {
-    let reaching_out = ["save", "load", "export", "%run", "rust", "torch:", "fallback", "sleep"];
+    let reaching_out =
+        ["!", "%cd", "save", "load", "export", "%run", "rust", "torch:", "fallback", "sleep"];
     !reaching_out.iter().any(|word| code.contains(word))
 }
 

@@ -20,6 +20,8 @@ pub(crate) struct Details {
     pub cause: Cause,
     /// Where it happened, and then each call that led there.
     pub trace: Vec<Span>,
+    /// The variables at each place of `trace`, as far as a statement has passed the error on.
+    pub scopes: Vec<Rc<dyn Any>>,
     /// Whether `trace` has a place in the function that is being unwound.
     located: bool,
     pub hint: Option<String>,
@@ -51,6 +53,7 @@ impl Error {
         Self(Box::new(Details {
             cause,
             trace: Vec::new(),
+            scopes: Vec::new(),
             located: false,
             hint: None,
             operands: Vec::new(),
@@ -104,6 +107,12 @@ impl Error {
         if !std::mem::replace(&mut self.0.located, true) {
             self.0.trace.extend(Some(span()).filter(|span| !span.is_in_library()));
         }
+        self
+    }
+
+    /// Notes the variables of the places that have none yet.
+    pub(crate) fn in_scope(mut self, scope: Rc<dyn Any>) -> Self {
+        self.0.scopes.resize(self.0.trace.len(), scope);
         self
     }
 

@@ -32,17 +32,16 @@ mod tsr;
 mod value;
 
 pub use compare::specimen;
-pub use complete::Completions;
 pub(crate) use document::Role;
 pub use document::{Document, Line, TextStyle};
-pub use eval::{Warning, allows};
+pub use eval::{Completions, Keyboard, Warning, allows};
 pub use expect::{Observation, TestRun, bless};
 pub use files::{diff_files, show_file};
 pub use output::Console;
 pub use session::{Options, Session};
-pub use show::doctor;
+pub use show::{DiffOptions, FileDiff, ShowOptions, doctor};
 pub use status::{Failure, Status};
 pub use syntax::{
     Completeness, MAX_SOURCE_BYTES, Position, completeness, highlight, is_finished, is_transcript,
-    is_valid, read_source, read_source_from,
+    is_valid, next_indent, read_source, read_source_from,
 };

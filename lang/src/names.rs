@@ -1,5 +1,7 @@
 //! Tells a name that tsr lacks from one that does not exist.
 
+use std::cmp::Reverse;
+
 use tsr_engine::Namespace;
 
 use crate::error::{Error, exception};
@@ -101,7 +103,9 @@ pub(crate) fn suggestion<'a>(
     typed: &str,
     candidates: impl Iterator<Item = &'a str>,
 ) -> Option<String> {
-    let scored = candidates.map(|candidate| (strsim::osa_distance(typed, candidate), candidate));
-    let (_, nearest) = scored.filter(|&(distance, _)| distance <= typed.len() / 3).min()?;
+    // Among equally near names, that with the same start is likelier: `sum` for `summ`, not `smm`.
+    let common = |name: &str| typed.chars().zip(name.chars()).take_while(|(a, b)| a == b).count();
+    let scored = candidates.map(|it| (strsim::osa_distance(typed, it), Reverse(common(it)), it));
+    let (.., nearest) = scored.filter(|&(distance, ..)| distance <= typed.len() / 3).min()?;
     Some(format!("did you mean `{nearest}`?"))
 }

@@ -1,5 +1,5 @@
 //! The files that a comparison's code writes. They go to a temporary folder, where only that code
-//! finds them again.
+//! finds them again. A test also finds files that lie beside it.
 
 use std::collections::HashMap;
 use std::io;
@@ -7,28 +7,45 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-/// There is one scratch folder for each run under way whose writes must not last.
+/// Where the code's paths really lead.
 #[derive(Default)]
-pub(crate) struct ScratchFolders(Vec<Scratch>);
+pub(crate) struct ScratchFolders {
+    /// There is one scratch folder for each run under way whose writes must not last.
+    runs: Vec<Scratch>,
+    /// Where a test's data is, if it is not in the working folder.
+    data_folders: Vec<PathBuf>,
+}
 
 impl ScratchFolders {
     pub(crate) fn push(&mut self) {
-        self.0.push(Scratch::default());
+        self.runs.push(Scratch::default());
     }
 
     /// Deletes the innermost folder, with its files.
     pub(crate) fn pop(&mut self) {
-        self.0.pop();
+        self.runs.pop();
+    }
+
+    /// Has reads look beside this test too, and at the root of its repository.
+    pub(crate) fn look_beside(&mut self, test: &Path) {
+        let Ok(test) = test.canonicalize() else { return };
+        let root = test.ancestors().find(|folder| folder.join(".git").exists());
+        self.data_folders = test.parent().into_iter().chain(root).map(PathBuf::from).collect();
     }
 
     /// Returns where a write to `path` really goes.
     pub(crate) fn path_to_write(&mut self, path: &Path) -> io::Result<PathBuf> {
-        self.0.last_mut().map_or(Ok(path.to_owned()), |scratch| scratch.place_for(path))
+        self.runs.last_mut().map_or(Ok(path.to_owned()), |scratch| scratch.place_for(path))
     }
 
-    /// Returns where `path` is read from, so that code finds what it has written.
+    /// Returns where `path` is read from, so that code finds what it has written, and a test its
+    /// data.
     pub(crate) fn path_to_read(&self, path: &Path) -> PathBuf {
-        self.0.iter().rev().find_map(|scratch| scratch.find(path)).unwrap_or(path).to_owned()
+        if let Some(written) = self.runs.iter().rev().find_map(|scratch| scratch.find(path)) {
+            return written.to_owned();
+        }
+        let mut elsewhere = self.data_folders.iter().map(|folder| folder.join(path));
+        elsewhere.find(|place| !path.exists() && place.exists()).unwrap_or(path.to_owned())
     }
 }
 

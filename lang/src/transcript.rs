@@ -6,6 +6,8 @@ pub(crate) struct Transcript {
     pub statements: usize,
     /// The inputs that a file cannot repeat.
     pub left_out: usize,
+    /// Why a file cannot repeat the statement that is running, once that is known.
+    pub obstacle: Option<&'static str>,
 }
 
 impl Transcript {

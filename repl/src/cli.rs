@@ -9,6 +9,7 @@ use tsr_engine::{Column, Context, Device, FindingKind, ResultSource, Settings, T
 use tsr_jupyter::Location;
 use tsr_lang::Options;
 
+use crate::checkpoints::{DiffArgs, ShowArgs};
 use crate::config::WorkerArgs;
 use crate::examples::Example;
 use crate::python::PythonArgs;
@@ -80,7 +81,7 @@ pub(crate) struct Cli {
     #[arg(long, global = true, env = "TSR_MAX_MEMORY", value_name = "SIZE", value_parser = bytes)]
     pub max_memory: Option<usize>,
 
-    /// The output format for the results of a script or of tests
+    /// The output format for the results of a script, of tests or of `tsr diff`
     #[arg(long, global = true, value_enum, default_value_t = Format::Text)]
     pub format: Format,
 
@@ -119,10 +120,10 @@ pub(crate) enum Command {
     },
     /// Run .tsr files and notebooks as tests, each in a fresh session
     Test(TestArgs),
-    /// List the tensors of a .pt, .pth, .safetensors, .npy or .npz file
-    Show { file: PathBuf },
-    /// Compare the tensors of two files by name, or two runs of `tsr python --record`, and exit with 1 if they differ
-    Diff { a: PathBuf, b: PathBuf },
+    /// List the tensors of a .pt, .pth, .safetensors, .npy or .npz file, a sharded model or a folder
+    Show(ShowArgs),
+    /// Compare the tensors of two files or folders by name, or two runs of `tsr python --record`, and exit with 1 if they differ
+    Diff(DiffArgs),
     /// List the bundled investigations, or run one
     Examples {
         name: Option<Example>,
@@ -251,11 +252,13 @@ impl Cli {
         let has_results = has_code
             || matches!(
                 self.command,
-                Some(Command::Run { .. } | Command::Test(_) | Command::Python(_))
+                Some(
+                    Command::Run { .. } | Command::Test(_) | Command::Python(_) | Command::Diff(_)
+                )
             );
         if self.format == Format::Json && (self.interactive || !has_results) {
             return Some(
-                "`--format json` works only with a script, `tsr python` or `tsr test`, and not with `-i`",
+                "`--format json` works only with a script, `tsr python`, `tsr test` or `tsr diff`, and not with `-i`",
             );
         }
         None

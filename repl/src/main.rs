@@ -1,5 +1,6 @@
 //! The `tsr` program: the command line, the prompt and the terminal.
 
+mod checkpoints;
 mod cli;
 mod config;
 mod editor;
@@ -18,6 +19,7 @@ mod test;
 use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::process::ExitCode;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
@@ -26,7 +28,7 @@ use clap::Parser;
 use cli::{Cli, Command, Format, KernelCommand};
 use streams::Captured;
 use terminal::{Terminal, say, warn};
-use tsr_lang::{Console, Session, Status};
+use tsr_lang::{Console, Keyboard, Session, Status};
 
 fn main() -> ExitCode {
     let cli = match Cli::try_parse().and_then(Cli::checked) {
@@ -74,12 +76,9 @@ fn run(cli: &Cli) -> Status {
         None | Some(Command::Run { .. } | Command::Examples { .. }) => run_session(cli, terminal),
         Some(Command::Completions { shell }) => emit(&Cli::completions(*shell), terminal),
         Some(Command::Test(args)) => test::run(args, cli.format, &cli.options(), terminal),
-        Some(Command::Show { file }) => tsr_lang::show_file(file, &mut terminal),
-        Some(Command::Diff { a, b }) if [a, b].iter().any(|it| tsr_python::is_recording(it)) => {
-            python::diff([a, b], terminal)
-        }
-        Some(Command::Diff { a, b }) => {
-            tsr_lang::diff_files([a, b], cli.options().tolerance, &mut terminal)
+        Some(Command::Show(args)) => checkpoints::show(args, terminal),
+        Some(Command::Diff(args)) => {
+            checkpoints::diff(args, cli.options().tolerance, cli.format, terminal)
         }
         Some(Command::Python(args)) => python::run(args, cli, terminal),
         Some(Command::Doctor | Command::Judge { .. }) => Status::Success,
@@ -99,6 +98,14 @@ fn run_session(cli: &Cli, mut terminal: Terminal) -> Status {
         Format::Json => Box::new(streams.clone()),
     };
     let mut session = Session::new(&cli.options(), console, interrupt_on_ctrl_c());
+    let keyboard: Rc<dyn Keyboard> = if io::stdin().is_terminal() {
+        Rc::new(editor::TerminalInput::new(terminal.color_out))
+    } else {
+        Rc::new(piped::PipedInput::default())
+    };
+    if cli.format == Format::Text {
+        session.set_keyboard(Rc::clone(&keyboard));
+    }
     let is_loaded = cli.load.iter().all(|file| session.load(file) == Status::Success);
     let status = match (&cli.code, &cli.command) {
         _ if !is_loaded => Status::BadInput,
@@ -117,7 +124,7 @@ fn run_session(cli: &Cli, mut terminal: Terminal) -> Status {
         _ if cli.stdin.is_some() => {
             with_script(Path::new("-"), |name, text| run_script(&mut session, name, text))
         }
-        _ => return interact(session, terminal),
+        _ => return interact(session, &*keyboard, terminal),
     };
     if cli.format == Format::Json {
         let Captured { out, err, .. } = streams.take();
@@ -126,7 +133,7 @@ fn run_session(cli: &Cli, mut terminal: Terminal) -> Status {
             return output_failure(&error);
         }
     }
-    if cli.interactive && is_loaded { interact(session, terminal) } else { status }
+    if cli.interactive && is_loaded { interact(session, &*keyboard, terminal) } else { status }
 }
 
 fn run_script(session: &mut Session, name: &str, text: &str) -> Status {
@@ -156,11 +163,11 @@ fn with_script(path: &Path, run: impl FnOnce(&str, &str) -> Status) -> Status {
     }
 }
 
-fn interact(session: Session, terminal: Terminal) -> Status {
+fn interact(session: Session, keyboard: &dyn Keyboard, terminal: Terminal) -> Status {
     let ended = if io::stdin().is_terminal() {
-        prompt::run(session, terminal).map_err(io::Error::other)
+        prompt::run(session, keyboard, terminal)
     } else {
-        piped::run(session)
+        piped::run(session, keyboard)
     };
     ended.unwrap_or_else(|error| complain(&format!("cannot read the input: {error}")))
 }

@@ -1,17 +1,17 @@
 //! Input from a pipe, taken as if it were typed.
 
+use std::cell::Cell;
 use std::io::{self, BufRead, Read};
 
 use tsr_lang::{
-    Completeness, MAX_SOURCE_BYTES, Session, Status, completeness, is_finished, is_transcript,
-    read_source_from,
+    Completeness, Completions, Keyboard, MAX_SOURCE_BYTES, Session, Status, completeness,
+    is_finished, is_transcript, read_source_from,
 };
 
 /// It goes on after an error, but keeps the first's status.
-pub(crate) fn run(mut session: Session) -> io::Result<Status> {
-    let mut inputs = Inputs::default();
+pub(crate) fn run(mut session: Session, inputs: &dyn Keyboard) -> io::Result<Status> {
     let mut first_failure = None;
-    while let Some(input) = inputs.next()? {
+    while let Some(input) = inputs.read("", &mut |_| Completions::default())? {
         let status = session.run_input(&input);
         if status != Status::Success {
             first_failure.get_or_insert(status);
@@ -25,13 +25,13 @@ pub(crate) fn run(mut session: Session) -> io::Result<Status> {
 
 /// Cuts standard input where a user would have finished typing.
 #[derive(Default)]
-struct Inputs {
+pub(crate) struct PipedInput {
     /// The line that ended the last input, by starting another.
-    ahead: Option<String>,
+    ahead: Cell<Option<String>>,
 }
 
-impl Inputs {
-    fn next(&mut self) -> io::Result<Option<String>> {
+impl Keyboard for PipedInput {
+    fn read(&self, _: &str, _: &mut dyn FnMut(&str) -> Completions) -> io::Result<Option<String>> {
         let mut input = loop {
             match self.line()? {
                 Some(line) if line.trim().is_empty() => {}
@@ -49,7 +49,7 @@ impl Inputs {
             }
             let Some(line) = self.line()? else { break };
             if is_open && starts_statement(&line) {
-                self.ahead = Some(line);
+                self.ahead.set(Some(line));
                 break;
             }
             input.push('\n');
@@ -57,8 +57,10 @@ impl Inputs {
         }
         Ok(Some(input))
     }
+}
 
-    fn line(&mut self) -> io::Result<Option<String>> {
+impl PipedInput {
+    fn line(&self) -> io::Result<Option<String>> {
         self.ahead.take().map_or_else(next_line, |line| Ok(Some(line)))
     }
 }

@@ -16,13 +16,14 @@ const CLEAR_LINE: &str = "\r\x1b[K";
 
 /// There is one terminal, which the session, the handler of Ctrl-C and the ticking thread share.
 static SCREEN: Mutex<Screen> =
-    Mutex::new(Screen { last_output: None, is_drawn: false, is_mid_line: false });
+    Mutex::new(Screen { last_output: None, is_drawn: false, is_mid_line: false, is_paused: false });
 
 struct Screen {
     last_output: Option<Instant>,
     is_drawn: bool,
     /// Drawing would erase what the script has printed on this line.
     is_mid_line: bool,
+    is_paused: bool,
 }
 
 fn screen() -> MutexGuard<'static, Screen> {
@@ -56,6 +57,24 @@ pub(crate) fn write_beside(mut stream: impl Write + IsTerminal, text: &str) -> i
     stream.flush()
 }
 
+/// Until this is dropped, no progress is drawn, since someone else has the terminal.
+pub(crate) struct Pause;
+
+pub(crate) fn pause() -> Pause {
+    let mut screen = screen();
+    screen.clear();
+    screen.is_paused = true;
+    Pause
+}
+
+impl Drop for Pause {
+    fn drop(&mut self) {
+        let mut screen = screen();
+        (screen.is_paused, screen.is_mid_line) = (false, false);
+        screen.last_output = Some(Instant::now());
+    }
+}
+
 /// Shows the progress of `work`, if there is a terminal to show it on.
 pub(crate) fn during<T>(session: &mut Session, work: impl FnOnce(&mut Session) -> T) -> T {
     if !io::stderr().is_terminal() || env::var_os("TERM").is_some_and(|term| term == "dumb") {
@@ -79,7 +98,7 @@ fn tick(line: &AtomicUsize, ended: &mpsc::Receiver<()>) {
         }
         let mut screen = screen();
         let quiet = screen.last_output.map_or(start, |output| output.max(start)).elapsed();
-        if quiet >= SPINNER_DELAY && !screen.is_mid_line {
+        if quiet >= SPINNER_DELAY && !screen.is_mid_line && !screen.is_paused {
             let place = match line.load(Ordering::Relaxed) {
                 0 => String::new(),
                 line => format!(" line {line},"),

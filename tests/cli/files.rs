@@ -20,7 +20,10 @@ fn what_is_saved_loads_again() {
             scratch.run(&["-c", &format!("tsr.save(tsr.load({:?}), {name:?})", sample(name))]);
         assert_eq!(saved.code, 0, "{}", saved.err);
         assert_eq!(scratch.run(&["diff", name, &sample(name)]).code, 0, "{name}");
-        assert_eq!(scratch.run(&["show", name]).out, scratch.run(&["show", &sample(name)]).out);
+        // tsr tags a .safetensors file with its framework, which the sample does not.
+        let shown =
+            |path: &str| scratch.run(&["show", path]).out.replace("(framework)  \"pt\"\n", "");
+        assert_eq!(shown(name), shown(&sample(name)));
     }
 }
 
@@ -254,7 +257,7 @@ fn what_follows_the_last_object_counts_too() {
         let original = fs::read(sample(name)).unwrap();
         scratch.write("a", [&original, &b"step 1"[..]].concat());
         scratch.write("b", [&original, &b"step 2"[..]].concat());
-        assert_has(&scratch.run(&["diff", "a", "b"]).out, "a difference in 1 of 6 bytes");
+        assert_has(&scratch.run(&["diff", "a", "b"]).out, "1 of 6 bytes");
         scratch.write("b", [&original, &original[..original.len() - 30]].concat());
         assert_has(&scratch.run(&["diff", &sample(name), "b"]).err, "truncated");
     }

@@ -1,5 +1,6 @@
 //! Tests that run the `tsr` binary as its users do.
 
+mod checkpoints;
 mod command_line;
 #[cfg(target_os = "linux")]
 mod cuda;

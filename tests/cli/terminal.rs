@@ -1,5 +1,7 @@
 //! The real prompt, through a pseudo-terminal and an emulator of its screen.
 
+mod habits;
+
 use std::io::{Read, Write};
 use std::path::Path;
 use std::sync::mpsc::{Receiver, channel};
@@ -29,11 +31,20 @@ struct Prompt {
 
 impl Prompt {
     fn open(history: &Path) -> Self {
+        Self::start(history, crate::root(), COLUMNS)
+    }
+
+    fn within(folder: &crate::Scratch, columns: u16) -> Self {
+        Self::start(Path::new(""), folder.0.path(), columns)
+    }
+
+    fn start(history: &Path, folder: &Path, columns: u16) -> Self {
         let pair = native_pty_system()
-            .openpty(PtySize { rows: ROWS, cols: COLUMNS, ..PtySize::default() })
+            .openpty(PtySize { rows: ROWS, cols: columns, ..PtySize::default() })
             .unwrap();
         let mut command = CommandBuilder::new(BINARY);
         command.env_clear();
+        command.cwd(folder);
         command.env("TERM", "xterm");
         command.env("CUDA_VISIBLE_DEVICES", "");
         command.env("TSR_HISTORY", history);
@@ -47,7 +58,7 @@ impl Prompt {
             }
         });
         let (screen, keyboard) = (
-            vt100::Parser::new(ROWS.try_into().unwrap(), COLUMNS.try_into().unwrap(), 0),
+            vt100::Parser::new(ROWS.try_into().unwrap(), columns.try_into().unwrap(), 0),
             pair.master.take_writer().unwrap(),
         );
         let mut prompt = Self { screen, output, keyboard, child, _terminal: pair.master };
@@ -156,11 +167,11 @@ fn ctrl_c_within_a_write_names_the_tensor() {
 }
 
 #[test]
-fn a_block_is_edited_as_a_whole_and_ends_with_an_empty_line() {
+fn a_block_is_recalled_as_a_whole_and_ends_with_an_empty_line() {
     let mut prompt = Prompt::without_history();
     prompt
         .press("for i in range(2):\r\tprint(i + 10)\r\r")
-        .wait_for("    print(i + 10)\n\n10\n11\n>>>");
+        .wait_for("...     print(i + 10)\n...\n10\n11\n>>>");
     prompt.press(UP).wait_for(">>> for i in range(2):\n    print(i + 10)");
 }
 

@@ -1,5 +1,7 @@
 //! `%help`, and `name?`.
 
+use std::rc::Rc;
+
 use tsr_engine::{Device, Entry, Evidence, Settings};
 
 use super::{CELL_COMMANDS, COMMANDS, Command, code, words};
@@ -35,20 +37,36 @@ fn manuals() -> impl Iterator<Item = Manual> {
 
 pub(super) fn help(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
     let topic = words(frame);
-    let is_variable = this.globals.variables.borrow().contains_key(topic);
-    let is_meant = |manual: &Manual| {
-        manual.written == topic || manual.written.trim_start_matches('%') == topic
-    };
-    match (manuals().find(is_meant), topic.parse::<Device>()) {
+    let is_variable =
+        this.lookup(&frame.scope, topic).is_ok_and(|it| !matches!(it, Value::Native(_)));
+    match on_word(this, topic) {
         _ if topic.is_empty() => Ok(overview()),
-        (Some(manual), _) if !is_variable => Ok(on_command(&manual)),
-        (_, Ok(device)) if !is_variable => Ok(on_device(device, this.engine.settings())),
+        Some(document) if !is_variable => Ok(document),
         _ => {
             // Found without running anything where possible, so that `x.shape?` is about `shape`.
-            let value = this.resolve(topic).map_or_else(|| code(frame)?(this), Ok)?;
+            let is_global = Rc::ptr_eq(&frame.scope, &this.globals);
+            let found = is_global.then(|| this.resolve(topic)).flatten();
+            let value = found.map_or_else(|| code(frame)?(this), Ok)?;
             on_value(this, topic, &value)
         }
     }
+}
+
+/// `help()`
+pub(crate) fn on_topic(this: &mut Interpreter, topic: Option<&Value>) -> Result<Document> {
+    let Some(topic) = topic else { return Ok(overview()) };
+    if let Some(document) = topic.str().ok().and_then(|word| on_word(this, word)) {
+        return Ok(document);
+    }
+    let name = this.find_attribute(topic, "__name__");
+    on_value(this, name.as_ref().and_then(|name| name.str().ok()).unwrap_or("value"), topic)
+}
+
+/// Help on the command or the device of this name.
+fn on_word(this: &Interpreter, word: &str) -> Option<Document> {
+    let is_meant = |it: &Manual| it.written == word || it.written.trim_start_matches('%') == word;
+    let command = manuals().find(is_meant).map(|manual| on_command(&manual));
+    command.or_else(|| Some(on_device(word.parse().ok()?, this.engine.settings())))
 }
 
 /// Help on a command that is given with its `%` or `%%`.
@@ -64,8 +82,9 @@ fn overview() -> Document {
     document.table(manuals().map(|manual| vec![manual.usage(), manual.summary.into()]));
     document.blank();
     document.paragraph(
-        "NAME? describes a value or a function, and _ is the last result. Tab completes, Ctrl-C \
-         stops a statement, and Ctrl-D exits.",
+        "NAME? describes a value or a function. _ is the last result, Out[N] an earlier one, and ; \
+         hides one. !COMMAND runs in the shell. Tab completes, Ctrl-C stops a statement, and Ctrl-D \
+         exits.",
     );
     document
 }

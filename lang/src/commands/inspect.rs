@@ -9,7 +9,7 @@ use crate::compare::report;
 use crate::error::Result;
 use crate::eval::{Frame, Interpreter};
 use crate::value::Value;
-use crate::{Document, Line, show, syntax, torch, tsr};
+use crate::{Document, Line, files, show, syntax, torch, tsr};
 
 /// How far a leading list of columns reaches: to a space that no comma or bracket bridges.
 fn columns_len(text: &str) -> usize {
@@ -133,15 +133,20 @@ pub(super) fn diff(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
         {
             &pair.elts
         }
-        _ => return Err(bad_usage(frame, "%diff takes two tensors, with a comma between them")),
+        _ => {
+            return Err(bad_usage(
+                frame,
+                "%diff takes two tensors or two dicts, with a comma between them",
+            ));
+        }
     };
-    let mut side = |expr: &Expr| -> Result<_> {
-        let value = this.eval(frame, expr)?;
-        Ok((
-            frame.span(expr).excerpt()[1].to_owned(),
-            this.tensor(&value).map_err(|error| error.at(|| frame.span(expr)))?,
-        ))
-    };
-    let (a, b) = (side(&pair[0])?, side(&pair[1])?);
-    Ok(show::diff([(&a.0, &a.1), (&b.0, &b.1)], this.view.tolerance)?)
+    let values = [this.eval(frame, &pair[0])?, this.eval(frame, &pair[1])?];
+    let spans = [frame.span(&pair[0]), frame.span(&pair[1])];
+    let [first, second] = spans.each_ref().map(|span| span.excerpt()[1]);
+    if let [a @ Value::Dict(_), b @ Value::Dict(_)] = &values {
+        return files::diff_dicts(this, [(first, a), (second, b)]);
+    }
+    let [a, b] =
+        [0, 1].map(|nth| this.tensor(&values[nth]).map_err(|it| it.at(|| spans[nth].clone())));
+    Ok(show::diff([(first, &a?), (second, &b?)], this.view.tolerance)?)
 }

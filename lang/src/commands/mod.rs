@@ -5,10 +5,15 @@ mod help;
 mod inspect;
 mod rust;
 mod settings;
+mod shell;
+mod timing;
+mod variables;
 mod workspace;
 
-pub(crate) use help::{on_value, on_written};
+pub(crate) use help::{on_topic, on_value, on_written};
 use ruff_python_ast::IpyEscapeKind;
+pub(crate) use variables::variables;
+pub(crate) use workspace::with_home;
 
 use crate::error::{Error, Result};
 use crate::eval::{Frame, Interpreter};
@@ -106,7 +111,7 @@ pub(crate) static COMMANDS: &[Command<OnLine>] = &[
     Command {
         name: "diff",
         usage: "A, B",
-        summary: "show where two tensors differ",
+        summary: "show where two tensors, or two dicts of them, differ",
         details: "It compares the elements that are initialized in both tensors. The comparison \
                   is exact unless %rtol or %atol is set. In scripts: tsr.assert_same(a, b).",
         run: inspect::diff,
@@ -151,7 +156,14 @@ pub(crate) static COMMANDS: &[Command<OnLine>] = &[
         usage: "",
         summary: "list the variables",
         details: "",
-        run: workspace::who,
+        run: variables::who,
+    },
+    Command {
+        name: "whos",
+        usage: "",
+        summary: "list the variables, with types and sizes",
+        details: "The size is that of a tensor's whole storage, which its views share.",
+        run: variables::whos,
     },
     Command {
         name: "reset",
@@ -159,7 +171,7 @@ pub(crate) static COMMANDS: &[Command<OnLine>] = &[
         summary: "delete every variable",
         details: "Settings and devices are kept. It never asks for confirmation, so -f has no \
                   effect.",
-        run: workspace::reset,
+        run: variables::reset,
     },
     Command {
         name: "time",
@@ -167,7 +179,31 @@ pub(crate) static COMMANDS: &[Command<OnLine>] = &[
         summary: "run code, and say how long it took",
         details: "This is the time that tsr takes. It says nothing about the speed of a modelled \
                   device.",
-        run: workspace::time,
+        run: timing::time,
+    },
+    Command {
+        name: "timeit",
+        usage: "[-n N] [-r N] CODE",
+        summary: "run code many times, and say how long it takes",
+        details: "-n sets the loops in a run, and -r the runs. What the code assigns is not kept, \
+                  but what it changes in place is. This is the time that tsr takes.",
+        run: timing::timeit,
+    },
+    Command {
+        name: "debug",
+        usage: "",
+        summary: "open the frame in which the last error happened",
+        details: "Code and commands then run in that frame. up and down go to other frames, where \
+                  lists them, and quit ends. A notebook only shows the frames and their variables. \
+                  They are kept until you assign, define or delete something.",
+        run: workspace::debug,
+    },
+    Command {
+        name: "cd",
+        usage: "[FOLDER | -]",
+        summary: "change the working folder",
+        details: "Without a folder it goes home, and with - it goes back.",
+        run: shell::cd,
     },
     Command {
         name: "run",
@@ -179,9 +215,9 @@ pub(crate) static COMMANDS: &[Command<OnLine>] = &[
     Command {
         name: "load",
         usage: "FILE",
-        summary: "load the tensors of a .pt, .safetensors, .npy or .npz file",
+        summary: "load the tensors of a file, a sharded model or a folder",
         details: "Each tensor becomes a variable with its name from the file. Characters that a \
-                  name cannot have become _. In scripts: tsr.load(FILE).",
+                  name cannot have become _. Loading a file again binds the same names again. In scripts: tsr.load(FILE).",
         run: workspace::load,
     },
     Command {
@@ -234,24 +270,20 @@ pub(crate) static CELL_COMMANDS: &[Command<OnCell>] = &[
         usage: "",
         summary: "run a cell, and say how long it took",
         details: "",
-        run: workspace::time_cell,
+        run: timing::time_cell,
+    },
+    Command {
+        name: "timeit",
+        usage: "[-n N] [-r N]",
+        summary: "run a cell many times, and say how long it takes",
+        details: "Code on the first line runs before each run, and is not timed.",
+        run: timing::timeit_cell,
     },
 ];
 
 /// IPython's commands that tsr lacks and a paste may hold, which are not typos.
-const LACKING: [&str; 11] = [
-    "timeit",
-    "load_ext",
-    "matplotlib",
-    "pip",
-    "env",
-    "cd",
-    "debug",
-    "autoreload",
-    "bash",
-    "capture",
-    "writefile",
-];
+const LACKING: [&str; 9] =
+    ["load_ext", "matplotlib", "pip", "env", "pwd", "autoreload", "bash", "capture", "writefile"];
 
 /// Runs the command that is the source of `frame`.
 pub(crate) fn run(this: &mut Interpreter, frame: &Frame, kind: IpyEscapeKind) -> Result<()> {
@@ -273,7 +305,8 @@ pub(crate) fn run(this: &mut Interpreter, frame: &Frame, kind: IpyEscapeKind) ->
         IpyEscapeKind::Magic2 => {
             return Err(bad_usage(frame, "a `%%` command must be the first line of a cell"));
         }
-        _ => return Err(Error::unsupported("shell escapes")),
+        IpyEscapeKind::Shell => shell::run(this, frame)?,
+        _ => return Err(Error::unsupported("this escape of IPython's")),
     };
     this.output.show(&document)
 }
@@ -306,6 +339,11 @@ fn unknown(head: &Source, known: impl Iterator<Item = &'static str>) -> Error {
 /// An error in what follows a command's name.
 fn bad_usage(frame: &Frame, message: impl Into<String>) -> Error {
     Error::syntax(message, frame.source.whole())
+}
+
+fn no_arguments(frame: &Frame, allowed: &str) -> Result<()> {
+    let is_plain = words(frame).is_empty() || words(frame) == allowed;
+    if is_plain { Ok(()) } else { Err(bad_usage(frame, "this command takes no arguments")) }
 }
 
 /// The argument of a command that takes plain words.

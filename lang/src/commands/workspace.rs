@@ -1,82 +1,27 @@
-//! The commands on the session itself: its variables, its inputs and its files.
+//! The commands on the session itself: its inputs, its files and its last error.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
-use super::{bad_usage, code, words};
+use super::{bad_usage, no_arguments, words};
 use crate::error::{Error, Result, exception};
 use crate::eval::{Frame, Interpreter};
-use crate::value::Value;
 use crate::{Document, Line, Role, files, show, syntax};
 
-/// A longer repr is cut in the list of variables.
-const MAX_REPR_LEN: usize = 50;
-
-fn no_arguments(frame: &Frame, allowed: &str) -> Result<()> {
-    let is_plain = words(frame).is_empty() || words(frame) == allowed;
-    if is_plain { Ok(()) } else { Err(bad_usage(frame, "this command takes no arguments")) }
-}
-
-pub(super) fn who(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
-    no_arguments(frame, "")?;
-    let mut variables: Vec<_> = this.globals.variables.borrow().clone().into_iter().collect();
-    variables.retain(|(name, value)| !name.starts_with('_') && !matches!(value, Value::Module(_)));
-    variables.sort_by(|(a, _), (b, _)| a.cmp(b));
-    if variables.is_empty() {
-        return Ok(Document::of_prose("There are no variables."));
-    }
-    let mut rows = Vec::new();
-    for (name, value) in variables {
-        let description = match &value {
-            Value::Tensor(tensor) => tensor.summary().to_string(),
-            Value::List(_) | Value::Tuple(_) | Value::Dict(_) => {
-                format!("{} of {}", value.class(), show::count(this.len(&value)?, "item"))
-            }
-            _ => this
-                .repr(&value)
-                .ok()
-                .filter(|text| text.len() <= MAX_REPR_LEN)
-                .unwrap_or(value.class().to_owned()),
-        };
-        rows.push(vec![Line::new(Role::Heading, name.as_str()), description.into()]);
-    }
-    let mut document = Document::default();
-    document.table(rows);
-    Ok(document)
-}
-
-pub(super) fn reset(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
-    no_arguments(frame, "-f")?;
-    this.globals.variables.take();
-    Ok(Document::default())
-}
-
-pub(super) fn time(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
-    let run = code(frame)?;
-    let start = Instant::now();
-    let value = run(this)?;
-    let elapsed = start.elapsed();
-    let mut document = this.result(value)?;
-    document.labelled(Role::Faint, "wall time", format!("{elapsed:.2?}"));
-    Ok(document)
-}
-
-pub(super) fn time_cell(this: &mut Interpreter, line: &Frame, body: &Frame) -> Result<Document> {
-    no_arguments(line, "")?;
-    time(this, body)
-}
-
 /// Expands `~` to the home folder, as a shell does.
-fn file_name(frame: &Frame, written: &str) -> Result<PathBuf> {
+pub(crate) fn with_home(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.to_owned(),
+    }
+}
+
+pub(super) fn file_name(frame: &Frame, written: &str) -> Result<PathBuf> {
     let name = Path::new(written.trim().trim_matches(['"', '\'']));
     if name.as_os_str().is_empty() {
         return Err(bad_usage(frame, "this command needs a file"));
     }
-    Ok(match (name.strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => name.to_owned(),
-    })
+    Ok(with_home(name))
 }
 
 /// Quotes a path for a shell.
@@ -130,7 +75,7 @@ pub(super) fn save(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
 }
 
 pub(super) fn run_file(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
-    let file = file_name(frame, frame.source.code())?;
+    let file = this.scratch.path_to_read(&file_name(frame, frame.source.code())?);
     let path = &*file.to_string_lossy();
     let text = crate::read_source(&file)
         .map_err(|error| exception!(OSError, "cannot read {path}: {error}"))?;
@@ -141,6 +86,14 @@ pub(super) fn run_file(this: &mut Interpreter, frame: &Frame) -> Result<Document
         other => other.map_err(Error::leaving_function)?,
     }
     Ok(Document::default())
+}
+
+pub(super) fn debug(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
+    if !words(frame).is_empty() {
+        let hint = "run the code, and then %debug alone".to_owned();
+        return Err(Error::unsupported("`%debug` with code").with_hint(Some(hint)));
+    }
+    (this.builtins.post_mortem)(this)
 }
 
 pub(super) fn history(this: &mut Interpreter, frame: &Frame) -> Result<Document> {

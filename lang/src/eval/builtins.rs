@@ -4,6 +4,7 @@ use ruff_python_ast::IpyEscapeKind;
 use tsr_engine::Entry;
 
 use super::{Frame, Interpreter};
+use crate::Document;
 use crate::error::Result;
 use crate::value::{Arguments, Module, Native, Value};
 
@@ -12,6 +13,8 @@ use crate::value::{Arguments, Module, Native, Value};
 pub(crate) struct Builtins {
     /// The names that need no import.
     pub prelude: &'static Module,
+    /// More such names, which need the session. A module's members may hide them.
+    pub session: &'static Module,
     pub torch: &'static Module,
     /// The methods of tensors that are written in the language.
     pub tensor: &'static Module,
@@ -24,4 +27,6 @@ pub(crate) struct Builtins {
     /// Runs a `%` command, or asks for help with `?`.
     pub run_command: fn(&mut Interpreter, &Frame, IpyEscapeKind) -> Result<()>,
     pub run_cell_command: fn(&mut Interpreter, &Frame) -> Result<()>,
+    /// Opens the frames of the last error.
+    pub post_mortem: fn(&mut Interpreter) -> Result<Document>,
 }

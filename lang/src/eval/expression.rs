@@ -303,5 +303,5 @@ fn long_literal(written: &str) -> Option<i128> {
 
 /// These builtins look at the variables of the code that calls them.
 fn sees_caller(callee: &Value) -> bool {
-    matches!(callee, Value::Native(native) if ["super", "eval", "exec", "dir"].contains(&native.name))
+    matches!(callee, Value::Native(native) if ["super", "eval", "exec", "dir", "breakpoint"].contains(&native.name))
 }

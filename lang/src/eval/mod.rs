@@ -25,6 +25,7 @@ mod local_modules;
 mod modes;
 mod modules;
 mod operators;
+mod prompt;
 mod repr;
 mod scope;
 mod sets;
@@ -54,6 +55,9 @@ pub(crate) use generator::GENERATOR_METHODS;
 use generator::Resumption;
 pub(crate) use iterate::Iter;
 use modules::Library;
+use prompt::PromptState;
+pub use prompt::{Completions, Keyboard};
+pub(crate) use prompt::{Loaded, StackFrame, tensor_bytes};
 use ruff_text_size::Ranged;
 pub(crate) use scope::Scope;
 pub(crate) use statement::{Flow, StatementChecker};
@@ -91,6 +95,7 @@ pub(crate) struct Interpreter {
     /// The inputs typed so far.
     pub history: Vec<String>,
     pub transcript: Transcript,
+    pub prompt: PromptState,
     /// The cases that may reproduce the last difference between columns, for `%export`.
     pub last_difference: Option<Vec<Case>>,
     pub interrupt: Arc<AtomicBool>,
@@ -161,6 +166,7 @@ impl Interpreter {
             checker: None,
             history: Vec::new(),
             transcript: Transcript::default(),
+            prompt: PromptState::default(),
             last_difference: None,
             interrupt,
             located: None,
@@ -207,5 +213,6 @@ impl Interpreter {
 impl Drop for Interpreter {
     fn drop(&mut self) {
         self.globals.variables.take();
+        self.prompt.results.take();
     }
 }

@@ -244,11 +244,13 @@ impl Interpreter {
         self.builtins
             .prelude
             .get(self, name)
+            .or_else(|| self.builtins.session.get(self, name))
             .ok_or_else(|| names::missing_variable(name, &self.visible_names(innermost)))
     }
 
     pub(crate) fn visible_names(&self, scope: &Scope) -> Vec<String> {
         let mut names = self.builtins.prelude.names(self);
+        names.extend(self.builtins.session.names(self));
         for scope in scope.chain() {
             names.extend(scope.names.iter().flat_map(|locals| locals.iter().map(Name::to_string)));
             names.extend(scope.variables.borrow().keys().map(Name::to_string));

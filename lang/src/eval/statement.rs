@@ -1,5 +1,7 @@
 //! Running statements and blocks.
 
+use std::rc::Rc;
+
 use ruff_python_ast::{self as ast, Stmt};
 use ruff_text_size::Ranged;
 use tsr_files::FileHold;
@@ -65,7 +67,12 @@ impl Interpreter {
         if self.engine.findings().pending() > 0 && !frame.source.is_library() {
             self.report_findings();
         }
-        result.map_err(|error| error.at(|| frame.span(stmt)))
+        result.map_err(|error| {
+            let error = error.at(|| frame.span(stmt));
+            // A test and a column keep their errors, and nobody can debug those.
+            let can_debug = self.checker.is_none() && !self.output.is_captured();
+            if can_debug { error.in_scope(Rc::clone(&frame.scope) as _) } else { error }
+        })
     }
 
     /// This waits for the end of a statement, so that `tsr.load(path)[name]` reads only one tensor.

@@ -22,6 +22,7 @@ impl Interpreter {
         (name, text): (&str, &str),
         column: &Column,
     ) -> Result<()> {
+        self.scratch.look_beside(name.as_ref());
         let program = self.read_program(name, text)?;
         checker.replace(Checker::new(&program, column)?);
         self.checker = Some(checker.clone());

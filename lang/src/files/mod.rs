@@ -1,22 +1,26 @@
 //! Loading and saving tensors, and the commands that look at files without a session.
 
+mod bind;
 mod convert;
+mod dicts;
 mod survey;
 
 use std::io;
 use std::path::Path;
 
+pub(crate) use bind::bind;
+pub(crate) use dicts::diff_dicts;
 pub use survey::{diff_files, show_file};
-use tsr_engine::{Device, ErrorKind};
-use tsr_files::{Contents, Entry, Format, Placement};
+use tsr_engine::{Context, Device, ErrorKind};
+use tsr_files::{Contents, Format, Placement};
 
 use crate::error::{Error, Result, raise};
 use crate::eval::Interpreter;
 use crate::value::{Bound, Value};
-use crate::{Document, Line, Role, marks, show, syntax};
+use crate::{Document, marks, show};
 
-/// `%load` lists this many of the variables that it binds.
-const MAX_LISTED: usize = 12;
+/// Reads one file, or also a folder and an index.
+type Loader = fn(&mut Context, &Path, Placement) -> tsr_files::Result<Contents>;
 
 fn explain(error: tsr_files::Error, verb: &str, path: &Path) -> Error {
     let message = format!("cannot {verb} {}: {error}", path.display());
@@ -32,7 +36,7 @@ fn explain(error: tsr_files::Error, verb: &str, path: &Path) -> Error {
     }
 }
 
-fn read(this: &mut Interpreter, path: &Path, place: Placement) -> Result<Contents> {
+fn read(this: &mut Interpreter, load: Loader, path: &Path, place: Placement) -> Result<Contents> {
     let source = this.scratch.path_to_read(path);
     let with_data = |saved: &str| match place(saved)? {
         device if device.is_meta() => {
@@ -40,7 +44,7 @@ fn read(this: &mut Interpreter, path: &Path, place: Placement) -> Result<Content
         }
         device => Ok(device),
     };
-    let loaded = tsr_files::load(&mut this.engine, &source, &with_data);
+    let loaded = load(&mut this.engine, &source, &with_data);
     let mut contents = loaded.map_err(|error| explain(error, "load", path))?;
     this.open_files.extend(contents.hold.take());
     Ok(contents)
@@ -54,10 +58,19 @@ fn device(this: &mut Interpreter, value: &Value) -> Result<Device> {
 }
 
 /// `tsr.load`
+pub(crate) fn load_checkpoint(this: &mut Interpreter, args: &Bound) -> Result<Value> {
+    load_with(this, tsr_files::load_checkpoint, args)
+}
+
+/// `numpy.load` and `safetensors.torch.load_file`, which take no folder.
 pub(crate) fn load(this: &mut Interpreter, args: &Bound) -> Result<Value> {
+    load_with(this, tsr_files::load, args)
+}
+
+fn load_with(this: &mut Interpreter, load: Loader, args: &Bound) -> Result<Value> {
     let asked = args.some("device").map(|asked| device(this, asked)).transpose()?;
     let device = asked.unwrap_or(this.engine.default_device());
-    convert::to_value(read(this, Path::new(args["path"].str()?), &|_| Ok(device))?.item)
+    convert::to_value(read(this, load, Path::new(args["path"].str()?), &|_| Ok(device))?.item)
 }
 
 /// `torch.load`
@@ -84,7 +97,8 @@ pub(crate) fn torch_load(this: &mut Interpreter, args: &Bound) -> Result<Value> 
             tsr_engine::Error::new(ErrorKind::Unsupported, what)
         })
     };
-    let Contents { item, count, .. } = read(this, Path::new(args["f"].str()?), &place)?;
+    let Contents { item, count, .. } =
+        read(this, tsr_files::load, Path::new(args["f"].str()?), &place)?;
     if count > 1 {
         let what = format!("torch.load of a file to which {count} objects were saved");
         return Err(Error::unsupported(what).with_hint(Some("tsr.load lists them all".to_owned())));
@@ -129,48 +143,4 @@ fn write(this: &mut Interpreter, value: &Value, path: &Path, format: Format) -> 
         this.output.diagnose(&Document::of_note("note", text));
     }
     Ok(Value::None)
-}
-
-/// Binds each tensor of a file to its name, and a container as a whole to the file's.
-pub(crate) fn bind(this: &mut Interpreter, path: &Path) -> Result<Document> {
-    let device = this.engine.default_device();
-    let item = read(this, path, &|_| Ok(device))?.item;
-    this.release_files();
-    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-    let mut rows = Vec::new();
-    for Entry { name, item: leaf, .. } in item.flatten() {
-        let Some(tensor) = leaf.as_tensor() else { continue };
-        let name = free_name(this, if name.is_empty() { &stem } else { &name });
-        this.globals.define(&name, tensor.clone().into());
-        rows.push(vec![Line::new(Role::Heading, name), tensor.summary().to_string().into()]);
-    }
-    let unlisted = rows.len().saturating_sub(MAX_LISTED);
-    let mut document = Document::default();
-    document.table(rows.into_iter().take(MAX_LISTED));
-    if unlisted > 0 {
-        document.prose(format!("and {unlisted} more, which %who lists"));
-    }
-    if item.as_tensor().is_none() {
-        let name = free_name(this, &stem);
-        document.prose(Line::new(Role::Heading, &name).with(Role::Plain, " is the whole file"));
-        this.globals.define(&name, convert::to_value(item)?);
-    }
-    Ok(document)
-}
-
-/// A variable's name like `text`, which hides nothing.
-fn free_name(this: &Interpreter, text: &str) -> String {
-    let mut name = text.replace(|character: char| !character.is_alphanumeric(), "_");
-    if !name.starts_with(char::is_alphabetic) {
-        name.insert_str(0, "t_");
-    }
-    if !syntax::is_valid(&format!("{name} = 0")) {
-        name = name.replace(|character: char| !character.is_ascii(), "_") + "_";
-    }
-    let is_module =
-        |name: &str| matches!(this.builtins.prelude.get(this, name), Some(Value::Module(_)));
-    while is_module(&name) || this.globals.variables.borrow().contains_key(name.as_str()) {
-        name.push('_');
-    }
-    name
 }

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use tsr_engine::{Context, Device, Tolerance};
-use tsr_files::Error;
+use tsr_engine::{Context, Device};
+use tsr_files::{Contents, Error};
 
 use crate::show::Listing;
-use crate::{Console, Document, Line, Role, Status, show};
+use crate::{Console, DiffOptions, Document, FileDiff, Line, Role, ShowOptions, Status, show};
 
 fn complain(message: String, status: Status, console: &mut dyn Console) -> Status {
     console.diagnose(&Document::of_verbatim(
@@ -18,9 +18,9 @@ fn complain(message: String, status: Status, console: &mut dyn Console) -> Statu
 /// Every tensor is on the CPU.
 fn open(path: &Path, console: &mut dyn Console) -> Result<Listing, Status> {
     let name = path.display().to_string();
-    match tsr_files::open(&mut Context::new(), path, &|_| Ok(Device::CPU)) {
-        Ok(contents) => {
-            Ok(Listing { name, entries: contents.item.flatten(), is_pickled: contents.is_pickled })
+    match tsr_files::open_checkpoint(&mut Context::new(), path, &|_| Ok(Device::CPU)) {
+        Ok(Contents { item, is_pickled, formats, files, skipped, .. }) => {
+            Ok(Listing { name, entries: item.flatten(), is_pickled, formats, files, skipped })
         }
         Err(Error::Unsupported(what)) => {
             let message = format!("cannot load {name}: tsr does not have {what}");
@@ -32,29 +32,29 @@ fn open(path: &Path, console: &mut dyn Console) -> Result<Listing, Status> {
     }
 }
 
-/// Lists the layout and the range of each tensor in a file.
-pub fn show_file(path: &Path, console: &mut dyn Console) -> Status {
-    match open(path, console).map(|file| show::inventory(file.entries)) {
-        Ok(Ok(document)) => console.show(&document).map_or(Status::Failed, |()| Status::Success),
-        Ok(Err(error)) => complain(error.to_string(), Status::BadInput, console),
-        Err(status) => status,
+/// Lists the layout and the range of each tensor in a file or a folder.
+pub fn show_file(path: &Path, options: &ShowOptions, console: &mut dyn Console) -> Status {
+    let file = match open(path, console) {
+        Ok(file) => file,
+        Err(status) => return status,
+    };
+    if !file.entries.iter().any(|entry| options.selects(&entry.name)) {
+        let message = format!("no name in {} matches {}", file.name, options.patterns.join(" or "));
+        return complain(message, Status::BadInput, console);
+    }
+    match show::inventory(file, options) {
+        Ok(document) => console.show(&document).map_or(Status::Failed, |()| Status::Success),
+        Err(error) => complain(error.to_string(), Status::BadInput, console),
     }
 }
 
-/// Shows where two files of tensors differ, and fails if they do.
-pub fn diff_files(paths: [&Path; 2], tolerance: Tolerance, console: &mut dyn Console) -> Status {
-    let files = match paths.map(|path| open(path, console)) {
-        [Ok(a), Ok(b)] => [a, b],
-        [Err(status), _] | [_, Err(status)] => return status,
-    };
-    match show::file_differences(files, tolerance) {
-        Ok((document, agree)) => {
-            if console.show(&document).is_ok() && agree {
-                Status::Success
-            } else {
-                Status::Failed
-            }
-        }
-        Err(error) => complain(error.to_string(), Status::BadInput, console),
-    }
+/// Finds where two files or folders differ. The console is told if they cannot be read.
+pub fn diff_files(
+    paths: [&Path; 2],
+    options: DiffOptions,
+    console: &mut dyn Console,
+) -> Result<FileDiff, Status> {
+    let [a, b] = paths.map(|path| open(path, console));
+    show::file_differences([a?, b?], options)
+        .map_err(|error| complain(error.to_string(), Status::BadInput, console))
 }

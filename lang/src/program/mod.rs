@@ -4,7 +4,6 @@ mod notebook;
 mod preview;
 
 use ruff_python_ast::{Stmt, Suite};
-use ruff_text_size::Ranged;
 
 use crate::error::{Cause, Error, Result};
 use crate::eval::{Frame, Interpreter};
@@ -34,8 +33,7 @@ pub(crate) enum CellKind {
 
 /// Whether a notebook shows the value of this statement of a cell.
 pub(crate) fn is_shown(source: &Source, suite: &[Stmt], stmt: &Stmt) -> bool {
-    let rest = &source.code()[stmt.end().to_usize()..];
-    suite.last().is_some_and(|last| std::ptr::eq(last, stmt)) && !rest.trim_start().starts_with(';')
+    suite.last().is_some_and(|last| std::ptr::eq(last, stmt)) && !syntax::is_silenced(source, stmt)
 }
 
 impl Interpreter {

@@ -4,12 +4,17 @@ use ruff_python_ast::Stmt;
 
 use super::Session;
 use crate::error::Result;
-use crate::eval::Frame;
+use crate::eval::{Frame, Interpreter};
 use crate::syntax::{self, Source};
+use crate::value::Value;
 use crate::{Document, Failure, Status, commands, program};
 
+/// The name of a cell that gets no number.
+const UNREMEMBERED: &str = "<cell>";
+
 impl Session {
-    /// Runs what was typed at a prompt, and shows the value of each bare expression.
+    /// Runs what was typed at a prompt, and shows the value of each bare expression that no
+    /// semicolon hides.
     pub fn run_input(&mut self, text: &str) -> Status {
         let frame = self.remember(text);
         self.reported(|session| {
@@ -21,7 +26,8 @@ impl Session {
             let goes_on = syntax::is_transcript(text) && !text.trim_start().starts_with("```");
             let mut status = Status::Success;
             for stmt in &syntax::parse(&frame.source)? {
-                match session.run_statement(&frame, stmt, true) {
+                match session.run_statement(&frame, stmt, !syntax::is_silenced(&frame.source, stmt))
+                {
                     Err(error) if goes_on && error.as_exception().is_some() => {
                         session.interpreter.report_findings();
                         let failure = session.interpreter.failure(&error);
@@ -48,7 +54,7 @@ impl Session {
         let frame = if remembered {
             self.remember(text)
         } else {
-            self.interpreter.top_frame(Source::input("<cell>", text))
+            self.interpreter.top_frame(Source::input(UNREMEMBERED, text))
         };
         let ended = self.guarded(|session| {
             let mut result = Document::default();
@@ -86,10 +92,30 @@ impl Session {
     /// Describes the value of an expression that is to be `shown`.
     fn run_statement(&mut self, frame: &Frame, stmt: &Stmt, shown: bool) -> Result<Document> {
         let this = &mut self.interpreter;
+        if let Some(function) = bare_call(this, frame, stmt) {
+            return this.call(&function, []).map(|_| Document::default());
+        }
+        // The user has moved on from the last error, whose variables may take much memory.
+        if !stmt.is_expr_stmt() && !stmt.is_ipy_escape_command_stmt() {
+            this.prompt.failed.clear();
+        }
         let is_compared = this.compare_statement(frame, stmt, shown)?;
         let value = this.exec_transcribed(frame, stmt, shown && stmt.is_expr_stmt())?;
-        let document = this.result(value)?;
+        let document = this.result(value.clone())?;
+        if !value.is_none() && *frame.source.whole().place().source != *UNREMEMBERED {
+            this.keep_result(value)?;
+        }
         this.report_findings();
         Ok(if is_compared { Document::default() } else { document })
     }
+}
+
+/// The builtin that a statement calls by its name alone, as `exit` does in IPython.
+fn bare_call(this: &Interpreter, frame: &Frame, stmt: &Stmt) -> Option<Value> {
+    let name = stmt.as_expr_stmt()?.value.as_name_expr()?.id.as_str();
+    let is_builtin = |value: &Value| matches!(value, Value::Native(native) if native.name == name);
+    ["exit", "quit", "help"]
+        .contains(&name)
+        .then(|| this.lookup(&frame.scope, name).ok())?
+        .filter(is_builtin)
 }

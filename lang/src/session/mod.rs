@@ -1,10 +1,13 @@
 //! What a front end talks to: source in, documents out.
 
+mod debugger;
 mod interactive;
+mod names;
 mod options;
 mod script;
 
 use std::panic::{self, AssertUnwindSafe};
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
@@ -14,12 +17,13 @@ use tsr_engine::{Citation, Device};
 use crate::error::{Error, Result};
 use crate::eval::{Builtins, Interpreter};
 use crate::{
-    Completions, Console, Document, Failure, Status, Warning, commands, library, python, show,
-    torch,
+    Completions, Console, Document, Failure, Keyboard, Status, Warning, commands, library, python,
+    show, torch,
 };
 
 static BUILTINS: Builtins = Builtins {
     prelude: &library::PRELUDE,
+    session: &names::NAMES,
     torch: &torch::TORCH,
     tensor: &torch::TENSOR,
     warnings: &python::WARNINGS,
@@ -29,6 +33,7 @@ static BUILTINS: Builtins = Builtins {
     call_op: library::call_op,
     run_command: commands::run,
     run_cell_command: commands::run_cell,
+    post_mortem: debugger::post_mortem,
 };
 
 /// Variables and settings that last from one input to the next, whatever happens to one.
@@ -60,6 +65,11 @@ impl Session {
         Self { interpreter, noted: Vec::new(), failure: None }
     }
 
+    /// Lets `%debug` and `breakpoint()` read inputs, and `!` use the terminal.
+    pub fn set_keyboard(&mut self, keyboard: Rc<dyn Keyboard>) {
+        self.interpreter.prompt.keyboard = Some(keyboard);
+    }
+
     /// The line that is running, for another thread to show. It is 0 in an input of one line.
     pub fn running_line(&self) -> Arc<AtomicUsize> {
         Arc::clone(&self.interpreter.running_line)
@@ -82,7 +92,8 @@ impl Session {
 
     /// `typed` is the input up to the cursor.
     pub fn complete(&mut self, typed: &str) -> Completions {
-        self.interpreter.complete(typed)
+        let globals = Rc::clone(&self.interpreter.globals);
+        self.interpreter.complete(&globals, typed)
     }
 
     /// Help on the name at byte `cursor`, or else on the call around it. It runs none of the code.
@@ -117,6 +128,10 @@ impl Session {
         let ended = panic::catch_unwind(AssertUnwindSafe(|| run(self)))
             .unwrap_or_else(|payload| Err(Error::from_panic(&*payload)));
         self.interpreter.interrupt.store(false, Ordering::Relaxed);
+        if let Err(error) = &ended {
+            self.interpreter.keep_frames(error);
+        }
+        self.interpreter.release_loaded();
         self.interpreter.engine.release_spare_memory();
         self.interpreter.settle_findings();
         self.note_assumptions();

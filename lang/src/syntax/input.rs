@@ -1,8 +1,12 @@
 //! What a prompt needs to know about code that is still being typed.
 
 use ruff_python_ast::Stmt;
-use ruff_python_parser::{InterpolatedStringErrorType, LexicalErrorType, ParseErrorType};
+use ruff_python_parser::{
+    InterpolatedStringErrorType, LexicalErrorType, ParseError, ParseErrorType,
+};
+use ruff_text_size::Ranged;
 
+use super::Source;
 use super::parse::{checked, excess, parse_leniently};
 use super::paste::{cleaned, is_transcript};
 
@@ -51,6 +55,26 @@ fn cell_completeness(code: &str) -> Completeness {
     }
 }
 
+/// Whether the error is that of a string in triple quotes, which more lines may close.
+pub(super) fn is_open_string(code: &str, error: &ParseError) -> bool {
+    match &error.error {
+        ParseErrorType::Lexical(LexicalErrorType::UnclosedStringError) => {
+            let literal = code[error.location].trim_start_matches(char::is_alphabetic);
+            ["'''", "\"\"\""].iter().any(|quotes| literal.starts_with(quotes))
+        }
+        ParseErrorType::Lexical(LexicalErrorType::FStringError(error)) => {
+            *error == InterpolatedStringErrorType::UnterminatedTripleQuotedString
+        }
+        _ => false,
+    }
+}
+
+/// Whether the statement's line ends with a semicolon after it, which hides its value.
+pub(crate) fn is_silenced(source: &Source, stmt: &Stmt) -> bool {
+    let rest = source.code()[stmt.end().to_usize()..].split(['\n', '#']).next();
+    rest.is_some_and(|rest| rest.trim() == ";")
+}
+
 /// Judges `code` by its syntax alone, after cleaning it as a paste.
 pub fn completeness(code: &str) -> Completeness {
     if excess(code).is_some() {
@@ -65,23 +89,17 @@ pub fn completeness(code: &str) -> Completeness {
     let code = &cleaned(code.to_owned());
     let parsed = parse_leniently(code);
     let wants_more = parsed.errors().first().map(|error| {
-        let (rest, erring) = (&code[error.location.start().to_usize()..], &code[error.location]);
+        let rest = &code[error.location.start().to_usize()..];
         match &error.error {
             ParseErrorType::Lexical(LexicalErrorType::Eof) => true,
             ParseErrorType::Lexical(LexicalErrorType::LineContinuationError) => rest.trim() == "\\",
-            ParseErrorType::Lexical(LexicalErrorType::UnclosedStringError) => ["'''", "\"\"\""]
-                .iter()
-                .any(|quotes| erring.trim_start_matches(char::is_alphabetic).starts_with(quotes)),
-            ParseErrorType::Lexical(LexicalErrorType::FStringError(error)) => {
-                *error == InterpolatedStringErrorType::UnterminatedTripleQuotedString
-            }
             ParseErrorType::OtherError(message) => {
                 let lacks_part = ["indented block", "`except` or `finally`", "after decorator"];
                 let is_code = |line: &str| !line.is_empty() && !line.starts_with('#');
                 let has_more_code = rest.lines().map(str::trim).any(is_code);
                 !has_more_code && lacks_part.iter().any(|part| message.contains(part))
             }
-            _ => false,
+            _ => is_open_string(code, error),
         }
     });
     let (suite, _) = checked(parsed);

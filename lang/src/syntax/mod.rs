@@ -2,6 +2,7 @@
 
 mod bindings;
 mod highlight;
+mod indent;
 mod input;
 mod mangle;
 mod parse;
@@ -11,8 +12,9 @@ mod source;
 
 pub(crate) use bindings::{Bindings, Names};
 pub use highlight::highlight;
-pub(crate) use input::is_cell_command;
+pub use indent::next_indent;
 pub use input::{Completeness, completeness, is_finished};
+pub(crate) use input::{is_cell_command, is_silenced};
 pub use parse::is_valid;
 pub(crate) use parse::{SyntaxError, comments, parse};
 pub use paste::is_transcript;

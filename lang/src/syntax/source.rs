@@ -25,6 +25,8 @@ struct File {
     line_starts: Vec<usize>,
     /// Whether places in it name their line. A one-line input at the prompt does without.
     numbered: bool,
+    /// Whether it is an input at the prompt, or a cell that the kernel was sent.
+    is_typed: bool,
 }
 
 /// Stands for the name of every file of tsr's own modules.
@@ -50,6 +52,7 @@ impl File {
             text,
             line_starts,
             numbered: true,
+            is_typed: false,
         }
     }
 }
@@ -74,7 +77,12 @@ impl Source {
     }
 
     pub(crate) fn input(name: &str, text: &str) -> Self {
-        Self::of(File { numbered: text.trim_end().contains('\n'), ..File::new(name, text) })
+        let numbered = text.trim_end().contains('\n');
+        Self::of(File { numbered, is_typed: true, ..File::new(name, text) })
+    }
+
+    pub(crate) fn is_typed(&self) -> bool {
+        self.file.is_typed
     }
 
     fn of(file: File) -> Self {
@@ -227,6 +235,12 @@ impl Span {
         let start = self.0.file.line_starts[self.line() - 1];
         let count = self.0.code().matches('\n').count() + 1;
         self.0.file.text[start..].lines().take(count)
+    }
+
+    /// Its first line and up to `context` lines on either side, each after its number.
+    pub(crate) fn lines_around(&self, context: usize) -> impl Iterator<Item = (usize, &str)> {
+        let (own, lines) = (self.line(), (1..).zip(self.0.file.text.trim_end().lines()));
+        lines.take(own + context).skip(own.saturating_sub(context + 1))
     }
 
     /// Splits the span's first line into the text before, in and after the span.

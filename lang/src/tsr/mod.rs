@@ -43,8 +43,9 @@ static FUNCTIONS: &[Native] = &[
         "Returns the findings so far. Each has .kind, .message, .file, .line, .column, .story and \
          .remedy.",
     ),
-    Native::new("load", "path, device=None", files::load).help(
-        "Reads a .pt, .pth, .safetensors, .npy or .npz file, onto the default device or another.",
+    Native::new("load", "path, device=None", files::load_checkpoint).help(
+        "Reads a .pt, .pth, .safetensors, .npy or .npz file, a sharded model or a folder of files, \
+         onto the default device or another.",
     ),
     Native::new("save", "obj, path", files::save)
         .help("Writes a tensor or a dict of them, in the format that the path's extension names."),

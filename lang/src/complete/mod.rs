@@ -1,10 +1,15 @@
 //! Completion and help at the cursor. Neither runs any of the user's code.
 
+mod receiver;
+mod text;
+
+use std::rc::Rc;
+
 use tsr_engine::Device;
 
 use crate::commands::{self, CELL_COMMANDS, COMMANDS};
 use crate::error::Result;
-use crate::eval::Interpreter;
+use crate::eval::{Completions, Interpreter, Scope};
 use crate::value::{Parameter, Value};
 use crate::{Document, library};
 
@@ -13,15 +18,6 @@ const KEYWORDS: [&str; 28] = [
     "else", "except", "finally", "for", "from", "global", "if", "import", "in", "lambda", "not",
     "pass", "raise", "return", "while", "with", "yield",
 ];
-
-/// What the name before the cursor could become.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Completions {
-    /// The byte at which the text that a candidate replaces starts.
-    pub start: usize,
-    /// The candidates are whole names, sorted and without repeats.
-    pub candidates: Vec<String>,
-}
 
 fn is_in_name(character: char) -> bool {
     character.is_alphanumeric() || character == '_'
@@ -34,16 +30,24 @@ fn trailing_path(text: &str) -> &str {
 
 impl Interpreter {
     /// `typed` is the input up to the cursor.
-    pub(crate) fn complete(&mut self, typed: &str) -> Completions {
-        let before = typed.trim_end_matches(is_in_name);
-        let prefix = &typed[before.len()..];
-        let line = before.rsplit('\n').next().unwrap_or_default().trim_start();
-        let mut candidates = self.after_command(line).unwrap_or_else(|| self.in_code(before));
-        candidates.retain(|name| {
-            name.starts_with(prefix) && (!name.starts_with('_') || prefix.starts_with('_'))
-        });
+    pub(crate) fn complete(&mut self, scope: &Scope, typed: &str) -> Completions {
+        let mut completions =
+            self.complete_text(scope, typed).unwrap_or_else(|| self.complete_name(scope, typed));
+        let Completions { start, candidates } = &mut completions;
+        // A name from a file could otherwise steer the terminal.
+        candidates.retain(|it| it.starts_with(&typed[*start..]) && !it.contains(char::is_control));
         candidates.sort();
         candidates.dedup();
+        completions
+    }
+
+    fn complete_name(&mut self, scope: &Scope, typed: &str) -> Completions {
+        let before = typed.trim_end_matches(is_in_name);
+        let wants_private = typed[before.len()..].starts_with('_');
+        let line = before.rsplit('\n').next().unwrap_or_default().trim_start();
+        let mut candidates =
+            self.after_command(line).unwrap_or_else(|| self.in_code(scope, before));
+        candidates.retain(|name| wants_private || !name.starts_with('_'));
         Completions { start: before.len(), candidates }
     }
 
@@ -54,7 +58,8 @@ impl Interpreter {
         if let Some(manual) = commands::on_written(line) {
             return Some(Ok(manual));
         }
-        let named = |text| Some((trailing_path(text), self.receiver(text)?));
+        let globals = Rc::clone(&self.globals);
+        let named = |text| Some((trailing_path(text), self.receiver(&globals, text)?));
         let (name, value) = [Some(typed), before_open_call(typed)]
             .into_iter()
             .flatten()
@@ -93,37 +98,23 @@ impl Interpreter {
         }
     }
 
-    fn in_code(&mut self, before: &str) -> Vec<String> {
+    fn in_code(&mut self, scope: &Scope, before: &str) -> Vec<String> {
         if let Some(owner) = before.strip_suffix('.') {
             return self
-                .receiver(owner)
+                .receiver(scope, owner)
                 .map(|owner| self.attribute_names(&owner))
                 .unwrap_or_default();
         }
         let keywords =
-            self.open_call(before).map(|callee| keywords_of(&callee)).unwrap_or_default();
-        let names =
-            self.visible_names(&self.globals).into_iter().chain(KEYWORDS.map(str::to_owned));
+            self.open_call(scope, before).map(|callee| keywords_of(&callee)).unwrap_or_default();
+        let names = self.visible_names(scope).into_iter().chain(KEYWORDS.map(str::to_owned));
         names.chain(keywords.into_iter().map(|keyword| keyword + "=")).collect()
     }
 
-    /// What the expression at the end of `text` stands for. The result of a call or a subscript
-    /// is taken to be a tensor, which it mostly is.
-    fn receiver(&mut self, text: &str) -> Option<Value> {
-        let path = trailing_path(text);
-        let tensor = Value::Class("torch.Tensor");
-        if text[..text.len() - path.len()].ends_with([')', ']']) {
-            return path
-                .split('.')
-                .skip(1)
-                .try_fold(tensor, |owner, name| self.find_attribute(&owner, name));
-        }
-        self.resolve(path)
-    }
-
     /// The callee of the innermost call that is still open, if an argument may start here.
-    fn open_call(&mut self, before: &str) -> Option<Value> {
-        self.receiver(before_open_call(before)?).filter(|_| before.trim_end().ends_with(['(', ',']))
+    fn open_call(&mut self, scope: &Scope, before: &str) -> Option<Value> {
+        self.receiver(scope, before_open_call(before)?)
+            .filter(|_| before.trim_end().ends_with(['(', ',']))
     }
 }
 
