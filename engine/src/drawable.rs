@@ -45,7 +45,8 @@ impl Drawable for Tensor {
             is_complex: self.dtype().is_complex(),
             zeros: statistics.zero_count(),
             nans: statistics.nan_count(),
-            infinities: statistics.infinite_count(),
+            positive_infinities: statistics.infinite_count() - statistics.negative_infinite_count(),
+            negative_infinities: statistics.negative_infinite_count(),
             unwritten: statistics.unwritten_count(),
             landmarks: statistics.landmarks().collect(),
             histogram: Box::new(move || {

@@ -40,6 +40,7 @@ struct Census {
     unwritten: Tally,
     nan: Tally,
     infinite: Tally,
+    negative_infinities: usize,
     zeros: usize,
     finite: usize,
     /// Each with its place in row-major order.
@@ -51,7 +52,16 @@ impl Census {
     const EMPTY: Self = {
         let none = Tally { count: 0, first: None };
         let (least, greatest) = ((f64::INFINITY, 0), (f64::NEG_INFINITY, 0));
-        Self { unwritten: none, nan: none, infinite: none, zeros: 0, finite: 0, least, greatest }
+        Self {
+            unwritten: none,
+            nan: none,
+            infinite: none,
+            negative_infinities: 0,
+            zeros: 0,
+            finite: 0,
+            least,
+            greatest,
+        }
     };
 
     fn of(first: usize, [chunk]: [Chunk; 1]) -> Self {
@@ -73,7 +83,10 @@ impl Census {
                     }
                 }
                 Some(level) if level.is_nan() => census.nan.add(nth),
-                Some(_) => census.infinite.add(nth),
+                Some(level) => {
+                    census.infinite.add(nth);
+                    census.negative_infinities += usize::from(level < 0.0);
+                }
                 None => census.unwritten.add(nth),
             }
         }
@@ -85,6 +98,7 @@ impl Census {
             unwritten: self.unwritten.merged(later.unwritten),
             nan: self.nan.merged(later.nan),
             infinite: self.infinite.merged(later.infinite),
+            negative_infinities: self.negative_infinities + later.negative_infinities,
             zeros: self.zeros + later.zeros,
             finite: self.finite + later.finite,
             least: if later.least.0 < self.least.0 { later.least } else { self.least },
@@ -138,6 +152,10 @@ impl Statistics {
 
     pub(crate) fn zero_count(&self) -> usize {
         self.census.zeros * self.repeats
+    }
+
+    pub(crate) fn negative_infinite_count(&self) -> usize {
+        self.census.negative_infinities * self.repeats
     }
 
     pub(crate) fn unwritten_count(&self) -> usize {

@@ -33,10 +33,10 @@ impl HeatMap {
         let window = Window::new(shape, &focus, budget, arrays.len());
         let fits = match window.extent() {
             [_, _, len] if shape.len() == 1 => len <= MAX_NUMBERED_VECTOR,
-            [_, _, columns] => columns * arrays.len() <= MAX_NUMBERS_ACROSS,
+            [_, _, columns] => columns <= MAX_NUMBERS_ACROSS,
         };
         Self {
-            has_numbers: fits && window.is_whole() && window.shown() <= MAX_NUMBERS,
+            has_numbers: fits && window.is_whole() && window.shown() * arrays.len() <= MAX_NUMBERS,
             scale: distributions().map(|it| it.max_magnitude()).fold(0.0, f64::max),
             digits: None,
             window,
@@ -66,7 +66,11 @@ impl HeatMap {
             }
             if differs(index) {
                 tile.class.push_str(" ne");
-                tile.text = if self.has_numbers { tile.text + " ≠" } else { "≠".to_owned() };
+                tile.text.push_str(" ≠");
+                // Where there is a symbol already, the outline alone shows the difference.
+                if tile.symbol.is_empty() {
+                    tile.symbol = "≠";
+                }
             }
             tile
         })
@@ -81,8 +85,7 @@ impl HeatMap {
                 (class, format(value), symbol, "")
             }
         };
-        let text = if self.has_numbers { text } else { symbol.to_owned() };
-        Tile { class, text, detail: detail.to_owned() }
+        Tile { class, text, symbol, detail: detail.to_owned() }
     }
 
     /// Returns the class of a value's tile, and the symbol that a small tile shows.
@@ -91,8 +94,11 @@ impl HeatMap {
             Scalar::Complex(complex) => complex.norm(),
             real => real.to_f64(),
         };
-        if !level.is_finite() {
-            return ("nf".to_owned(), if level.is_nan() { "N" } else { "∞" });
+        if level.is_nan() {
+            return ("nf".to_owned(), "N");
+        }
+        if level.is_infinite() {
+            return ("nf".to_owned(), if level < 0.0 { "-∞" } else { "∞" });
         }
         let shade = (level.abs() / self.scale * SHADES).ceil().min(SHADES) as u8;
         let shade = if level == 0.0 { 0 } else { shade };

@@ -3,6 +3,8 @@
 //!
 //! Backgrounds are translucent and text takes its colour from the page, so one style sheet serves
 //! light and dark themes. Colour says nothing that a cell's text does not say too.
+//!
+//! An untrusted notebook drops the style sheet, so every page must also read correctly without it.
 
 mod distribution;
 mod heat_map;
@@ -10,7 +12,7 @@ mod window;
 
 pub use distribution::{Distribution, Histogram};
 pub use heat_map::HeatMap;
-use maud::{Markup, PreEscaped, html};
+use maud::{Markup, PreEscaped, Render, html};
 use tsr_kernels::{Dims, Scalar};
 pub use window::{Tile, Window};
 
@@ -69,10 +71,31 @@ pub fn page(body: Markup) -> String {
     page.into_string()
 }
 
-/// Draws a heat map of `array`, and a histogram if it is large.
-pub fn picture(array: &dyn Drawable) -> Markup {
+/// Shows `figure` where the style sheet applies, and `fallback` where it has been dropped.
+pub fn if_styled(figure: Markup, fallback: Markup) -> Markup {
+    html! {
+        @if !fallback.0.is_empty() { div.unstyled { (fallback) } }
+        // JupyterLab drops an attribute that has no value.
+        div.styled hidden="hidden" { (figure) }
+    }
+}
+
+/// Sets short facts in a row that wraps. Without styles, semicolons part them.
+pub fn fields(parts: impl IntoIterator<Item = impl Render>) -> Markup {
+    html! {
+        div.fields {
+            @for (nth, part) in parts.into_iter().enumerate() {
+                @if nth > 0 { span.unstyled { "; " } }
+                span { (part) }
+            }
+        }
+    }
+}
+
+/// Draws a heat map of about `budget` elements of `array` at most, and a histogram if it is large.
+pub fn picture(array: &dyn Drawable, budget: usize) -> Markup {
     let distribution = array.distribution();
-    let map = HeatMap::new(&array.shape(), &[distribution.as_ref()], Vec::new(), MAX_TILES);
+    let map = HeatMap::new(&array.shape(), &[distribution.as_ref()], Vec::new(), budget);
     html! {
         (map.draw(array, &|_| false))
         @if !map.has_numbers() {
@@ -95,7 +118,7 @@ pub fn captioned_picture(
     unwritten: &[(usize, Option<String>)],
 ) -> String {
     page(html! {
-        (picture(array))
+        (picture(array, MAX_TILES))
         div.faint { (caption) }
         @for (count, origin) in unwritten {
             div {

@@ -5,19 +5,37 @@ use std::collections::BTreeSet;
 use maud::{Markup, html};
 use tsr_kernels::{Dims, Layout};
 
+use crate::if_styled;
+
 /// The most facets, rows and columns that are drawn, and the most lines of a vector.
-const MAX_EXTENT: [usize; 3] = [32, 32, 48];
+const MAX_EXTENT: [usize; 3] = [32, 32, 40];
 const VECTOR_STRIPS: usize = 4;
 /// No axis is cut to fewer than this.
 const MIN_EXTENT: usize = 4;
+/// The characters of numbered tiles that fit in a row of 650 pixels, beside its label.
+const ROW_WIDTH: usize = 78;
+/// The padding of a numbered tile takes as much room as this many characters.
+const PADDING: usize = 2;
+/// Without styles, this many facets, rows and columns of numbers stand for the compact tiles.
+const EXCERPT: [usize; 3] = [2, 6, 6];
 
 /// One drawn element.
 #[derive(Default)]
 pub struct Tile {
     pub class: String,
     pub text: String,
+    /// What a compact tile shows in place of the text.
+    pub symbol: &'static str,
     /// What the pointer reveals, after the index.
     pub detail: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Look {
+    Numbered,
+    Compact,
+    /// Numbers alone, for a page without styles.
+    Plain,
 }
 
 /// A tensor is drawn as facets, one for each index of its leading dims, with the last two dims as
@@ -27,6 +45,8 @@ pub struct Window {
     sizes: [usize; 3],
     /// The places shown along each axis, with `None` for each gap.
     axes: [Vec<Option<usize>>; 3],
+    /// The places of interest, along each axis.
+    focus: Vec<[usize; 3]>,
     /// How many compact tiles fit in a row.
     across: usize,
 }
@@ -45,10 +65,15 @@ impl Window {
         let focus = Vec::from_iter(focus.iter().map(place));
         let across = (MAX_EXTENT[2] / abreast.max(1)).max(2 * MIN_EXTENT);
         let quotas = quotas(sizes, budget, across, shape.len() == 1);
-        let axis = |axis: usize| {
-            choose(sizes[axis], quotas[axis], focus.iter().map(|place| place[axis]).collect())
-        };
-        Self { shape: shape.into(), sizes, axes: std::array::from_fn(axis), across }
+        Self { shape: shape.into(), sizes, axes: axes(sizes, quotas, &focus), focus, across }
+    }
+
+    /// A part of the window that is small enough for numbers.
+    fn excerpt(&self) -> Self {
+        let extent = self.extent();
+        let quotas = std::array::from_fn(|axis| extent[axis].min(EXCERPT[axis]));
+        let axes = axes(self.sizes, quotas, &self.focus);
+        Self { shape: self.shape.clone(), axes, focus: self.focus.clone(), ..*self }
     }
 
     /// How many facets, rows and columns are shown.
@@ -81,19 +106,39 @@ impl Window {
         Layout::contiguous(&self.shape).index_of(nth)
     }
 
-    /// `compact` tiles are squares with room for one character.
+    /// `compact` tiles are squares with room for a symbol.
     pub fn draw(&self, compact: bool, tile: &dyn Fn(&Dims) -> Tile) -> Markup {
+        if compact {
+            if_styled(self.facets(Look::Compact, tile), self.excerpt().facets(Look::Plain, tile))
+        } else {
+            self.facets(Look::Numbered, tile)
+        }
+    }
+
+    /// How many columns stand in a row. The rest wrap, as text does.
+    fn per_strip(&self, look: Look, tile: &dyn Fn(&Dims) -> Tile) -> usize {
+        let (columns, is_vector) = (self.axes[2].len(), self.shape.len() == 1);
+        if look == Look::Compact {
+            return if is_vector { self.across } else { columns };
+        }
+        let widest = self.indices().iter().map(|index| tile(index).text.chars().count()).max();
+        let fitting = (ROW_WIDTH / (widest.unwrap_or(0) + PADDING)).max(1);
+        if is_vector { fitting.min(10) } else { columns.div_ceil(columns.div_ceil(fitting)) }
+    }
+
+    fn facets(&self, look: Look, tile: &dyn Fn(&Dims) -> Tile) -> Markup {
         let numel: usize = self.sizes.iter().product();
         if numel == 0 {
             return html! { div { "no elements" } };
         }
+        let per_strip = self.per_strip(look, tile);
         html! {
-            div.facets.outer.compact[compact] {
+            div.facets.outer.compact[look == Look::Compact] {
                 @for group in self.groups_of_facets() {
                     div.facets {
                         @for facet in group {
                             @match facet {
-                                Some(facet) => (self.facet(*facet, compact, tile)),
+                                Some(facet) => (self.facet(*facet, look, per_strip, tile)),
                                 None => div.gap { "⋯" },
                             }
                         }
@@ -117,29 +162,29 @@ impl Window {
         })
     }
 
-    fn facet(&self, facet: usize, compact: bool, tile: &dyn Fn(&Dims) -> Tile) -> Markup {
+    fn facet(
+        &self,
+        facet: usize,
+        look: Look,
+        per_strip: usize,
+        tile: &dyn Fn(&Dims) -> Tile,
+    ) -> Markup {
         let [_, rows, columns] = &self.axes;
         let rank = self.shape.len();
-        // A vector wraps, as text does.
-        let per_strip = match (rank, compact) {
-            (1, true) => self.across,
-            (1, false) => (self.across / 4).clamp(MIN_EXTENT, 10),
-            _ => columns.len(),
-        };
         html! {
-            table.grid {
+            table.grid cellpadding="4" {
                 @if rank > 2 {
                     caption { "[" (listed(&self.index([facet, 0, 0])[..rank - 2])) "]" }
                 }
                 @for strip in columns.chunks(per_strip) {
-                    @if rank > 0 { (ruler(strip, rank > 1, compact)) }
+                    @if rank > 0 { (ruler(strip, rank > 1, look == Look::Compact)) }
                     @for row in rows {
                         tr {
                             @if rank > 1 { th { (label(*row)) } }
                             @for column in strip {
                                 @match row.zip(*column) {
                                     Some((row, column)) => {
-                                        (cell(&self.index([facet, row, column]), tile))
+                                        (cell(&self.index([facet, row, column]), look, tile))
                                     }
                                     None => td {},
                                 }
@@ -152,8 +197,13 @@ impl Window {
     }
 }
 
-fn cell(index: &Dims, tile: &dyn Fn(&Dims) -> Tile) -> Markup {
-    let Tile { class, text, detail } = tile(index);
+fn cell(index: &Dims, look: Look, tile: &dyn Fn(&Dims) -> Tile) -> Markup {
+    let Tile { class, text, symbol, detail } = tile(index);
+    let text = match look {
+        Look::Plain => return html! { td { (text) } },
+        Look::Compact => symbol,
+        Look::Numbered => &text,
+    };
     // The facet's caption has the other dims.
     let (leading, plane) = index.split_at(index.len().saturating_sub(2));
     let title =
@@ -196,6 +246,12 @@ fn quotas(sizes: [usize; 3], budget: usize, across: usize, is_vector: bool) -> [
         quotas[axis] -= 1;
     }
     quotas
+}
+
+fn axes(sizes: [usize; 3], quotas: [usize; 3], focus: &[[usize; 3]]) -> [Vec<Option<usize>>; 3] {
+    std::array::from_fn(|axis| {
+        choose(sizes[axis], quotas[axis], focus.iter().map(|place| place[axis]).collect())
+    })
 }
 
 /// `quota` of `size` places: `focus`, and then more and more from both ends.

@@ -3,8 +3,8 @@
 use jupyter_protocol::{Media, MediaType, ReplyError};
 use tsr_lang::{Document, Failure, TextStyle};
 
-/// The characters in a line of text.
-pub(crate) const WIDTH: usize = 100;
+/// The characters in a line of text, which fit in 650 pixels.
+pub(crate) const WIDTH: usize = 80;
 /// These limits count bytes of JSON.
 const MAX_TEXT: usize = 20_000;
 const MAX_HTML: usize = 175_000;
@@ -17,8 +17,14 @@ pub(crate) fn of(document: &Document) -> Media {
     Media::new(vec![MediaType::Plain(text), MediaType::Html(html)])
 }
 
-pub(crate) fn text(document: &Document, color: bool) -> String {
-    shortened(document.render(TextStyle { width: WIDTH, color }).trim_end_matches('\n'))
+/// What a terminal colours is bold if `is_styled`. Jupyter shows diagnostics on red, where none of
+/// its ANSI colours is legible in both themes.
+pub(crate) fn text(document: &Document, is_styled: bool) -> String {
+    let mut text = document.render(TextStyle { width: WIDTH, color: is_styled });
+    for colour in 31..=36 {
+        text = text.replace(&format!("\x1b[{colour}m"), "\x1b[1m");
+    }
+    shortened(text.trim_end_matches('\n'))
 }
 
 pub(crate) fn error(failure: &Failure) -> ReplyError {
@@ -29,7 +35,7 @@ pub(crate) fn error(failure: &Failure) -> ReplyError {
     }
 }
 
-/// Keeps both ends, since the verdict comes last.
+/// Keeps both ends, since an error ends with its hint.
 fn shortened(text: &str) -> String {
     let encoded = encoded_len(text);
     if encoded <= MAX_TEXT {

@@ -179,7 +179,8 @@ fn a_column_names_its_gpu_and_what_went_through_the_host() {
     let ended = run(&[], "x = torch.arange(8.)\n%compare cpu,cuda x[2::2].add_(x[:-2:2])");
     assert_has(&ended.out, "(native, emulated GPU)");
     assert_has(&ended.out, "on the host");
-    assert_has(&ended.out, "[ 2.,  6., 12.]  [ 2.,  6., 12.]\nno verdict: on cuda, add_");
+    assert_has(&ended.out, "[ 2.,  6., 12.]  [ 2.,  6., 12.]");
+    assert_has(&ended.out, "no verdict: on cuda, add_");
 }
 
 #[test]

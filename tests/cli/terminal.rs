@@ -1,5 +1,6 @@
 //! The real prompt, through a pseudo-terminal and an emulator of its screen.
 
+mod answers;
 mod habits;
 
 use std::io::{Read, Write};
@@ -111,7 +112,8 @@ impl Drop for Prompt {
 fn a_resize_shows_its_tail_and_compares_on_two_devices() {
     let mut prompt = Prompt::without_history();
     prompt.enter("x = torch.arange(4.)", "");
-    prompt.enter("%compare cpu,xla x.resize_(5)", "the columns agree on every initialized element");
+    prompt.enter("%compare cpu,xla x.resize_(5)", "1, filled");
+    crate::assert_has(&prompt.text(), "the columns agree on every initialized element");
     crate::assert_has(&prompt.text(), "values     [0., 1., 2., 3.,  ?]  [0., 1., 2., 3., 0.]");
     prompt.enter(
         "x.resize_(2, 3)",

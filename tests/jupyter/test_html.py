@@ -47,7 +47,7 @@ def test_the_worst_cells_stay_in_view(kernel):
     kernel.run("b[100, 100] = math.nan")
     root = page(kernel, "b")
     assert [cell.get("title") for cell in tiles(root, "nf")] == ["[100, 100] nan"]
-    assert "min -5max 1" in "".join(root.itertext()) and len(list(root.iter("i"))) == 40
+    assert "min -5; max 1" in "".join(root.itertext()) and len(list(root.iter("i"))) == 40
 
 
 @pytest.mark.parametrize(

@@ -82,7 +82,7 @@ def test_a_trace_names_the_layer_that_loses_channels_last_and_changes_nothing(ru
     whole = " ".join(str(tsr.trace(lambda: model(image))).split())
     assert "channels_last is lost: by clone in 82 (Shuffle) at program.py:6" in whole, whole
     assert "copy; channels_last → contiguous; in 82 (Shuffle)" in whole
-    assert "copies `weight` to float32, 432 B" in whole
+    assert "copies `weight`, 432 B" in whole
     assert "relu" in whole and "relu" not in str(tsr.trace(lambda: model(image), only="copies"))
     assert "relu" not in str(tsr.trace(lambda: model(image), only="BatchNorm"))
     assert model[1].num_batches_tracked == 0 and not model[1].running_mean.any()

@@ -4,6 +4,8 @@
 //! and refers weakly to the rest, which last while they are recent or their tensors live. So the
 //! history takes constant memory for each live tensor.
 
+mod copies;
+mod hazard;
 mod questions;
 mod reasons;
 mod record;
@@ -69,12 +71,14 @@ pub struct Event {
     pub effect: Effect,
     /// The ops that it called itself, if it is made of others.
     pub inner_ops: Vec<Entry>,
-    /// Operands that it copied to temporaries.
+    /// Operands that it copied to temporaries, or that PyTorch's kernel would.
     pub copies: Vec<HiddenCopy>,
     /// The bytes of its new results, and of those temporaries.
     pub allocated: usize,
     /// The accumulators and the rules that the op and its steps used.
     pub remarks: Remarks,
+    /// What it did that may lead to a finding, in a few words. Only a trace looks for this.
+    pub hazard: Option<&'static str>,
     reasons: Vec<Reason>,
     /// How it left the autograd graph, if an operand required grad and the result does not.
     pub(crate) cut: Option<&'static str>,

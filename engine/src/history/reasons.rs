@@ -37,12 +37,32 @@ impl Event {
         reasons
     }
 
-    /// The formats of the first operand and of the result, if those differ and have one rank.
+    /// The formats of the first operand and of the result, if those differ. Between ranks, only a
+    /// copy changes the format.
     pub fn format_change(&self) -> Option<(MemoryFormat, MemoryFormat)> {
         let (before, after) = (&self.operands.first()?.summary.layout, &self.result.layout);
         let (from, to) = (MemoryFormat::suggested_by(before), MemoryFormat::suggested_by(after));
-        (from != to && before.rank() == after.rank() && self.effect != Effect::Wrote)
-            .then_some((from, to))
+        if from != to && before.rank() == after.rank() && self.effect != Effect::Wrote {
+            return Some((from, to));
+        }
+        let is_repacked = self.effect == Effect::Copied
+            && before.numel() == after.numel()
+            && !before.is_contiguous()
+            && after.is_contiguous();
+        is_repacked.then(|| self.viewed_format()).flatten().map(|from| (from, to))
+    }
+
+    /// The channels-last format of the first operand, or of a tensor that it is a view of. A
+    /// shuffle of channels loses that in its last `reshape`.
+    fn viewed_format(&self) -> Option<MemoryFormat> {
+        let operand = self.operands.first()?;
+        match MemoryFormat::suggested_by(&operand.summary.layout) {
+            MemoryFormat::Contiguous => {
+                let made = operand.made.as_ref()?.follow()?;
+                (made.effect == Effect::Viewed).then(|| made.viewed_format())?
+            }
+            format => Some(format),
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use super::{Effect, Event, History, Link, MAX_OWNED, OperandSnapshot, Write};
+use super::{Effect, Event, History, Link, MAX_OWNED, OperandSnapshot, Write, copies, hazard};
 use crate::layout::cells::Cells;
 use crate::op::ActiveOp;
 use crate::place::Location;
@@ -101,12 +101,19 @@ impl History {
         let is_result = |storage: &_| results.iter().any(|result| result.storage().is(storage));
         let copies = op.copies.iter();
         let copies = copies.filter(|(to, _)| !to.upgrade().is_some_and(|to| is_result(&to)));
-        let copies: Vec<HiddenCopy> = copies.map(|&(_, copy)| copy).collect();
+        let mut copies: Vec<HiddenCopy> = copies.map(|&(_, copy)| copy).collect();
+        let mut layouts = operands.iter().map(|operand| &operand.summary.layout);
+        // Most ops have contiguous operands, and need no look at the table.
+        if !copies.is_empty() || layouts.any(|it| !it.is_contiguous() || it.rank() > 3) {
+            copies::as_in_pytorch(&op, first, &mut copies);
+        }
+        let hazard = if self.traces.is_empty() { None } else { hazard::of(&op, first, effects[0]) };
         let new_bytes = results.iter().zip(&effects).map(|(result, effect)| match effect {
             Effect::Created | Effect::Copied | Effect::Computed => result.storage().nbytes(),
             _ => 0,
         });
-        let allocated = new_bytes.chain(copies.iter().map(|copy| copy.bytes)).sum();
+        let allocated =
+            new_bytes.chain(copies.iter().map(|copy| copy.bytes)).fold(0, usize::saturating_add);
 
         // Why an inner op decided as it did matters only if its result is the call's.
         let mut reasons = op.call.as_ref().map(|call| call.reasons.take()).unwrap_or_default();
@@ -129,6 +136,7 @@ impl History {
             inner_ops: op.inner_ops,
             copies,
             allocated,
+            hazard,
             remarks,
             reasons,
             cut,

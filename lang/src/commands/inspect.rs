@@ -86,7 +86,16 @@ pub(super) fn why(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
 }
 
 pub(super) fn trace(this: &mut Interpreter, frame: &Frame) -> Result<Document> {
-    tsr::traced(this, &code(frame)?, None)
+    let text = frame.source.code();
+    let (only, rest) = match text.trim_start().strip_prefix("--only ") {
+        Some(rest) => {
+            let (only, rest) = rest.trim_start().split_once(' ').unwrap_or((rest, ""));
+            (Some(only), rest)
+        }
+        None => (None, text),
+    };
+    let body = frame.with_source(frame.source.split_at(text.len() - rest.len()).1);
+    Ok(show::trace(&tsr::traced(this, &code(&body)?, only)?, only))
 }
 
 /// The session's other variables on the storage of `tensor`, and the items of its lists that are.

@@ -75,10 +75,11 @@ pub(crate) static COMMANDS: &[Command<OnLine>] = &[
     },
     Command {
         name: "trace",
-        usage: "EXPR",
+        usage: "[--only WHAT] EXPR",
         summary: "list each op with its layout, copies and accumulator",
-        details: "It works on copies, so your session does not change. In scripts: \
-                  tsr.trace(lambda: EXPR).",
+        details: "It works on copies, so your session does not change. WHAT is copies, formats, \
+                  or a part of the name of an op or a layer. In scripts: \
+                  tsr.trace(lambda: EXPR).rows.",
         run: inspect::trace,
     },
     Command {

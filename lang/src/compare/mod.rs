@@ -12,7 +12,7 @@ use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
 
-pub(crate) use results::{ColumnResult, NEITHER_TRUE_NOR_FALSE, SideBySide};
+pub(crate) use results::{ColumnResult, Fields, NEITHER_TRUE_NOR_FALSE, SideBySide};
 use tsr_engine::{
     Column, ColumnMode, Comparison, Context, Outcome, Recording, ResultSource, Run, Tolerance,
     Trial,

@@ -142,7 +142,7 @@ fn origin_of(step: &DriftStep) -> Value {
 }
 
 /// An object that only has fields, such as `comparison["cpu"]`. The name of its class comes first.
-struct Fields(&'static str, Vec<(&'static str, Value)>);
+pub(crate) struct Fields(pub &'static str, pub Vec<(&'static str, Value)>);
 
 impl Object for Fields {
     fn class(&self) -> &'static str {

@@ -233,6 +233,15 @@ impl Document {
         self.blocks.push(Block::Verbatim(line.into()));
     }
 
+    /// The first line of a diagnostic. Tools read it whole, so only a narrow terminal wraps it.
+    pub(crate) fn headline(&mut self, line: Line, width: usize) {
+        if (TextStyle { width, color: false }).is_narrow() {
+            self.prose(line);
+        } else {
+            self.verbatim(line);
+        }
+    }
+
     pub(crate) fn prose(&mut self, line: impl Into<Line>) {
         self.fields(Line::default(), vec![line.into()]);
     }

@@ -18,6 +18,11 @@ pub struct TextStyle {
 impl TextStyle {
     /// Files and pipes get this style, so that their text is the same everywhere.
     pub const PLAIN: Self = Self { width: 80, color: false };
+
+    /// Whether what is too wide is rearranged. On wider pages, a few long lines are easier to read.
+    pub(crate) fn is_narrow(self) -> bool {
+        self.width < Self::PLAIN.width
+    }
 }
 
 /// The least width that a wrapped column gets, however narrow the page.
@@ -69,13 +74,17 @@ impl Document {
 }
 
 fn table(rows: &[Vec<Cell>], wraps: bool, style: TextStyle) -> Vec<String> {
-    if rows.is_empty() {
-        return Vec::new();
-    }
     let widths = column_widths(rows);
-    let last = widths.len().saturating_sub(1);
+    let Some(last) = widths.len().checked_sub(1) else { return Vec::new() };
     let taken: usize = widths[..last].iter().map(|width| width + GUTTER).sum();
     let room = style.width.saturating_sub(taken).max(MIN_WIDTH);
+    let is_prose = wraps && widths[last] > MIN_WIDTH;
+    if style.is_narrow() && taken + if is_prose { room } else { widths[last] } > style.width {
+        return match last {
+            2.. if !is_prose => in_parts(rows, &widths, style),
+            _ => stacked(rows, style),
+        };
+    }
     let text = |(column, cell): (usize, &Cell)| {
         let fitted = |line: &Line| {
             if wraps && column == last { line.wrapped(room, 0) } else { vec![line.clone()] }
@@ -94,4 +103,27 @@ fn table(rows: &[Vec<Cell>], wraps: bool, style: TextStyle) -> Vec<String> {
         column.set_padding((0, GUTTER as u16));
     }
     table.lines().map(|line| line.trim_end().to_owned()).collect()
+}
+
+/// Makes a paragraph of each row.
+fn stacked(rows: &[Vec<Cell>], style: TextStyle) -> Vec<String> {
+    let paragraph = |row: &Vec<Cell>| {
+        let parts = Vec::from_iter(row.iter().flatten().filter(|line| line.width() > 0).cloned());
+        Line::packed(&parts, style.width, 2 * GUTTER)
+    };
+    rows.iter().flat_map(paragraph).map(|line| line.render(style.color)).collect()
+}
+
+/// Moves the columns that do not fit to a table below, which has the first column again.
+fn in_parts(rows: &[Vec<Cell>], widths: &[usize], style: TextStyle) -> Vec<String> {
+    let fits =
+        |end: &usize| widths[..*end].iter().sum::<usize>() + (end - 1) * GUTTER <= style.width;
+    let end = (2..widths.len()).rfind(fits).unwrap_or(2);
+    let part = |keeps: &dyn Fn(usize) -> bool| {
+        let kept = |row: &Vec<Cell>| {
+            (0..row.len()).filter(|&nth| keeps(nth)).map(|nth| row[nth].clone()).collect()
+        };
+        table(&Vec::from_iter(rows.iter().map(kept)), false, style)
+    };
+    [part(&|nth| nth < end), part(&|nth| nth == 0 || nth >= end)].concat()
 }

@@ -38,20 +38,22 @@ impl Interpreter {
             document.append(self.describe_tensor(tensor, Line::default()));
             return Ok(document);
         }
-        let mut document = Document::of_verbatim(self.repr(value)?);
+        let repr = Document::of_verbatim(self.repr(value)?);
         let items = value.items().unwrap_or_default();
         let tensors: Vec<_> = items
             .iter()
             .enumerate()
             .filter_map(|(nth, item)| Some((nth, item.tensor().ok()?)))
             .collect();
-        if tensors.len() <= MAX_SUMMARIES {
-            for (nth, tensor) in tensors {
-                let label = Line::new(Role::Faint, format!("[{nth}] "));
-                document.append(self.describe_tensor(tensor, label));
-            }
+        if tensors.len() > MAX_SUMMARIES {
+            return Ok(repr);
         }
-        Ok(document)
+        let has_others = tensors.len() < items.len();
+        let described = tensors.into_iter().map(|(nth, tensor)| {
+            let label = Line::new(Role::Faint, format!("[{nth}] "));
+            (tensor.snapshot(), self.describe_tensor(tensor, label))
+        });
+        Ok(show::items(repr, described.collect(), has_others))
     }
 
     pub(super) fn prepare_to_print(&mut self, tensor: &Tensor) -> Result<()> {

@@ -29,6 +29,14 @@ pub(crate) fn values() -> impl Iterator<Item = (&'static str, Value)> {
 
 pub(crate) static FUNCTIONS: &[Native] = &[
     Native::new("print", "*values, sep=None, end=None, file=None, flush=False", print),
+    Native::new("display", "*values", |this, args| {
+        for value in args.rest("values") {
+            let document = this.display(&value)?;
+            this.output.show(&document)?;
+        }
+        Ok(Value::None)
+    })
+    .help("Shows each value as the result of an input is shown, with its picture in a notebook."),
     Native::new("len", "value", |this, args| Ok(this.len(&args["value"])?.into())),
     Native::new("repr", "value", |this, args| Ok(this.repr(&args["value"])?.into())),
     Native::new("format", "value, spec=''", |this, args| {

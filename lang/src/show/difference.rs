@@ -2,8 +2,9 @@
 
 use tsr_engine::{DType, Difference, Mismatch, Result, Scalar, Tensor, Tolerance, Tuple};
 
-use super::columns::{Marking, Side, arrange};
+use super::columns::arrange;
 use super::count;
+use super::side::{Marking, Side};
 use crate::value::float_repr;
 use crate::{Document, Line, Role};
 
@@ -11,7 +12,7 @@ use crate::{Document, Line, Role};
 pub fn diff(tensors: [(&str, &Tensor); 2], tolerance: Tolerance) -> Result<Document> {
     let [(_, a), (_, b)] = tensors;
     let difference = Difference::try_between(a, b, tolerance)?;
-    let mut document = pair(tensors, None, tolerance);
+    let mut document = Document::default();
     match &difference {
         None => document.prose(Line::new(
             Role::Mismatch,
@@ -25,7 +26,7 @@ pub fn diff(tensors: [(&str, &Tensor); 2], tolerance: Tolerance) -> Result<Docum
         }
         Some(found) => document.prose(Line::new(Role::Agreement, verdict(found))),
     }
-    document.append(furthest(a, b, difference.as_ref()));
+    document.append(pair(tensors, difference.as_ref(), tolerance));
     Ok(document)
 }
 
@@ -53,7 +54,7 @@ pub fn sameness(a: &Tensor, b: &Tensor, tolerance: Tolerance) -> Result<Sameness
     Ok(Sameness::Different(message, pair([("a", a), ("b", b)], difference.as_ref(), tolerance)))
 }
 
-/// Two tensors side by side, and the worst of their difference.
+/// The worst of the difference of two tensors, and the two side by side.
 pub(crate) fn pair(
     tensors: [(&str, &Tensor); 2],
     difference: Option<&Difference>,
@@ -61,13 +62,13 @@ pub(crate) fn pair(
 ) -> Document {
     let [(_, a), (_, b)] = tensors;
     let sides = tensors.map(|(name, tensor)| {
-        let mut side = Side { heading: Line::new(Role::Heading, name), entries: Vec::new() };
+        let mut side = Side::new(Line::new(Role::Heading, name));
         side.layout("", tensor, Some(a));
         side.values("", tensor, Some(a), Marking { tolerance, one_sided: false });
         side
     });
-    let mut document = arrange(sides.into());
-    document.append(furthest(a, b, difference));
+    let mut document = furthest(a, b, difference);
+    document.append(arrange(sides.into()));
     document
 }
 

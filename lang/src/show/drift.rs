@@ -85,7 +85,7 @@ fn name(layer: &LayerDrift) -> &str {
 fn plot(layers: Vec<LayerDrift>, origin: usize) -> Document {
     let height = |error: f64| (100.0 * (1.0 + error.log10() / DECADES)).clamp(0.0, 100.0);
     let draw = move || {
-        html! {
+        let plot = html! {
             div.drift {
                 @for layer in &layers {
                     @let (whole, old) = (height(layer.error), height(layer.inherited.min(layer.error)));
@@ -100,7 +100,8 @@ fn plot(layers: Vec<LayerDrift>, origin: usize) -> Document {
                 "each layer's error in the order of the run, on a log scale from 1e-8 to 1: "
                 "inherited in blue, new in orange, the origin in red"
             }
-        }
+        };
+        tsr_html::if_styled(plot, html! {})
     };
     Document::of_figure(|_| Document::default(), draw)
 }

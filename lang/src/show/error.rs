@@ -21,10 +21,11 @@ pub(crate) fn error(
     let position =
         failure.trace.first().map(|span| format!("{}: ", span.position())).unwrap_or_default();
     let separator = if message.is_empty() { "" } else { ": " };
-    document.verbatim(
+    document.headline(
         Line::new(Role::Heading, position)
             .with(Role::Error, title)
             .with(Role::Plain, format!("{separator}{message}")),
+        width,
     );
 
     for (nth, span) in failure.trace.iter().enumerate().take(MAX_CALLS) {

@@ -12,10 +12,11 @@ pub fn finding(
     width: usize,
 ) -> Document {
     let mut document = Document::default();
-    document.verbatim(
+    document.headline(
         Line::new(Role::Heading, format!("{position}: "))
             .with(Role::Note, format!("warning[{}]", finding.kind))
             .with(Role::Plain, format!(": {}", finding.message)),
+        width,
     );
     if let Some(source) = source {
         excerpt((position.line, source), width, &mut document);

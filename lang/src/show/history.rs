@@ -87,8 +87,11 @@ fn made_of(event: &Event) -> Option<String> {
 }
 
 pub(super) fn hidden_copies(event: &Event) -> Option<String> {
+    let has_dtype =
+        |name, dtype| event.operands.iter().any(|it| it.name == name && it.summary.dtype == dtype);
     let copies = event.copies.iter().map(|copy| match copy.operand {
         "" => format!("a temporary, {}", bytes(copy.bytes)),
+        operand if has_dtype(operand, copy.dtype) => format!("`{operand}`, {}", bytes(copy.bytes)),
         operand => format!("`{operand}` to {}, {}", copy.dtype, bytes(copy.bytes)),
     });
     Some(copies.collect::<Vec<_>>().join("; ")).filter(|text| !text.is_empty())

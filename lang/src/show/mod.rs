@@ -10,6 +10,7 @@ mod files;
 mod finding;
 mod history;
 mod layout;
+pub(crate) mod side;
 mod tensor;
 mod trace;
 
@@ -17,6 +18,7 @@ pub use difference::{Sameness, diff, sameness};
 pub(crate) use difference::{number, pair};
 pub(crate) use doctor::devices;
 pub use doctor::doctor;
+pub(crate) use drawings::items;
 pub use drift::{drift, drift_step, relative_error};
 pub(crate) use error::error;
 pub use files::{DiffOptions, FileDiff, ShowOptions};
@@ -26,6 +28,7 @@ pub use history::why;
 pub use layout::layout;
 pub use tensor::{StorageNumbers, describe, values};
 pub(crate) use tensor::{assumption, device_label, geometry, remarks};
+pub(crate) use trace::is_selected;
 pub use trace::trace;
 use tsr_engine::Device;
 

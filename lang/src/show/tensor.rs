@@ -4,6 +4,7 @@ use tsr_engine::{
     Citation, Device, Layout, Mark, MarkKind, MemoryFormat, Piece, PieceKind, PrintOptions,
     Remarks, Settings, Storage, Summary, Tensor, Tuple,
 };
+use tsr_html::Drawable;
 
 use super::{count, drawings};
 use crate::{Document, Line, Role};
@@ -29,7 +30,28 @@ pub fn values(tensor: &Tensor, options: PrintOptions) -> Document {
     for piece in tensor.print(options) {
         repr.push(role(&piece), piece.text);
     }
-    drawings::values(Document::of_verbatim(repr), tensor)
+    let abridged = (tensor.numel() > options.threshold).then(|| tensor.snapshot());
+    let summary = move || abridged.as_ref().map(summary).unwrap_or_default();
+    drawings::values(Document::of_verbatim(repr), summary, tensor)
+}
+
+/// Makes the line on the values that an abridged repr leaves out.
+fn summary(tensor: &Tensor) -> Document {
+    let mut document = Document::default();
+    let Some(distribution) = tensor.distribution() else { return document };
+    let measure =
+        |(name, value)| Line::new(Role::Faint, format!("{name} ")).with(Role::Plain, value);
+    let measures = distribution.measures(&(distribution.histogram)());
+    let mut parts = Vec::from_iter(measures.into_iter().map(measure));
+    let has_measures = !parts.is_empty();
+    let nonfinite = distribution.nonfinite();
+    if has_measures && nonfinite.is_empty() && !tensor.dtype().is_integral() {
+        parts.push(Line::new(Role::Faint, "no NaN or inf"));
+    }
+    parts.extend(nonfinite.into_iter().map(|count| Line::new(Role::Mismatch, count)));
+    let label = if has_measures && distribution.is_complex { "absolute values: " } else { "" };
+    document.fields(Line::new(Role::Faint, label), parts);
+    document
 }
 
 pub(super) fn role(piece: &Piece) -> Role {

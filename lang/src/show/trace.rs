@@ -16,13 +16,8 @@ pub fn trace(Trace { events, left_out, .. }: &Trace, only: Option<&str>) -> Docu
     }
     let middle = ROWS_AT_EACH_END..events.len().saturating_sub(ROWS_AT_EACH_END);
     let is_shown = |nth: usize, event: &Event| match only {
-        None => !middle.contains(&nth) || copies(event) || event.format_change().is_some(),
-        Some("copies") => copies(event),
-        Some("formats") => event.format_change().is_some(),
-        Some(name) => {
-            event.op.to_string().contains(name)
-                || event.module.as_ref().is_some_and(|module| module.contains(name))
-        }
+        None => !middle.contains(&nth) || is_notable(event),
+        Some(only) => is_selected(event, only),
     };
 
     let headings = ["op", "result", "strides", "new", "notes"];
@@ -36,22 +31,39 @@ pub fn trace(Trace { events, left_out, .. }: &Trace, only: Option<&str>) -> Docu
         rows.push(row(event, before.replace(nth).map(|before| &*events[before])));
     }
     let mut document = Document::default();
+    // A short table says it plainly enough.
+    if !middle.is_empty() {
+        document.append(summary(&Vec::from_iter(events.iter().map(|event| &**event))));
+    }
     match only {
         Some(only) if before.is_none() => document.prose(format!("no op matches `{only}`")),
         _ => document.table(rows),
     }
 
-    let allocated = bytes(events.iter().map(|event| event.allocated).sum());
+    let allocated =
+        bytes(events.iter().map(|event| event.allocated).fold(0, usize::saturating_add));
     let mut total = format!("{}, {allocated} allocated", count(events.len(), "op"));
     if *left_out > 0 {
         total += &format!("; {left_out} later ops are left out");
     }
     document.prose(Line::new(Role::Faint, total));
-    // A short table says it plainly enough.
-    if !middle.is_empty() {
-        document.append(summary(&Vec::from_iter(events.iter().map(|event| &**event))));
-    }
     document
+}
+
+/// Whether the filter `only` keeps this op.
+pub(crate) fn is_selected(event: &Event, only: &str) -> bool {
+    match only {
+        "copies" => copies(event),
+        "formats" => event.format_change().is_some(),
+        name => {
+            event.op.to_string().contains(name)
+                || event.module.as_ref().is_some_and(|module| module.contains(name))
+        }
+    }
+}
+
+fn is_notable(event: &Event) -> bool {
+    copies(event) || event.format_change().is_some() || event.hazard.is_some()
 }
 
 fn copies(event: &Event) -> bool {
@@ -76,7 +88,7 @@ fn summary(events: &[&Event]) -> Document {
     }
     let hidden = Vec::from_iter(events.iter().flat_map(|event| &event.copies));
     if !hidden.is_empty() {
-        let total = bytes(hidden.iter().map(|copy| copy.bytes).sum());
+        let total = bytes(hidden.iter().map(|copy| copy.bytes).fold(0, usize::saturating_add));
         document.labelled(Role::Note, "copies inside ops", format!("{}, {total}", hidden.len()));
     }
     document
@@ -104,6 +116,9 @@ fn row(event: &Event, before: Option<&Event>) -> Vec<Line> {
     }
     if let Some((from, to)) = event.format_change() {
         note(Role::Note, format!("{from} → {to}"));
+    }
+    if let Some(hazard) = event.hazard {
+        note(Role::Mismatch, hazard.to_owned());
     }
     if let Some(accumulation) = event.remarks.accumulations.last() {
         note(Role::Plain, format!("accumulates in {}", accumulation.dtype));

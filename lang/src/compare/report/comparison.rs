@@ -1,16 +1,16 @@
-//! The table of a comparison.
+//! The report on a comparison: its verdict and cause, its table, and then the notes.
 
-use tsr_engine::{Aspect, Comparison, Outcome, Run, SideEffectKind};
+use tsr_engine::{Accumulation, Aspect, Comparison, Outcome, Remarks, Run, SideEffectKind};
 
 use super::divergence;
+use super::excerpts::{Excerpts, cut};
 use super::verdict::{agreement, conclusion};
 use crate::compare::{ColumnResult, SideBySide};
-use crate::show::columns::{Marking, Side, arrange};
-use crate::show::{self, count};
+use crate::show::columns::arrange;
+use crate::show::side::{Marking, Side, marked};
+use crate::show::{self, without_device};
 use crate::{Document, Line, Role};
 
-/// Longer text in a cell is cut.
-const MAX_CHARACTERS: usize = 600;
 /// A result with more tensors than this is shown by its repr.
 const MAX_TENSORS: usize = 4;
 /// How many of the side effects that differ are shown.
@@ -18,9 +18,7 @@ const MAX_EFFECTS: usize = 2;
 
 pub(crate) fn comparison(compared: &SideBySide) -> Document {
     let SideBySide { comparison, results, .. } = compared;
-    let sides: Vec<Side> =
-        results.iter().enumerate().map(|(nth, result)| side(comparison, nth, result)).collect();
-    let mut document = arrange(sides);
+    let mut document = Document::default();
     let mut others = Vec::new();
     for nth in (0..results.len()).filter(|&nth| !comparison.differences(nth).is_empty()) {
         // In another precision the very first op differs, which explains nothing.
@@ -30,8 +28,27 @@ pub(crate) fn comparison(compared: &SideBySide) -> Document {
         }
     }
     document.append(divergence::explain(comparison, others.into_iter()));
-    document.append(conclusion(compared, agreement(comparison)));
+    let (verdict, notes) = conclusion(compared, agreement(comparison));
+    document.append(verdict);
+    let texts = Texts {
+        printed: excerpts(compared, |result| result.printed.trim_end()),
+        reprs: excerpts(compared, |result| &result.repr),
+    };
+    let sides = results.iter().enumerate().map(|(nth, it)| side(comparison, nth, it, &texts));
+    document.append(arrange(sides.collect()));
+    document.append(notes);
     document
+}
+
+struct Texts {
+    printed: Excerpts,
+    reprs: Excerpts,
+}
+
+fn excerpts(compared: &SideBySide, text: fn(&ColumnResult) -> &str) -> Excerpts {
+    let columns = compared.comparison.runs().iter().zip(&compared.results);
+    let texts = columns.map(|(run, result)| without_device(text(result), run.column.device()));
+    Excerpts::new(texts.collect())
 }
 
 pub(super) fn heading(run: &Run) -> Line {
@@ -40,17 +57,19 @@ pub(super) fn heading(run: &Run) -> Line {
         .with(Role::Faint, format!(" ({}{hardware})", run.source().name()))
 }
 
-fn side(comparison: &Comparison, nth: usize, result: &ColumnResult) -> Side {
+fn side(comparison: &Comparison, nth: usize, result: &ColumnResult, texts: &Texts) -> Side {
     let run = &comparison.runs()[nth];
     let differences = comparison.differences(nth);
-    let mut side = Side { heading: heading(run), entries: Vec::new() };
+    let reference = comparison.reference();
+    let reference_at =
+        reference.and_then(|it| comparison.runs().iter().position(|run| std::ptr::eq(run, it)));
+    let their_remarks = reference.map(|reference| &reference.remarks);
+    let mut side = Side::new(heading(run));
     if !result.printed.is_empty() {
-        side.text(
-            "prints",
-            Role::Plain,
-            cut(result.printed.trim_end()),
-            differences.contains(&Aspect::Prints),
-        );
+        let against = reference_at.filter(|_| !differences.is_empty());
+        side.line("prints", texts.printed.line(nth, against));
+    } else if differences.contains(&Aspect::Prints) {
+        side.text("prints", Role::Plain, "nothing", true);
     }
     if differences.contains(&Aspect::Outcome) && matches!(run.outcome, Outcome::Value(_)) {
         side.text("raises", Role::Plain, "nothing", true);
@@ -60,8 +79,7 @@ fn side(comparison: &Comparison, nth: usize, result: &ColumnResult) -> Side {
     let are_all_tensors =
         (1..=MAX_TENSORS).contains(&items.len()) && items.iter().all(|item| item.tensor().is_ok());
     let shown = if are_all_tensors { &tensors[..] } else { &[] };
-    let references =
-        comparison.reference().map(|reference| reference.outcome.tensors()).unwrap_or_default();
+    let references = reference.map(|reference| reference.outcome.tensors()).unwrap_or_default();
     let prefix = |nth: usize| {
         if result.value.tensor().is_ok() { String::new() } else { format!("[{nth}] ") }
     };
@@ -69,7 +87,7 @@ fn side(comparison: &Comparison, nth: usize, result: &ColumnResult) -> Side {
     for (nth, tensor) in shown.iter().enumerate() {
         side.layout(&prefix(nth), tensor, references.get(nth).copied());
         if nth + 1 == shown.len() {
-            decisions(&mut side, &run.remarks);
+            decisions(&mut side, &run.remarks, their_remarks);
         }
         side.values(
             &prefix(nth),
@@ -99,13 +117,12 @@ fn side(comparison: &Comparison, nth: usize, result: &ColumnResult) -> Side {
             );
         }
         _ if shown.is_empty() => {
-            decisions(&mut side, &run.remarks);
-            side.text(
-                "value",
-                Role::Plain,
-                cut(&result.repr),
-                differences.iter().any(is_in_result) && !run.has_no_result(),
-            );
+            decisions(&mut side, &run.remarks, their_remarks);
+            let differs = differences.iter().any(is_in_result) && !run.has_no_result();
+            let value = texts.reprs.line(nth, reference_at.filter(|_| differs));
+            // Values may differ in digits that their reprs leave out.
+            let is_marked = value.spans.iter().any(|span| span.role == Role::Mismatch);
+            side.line("value", value.then(marked(Role::Plain, "", differs && !is_marked)));
         }
         _ => {}
     }
@@ -153,30 +170,22 @@ fn side_effects(side: &mut Side, comparison: &Comparison, run: &Run) {
     }
 }
 
-pub(super) fn decisions(side: &mut Side, remarks: &tsr_engine::Remarks) {
+/// An accumulator is marked if the reference is known to use another for the same op.
+pub(super) fn decisions(side: &mut Side, remarks: &Remarks, reference: Option<&Remarks>) {
     let accumulations = &remarks.accumulations;
-    let describe = |accumulation: &tsr_engine::Accumulation| match accumulations.len() {
-        1 => accumulation.dtype.to_string(),
-        _ => format!("{}: {}", accumulation.op, accumulation.dtype),
+    let describe = |Accumulation { op, data, dtype, .. }: &Accumulation| {
+        let theirs = reference.into_iter().flat_map(|reference| &reference.accumulations);
+        let mut theirs = theirs.filter(|it| it.op == *op && it.data == *data).peekable();
+        let differs = theirs.peek().is_some() && theirs.all(|it| it.dtype != *dtype);
+        let text =
+            if accumulations.len() == 1 { dtype.to_string() } else { format!("{op}: {dtype}") };
+        marked(Role::Plain, text, differs)
     };
-    if !accumulations.is_empty() {
-        side.text(
-            "accumulates",
-            Role::Plain,
-            accumulations.iter().map(describe).collect::<Vec<_>>().join("\n"),
-            false,
-        );
+    let lines = accumulations.iter().map(describe);
+    if let Some(lines) = lines.reduce(|all, next| all.with(Role::Plain, "\n").then(next)) {
+        side.line("accumulates", lines);
     }
     for (label, text) in &remarks.facts {
         side.text(label, Role::Plain, text, false);
-    }
-}
-
-fn cut(text: &str) -> String {
-    match text.char_indices().nth(MAX_CHARACTERS) {
-        Some((at, _)) => {
-            format!("{} … ({} more)", &text[..at], count(text[at..].chars().count(), "character"))
-        }
-        None => text.to_owned(),
     }
 }

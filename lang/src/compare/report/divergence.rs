@@ -7,9 +7,10 @@ use tsr_engine::{
 
 use super::comparison::{effect_label, heading};
 use super::diagnosis::diagnosis;
-use crate::show::columns::{Marking, Side, arrange};
+use crate::show::columns::arrange;
 use crate::show::difference::{differing, worst};
 use crate::show::listed;
+use crate::show::side::{Marking, Side};
 use crate::{Document, Line, Role};
 
 /// Explains each way in which the `differing` columns differ from the reference.
@@ -184,11 +185,11 @@ pub(super) fn table(comparison: &Comparison, nth: usize) -> Option<Document> {
     let reference = ours.outcome.tensors().first().copied();
     let side = |run: &Run| {
         let step = run.steps.get(divergence.after).filter(|step| step.is_same_call(theirs))?;
-        let mut side = Side { heading: heading(run), entries: Vec::new() };
+        let mut side = Side::new(heading(run));
         match (&step.outcome, step.outcome.tensors().first()) {
             (_, Some(tensor)) => {
                 side.layout("", tensor, reference);
-                super::comparison::decisions(&mut side, &step.remarks);
+                super::comparison::decisions(&mut side, &step.remarks, Some(&ours.remarks));
                 side.values("", tensor, reference, Marking::of_columns(comparison.tolerance()));
             }
             (Outcome::Raised { class, message }, _) => {

@@ -4,6 +4,7 @@ mod accumulate;
 mod comparison;
 mod diagnosis;
 mod divergence;
+mod excerpts;
 mod script;
 mod sweep;
 mod uncertainty;

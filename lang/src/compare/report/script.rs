@@ -18,9 +18,7 @@ pub(crate) fn script_verdict(compared: &SideBySide) -> (Document, Status) {
         !comparison.differences(nth).is_empty() || comparison.divergence(nth).is_some()
     };
     let differing: Vec<usize> = (0..runs.len()).filter(parts).collect();
-    let mut document =
-        differing.first().and_then(|&nth| divergence::table(comparison, nth)).unwrap_or_default();
-    document.append(divergence::explain(comparison, differing.iter().copied()));
+    let mut document = divergence::explain(comparison, differing.iter().copied());
     for run in runs {
         if let Outcome::Unknown(reason) = &run.outcome {
             document.labelled(Role::Note, "unknown", reason);
@@ -30,7 +28,11 @@ pub(crate) fn script_verdict(compared: &SideBySide) -> (Document, Status) {
     let raised = runs.iter().any(Run::has_raised);
     let headings: Vec<String> = runs.iter().map(|run| heading(run).render(false)).collect();
     let agreed = format!("{} agree on {}", listed(&headings), count(runs[0].steps.len(), "op"));
-    document.append(conclusion(compared, &agreed));
+    let (verdict, notes) = conclusion(compared, &agreed);
+    let table = differing.first().and_then(|&nth| divergence::table(comparison, nth));
+    document.append(verdict);
+    document.append(table.unwrap_or_default());
+    document.append(notes);
     let status = match comparison.agree() {
         _ if raised => Status::Failed,
         Some(true) => Status::Success,

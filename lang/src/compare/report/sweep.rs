@@ -1,4 +1,4 @@
-//! The matrix of a sweep, and its worst cell.
+//! The worst cell of a sweep, and its matrix.
 
 use tsr_engine::Outcome;
 
@@ -38,7 +38,7 @@ pub(crate) fn sweep(sweep: &Sweep) -> Document {
                 .collect(),
         );
     }
-    let mut document = Document::default();
+    let mut document = conclusion(sweep);
     document.table(rows);
     for run in &sweep.runs {
         document.prose(heading(run));
@@ -58,6 +58,11 @@ pub(crate) fn sweep(sweep: &Sweep) -> Document {
             errors.push(error);
         }
     }
+    document
+}
+
+fn conclusion(sweep: &Sweep) -> Document {
+    let mut document = Document::default();
     match sweep.worst() {
         Some((cell, comparison)) => {
             let reference = &comparison.runs()[0].column;

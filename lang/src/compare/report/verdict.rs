@@ -25,8 +25,8 @@ pub(super) fn agreement(comparison: &Comparison) -> &'static str {
     }
 }
 
-/// `agreement` is what it says if the columns agree.
-pub(super) fn conclusion(compared: &SideBySide, agreement: &str) -> Document {
+/// The verdict, which is `agreement` if the columns agree, and the notes that follow the table.
+pub(super) fn conclusion(compared: &SideBySide, agreement: &str) -> (Document, Document) {
     let mut document = Document::default();
     let comparison = &compared.comparison;
     let runs = comparison.runs();
@@ -39,12 +39,14 @@ pub(super) fn conclusion(compared: &SideBySide, agreement: &str) -> Document {
         _ => {}
     }
     let label = if agree.is_none() { "no verdict" } else { "note" };
-    document.append(caveats(runs, label));
-    document.append(uncertainty::estimates(comparison, label));
+    let mut notes = Document::default();
+    let limits = if agree.is_none() { &mut document } else { &mut notes };
+    limits.append(caveats(runs, label));
+    limits.append(uncertainty::estimates(comparison, label));
     if compared.is_as_written {
         let text = "the code chooses its own devices, so it ran unchanged, and each column took \
                     the place of the accelerator";
-        document.labelled(Role::Note, "note", text);
+        notes.labelled(Role::Note, "note", text);
     }
     let mut assumptions: Vec<_> = Vec::new();
     for (device, citation) in runs.iter().flat_map(|run| run.remarks.assumptions()) {
@@ -54,9 +56,9 @@ pub(super) fn conclusion(compared: &SideBySide, agreement: &str) -> Document {
         }
     }
     for line in assumptions {
-        document.prose(line);
+        notes.prose(line);
     }
-    document
+    (document, notes)
 }
 
 /// Says why equal outcomes prove nothing, if the reason is in the outcomes themselves.

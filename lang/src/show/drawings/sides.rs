@@ -1,84 +1,80 @@
-//! Results side by side, with the elements that differ marked.
+//! Results side by side, with the elements that differ marked. Those that do not fit wrap.
 
 use maud::{Markup, html};
-use tsr_engine::{Difference, Tensor};
 use tsr_html::{Distribution, Drawable, HeatMap, MAX_TILES};
 
-use crate::show::columns::{Content, Reference, Side, merged_labels};
+use crate::show::side::{Content, Entry, Side, Values, focus};
+
+/// Of the places of interest in a heat map, differences take at most this many.
+const MAX_DIFFERENCES: usize = 3;
 
 pub(in crate::show) fn sides(sides: &[Side], digits: usize) -> Markup {
     let entries = sides.iter().flat_map(|side| &side.entries);
-    let maps = entries.filter(|entry| matches!(entry.content, Content::Values(..))).count();
-    let budget = MAX_TILES / maps.max(1);
+    let tensors = entries.filter_map(|entry| Some((&*entry.label, entry.content.values()?)));
+    let all = Vec::from_iter(tensors.map(|(label, values)| Drawn::new(label, values)));
+    let mut maps = all.iter().map(|drawn| drawn.draw(&all, sides, digits));
+    let are_texts = |a: &Entry, b: &Entry| a.content.values().or(b.content.values()).is_none();
     html! {
-        table.sides {
-            tr {
-                td {}
-                @for side in sides { td { (side.heading) } }
-            }
-            @for label in merged_labels(sides) {
-                @let contents = Vec::from_iter(sides.iter().map(|side| side.content(label)));
-                tr {
-                    td.faint.verbatim { (label) }
-                    @for cell in cells(&contents, budget, digits) { td { (cell) } }
+        div.sides {
+            @for side in sides {
+                div {
+                    (tsr_html::fields([&side.heading]))
+                    @for entries in side.entries.chunk_by(are_texts) {
+                        @if entries[0].content.values().is_none() {
+                            (facts(entries))
+                        } @else {
+                            @if entries[0].label != "values" { div.faint { (entries[0].label) } }
+                            (maps.next().unwrap_or_default())
+                        }
+                    }
                 }
             }
         }
     }
 }
 
-/// Tensors of one shape share a window and a scale, so that the eye can compare them.
-fn cells(contents: &[Option<&Content>], budget: usize, digits: usize) -> Vec<Markup> {
-    let mut cells = vec![Markup::default(); contents.len()];
-    let mut values = Vec::new();
-    for (nth, content) in contents.iter().enumerate() {
-        match content {
-            Some(Content::Text(line)) => cells[nth] = html! { div.fields { span { (line) } } },
-            Some(Content::Values(tensor, reference)) => {
-                values.push(Values { nth, tensor, reference, distribution: tensor.distribution() });
+fn facts(entries: &[Entry]) -> Markup {
+    html! {
+        table cellpadding="4" {
+            @for Entry { label, content } in entries {
+                @if let Content::Text(text) = content {
+                    tr {
+                        td.faint.whole { (label) }
+                        td { @for line in text.lines() { (tsr_html::fields([line])) } }
+                    }
+                }
             }
-            None => {}
         }
     }
-    values.sort_by_key(|values| values.tensor.shape());
-    for group in values.chunk_by(|a, b| a.tensor.shape() == b.tensor.shape()) {
-        let map = shared_map(group, budget).with_digits(digits);
-        for values in group {
-            cells[values.nth] = values.draw(&map);
-        }
-    }
-    cells
 }
 
-struct Values<'a> {
-    nth: usize,
-    tensor: &'a Tensor,
-    reference: &'a Option<Reference>,
+struct Drawn<'a> {
+    label: &'a str,
+    values: &'a Values,
     distribution: Option<Distribution>,
 }
 
-impl Values<'_> {
-    fn draw(&self, map: &HeatMap) -> Markup {
-        let differs = |index: &[usize]| {
-            self.reference.as_ref().is_some_and(|reference| reference.differs(self.tensor, index))
-        };
+impl<'a> Drawn<'a> {
+    fn new(label: &'a str, values: &'a Values) -> Self {
+        Self { label, values, distribution: values.tensor.distribution() }
+    }
+
+    /// Tensors of one label and shape share a window and a scale, so that the eye can compare them.
+    fn draw(&self, all: &[Self], sides: &[Side], digits: usize) -> Markup {
+        let tensor = &self.values.tensor;
+        let shape = tensor.shape();
+        let peers =
+            all.iter().filter(|it| it.label == self.label && it.values.tensor.shape() == shape);
+        let distributions = Vec::from_iter(peers.map(|peer| peer.distribution.as_ref()));
+        let mut focus = focus(sides, self.label, &shape);
+        focus.truncate(MAX_DIFFERENCES);
+        let map = HeatMap::new(&shape, &distributions, focus, MAX_TILES / all.len());
+        let map = map.with_digits(digits);
         html! {
-            (map.draw(self.tensor, &differs))
+            (map.draw(tensor, &|index| self.values.differs_at(index)))
             @if let Some(distribution) = self.distribution.as_ref().filter(|_| !map.has_numbers()) {
                 (distribution.draw())
             }
         }
     }
-}
-
-fn shared_map(group: &[Values], budget: usize) -> HeatMap {
-    let worst = |values: &Values| {
-        let Reference { tensor, marking } = values.reference.as_ref()?;
-        Difference::between(tensor, values.tensor, marking.tolerance)?.worst
-    };
-    let mut mismatches: Vec<_> = group.iter().filter_map(worst).collect();
-    mismatches.sort_by(|a, b| b.absolute.total_cmp(&a.absolute));
-    let focus = mismatches.into_iter().take(2).map(|mismatch| mismatch.index).collect();
-    let distributions = Vec::from_iter(group.iter().map(|values| values.distribution.as_ref()));
-    HeatMap::new(&group[0].tensor.shape(), &distributions, focus, budget)
 }

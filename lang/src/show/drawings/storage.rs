@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 use tsr_engine::{Storage, Tensor};
-use tsr_html::{MAX_NUMBERS, MAX_NUMBERS_ACROSS, MAX_TILES, Tile, Window};
+use tsr_html::{MAX_NUMBERS, MAX_NUMBERS_ACROSS, MAX_TILES, Tile, Window, if_styled};
 
 use crate::show::count;
 use crate::show::layout::{cell_value, has_mark};
@@ -22,7 +22,8 @@ pub(in crate::show) fn storage(tensor: &Tensor, readers: &[u8]) -> Markup {
         let cell = layout.position(index);
         Tile {
             class: class(cell, readers.len(), true, storage.mark(cell).is_some()),
-            text: if compact { String::new() } else { cell.to_string() },
+            text: cell.to_string(),
+            symbol: "",
             detail: format!("cell {cell}"),
         }
     });
@@ -33,7 +34,7 @@ pub(in crate::show) fn storage(tensor: &Tensor, readers: &[u8]) -> Markup {
             div.faint { "the storage, with · for a cell that it skips and × for one that it repeats:" }
             (strip(&storage, readers))
         } @else {
-            (bar(&storage, readers))
+            (if_styled(bar(&storage, readers), html! {}))
         }
     }
 }
@@ -49,6 +50,7 @@ fn strip(storage: &Storage, readers: &[u8]) -> Markup {
             @for (cell, &count) in readers.iter().enumerate() {
                 div class=(class(cell, readers.len(), count > 0, storage.mark(cell).is_some())) {
                     small { (cell) (["·", "", "×"][usize::from(count.min(2))]) }
+                    span.unstyled { ": " }
                     (cell_value(storage, cell))
                 }
             }
