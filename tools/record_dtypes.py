@@ -47,7 +47,8 @@ def failing_on_mps() -> dict[str, set[torch.dtype]]:
 def key_of(info: "OpInfo") -> str | None:
     name: str = info.name.removeprefix("nn.functional.")
     variant = info.variant_test_name
-    if "." in name or name in COMPOSITE:
+    is_elsewhere = "." in name and not name.startswith("linalg.")
+    if is_elsewhere or name in COMPOSITE:
         return None
     if name in WITH_MODES and variant.isalpha():
         return f"{name}:{variant}"

@@ -41,6 +41,8 @@ INTEGERS: dict[str, tuple[tuple[int, ...], int, int]] = {
     "rows": ((2,), 0, 2),
     "labels": ((3,), 0, 3),
 }
+# In float32, the last printed digit of these groups' results depends on the processor.
+IN_DOUBLE = {"linalg"}
 SEED = "torch.manual_seed({})"
 
 
@@ -86,9 +88,9 @@ def names_in(sample: str) -> set[str]:
     return {node.id for node in ast.walk(ast.parse(sample)) if isinstance(node, ast.Name)}
 
 
-def program(rng: random.Random, sample: str) -> list[str]:
+def program(rng: random.Random, sample: str, group: str) -> list[str]:
     names = names_in(sample)
-    dtype = rng.choice(["float", "float", "double"])
+    dtype = "double" if group in IN_DOUBLE else rng.choice(["float", "float", "double"])
     inputs = [f"{name} = {code}" for name in sorted(names) if (code := draw(rng, name, dtype))]
     setup = "; ".join([SEED.format(rng.randrange(1000)), *inputs])
     scope = {"torch": torch, "nn": torch.nn, "F": torch.nn.functional}
@@ -151,7 +153,7 @@ def main() -> None:
         for sample in samples:
             # Seeded by its own text, a sample keeps its program when others are added.
             rng = random.Random(f"{args.seed} {sample}")
-            lines += [line for _ in range(args.draws) for line in program(rng, sample)]
+            lines += [line for _ in range(args.draws) for line in program(rng, sample, path.stem)]
         (args.into / f"{path.stem}.tsr").write_text("\n".join(lines) + "\n")
         lines = [header, *half_precision_checks(samples, args.seed)]
         (args.into / f"{path.stem}.16bit.tsr").write_text("\n".join(lines) + "\n")

@@ -182,6 +182,8 @@ class Call:
                 HISTORY.underflows[result.untyped_storage()] = self._recorded(results)
         if facts.name == "arange" and screens.counts_too_far(result):
             return True
+        if facts.solves and screens.is_ill_conditioned(facts, self.operands[0][1]):
+            return True
         if self.recomputes and dtype in FLOATS and result.numel() > 0:
             arguments = {name: self._as_given(value) for name, value in self.arguments.items()}
             if screens.is_far_from_float64(facts, arguments, result):

@@ -59,6 +59,7 @@ SCATTERING_SUMS = _any_of(
     "scatter_add_? index_add_? _?index_put(_|_impl_)? cumsum_? scatter_reduce_?"
 )
 SUMS = _any_of("sum nansum mean linalg_vector_norm norm dot mv mm bmm addmm matmul linear")
+SOLVERS = _any_of("_linalg_solve_ex linalg_inv_ex")
 UPDATERS = _any_of("(add|sub|mul|div|lerp|addcmul|addcdiv)_?")
 # With a number between these sizes, the op makes neither inf nor NaN in float32.
 HARMLESS_NUMBERS = {"add": (0, 1e9), "sub": (0, 1e9), "mul": (1e-30, 1), "div": (1, 1e30)}
@@ -104,6 +105,7 @@ class Facts:
         self.scatters_sums = is_among(SCATTERING_SUMS) and not self.outs
         self.sums = self.scatters_sums or (is_among(SUMS) and not self.outs)
         self.computes = not (self.converts or self.moves or is_among(BOUNDED)) or self.sums
+        self.solves = is_among(SOLVERS) and not self.outs
         self.updates = is_among(UPDATERS)
         self.harmless = HARMLESS_NUMBERS.get(name.removesuffix("_")) if self.is_aten else None
         self.keeps_statistics = is_among(STATISTICIANS) and "backward" not in name
@@ -142,7 +144,7 @@ class Facts:
         is_special = self.converts or self.scatters_sums or self.may_view or self.name == "arange"
         # A list of tensors could hold the target.
         is_special |= bool(self.written) and not self.is_pointwise
-        is_special |= self.leaves_versions_to_steps
+        is_special |= self.leaves_versions_to_steps or self.solves
         if self.kind is not Kind.ORDINARY or is_special or self.written - {"self"}:
             return frozenset()
         dtypes = {torch.float32, torch.float64, torch.bool}

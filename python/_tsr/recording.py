@@ -32,6 +32,7 @@ CHUNK = BUCKETS << 16
 MASK = 1e30
 JUMPS = re.compile(
     r"(sign|sgn|floor|ceil|round|trunc|remainder|fmod)_?|(threshold|hardtanh|max_pool).*_backward"
+    r"|_?linalg_(svd|eig.*|qr|lu.*|ldl.*|solve_ex|inv_ex)|geqrf"
 )
 DIVIDES = re.compile(r"(_foreach_)?(div|addcdiv|reciprocal|rsqrt|log)_?")
 

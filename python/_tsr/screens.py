@@ -134,6 +134,14 @@ def is_far_from_float64(facts: Facts, arguments: dict[str, Any], result: Tensor)
     return bool(((result.cpu().double() - exact).abs() > allowed).any().item())
 
 
+def is_ill_conditioned(facts: Facts, matrices: Tensor) -> bool:
+    """Whether a solve may have lost every digit. The test costs an inverse, so few calls get it."""
+    if not 0 < matrices.numel() <= MAX_RECOMPUTED or not is_due(facts, matrices.shape[-1]):
+        return False
+    worst = torch.linalg.cond(matrices, 1).amax().item()
+    return bool(worst * torch.finfo(matrices.dtype).eps > 1e-2)
+
+
 def is_worth_recomputing(facts: Facts, first: Tensor, operands: list[Tensor]) -> bool:
     size = sum(operand.numel() for operand in operands)
     # A running total stalls late, so a small one is always tried.

@@ -22,7 +22,7 @@ fn each_way_to_end_has_its_exit_code() {
         ("%compre cpu,cuda 1", 2),
         ("%compare cpu,gpu 1", 2),
         ("%set accumulate=int8", 2),
-        ("torch.fft", 3),
+        ("torch.sparse", 3),
         ("import scipy", 3),
         ("import numpy as np; np.linalg", 3),
         ("import numpy as np; np.zeroes", 1),
@@ -56,10 +56,10 @@ fn each_way_to_end_has_its_exit_code() {
 #[test]
 fn nothing_catches_a_gap_of_ours() {
     let code =
-        "def f():\n try: torch.fft\n except BaseException: pass\n finally: return 1\nprint(f())";
+        "def f():\n try: torch.sparse\n except BaseException: pass\n finally: return 1\nprint(f())";
     let ended = run(code);
     assert_eq!((ended.code, ended.out.as_str()), (3, ""));
-    assert_has(&ended.err, "unsupported: tsr does not have `torch.fft`");
+    assert_has(&ended.err, "unsupported: tsr does not have `torch.sparse`");
 }
 
 #[test]

@@ -35,7 +35,7 @@ fn each_way_to_end_has_its_outcome_and_exit_code() {
         ("1\n#cdua> 1", "cdua", 2),
         ("1\n#cpu> 1\n#cpu,xla> 1", "for that device already", 2),
         ("%who #> x", "goes on the lines below", 2),
-        ("torch.fft", "1 unsupported", 3),
+        ("torch.sparse", "1 unsupported", 3),
         ("torch._panic(torch.ones(1))", "a planted fault", 101),
     ];
     for (text, said, code) in cases {
@@ -238,7 +238,7 @@ fn a_denied_finding_fails_unless_its_line_allows_it() {
 #[test]
 fn a_saved_session_passes_until_its_behaviour_changes() {
     let scratch = Scratch::with(&[]);
-    let session = "x = torch.rand(2, 3)\nx.t()\n_.view(6)\nnmae\n%who\ntorch.fft\n\
+    let session = "x = torch.rand(2, 3)\nx.t()\n_.view(6)\nnmae\n%who\ntorch.sparse\n\
         for i in range(2):\n    print(i)\n%layout x.resize_(7)\n%compare cpu,cuda x[:6] / 41\n%save a\n%save a\n";
     let (_, said) = converse(scratch.command(&["--seed", "3"]), session);
     assert_has(&said, "Saved 6 statements");

@@ -15,7 +15,7 @@ use crate::{
     ops,
 };
 
-/// Arguments with which PyTorch's gradient is, on purpose, not the slope.
+/// Arguments with which PyTorch's gradient is, on purpose, not the slope. Some are named with their op.
 const AVOIDED: &[&str] = &[
     "out",
     "padding_idx",
@@ -24,6 +24,12 @@ const AVOIDED: &[&str] = &[
     "requires_grad",
     "sparse",
     "sparse_grad",
+    "atol",
+    "rtol",
+    "rcond",
+    "pinv hermitian",
+    "cholesky_inverse upper",
+    "cond p",
 ];
 
 /// Ops that leave the graph, or that have a result which PyTorch takes as constant. It takes the
@@ -88,6 +94,7 @@ const CONSTANT: &[&str] = &[
     "pos_weight",
     "nll_loss target",
     "soft_margin_loss target",
+    "pivots",
 ];
 
 type Preparation = fn(&Term) -> Term;
@@ -97,7 +104,22 @@ const PREPARED: &[(&[&str], &str, Preparation)] = &[
     // For a negative size, PyTorch's gradient has the wrong sign.
     (&["polar"], "abs", |sizes| sizes.then(op!(abs))),
     (&["cholesky", "cholesky_ex", "eigh", "eigvalsh", "matrix_sqrth"], "input", positive_definite),
+    (&["cholesky_inverse"], "input", |matrix| positive_definite(matrix).then(op!(cholesky))),
+    (&["pinv"], "rcond", |_| 1e-12.into()),
 ];
+
+/// Ops whose vectors have open phases, and beyond the first may be arbitrary. Only the size of the
+/// first element of each matrix counts.
+const WITH_PHASES: &[&str] = &["svd", "linalg_svd", "eig", "eigh"];
+
+fn without_phases(cx: &mut Context, results: &Value) -> Result<Value> {
+    let sizes = results.tensors().into_iter().map(|result| {
+        let dims = result.rank().saturating_sub(2)..result.rank();
+        let first = |term: Term, dim| term.with(op!(narrow), args![dim, 0, 1]);
+        dims.fold(Term::of(result), first).then(op!(abs))
+    });
+    Term::list(sizes.collect()).value(cx)
+}
 
 fn positive_definite(matrix: &Term) -> Term {
     let product = matrix.and(op!(matmul), matrix.then(op!(mH)));
@@ -119,10 +141,15 @@ const REFUSED: &[&str] = &[
     "bincount weights",
     "floor_divide input",
     "floor_divide other",
+    "geqrf input",
     "heaviside input",
     "heaviside values",
     "igamma input",
     "igammac input",
+    "ldl_factor input",
+    "ldl_factor_ex input",
+    "ldl_solve B",
+    "ldl_solve input",
     "special_gammainc input",
     "special_gammaincc input",
     "special_zeta input",
@@ -229,6 +256,9 @@ impl Dice<'_> {
             "stride" | "dilation" => Some(vec![1].into()),
             "output_padding" => Some(vec![0].into()),
             "groups" => Some(1.into()),
+            "pivots" | "LU_pivots" => {
+                self.cx.call("full", args![vec![self.side], self.side; dtype = DType::Int32]).ok()
+            }
             "bias" => floats(vec![self.side]),
             "theta" => floats(vec![self.side, 2, 3]),
             "grid" => floats(vec![self.side, 2, 2, 2]),
@@ -281,15 +311,18 @@ impl Dice<'_> {
     }
 
     /// What may be drawn for each parameter.
-    fn menu(&mut self, signature: &'static Signature) -> Menu {
+    fn menu(&mut self, op: &Op, signature: &'static Signature) -> Menu {
         use Kind::{
             Bool, Floats, Fraction, Index, Indices, Integer, Integers, Mask, Several, Word,
         };
         let mut menu = Menu::new();
         for parameter in &signature.parameters {
             let is_needed = parameter.default_value().is_none();
+            let with_op = &*format!("{} {}", op.key, parameter.name);
             let mut kinds = match parameter.name {
-                name if !is_needed && AVOIDED.contains(&name) => continue,
+                name if !is_needed && (AVOIDED.contains(&name) || AVOIDED.contains(&with_op)) => {
+                    continue;
+                }
                 "mask" | "condition" => vec![Mask],
                 "index" | "indices" | "repeats" => vec![Integer, Integers, Index, Index, Indices],
                 "target" => vec![Floats, Index],
@@ -381,7 +414,11 @@ impl Trial {
         }
         let outer = cx.generator().clone();
         cx.manual_seed(1);
-        let total = cx.invoke(self.entry, args).and_then(|result| weighted_sum(cx, &result));
+        let mut result = cx.invoke(self.entry, args);
+        if is_among(self.entry.op, WITH_PHASES) {
+            result = result.and_then(|results| without_phases(cx, &results));
+        }
+        let total = result.and_then(|result| weighted_sum(cx, &result));
         cx.set_generator(outer);
         total
     }
@@ -465,7 +502,7 @@ impl Tally {
         let may_repeat = !is_among(op, OVERWRITING);
         let dice = &mut Dice { cx, twister, side: 2, rank: 0, may_repeat, complex_share: 0 };
         let entries = Vec::from_iter(Entry::of(op));
-        let menus = Vec::from_iter(entries[0].overloads().iter().map(|it| dice.menu(it)));
+        let menus = Vec::from_iter(entries[0].overloads().iter().map(|it| dice.menu(op, it)));
         let is_operand = |kinds: &[Kind]| {
             !kinds.contains(&Kind::Word)
                 && kinds.iter().any(|kind| [Kind::Floats, Kind::Several].contains(kind))

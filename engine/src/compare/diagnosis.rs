@@ -25,6 +25,8 @@ pub enum Cause {
     Crash,
     /// The devices follow different rules for the op, which each of them cites.
     Rule,
+    /// Both results are right, and differ in signs, phases or an order that PyTorch leaves open.
+    OpenChoice,
     /// None of the other causes fits.
     Unexplained,
 }
@@ -40,6 +42,7 @@ impl fmt::Display for Cause {
             Self::UndefinedBehaviour => "undefined behaviour",
             Self::Crash => "crash",
             Self::Rule => "rule",
+            Self::OpenChoice => "open choice",
             Self::Unexplained => "unexplained",
         })
     }

@@ -108,15 +108,25 @@ impl Comparison {
     }
 
     /// Whether the columns agree on everything that the code did. `None` if none differs, but a
-    /// column is not conclusive or is in doubt, or the code failed in all.
+    /// column is not conclusive or is in doubt, or the code failed in all. A column that parts from
+    /// the reference by an open choice is in doubt.
     pub fn agree(&self) -> Option<bool> {
-        if self.differences.iter().any(|aspects| !aspects.is_empty()) {
-            return Some(false);
+        let differing = || (0..self.runs.len()).filter(|&nth| !self.differences[nth].is_empty());
+        if differing().next().is_some() {
+            return (!differing().all(|nth| self.has_made_other_choice(nth))).then_some(false);
         }
         let is_sure = |(nth, run): (usize, &Run)| {
             run.is_conclusive() && !run.has_raised() && !self.is_in_doubt(nth)
         };
         self.runs.iter().enumerate().all(is_sure).then_some(true)
+    }
+
+    /// Whether the `nth` column leaves the reference by a choice that PyTorch leaves open, after
+    /// which other values prove nothing.
+    pub fn has_made_other_choice(&self, nth: usize) -> bool {
+        let follows_from_it = |aspect: &Aspect| *aspect >= Aspect::Values;
+        self.diagnosis(nth).is_some_and(|diagnosis| diagnosis.cause == Cause::OpenChoice)
+            && self.differences[nth].iter().all(follows_from_it)
     }
 
     /// Where the `nth` column first leaves the reference.

@@ -1,5 +1,6 @@
 //! Why two columns differ: the op is run again on equal inputs, and once more in float64.
 
+use super::choices::are_both_valid;
 use super::contiguous;
 use crate::Tolerance;
 use crate::compare::{
@@ -55,6 +56,10 @@ impl Context {
         };
         if aspect == Aspect::Layout {
             return plain(Cause::Layout);
+        }
+        if aspect == Aspect::Values && are_both_valid(call.entry, [&ours.outcome, &theirs.outcome])
+        {
+            return plain(Cause::OpenChoice);
         }
 
         // Both run again, so that they also draw the same random numbers.

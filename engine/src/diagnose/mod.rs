@@ -3,6 +3,7 @@
 
 mod case;
 mod cause;
+mod choices;
 
 pub use case::Case;
 

@@ -3,6 +3,7 @@
 //! [`Findings`] is the state. The path of an op calls it through a [`Watcher`], and each kind of
 //! finding has a file. Those that are about bad elements wait in `taint/` until the elements count.
 
+mod conditioning;
 mod finding;
 mod lossy;
 mod nonfinite;
@@ -23,6 +24,7 @@ mod words;
 use std::cell::RefCell;
 use std::rc::{Rc, Weak};
 
+pub(crate) use conditioning::condition_in_words;
 pub use finding::{Finding, FindingKind, UserWarning};
 pub(crate) use nonfinite::{GivenLevel, name_of};
 pub(crate) use overlap::WriteToCopy;

@@ -105,6 +105,9 @@ impl Watcher<'_> {
             }
             return self.suspect_nonfinite(launched, &before, results);
         }
+        if let Kernel::Linalg(routine) = launched.kernel {
+            return self.watch_solve(launched, *routine);
+        }
         if launched.kernel.accumulates() || before.met.is_some() {
             self.suspect_precision_loss(launched, &before, results)?;
         }

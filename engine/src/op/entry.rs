@@ -149,7 +149,11 @@ impl Entry {
 
     /// The name of its results among `torch.return_types`.
     pub(crate) fn return_type(self, with_out: bool) -> &'static str {
-        if with_out { intern(&format!("{}_out", self.op.name)) } else { self.op.name.0 }
+        let prefix = if self.namespace == Namespace::LINALG { "linalg_" } else { "" };
+        match (prefix, if with_out { "_out" } else { "" }) {
+            ("", "") => self.op.name.0,
+            (prefix, suffix) => intern(&format!("{prefix}{}{suffix}", self.op.name)),
+        }
     }
 
     /// The name of its autograd node, unless its plan picks another.

@@ -182,7 +182,8 @@ impl Signature {
         let named = |name: &str| {
             let mut parameters =
                 self.parameters.iter().filter(|parameter| self.has(parameter, entry));
-            parameters.find(|parameter| parameter.answers_to(name)).map(|parameter| parameter.name)
+            let exact = parameters.clone().find(|parameter| parameter.name == name);
+            exact.or_else(|| parameters.find(|it| it.answers_to(name))).map(|it| it.name)
         };
         if let Some((name, _)) = args.keywords.iter().find(|(name, _)| named(name).is_none()) {
             bail!(Type, "has no parameter `{name}`");
@@ -262,7 +263,7 @@ impl Parameter {
                 (name, self.name),
                 ("axis", "dim")
                     | ("keepdims", "keepdim")
-                    | ("self" | "a" | "x" | "x1", "input")
+                    | ("self" | "a" | "A" | "x" | "x1", "input")
                     | ("x2", "other")
             )
     }

@@ -153,6 +153,8 @@ fn is_exact(function: Function) -> bool {
             | IsFinite
             | Not
             | CopySign
+            | Mantissa
+            | Exponent
             | NextAfter(_)
             | Heaviside
             | Cartesian

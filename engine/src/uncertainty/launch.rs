@@ -2,6 +2,7 @@
 
 use tsr_kernels::{Combine, Kernel, Lookups, Written};
 
+use super::bases::Basis;
 use super::exactness::is_same_in_any_order;
 use super::knowledge::{FORMULA, Knowledge, ORDER, has_ieee_math};
 use super::races::{self, ReorderingError};
@@ -79,6 +80,9 @@ impl Uncertainties {
         }
         for launched in launched.each_output().skip(1) {
             self.site(caller, call, &launched).compute(knowledge)?;
+        }
+        if let Some(basis) = Basis::of(launched, call.device.has_host_rules()) {
+            self.site(caller, call, launched).choose(&basis)?;
         }
         Ok(written)
     }
@@ -219,6 +223,11 @@ impl Site<'_> {
             }
         }
         output.set(&stand_ins)
+    }
+
+    fn choose(&mut self, basis: &Basis) -> Result<()> {
+        self.note(UncertaintyKind::Unspecified, basis.what);
+        self.trial_of(UncertaintyKind::Unspecified).map_or(Ok(()), |trial| basis.vary(trial))
     }
 
     fn is_racing(&self) -> bool {

@@ -4,6 +4,7 @@
 //! put on record. The code then runs again, with the results of those kernels moved as far as the
 //! device's might lie, as in stochastic arithmetic. `compare/estimate.rs` measures the effect.
 
+mod bases;
 mod elements;
 mod exactness;
 mod knowledge;

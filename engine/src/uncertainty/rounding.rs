@@ -7,8 +7,8 @@ use tsr_kernels::{Convolution, Fold, Kernel, Order};
 
 use super::elements::Wide;
 use super::exactness::{Grid, term_count};
-use super::hash;
 use super::knowledge::is_basic;
+use super::{bases, hash};
 use crate::op::Launched;
 use crate::tensor::Array;
 use crate::tolerance::spacing;
@@ -91,8 +91,10 @@ impl<'a> Rounding<'a> {
             }
             other => Kernel::clone(other),
         };
-        let reference = Wide::recomputed(launched, &kernel, inputs)?;
-        Ok(Self { launched, results: Wide::of(output, interrupt)?, reference })
+        let results = Wide::of(output, interrupt)?;
+        let mut reference = Wide::recomputed(launched, &kernel, inputs)?;
+        bases::align(launched, results.numbers(), reference.numbers_mut());
+        Ok(Self { launched, results, reference })
     }
 
     /// Whether no result was rounded.

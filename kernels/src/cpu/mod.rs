@@ -11,6 +11,7 @@ mod elementwise;
 mod fourier;
 mod functions;
 mod index;
+mod linalg;
 mod map;
 mod matmul;
 mod normal;
@@ -133,6 +134,9 @@ fn dispatch(kernel: &Kernel, domain: Domain, job: Job, extra: Vec<Job>) -> Resul
         (Kernel::Fourier(fourier), Domain::Numbers(dtype)) => {
             fourier::transform(*fourier, dtype, job)
         }
+        (Kernel::Linalg(routine), Domain::Numbers(dtype)) => {
+            linalg::run(*routine, dtype, job, extra)
+        }
         (_, Domain::Numbers(dtype)) => with_type!(dtype, N => accumulate::<N>(kernel, job, extra);
             Bool | UInt8 | Int8 | Int16 | Int32 | Int64 | UInt16 | UInt32 | UInt64: i64,
             Float16: half::f16,
@@ -164,6 +168,7 @@ fn accumulate<N: Number>(kernel: &Kernel, job: Job, mut extra: Vec<Job>) -> Resu
         | Kernel::Gather(_)
         | Kernel::Pick(_)
         | Kernel::Fourier(_)
+        | Kernel::Linalg(_)
         | Kernel::Sort { .. } => Err(Fault::WrongDomain(N::DTYPE)),
     }
 }

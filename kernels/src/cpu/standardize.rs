@@ -5,7 +5,6 @@ use std::array::from_fn;
 use smallvec::{SmallVec, smallvec};
 
 use super::number::Number;
-use super::order::in_lanes;
 use super::scan::{transform_rows, update};
 use super::simd::vectorized;
 use super::{Job, dense};
@@ -20,7 +19,6 @@ pub(super) fn standardize<N: Number>(
         let [mean, variance] = vectorized(
             #[inline(always)]
             || match moments {
-                Moments::TwoPass => in_two_passes(row),
                 Moments::Welford { lanes: 4, paired } => by_welford::<N, 4>(row, paired),
                 Moments::Welford { paired, .. } => by_welford::<N, 8>(row, paired),
                 Moments::SumOfSquares { period, lanes } => by_squares(row, period, lanes),
@@ -52,24 +50,6 @@ pub(super) fn standardize<N: Number>(
         dense::write_each(job, |row| statistics[row][which])?;
     }
     Ok(())
-}
-
-#[inline(always)]
-fn in_two_passes<N: Number>(row: &[N]) -> [N; 2] {
-    // Measured from its first element, a constant row has exactly that mean.
-    let (origin, count) = (row[0], N::constant(row.len() as f64));
-    let mean = origin.add(sum_as_warp(row, |value| value.sub(origin)).div(count));
-    [mean, sum_as_warp(row, |value| value.sub(mean).mul(value.sub(mean))).div(count)]
-}
-
-#[inline(always)]
-fn sum_as_warp<N: Number>(row: &[N], term: impl Fn(N) -> N) -> N {
-    let (mut sums, leftovers) =
-        in_lanes::<N, 32>(row, N::zeroed(), |sum, value| sum.add(term(value)));
-    for (sum, &value) in sums.iter_mut().zip(leftovers) {
-        *sum = sum.add(term(value));
-    }
-    halved(&mut sums)
 }
 
 /// Adds the second half onto the first until one value remains. The length is a power of two.

@@ -69,7 +69,9 @@ pub(crate) fn run(
         Kernel::Sort { descending, method } => sort(&job, *descending, *method),
         Kernel::Softmax { log, steps: None } => softmax(&job, *log),
         Kernel::Softmax { .. } => Err(Fault::NoKernel("steps in 16 bits")),
-        Kernel::Standardize { moments: Moments::TwoPass, eps } => standardize(&job, *eps),
+        Kernel::Standardize { moments: Moments::Welford { lanes, paired }, eps } => {
+            standardize(&job, *lanes, *paired, *eps)
+        }
         Kernel::Standardize { .. } => Err(Fault::NoKernel("this method for the variance")),
         Kernel::Gather(lookups) => gather(&job, lookups),
         Kernel::Scatter { lookups, combine } => scatter(&job, lookups, *combine),
@@ -78,6 +80,7 @@ pub(crate) fn run(
         Kernel::Pool { slides, pooling } => pool(&job, slides, *pooling),
         Kernel::Pick(sources) => pick(job, sources),
         Kernel::Blend(taps) => blend(&job, taps),
+        Kernel::Linalg(_) => Err(Fault::NoKernel("decompositions and solves")),
         Kernel::Fourier(_) => Err(Fault::NoKernel("Fourier transforms")),
     }
 }

@@ -4,20 +4,21 @@ use super::job::{Job, Launch, THREADS};
 use crate::{Fault, Sorting};
 
 pub(super) fn softmax(job: &Job, log: bool) -> Result<(), Fault> {
-    by_warps(job, include_str!("cu/softmax.cu"), log.into())
+    by_rows(job, include_str!("cu/softmax.cu"), 32, &[log.into()])
 }
 
-pub(super) fn standardize(job: &Job, eps: f64) -> Result<(), Fault> {
-    by_warps(job, include_str!("cu/standardize.cu"), eps.to_bits() as usize)
+pub(super) fn standardize(job: &Job, lanes: usize, paired: bool, eps: f64) -> Result<(), Fault> {
+    let options = [lanes, 1 + usize::from(paired), eps.to_bits() as usize];
+    by_rows(job, include_str!("cu/standardize.cu"), lanes, &options)
 }
 
-/// Gives each row to a warp.
-fn by_warps(job: &Job, file: &'static str, option: usize) -> Result<(), Fault> {
+/// Gives each row to `width` threads of one warp.
+fn by_rows(job: &Job, file: &'static str, width: usize, options: &[usize]) -> Result<(), Fault> {
     let len = job.output.row_len();
     job.launch(&Launch {
         files: &[include_str!("cu/warp.cu"), file],
-        params: vec![len, option],
-        grid: Some(((job.output.layout.numel() / len).div_ceil(THREADS / 32), THREADS)),
+        params: [&[len], options].concat(),
+        grid: Some(((job.output.layout.numel() / len).div_ceil(THREADS / width), THREADS)),
         ..Launch::default()
     })
 }

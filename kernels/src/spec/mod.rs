@@ -14,6 +14,7 @@ pub use index::*;
 pub use map::*;
 pub use reduce::*;
 pub use sort::*;
+pub use tsr_linalg::{Factors, Routine, Vectors};
 pub use window::*;
 
 use crate::{DType, Scalar};
@@ -62,6 +63,8 @@ pub enum Kernel {
     Blend(Vec<Vec<Vec<Tap>>>),
     /// A discrete Fourier transform along the last dim.
     Fourier(Fourier),
+    /// Works on each matrix of a batch. All inputs and outputs start with the batch's dims.
+    Linalg(Routine),
 }
 
 /// What a kernel computes with.
@@ -93,6 +96,7 @@ impl Kernel {
             | Self::Softmax { .. }
             | Self::Standardize { .. }
             | Self::Fourier(_) => Dependence::Blocks { dims: 1 },
+            Self::Linalg(routine) => Dependence::Blocks { dims: routine.dims() },
             Self::Copy(_)
             | Self::Map { .. }
             | Self::Ramp { .. }
@@ -112,6 +116,7 @@ impl Kernel {
     pub fn max_outputs(&self) -> usize {
         match self {
             Self::Standardize { .. } => 3,
+            Self::Linalg(routine) => routine.output_count(),
             Self::Reduce { fold: Fold::Extreme { .. } | Fold::Variance { .. }, .. }
             | Self::Pool { pooling: Pooling::Max, .. } => 2,
             _ => 1,
@@ -147,6 +152,7 @@ impl Kernel {
                 !matches!(fold, Fold::Extreme { .. } | Fold::ArgExtreme { .. })
             }
             Self::Pool { pooling, .. } => matches!(pooling, Pooling::Average { .. }),
+            Self::Linalg(routine) => !matches!(routine, Routine::Permutation { .. }),
             Self::Scan { running, .. } => !matches!(running, Running::ArgExtreme { .. }),
             Self::Softmax { .. }
             | Self::Standardize { .. }

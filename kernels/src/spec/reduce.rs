@@ -76,9 +76,6 @@ pub struct Block {
 /// How the mean and the variance of a row are taken. The methods overflow and cancel differently.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Moments {
-    /// The mean comes first, and then the squared deviations from it. Both sums are dealt to 32
-    /// accumulators, which are then halved.
-    TwoPass,
     /// Welford's method runs in each of 4 or 8 `lanes`, whose results are merged in a cascade. If
     /// `paired`, two vectors are loaded at a time, and each has lanes of its own.
     Welford { lanes: usize, paired: bool },

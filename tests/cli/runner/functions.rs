@@ -6,7 +6,7 @@ use crate::{Scratch, assert_has};
 #[test]
 fn each_test_function_runs_whatever_became_of_the_others() {
     let text = "def test_a():\n    assert 1 == 2\ndef test_b():\n    1 / 0\n    #> fails ZeroDivisionError\n\
-        def test_c():\n    torch.fft\ndef testD(x=3):\n    x\n    #> 4\ntest_e = lambda: [][0]";
+        def test_c():\n    torch.sparse\ndef testD(x=3):\n    x\n    #> 4\ntest_e = lambda: [][0]";
     let scratch = Scratch::with(&[("a.tsr", text)]);
     let ended = scratch.run(&["test"]);
     for part in ["2:5: AssertionError", "def test_a", "unsupported", "`3` instead", "IndexError"] {

@@ -67,6 +67,14 @@ def op_that_the_engine_lacks():
 
 
 @case
+def solve_without_a_right_digit():
+    places = torch.arange(12.0)
+    hilbert = 1 / (places[:, None] + places + 1)
+    torch.linalg.solve(hilbert + torch.eye(12), places)
+    torch.linalg.solve(hilbert, places)  # finds precision: loses all its digits, condition number
+
+
+@case
 def unwritten_under_inference_mode():
     with torch.inference_mode():
         rows = torch.empty(3, 2).t().reshape(6)

@@ -59,6 +59,7 @@ pub(super) const ANSWERS: Answers = Answers {
 
     bool_matmul: unknown("whether matrix products of bool tensors work"),
     integer_resampling: unknown("whether interpolate takes integers"),
+    linalg_library: assumed(CPU.linalg_library),
     convolver: rule(Convolver::Cudnn, Assumed, "convolutions keep channels_last"),
     integer_convolution: assumed(CPU.integer_convolution),
     no_out_channels: unknown("what a transposed convolution does with out_channels=0"),

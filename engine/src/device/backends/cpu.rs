@@ -128,6 +128,11 @@ pub(super) const ANSWERS: Answers = Answers {
 
     bool_matmul: rule(Raises(NotImplemented), RAN, "there is no matrix product of bool tensors"),
     integer_resampling: rule(Raises(NotImplemented), RAN, "interpolate takes floats or uint8"),
+    linalg_library: rule(
+        LinalgLibrary::Lapack,
+        RAN,
+        "factors and vectors are column-major, LU always pivots, and lstsq has four drivers",
+    ),
     convolver: rule(Convolver::Host, RAN, "convolutions keep channels_last"),
     integer_convolution: rule(
         AsOnCpu,

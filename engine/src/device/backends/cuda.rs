@@ -161,6 +161,11 @@ pub(super) const ANSWERS: Answers = Answers {
     ),
 
     bool_matmul: rule(Raises(NotImplemented), DTYPES, "there is no matrix product of bool tensors"),
+    linalg_library: rule(
+        LinalgLibrary::Cusolver,
+        Read("torch/_meta_registrations.py and torch/linalg/__init__.py", PYTORCH_2_16),
+        "the Vh of svd and the vectors of eig are row-major, and lstsq has only the driver gels",
+    ),
     convolver: rule(
         Convolver::Cudnn,
         Read("native/ConvUtils.h", PYTORCH_2_6),

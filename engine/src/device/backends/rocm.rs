@@ -64,6 +64,7 @@ pub(super) const ANSWERS: Answers = Answers {
     ),
 
     bool_matmul: assumed(CUDA.bool_matmul),
+    linalg_library: assumed(CUDA.linalg_library),
     convolver: rule(
         Convolver::AlwaysContiguous,
         Read("native/ConvUtils.h", PYTORCH_2_16),

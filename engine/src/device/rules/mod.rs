@@ -173,6 +173,8 @@ questions! {
         UnusualNorm => unusual_norm: Verdict,
         /// What `amax` and `amin` do without `dim`.
         ExtremeOfAll => extreme_of_all: Verdict,
+        /// Which library decomposes matrices.
+        LinalgLibrary => linalg_library: LinalgLibrary,
         /// Which library computes convolutions.
         Convolver => convolver: Convolver,
         /// Which convolutions take integers.

@@ -121,6 +121,13 @@ pub(crate) enum BadIndex {
     Tolerated,
 }
 
+/// The library behind `torch.linalg`, which decides some strides and the options that there are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum LinalgLibrary {
+    Lapack,
+    Cusolver,
+}
+
 /// The library behind convolutions, which decides their memory format.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Convolver {

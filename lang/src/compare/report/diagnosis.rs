@@ -15,6 +15,9 @@ fn in_words(cause: Cause) -> &'static str {
         Cause::Layout => "it comes from strides, and not from arithmetic",
         Cause::Validation => "given equal inputs, the devices check them differently",
         Cause::Rule => "it differs on equal inputs too, by the rules above",
+        Cause::OpenChoice => {
+            "both are right: PyTorch leaves the signs, phases and order of these vectors open"
+        }
         Cause::Crash => "the process of real PyTorch did not finish this op",
         Cause::UndefinedBehaviour => "PyTorch promises no result for these inputs",
         _ => "it differs on equal inputs too, and by more than rounding",

@@ -36,6 +36,10 @@ pub(super) fn conclusion(compared: &SideBySide, agreement: &str) -> (Document, D
         None if let Some(reason) = reason_for_no_verdict(runs) => {
             document.labelled(Role::Note, "no verdict", reason)
         }
+        None if (0..runs.len()).any(|nth| comparison.has_made_other_choice(nth)) => {
+            let reason = "the columns part at a choice that PyTorch leaves open";
+            document.labelled(Role::Note, "no verdict", reason)
+        }
         _ => {}
     }
     let label = if agree.is_none() { "no verdict" } else { "note" };

@@ -1,17 +1,19 @@
 //! Norms of vectors and matrices.
 
-use tsr_kernels::{Fold, Function as F};
+use tsr_kernels::{Fold, Function as F, Kernel, Order, Routine, Vectors};
 
 use super::FORMS;
 use super::reduction::{Reduction, layout_of_terms, widened};
+use crate::autograd::Backward;
 use crate::dtypes::{self, DTypes};
 use crate::error::{bail, ensure};
 use crate::layout::shape::wrap_dims;
 use crate::op::Form::{Function, Out};
-use crate::op::plan::{Compute, Plan};
+use crate::op::plan::{Compute, KernelInput, Plan};
+use crate::op::term::Term;
 use crate::op::{Call, Cast, HostOperands, Namespace, Op, OverlapCheck};
 use crate::ops::derivatives::reductions;
-use crate::{Context, Result, Value, args, op};
+use crate::{Context, Dims, Entry, Layout, Result, Value, args, op};
 
 pub(in crate::ops::math) static OPS: &[Op] = &[
     Op::planned(
@@ -23,7 +25,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .forms(FORMS)
     .dtypes(DTypes::INEXACT)
     .grad_fn("LinalgVectorNormBackward0")
-    .derivative(reductions::norm)
+    .complex_derivative(norm_gradient)
     .autocast_cuda(Cast::Float32)
     .overlap_check(OverlapCheck::Target)
     .aten(
@@ -41,7 +43,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .namespaces(&[Namespace::LINALG])
     .dtypes(DTypes::INEXACT)
     .grad_fn("LinalgVectorNormBackward0")
-    .derivative(reductions::norm)
+    .complex_derivative(reductions::norm)
     .autocast_cuda(Cast::Float32)
     .overlap_check(OverlapCheck::Target)
     .aten("linalg_vector_norm linalg_vector_norm.out")
@@ -57,7 +59,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .autocast_cuda(Cast::Float32)
     .overlap_check(OverlapCheck::Target)
     .aten("linalg_matrix_norm linalg_matrix_norm.str_ord linalg_matrix_norm.out")
-    .help("The Frobenius norm, or the extreme sum of a column or a row."),
+    .help("The Frobenius or nuclear norm, or an extreme singular value, column or row."),
     Op::composite(
         "norm",
         &["input: Tensor, ord: float|str = None, dim: ints = None, \
@@ -91,9 +93,63 @@ fn norm(call: &Call) -> Result<Plan> {
             ensure!(dims <= 2, Runtime, "the Frobenius norm takes at most 2 dims, not {dims}");
             vector_norm(call, 2.0)
         }
-        Some("nuc") => bail!(Unsupported, "the nuclear norm"),
+        Some("nuc") => nuclear_norm(call),
         Some(other) => bail!(Runtime, "'{other}' names no norm"),
     }
+}
+
+/// The order that brings the two dims of the call's matrices last.
+fn matrices_last(call: &Call) -> Result<Dims> {
+    let rank = call.input().rank();
+    let dims = call.optional("dim").unwrap_or_else(|| Vec::from_iter(0..rank as i64));
+    ensure!(rank >= 2 && dims.len() == 2, Runtime, "a matrix norm takes 2 dims");
+    Ok(batch_then(&wrap_dims(&dims, rank)?, rank))
+}
+
+fn batch_then(dims: &[usize], rank: usize) -> Dims {
+    (0..rank).filter(|dim| !dims.contains(dim)).chain(dims.iter().copied()).collect()
+}
+
+fn nuclear_norm(call: &Call) -> Result<Plan> {
+    let (input, order) = (call.input(), matrices_last(call)?);
+    let dtype = call.optional("dtype").unwrap_or(input.dtype());
+    call.check_dtype(input.dtype())?;
+    ensure!(!dtype.is_half(), NotImplemented, "the nuclear norm does not take {dtype}");
+    call.grad_fn.set(Some(if call.get("keepdim") { "PermuteBackward0" } else { "SumBackward1" }));
+    let matrices = KernelInput::from(input).view(|layout| layout.select_dims(order.clone()));
+    let [ref batch @ .., rows, columns] = matrices.layout.shape.clone()[..] else {
+        unreachable!("there are two dims")
+    };
+    let values = Layout::contiguous(&[batch, &[rows.min(columns)]].concat());
+    let svd = Kernel::Linalg(Routine::Svd(Vectors::None));
+    let values = Compute::temporary(dtype.to_real(), values).launch(svd, dtype, vec![matrices]);
+
+    let mut shape = input.shape();
+    for &dim in &order[batch.len()..] {
+        shape[dim] = 1;
+    }
+    let shape = if call.get("keepdim") { &shape } else { batch };
+    let sum = Kernel::Reduce { fold: Fold::Sum, order: Order::Sequential };
+    let result = Compute::contiguous(call, dtype.to_real(), shape);
+    Ok(result
+        .launch_on(Layout::contiguous(batch), sum, dtype.to_real(), vec![values.into()])
+        .into())
+}
+
+fn norm_gradient(d: &Backward) -> Term {
+    if d.call().optional("p") != Some("nuc") {
+        return reductions::norm(d);
+    }
+    let order = matrices_last(d.call()).expect("the plan has checked it");
+    let matrices = d.input().with(op!(permute), args![order.clone()]);
+    let unitary = Term::deferred(move |cx| {
+        let factors = matrices.with(op!(linalg_svd), args![false]).value(cx)?;
+        cx.invoke(op!(matmul), args![factors.tensors()[0], factors.tensors()[2]])
+    });
+    let mut shape: Dims = order.iter().map(|&dim| d.layout.shape[dim]).collect();
+    shape[order.len() - 2..].fill(1);
+    let places = Vec::from_iter(0..order.len());
+    (unitary * d.grad().reshape(&shape)).with(op!(movedim), args![places, order])
 }
 
 fn vector_norm(call: &Call, p: f64) -> Result<Plan> {
@@ -150,7 +206,9 @@ fn matrix_norm(cx: &mut Context, call: &Call, dims: &[i64]) -> Result<Value> {
     let wrapped = wrap_dims(dims, rank)?;
     let (summed, compared, p) = match (call.optional("ord"), call.optional::<f64>("ord")) {
         (Some("fro"), _) => return over(cx, call, 2.0, dims.to_vec(), keepdim),
-        (Some("nuc"), _) | (_, Some(2.0 | -2.0)) => bail!(Unsupported, "norms of singular values"),
+        (Some("nuc"), _) => return of_singular_values(cx, call, &wrapped, op!(sum)),
+        (_, Some(2.0)) => return of_singular_values(cx, call, &wrapped, op!(amax)),
+        (_, Some(-2.0)) => return of_singular_values(cx, call, &wrapped, op!(amin)),
         (_, Some(p @ (1.0 | -1.0))) => (wrapped[0], wrapped[1], p),
         (_, Some(p)) if p.is_infinite() => (wrapped[1], wrapped[0], p),
         _ => bail!(Runtime, "`ord` names no matrix norm"),
@@ -164,6 +222,27 @@ fn matrix_norm(cx: &mut Context, call: &Call, dims: &[i64]) -> Result<Value> {
     };
     let compared = compared - usize::from(!keepdim && summed < compared);
     cx.invoke(extreme, args![sums, compared, keepdim])
+}
+
+/// Folds the singular values of the matrices that lie along `dims`.
+fn of_singular_values(cx: &mut Context, call: &Call, dims: &[usize], fold: Entry) -> Result<Value> {
+    let input = call.input();
+    let order = batch_then(dims, input.rank());
+    let matrices = Term::of(input).to(call.optional("dtype").unwrap_or(input.dtype()));
+    let values = matrices.with(op!(permute), args![order.clone()]).then(op!(svdvals));
+    // The greatest of no values counts as zero.
+    let is_empty = dims.iter().any(|&dim| input.shape()[dim] == 0);
+    let norms = values.with(if is_empty && fold == op!(amax) { op!(sum) } else { fold }, args![-1]);
+    if !call.get::<bool>("keepdim") {
+        return norms.value(cx);
+    }
+    let places: Dims =
+        (0..order.len()).filter_map(|dim| order.iter().position(|&it| it == dim)).collect();
+    norms
+        .with(op!(unsqueeze), args![-1])
+        .with(op!(unsqueeze), args![-1])
+        .with(op!(permute), args![places])
+        .value(cx)
 }
 
 fn dist(cx: &mut Context, call: &Call) -> Result<Value> {

@@ -1,6 +1,6 @@
 //! Normalization over the last dims.
 
-use tsr_kernels::{Executor, Kernel, Moments};
+use tsr_kernels::{Kernel, Moments};
 
 use super::{parameter_dtype, working_dtype};
 use crate::device::rules::NormKernels;
@@ -137,8 +137,6 @@ fn standardize(call: &Call) -> Result<Plan> {
     let NormKernels { vector_bytes } = call.rule(|rules| &rules.norm_kernels)?;
     let lanes = vector_bytes / dtypes::opmath(input.dtype()).size();
     let moments = match call.optional::<i64>("interleaved").map(|channels| channels as usize) {
-        // tsr's own kernel for a GPU has only this method.
-        _ if !matches!(call.executor, Executor::Cpu) => Moments::TwoPass,
         Some(period) => {
             let is_small = shape[input.rank() - 1] < period * LARGE_IMAGE;
             Moments::SumOfSquares { period, lanes: is_small.then_some(lanes) }
