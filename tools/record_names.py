@@ -76,6 +76,8 @@ def main() -> None:
     layers += [torch.nn.RNNBase("GRU", 1, 1), torch.nn.LSTM(1, 1), torch.nn.EmbeddingBag(1, 1)]
     for layer in [torch.nn.Module(), *layers]:
         inherited = set() if type(layer) is torch.nn.Module else set(dir(torch.nn.Module()))
+        # A layer that is being built does not lack the tensors that it has yet to register.
+        inherited |= layer.state_dict().keys()
         names = [name for name in dir(layer) if name not in inherited and "__" not in name]
         lines.append(" ".join([f"torch.nn.{type(layer).__name__}", *names]))
     pathlib.Path("lang/src/real_names.txt").write_text("\n".join(lines) + "\n")

@@ -24,10 +24,9 @@ const WITHOUT_FLOATS: &[&str] = &[
     "bitwise_or",
     "bitwise_right_shift",
     "bitwise_xor",
-    "gcd",
-    "imag",
     "lcm",
     "one_hot",
+    "unravel_index",
 ];
 
 struct Sample {

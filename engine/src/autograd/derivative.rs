@@ -12,23 +12,12 @@ use super::graph::{Grad, Input, Node};
 use super::saved::Saved;
 use super::saving::alias;
 use crate::error::bail;
-use crate::op::Call;
+use crate::op::{Call, ComplexGradients};
 use crate::op::term::Term;
 use crate::{Args, DType, Dims, Layout, Scalar, Tensor, Value, args, op};
 
 /// The gradient of the operand [`Backward::wrt`]. It may be broadcast, and of another dtype.
 pub(crate) type Derivative = fn(&Backward) -> Term;
-
-/// How an op's derivative treats a complex result.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum ComplexGradients {
-    /// The formula for real numbers serves, with each slope conjugated.
-    Holomorphic,
-    /// The formula takes its own conjugates.
-    AsWritten,
-    /// PyTorch refuses the call if an operand requires grad.
-    Refused,
-}
 
 /// A derivative, with what it needs of the forward pass.
 pub(crate) struct Formula {

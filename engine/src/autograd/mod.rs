@@ -13,7 +13,7 @@ pub(crate) mod saving;
 mod track;
 pub(crate) mod views;
 
-pub(crate) use derivative::{Backward, ComplexGradients, Derivative};
+pub(crate) use derivative::{Backward, Derivative};
 pub use grad_fn::{GradFn, Moment, WeakGradFn};
 pub(crate) use graph::{AutogradMeta, Grad, Node};
 pub use graph::{Callback, HookHandle};

@@ -4,11 +4,11 @@ use std::rc::Rc;
 
 use super::graph::{Body, Grad, Input, Node};
 use super::views::restricted;
-use super::{ComplexGradients, Derivative, NO_DERIVATIVE};
+use super::{Derivative, NO_DERIVATIVE};
 use crate::error::{ensure, error};
 use crate::op::plan::{Compute, InputData};
 use crate::op::pointwise::{Pointwise, Yields};
-use crate::op::{self, ActiveOp, Call, Writes};
+use crate::op::{self, ActiveOp, Call, ComplexGradients, Writes};
 use crate::place::Location;
 use crate::{Result, Tensor, Value};
 

@@ -49,6 +49,9 @@ const CUTTING: &[&str] = &[
     "logspace",
     "set",
     "native_layer_norm",
+    "native_batch_norm",
+    "ctc_loss",
+    "gumbel_softmax",
     "logical_and",
     "logical_or",
     "logical_xor",
@@ -93,8 +96,19 @@ const CONSTANT: &[&str] = &[
     "with_logits weight",
     "pos_weight",
     "nll_loss target",
-    "soft_margin_loss target",
     "pivots",
+    "margin_loss target",
+    "multi_margin_loss weight",
+    "embedding_bag input",
+    "embedding_bag offsets",
+    "_random_samples",
+    "_pack_padded_sequence lengths",
+];
+
+/// Operands for which chance finds no valid call, and which this test therefore does not cover.
+const OUT_OF_REACH: &[&str] = &[
+    "_pack_padded_sequence input",
+    "embedding_bag per_sample_weights",
 ];
 
 type Preparation = fn(&Term) -> Term;
@@ -103,6 +117,8 @@ type Preparation = fn(&Term) -> Term;
 const PREPARED: &[(&[&str], &str, Preparation)] = &[
     // For a negative size, PyTorch's gradient has the wrong sign.
     (&["polar"], "abs", |sizes| sizes.then(op!(abs))),
+    // The gradient takes no notice of `eps`.
+    (&["gaussian_nll_loss"], "var", |var| var.then(op!(abs)) + 3.0),
     (&["cholesky", "cholesky_ex", "eigh", "eigvalsh", "matrix_sqrth"], "input", positive_definite),
     (&["cholesky_inverse"], "input", |matrix| positive_definite(matrix).then(op!(cholesky))),
     (&["pinv"], "rcond", |_| 1e-12.into()),
@@ -261,7 +277,9 @@ impl Dice<'_> {
             }
             "bias" => floats(vec![self.side]),
             "theta" => floats(vec![self.side, 2, 3]),
+            "grid" if self.rank == 5 => floats(vec![self.side, 2, 2, 2, 3]),
             "grid" => floats(vec![self.side, 2, 2, 2]),
+            "interpolation_mode" => Some(0.into()),
             _ => None,
         }
     }
@@ -599,7 +617,8 @@ fn every_gradient_is_the_slope() {
     for op in ops::all().filter(is_checked) {
         unseen.extend(tally.check(op).into_iter().map(|name| format!("{} {name}", op.key)));
     }
-    unseen.retain(|operand| !CONSTANT.iter().any(|constant| operand.ends_with(constant)));
+    let exempt = [CONSTANT, OUT_OF_REACH].concat();
+    unseen.retain(|operand| !exempt.iter().any(|listed| operand.ends_with(listed)));
     let listed = BTreeSet::from_iter(REFUSED.iter().map(|&it| it.to_owned()));
     let mut problems = tally.wrong;
     problems.extend(tally.refused.difference(&listed).map(|it| format!("{it} is refused")));

@@ -157,3 +157,14 @@ pub(crate) enum OverlapCheck {
     /// It writes through any view.
     None,
 }
+
+/// How an op's derivative treats a complex result.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ComplexGradients {
+    /// The formula for real numbers serves, with each slope conjugated.
+    Holomorphic,
+    /// The formula takes its own conjugates.
+    AsWritten,
+    /// PyTorch refuses the call if an operand requires grad.
+    Refused,
+}

@@ -28,14 +28,14 @@ pub use callee::Callee;
 pub use entry::Entry;
 pub use facts::Notation;
 pub(crate) use facts::{
-    Cast, Form, HostOperands, Name, OverlapCheck, Reads, RunsIn, Visibility, Writes,
+    Cast, ComplexGradients, Form, HostOperands, Name, OverlapCheck, Reads, RunsIn, Visibility, Writes,
 };
 pub use key::Key;
 pub(crate) use launched::Launched;
 pub use namespace::Namespace;
 pub(crate) use signature::Signature;
 
-use crate::autograd::{ComplexGradients, Derivative};
+use crate::autograd::Derivative;
 use crate::dtypes::DTypes;
 use crate::{Context, ErrorKind, Result, Tensor, Value};
 use plan::Plan;

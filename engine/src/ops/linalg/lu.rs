@@ -145,6 +145,7 @@ pub(super) fn check_pivots(
 fn lu_unpack(cx: &mut Context, call: &Call) -> Result<Value> {
     let (factors, pivots) = (Term::of(call.input()), call.get::<&Tensor>("LU_pivots"));
     let a = matrices(call, call.input())?;
+    call.check_constant(["LU_pivots"])?;
     let (count, rows) = (a.shorter(), a.rows);
     let row_major = |rows, columns| (a.dtype, Layout::contiguous(&a.shape(&[rows, columns])));
     let nothing = || factors.with(op!(new_zeros), args![vec![0]]);

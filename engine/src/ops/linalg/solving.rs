@@ -80,6 +80,7 @@ pub(super) static OPS: &[Op] = &[
         triangular_solve,
     )
     .grad_fn("TriangularSolveBackward0")
+    .joint_derivative(older_triangular_gradient)
     .saves(|_, _| &["input", "A", "result"])
     .autocast_cpu(Cast::Float32)
     .aten("triangular_solve triangular_solve.X")
@@ -270,6 +271,23 @@ fn triangular_solve(cx: &mut Context, call: &Call) -> Result<Value> {
     let copy = Term::of(given).with(op!(expand), args![x.shape(&[x.rows, x.rows])]);
     let copy = stored(cx, call, &copy, x.matrix(x.rows, x.rows))?;
     cx.deliver_fields(call, [("solution", solution), ("cloned_coefficient", copy)])
+}
+
+fn older_triangular_gradient(d: &Backward) -> Term {
+    let transposes: bool = d.call().get("transpose");
+    let of_sides = d.grad_at(0).map(|grad| {
+        let turned = Term::of(!transposes);
+        d.again([("input", grad), ("A", d.arg("A").conj()), ("transpose", turned)]).part(0)
+    });
+    if d.wrt == "input" {
+        return Term::sum_of([of_sides]);
+    }
+    let of_matrix = of_sides.map(|of_sides| {
+        let whole = matrix_gradient(&of_sides, &d.result_at(0), true);
+        let whole = if transposes { whole.then(op!(mT)) } else { whole };
+        whole.triangle(d.call().get("upper"), d.call().get("unitriangular"))
+    });
+    Term::sum_of([of_matrix, d.grad_at(1)])
 }
 
 /// The side of the square matrix that has `rows` for its rows and `columns` for its columns.

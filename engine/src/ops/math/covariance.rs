@@ -99,7 +99,7 @@ fn correlation(cx: &mut Context, call: &Call) -> Result<Value> {
     let covariances = covariance(cx, call)?;
     let matrix = Term::of(&covariances);
     if covariances.rank() == 0 {
-        return (&matrix / &matrix).value(cx);
+        return matrix.and(op!(div), &matrix).value(cx);
     }
     let spreads = matrix.then(op!(diagonal)).then(op!(real)).then(op!(sqrt));
     let scaled = matrix / spreads.with(op!(unsqueeze), args![1]) / spreads;
