@@ -40,8 +40,10 @@ def test_questions_about_real_tensors(runner):
     x = torch.arange(4.).resize_(2, 3)
     assert tsr.uninitialized(x.t() + 1).tolist() == [[False, False], [False, True], [False, True]]
     assert tsr.uninitialized(x.softmax(1)).tolist() == [[False] * 3, [True] * 3]
-    assert tsr.uninitialized(torch.special.i0e(x)).tolist() == [[False] * 3, [False, True, True]]
-    assert tsr.uninitialized(torch.fft.fft(x)).all()
+    assert tsr.uninitialized(torch.fft.fft(x)).tolist() == [[False] * 3, [True] * 3]
+    pointwise = torch.ops.aten.logit_backward(x, torch.full((2, 3), 0.5))
+    assert tsr.uninitialized(pointwise).tolist() == [[False] * 3, [False, True, True]]
+    assert tsr.uninitialized(torch.fake_quantize_per_tensor_affine(x, 1.0, 0, 0, 9)).all()
     tsr.assert_same(x, torch.arange(6.).view(2, 3))
     tsr.assert_same(torch.ones(2), torch.ones(2) + 1e-3, atol=1e-2)
     with pytest.raises(AssertionError, match="1 of 2"):

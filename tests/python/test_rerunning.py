@@ -77,13 +77,13 @@ def test_devices_report_what_would_raise_or_differ_and_count_what_is_unknown(run
     wide = totals.double()
     wide.mean()
     torch.nn.Conv2d(8, 8, 3)(torch.randn(2, 8, 8, 8)).softmax(1).sum().backward()
-    torch.fft.rfft(torch.ones(4))
+    torch.fake_quantize_per_tensor_affine(torch.ones(4), 1.0, 0, 0, 9)
     """
     report = json.loads(runner.watched(code, "--devices", "cuda,mps", "--format", "json").stdout)
     cuda, mps = report["findings"]
     assert (cuda["kind"], cuda["line"], mps["line"]) == ("device", 2, 3)
     assert cuda["story"]["cuda"].startswith("2048.0 at") and "float64" in mps["story"]["mps"]
-    assert "_fft_r2c" in report["stderr"].splitlines()[-1]
+    assert "fake_quantize" in report["stderr"].splitlines()[-1]
 
     done = runner.watched(code, "--devices", "torch:cuda")
     assert (done.returncode, "takes models" in done.stderr) == (2, True)

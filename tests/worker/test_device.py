@@ -96,11 +96,14 @@ def test_nothing_is_imported_from_the_working_folder(tsr, tmp_path):
 
 
 def test_fallback_is_offered_labelled_and_carries_marks(tsr):
-    script = "print(torch.ones(2).i0(), torch.fft.fft(torch.ones(1).resize_(2)))"
+    script = (
+        "grown = torch.ones(1).resize_(2)\n"
+        "print(torch.ones(2).dequantize(), torch.fake_quantize_per_tensor_affine(grown, 1.0, 0, 0, 9))"
+    )
     code, output = tsr("-c", script)
     assert code == 3 and "--fallback" in output
 
     code, output = tsr("--fallback", "-c", script)
-    assert code == 0 and "torch.Tensor.i0 was computed by PyTorch" in output
-    assert output.endswith("tensor([1.2661, 1.2661]) tensor([ ?, ?])"), output
+    assert code == 0 and "torch.Tensor.dequantize was computed by PyTorch" in output
+    assert output.endswith("tensor([1., 1.]) tensor([ ?, ?])"), output
     assert tsr("--fallback", "-c", "torch.set_flush_denormal(True)")[0] == 3

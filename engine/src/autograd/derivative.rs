@@ -12,8 +12,8 @@ use super::graph::{Grad, Input, Node};
 use super::saved::Saved;
 use super::saving::alias;
 use crate::error::bail;
-use crate::op::{Call, ComplexGradients};
 use crate::op::term::Term;
+use crate::op::{Call, ComplexGradients};
 use crate::{Args, DType, Dims, Layout, Scalar, Tensor, Value, args, op};
 
 /// The gradient of the operand [`Backward::wrt`]. It may be broadcast, and of another dtype.

@@ -106,10 +106,7 @@ const CONSTANT: &[&str] = &[
 ];
 
 /// Operands for which chance finds no valid call, and which this test therefore does not cover.
-const OUT_OF_REACH: &[&str] = &[
-    "_pack_padded_sequence input",
-    "embedding_bag per_sample_weights",
-];
+const OUT_OF_REACH: &[&str] = &["_pack_padded_sequence input", "embedding_bag per_sample_weights"];
 
 type Preparation = fn(&Term) -> Term;
 

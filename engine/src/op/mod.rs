@@ -28,7 +28,8 @@ pub use callee::Callee;
 pub use entry::Entry;
 pub use facts::Notation;
 pub(crate) use facts::{
-    Cast, ComplexGradients, Form, HostOperands, Name, OverlapCheck, Reads, RunsIn, Visibility, Writes,
+    Cast, ComplexGradients, Form, HostOperands, Name, OverlapCheck, Reads, RunsIn, Visibility,
+    Writes,
 };
 pub use key::Key;
 pub(crate) use launched::Launched;

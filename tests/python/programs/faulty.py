@@ -63,7 +63,8 @@ def garbage_as_an_index():
 @case
 def op_that_the_engine_lacks():
     signal = torch.ones(2).resize_(4)
-    torch.fft.rfft(signal).abs().tolist()  # finds uninit-read: _fft_r2c, grew the storage
+    rounded = torch.fake_quantize_per_tensor_affine(signal, 1.0, 0, 0, 9)  # finds uninit-read: grew
+    rounded.tolist()
 
 
 @case

@@ -58,9 +58,8 @@ pub(super) static OPS: &[Op] = &[
         .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
         .dtypes(DTypes::FLOATS)
         .grad_fn("PdistBackward0")
-        .saves(|call, _| match call.input().layout().is_contiguous() {
-            true => &["input", "result"],
-            false => &["result"],
+        .saves(|call, _| {
+            if call.input().layout().is_contiguous() { &["input", "result"] } else { &["result"] }
         })
         .autocast_cuda(Cast::Float32)
         .aten("pdist _pdist_forward")
