@@ -11,6 +11,9 @@ from typing import Any
 import torch
 from record_samples import FLOATS, INTEGERS, SAMPLES
 
+# oneDNN saves more of a padded float32 LSTM than tsr's steps do, as docs/gradients.md says.
+FUSED_IN_PYTORCH = "torch.lstm(batch"
+
 # It runs in both Python and tsr.
 PROBE = '''
 def draw(name):
@@ -56,7 +59,8 @@ def expressions() -> list[str]:
         assert isinstance(statement, ast.Expr)
         sample = statement.value
         found += sample.elts if isinstance(sample, ast.Tuple) else [sample]
-    return [ast.unparse(it) for it in found if not isinstance(it, ast.Name)]
+    samples = [ast.unparse(it) for it in found if not isinstance(it, ast.Name)]
+    return [sample for sample in samples if FUSED_IN_PYTORCH not in sample]
 
 
 def main() -> None:

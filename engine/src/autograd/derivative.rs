@@ -37,6 +37,8 @@ pub(crate) struct Formula {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Need {
     Argument(&'static str),
+    /// PyTorch saves other tensors in its place, so later writes to it must not matter.
+    CopyOf(&'static str),
     Result(usize),
 }
 
@@ -145,6 +147,12 @@ impl Backward<'_> {
             number @ Value::Scalar(_) => Term::of(number),
             other => Term::named(name, other),
         }
+    }
+
+    /// As [`Self::arg`], for a tensor that PyTorch does not save.
+    pub(crate) fn copy_of(&self, name: &'static str) -> Term {
+        self.needs.borrow_mut().push(Need::CopyOf(name));
+        self.arg(name)
     }
 
     /// As [`Self::arg`], with a number as a 0-dim tensor.

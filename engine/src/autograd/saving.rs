@@ -60,10 +60,15 @@ impl Tracker<'_> {
         let (mut values, mut failure) = (Vec::new(), Ok(()));
         for (parameter, value) in call.signature.parameters.iter().zip(&call.values) {
             let is_needed = needs.contains(&Need::Argument(parameter.name));
+            let is_copied = needs.contains(&Need::CopyOf(parameter.name));
             values.push(value.map(&mut |value| {
                 let (tensor, is_own) = as_it_was(value.as_tensor()?);
-                let kept =
-                    keep(parameter.name, &tensor, is_needed, is_own && self.is_users(&tensor));
+                let kept = keep(
+                    parameter.name,
+                    &tensor,
+                    is_needed,
+                    is_own && !is_copied && self.is_users(&tensor),
+                );
                 kept.map_err(|error| failure = Err(error)).ok().map(Value::from)
             }));
         }

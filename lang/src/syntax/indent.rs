@@ -24,11 +24,11 @@ pub fn next_indent(code: &str) -> String {
     let (mut first, mut last, mut open, mut has_ended) = (None, None, 0usize, true);
     for token in parsed.tokens().iter() {
         use TokenKind::{
-            Dedent, EndOfFile, Indent, Lbrace, Lpar, Lsqb, Newline, Rbrace, Rpar, Rsqb,
+            Dedent, EndOfFile, Indent, Lbrace, Lpar, Lsqb, Newline, Rbrace, Rpar, Rsqb, Unknown,
         };
         match token.kind() {
             Newline => has_ended = open == 0,
-            kind if kind.is_trivia() || matches!(kind, Indent | Dedent | EndOfFile) => {}
+            kind if kind.is_trivia() || matches!(kind, Indent | Dedent | EndOfFile | Unknown) => {}
             kind => {
                 if std::mem::take(&mut has_ended) {
                     first = Some((kind, token.start().to_usize()));

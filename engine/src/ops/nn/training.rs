@@ -38,6 +38,10 @@ fn norm_except_dim(call: &Call, values: &Term, power: i64) -> Result<Term> {
     }
     let kept = shape::wrap_dim(dim, v.rank())?;
     let others = Vec::from_iter((0..v.rank()).filter(|&dim| dim != kept));
+    // PyTorch saves this copy, and not `v`.
+    let first = if kept + 1 == v.rank() { kept } else { 0 };
+    let swapped = |term: &Term| term.with(op!(transpose), args![first, kept]);
+    let values = swapped(&swapped(values).then(op!(contiguous)));
     Ok(if others.is_empty() {
         values.with(op!(unsqueeze), args![-1]).with(op!(norm), args![power, -1])
     } else {
@@ -47,16 +51,18 @@ fn norm_except_dim(call: &Call, values: &Term, power: i64) -> Result<Term> {
 
 fn weight_norm(cx: &mut Context, call: &Call) -> Result<Value> {
     let (v, dim) = (call.get::<&Tensor>("v"), call.get::<i64>("dim"));
-    let scaled = |values: Term| {
-        Ok::<_, Error>(&values * (Term::of(call.value("g")) / norm_except_dim(call, &values, 2)?))
+    let norms = Term::of(call.value("g"));
+    let scaled = |values: Term, norms: Term| {
+        Ok::<_, Error>(&values * (norms / norm_except_dim(call, &values, 2)?))
     };
     if dim != 0 && dim + 1 != v.rank() as i64 {
-        return scaled(Term::of(v))?.value(cx);
+        return scaled(Term::of(v), norms)?.value(cx);
     }
     // Along the first and the last dim, PyTorch has one kernel, which rounds once.
     let (dtype, layout) = (v.dtype(), Layout::contiguous(&v.shape()));
     ensure!(dtype.is_float(), NotImplemented, "weight_norm does not take {dtype}");
-    let result = scaled(Term::of(v).to(dtypes::opmath(dtype)))?.tensor(cx)?;
+    let values = Term::of(v).then(op!(contiguous)).to(dtypes::opmath(dtype));
+    let result = scaled(values, norms.then(op!(contiguous)))?.tensor(cx)?;
     ensure!(result.shape() == v.shape(), Runtime, "g must have one norm for each slice of v");
     let result = Term::of(&result).finish(cx, call, dtype, layout)?;
     result.each_tensor(&mut |result| result.rename_grad_fn("WeightNormInterfaceBackward0"));

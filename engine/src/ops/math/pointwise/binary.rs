@@ -149,6 +149,7 @@ pub(in crate::ops::math) static OPS: &[Op] = &[
     .forms(&[Function, Out])
     .dtypes(DTypes::FLOATS)
     .grad_fn("ComplexBackward0")
+    .saves(|_, wrt| if wrt == "real" { &["real"] } else { &["imag"] })
     .complex_derivative(|d| d.grad().then(if d.wrt == "real" { op!(real) } else { op!(imag) }))
     .aten("complex complex.out")
     .help("Complex numbers from their parts."),

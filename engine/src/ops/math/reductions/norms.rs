@@ -141,7 +141,7 @@ fn norm_gradient(d: &Backward) -> Term {
         return reductions::norm(d);
     }
     let order = matrices_last(d.call()).expect("the plan has checked it");
-    let matrices = d.input().with(op!(permute), args![order.clone()]);
+    let matrices = d.copy_of("input").with(op!(permute), args![order.clone()]);
     let unitary = Term::deferred(move |cx| {
         let factors = matrices.with(op!(linalg_svd), args![false]).value(cx)?;
         cx.invoke(op!(matmul), args![factors.tensors()[0], factors.tensors()[2]])

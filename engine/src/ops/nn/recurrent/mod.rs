@@ -166,7 +166,11 @@ fn run_stack(cx: &mut Context, call: &Call, cell: Cell) -> Result<Value> {
     let wide = |name| {
         Vec::from_iter(call.value(name).tensors().into_iter().map(|it| convert(Term::of(it), 1)))
     };
-    let (parameters, initial) = (wide("params"), wide("hx"));
+    let (parameters, mut initial) = (wide("params"), wide("hx"));
+    // oneDNN gets contiguous states, so a write to a strided one does not reach the backward pass.
+    if is_fused {
+        initial = initial.iter().map(|state| state.then(op!(contiguous))).collect();
+    }
 
     let (mut values, mut finals) = (Term::of(&input), vec![Vec::new(); initial.len()]);
     for level in 0..depth {
