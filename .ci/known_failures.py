@@ -31,19 +31,19 @@ def read_list(path: Path) -> Failures:
     return failures
 
 
-def read_report(lines: Iterable[str], suites: list[str], accepted: set[str]) -> Failures:
+def read_report(lines: Iterable[str], suites: list[str]) -> Failures:
     """A suite's failures come before its summary, whose counts show that none was missed."""
     failures: Failures = {}
     pending: dict[str, str] = {}
     finished = []
     for line in lines:
-        if (failure := FAILURE.match(line)) and failure[2] not in accepted:
+        if failure := FAILURE.match(line):
             pending[failure[1]] = failure[2].replace(" ", "-")
         elif summary := SUMMARY.match(line):
             print(line, end="", flush=True)
             suite = summary[1]
             counts = (count.split(" ", 1) for count in summary[2].split(", "))
-            failed = sum(int(count) for count, verdict in counts if verdict not in accepted)
+            failed = sum(int(count) for count, verdict in counts if verdict != "pass")
             if failed != len(pending):
                 sys.exit(f"{suite} has {failed} failures, but the report shows {len(pending)}")
             failures |= {(suite, case): verdict for case, verdict in pending.items()}
@@ -69,12 +69,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="+", help="the suites that the report must cover")
     parser.add_argument("--known", type=Path, help="the list; by default no case may fail")
-    parser.add_argument("--gaps-pass", action="store_true", help="accept `unsupported` cases")
     args = parser.parse_args()
 
     known = read_list(args.known) if args.known else {}
-    accepted = {"pass", "unsupported"} if args.gaps_pass else {"pass"}
-    problems = list(surprises(read_report(sys.stdin, args.suites, accepted), known))
+    problems = list(surprises(read_report(sys.stdin, args.suites), known))
     if problems:
         sys.exit("\n".join(problems))
     print(f"{len(known)} known failures, and no others")
