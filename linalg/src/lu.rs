@@ -8,7 +8,7 @@ use crate::matrix::{greatest, subtract};
 use crate::{Field, Matrix};
 
 /// Whether a pivot is exactly zero depends on every rounding. Up to this size, they are MKL's.
-const SMALL: usize = 16;
+pub(crate) const SMALL: usize = 16;
 
 /// Gives the pivots and the info.
 pub(crate) fn factor<T: Field>(matrix: &mut Matrix<T>) -> (Vec<i32>, i32) {

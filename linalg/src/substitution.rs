@@ -4,7 +4,7 @@ use faer::linalg::matmul::triangular::{BlockStructure, matmul_with_conj};
 use faer::linalg::triangular_solve as solvers;
 use faer::{Accum, Conj, MatRef, Par};
 
-use crate::lu::swaps;
+use crate::lu::{SMALL, swaps};
 use crate::{Factors, Field, Matrix};
 
 pub(crate) struct Factored<'a, T> {
@@ -73,6 +73,9 @@ impl<T: Field> Triangle<'_, T> {
     }
 
     fn solve(self, sides: &mut Matrix<T>) {
+        if sides.rows <= SMALL {
+            return self.substitute(sides);
+        }
         let solve = match (self.upper, self.unit) {
             (true, true) => solvers::solve_unit_upper_triangular_in_place_with_conj,
             (true, false) => solvers::solve_upper_triangular_in_place_with_conj,
@@ -80,6 +83,31 @@ impl<T: Field> Triangle<'_, T> {
             (false, false) => solvers::solve_lower_triangular_in_place_with_conj,
         };
         solve(self.elements, self.conj, sides.view_mut(), Par::Seq);
+    }
+
+    /// As MKL, it divides for one side, and multiplies by the reciprocal for several.
+    fn substitute(self, sides: &mut Matrix<T>) {
+        let (size, divides) = (sides.rows, sides.columns == 1);
+        let at = |row: usize, column: usize| match self.conj {
+            Conj::Yes => self.elements[(row, column)].conjugate(),
+            Conj::No => self.elements[(row, column)],
+        };
+        for side in sides.columns_mut() {
+            for step in (0..size).map(|nth| if self.upper { size - 1 - nth } else { nth }) {
+                if !self.unit {
+                    let pivot = at(step, step);
+                    side[step] = if divides {
+                        side[step].over(pivot)
+                    } else {
+                        side[step] * T::one().over(pivot)
+                    };
+                }
+                let known = side[step];
+                for row in if self.upper { 0..step } else { step + 1..size } {
+                    side[row] -= at(row, step) * known;
+                }
+            }
+        }
     }
 
     fn times(self, vectors: &Matrix<T>) -> Matrix<T> {

@@ -3,41 +3,12 @@
 //! tsr's kernels read any strides, so these are not made but inferred. The tests hold them to
 //! PyTorch's profiler.
 
-use crate::op::ActiveOp;
-use crate::{Entry, HiddenCopy, Layout, MemoryFormat, Tensor, op};
-
-/// The layout in which a kernel needs its operands.
-#[derive(Clone, Copy, PartialEq)]
-enum Need {
-    Contiguous,
-    /// The input in the format of the result, and the other operands contiguous.
-    InputAsResult,
-    /// The input and the weight in the format of the result.
-    Convolution,
-}
-
-const NEEDS: [(Entry, Need); 15] = [
-    (op!(softmax), Need::Contiguous),
-    (op!(log_softmax), Need::Contiguous),
-    (op!(layer_norm), Need::Contiguous),
-    (op!(native_layer_norm), Need::Contiguous),
-    (op!(group_norm), Need::InputAsResult),
-    (op!(max_pool2d), Need::InputAsResult),
-    (op!(avg_pool2d), Need::InputAsResult),
-    (op!(adaptive_max_pool2d), Need::InputAsResult),
-    (op!(convolution), Need::Convolution),
-    (op!(conv1d), Need::Convolution),
-    (op!(conv2d), Need::Convolution),
-    (op!(conv3d), Need::Convolution),
-    (op!(conv_transpose1d), Need::Convolution),
-    (op!(conv_transpose2d), Need::Convolution),
-    (op!(conv_transpose3d), Need::Convolution),
-];
+use crate::op::{ActiveOp, NeededLayout};
+use crate::{HiddenCopy, Layout, MemoryFormat, Tensor};
 
 /// Turns the copies that tsr has `made` for an op into those that PyTorch makes.
 pub(super) fn as_in_pytorch(op: &ActiveOp, result: &Tensor, made: &mut Vec<HiddenCopy>) {
-    let Some(entry) = op.callee.entry() else { return };
-    let Some(&(_, need)) = NEEDS.iter().find(|(known, _)| entry.looks_like(*known)) else { return };
+    let Some(need) = op.callee.entry().and_then(|entry| entry.op.needs_layout) else { return };
     if !result.device().is_host() || result.numel() == 0 {
         return;
     }
@@ -49,7 +20,8 @@ pub(super) fn as_in_pytorch(op: &ActiveOp, result: &Tensor, made: &mut Vec<Hidde
     let is_channels_last =
         !result.is_contiguous() || MemoryFormat::suggested_by(&result) != MemoryFormat::Contiguous;
     let weight = op.tensors.iter().find(|(name, _)| *name == "weight");
-    let rank = weight.filter(|_| need == Need::Convolution).map(|(_, weight)| weight.rank());
+    let rank =
+        weight.filter(|_| need == NeededLayout::Convolution).map(|(_, weight)| weight.rank());
 
     for &(operand, ref tensor) in op.tensors.iter().filter(|(name, _)| *name != "out") {
         let (mut layout, mut dtype) = (tensor.layout(), tensor.dtype());
@@ -65,9 +37,9 @@ pub(super) fn as_in_pytorch(op: &ActiveOp, result: &Tensor, made: &mut Vec<Hidde
             layout = Layout::contiguous(&layout.shape);
         }
         let follows_result = match need {
-            Need::Contiguous => false,
-            Need::InputAsResult => operand == "input",
-            Need::Convolution => operand != "bias",
+            NeededLayout::Contiguous => false,
+            NeededLayout::InputAsResult => operand == "input",
+            NeededLayout::Convolution => operand != "bias",
         };
         let fits = if follows_result && is_channels_last {
             let channels = usize::from(rank.is_none_or(|rank| layout.rank() == rank));

@@ -5,6 +5,9 @@ use crate::op::ActiveOp;
 use crate::{Statistics, Tensor};
 
 pub(super) fn of(op: &ActiveOp, result: &Tensor, effect: Effect) -> Option<&'static str> {
+    if op.finding.is_some() {
+        return op.finding;
+    }
     let tensors = || op.tensors.iter().map(|(_, tensor)| tensor);
     let has_data = tensors().chain([result]).all(|tensor| tensor.storage().has_data());
     if !has_data || !matches!(effect, Effect::Computed | Effect::Copied | Effect::Wrote) {

@@ -225,6 +225,10 @@ impl History {
     }
 
     /// Lists the events from here to [`Self::finish_trace`]. Traces nest.
+    pub(crate) fn is_tracing(&self) -> bool {
+        !self.traces.is_empty()
+    }
+
     pub(crate) fn start_trace(&mut self) {
         self.traces.push(Trace::default());
     }

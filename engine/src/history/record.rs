@@ -103,11 +103,11 @@ impl History {
         let copies = copies.filter(|(to, _)| !to.upgrade().is_some_and(|to| is_result(&to)));
         let mut copies: Vec<HiddenCopy> = copies.map(|&(_, copy)| copy).collect();
         let mut layouts = operands.iter().map(|operand| &operand.summary.layout);
-        // Most ops have contiguous operands, and need no look at the table.
+        // Most ops have contiguous operands, which no kernel copies.
         if !copies.is_empty() || layouts.any(|it| !it.is_contiguous() || it.rank() > 3) {
             copies::as_in_pytorch(&op, first, &mut copies);
         }
-        let hazard = if self.traces.is_empty() { None } else { hazard::of(&op, first, effects[0]) };
+        let hazard = if self.is_tracing() { hazard::of(&op, first, effects[0]) } else { None };
         let new_bytes = results.iter().zip(&effects).map(|(result, effect)| match effect {
             Effect::Created | Effect::Copied | Effect::Computed => result.storage().nbytes(),
             _ => 0,

@@ -63,6 +63,8 @@ pub(crate) struct ActiveOp {
     pub has_computed: bool,
     /// Whether it has computed into a temporary, and copied that to its target.
     pub has_stored: bool,
+    /// In a trace, where findings are off: the kind that the call would give.
+    pub finding: Option<&'static str>,
 }
 
 impl ActiveOp {
@@ -100,6 +102,7 @@ impl ActiveOp {
             has_read: false,
             has_computed: false,
             has_stored: false,
+            finding: None,
         }
     }
 

@@ -168,3 +168,13 @@ pub(crate) enum ComplexGradients {
     /// PyTorch refuses the call if an operand requires grad.
     Refused,
 }
+
+/// The layout in which PyTorch's CPU kernel needs its operands. It copies those that have another.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum NeededLayout {
+    Contiguous,
+    /// The input in the format of the result, and the other operands contiguous.
+    InputAsResult,
+    /// The input and the weight in the format of the result.
+    Convolution,
+}

@@ -28,8 +28,8 @@ pub use callee::Callee;
 pub use entry::Entry;
 pub use facts::Notation;
 pub(crate) use facts::{
-    Cast, ComplexGradients, Form, HostOperands, Name, OverlapCheck, Reads, RunsIn, Visibility,
-    Writes,
+    Cast, ComplexGradients, Form, HostOperands, Name, NeededLayout, OverlapCheck, Reads, RunsIn,
+    Visibility, Writes,
 };
 pub use key::Key;
 pub(crate) use launched::Launched;
@@ -119,6 +119,7 @@ pub(crate) struct Op {
     /// The operand of which it takes only the shape, and which gets no gradient.
     pub template: Option<&'static str>,
     pub overlap_check: OverlapCheck,
+    pub needs_layout: Option<NeededLayout>,
     pub reads: Reads,
     pub writes: Writes,
     /// If it can leave new memory unwritten: what a user who reads that memory should do.
@@ -178,6 +179,7 @@ impl Op {
             atomic_backward: |_| false,
             template: None,
             overlap_check: OverlapCheck::Operands,
+            needs_layout: None,
             reads: Reads::Any,
             writes: Writes::Results,
             unwritten_remedy: None,
@@ -384,6 +386,11 @@ impl Op {
 
     pub(crate) const fn overlap_check(mut self, check: OverlapCheck) -> Self {
         self.overlap_check = check;
+        self
+    }
+
+    pub(crate) const fn needs_layout(mut self, layout: NeededLayout) -> Self {
+        self.needs_layout = Some(layout);
         self
     }
 

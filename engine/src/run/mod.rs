@@ -33,7 +33,7 @@ use crate::findings::{UserWarning, WriteToCopy};
 use crate::history::{Ended, OperandSnapshot};
 use crate::op::plan::Plan;
 use crate::op::{ActiveOp, Body, Call, Signature};
-use crate::{Args, Entry, Error, ErrorKind, Result, Tensor, Value};
+use crate::{Args, Entry, Error, ErrorKind, FindingKind, Result, Tensor, Value};
 
 impl Context {
     /// Calls the op that PyTorch calls `name`: a function of `torch` or `torch.nn.functional`, or
@@ -113,7 +113,11 @@ impl Context {
             return self.measure(call, args);
         }
         let copy = self.write_to_copy(call, args);
-        self.observe(ActiveOp::of(call), copy, |cx| match cx.perform(call) {
+        let mut op = ActiveOp::of(call);
+        if self.history.is_tracing() {
+            op.finding = self.finding_of(call, args)?.map(FindingKind::name);
+        }
+        self.observe(op, copy, |cx| match cx.perform(call) {
             Err(error) if error.kind() == ErrorKind::Unsupported => cx.fall_back(call, args, error),
             Ok(result) if (call.entry.op.ends_in_view)(call) => cx.view_of_all(call, result),
             result => result,

@@ -9,7 +9,7 @@ use crate::op::Call;
 use crate::uncertainty::may_overlap;
 use crate::{
     Args, Column, ColumnMode, Context, Device, ErrorKind, FindingKind, MemoryFormat, Outcome,
-    Result, Run, Value, args, op,
+    Result, Run, Tensor, Value, args, op,
 };
 
 /// What a replay does to each argument first. `None` leaves it as it is.
@@ -83,6 +83,22 @@ impl Context {
         let replay = Replay::of(call.entry, args, &self.globals).on_model().with_findings();
         let (_, found) = self.probe(&replay, call.device, &call.device.followed().into())?;
         Ok(found.contains(&FindingKind::Overlap))
+    }
+
+    /// The finding that a call is about to give, apart from those that follow bad elements.
+    pub(super) fn finding_of(&mut self, call: &Call, args: &Args) -> Result<Option<FindingKind>> {
+        // A copy shares the findings that wait on its elements, and must not make them count.
+        let is_unfit = |it: &Tensor| it.storage().is_tainted() || !it.storage().has_data();
+        if !call.settings.findings || call.has_operand(is_unfit) {
+            return Ok(None);
+        }
+        let replay = Replay::of(call.entry, args, &self.globals);
+        let history = mem::take(&mut self.history);
+        let mut cx = scopeguard::guard(self, |cx| cx.history = history);
+        let (_, found) = cx.probe(&replay, call.device, &call.device.into())?;
+        let is_followed =
+            |kind: &FindingKind| matches!(kind, FindingKind::UninitRead | FindingKind::NonFinite);
+        Ok(found.into_iter().find(|kind| !is_followed(kind)))
     }
 
     /// If the call writes to a view that sees cells twice: what it would do to a plain copy.

@@ -9,7 +9,7 @@ use crate::dtypes::DTypes;
 use crate::layout::shape::{dim_last, wrap_dim};
 use crate::op::Form::{Function, InPlace, Method, Out};
 use crate::op::plan::{Compute, Plan};
-use crate::op::{Call, Cast, Namespace, Op, Reads};
+use crate::op::{Call, Cast, Namespace, NeededLayout, Op, Reads};
 use crate::ops::derivatives::scans;
 use crate::{Context, DType, Result, Tensor, Value, args, op};
 
@@ -32,6 +32,7 @@ const fn softmax_op(name: &'static str, log: bool) -> Op {
             .help("exp(x), scaled to add up to 1 along a dim.")
     };
     op.forms(&[Function, Method, Out])
+        .needs_layout(NeededLayout::Contiguous)
         .dtypes(DTypes::FLOATS)
         .reads(Reads::InputFirst)
         .autocast_cuda(Cast::Float32)

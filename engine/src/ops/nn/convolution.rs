@@ -9,7 +9,7 @@ use crate::dtypes::DTypes;
 use crate::error::{bail, ensure};
 use crate::op::Form::Function;
 use crate::op::plan::{Compute, KernelInput, Plan};
-use crate::op::{Call, Cast, Namespace, Op};
+use crate::op::{Call, Cast, Namespace, NeededLayout, Op};
 use crate::ops::derivatives::windows as derivatives;
 use crate::ops::structure::views::unsqueezed;
 use crate::{DType, Dims, Layout, MemoryFormat, Result, Tensor, Tuple};
@@ -33,6 +33,7 @@ const fn transposed<const RANK: usize>(name: &'static str) -> Op {
 
 const fn in_family(op: Op) -> Op {
     op.forms(&[Function])
+        .needs_layout(NeededLayout::Convolution)
         .namespaces(&[Namespace::TORCH, Namespace::FUNCTIONAL])
         .dtypes(DTypes::NUMBERS)
         .grad_fn("ConvolutionBackward0")

@@ -6,7 +6,7 @@ use crate::dtypes::{self, DTypes};
 use crate::error::{bail, ensure};
 use crate::op::Form::Function;
 use crate::op::term::Term;
-use crate::op::{Call, Cast, Namespace, Op};
+use crate::op::{Call, Cast, Namespace, NeededLayout, Op};
 use crate::{Context, Dims, Layout, MemoryFormat, Result, Value, args, op};
 
 pub(in crate::ops::nn) static OPS: &[Op] = &[
@@ -23,6 +23,7 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     .saves(|_, _| &["input", "weight"])
     .autocast_cuda(Cast::Float32)
     .aten("group_norm")
+    .needs_layout(NeededLayout::InputAsResult)
     .help("Standardizes each group of channels of each sample."),
     Op::composite(
         "native_group_norm",

@@ -9,7 +9,7 @@ use crate::error::ensure;
 use crate::op::Form::Function;
 use crate::op::plan::{Compute, Plan};
 use crate::op::term::Term;
-use crate::op::{Call, Cast, Namespace, Op};
+use crate::op::{Call, Cast, Namespace, NeededLayout, Op};
 use crate::ops::derivatives::scans;
 use crate::{Context, DType, Dims, Layout, Result, Tensor, Tuple, Value, args, op};
 
@@ -27,6 +27,7 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     .saves(|_, _| &["input", "weight", "bias"])
     .autocast_cuda(Cast::Float32)
     .aten("layer_norm")
+    .needs_layout(NeededLayout::Contiguous)
     .help("Brings the last dims to mean 0 and variance 1, then scales and shifts."),
     Op::composite(
         "native_layer_norm",
@@ -39,6 +40,7 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
     .saves(|_, _| &["input", "weight", "bias"])
     .autocast_cuda(Cast::Float32)
     .aten("native_layer_norm")
+    .needs_layout(NeededLayout::Contiguous)
     .help("layer_norm, with the mean and the reciprocal of the deviation that it used."),
     Op::planned(
         "standardize",

@@ -7,7 +7,7 @@ use crate::error::{ensure, error};
 use crate::op::Form::Function;
 use crate::op::plan::Compute;
 use crate::op::term::Term;
-use crate::op::{Call, Cast, Namespace, Op};
+use crate::op::{Call, Cast, Namespace, NeededLayout, Op};
 use crate::ops::derivatives::windows;
 use crate::ops::nn::windows::windowed_layout;
 use crate::{Context, Dims, Error, ErrorKind, MemoryFormat, Result, Scalar, Value, args, op};
@@ -48,7 +48,8 @@ pub(in crate::ops::nn) static OPS: &[Op] = &[
         .autocast_cpu(Cast::Float32)
         .aten("adaptive_avg_pool3d _adaptive_avg_pool3d"),
     maximizing::<1, false>("adaptive_max_pool1d", "SqueezeBackward1"),
-    maximizing::<2, false>("adaptive_max_pool2d", "AdaptiveMaxPool2DBackward0"),
+    maximizing::<2, false>("adaptive_max_pool2d", "AdaptiveMaxPool2DBackward0")
+        .needs_layout(NeededLayout::InputAsResult),
     maximizing::<3, false>("adaptive_max_pool3d", "AdaptiveMaxPool3DBackward0")
         .autocast_cpu(Cast::Float32),
     maximizing::<1, true>("adaptive_max_pool1d_with_indices", "SqueezeBackward1"),

@@ -11,7 +11,7 @@ use crate::dtypes::DTypes;
 use crate::error::ensure;
 use crate::op::Form::Function;
 use crate::op::plan::{Compute, Plan};
-use crate::op::{Call, Cast, Namespace, Op};
+use crate::op::{Call, Cast, Namespace, NeededLayout, Op};
 use crate::ops::derivatives::windows;
 use crate::ops::structure::views::unsqueezed;
 use crate::{Context, DType, Layout, MemoryFormat, Result, Tensor, Value};
@@ -64,7 +64,9 @@ pub(super) static OPS: &[Op] = &[
             call.input().requires_grad() || call.optional("return_indices") == Some(true)
         })
         .aten("max_pool1d"),
-    max::<2>("max_pool2d", "MaxPool2DWithIndicesBackward0").aten("max_pool2d"),
+    max::<2>("max_pool2d", "MaxPool2DWithIndicesBackward0")
+        .aten("max_pool2d")
+        .needs_layout(NeededLayout::InputAsResult),
     max::<3>("max_pool3d", "MaxPool3DWithIndicesBackward0")
         .autocast_cpu(Cast::By(
             |call| if call.get("return_indices") { Cast::None } else { Cast::Float32 },
@@ -82,7 +84,9 @@ pub(super) static OPS: &[Op] = &[
         .overloads(&["input: Tensor, kernel_size: ints, stride: ints = None, padding: ints = 0, \
          ceil_mode: bool = False, count_include_pad: bool = True"])
         .aten("avg_pool1d"),
-    average::<2>("avg_pool2d", "AvgPool2DBackward0").aten("avg_pool2d"),
+    average::<2>("avg_pool2d", "AvgPool2DBackward0")
+        .aten("avg_pool2d")
+        .needs_layout(NeededLayout::InputAsResult),
     average::<3>("avg_pool3d", "AvgPool3DBackward0").autocast_cpu(Cast::Float32).aten("avg_pool3d"),
 ];
 
