@@ -1,8 +1,11 @@
 //! The ops of a trace at which bad elements start. Findings are off there, so it looks itself.
 
+use tsr_kernels::Executor;
+
 use super::Effect;
 use crate::op::ActiveOp;
-use crate::{Statistics, Tensor};
+use crate::tensor::Array;
+use crate::{Scalar, Tensor};
 
 pub(super) fn of(op: &ActiveOp, result: &Tensor, effect: Effect) -> Option<&'static str> {
     if op.finding.is_some() {
@@ -22,6 +25,9 @@ pub(super) fn of(op: &ActiveOp, result: &Tensor, effect: Effect) -> Option<&'sta
 }
 
 fn has_nonfinite(tensor: &Tensor) -> bool {
+    let is_nonfinite = |value: Scalar| !value.to_f64().is_finite();
+    // The peak is quick to find, but counts what nobody wrote.
     tensor.dtype().is_float()
-        && Statistics::of(tensor).is_some_and(|it| it.nan_count() + it.infinite_count() > 0)
+        && Array::from(tensor).peak(Executor::Cpu).is_ok_and(|peak| !peak.is_finite())
+        && tensor.initialized_values().flatten().any(is_nonfinite)
 }
