@@ -13,6 +13,9 @@ import torch
 from torch.autograd.profiler_util import FunctionEvent
 
 PRELUDE = """\
+ones = torch.ones(4)
+
+
 def plain(*shape):
     return torch.ones(shape)
 
@@ -47,6 +50,7 @@ CALLS = [
     ("F.layer_norm(x, (6,))", IMAGE, None),
     ("F.layer_norm(x, (5, 6), w, w)", IMAGE, (5, 6)),
     ("F.group_norm(x, 2)", IMAGE, None),
+    ("F.batch_norm(x, ones, ones)", IMAGE, None),
     ("F.max_pool2d(x, 2)", IMAGE, None),
     ("F.avg_pool2d(x, 2)", IMAGE, None),
     ("F.adaptive_max_pool2d(x, 2)", IMAGE, None),
@@ -63,7 +67,9 @@ CALLS = [
 def copied_sizes(event: FunctionEvent) -> Iterator[int]:
     for inner in event.cpu_children:
         if inner.name in ("aten::clone", "aten::_to_copy"):
-            yield math.prod(inner.input_shapes[0])
+            # A Python number that is converted is no operand.
+            if inner.input_shapes[0]:
+                yield math.prod(inner.input_shapes[0])
         else:
             yield from copied_sizes(inner)
 

@@ -58,10 +58,10 @@ def test_questions_about_real_tensors(runner):
     assert tsr.memory_format(image.contiguous()) is torch.contiguous_format
 
     why = str(tsr.why((torch.arange(6).view(2, 3).t() * 0.5).cumsum(0)))
-    assert "1. arange at program.py:20 creates" in why and "a Python float is a higher kind" in why
+    assert "1. arange at program.py:22 creates" in why and "a Python float is a higher kind" in why
     grid = torch.zeros(2, 3)
     grid.t()[2] += 1
-    assert "last written by: add_ at program.py:23" in str(tsr.why(grid[1, 2])), tsr.why(grid[1, 2])
+    assert "last written by: add_ at program.py:25" in str(tsr.why(grid[1, 2])), tsr.why(grid[1, 2])
     """
     done = runner.watched(code)
     assert done.returncode == 0, done.stderr

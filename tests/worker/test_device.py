@@ -25,7 +25,7 @@ def test_the_investigations_agree_unless_they_read_garbage(tsr, example):
 def test_the_samples_go_through_the_worker(tsr):
     tsr.folder = ROOT
     code, output = tsr("test", "--device", "torch:cpu[findings=False]", "tests/ops")
-    assert (code, output) == (0, "7 passed on torch:cpu[findings=False] (measured)")
+    assert (code, output) == (0, "17 passed on torch:cpu[findings=False] (measured)")
 
 
 BACKWARD = """
@@ -105,5 +105,5 @@ def test_fallback_is_offered_labelled_and_carries_marks(tsr):
 
     code, output = tsr("--fallback", "-c", script)
     assert code == 0 and "torch.Tensor.dequantize was computed by PyTorch" in output
-    assert output.endswith("tensor([1., 1.]) tensor([ ?, ?])"), output
+    assert output.endswith("tensor([1., 1.]) tensor([?, ?])"), output
     assert tsr("--fallback", "-c", "torch.set_flush_denormal(True)")[0] == 3

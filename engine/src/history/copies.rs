@@ -16,6 +16,9 @@ pub(super) fn as_in_pytorch(op: &ActiveOp, result: &Tensor, made: &mut Vec<Hidde
     if op.is_composite() {
         made.clear();
     }
+    if need == NeededLayout::Any {
+        return;
+    }
     let result = result.layout();
     let is_channels_last =
         !result.is_contiguous() || MemoryFormat::suggested_by(&result) != MemoryFormat::Contiguous;
@@ -37,7 +40,7 @@ pub(super) fn as_in_pytorch(op: &ActiveOp, result: &Tensor, made: &mut Vec<Hidde
             layout = Layout::contiguous(&layout.shape);
         }
         let follows_result = match need {
-            NeededLayout::Contiguous => false,
+            NeededLayout::Any | NeededLayout::Contiguous => false,
             NeededLayout::InputAsResult => operand == "input",
             NeededLayout::Convolution => operand != "bias",
         };

@@ -172,6 +172,8 @@ pub(crate) enum ComplexGradients {
 /// The layout in which PyTorch's CPU kernel needs its operands. It copies those that have another.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum NeededLayout {
+    /// It reads all strides, whatever tsr's own steps copy.
+    Any,
     Contiguous,
     /// The input in the format of the result, and the other operands contiguous.
     InputAsResult,

@@ -9,7 +9,7 @@ use crate::layout::strides;
 use crate::op::Form::Function;
 use crate::op::plan::{Compute, KernelInput, Plan};
 use crate::op::term::Term;
-use crate::op::{Call, Cast, Namespace, Op};
+use crate::op::{Call, Cast, Namespace, NeededLayout, Op};
 use crate::ops::derivatives::scans;
 use crate::{Context, DType, Dims, Layout, MemoryFormat, Result, Tensor, Value, args, op};
 
@@ -24,6 +24,7 @@ const BATCH_NORM: Op = Op::composite(
 .namespaces(&[Namespace::FUNCTIONAL])
 .dtypes(DTypes::FLOATS)
 .grad_fn("NativeBatchNormBackward0")
+.needs_layout(NeededLayout::Any)
 .saves(|_, _| &["input", "weight", "running_mean", "running_var"])
 .help("Standardizes each channel: in training by the batch, which updates the running statistics.");
 

@@ -150,7 +150,8 @@ fn fractional_max_pool(cx: &mut Context, call: &Call, rank: usize, indexed: bool
         all *= room + 1;
     }
     let chosen = chosen.with(op!(flatten), args![1]);
-    let pooled = cx.invoke(max_pool(rank), args![input, kernel, 1; return_indices = true])?;
+    let with_indices = [op!(max_pool2d_with_indices), op!(max_pool3d_with_indices)][rank - 2];
+    let pooled = cx.invoke(with_indices, args![input, kernel, 1])?;
     shape[leading..].copy_from_slice(&counts);
     let mut results = Vec::new();
     for whole in pooled.tensors().into_iter().take(if indexed { 2 } else { 1 }) {
