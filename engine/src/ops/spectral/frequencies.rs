@@ -37,6 +37,9 @@ pub(super) static OPS: &[Op] = &[
 fn fftfreq(cx: &mut Context, call: &Call) -> Result<Value> {
     let n: i64 = call.get("n");
     let dtype = checked_dtype(call, n)?;
+    // PyTorch writes the negative half as if `out` were contiguous, and so into other elements.
+    let is_strided = call.target().is_some_and(|out| !out.layout().is_contiguous());
+    ensure!(!is_strided, Unsupported, "fftfreq into an `out` that is not contiguous");
     let halves = vec![counting(call, 0, n - n / 2, dtype), counting(call, -(n / 2), 0, dtype)];
     per_duration(cx, call, Term::list(halves).then(op!(cat)))
 }
