@@ -24,6 +24,20 @@ class Workload:
 ACTIVATIONS = "h = torch.randn(8, 512, 768)"
 IMAGES = "x = torch.randn(16, 64, 56, 56)"
 LOGITS = "z = torch.randn(256, 32000)"
+HEADS = "q, k, v = torch.randn(3, 4, 12, 256, 64)"
+TRAINING = """
+from torch import nn
+block = nn.TransformerEncoderLayer(256, 4, 1024, 0.0, "gelu", batch_first=True, norm_first=True)
+blocks = nn.TransformerEncoder(block, 2, enable_nested_tensor=False)
+model = nn.Sequential(nn.Embedding(1000, 256), blocks, nn.LayerNorm(256), nn.Linear(256, 1000))
+optimizer = torch.optim.AdamW(model.parameters())
+tokens, targets = torch.randint(1000, (2, 8, 128))
+
+def step():
+    optimizer.zero_grad()
+    F.cross_entropy(model(tokens).flatten(0, 1), targets.flatten()).backward()
+    optimizer.step()
+"""
 
 # The sizes are those of a small transformer and of ResNet-18.
 WORKLOADS = [
@@ -32,6 +46,9 @@ WORKLOADS = [
     Workload("residual add", ACTIVATIONS + "; g = h.clone()", "h + g"),
     Workload("bias add", ACTIVATIONS + "; b = torch.randn(768)", "h + b"),
     Workload("gelu", ACTIVATIONS, "F.gelu(h)"),
+    Workload("tanh", ACTIVATIONS, "h.tanh()"),
+    Workload("erf", ACTIVATIONS, "h.erf()"),
+    Workload("log", ACTIVATIONS + ".abs()", "h.log()"),
     Workload("cast to bfloat16", ACTIVATIONS, "h.bfloat16()"),
     Workload("bfloat16 add", ACTIVATIONS + ".bfloat16()", "h + h"),
     Workload("split heads", ACTIVATIONS, "h.view(8, 512, 12, 64).transpose(1, 2).contiguous()"),
@@ -46,6 +63,15 @@ WORKLOADS = [
     Workload("conv2d", IMAGES + "; w = torch.randn(128, 64, 3, 3)", "F.conv2d(x, w, None, 2, 1)"),
     Workload("max_pool2d", IMAGES, "F.max_pool2d(x, 2)"),
     Workload("randn", "", "torch.randn(8, 512, 768)"),
+    Workload("float64 matmul", "m = torch.randn(1024, 1024).double()", "m @ m"),
+    Workload(
+        "float64 conv2d",
+        IMAGES + ".double(); w = torch.randn(64, 64, 3, 3).double()",
+        "F.conv2d(x, w, padding=1)",
+    ),
+    Workload("attention", HEADS, "F.scaled_dot_product_attention(q, k, v)"),
+    Workload("causal attention", HEADS, "F.scaled_dot_product_attention(q, k, v, is_causal=True)"),
+    Workload("training step", TRAINING, "step()"),
 ]
 
 # It prints the best time of a call, over five batches of at least 30 ms each.

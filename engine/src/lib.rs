@@ -86,6 +86,7 @@ pub use tensor::{Summary, Tensor};
 pub use tolerance::Tolerance;
 #[doc(hidden)]
 pub use tsr_kernels::Loader;
+pub use tsr_kernels::cpu::Capability as CpuCapability;
 pub use tsr_kernels::{Category, Complex64, DType, Dims, Layout, Scalar};
 pub use uncertainty::{Trial, Uncertainty, UncertaintyKind};
 pub use value::Value;

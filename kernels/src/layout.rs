@@ -1,6 +1,7 @@
 use smallvec::{SmallVec, smallvec};
 
-const INLINE_RANK: usize = 5;
+/// With more, a layout and what holds it would be too large to move without a call.
+const INLINE_RANK: usize = 4;
 
 /// One number per dimension.
 pub type Dims = SmallVec<[usize; INLINE_RANK]>;
@@ -19,8 +20,13 @@ pub struct Layout {
 /// Every op clones several, and `SmallVec`'s own `clone` goes element by element.
 impl Clone for Layout {
     #[inline]
+    #[allow(unsafe_code)]
     fn clone(&self) -> Self {
-        Self { shape: copied(&self.shape), strides: copied(&self.strides), offset: self.offset }
+        if self.shape.spilled() || self.strides.spilled() {
+            return self.clone_to_heap();
+        }
+        // SAFETY: it holds numbers only, and owns nothing on the heap.
+        unsafe { std::ptr::read(self) }
     }
 }
 
@@ -36,6 +42,11 @@ fn copied(dims: &[usize]) -> Dims {
 }
 
 impl Layout {
+    #[cold]
+    fn clone_to_heap(&self) -> Self {
+        Self { shape: self.shape.clone(), strides: self.strides.clone(), offset: self.offset }
+    }
+
     /// Dense from position 0, with the dims nested as `order` lists them, fastest first.
     pub fn dense(shape: &[usize], order: impl IntoIterator<Item = usize>) -> Self {
         let (mut layout, mut stride) = (Self::constant(shape), 1usize);
@@ -80,17 +91,22 @@ impl Layout {
 
     /// From each dim's size and stride: the inverse of [`Self::dims`].
     pub fn from_dims(dims: impl IntoIterator<Item = (usize, usize)>, offset: usize) -> Self {
-        let (shape, strides) = dims.into_iter().unzip();
-        Self { shape, strides, offset }
+        let mut layout = Self { offset, ..Self::default() };
+        for (size, stride) in dims {
+            layout.shape.push(size);
+            layout.strides.push(stride);
+        }
+        layout
     }
 
     /// The length of the shortest buffer that holds every element.
     pub fn end(&self) -> usize {
-        if self.shape.contains(&0) {
-            return 0;
+        let mut last = self.offset;
+        for (size, stride) in self.dims() {
+            let Some(steps) = size.checked_sub(1) else { return 0 };
+            last = last.saturating_add(steps.saturating_mul(stride));
         }
-        let reaches = self.dims().map(|(size, stride)| (size - 1).saturating_mul(stride));
-        reaches.fold(self.offset, usize::saturating_add).saturating_add(1)
+        last.saturating_add(1)
     }
 
     /// Whether row-major order visits consecutive positions.
@@ -157,8 +173,8 @@ impl Layout {
 
     /// The listed dims, in that order.
     pub fn select_dims(&self, dims: impl IntoIterator<Item = usize>) -> Self {
-        let dims = dims.into_iter().map(|dim| (self.shape[dim], self.strides[dim]));
-        Self::from_dims(dims, self.offset)
+        let (shape, strides) = (&self.shape[..], &self.strides[..]);
+        Self::from_dims(dims.into_iter().map(|dim| (shape[dim], strides[dim])), self.offset)
     }
 
     /// The position of the element at `index`.

@@ -101,6 +101,10 @@ pub fn list<T>(len: usize) -> Result<Vec<T>, Fault> {
 }
 
 fn allocate(count: usize) -> Option<Vec<u64>> {
+    // glibc's `calloc` passes over its cache of small blocks.
+    if let Some(zeros) = [0; 64].get(..count) {
+        return Some(zeros.to_vec());
+    }
     let mut words = bytemuck::allocation::try_zeroed_vec(count).ok()?;
     prefer_huge_pages(&mut words);
     Some(words)

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use clap::error::ErrorKind;
 use clap::{Args, ColorChoice, CommandFactory, Parser, Subcommand, ValueEnum};
 use clap_complete::Shell;
-use tsr_engine::{Column, Context, Device, FindingKind, ResultSource, Settings, Tolerance};
+use tsr_engine::{
+    Column, Context, CpuCapability, Device, FindingKind, ResultSource, Settings, Tolerance,
+};
 use tsr_jupyter::Location;
 use tsr_lang::Options;
 
@@ -19,7 +21,7 @@ const AFTER_HELP: &str = "\
 Without a script, tsr opens a prompt, where %help lists the commands.
 
 Exit codes: 0 success; 1 uncaught exception, failed check, denied finding or a difference;
-2 bad usage, unreadable file, syntax error or no tests; 3 unsupported by tsr;
+2 bad usage, unreadable file, syntax error or no tests; 3 unsupported by tsr, or no verdict;
 4 a required device is unavailable; 101 a bug in tsr; 130 interrupted.";
 
 /// A tensor debugger: run a PyTorch snippet, and see strides, accumulators, uninitialized
@@ -80,6 +82,10 @@ pub(crate) struct Cli {
     /// How much memory tsr may use, such as 8G; by default 90% of the machine's
     #[arg(long, global = true, env = "TSR_MAX_MEMORY", value_name = "SIZE", value_parser = bytes)]
     pub max_memory: Option<usize>,
+
+    /// The widest vector instructions to use: default, avx2 or avx512. It changes only the speed
+    #[arg(long, global = true, env = "TSR_CPU_CAPABILITY", value_name = "SET", value_parser = capability)]
+    pub cpu_capability: Option<CpuCapability>,
 
     /// The output format for the results of a script, of tests or of `tsr diff`
     #[arg(long, global = true, value_enum, default_value_t = Format::Text)]
@@ -202,6 +208,15 @@ fn bytes(text: &str) -> Result<usize, &'static str> {
     size.and_then(|size| size.try_into().ok())
         .filter(|&size| size >= 64 << 20)
         .ok_or("expected a size of at least 64M, such as 8G")
+}
+
+fn capability(name: &str) -> Result<CpuCapability, &'static str> {
+    match name {
+        "default" => Ok(CpuCapability::Default),
+        "avx2" => Ok(CpuCapability::Avx2),
+        "avx512" => Ok(CpuCapability::Avx512),
+        _ => Err("it is default, avx2 or avx512"),
+    }
 }
 
 fn tolerance(text: &str) -> Result<f64, &'static str> {

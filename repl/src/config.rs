@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
+use clap::builder::BoolishValueParser;
 use serde::Deserialize;
 use tsr_engine::worker::DEFAULT_NAME;
 use tsr_worker::WorkerConfig;
@@ -35,7 +36,7 @@ pub(crate) struct WorkerArgs {
     worker_threads: Option<NonZeroUsize>,
 
     /// Have real PyTorch compute the ops that tsr lacks
-    #[arg(long, global = true, env = "TSR_FALLBACK")]
+    #[arg(long, global = true, env = "TSR_FALLBACK", value_parser = BoolishValueParser::new())]
     pub fallback: bool,
 }
 

@@ -53,6 +53,9 @@ fn run(cli: &Cli) -> Status {
     if let Some(limit) = cli.max_memory {
         tsr_engine::set_memory_limit(limit);
     }
+    if let Some(capability) = cli.cpu_capability {
+        capability.set_as_limit();
+    }
     if matches!(cli.command, Some(Command::Doctor))
         && let Err(error) = terminal.show(&tsr_lang::doctor())
     {

@@ -7,6 +7,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use clap::builder::BoolishValueParser;
 use clap::{Args, ColorChoice};
 use tsr_engine::Column;
 use tsr_lang::{Console, Options, Status};
@@ -23,7 +24,7 @@ pub(crate) struct PythonArgs {
     allow: Vec<Allowance>,
 
     /// Run ops again on equal inputs, to find faulty kernels
-    #[arg(long, env = "TSR_AUDIT")]
+    #[arg(long, env = "TSR_AUDIT", value_parser = BoolishValueParser::new())]
     audit: bool,
 
     /// Save a sketch of each result, for `tsr diff` with another run

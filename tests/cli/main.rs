@@ -14,6 +14,7 @@ mod limits;
 #[cfg(target_os = "linux")]
 mod memory;
 mod piped;
+mod processors;
 mod recordings;
 mod runner;
 mod rust;

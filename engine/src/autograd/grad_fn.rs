@@ -41,7 +41,7 @@ impl GradFn {
     fn at(edge: Edge) -> (Self, usize) {
         match edge {
             Edge::Node(node, output) => (Self(Step::Node(node)), output),
-            Edge::Leaf(leaf) => (Self(Step::Accumulation(leaf.clone(), leaf.accumulator())), 0),
+            Edge::Leaf(leaf, _) => (Self(Step::Accumulation(leaf.clone(), leaf.accumulator())), 0),
         }
     }
 
@@ -146,6 +146,14 @@ impl Tensor {
         let hooks = known.upgrade().unwrap_or_default();
         *known = Rc::downgrade(&hooks);
         hooks
+    }
+
+    /// Earlier graphs still add to its `.grad`, but a pass that names it as an input skips them.
+    pub(crate) fn reset_accumulator(&self) {
+        self.update(|state| {
+            state.autograd.accumulator.take();
+            state.autograd.resets += 1;
+        });
     }
 
     /// Counts a write that autograd has not seen.

@@ -40,6 +40,8 @@ pub(crate) struct AutogradMeta {
     pub accumulation_hooks: Vec<Hook>,
     /// See [`Tensor::accumulator`].
     pub accumulator: RefCell<Weak<NodeHooks>>,
+    /// See [`Tensor::reset_accumulator`].
+    pub resets: usize,
     /// The stamp of a view's version when it got its node. A later write makes that stale.
     pub stamp: u64,
     /// Whether a view that reads its storage in another way has had its strides changed in place.
@@ -51,7 +53,8 @@ pub(crate) struct AutogradMeta {
 /// Where a gradient goes.
 #[derive(Clone)]
 pub(crate) enum Edge {
-    Leaf(Tensor),
+    /// With the [`AutogradMeta::resets`] that it had when the edge was made.
+    Leaf(Tensor, usize),
     Node(Rc<Node>, usize),
 }
 
@@ -61,7 +64,7 @@ pub(crate) type Target = (u64, usize);
 impl Edge {
     pub(crate) fn target(&self) -> Target {
         match self {
-            Self::Leaf(leaf) => (leaf.serial(), 0),
+            Self::Leaf(leaf, resets) => (leaf.serial(), *resets),
             Self::Node(node, output) => (node.serial, *output),
         }
     }
@@ -221,7 +224,7 @@ impl Node {
         *self.body.get_mut() = Body::Freed;
         earlier.extend(self.inputs.drain(..).filter_map(|input| match input.edge {
             Edge::Node(node, _) => Some(node),
-            Edge::Leaf(_) => None,
+            Edge::Leaf(..) => None,
         }));
     }
 }

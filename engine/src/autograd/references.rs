@@ -75,7 +75,7 @@ fn held_by_tensor(tensor: &Tensor, visit: &mut dyn FnMut(Target)) {
 fn held_by_node(node: &Node, visit: &mut dyn FnMut(Target)) {
     for input in &node.inputs {
         visit(match &input.edge {
-            Edge::Leaf(leaf) => Target::Tensor(leaf.clone()),
+            Edge::Leaf(leaf, _) => Target::Tensor(leaf.clone()),
             Edge::Node(node, _) => Target::Node(Rc::clone(node)),
         });
     }

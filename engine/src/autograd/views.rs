@@ -30,7 +30,7 @@ impl Tensor {
         }
         Ok(match self.stored_grad() {
             Grad::Off => None,
-            Grad::Leaf => Some(Edge::Leaf(self.clone())),
+            Grad::Leaf => Some(Edge::Leaf(self.clone(), self.state().autograd.resets)),
             Grad::Node(node, output) => Some(Edge::Node(node, output)),
         })
     }
@@ -38,7 +38,7 @@ impl Tensor {
     pub(crate) fn as_input(&self, slot: (&'static str, usize)) -> Result<Option<Input>> {
         let summary = Summary { layout: self.storage_layout(), ..self.summary() };
         Ok(self.edge()?.map(|edge| {
-            let _accumulator = matches!(edge, Edge::Leaf(_)).then(|| self.accumulator());
+            let _accumulator = matches!(edge, Edge::Leaf(..)).then(|| self.accumulator());
             Input { edge, slot, summary, _accumulator }
         }))
     }

@@ -13,7 +13,7 @@ impl Context {
         self.touch(tensor)?;
         match tensor.edge()? {
             None => bail!(Runtime, "a tensor that does not require grad can have no hook"),
-            Some(Edge::Leaf(leaf)) => leaf.update(|state| state.autograd.hooks.push(hook)),
+            Some(Edge::Leaf(leaf, _)) => leaf.update(|state| state.autograd.hooks.push(hook)),
             Some(Edge::Node(node, output)) => node.hooks.borrow_mut().push((output, hook)),
         }
         Ok(())

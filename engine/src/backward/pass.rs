@@ -55,7 +55,7 @@ struct Runner<'a, H> {
     pass: &'a Pass,
     /// The gradients that have arrived at each node's outputs, and at each leaf.
     waiting: BTreeMap<u64, (Rc<Node>, Vec<Option<Tensor>>)>,
-    leaves: BTreeMap<u64, (Tensor, Tensor)>,
+    leaves: BTreeMap<Target, (Tensor, Tensor)>,
     wanted: HashMap<Target, Option<Tensor>>,
     /// The nodes that lead to the wanted inputs, if only those count.
     useful: Option<HashSet<u64>>,
@@ -123,17 +123,17 @@ impl<H: Host> Runner<'_, H> {
 
             self.host.as_mut().set_location(caller.clone());
             for input in &node.inputs {
-                let (serial, _) = input.edge.target();
-                if last_senders.get(&serial) == Some(&node.serial)
-                    && let Some((leaf, grad)) = self.leaves.remove(&serial)
+                let target = input.edge.target();
+                if last_senders.get(&target) == Some(&node.serial)
+                    && let Some((leaf, grad)) = self.leaves.remove(&target)
                 {
-                    self.finish_leaf(&leaf, grad)?;
+                    self.finish_leaf(target, &leaf, grad)?;
                 }
             }
         }
         // Those that are roots, or whose last node got no gradient.
-        for (leaf, grad) in std::mem::take(&mut self.leaves).into_values() {
-            self.finish_leaf(&leaf, grad)?;
+        for (target, (leaf, grad)) in std::mem::take(&mut self.leaves) {
+            self.finish_leaf(target, &leaf, grad)?;
         }
         let cx = self.host.as_mut();
         if self.pass.is_accumulating() {
@@ -143,8 +143,9 @@ impl<H: Host> Runner<'_, H> {
     }
 
     fn is_useful(&self, edge: &Edge) -> bool {
-        let is_wanted = || self.wanted.contains_key(&edge.target());
-        self.useful.as_ref().is_none_or(|useful| useful.contains(&edge.target().0) || is_wanted())
+        let Some(useful) = &self.useful else { return true };
+        self.wanted.contains_key(&edge.target())
+            || matches!(edge, Edge::Node(node, _) if useful.contains(&node.serial))
     }
 
     /// The gradients that have arrived at `node`, which is hereby due to run.
@@ -155,14 +156,14 @@ impl<H: Host> Runner<'_, H> {
 
     fn send(&mut self, edge: &Edge, grad: Tensor) -> Result<()> {
         let known = match edge {
-            Edge::Leaf(leaf) => self.leaves.remove(&leaf.serial()).map(|(_, known)| known),
+            Edge::Leaf(..) => self.leaves.remove(&edge.target()).map(|(_, known)| known),
             Edge::Node(node, output) => self.arrivals(node)[*output].take(),
         };
         let cx = self.host.as_mut();
         let total = known
             .map_or(Ok(grad.clone()), |known| cx.invoke_tensor(op!(add), args![known, grad]))?;
         match edge {
-            Edge::Leaf(leaf) => _ = self.leaves.insert(leaf.serial(), (leaf.clone(), total)),
+            Edge::Leaf(leaf, _) => _ = self.leaves.insert(edge.target(), (leaf.clone(), total)),
             Edge::Node(node, output) => self.arrivals(node)[*output] = Some(total),
         }
         Ok(())
@@ -184,13 +185,18 @@ impl<H: Host> Runner<'_, H> {
         }
     }
 
-    fn finish_leaf(&mut self, leaf: &Tensor, mut grad: Tensor) -> Result<(), H::Error> {
+    fn finish_leaf(
+        &mut self,
+        target: Target,
+        leaf: &Tensor,
+        mut grad: Tensor,
+    ) -> Result<(), H::Error> {
         let hooks = leaf.state().autograd.hooks.clone();
         for hook in &hooks {
             grad = self.hooked(hook, grad)?;
         }
         if !self.pass.is_accumulating() || !leaf.requires_grad() {
-            self.deliver((leaf.serial(), 0), &grad);
+            self.deliver(target, &grad);
             return Ok(self.watch.arrive(self.host.as_mut(), &grad)?);
         }
         let accumulator = leaf.accumulator();

@@ -20,13 +20,13 @@ fn reachable(roots: &[(Edge, Tensor)]) -> BTreeMap<u64, &Rc<Node>> {
     nodes
 }
 
-/// For each leaf, the last node of the pass that has an edge to it. Both go by their serials.
-pub(super) fn last_senders(roots: &[(Edge, Tensor)]) -> HashMap<u64, u64> {
+/// For each leaf, the serial of the last node of the pass that has an edge to it.
+pub(super) fn last_senders(roots: &[(Edge, Tensor)]) -> HashMap<Target, u64> {
     let mut senders = HashMap::new();
     for (serial, node) in reachable(roots) {
         for input in &node.inputs {
-            if let Edge::Leaf(leaf) = &input.edge {
-                senders.entry(leaf.serial()).or_insert(serial);
+            if let Edge::Leaf(..) = input.edge {
+                senders.entry(input.edge.target()).or_insert(serial);
             }
         }
     }

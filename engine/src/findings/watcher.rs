@@ -45,9 +45,18 @@ pub(super) struct Suspicions {
     pub(super) certain: Vec<Finding>,
 }
 
+impl Suspicions {
+    fn is_empty(&self) -> bool {
+        let Self { opened, has_tainted, stalls, precision_loss, certain } = self;
+        let has_lost = stalls.is_some() || precision_loss.is_some();
+        !has_tainted && !has_lost && opened.is_empty() && certain.is_empty()
+    }
+}
+
 /// What a kernel was about to read.
 pub(crate) struct Before {
-    /// `None` for an input that was all finite, too large to copy, and is overwritten.
+    /// `None` for an input that was all finite, too large to copy, and is overwritten. The list is
+    /// empty until it is needed, unless the kernel overwrites an input.
     pub(super) inputs: Vec<Option<Array>>,
     /// For a scatter that combines: what each value found in its cell at the start.
     pub(super) met: Option<Array>,
@@ -77,22 +86,26 @@ impl Watcher<'_> {
             }
             _ => None,
         };
-        let mut kept = Vec::with_capacity(inputs.len());
-        for input in *inputs {
-            kept.push(preserved(launched, input)?);
-        }
+        let overwrites = inputs.iter().any(|input| input.storage.is(&output.storage));
+        let kept = if overwrites { preserve_all(launched)? } else { Vec::new() };
         Ok(Some(Before { inputs: kept, met, reads }))
     }
 
     pub(crate) fn after_kernel(
         &mut self,
         launched: &Launched,
-        mut before: Before,
+        before: &mut Before,
         written: Written,
     ) -> Result<()> {
         self.suspect_reads(launched, std::mem::take(&mut before.reads))?;
         if !nonfinite::is_possible(launched) {
             return Ok(());
+        }
+        if written == Written::Finite && matches!(launched.kernel, Kernel::Map { .. }) {
+            return Ok(());
+        }
+        if before.inputs.is_empty() {
+            before.inputs = preserve_all(launched)?;
         }
         let results = match before.met {
             Some(_) => &scatter_targets(launched)?,
@@ -103,13 +116,13 @@ impl Watcher<'_> {
             if self.is_in_backward {
                 return Ok(());
             }
-            return self.suspect_nonfinite(launched, &before, results);
+            return self.suspect_nonfinite(launched, before, results);
         }
         if let Kernel::Linalg(routine) = launched.kernel {
             return self.watch_solve(launched, *routine);
         }
         if launched.kernel.accumulates() || before.met.is_some() {
-            self.suspect_precision_loss(launched, &before, results)?;
+            self.suspect_precision_loss(launched, before, results)?;
         }
         Ok(())
     }
@@ -137,7 +150,7 @@ impl Watcher<'_> {
 
     /// Reports the suspicions that the result of the user's op confirms.
     pub(crate) fn after_op(&mut self, result: &Value, copy: Option<&WriteToCopy>) -> Result<()> {
-        if !self.is_on {
+        if !self.is_on || (self.findings.suspicions.is_empty() && copy.is_none()) {
             return Ok(());
         }
         let Suspicions { opened, has_tainted, stalls, precision_loss, certain } =
@@ -192,6 +205,10 @@ impl Watcher<'_> {
             (None, true) => format!("{name} in the backward pass"),
         }
     }
+}
+
+fn preserve_all(launched: &Launched) -> Result<Vec<Option<Array>>> {
+    launched.inputs.iter().map(|input| preserved(launched, input)).collect()
 }
 
 /// An input in a form that the kernel's writes do not reach.

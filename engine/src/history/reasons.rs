@@ -9,6 +9,7 @@ impl Event {
     pub fn reasons(&self) -> Vec<(&'static str, String)> {
         let said = self.reasons.iter().map(|reason| match reason {
             Reason::Promotion(promotion) => ("dtype", promotion.to_string()),
+            Reason::Copy(obstacle) => ("copy", obstacle.to_string()),
             Reason::Said(topic, text) => (*topic, text.clone()),
         });
         let mut reasons: Vec<_> = said.collect();

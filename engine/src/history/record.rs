@@ -15,7 +15,7 @@ const MAX_SHARED: usize = 16;
 
 /// A call that has ended, with all that its events will tell.
 pub(crate) struct Ended<'a> {
-    pub op: ActiveOp,
+    pub op: Box<ActiveOp>,
     /// Its tensors as they were before it ran.
     pub operands: Vec<OperandSnapshot>,
     pub result: &'a Value,
@@ -29,6 +29,7 @@ impl OperandSnapshot {
         op.tensors.iter().map(|(name, tensor)| Self::of(name, tensor)).collect()
     }
 
+    #[inline]
     fn of(name: &'static str, tensor: &Tensor) -> Self {
         let lineage = tensor.state().lineage.clone();
         Self {
@@ -95,8 +96,8 @@ impl History {
             result.serial() >= op.first_serial || op.tensors.iter().any(|(_, it)| it.is(result))
         };
         let Some(&first) = results.first().filter(is_own) else { return };
-        let effects: SmallVec<[Effect; 2]> =
-            results.iter().map(|result| effect(&op, &operands, result)).collect();
+        let mut effects = SmallVec::<[Effect; 2]>::new();
+        results.iter().for_each(|result| effects.push(effect(&op, &operands, result)));
 
         let is_result = |storage: &_| results.iter().any(|result| result.storage().is(storage));
         let copies = op.copies.iter();

@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use std::fmt;
+
 use smallvec::{SmallVec, smallvec};
 
 use super::{MemoryFormat, Tuple, shape};
@@ -69,8 +71,38 @@ pub(crate) fn explain_elementwise(inputs: &[&Layout], result: &Layout) -> String
     text
 }
 
+/// Two dims that a view would have to merge, and cannot.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Obstacle {
+    dims: [u8; 2],
+    strides: [usize; 2],
+    inner_size: usize,
+}
+
+impl fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { dims: [outer, inner], strides: [stride, step], inner_size: size } = *self;
+        write!(
+            f,
+            "dims {outer} and {inner} cannot merge: stride[{outer}] is {stride}, but \
+             size[{inner}] × stride[{inner}] is {size} × {step} = {}",
+            size * step
+        )
+    }
+}
+
+/// Why `input` has no view in `shape`.
+pub(crate) fn obstacle(input: &Layout, shape: &[usize]) -> Option<Obstacle> {
+    let (outer, inner) = unmergeable(input, shape)?;
+    Some(Obstacle {
+        dims: [outer as u8, inner as u8],
+        strides: [input.strides[outer], input.strides[inner]],
+        inner_size: input.shape[inner],
+    })
+}
+
 /// The first two dims of `input` that a view in `shape` would have to merge, and cannot.
-pub(crate) fn unmergeable(input: &Layout, shape: &[usize]) -> Option<(usize, usize)> {
+fn unmergeable(input: &Layout, shape: &[usize]) -> Option<(usize, usize)> {
     let size_from = |shape: &[usize], dim: usize| shape[dim..].iter().product::<usize>();
     let long: Dims = (0..input.rank()).filter(|&dim| input.shape[dim] > 1).collect();
     long.windows(2).map(|pair| (pair[0], pair[1])).rev().find(|&(outer, inner)| {

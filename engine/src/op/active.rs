@@ -68,23 +68,25 @@ pub(crate) struct ActiveOp {
 }
 
 impl ActiveOp {
-    pub(crate) fn of(call: &Rc<Call>) -> Self {
-        let mut tensors = Vec::new();
+    pub(crate) fn of(call: &Rc<Call>) -> Box<Self> {
+        let mut tensors = Vec::with_capacity(call.values.len());
         for (parameter, value) in call.signature.parameters.iter().zip(&call.values) {
             value.each_tensor(&mut |tensor| tensors.push((parameter.name, tensor.clone())));
         }
-        let op = Self::new(Callee::Op(call.entry), tensors);
-        Self { call: Some(Rc::clone(call)), executor: call.executor, ..op }
+        let mut op = Self::new(Callee::Op(call.entry), tensors);
+        (op.call, op.executor) = (Some(Rc::clone(call)), call.executor);
+        op
     }
 
-    pub(crate) fn new(callee: Callee, tensors: Vec<(&'static str, Tensor)>) -> Self {
+    /// It is boxed, as it changes hands several times in each op.
+    pub(crate) fn new(callee: Callee, tensors: Vec<(&'static str, Tensor)>) -> Box<Self> {
         let mut first_in_storage = BTreeMap::new();
         if tensors.len() > MAX_SEARCHED {
             for (nth, (_, tensor)) in tensors.iter().enumerate() {
                 first_in_storage.entry(tensor.storage().identity()).or_insert(nth);
             }
         }
-        Self {
+        Box::new(Self {
             first_in_storage,
             callee,
             call: None,
@@ -103,7 +105,7 @@ impl ActiveOp {
             has_computed: false,
             has_stored: false,
             finding: None,
-        }
+        })
     }
 
     /// The first of its tensors that lies in `storage`.

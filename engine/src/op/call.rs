@@ -7,6 +7,7 @@ use super::extract::Argument;
 use super::promotion::Promotion;
 use super::{Entry, Signature, Writes};
 use crate::error::{ensure, error};
+use crate::layout::strides::Obstacle;
 use crate::{
     Category, DType, Device, MemoryFormat, Remarks, Result, Settings, Tensor, Value, dtypes,
 };
@@ -15,6 +16,8 @@ use crate::{
 #[derive(Clone, Debug)]
 pub(crate) enum Reason {
     Promotion(Promotion),
+    /// Why a reshape copied.
+    Copy(Obstacle),
     /// A topic, and what there is to say on it.
     Said(&'static str, String),
 }
@@ -41,11 +44,9 @@ pub(crate) struct Call {
 
 impl Call {
     /// An argument; `Value::None` if this overload has no such parameter.
-    // Inlined, the names are compared as constants.
     #[inline(always)]
     pub(crate) fn value(&self, name: &str) -> &Value {
-        let nth = self.signature.parameters.iter().position(|parameter| parameter.name == name);
-        nth.map_or(&Value::None, |nth| &self.values[nth])
+        self.signature.position(name).map_or(&Value::None, |nth| &self.values[nth])
     }
 
     #[inline(always)]
@@ -54,13 +55,18 @@ impl Call {
     }
 
     /// Panics unless the signature guarantees the argument.
+    #[inline]
     pub(crate) fn get<'a, T: Argument<'a>>(&'a self, name: &str) -> T {
-        self.optional(name)
-            .unwrap_or_else(|| panic!("the signature of {} does not ensure `{name}`", self.entry))
+        self.optional(name).unwrap_or_else(|| self.lacks(name))
+    }
+
+    #[cold]
+    fn lacks(&self, name: &str) -> ! {
+        panic!("the signature of {} does not ensure `{name}`", self.entry)
     }
 
     pub(crate) fn input(&self) -> &Tensor {
-        self.get("input")
+        self.optional("input").unwrap_or_else(|| self.lacks("input"))
     }
 
     /// The tensors that it reads, with their parameters' names.

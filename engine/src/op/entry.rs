@@ -2,9 +2,7 @@
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::sync::{LazyLock, OnceLock};
-
-use foldhash::HashMap;
+use std::sync::OnceLock;
 
 use super::{Form, Key, Namespace, Notation, Op, Signature, Visibility, key};
 use crate::names::intern;
@@ -18,19 +16,6 @@ pub struct Entry {
     form: Form,
     number: u16,
 }
-
-/// Every public name, with the entries that it has.
-static INDEX: LazyLock<HashMap<String, Vec<Entry>>> = LazyLock::new(|| {
-    let mut index: HashMap<String, Vec<Entry>> = HashMap::default();
-    for entry in Entry::all() {
-        for name in [entry.op.name.0].iter().chain(entry.op.aliases) {
-            if let Some(name) = spelling(name, entry.form) {
-                index.entry(name).or_default().push(entry);
-            }
-        }
-    }
-    index
-});
 
 /// Each op's signatures, parsed when it is first called.
 static SIGNATURES: [OnceLock<Box<[Signature]>>; key::NUMBERS] =
@@ -71,7 +56,10 @@ impl Entry {
 
     /// Every form of `op`, in each of its namespaces.
     pub(crate) fn of(op: &'static Op) -> impl Iterator<Item = Self> {
-        let number = key::number_of(op);
+        Self::numbered(op, key::number_of(op))
+    }
+
+    fn numbered(op: &'static Op, number: usize) -> impl Iterator<Item = Self> {
         op.forms.iter().filter(|&&form| form != Form::Out).flat_map(move |&form| {
             let namespaces = if form.is_method() { &[Namespace::TENSOR] } else { op.namespaces };
             namespaces.iter().map(move |&namespace| Self::new(op, number, form, namespace))
@@ -85,7 +73,19 @@ impl Entry {
 
     /// By its name there, such as `add_` or `__iadd__`; `None` if tsr lacks it.
     pub fn find(namespace: Namespace, name: &str) -> Option<Self> {
-        INDEX.get(name)?.iter().copied().find(|entry| entry.namespace == namespace)
+        let among = |(op, number), in_place| {
+            Self::numbered(op, number)
+                .find(|entry| entry.namespace == namespace && entry.is_in_place() == in_place)
+        };
+        let named = |name, in_place| key::named(name).find_map(|op| among(op, in_place));
+        match name.strip_prefix("__") {
+            Some(_) if namespace != Namespace::TENSOR => None,
+            Some(operator) => named(name, false).or_else(|| {
+                let plain = format!("__{}", operator.strip_prefix('i')?);
+                key::named(&plain).find_map(|op| among(op, true))
+            }),
+            None => named(name, false).or_else(|| named(name.strip_suffix('_')?, true)),
+        }
     }
 
     /// The op with this key, or else the one that has this name in the earliest namespace.
@@ -96,7 +96,13 @@ impl Entry {
 
     /// The names in a namespace, in no order.
     pub fn names(namespace: Namespace) -> impl Iterator<Item = &'static str> {
-        INDEX.keys().map(String::as_str).filter(move |name| Self::find(namespace, name).is_some())
+        let entries = Self::all().filter(move |entry| entry.namespace == namespace);
+        entries.flat_map(Self::spellings).map(|name| intern(&name))
+    }
+
+    fn spellings(self) -> impl Iterator<Item = String> {
+        let names = [self.op.name.0].into_iter().chain(self.op.aliases.iter().copied());
+        names.filter_map(move |name| spelling(name, self.form))
     }
 
     /// The same for every form of an op, and another for each op.
@@ -246,11 +252,13 @@ mod tests {
     }
 
     #[test]
-    fn no_name_is_taken_twice() {
-        for (name, entries) in INDEX.iter() {
-            for (nth, entry) in entries.iter().enumerate() {
-                let is_taken = entries[..nth].iter().any(|it| it.namespace == entry.namespace);
-                assert!(!is_taken, "{name} is defined twice");
+    fn each_name_finds_its_own_entry() {
+        for entry in Entry::all() {
+            for name in entry.spellings() {
+                assert!(
+                    Entry::find(entry.namespace, &name) == Some(entry),
+                    "{name} is taken twice"
+                );
             }
         }
     }

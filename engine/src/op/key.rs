@@ -1,8 +1,8 @@
-//! Finding an op by its key while the crate compiles.
+//! Finding an op by its key or its name, in tables that are made while the crate compiles.
 
 use std::fmt;
 
-use super::{Entry, Form, Name, Op};
+use super::{Entry, Form, Name, Op, Visibility};
 use crate::ops;
 
 /// The [`Entry`] of an op by its key: `op!(add)`, or `op!(add_)` for its in-place form. A key that
@@ -61,13 +61,52 @@ const fn insert(table: &mut Table, mut family: &'static [Op]) {
     }
 }
 
+/// A table of the same kind for the names and aliases of the public ops, which may repeat. It has
+/// the op's number, and 0 for its name or 1 for its first alias.
+static NAMES: [Option<(u16, u8)>; SLOTS] = {
+    let (mut names, mut number) = ([None; SLOTS], 0);
+    while number < SLOTS {
+        let mut nth = 0;
+        while let Some(op @ Op { visibility: Visibility::Public, .. }) = TABLE[number]
+            && nth <= op.aliases.len()
+        {
+            let mut slot = hash(nth_name(op, nth).as_bytes());
+            while names[slot].is_some() {
+                slot = (slot + 1) % SLOTS;
+            }
+            names[slot] = Some((number as u16, nth as u8));
+            nth += 1;
+        }
+        number += 1;
+    }
+    names
+};
+
+const fn nth_name(op: &Op, nth: usize) -> &'static str {
+    if nth == 0 { op.name.0 } else { op.aliases[nth - 1] }
+}
+
+/// The public ops that have this name or alias, each with its number.
+pub(super) fn named(name: &str) -> impl Iterator<Item = (&'static Op, usize)> {
+    let probed = (hash(name.as_bytes())..).map_while(|slot| NAMES[slot % SLOTS]);
+    probed.filter_map(move |(number, nth)| {
+        let op = TABLE[usize::from(number)]?;
+        (nth_name(op, nth.into()) == name).then_some((op, number.into()))
+    })
+}
+
+const fn hash(mut text: &[u8]) -> usize {
+    let mut hash = 0usize;
+    while let [byte, later @ ..] = text {
+        hash = hash.wrapping_mul(31).wrapping_add(*byte as usize);
+        text = later;
+    }
+    hash % SLOTS
+}
+
 /// The slot that holds `key`, or else the free one where it belongs.
 const fn probe(table: &Table, key: &[u8]) -> usize {
-    let (mut slot, mut rest) = (0, key);
-    while let [byte, later @ ..] = rest {
-        slot = (slot * 31 + *byte as usize) % SLOTS;
-        rest = later;
-    }
+    let mut slot = hash(key);
     while let Some(op) = table[slot] {
         if are_equal(op.key.0.as_bytes(), key) {
             break;

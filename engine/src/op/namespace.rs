@@ -4,9 +4,8 @@ use std::fmt;
 
 /// A module of PyTorch's that holds ops, or the class of tensors.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Namespace(&'static Row);
+pub struct Namespace(Number);
 
-#[derive(PartialEq, Eq, Hash)]
 struct Row {
     path: &'static str,
     help: &'static str,
@@ -16,11 +15,16 @@ struct Row {
 
 macro_rules! namespaces {
     ($($name:ident: $path:literal, inplace: $inplace:literal, $help:literal;)+) => {
+        #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+        #[allow(clippy::upper_case_acronyms)]
+        enum Number { $($name),+ }
+
+        const ROWS: &[Row] = &[$(Row { path: $path, help: $help, takes_inplace: $inplace }),+];
+
         impl Namespace {
             $(
                 #[doc = concat!("`", $path, "`")]
-                pub const $name: Self =
-                    Self(&Row { path: $path, help: $help, takes_inplace: $inplace });
+                pub const $name: Self = Self(Number::$name);
             )+
 
             /// Every namespace.
@@ -42,16 +46,16 @@ namespaces! {
 impl Namespace {
     /// Its dotted name in Python.
     pub const fn path(self) -> &'static str {
-        self.0.path
+        ROWS[self.0 as usize].path
     }
 
     /// What it holds, in a line.
     pub const fn help(self) -> &'static str {
-        self.0.help
+        ROWS[self.0 as usize].help
     }
 
     pub(super) fn takes_inplace(self) -> bool {
-        self.0.takes_inplace
+        ROWS[self.0 as usize].takes_inplace
     }
 }
 

@@ -59,12 +59,13 @@ pub(crate) struct KernelInput {
 pub(crate) enum InputData {
     Tensor(Tensor),
     Values(Vec<Scalar>),
-    Random(Distribution),
+    Random(Box<Distribution>),
     Temporary(Box<Compute>),
 }
 
 impl Compute {
     /// A result of `call`, in `layout` if the device has real strides.
+    #[inline]
     pub(crate) fn new(call: &Call, dtype: DType, layout: Layout) -> Self {
         let mut compute = Self::temporary(dtype, layout);
         if !call.device.is_host() && compute.layout != Layout::contiguous(&compute.layout.shape) {
@@ -112,7 +113,10 @@ impl Compute {
     }
 
     /// Adds a kernel that writes the whole result.
+    #[inline]
     pub(crate) fn launch(mut self, kernel: Kernel, dtype: DType, inputs: Vec<KernelInput>) -> Self {
+        // Most plans have one, and a list would make room for four.
+        self.launches.reserve_exact(1);
         self.launches.push(Launch { kernel, dtype, inputs, region: None });
         self
     }
@@ -157,6 +161,7 @@ impl Compute {
         self.launch_aligned(Kernel::Map { function, flush_subnormals: false }, dtype, inputs)
     }
 
+    #[inline]
     pub(crate) fn launch_aligned(
         self,
         kernel: Kernel,
@@ -205,10 +210,12 @@ impl KernelInput {
     }
 
     /// The same values in `dtype`, copied as `to` would if they are in another.
+    #[inline]
     pub(crate) fn converted(self, dtype: DType) -> Self {
-        if self.dtype == dtype {
-            return self;
-        }
+        if self.dtype == dtype { self } else { self.copied_as(dtype) }
+    }
+
+    fn copied_as(self, dtype: DType) -> Self {
         let copy = Compute::temporary(dtype, strides::preserved(&self.layout));
         copy.launch(Kernel::Copy(FloatToInt::X86), dtype, vec![self]).into()
     }

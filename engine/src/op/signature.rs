@@ -12,7 +12,12 @@ use crate::{Args, ErrorKind, Result, Scalar, Value};
 /// as one with several results does.
 pub(crate) struct Signature {
     pub parameters: Vec<Parameter>,
+    /// The place of each of the [`USUAL`] parameters that it has.
+    usual: [Option<u8>; USUAL.len()],
 }
+
+/// The parameters that the path of every op asks for.
+const USUAL: [&str; 6] = ["input", "other", "out", "inplace", "device", "requires_grad"];
 
 /// What every op that makes a tensor from nothing takes.
 const OPTIONS: &str = "dtype: dtype = None, device: device = None, \
@@ -22,10 +27,20 @@ pub(crate) struct Parameter {
     pub name: &'static str,
     text: &'static str,
     kinds: Vec<Kind>,
-    default: Option<&'static str>,
+    default: Option<Literal>,
     takes_none: bool,
+    /// Whether it is `out` or `inplace`, which only some forms of an op have.
+    depends_on_form: bool,
     starred: bool,
     keyword_only: bool,
+}
+
+/// A default value.
+#[derive(Clone, Copy)]
+enum Literal {
+    None,
+    Number(Scalar),
+    Str(&'static str),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -72,18 +87,34 @@ impl Signature {
             }
             keyword_only |= part.starts_with('*');
         }
-        Self { parameters }
+        Self::of(parameters)
+    }
+
+    fn of(parameters: Vec<Parameter>) -> Self {
+        let place = |name| parameters.iter().position(|it| it.name == name).map(|nth| nth as u8);
+        Self { usual: USUAL.map(place), parameters }
+    }
+
+    /// Which of its parameters has this name.
+    // Inlined, the names are compared as constants.
+    #[inline(always)]
+    pub(super) fn position(&self, name: &str) -> Option<usize> {
+        for (usual, place) in USUAL.iter().zip(&self.usual) {
+            if name == *usual {
+                return place.map(usize::from);
+            }
+        }
+        self.parameters.iter().position(|parameter| parameter.name == name)
     }
 
     /// Whether `entry` has this parameter. A function takes `inplace` or `out`, and never both.
     fn has(&self, parameter: &Parameter, entry: Entry) -> bool {
-        let takes_inplace = || {
-            entry.namespace.takes_inplace() && self.parameters.iter().any(|it| it.name == "inplace")
-        };
+        let takes_inplace =
+            || entry.namespace.takes_inplace() && self.position("inplace").is_some();
         match parameter.name {
+            _ if !parameter.depends_on_form => true,
             "out" => !entry.is_method() && !entry.is_in_place() && !takes_inplace(),
-            "inplace" => !entry.is_in_place() && takes_inplace(),
-            _ => true,
+            _ => !entry.is_in_place() && takes_inplace(),
         }
     }
 
@@ -162,7 +193,7 @@ impl Signature {
     pub(super) fn has_places_for(&self, entry: Entry, args: &Args) -> bool {
         let usable = self.parameters.iter().filter(|parameter| parameter.kinds != [Kind::Never]);
         let untyped = usable.map(|parameter| Parameter { kinds: vec![Kind::Any], ..*parameter });
-        Self { parameters: untyped.collect() }.takes(entry, args)
+        Self::of(untyped.collect()).takes(entry, args)
     }
 
     pub(super) fn is_typed(&self) -> bool {
@@ -201,7 +232,7 @@ impl Signature {
             let (value, used) = match (rest.first().filter(|_| by_position), keyword) {
                 (Some(_), Some(_)) => bail!(Type, "got `{name}` twice"),
                 (Some(first), None) if spreads && parameter.takes_item(first) => {
-                    (parameter.accept(&Value::List(rest.to_vec()))?, rest.len())
+                    (parameter.accept_items(rest)?, rest.len())
                 }
                 (Some(value), None) => (parameter.accept(value)?, 1),
                 (None, Some((_, value))) => (parameter.accept(value)?, 0),
@@ -235,8 +266,9 @@ impl Parameter {
             name: name.trim_start_matches('*'),
             text,
             kinds,
-            default,
+            default: default.map(Literal::parse),
             takes_none,
+            depends_on_form: matches!(name, "out" | "inplace"),
             starred,
             keyword_only,
         }
@@ -270,18 +302,31 @@ impl Parameter {
 
     pub(crate) fn default_value(&self) -> Option<Value> {
         Some(match self.default? {
-            "None" => Value::None,
-            "True" => true.into(),
-            "False" => false.into(),
-            text => match (text.parse::<i64>(), text.parse::<f64>()) {
-                (Ok(int), _) => int.into(),
-                (_, Ok(float)) => float.into(),
-                _ => text.trim_matches('\'').into(),
-            },
+            Literal::None => Value::None,
+            Literal::Number(number) => number.into(),
+            Literal::Str(text) => text.into(),
         })
     }
 
+    /// Takes the items of a sequence, which were given one by one.
+    fn accept_items(&self, items: &[Value]) -> Result<Value> {
+        match self.kinds[..] {
+            [Kind::Size] if let Some(sizes) = list_of(items, size) => Ok(sizes),
+            _ => self.accept(&Value::List(items.to_vec())),
+        }
+    }
+
+    /// Most arguments are tensors and whole numbers, which need no conversion.
+    #[inline(always)]
     pub(crate) fn accept(&self, value: &Value) -> Result<Value> {
+        match (value, self.kinds.first()) {
+            (Value::Tensor(tensor), Some(Kind::Tensor)) => Ok(tensor.into()),
+            (&Value::Scalar(int @ Scalar::Int(_)), Some(Kind::Int | Kind::Any)) => Ok(int.into()),
+            _ => self.convert(value),
+        }
+    }
+
+    fn convert(&self, value: &Value) -> Result<Value> {
         if self.takes_none && matches!(value, Value::None) {
             return Ok(Value::None);
         }
@@ -291,6 +336,18 @@ impl Parameter {
             }
         }
         bail!(Type, "cannot take {} for `{}`", value.type_name(), self.text)
+    }
+}
+
+impl Literal {
+    fn parse(text: &'static str) -> Self {
+        match (text, text.parse(), text.parse()) {
+            ("None", ..) => Self::None,
+            ("True" | "False", ..) => Self::Number(Scalar::Bool(text == "True")),
+            (_, Ok(int), _) => Self::Number(Scalar::Int(int)),
+            (_, _, Ok(float)) => Self::Number(Scalar::Float(float)),
+            _ => Self::Str(text.trim_matches('\'')),
+        }
     }
 }
 
@@ -320,9 +377,7 @@ impl Kind {
 
     /// `value` as a plan reads it, if it is of this kind.
     fn accept(self, parameter: &str, value: &Value) -> Result<Option<Value>> {
-        let each = |read: fn(&Value) -> Option<Value>| {
-            value.items()?.iter().map(read).collect::<Option<_>>().map(Value::List)
-        };
+        let each = |read: fn(&Value) -> Option<Value>| list_of(&value.items()?, read);
         Ok(match (self, value) {
             (Self::Any | Self::ArrayLike, _)
             | (Self::Tensor, Value::Tensor(_))
@@ -353,6 +408,15 @@ impl Kind {
             _ => None,
         })
     }
+}
+
+/// What `read` makes of each item, if it takes them all.
+fn list_of(items: &[Value], read: impl Fn(&Value) -> Option<Value>) -> Option<Value> {
+    let mut list = Vec::with_capacity(items.len());
+    for item in items {
+        list.push(read(item)?);
+    }
+    Some(Value::List(list))
 }
 
 /// A number, for which a 0-dim tensor may stand, unless its gradient would be lost.

@@ -20,7 +20,7 @@ pub struct Context {
     pub(super) globals: Globals,
     pub(super) location: Location,
     pub(super) interrupt: Arc<AtomicBool>,
-    pub(super) active: Option<ActiveOp>,
+    pub(super) active: Option<Box<ActiveOp>>,
     /// What the active op has remarked so far.
     pub(super) fresh_remarks: Rc<RefCell<Remarks>>,
     pub(super) remarks: Remarks,
@@ -176,7 +176,7 @@ impl Context {
 
     pub(super) fn watcher(&mut self) -> Watcher<'_> {
         Watcher {
-            is_on: self.is_watching() && !self.active.as_ref().is_some_and(is_on_meta),
+            is_on: self.is_watching() && !self.active.as_deref().is_some_and(is_on_meta),
             explains: self.globals.settings.findings,
             findings: &mut self.findings,
             op: self.active.as_ref().expect("an op is running"),
@@ -192,7 +192,7 @@ impl Context {
 
     pub(crate) fn tracker(&self) -> Tracker<'_> {
         Tracker {
-            op: self.active.as_ref(),
+            op: self.active.as_deref(),
             location: &self.location,
             grad_enabled: self.globals.records_graph(),
             is_in_backward: self.autograd.is_in_backward,

@@ -13,7 +13,7 @@ use crate::error::bail;
 use crate::op::plan::{Compute, InputData, KernelInput};
 use crate::op::{ActiveOp, Call, Launched};
 use crate::tensor::storage::Contents;
-use crate::tensor::{Array, State, check_extent};
+use crate::tensor::{Array, State, Version, check_extent};
 use crate::uncertainty::Caller;
 use crate::{
     Context, DType, Error, ErrorKind, Layout, Remarks, Result, Storage, Tensor, dtypes, limits,
@@ -115,7 +115,7 @@ impl Context {
                 Buffer::from_fn(dtype, values.len(), |at| values[at])?
             }
             InputData::Random(distribution) => self.globals.generator.draw(
-                *distribution,
+                **distribution,
                 (dtype, operand.layout.numel()),
                 &self.interrupt,
             )?,
@@ -135,9 +135,9 @@ impl Context {
         if call.device.is_meta() {
             return Ok(());
         }
-        let dtypes = inputs.iter().map(Array::dtype).chain([dtype]);
-        if let Some(stored) =
-            dtypes.filter(|_| kernel.computes()).find(|dtype| dtype.is_storage_only())
+        let mut dtypes = inputs.iter().map(Array::dtype).chain([dtype]);
+        if let Some(stored) = dtypes.find(|dtype| dtype.is_storage_only())
+            && kernel.computes()
         {
             bail!(Unsupported, "{} of {stored}, which it can only store and convert", call.entry);
         }
@@ -148,8 +148,7 @@ impl Context {
         self.active_op().before_kernel(&launched)?;
         let mut watched = SmallVec::<[_; 1]>::new();
         for launched in launched.each_output() {
-            watched
-                .extend(self.watcher().before_kernel(&launched)?.map(|before| (launched, before)));
+            watched.push(self.watcher().before_kernel(&launched)?);
         }
 
         let op = self.active.as_ref().expect("an op is running");
@@ -169,8 +168,10 @@ impl Context {
         if let Kernel::Copy(_) | Kernel::Ramp { .. } = kernel {
             self.watcher().after_conversion(&launched)?;
         }
-        for (launched, before) in watched {
-            self.watcher().after_kernel(&launched, before, written)?;
+        for (launched, before) in launched.each_output().zip(&mut watched) {
+            if let Some(before) = before {
+                self.watcher().after_kernel(&launched, before, written)?;
+            }
         }
         Ok(())
     }
@@ -190,7 +191,8 @@ fn run(op: &ActiveOp, call: &Call, launched: &Launched) -> Result<Written> {
     let runner = Runner::new(call, launched.interrupt);
     let extra_outputs = &launched.outputs[1..];
     let run = |target: &mut Contents| {
-        let inputs: SmallVec<[_; 3]> = held.iter().map(Held::data).collect();
+        let mut inputs = SmallVec::<[_; 3]>::new();
+        held.iter().for_each(|input| inputs.push(input.data()));
         carry::with_marks(runner, kernel, &held, (target, storage.dtype(), layout), |data| {
             let mut extra = Vec::from_iter(extra_outputs.iter().map(|it| it.storage.edit()));
             let mut targets = SmallVec::from_buf([target_in(data, storage.dtype(), layout)?]);
@@ -249,7 +251,7 @@ fn check_float64(call: &Call, dtype: DType) -> Result<()> {
 }
 
 fn new_tensor(call: &Call, storage: Storage, layout: &Layout) -> Result<Tensor> {
-    let mut state = State::new(storage, layout.clone(), call.device)?;
+    let mut state = State::new(storage, layout.clone(), call.device, Version::default())?;
     if call.inference_mode {
         state.version.make_inference();
     }

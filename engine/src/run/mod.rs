@@ -127,7 +127,7 @@ impl Context {
     /// Has `run` give the result of `op`, whoever computes it, and then reports and records it.
     fn observe(
         &mut self,
-        op: ActiveOp,
+        op: Box<ActiveOp>,
         copy: Option<WriteToCopy>,
         run: impl FnOnce(&mut Self) -> Result<Value>,
     ) -> Result<Value> {

@@ -1,25 +1,30 @@
 //! How an op counts in `_version`.
 
+use smallvec::SmallVec;
+
 use crate::op::{ActiveOp, Call, Writes};
 use crate::tensor::Version;
 use crate::{Tensor, Value};
 
 /// The counts of a call's tensors before it ran.
 pub(super) struct Versions {
-    counts: Vec<(Version, usize)>,
+    counts: SmallVec<[(Version, usize); 3]>,
     /// A result with a lower serial was there before, as the one that `.grad` gives.
     first_serial: u64,
 }
 
 impl Versions {
     pub(super) fn before(op: &ActiveOp) -> Self {
-        let versions = op.tensors.iter().map(|(_, tensor)| tensor.state().version.clone());
-        let counts = versions.map(|version| (version.clone(), version.get())).collect();
+        let mut counts = SmallVec::new();
+        for (_, tensor) in &op.tensors {
+            let version = &tensor.state().version;
+            counts.push((version.clone(), version.get()));
+        }
         Self { counts, first_serial: op.first_serial }
     }
 
     /// However many steps an op took, it counts as one write, and what it made is new.
-    pub(super) fn settle(self, result: &Value) {
+    pub(super) fn settle(&self, result: &Value) {
         for (version, before) in &self.counts {
             version.set(version.get().min(before + 1));
         }

@@ -25,9 +25,8 @@ pub(crate) fn view(call: &Call, storage: Storage, layout: Layout) -> Result<Tens
         input.update(|state| state.view_kind = view_kind);
         return Ok(input.clone());
     }
-    let mut state = State::new(storage, layout, input.device())?;
+    let mut state = State::new(storage, layout, input.device(), input.state().version.clone())?;
     state.view_kind = view_kind;
-    state.version = input.state().version.clone();
     // An op without an autograd node, such as `detach`, cuts the tie to the base.
     if call.grad_fn.get().is_some() {
         state.base = Some(input.state().base.clone().unwrap_or_else(|| input.clone()));

@@ -74,7 +74,13 @@ static SERIAL: AtomicU64 = AtomicU64::new(0);
 
 impl State {
     /// The only way to pair a layout with a storage, so that no view reaches outside its own.
-    pub(crate) fn new(storage: Storage, layout: Layout, device: Device) -> Result<Self> {
+    #[inline(always)]
+    pub(crate) fn new(
+        storage: Storage,
+        layout: Layout,
+        device: Device,
+        version: Version,
+    ) -> Result<Self> {
         check_extent(&layout, storage.dtype())?;
         let (needed, present) = (layout.end(), storage.numel());
         ensure!(
@@ -100,7 +106,7 @@ impl State {
             was_grown: false,
             view_kind: None,
             base: None,
-            version: Version::default(),
+            version,
             lineage: Lineage::default(),
         })
     }
@@ -121,8 +127,8 @@ pub(crate) fn check_extent(layout: &Layout, dtype: DType) -> Result<()> {
     let cells =
         layout.shape.iter().fold(1usize, |product, &size| product.saturating_mul(size.max(1)));
     let bytes = layout.end().saturating_mul(dtype.size());
-    let mut numbers = layout.strides.iter().copied().chain([cells, bytes, layout.offset]);
-    let fits = numbers.all(|number| i64::try_from(number).is_ok());
+    let bits = layout.strides.iter().fold(cells | bytes | layout.offset, |bits, it| bits | it);
+    let fits = i64::try_from(bits).is_ok();
     ensure!(fits, Runtime, "a tensor of shape {} overflows 64-bit sizes", Tuple(&layout.shape));
     Ok(())
 }
@@ -166,6 +172,7 @@ impl Tensor {
         Self::new(storage, layout, device.resolved())
     }
 
+    #[inline(always)]
     pub(crate) fn from_state(state: State) -> Self {
         let (serial, state) = (Self::take_serial(), RefCell::new(state));
         Self(Rc::new(Shared { serial, state, attachment: OnceCell::new() }))
@@ -187,7 +194,7 @@ impl Tensor {
     }
 
     pub(crate) fn new(storage: Storage, layout: Layout, device: Device) -> Result<Self> {
-        State::new(storage, layout, device).map(Self::from_state)
+        State::new(storage, layout, device, Version::default()).map(Self::from_state)
     }
 
     pub(crate) fn state(&self) -> Ref<'_, State> {
@@ -209,7 +216,8 @@ impl Tensor {
 
     /// Points this tensor at other elements.
     pub(crate) fn restride(&self, storage: Storage, layout: Layout) -> Result<()> {
-        let State { storage, layout, .. } = State::new(storage, layout, self.device())?;
+        let version = self.state().version.clone();
+        let State { storage, layout, .. } = State::new(storage, layout, self.device(), version)?;
         self.update(|state| (state.storage, state.layout) = (storage, layout));
         Ok(())
     }
@@ -255,7 +263,7 @@ impl Tensor {
 
     /// The size of each dim, as `x.shape`.
     pub fn shape(&self) -> Dims {
-        self.state().layout.shape.clone()
+        self.storage_layout().shape
     }
 
     /// The number of dims, as `x.dim()`.
@@ -269,6 +277,7 @@ impl Tensor {
     }
 
     /// The strides and offset that the device reports.
+    #[inline]
     pub fn layout(&self) -> Layout {
         if self.device().hides_strides() {
             Layout::contiguous(&self.shape())
@@ -279,6 +288,7 @@ impl Tensor {
 
     /// Where the elements lie in [`Self::storage`]. This differs from [`Self::layout`] only on
     /// devices that hide their strides.
+    #[inline]
     pub fn storage_layout(&self) -> Layout {
         self.state().layout.clone()
     }
@@ -320,6 +330,7 @@ impl Tensor {
     }
 
     /// Its metadata as it is now, which keeps no memory alive.
+    #[inline]
     pub fn summary(&self) -> Summary {
         Summary { dtype: self.dtype(), layout: self.layout(), device: self.device() }
     }

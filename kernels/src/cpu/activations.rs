@@ -40,12 +40,15 @@ pub(super) fn apply<'a, 'b, F: Float>(
         }
         Activation::GeluByTanh => {
             let [beta, kappa] = [FRAC_2_SQRT_PI * FRAC_1_SQRT_2, 0.044715].map(constant::<F>);
-            runs.real(move |[a]| a * half * (one + (beta * (a + kappa * (a * a * a))).tanh()))
+            runs.real(
+                #[inline(always)]
+                move |[a]| a * half * (one + special::tanh(beta * (a + kappa * (a * a * a)))),
+            )
         }
         Activation::Silu => runs
             .real(move |[a]| a / (one + special::exp(-a)))
             .complex(|[a]| divide(a, Complex::exp(-a) + one)),
-        Activation::Mish => runs.real(|[a]| a * a.exp().ln_1p().tanh()),
+        Activation::Mish => runs.real(|[a]| a * special::tanh(a.exp().ln_1p())),
         Activation::Gate => runs.real(move |[a, b]| a * (one + (-b).exp()).recip()),
         Activation::Softplus { beta, threshold } => {
             let [beta, threshold] = [beta, threshold].map(constant::<F>);

@@ -4,12 +4,11 @@
 use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use rayon::prelude::*;
 
 use super::dense::{self, Dense, Sequence};
 use super::number::Number;
 use super::simd::{self, vectorized};
-use super::{Input, Job, PARALLEL_WORK, Watch, survey};
+use super::{Input, Job, PARALLEL_WORK, Watch, survey, threads};
 use crate::{Cascade, DType, Fault, Layout};
 
 const STREAMS: usize = 4;
@@ -17,6 +16,8 @@ const STREAMS: usize = 4;
 const LANES: usize = STREAMS * 8;
 /// How many sums of neighbouring columns are taken together.
 const COLUMNS: usize = 512;
+/// How many spans or rows are on their way from memory while one is summed.
+const AHEAD: usize = 6;
 
 /// `finish` turns each sum into its result.
 pub(super) fn sums<N: Number>(
@@ -79,7 +80,8 @@ impl Summer<'_> {
         let mut totals = self.through_levels(run / round, &|rounds| {
             let mut totals = [N::zeroed(); LANES];
             let span = start + rounds.start * round..start + rounds.end * round;
-            values.prefetch(span.end..span.end + span.len());
+            let ahead = AHEAD * span.len();
+            values.prefetch(span.start + ahead..span.end + ahead);
             if paired && (values.dtype, N::DTYPE) == (DType::Float16, DType::Float32) {
                 let halves = &cast_slice(&values.bytes)[span.clone()];
                 if simd::add_f16_pairs(cast_slice_mut(&mut totals), halves).is_some() {
@@ -127,7 +129,7 @@ impl Summer<'_> {
             let starts = (first..done(level)).step_by(1 << (bits * level));
             let full = |start| self.full(span, start, (level, bits));
             let partial = if level == 3 && count * WIDTH >= 4 * PARALLEL_WORK {
-                in_turn(Vec::from_iter(starts).into_par_iter().map(full).collect::<Vec<_>>())
+                in_turn(threads::map(Vec::from_iter(starts), full))
             } else {
                 in_turn(starts.map(full))
             };
@@ -247,7 +249,7 @@ impl<'a> Columns<'a> {
         self.summer.through_levels(self.summer.cascade.run, &|rows| {
             let mut totals = [N::zeroed(); COLUMNS];
             for shift in rows.map(|row| row * self.stride) {
-                let ahead = shift + 2 * self.stride;
+                let ahead = shift + AHEAD * self.stride;
                 storage.prefetch(tops.start + ahead..tops.end + ahead);
                 storage.each_piece(tops.start + shift..tops.end + shift, |row| {
                     vectorized(

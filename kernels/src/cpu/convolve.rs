@@ -2,7 +2,7 @@
 //! of the window is a matrix product: the pixels that it meets, times its weights.
 
 use super::number::Number;
-use super::panels::{Panels, Product, ROWS, Start};
+use super::panels::{Panels, Product, ROWS, Start, WIDE};
 use super::window::Windows;
 use super::{Input, Job, Output, dense};
 use crate::memory::Block;
@@ -12,17 +12,6 @@ use crate::{Convolution, DType, Fault, Layout};
 const BAND: usize = 64 * ROWS;
 
 pub(super) fn convolve<N: Number>(convolution: &Convolution, job: Job) -> Result<(), Fault> {
-    if const { size_of::<N>() <= 4 } {
-        in_bands::<N, 16>(convolution, job)
-    } else {
-        in_bands::<N, 8>(convolution, job)
-    }
-}
-
-fn in_bands<N: Number, const WIDTH: usize>(
-    convolution: &Convolution,
-    job: Job,
-) -> Result<(), Fault> {
     let &Convolution { groups, transposed, tf32, carry, .. } = convolution;
     let (input, weight, watch) = (job.inputs[0], job.inputs[1], job.watch);
     let windows = Windows::new(&convolution.slides, input.layout, job.output.layout, transposed);
@@ -38,7 +27,7 @@ fn in_bands<N: Number, const WIDTH: usize>(
     } else {
         None
     };
-    let filters = Panels::<N, WIDTH>::new(&filters, [group_in, group_out], watch)?;
+    let filters = Panels::new(&filters, [group_in, group_out], watch)?;
     let bias = job.inputs.get(2).map(|&input| dense::read::<N>(input, watch)).transpose()?;
 
     let output = Output { layout: &channels_last(job.output.layout), ..job.output };
@@ -50,7 +39,7 @@ fn in_bands<N: Number, const WIDTH: usize>(
             let (places, mut meetings) =
                 (band * BAND..band * BAND + results.len() / channels_out, Vec::new());
             // A pixel's totals are padded to whole panels. One more pixel takes what fills a group.
-            let (padded, spare) = (group_out.next_multiple_of(WIDTH), places.len());
+            let (padded, spare) = (group_out.next_multiple_of(filters.width), places.len());
             let mut totals = Block::<N>::zeroed((spare + 1) * groups * padded)?;
             for tap in 0..windows.window_len() {
                 watch.poll();
@@ -74,12 +63,12 @@ fn in_bands<N: Number, const WIDTH: usize>(
                         let starts = few
                             .map(|(place, _)| ((place - places.start) * groups + group) * padded);
                         for (column, panel) in filters.of(tap * groups + group) {
-                            let (totals, panel) = (&mut totals[column..], panel.as_flattened());
+                            let totals = &mut totals[column..];
                             let product =
                                 Product { start: Start::Zero, totals, places: starts, rows, panel };
                             match carry {
-                                None => product.add::<WIDTH>(),
-                                Some(_) => add_rounded::<N, WIDTH>(product, carry),
+                                None => product.add(),
+                                Some(_) => add_rounded(product, carry),
                             }
                         }
                     }
@@ -121,12 +110,12 @@ fn products_with_zero<N: Number>(filters: &[N], rows: usize, columns: usize) -> 
 }
 
 /// With the sums and the totals rounded to `carry`.
-fn add_rounded<N: Number, const WIDTH: usize>(product: Product<N>, carry: Option<DType>) {
-    let mut sums = [[N::zeroed(); WIDTH]; ROWS];
-    let places = std::array::from_fn(|row| row * WIDTH);
-    Product { totals: sums.as_flattened_mut(), places, ..product }.add::<WIDTH>();
+fn add_rounded<N: Number>(product: Product<N>, carry: Option<DType>) {
+    let mut sums = [[N::zeroed(); WIDE]; ROWS];
+    let places = std::array::from_fn(|row| row * WIDE);
+    Product { totals: sums.as_flattened_mut(), places, ..product }.add();
     for (sums, place) in sums.iter().zip(product.places) {
-        for (total, sum) in product.totals[place..].iter_mut().zip(sums) {
+        for (total, sum) in product.totals[place..][..product.panel.width].iter_mut().zip(sums) {
             *total = total.add(sum.rounded_to(carry)).rounded_to(carry);
         }
     }

@@ -9,7 +9,7 @@ use super::convert::convert;
 use super::number::Number;
 use super::simd::{self, Streamer};
 use super::tile::Stage;
-use super::{Input, Job, Output, PARALLEL_WORK, Watch, elementwise};
+use super::{Input, Job, Output, PARALLEL_WORK, Watch, elementwise, threads};
 use crate::element::Element;
 use crate::memory::Block;
 use crate::{DType, Fault, Layout};
@@ -183,7 +183,7 @@ fn in_batches<T: Send>(
         fill(number, batch)
     };
     if is_long && values.len() > len {
-        values.par_chunks_mut(len).enumerate().panic_fuse().try_for_each(fill)
+        threads::shared(|| values.par_chunks_mut(len).enumerate().panic_fuse().try_for_each(fill))
     } else {
         values.chunks_mut(len).enumerate().try_for_each(fill)
     }

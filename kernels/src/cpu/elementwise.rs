@@ -10,7 +10,7 @@ use super::convert::convert;
 use super::simd::Streamer;
 use super::tile::{Grid, Stage, Tile};
 use super::walk::Walk;
-use super::{Input, Job, Output, PARALLEL_WORK, Watch};
+use super::{Input, Job, Output, PARALLEL_WORK, Watch, threads};
 use crate::element::Element;
 use crate::{DType, Fault, Layout};
 
@@ -176,10 +176,12 @@ impl Task<'_> {
         }
         let border = self.tile(middle, self.counts()).1[0];
         let (low, high) = bytes.split_at_mut((border - base) * self.dtypes.1.size());
-        let (first, second) = rayon::join(
-            || self.divide(tiles.start..middle, low, base),
-            || self.divide(middle..tiles.end, high, border),
-        );
+        let (first, second) = threads::shared(|| {
+            rayon::join(
+                || self.divide(tiles.start..middle, low, base),
+                || self.divide(middle..tiles.end, high, border),
+            )
+        });
         first.and(second)
     }
 

@@ -39,7 +39,12 @@ pub(super) fn apply<'a, 'b, F: Float>(
             runs.real(|[a]| a.exp2()).complex(|[a]| in_double(a * ln_2, complex::exp))
         }
         Function::Expm1 => runs.real(|[a]| a.exp_m1()).complex(|[a]| complex::expm1(a)),
-        Function::Log => runs.real(|[a]| a.ln()).complex(|[a]| in_double(a, complex::ln)),
+        Function::Log => runs
+            .real(
+                #[inline(always)]
+                |[a]| special::ln(a),
+            )
+            .complex(|[a]| in_double(a, complex::ln)),
         Function::Log2 => runs.real(|[a]| a.log2()).complex(|[a]| in_double(a, complex::ln) / ln_2),
         Function::Log10 => {
             runs.real(|[a]| a.log10()).complex(|[a]| in_double(a, complex::ln) / ln_10)
@@ -53,7 +58,12 @@ pub(super) fn apply<'a, 'b, F: Float>(
         Function::Atan => runs.real(|[a]| a.atan()).complex(|[a]| in_double(a, complex::atan)),
         Function::Sinh => runs.real(|[a]| a.sinh()).complex(|[a]| in_double(a, complex::sinh)),
         Function::Cosh => runs.real(|[a]| a.cosh()).complex(|[a]| in_double(a, complex::cosh)),
-        Function::Tanh => runs.real(|[a]| a.tanh()).complex(|[a]| in_double(a, complex::tanh)),
+        Function::Tanh => runs
+            .real(
+                #[inline(always)]
+                |[a]| special::tanh(a),
+            )
+            .complex(|[a]| in_double(a, complex::tanh)),
         Function::Asinh => {
             runs.real(|[a]| in_f64(a, libm::asinh)).complex(|[a]| in_double(a, complex::asinh))
         }
@@ -69,7 +79,10 @@ pub(super) fn apply<'a, 'b, F: Float>(
                 let angle = Complex::from(pi) * a;
                 if a.is_zero() { one.into() } else { divide(in_double(angle, complex::sin), angle) }
             }),
-        Function::Erf => runs.real(|[a]| in_f64(a, libm::erf)),
+        Function::Erf => runs.real(
+            #[inline(always)]
+            |[a]| special::erf(a),
+        ),
         Function::Erfc => runs.real(|[a]| in_f64(a, libm::erfc)),
         Function::Erfinv => runs.real(|[a]| in_f64(a, special::erfinv)),
         Function::LogGamma => runs.real(|[a]| in_f64(a, libm::lgamma)),
@@ -151,7 +164,11 @@ pub(super) fn apply<'a, 'b, F: Float>(
         Function::Mantissa => runs.real(|[a]| in_f64(a, |a| libm::frexp(a).0)),
         Function::Exponent => runs.real(|[a]| in_f64(a, |a| libm::frexp(a).1.into())),
         Function::XLogY(steps) => runs.real(|[a, b]| {
-            if a.is_zero() && !b.is_nan() { zero } else { a * special::rounded_to(b.ln(), steps) }
+            if a.is_zero() && !b.is_nan() {
+                zero
+            } else {
+                a * special::rounded_to(special::ln(b), steps)
+            }
         }),
         Function::LogAddExp => runs
             .real(|[a, b]| special::log_add_exp(a, b))

@@ -11,33 +11,31 @@ use crate::element::{Element, with_element};
 use crate::{Combine, Fault, Layout, Lookups, memory};
 
 const CHUNK: usize = 4096;
+/// How many stretches are on their way from memory while one is copied.
+const AHEAD: usize = 4;
 
 pub(super) fn gather<T: Element>(lookups: &Lookups, job: Job) -> Result<(), Fault> {
     let source: &[T] = bytemuck::cast_slice(job.inputs[0].bytes.unwrap_or_default());
     let places = Places::new(lookups, job.inputs[0].layout, &job.inputs[1..], job.watch)?;
-    dense::write_rows(job, (CHUNK, 1), &|number, chunk: &mut [T]| {
-        let (range, mut slots) = (number * CHUNK..number * CHUNK + chunk.len(), 0..0);
-        let mut copy = |stretch: Stretch| {
-            slots = slots.end..slots.end + stretch.len;
-            let slots = &mut chunk[slots.clone()];
-            match stretch.step {
-                1 if stretch.len > 1 => {
-                    slots.copy_from_slice(&source[stretch.start..][..stretch.len])
-                }
-                _ => slots
-                    .iter_mut()
-                    .zip(stretch.positions())
-                    .for_each(|(slot, at)| *slot = source[at]),
+    let prefetch = |stretch: &Stretch| {
+        let len = if stretch.step == 1 { stretch.len.min(256) } else { 1 };
+        simd::prefetch(bytemuck::cast_slice(&source[stretch.start..][..len]));
+    };
+    dense::write_rows(job, (CHUNK, 1), &|number, mut rest: &mut [T]| {
+        // Finding a place between two copies would wait for the stores of the first.
+        let mut stretches = Vec::with_capacity(32);
+        places.visit(number * CHUNK..number * CHUNK + rest.len(), |it| stretches.push(it));
+        stretches.iter().take(AHEAD).for_each(prefetch);
+        for (nth, stretch) in stretches.iter().enumerate() {
+            stretches.get(nth + AHEAD).inspect(|later| prefetch(later));
+            let slots;
+            (slots, rest) = rest.split_at_mut(stretch.len);
+            if stretch.step == 1 && stretch.len > 1 {
+                slots.copy_from_slice(&source[stretch.start..][..stretch.len]);
+            } else {
+                slots.iter_mut().zip(stretch.positions()).for_each(|(slot, at)| *slot = source[at]);
             }
-        };
-        // Each stretch is copied while the next is on its way from memory.
-        let mut waiting = None;
-        places.visit(range, |stretch| {
-            let ahead = if stretch.step == 1 { stretch.len.min(256) } else { 1 };
-            simd::prefetch(bytemuck::cast_slice(&source[stretch.start..][..ahead]));
-            waiting.replace(stretch).into_iter().for_each(&mut copy);
-        });
-        waiting.into_iter().for_each(copy);
+        }
         Ok(())
     })
 }

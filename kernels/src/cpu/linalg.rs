@@ -6,7 +6,6 @@ use std::{panic, thread};
 
 use bytemuck::cast_slice;
 use num_complex::{Complex32, Complex64};
-use rayon::prelude::*;
 use tsr_linalg::{Field, Matrix, Output as Part};
 
 use super::dense::{self, Dense};
@@ -49,7 +48,7 @@ fn each_matrix<T: Field + Element>(routine: Routine, jobs: Vec<Job>) -> Result<(
     for start in (0..count).step_by(ROUND) {
         let round = start..count.min(start + ROUND);
         let results: Vec<_> = if is_long {
-            round.into_par_iter().map(compute).collect()
+            super::threads::map(round, compute)
         } else {
             round.map(compute).collect()
         };

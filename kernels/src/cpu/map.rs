@@ -96,7 +96,14 @@ impl<F: Float> Runs<'_, '_, F> {
         match self {
             Self::Real(inputs, results) => Self::Done(vectorized(
                 #[inline(always)]
-                move || each(inputs, results, move |values| Ok(f(values))),
+                move || {
+                    each(
+                        inputs,
+                        results,
+                        #[inline(always)]
+                        move |values| Ok(f(values)),
+                    )
+                },
             )),
             other => other,
         }

@@ -1,25 +1,18 @@
 //! Batched matrix products. Each element is summed from left to right.
 
+use std::array::from_fn;
+
 use super::number::Number;
-use super::panels::{Panels, Product, ROWS, Start};
+use super::panels::{Panels, Product, ROWS, Start, WIDE};
 use super::simd::vectorized;
 use super::{Input, Job, Watch, dense};
 use crate::Fault;
-use crate::memory::Block;
 
 /// The rows and the depth that are worked on together, so that they stay in the cache.
 const BAND: usize = 16 * ROWS;
 const STRETCH: usize = 256;
 
 pub(super) fn matmul<N: Number>(tf32: bool, job: Job) -> Result<(), Fault> {
-    if const { size_of::<N>() <= 4 } {
-        in_bands::<N, 16>(tf32, job)
-    } else {
-        in_bands::<N, 8>(tf32, job)
-    }
-}
-
-fn in_bands<N: Number, const WIDTH: usize>(tf32: bool, job: Job) -> Result<(), Fault> {
     let (shape, watch, mut right) = (&job.output.layout.shape, job.watch, job.inputs[1]);
     let (batch, depth) = (shape.len() - 2, dense::row_len(job.inputs[0].layout));
     let (mut rows, columns) = (shape[batch], shape[batch + 1]);
@@ -32,8 +25,7 @@ fn in_bands<N: Number, const WIDTH: usize>(tf32: bool, job: Job) -> Result<(), F
     let right = dense::read_factor::<N>(right, tf32, watch)?;
     let addend = job.inputs.get(2).map(|&input| dense::read::<N>(input, watch)).transpose()?;
     let is_wide = rows.min(columns).min(depth) >= 4;
-    let panels =
-        is_wide.then(|| Panels::<N, WIDTH>::new(&right, [depth, columns], watch)).transpose()?;
+    let panels = is_wide.then(|| Panels::new(&right, [depth, columns], watch)).transpose()?;
 
     dense::write_rows(job, (BAND * columns, depth.div_ceil(8)), &|band, results: &mut [N]| {
         let (mut row, mut rest) = (band * BAND, &mut *results);
@@ -43,7 +35,7 @@ fn in_bands<N: Number, const WIDTH: usize>(tf32: bool, job: Job) -> Result<(), F
             (totals, rest) = rest.split_at_mut(count * columns);
             factors = &left[row * depth..][..count * depth];
             match &panels {
-                Some(panels) => by_panels(totals, factors, (panels, row / rows), depth, watch)?,
+                Some(panels) => by_panels(totals, factors, (panels, row / rows), depth, watch),
                 None => by_rows(
                     totals,
                     factors,
@@ -87,35 +79,44 @@ fn by_rows<N: Number>(
     );
 }
 
-fn by_panels<N: Number, const WIDTH: usize>(
+fn by_panels<N: Number>(
     totals: &mut [N],
     left: &[N],
-    (panels, matrix): (&Panels<N, WIDTH>, usize),
+    (panels, matrix): (&Panels<N>, usize),
     depth: usize,
     watch: Watch,
-) -> Result<(), Fault> {
+) {
     let count = left.len() / depth;
-    let columns = totals.len() / count;
-    // Each panel has totals of its own, in whole groups of rows.
-    let band = count.next_multiple_of(ROWS) * WIDTH;
-    let mut held = Block::<N>::zeroed(columns.div_ceil(WIDTH) * band)?;
+    let (columns, width) = (totals.len() / count, panels.width);
     for start in (0..depth).step_by(STRETCH) {
-        for ((_, panel), held) in panels.of(matrix).zip(held.chunks_mut(band)) {
+        for (column, panel) in panels.of(matrix) {
             watch.poll();
-            let panel = panel[start..depth.min(start + STRETCH)].as_flattened();
+            let panel = panel.rows(start..depth.min(start + STRETCH));
+            let from = if start == 0 { Start::Afresh } else { Start::Totals };
             for first in (0..count).step_by(ROWS) {
-                let rows = std::array::from_fn(|row| {
-                    &left[(first + row).min(count - 1) * depth + start..]
-                });
-                let places = std::array::from_fn(|row| (first + row) * WIDTH);
-                Product { start: Start::Totals, totals: held, places, rows, panel }.add::<WIDTH>();
+                // Too few rows are filled up with the last, which then gets its totals again.
+                let numbers: [usize; ROWS] = from_fn(|row| (first + row).min(count - 1));
+                let rows = from_fn(|row| &left[numbers[row] * depth + start..]);
+                let places = from_fn(|row| numbers[row] * columns + column);
+                let product = Product { start: from, totals, places, rows, panel };
+                if column + width <= columns {
+                    product.add();
+                } else {
+                    add_in_part(product, columns - column);
+                }
             }
         }
     }
-    for (row, totals) in totals.chunks_mut(columns).enumerate() {
-        for (totals, held) in totals.chunks_mut(WIDTH).zip(held.chunks(band)) {
-            totals.copy_from_slice(&held[row * WIDTH..][..totals.len()]);
-        }
+}
+
+/// For a panel of which only the first `len` columns have totals.
+fn add_in_part<N: Number>(product: Product<N>, len: usize) {
+    let mut held = [[N::zeroed(); WIDE]; ROWS];
+    for (held, place) in held.iter_mut().zip(product.places) {
+        held[..len].copy_from_slice(&product.totals[place..][..len]);
     }
-    Ok(())
+    Product { totals: held.as_flattened_mut(), places: from_fn(|row| row * WIDE), ..product }.add();
+    for (held, place) in held.iter().zip(product.places) {
+        product.totals[place..][..len].copy_from_slice(&held[..len]);
+    }
 }

@@ -3,7 +3,7 @@
 use std::f32::consts::TAU;
 
 use super::simd::vectorized;
-use super::{PARALLEL_WORK, Twister, polynomials};
+use super::{PARALLEL_WORK, Twister, polynomials, threads};
 
 /// In each block, the first eight draws give the radii, and the others the angles.
 pub fn draw_normal(twister: &mut Twister, blocks: &mut [[f32; 16]], mean: f32, std: f32) {
@@ -13,11 +13,13 @@ pub fn draw_normal(twister: &mut Twister, blocks: &mut [[f32; 16]], mean: f32, s
         return transform(blocks, mean, std);
     }
     // The draws follow one another, but the next can be made while others transform the last.
-    rayon::scope(|scope| {
-        for piece in blocks.chunks_mut(PIECE) {
-            twister.fill_units(piece.as_flattened_mut());
-            scope.spawn(|_| transform(piece, mean, std));
-        }
+    threads::shared(|| {
+        rayon::scope(|scope| {
+            for piece in blocks.chunks_mut(PIECE) {
+                twister.fill_units(piece.as_flattened_mut());
+                scope.spawn(|_| transform(piece, mean, std));
+            }
+        })
     });
 }
 

@@ -1,9 +1,8 @@
 //! Folding one row in each [`Order`]. Rounding makes the order part of the answer.
 
-use rayon::prelude::*;
 use smallvec::{SmallVec, smallvec};
 
-use super::{PARALLEL_WORK, Watch};
+use super::{PARALLEL_WORK, Watch, threads};
 use crate::{Block, Order};
 
 /// A fold that may be done in parts, which are then merged.
@@ -114,7 +113,7 @@ impl<S: Copy + Send + Sync, Step: Sync, Merge: Fn(S, S) -> S + Sync> Folder<'_, 
         let partials: Vec<S> = if row.len() < PARALLEL_WORK {
             (0..block.blocks).map(one_block).collect()
         } else {
-            (0..block.blocks).into_par_iter().map(one_block).collect()
+            threads::map(0..block.blocks, one_block)
         };
         let share =
             |id| partials.iter().copied().skip(id).step_by(threads).fold(self.start, &self.merge);
@@ -169,26 +168,24 @@ impl<S: Copy + Send + Sync, Step: Sync, Merge: Fn(S, S) -> S + Sync> Folder<'_, 
     }
 }
 
-/// Deals a row round-robin to `LANES` totals, and gives them with the values that fill no round.
+/// The element that `step` keeps over all others, in a row that is not empty.
 #[inline(always)]
-pub(super) fn in_lanes<N: Copy, const LANES: usize>(
-    row: &[N],
-    start: N,
-    step: impl Fn(N, N) -> N,
-) -> ([N; LANES], &[N]) {
-    let ((rounds, leftovers), mut totals) = (row.as_chunks::<LANES>(), [start; LANES]);
-    for round in rounds {
+pub(super) fn extreme<N: Copy>(row: &[N], step: impl Fn(N, N) -> N + Copy) -> N {
+    const LANES: usize = 64;
+    let Some(last) = row.last_chunk::<LANES>() else {
+        return row.iter().copied().fold(row[0], step);
+    };
+    // The last round overlaps the one before, which does no harm to an extreme.
+    let mut totals = *last;
+    for round in row.as_chunks::<LANES>().0 {
         for (total, &value) in totals.iter_mut().zip(round) {
             *total = step(*total, value);
         }
     }
-    (totals, leftovers)
-}
-
-/// A fold whose order does not matter, of a row that is not empty.
-#[inline(always)]
-pub(super) fn in_any_order<N: Copy>(row: &[N], step: impl Fn(N, N) -> N + Copy) -> N {
-    let (totals, leftovers) = in_lanes::<N, 32>(row, row[0], step);
-    let merged = if leftovers.len() == row.len() { &[][..] } else { &totals };
-    merged.iter().chain(leftovers).copied().fold(row[0], step)
+    for half in [32, 16, 8, 4, 2, 1] {
+        for lane in 0..half {
+            totals[lane] = step(totals[lane], totals[lane + half]);
+        }
+    }
+    totals[0]
 }

@@ -5,6 +5,7 @@
 //! promises none of that.
 
 use std::array::from_fn;
+use std::ops::Range;
 
 use bytemuck::{Pod, bytes_of, cast_slice, cast_slice_mut, pod_read_unaligned};
 
@@ -13,51 +14,66 @@ use super::{Watch, dense, simd};
 use crate::Fault;
 use crate::memory::Block;
 
-/// With two vectors of columns, their totals fill twelve of sixteen registers.
+/// With a panel of the right width, their totals fill three quarters of the registers.
 pub(super) const ROWS: usize = 6;
+/// The width of a panel for which there are no vector instructions of our own.
+pub(super) const NARROW: usize = 8;
+/// The greatest width of a panel.
+pub(super) const WIDE: usize = 64;
 
-/// Matrices that are cut into panels of `WIDTH` columns, each in one piece.
-pub(super) struct Panels<N, const WIDTH: usize> {
+/// Matrices that are cut into panels of `width` columns, each in one piece.
+pub(super) struct Panels<N> {
     values: Block<N>,
+    pub width: usize,
     depth: usize,
     per_matrix: usize,
 }
 
-impl<N: Number, const WIDTH: usize> Panels<N, WIDTH> {
-    /// Of row-major matrices that are not empty.
+/// A few columns of a matrix, row by row.
+#[derive(Clone, Copy)]
+pub(super) struct Panel<'a, N> {
+    values: &'a [N],
+    pub width: usize,
+}
+
+impl<N: Number> Panels<N> {
+    /// Of row-major matrices that are not empty. The last panel of each is padded with zeros.
     pub(super) fn new(
         matrices: &[N],
         [depth, columns]: [usize; 2],
         watch: Watch,
     ) -> Result<Self, Fault> {
-        let per_matrix = columns.div_ceil(WIDTH);
+        let width = simd::panel_width::<N>(columns);
+        let per_matrix = columns.div_ceil(width);
         let mut values =
-            Block::unspecified((matrices.len() / columns).saturating_mul(per_matrix * WIDTH))?;
-        dense::each_row(&mut values, (depth * WIDTH, 1), watch, &|number, panel| {
-            let first = number % per_matrix * WIDTH;
+            Block::unspecified((matrices.len() / columns).saturating_mul(per_matrix * width))?;
+        dense::each_row(&mut values, (depth * width, 1), watch, &|number, panel| {
+            let first = number % per_matrix * width;
             let rows = matrices[number / per_matrix * depth * columns..].chunks(columns);
-            for (line, row) in panel.as_chunks_mut::<WIDTH>().0.iter_mut().zip(rows) {
-                *line = padded(&row[first..]);
+            for (line, row) in panel.chunks_mut(width).zip(rows) {
+                let (line, padding) = line.split_at_mut(width.min(columns - first));
+                line.copy_from_slice(&row[first..][..line.len()]);
+                padding.fill(N::zeroed());
             }
             Ok(())
         })?;
-        Ok(Self { values, depth, per_matrix })
+        Ok(Self { values, width, depth, per_matrix })
     }
 
     /// Each with the number of its first column.
-    pub(super) fn of(&self, matrix: usize) -> impl Iterator<Item = (usize, &[[N; WIDTH]])> {
-        let panels = self.values.as_chunks().0.chunks(self.depth).skip(matrix * self.per_matrix);
-        (0..).step_by(WIDTH).zip(panels.take(self.per_matrix))
+    pub(super) fn of(&self, matrix: usize) -> impl Iterator<Item = (usize, Panel<'_, N>)> {
+        let (width, len) = (self.width, self.depth * self.width);
+        (0..self.per_matrix).map(move |nth| {
+            let values = &self.values[(matrix * self.per_matrix + nth) * len..][..len];
+            (nth * width, Panel { values, width })
+        })
     }
 }
 
-/// The first values, and zeros if there are too few.
-#[inline(always)]
-fn padded<N: Number, const WIDTH: usize>(values: &[N]) -> [N; WIDTH] {
-    values
-        .first_chunk()
-        .copied()
-        .unwrap_or_else(|| from_fn(|at| values.get(at).copied().unwrap_or(N::zeroed())))
+impl<N> Panel<'_, N> {
+    pub(super) fn rows(self, rows: Range<usize>) -> Self {
+        Self { values: &self.values[rows.start * self.width..rows.end * self.width], ..self }
+    }
 }
 
 /// Where the sums of products start.
@@ -67,6 +83,8 @@ pub(super) enum Start {
     Totals,
     /// At zero. They are then added to the totals.
     Zero,
+    /// At zero, and they replace the totals.
+    Afresh,
 }
 
 /// A few rows times a panel, to be added to as many lines of totals.
@@ -77,49 +95,54 @@ pub(super) struct Product<'a, N> {
     pub places: [usize; ROWS],
     /// They may be longer than the panel is deep.
     pub rows: [&'a [N]; ROWS],
-    pub panel: &'a [N],
+    pub panel: Panel<'a, N>,
 }
 
 impl<'a, N: Number> Product<'a, N> {
-    /// `WIDTH` is that of the panel: 16 for `f32`, and 8 for `f64`.
     #[inline]
-    pub(super) fn add<const WIDTH: usize>(self) {
-        let Some(product) = simd::add_product(self) else { return };
-        product.add_by::<[N; WIDTH]>(
-            |totals, factor, line| from_fn(|at| totals[at].add_product(factor, line[at])),
-            |totals, sums| from_fn(|at| totals[at].add(sums[at])),
-        );
+    pub(super) fn add(self) {
+        if let Some(product) = simd::add_product(self) {
+            product.add_by::<N, NARROW>(N::add_product, N::add);
+        }
     }
 
-    /// Given the arithmetic on a `Line`, which holds as many numbers as the panel is wide.
+    /// Given the arithmetic on a `Vector`, of which a row of the panel has `COUNT`.
     #[inline(always)]
-    pub(super) fn add_by<Line: Pod>(
+    pub(super) fn add_by<Vector: Pod, const COUNT: usize>(
         self,
-        add_product: impl Fn(Line, N, Line) -> Line,
-        add: impl Fn(Line, Line) -> Line,
+        add_product: impl Fn(Vector, N, Vector) -> Vector,
+        add: impl Fn(Vector, Vector) -> Vector,
     ) {
         let Self { start, totals, places, rows: [a, b, c, d, e, f], panel } = self;
-        let width = size_of::<Line>() / size_of::<N>();
-        let read = |values: &[N]| pod_read_unaligned::<Line>(cast_slice(&values[..width]));
+        let width = size_of::<[Vector; COUNT]>() / size_of::<N>();
+        assert_eq!(panel.width, width);
+        let read =
+            |values: &[N]| pod_read_unaligned::<[Vector; COUNT]>(cast_slice(&values[..width]));
         // Slices of a known length need no checks in the loop.
-        let depth = panel.len() / width;
+        let depth = panel.values.len() / width;
         let rows = [&a[..depth], &b[..depth], &c[..depth], &d[..depth], &e[..depth], &f[..depth]];
 
-        let mut sums = [Line::zeroed(); ROWS];
+        let mut sums = [[Vector::zeroed(); COUNT]; ROWS];
         if start == Start::Totals {
-            for (sum, place) in sums.iter_mut().zip(places) {
-                *sum = read(&totals[place..]);
+            for (sums, place) in sums.iter_mut().zip(places) {
+                *sums = read(&totals[place..]);
             }
         }
-        for (at, line) in (0..depth).zip(panel.chunks_exact(width)) {
+        for (at, line) in (0..depth).zip(panel.values.chunks_exact(width)) {
             let line = read(line);
-            for (sum, row) in sums.iter_mut().zip(rows) {
-                *sum = add_product(*sum, row[at], line);
+            for (sums, row) in sums.iter_mut().zip(rows) {
+                for (sum, vector) in sums.iter_mut().zip(line) {
+                    *sum = add_product(*sum, row[at], vector);
+                }
             }
         }
-        for (sum, place) in sums.into_iter().zip(places) {
-            let total = if start == Start::Zero { add(read(&totals[place..]), sum) } else { sum };
-            cast_slice_mut(&mut totals[place..][..width]).copy_from_slice(bytes_of(&total));
+        for (mut sums, place) in sums.into_iter().zip(places) {
+            if start == Start::Zero {
+                for (sum, total) in sums.iter_mut().zip(read(&totals[place..])) {
+                    *sum = add(total, *sum);
+                }
+            }
+            cast_slice_mut(&mut totals[place..][..width]).copy_from_slice(bytes_of(&sums));
         }
     }
 
@@ -127,9 +150,8 @@ impl<'a, N: Number> Product<'a, N> {
     #[cfg(target_arch = "x86_64")]
     #[inline(always)]
     pub(super) fn cast<M: Number>(self) -> Product<'a, M> {
-        let Self { start, totals, places, rows, panel } = self;
-        let (totals, rows, panel) =
-            (cast_slice_mut(totals), rows.map(cast_slice), cast_slice(panel));
-        Product { start, totals, places, rows, panel }
+        let Self { start, totals, places, rows, panel: Panel { values, width } } = self;
+        let (totals, rows) = (cast_slice_mut(totals), from_fn(|row| cast_slice(rows[row])));
+        Product { start, totals, places, rows, panel: Panel { values: cast_slice(values), width } }
     }
 }

@@ -1,7 +1,9 @@
 //! Functions without branches or calls, which the compiler can vectorize. Each is within one ULP of
-//! the rounded result.
+//! the rounded result. Those in [`super::nearest`] take longer, and come closer.
 
 use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_PI_2, LN_2, LOG2_E};
+
+use num_traits::Float;
 
 use super::simd::vectorized;
 
@@ -13,7 +15,7 @@ const FRAC_PI_2_REST: f32 = (std::f64::consts::FRAC_PI_2 - FRAC_PI_2 as f64) as 
 
 /// The highest power's coefficient comes first.
 #[inline(always)]
-fn horner<const N: usize>(x: f32, coefficients: [f32; N]) -> f32 {
+pub(super) fn horner<F: Float, const N: usize>(x: F, coefficients: [F; N]) -> F {
     let mut total = coefficients[0];
     for &coefficient in &coefficients[1..] {
         total = total.mul_add(x, coefficient);

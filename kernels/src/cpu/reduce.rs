@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 
 use super::number::Number;
-use super::order::{Folder, in_any_order};
+use super::order::{self, Folder};
 use super::simd::vectorized;
 use super::{Job, Watch, cascade, dense};
 use crate::element::Element;
@@ -137,7 +137,7 @@ impl<N: Number> Row<'_, N> {
         let of_piece = |piece| {
             vectorized(
                 #[inline(always)]
-                || in_any_order(piece, keep),
+                || order::extreme(piece, keep),
             )
         };
         let best = self

@@ -2,9 +2,8 @@
 
 use super::dense::{self, Sequence};
 use super::number::Number;
-use super::order::in_any_order;
 use super::simd::vectorized;
-use super::{Job, PARALLEL_WORK, complex, special};
+use super::{Job, PARALLEL_WORK, complex, order, special};
 use crate::element::Element;
 use crate::{DType, Fault, Running, Scalar, ScanOrder};
 
@@ -135,7 +134,7 @@ pub(super) fn softmax<N: Number>(log: bool, steps: Option<DType>, job: Job) -> R
         vectorized(
             #[inline(always)]
             || {
-                let greatest = in_any_order(row, N::max);
+                let greatest = order::extreme(row, N::max);
                 let (mut room, mut sum) = ([N::zeroed(); PIECE], SumIn16Lanes::new());
                 for piece in row.chunks_mut(PIECE) {
                     watch.poll();

@@ -1,13 +1,12 @@
 //! Looking at all elements of large arrays, for callers that compute no array.
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use rayon::prelude::*;
 use smallvec::SmallVec;
 
 use super::convert::convert;
 use super::tile::{Grid, Tile};
 use super::walk::Walk;
-use super::{Input, PARALLEL_WORK};
+use super::{Input, PARALLEL_WORK, threads};
 use crate::DType;
 
 const CHUNK: usize = 1 << 14;
@@ -29,7 +28,7 @@ pub fn in_chunks<R: Send>(inputs: &[Input], look: impl Fn(usize, &[&[u8]]) -> R 
     if count < 4 * PARALLEL_WORK {
         chunks.map(of_chunk).collect()
     } else {
-        chunks.into_par_iter().map(of_chunk).collect()
+        threads::map(chunks, of_chunk)
     }
 }
 

@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use bytemuck::cast;
-
 use super::simd::{self, Streamer};
 use crate::Fault;
 use crate::memory::Block;
@@ -81,20 +79,9 @@ impl Tile {
 
     /// Copies 4-byte elements whose columns lie side by side to rows that do, in squares.
     fn transpose(self, (source, from): (&[u8], Grid), (target, to): (&mut [u8], Grid)) {
-        const SIDE: usize = 4;
-        let (len, rows) = (self.len - self.len % SIDE, self.rows - self.rows % SIDE);
-        let (words, slots) = (source.as_chunks::<4>().0, target.as_chunks_mut::<4>().0);
-        for column in (0..len).step_by(SIDE) {
-            let columns: [&[[[u8; 4]; SIDE]]; SIDE] =
-                std::array::from_fn(|nth| words[from.at(0, column + nth)..][..rows].as_chunks().0);
-            for square in 0..rows / SIDE {
-                let lines = simd::transposed(columns.map(|column| cast(column[square])));
-                for (row, line) in (square * SIDE..).zip(lines) {
-                    let start = to.start + row * to.row_step + column;
-                    slots[start..start + SIDE].copy_from_slice(&cast::<_, [[u8; 4]; SIDE]>(line));
-                }
-            }
-        }
+        let words = &source.as_chunks().0[from.start..];
+        let slots = &mut target.as_chunks_mut().0[to.start..];
+        let Self { len, rows } = simd::transpose(self, (words, from.step), (slots, to.row_step));
         let right = (Self { len: self.len - len, rows }, (0, len));
         let bottom = (Self { len: self.len, rows: self.rows - rows }, (rows, 0));
         for (rim, (row, column)) in [right, bottom] {

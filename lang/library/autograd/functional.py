@@ -113,6 +113,19 @@ def vjp(
     return _finished(result, outputs, create_graph), _finished(inputs, found, create_graph)
 
 
+def _pushed_forward(
+    outputs: Any, like: Any, inputs: Any, vectors: Any, what: str, create_graph: bool, strict: bool
+) -> Any:
+    """The Jacobian times the vectors, by two backward passes. `like` has the outputs' shapes."""
+    with torch.enable_grad():
+        dummies = _dummies(like)
+        pulled = _pulled_back(outputs, inputs, dummies, create_graph=True)
+        _check_dependent(pulled, f"the {what} of input", strict)
+    with torch.set_grad_enabled(create_graph or torch.is_grad_enabled()):
+        found = _pulled_back(pulled, dummies, vectors, create_graph)
+        return _filled(found, like, create_graph, strict)
+
+
 def jvp(
     func: Any, inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False
 ) -> tuple[Any, Any]:
@@ -121,12 +134,7 @@ def jvp(
         own = _own(_as_tuple(inputs, "`inputs`"), create_graph)
         vectors = _vectors(v, own, create_graph, "input")
         result, outputs = _evaluated(func, own, strict)
-        dummies = _dummies(outputs)
-        pulled = _pulled_back(outputs, own, dummies, create_graph=True)
-        _check_dependent(pulled, "the gradient of input", strict)
-    with torch.set_grad_enabled(create_graph or torch.is_grad_enabled()):
-        found = _pulled_back(pulled, dummies, vectors, create_graph)
-        found = _filled(found, outputs, create_graph, strict)
+    found = _pushed_forward(outputs, outputs, own, vectors, "gradient", create_graph, strict)
     return _finished(result, outputs, create_graph), _finished(result, found, create_graph)
 
 
@@ -151,12 +159,7 @@ def hvp(
         own = _own(_as_tuple(inputs, "`inputs`"), create_graph)
         vectors = _vectors(v, own, create_graph, "input")
         result, slopes = _gradient(func, own, strict)
-        dummies = _dummies(own)
-        pulled = _pulled_back(slopes, own, dummies, create_graph=True)
-        _check_dependent(pulled, "the second derivative of input", strict)
-    with torch.set_grad_enabled(create_graph or torch.is_grad_enabled()):
-        found = _pulled_back(pulled, dummies, vectors, create_graph)
-        found = _filled(found, own, create_graph, strict)
+    found = _pushed_forward(slopes, own, own, vectors, "second derivative", create_graph, strict)
     return _finished(result, [result], create_graph), _finished(inputs, found, create_graph)
 
 

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use tsr_engine::Entry;
+use tsr_engine::{Args, Entry};
 
 use super::Interpreter;
 use crate::error::{Error, Result, raise};
@@ -60,7 +60,11 @@ impl Interpreter {
     }
 
     pub(crate) fn call_op(&mut self, entry: Entry, arguments: &Arguments) -> Result<Value> {
-        let result = self.engine.invoke(entry, arguments.to_engine()?);
+        self.invoke(entry, arguments.to_engine()?)
+    }
+
+    pub(super) fn invoke(&mut self, entry: Entry, args: Args) -> Result<Value> {
+        let result = self.engine.invoke(entry, args);
         self.after_op()?;
         Ok(result?.into())
     }

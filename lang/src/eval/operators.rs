@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use ruff_python_ast::{Operator, UnaryOp};
-use tsr_engine::{Entry, Namespace, op};
+use tsr_engine::{Args, Entry, Namespace, op};
 
 use super::Interpreter;
 use super::arithmetic::{self, too_large};
@@ -117,7 +117,11 @@ impl Interpreter {
     ) -> Result<Value> {
         let entry = Entry::find(Namespace::TENSOR, method)
             .ok_or_else(|| Error::unsupported(format!("`torch.Tensor.{method}`")))?;
-        self.call_op(entry, &operands.map(Value::clone).into())
+        let mut positional = Vec::with_capacity(N);
+        for operand in operands {
+            positional.push(operand.to_engine()?);
+        }
+        self.invoke(entry, Args { positional, keywords: Vec::new() })
     }
 
     pub(super) fn unary(&mut self, op: UnaryOp, operand: &Value) -> Result<Value> {

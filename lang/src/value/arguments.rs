@@ -37,12 +37,15 @@ impl Arguments {
     }
 
     pub(crate) fn to_engine(&self) -> Result<Args> {
-        let keywords =
-            self.keywords.iter().map(|(name, value)| Ok((name.clone(), value.to_engine()?)));
-        Ok(Args {
-            positional: self.positional.iter().map(Value::to_engine).collect::<Result<_>>()?,
-            keywords: keywords.collect::<Result<_>>()?,
-        })
+        let mut positional = Vec::with_capacity(self.positional.len());
+        for value in &self.positional {
+            positional.push(value.to_engine()?);
+        }
+        let mut keywords = Vec::new();
+        for (name, value) in &self.keywords {
+            keywords.push((name.clone(), value.to_engine()?));
+        }
+        Ok(Args { positional, keywords })
     }
 }
 

@@ -12,7 +12,11 @@ const MAX_DEPTH: usize = 200;
 
 impl Value {
     /// Converts the value to an argument of an op.
+    #[inline]
     pub(crate) fn to_engine(&self) -> Result<EngineValue> {
+        if let Self::Tensor(tensor) = self {
+            return Ok(tensor.into());
+        }
         self.to_engine_with(0, &mut |other| match other.as_array() {
             Some((tensor, true)) => Ok(tensor.values().next().into()),
             Some((tensor, false)) => Ok(tensor.into()),
@@ -77,9 +81,8 @@ impl Value {
             Self::None => EngineValue::None,
             Self::Ellipsis => EngineValue::Ellipsis,
             Self::Bool(value) => (*value).into(),
-            Self::Int(value) => {
-                i64::try_from(*value).map_or(EngineValue::HugeInt(*value as f64), Into::into)
-            }
+            Self::Int(value) if let Ok(int) = i64::try_from(*value) => int.into(),
+            Self::Int(value) => EngineValue::HugeInt(*value as f64),
             Self::Float(value) => (*value).into(),
             Self::Complex(value) => Scalar::Complex(*value).into(),
             Self::Str(text) => (&**text).into(),

@@ -16,14 +16,13 @@ use crate::op::{Call, Cast, HostOperands, Op};
 use crate::tolerance::spacing;
 use crate::{Context, DType, Layout, Result, Tensor, Value, args, op};
 
+const WITH_TOLERANCES: &str = "input: Tensor, *, atol: Tensor|float = None, \
+    rtol: Tensor|float = None, hermitian: bool = False";
+
 pub(super) static OPS: &[Op] = &[
     linalg(
         "matrix_rank",
-        &[
-            "input: Tensor, *, atol: Tensor|float = None, rtol: Tensor|float = None, \
-                hermitian: bool = False",
-            "input: Tensor, tol: Tensor|float, hermitian: bool = False",
-        ],
+        &[WITH_TOLERANCES, "input: Tensor, tol: Tensor|float, hermitian: bool = False"],
         matrix_rank,
     )
     .opinfo("linalg.matrix_rank")
@@ -36,11 +35,7 @@ pub(super) static OPS: &[Op] = &[
     .help("How many singular values lie above a tolerance."),
     linalg(
         "pinv",
-        &[
-            "input: Tensor, *, atol: Tensor|float = None, rtol: Tensor|float = None, \
-                hermitian: bool = False",
-            "input: Tensor, rcond: Tensor|float, hermitian: bool = False",
-        ],
+        &[WITH_TOLERANCES, "input: Tensor, rcond: Tensor|float, hermitian: bool = False"],
         pinv,
     )
     .opinfo("linalg.pinv")

@@ -212,7 +212,7 @@ pub(super) fn numbers(
 ) -> KernelInput {
     call.consult(|rules| &rules.host_generator);
     let layout = Layout::dense(&written.shape, written.dims_by_stride());
-    KernelInput { source: InputData::Random(distribution), dtype, layout }
+    KernelInput { source: InputData::Random(Box::new(distribution)), dtype, layout }
 }
 
 fn uniform(call: &Call) -> Result<Plan> {

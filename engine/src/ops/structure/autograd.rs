@@ -128,6 +128,9 @@ fn set_data(_: &mut Context, call: &Call) -> Result<Value> {
     let (own, device) = (input.device(), data.device());
     let fits = own.is_meta() == device.is_meta();
     ensure!(fits, Runtime, "a tensor on {own} cannot take data on {device}");
+    if (input.dtype(), own) != (data.dtype(), device) {
+        input.reset_accumulator();
+    }
     input.restride(data.storage(), data.storage_layout())?;
     input.update(|state| state.device = device);
     Ok(input.into())

@@ -101,6 +101,7 @@ fn set(cx: &mut Context, call: &Call) -> Result<Value> {
         layout.offset = offset as usize;
     }
     input.restride(source.storage(), Layout::contiguous(&[0]))?;
+    input.reset_accumulator();
     cx.resize(call, input, layout).map(Value::from)
 }
 

@@ -203,6 +203,7 @@ impl Subscript {
 fn normalized(cx: &mut Context, call: &Call) -> Result<Vec<Value>> {
     let is_plain_number = |item: &Value| matches!(item, Value::Scalar(_));
     let items = match call.value("index") {
+        index @ (Value::Scalar(_) | Value::Slice(_)) => return Ok(vec![index.clone()]),
         // A short list that holds more than numbers is read as a tuple.
         Value::List(items) if items.len() < 32 && !items.iter().all(is_plain_number) => {
             items.clone()

@@ -6,7 +6,7 @@ use crate::layout::shape::{self, wrap_dim, wrap_dims};
 use crate::layout::strides;
 use crate::op::Form::{Function, InPlace, Method, Property};
 use crate::op::plan::{Compute, Plan};
-use crate::op::{Call, HostOperands, Op, Writes};
+use crate::op::{Call, HostOperands, Op, Reason, Writes};
 use crate::ops::derivatives::{identity, symmetric, views};
 use crate::ops::operands::check_no_overflow;
 use crate::{Context, Dims, Layout, Result, Summary, Tensor, Tuple, Value, args, op};
@@ -237,22 +237,10 @@ pub(super) fn view_in(call: &Call, shape: Dims) -> Result<Plan> {
             call.input().made_so_by(|before, after| pieces(after) > before.map_or(1, pieces));
         let origin =
             culprit.map(|op| format!("{op} gave the strides {}", Tuple(&op.result.layout.strides)));
-        let error = error.telling("cause", obstacle(call, &shape)).telling("origin", origin);
+        let cause = strides::obstacle(&layout(call), &shape).map(|it| it.to_string());
+        let error = error.telling("cause", cause).telling("origin", origin);
         error.with_hint("reshape() copies when it has to, and the copy is no alias")
     })
-}
-
-/// Why the input has no view in `shape`.
-fn obstacle(call: &Call, shape: &[usize]) -> Option<String> {
-    let layout = layout(call);
-    let (outer, inner) = strides::unmergeable(&layout, shape)?;
-    let (size, step) = (layout.shape[inner], layout.strides[inner]);
-    Some(format!(
-        "dims {outer} and {inner} cannot merge: stride[{outer}] is {}, but size[{inner}] × \
-         stride[{inner}] is {size} × {step} = {}",
-        layout.strides[outer],
-        size * step
-    ))
 }
 
 fn try_view(call: &Call, shape: &[usize]) -> Option<Plan> {
@@ -265,8 +253,8 @@ fn reshape(call: &Call, shape: Dims) -> Result<Plan> {
         return Ok(view);
     }
     call.grad_fn.set(Some("UnsafeViewBackward0"));
-    if let Some(cause) = obstacle(call, &shape) {
-        call.because("copy", cause);
+    if let Some(obstacle) = strides::obstacle(&layout(call), &shape) {
+        call.reasons.borrow_mut().push(Reason::Copy(obstacle));
     }
     let input = call.input();
     let mut copy =

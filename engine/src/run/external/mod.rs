@@ -131,7 +131,7 @@ impl Context {
 }
 
 /// A function without a signature has only numbers to call its positional arguments by.
-fn external_op(name: &str, args: &Args) -> ActiveOp {
+fn external_op(name: &str, args: &Args) -> Box<ActiveOp> {
     let positional = (1..).zip(&args.positional).map(|(nth, it)| (format!("argument {nth}"), it));
     let keywords = args.keywords.iter().map(|(keyword, value)| (keyword.clone(), value));
     let mut tensors = Vec::new();

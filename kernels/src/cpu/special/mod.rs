@@ -9,7 +9,7 @@ use half::{bf16, f16};
 pub(super) use named::apply;
 use num_traits::Float;
 
-use super::polynomials;
+use super::{nearest, polynomials};
 use crate::{DType, Scalar};
 
 #[inline]
@@ -41,7 +41,22 @@ pub(super) fn exp<F: Float>(value: F) -> F {
     by_width(value, polynomials::exp, f64::exp)
 }
 
-/// Vectorizes, but may miss the nearest float32.
+#[inline(always)]
+pub(super) fn ln<F: Float>(value: F) -> F {
+    by_width(value, nearest::ln, f64::ln)
+}
+
+#[inline(always)]
+pub(super) fn tanh<F: Float>(value: F) -> F {
+    by_width(value, nearest::tanh, f64::tanh)
+}
+
+#[inline(always)]
+pub(super) fn erf<F: Float>(value: F) -> F {
+    by_width(value, nearest::erf, libm::erf)
+}
+
+/// Twice as fast, but may miss the nearest float32.
 #[inline(always)]
 pub(super) fn quick_erf<F: Float>(value: F) -> F {
     by_width(value, polynomials::erf, libm::erf)
