@@ -24,10 +24,12 @@ pub(crate) fn opmath(dtype: DType) -> DType {
 
 /// The smallest type for the values of both.
 pub(crate) fn promote(a: DType, b: DType) -> DType {
+    if a == b {
+        return a;
+    }
     let (low, high) =
         if (a.category(), a.size()) <= (b.category(), b.size()) { (a, b) } else { (b, a) };
     match (low.category(), high.category()) {
-        _ if low == high => high,
         (Category::Float | Category::Complex, Category::Complex) => {
             promote(low.to_real(), high.to_real()).to_complex()
         }

@@ -70,12 +70,15 @@ struct Details {
 
 impl Error {
     /// One without a hint, operands or a story.
+    #[cold]
+    #[inline(never)]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         let (message, operands, story) = (message.into(), Vec::new(), Vec::new());
         Self(Box::new(Details { kind, message, hint: None, operands, story, is_past_limit: false }))
     }
 
     /// For what is too large. Real PyTorch would fare no better, so it is not asked.
+    #[cold]
     pub(crate) fn past_limit(what: String) -> Self {
         let mut error = Self::new(ErrorKind::Unsupported, what);
         error.0.is_past_limit = true;

@@ -57,6 +57,11 @@ impl Remarks {
         self.citations.iter().any(|(own, cited)| cited.id == id && own.agrees_with(device, id))
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        let Self { accumulations, citations, facts, warnings } = self;
+        accumulations.len() + citations.len() + facts.len() + warnings.len() == 0
+    }
+
     /// Whether they consulted the rule on the question `id`.
     pub(crate) fn cites(&self, id: RuleId) -> bool {
         self.citations.iter().any(|(_, cited)| cited.id == id)

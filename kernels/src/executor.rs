@@ -53,6 +53,12 @@ pub enum Written {
     Unknown,
 }
 
+impl Written {
+    pub(crate) fn finite_if(is_finite: bool) -> Self {
+        if is_finite { Self::Finite } else { Self::Unknown }
+    }
+}
+
 impl Executor {
     /// Room for `len` elements, all zero, in this executor's own memory.
     pub fn zeroed(self, dtype: DType, len: usize) -> Result<Buffer, Fault> {

@@ -12,7 +12,9 @@ use crate::{Fault, budget};
 /// From this many words on, a block is worth keeping.
 const LARGE: usize = 1 << 14;
 const LINE: usize = 64 / size_of::<u64>();
-const MAX_SPARE: usize = 16;
+/// From this many words on, a block starts at a cache line, so that no vector lies in two.
+const ALIGNED: usize = 1 << 8;
+const MAX_SPARE: usize = 64;
 
 /// The oldest comes first.
 static SPARE: Mutex<Vec<Vec<u64>>> = Mutex::new(Vec::new());
@@ -55,7 +57,7 @@ fn reuse(len: usize) -> Option<Vec<u64>> {
 #[derive(Debug)]
 pub(crate) struct Block<T> {
     words: Vec<u64>,
-    /// How many words are skipped, so that a large block starts at a cache line.
+    /// How many words are skipped, if it is [`ALIGNED`].
     start: usize,
     len: usize,
     element: PhantomData<T>,
@@ -74,7 +76,7 @@ impl<T: Pod> Block<T> {
     fn new(len: usize, renew: fn(&mut [u64])) -> Result<Self, Fault> {
         let bytes = len.saturating_mul(size_of::<T>());
         let needed = bytes.div_ceil(size_of::<u64>());
-        let slack = if needed >= LARGE { LINE - 1 } else { 0 };
+        let slack = if needed >= ALIGNED { LINE - 1 } else { 0 };
         let count = needed + slack;
         let words = match (needed >= LARGE).then(|| reuse(count)).flatten() {
             Some(mut words) => {

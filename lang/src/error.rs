@@ -49,6 +49,8 @@ pub(crate) enum Cause {
 }
 
 impl Error {
+    #[cold]
+    #[inline(never)]
     pub(crate) fn new(cause: Cause) -> Self {
         Self(Box::new(Details {
             cause,
@@ -61,6 +63,7 @@ impl Error {
         }))
     }
 
+    #[cold]
     pub(crate) fn exception(class: &'static str, message: impl Into<String>) -> Self {
         Self::raising(class, vec![Value::from(message.into())])
     }
@@ -73,6 +76,7 @@ impl Error {
         Self::raising("KeyError", vec![key.clone()])
     }
 
+    #[cold]
     pub(crate) fn unsupported(what: impl Into<String>) -> Self {
         Self::new(Cause::Unsupported(what.into()))
     }

@@ -106,6 +106,7 @@ pub(crate) enum Format {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Run a script or a notebook
     Run {

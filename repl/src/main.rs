@@ -40,7 +40,9 @@ fn main() -> ExitCode {
             return ExitCode::from(status.exit_code());
         }
     };
-    let worker = thread::Builder::new().stack_size(Session::STACK_SIZE).spawn(move || run(&cli));
+    // Ending the process from there spares the wait for this thread to wake.
+    let work = move || std::process::exit(run(&cli).exit_code().into());
+    let worker = thread::Builder::new().stack_size(Session::STACK_SIZE).spawn(work);
     let status = match worker {
         Ok(worker) => worker.join().unwrap_or(Status::Crashed),
         Err(error) => complain(&format!("cannot start: {error}")),

@@ -54,6 +54,7 @@ impl Suspicions {
 }
 
 /// What a kernel was about to read.
+#[derive(Default)]
 pub(crate) struct Before {
     /// `None` for an input that was all finite, too large to copy, and is overwritten. The list is
     /// empty until it is needed, unless the kernel overwrites an input.
@@ -64,65 +65,96 @@ pub(crate) struct Before {
 }
 
 impl Watcher<'_> {
-    /// Gives nothing if there is no need to look again afterwards.
-    pub(crate) fn before_kernel(&mut self, launched: &Launched) -> Result<Option<Before>> {
+    /// One for each output, or none if all that the kernel reads is written, and outlasts it.
+    pub(crate) fn before_kernel(&self, launched: &Launched) -> Result<Vec<Before>> {
+        let is_at_stake =
+            |input: &Array| input.storage.has_marks() || input.storage.is(&launched.output.storage);
+        let is_scatter = matches!(launched.kernel, Kernel::Scatter { .. });
+        if !is_scatter && !launched.inputs.iter().any(is_at_stake) {
+            return Ok(Vec::new());
+        }
+        launched.each_output().map(|launched| self.before_writing(&launched)).collect()
+    }
+
+    fn before_writing(&self, launched: &Launched) -> Result<Before> {
         let Launched { kernel, inputs, output, .. } = launched;
         if !self.is_on || output.layout.numel() == 0 {
-            return Ok(None);
+            return Ok(Before::default());
         }
-        let reads = self.unwritten_inputs(launched)?;
+        let mut before = Before { reads: self.unwritten_inputs(launched)?, ..Before::default() };
         if !nonfinite::is_possible(launched) {
-            return Ok((!reads.is_empty()).then(|| Before {
-                inputs: Vec::new(),
-                met: None,
-                reads,
-            }));
+            return Ok(before);
         }
-        let met = match kernel {
-            Kernel::Scatter { combine: Combine::Add | Combine::Multiply, .. } => {
-                // A bad index is for the scatter itself to report.
-                let Ok(met) = scatter_targets(launched) else { return Ok(None) };
-                Some(met)
-            }
-            _ => None,
-        };
-        let overwrites = inputs.iter().any(|input| input.storage.is(&output.storage));
-        let kept = if overwrites { preserve_all(launched)? } else { Vec::new() };
-        Ok(Some(Before { inputs: kept, met, reads }))
+        if let Kernel::Scatter { combine: Combine::Add | Combine::Multiply, .. } = kernel {
+            // A bad index is for the scatter itself to report.
+            let Ok(met) = scatter_targets(launched) else { return Ok(Before::default()) };
+            before.met = Some(met);
+        }
+        if inputs.iter().any(|input| input.storage.is(&output.storage)) {
+            before.inputs = preserve_all(launched)?;
+        }
+        Ok(before)
     }
 
     pub(crate) fn after_kernel(
         &mut self,
         launched: &Launched,
-        before: &mut Before,
+        befores: Vec<Before>,
+        written: Written,
+    ) -> Result<()> {
+        let is_sound = written == Written::Finite && matches!(launched.kernel, Kernel::Map { .. });
+        if !self.is_on || (is_sound && befores.is_empty()) {
+            return Ok(());
+        }
+        let mut befores = befores.into_iter();
+        for launched in launched.each_output() {
+            let before = befores.next().unwrap_or_default();
+            if launched.output.layout.numel() > 0 {
+                self.after_writing(&launched, before, written)?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn after_writing(
+        &mut self,
+        launched: &Launched,
+        mut before: Before,
         written: Written,
     ) -> Result<()> {
         self.suspect_reads(launched, std::mem::take(&mut before.reads))?;
-        if !nonfinite::is_possible(launched) {
-            return Ok(());
-        }
-        if written == Written::Finite && matches!(launched.kernel, Kernel::Map { .. }) {
+        // A backward pass looks at what each node gives, and not at its kernels.
+        let is_map = matches!(launched.kernel, Kernel::Map { .. });
+        let is_settled = is_map && (written == Written::Finite || self.is_in_backward);
+        if is_settled || !nonfinite::is_possible(launched) {
             return Ok(());
         }
         if before.inputs.is_empty() {
             before.inputs = preserve_all(launched)?;
+        }
+        // Most infinities come from a mask, and are only passed on.
+        if is_map && launched.is_on_host() {
+            let inputs = Vec::from_iter(before.inputs.iter().flatten());
+            if !launched.output.may_be_less_finite(&inputs)? {
+                return Ok(());
+            }
         }
         let results = match before.met {
             Some(_) => &scatter_targets(launched)?,
             None => launched.output,
         };
         if written != Written::Finite && !results.peak(launched.executor)?.is_finite() {
-            // A backward pass looks at what each node gives, and not at its kernels.
             if self.is_in_backward {
                 return Ok(());
             }
-            return self.suspect_nonfinite(launched, before, results);
+            return self.suspect_nonfinite(launched, &before, results);
         }
         if let Kernel::Linalg(routine) = launched.kernel {
             return self.watch_solve(launched, *routine);
         }
         if launched.kernel.accumulates() || before.met.is_some() {
-            self.suspect_precision_loss(launched, before, results)?;
+            self.suspect_precision_loss(launched, &before, results)?;
         }
         Ok(())
     }

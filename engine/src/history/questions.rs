@@ -72,8 +72,8 @@ impl Tensor {
     pub(super) fn latest_write(&self) -> Option<Rc<Event>> {
         // Every op asks this, so it does not search far.
         const SEARCHED: usize = 8;
-        let storage = self.storage();
-        let write_log = storage.write_log();
+        let state = self.state();
+        let write_log = state.storage().write_log();
         let mut writes = write_log.writes().rev().take(SEARCHED);
         writes.find(|write| write.may_reach(self)).map(|write| Rc::clone(&write.event))
     }

@@ -2,8 +2,6 @@
 
 use std::rc::Rc;
 
-use smallvec::SmallVec;
-
 use super::{Effect, Event, History, Link, MAX_OWNED, OperandSnapshot, Write, copies, hazard};
 use crate::layout::cells::Cells;
 use crate::op::ActiveOp;
@@ -72,10 +70,25 @@ fn effect(op: &ActiveOp, operands: &[OperandSnapshot], result: &Tensor) -> Effec
     }
 }
 
+fn new_bytes(result: &Tensor, effect: Effect) -> usize {
+    match effect {
+        Effect::Created | Effect::Copied | Effect::Computed => result.storage().nbytes(),
+        _ => 0,
+    }
+}
+
+fn hidden_copies(op: &ActiveOp, results: &[&Tensor]) -> Vec<HiddenCopy> {
+    let is_result = |storage: &_| results.iter().any(|result| result.storage().is(storage));
+    let hidden = op.copies.iter().filter(|(to, _)| !to.upgrade().is_some_and(|to| is_result(&to)));
+    let mut copies = hidden.map(|&(_, copy)| copy).collect();
+    copies::as_in_pytorch(op, results[0], &mut copies);
+    copies
+}
+
 /// Why `result` does not require grad although an operand does, if that is so.
 fn cut(op: &ActiveOp, result: &Tensor, grad_enabled: bool) -> Option<&'static str> {
-    let is_tracked = |(name, tensor): &(&str, Tensor)| *name != "out" && tensor.requires_grad();
-    if result.requires_grad() || !op.tensors.iter().any(is_tracked) {
+    let is_tracked = |(name, tensor): &(&str, Tensor)| tensor.requires_grad() && *name != "out";
+    if !op.tensors.iter().any(is_tracked) || result.requires_grad() {
         None
     } else if result.dtype().is_integral() {
         Some("whose result is no float")
@@ -89,41 +102,41 @@ fn cut(op: &ActiveOp, result: &Tensor, grad_enabled: bool) -> Option<&'static st
 impl History {
     /// Gives each result its event, and tells each storage that was written.
     pub(crate) fn record(&mut self, ended: Ended) {
-        let Ended { mut op, mut operands, result, remarks, location, grad_enabled } = ended;
+        let Ended { op, mut operands, result, remarks, location, grad_enabled } = ended;
         let results = result.tensors();
         // Looking up another tensor, as `.grad` does, is no part of that one's past.
         let is_own = |result: &&&Tensor| {
             result.serial() >= op.first_serial || op.tensors.iter().any(|(_, it)| it.is(result))
         };
         let Some(&first) = results.first().filter(is_own) else { return };
-        let mut effects = SmallVec::<[Effect; 2]>::new();
-        results.iter().for_each(|result| effects.push(effect(&op, &operands, result)));
+        let effect = effect(&op, &operands, first);
 
-        let is_result = |storage: &_| results.iter().any(|result| result.storage().is(storage));
-        let copies = op.copies.iter();
-        let copies = copies.filter(|(to, _)| !to.upgrade().is_some_and(|to| is_result(&to)));
-        let mut copies: Vec<HiddenCopy> = copies.map(|&(_, copy)| copy).collect();
         let mut layouts = operands.iter().map(|operand| &operand.summary.layout);
         // Most ops have contiguous operands, which no kernel copies.
-        if !copies.is_empty() || layouts.any(|it| !it.is_contiguous() || it.rank() > 3) {
-            copies::as_in_pytorch(&op, first, &mut copies);
+        let may_copy = layouts.any(|it| !it.is_contiguous() || it.rank() > 3);
+        let copies = if may_copy || !op.copies.is_empty() {
+            hidden_copies(&op, &results)
+        } else {
+            Vec::new()
+        };
+        let hazard = if self.is_tracing() { hazard::of(&op, first, effect) } else { None };
+        let mut allocated = new_bytes(first, effect);
+        let mut others = Vec::new();
+        for &result in &results[1..] {
+            let effect = self::effect(&op, &operands, result);
+            allocated = allocated.saturating_add(new_bytes(result, effect));
+            others.push((result, effect));
         }
-        let hazard = if self.is_tracing() { hazard::of(&op, first, effects[0]) } else { None };
-        let new_bytes = results.iter().zip(&effects).map(|(result, effect)| match effect {
-            Effect::Created | Effect::Copied | Effect::Computed => result.storage().nbytes(),
-            _ => 0,
-        });
-        let allocated =
-            new_bytes.chain(copies.iter().map(|copy| copy.bytes)).fold(0, usize::saturating_add);
+        allocated = copies.iter().map(|copy| copy.bytes).fold(allocated, usize::saturating_add);
+        let cut = cut(&op, first, grad_enabled).filter(|_| effect != Effect::Created);
 
         // Why an inner op decided as it did matters only if its result is the call's.
         let mut reasons = op.call.as_ref().map(|call| call.reasons.take()).unwrap_or_default();
-        for (about, reason) in op.reasons.drain(..) {
+        for (about, reason) in op.reasons {
             if results.iter().any(|result| result.serial() == about) {
                 reasons.push(reason);
             }
         }
-        let cut = cut(&op, first, grad_enabled).filter(|_| effects[0] != Effect::Created);
         self.calls += 1;
         let event = Rc::new(Event {
             op: op.callee,
@@ -133,7 +146,7 @@ impl History {
             owned: limit_ownership(&mut operands),
             operands,
             result: first.summary(),
-            effect: effects[0],
+            effect,
             inner_ops: op.inner_ops,
             copies,
             allocated,
@@ -147,21 +160,8 @@ impl History {
         self.remember(&event);
 
         attach(first, Rc::clone(&event));
-        if results.len() > 1 {
-            // Otherwise each part of a tensor that is split many times would copy a long list.
-            let shared =
-                Event { inner_ops: Vec::new(), operands: Vec::new(), ..Event::clone(&event) };
-            // So would each of many results that stand for one operand each, as in `atleast_2d`.
-            let is_one_to_one = results.len() == event.operands.len() && results.len() > MAX_SHARED;
-            for (nth, (result, &effect)) in results.iter().zip(&effects).enumerate().skip(1) {
-                let operands =
-                    if is_one_to_one { &event.operands[nth..=nth] } else { &event.operands[..] };
-                let (summary, operands) = (result.summary(), operands.to_vec());
-                attach(
-                    result,
-                    Rc::new(Event { result: summary, effect, operands, ..shared.clone() }),
-                );
-            }
+        if !others.is_empty() {
+            attach_others(&event, &others);
         }
         for (storage, cells) in op.writes {
             let covers_all = matches!(&cells, Cells::Viewed(layout)
@@ -169,6 +169,19 @@ impl History {
             let write = Write { event: Rc::clone(&event), dtype: storage.dtype(), cells };
             storage.write_log().add(write, covers_all);
         }
+    }
+}
+
+/// Gives the later results of a call events like that of the first.
+fn attach_others(event: &Event, others: &[(&Tensor, Effect)]) {
+    // Otherwise each part of a tensor that is split many times would copy a long list.
+    let shared = Event { inner_ops: Vec::new(), operands: Vec::new(), ..event.clone() };
+    // So would each of many results that stand for one operand each, as in `atleast_2d`.
+    let is_one_to_one = others.len() + 1 == event.operands.len() && others.len() >= MAX_SHARED;
+    for (nth, &(result, effect)) in (1..).zip(others) {
+        let operands = if is_one_to_one { &event.operands[nth..=nth] } else { &event.operands[..] };
+        let (summary, operands) = (result.summary(), operands.to_vec());
+        attach(result, Rc::new(Event { result: summary, effect, operands, ..shared.clone() }));
     }
 }
 

@@ -55,7 +55,7 @@ impl Call {
     }
 
     /// Panics unless the signature guarantees the argument.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get<'a, T: Argument<'a>>(&'a self, name: &str) -> T {
         self.optional(name).unwrap_or_else(|| self.lacks(name))
     }
@@ -113,6 +113,13 @@ impl Call {
     /// The existing tensor that receives the result.
     pub(crate) fn target(&self) -> Option<&Tensor> {
         if self.is_in_place() { self.optional("input") } else { self.optional("out") }
+    }
+
+    /// False if it changes no tensor in any way.
+    pub(crate) fn has_targets(&self) -> bool {
+        self.is_in_place()
+            || self.entry.op.writes == Writes::Part
+            || !matches!(self.value("out"), Value::None)
     }
 
     /// Every tensor whose elements it is asked to change.

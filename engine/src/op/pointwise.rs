@@ -85,6 +85,13 @@ pub(crate) struct Elementwise<'a> {
 impl<'a> Elementwise<'a> {
     /// Operands that are added later have no say in the layout.
     pub(crate) fn new(call: &'a Call, common: DType, operands: Vec<KernelInput>) -> Result<Self> {
+        // Most operands are contiguous, and have one shape.
+        let shape = &operands[0].layout.shape;
+        let is_plain = |layout: &Layout| layout.shape.iter().eq(shape) && layout.is_contiguous();
+        if operands.iter().all(|operand| is_plain(&operand.layout)) {
+            let layout = Layout::contiguous(shape);
+            return Ok(Self { call, common, operands, layout });
+        }
         let layouts: SmallVec<[&Layout; 3]> =
             operands.iter().map(|operand| &operand.layout).collect();
         let layout = strides::elementwise(&layouts)?;

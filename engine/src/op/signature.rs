@@ -2,7 +2,7 @@
 
 use super::{Entry, real};
 use crate::error::{bail, ensure, error};
-use crate::{Args, ErrorKind, Result, Scalar, Value};
+use crate::{Args, Error, ErrorKind, Result, Scalar, Value};
 
 /// One overload, written as in Python: `input: Tensor, *dims: Size, *, keepdim: bool = False`.
 ///
@@ -14,10 +14,14 @@ pub(crate) struct Signature {
     pub parameters: Vec<Parameter>,
     /// The place of each of the [`USUAL`] parameters that it has.
     usual: [Option<u8>; USUAL.len()],
+    /// From this many parameters on, all have defaults.
+    needed: usize,
+    /// Up to this many, each takes one argument by position, in every form of the op.
+    positional: usize,
 }
 
-/// The parameters that the path of every op asks for.
-const USUAL: [&str; 6] = ["input", "other", "out", "inplace", "device", "requires_grad"];
+/// The parameters that most calls are asked for.
+const USUAL: [&str; 7] = ["input", "other", "alpha", "out", "inplace", "device", "requires_grad"];
 
 /// What every op that makes a tensor from nothing takes.
 const OPTIONS: &str = "dtype: dtype = None, device: device = None, \
@@ -92,7 +96,14 @@ impl Signature {
 
     fn of(parameters: Vec<Parameter>) -> Self {
         let place = |name| parameters.iter().position(|it| it.name == name).map(|nth| nth as u8);
-        Self { usual: USUAL.map(place), parameters }
+        let needed = parameters.iter().rposition(|it| it.default.is_none() || it.starred);
+        let is_plain = |it: &&Parameter| !(it.keyword_only || it.starred || it.depends_on_form);
+        Self {
+            usual: USUAL.map(place),
+            needed: needed.map_or(0, |last| last + 1),
+            positional: parameters.iter().take_while(is_plain).count(),
+            parameters,
+        }
     }
 
     /// Which of its parameters has this name.
@@ -167,22 +178,26 @@ impl Signature {
                 Err(other) => return Err(other),
             }
         }
+        Err(Self::refusal(entry, args, &problems))
+    }
+
+    /// `problems` has one for each overload.
+    #[cold]
+    fn refusal(entry: Entry, args: &Args, problems: &[Error]) -> Error {
         if real::takes(entry, args) {
             let is_lacking = |name: &&str| !entry.keywords().contains(name);
-            return Err(
-                match args.keywords.iter().map(|(name, _)| name.as_str()).find(is_lacking) {
-                    Some(name) => error!(Unsupported, "the argument `{name}` of {entry}()"),
-                    None => error!(Unsupported, "{entry}() with these arguments"),
-                },
-            );
+            return match args.keywords.iter().map(|(name, _)| name.as_str()).find(is_lacking) {
+                Some(name) => error!(Unsupported, "the argument `{name}` of {entry}()"),
+                None => error!(Unsupported, "{entry}() with these arguments"),
+            };
         }
         let forms: Vec<_> =
             entry.signatures().iter().map(|text| format!("{entry}({text})")).collect();
-        let error = match &problems[..] {
+        let error = match problems {
             [problem] => error!(Type, "{entry}() {problem}"),
             _ => error!(Type, "no form of {entry}() takes these arguments"),
         };
-        Err(error.with_hint(forms.join("\n")))
+        error.with_hint(forms.join("\n"))
     }
 
     pub(super) fn takes(&self, entry: Entry, args: &Args) -> bool {
@@ -210,6 +225,22 @@ impl Signature {
     }
 
     fn values(&self, entry: Entry, args: &Args) -> Result<Vec<Value>> {
+        let fits = (self.needed..=self.positional).contains(&args.positional.len());
+        if !fits || !args.keywords.is_empty() {
+            return self.values_by_name(entry, args);
+        }
+        let mut values = Vec::with_capacity(self.parameters.len());
+        for (parameter, value) in self.parameters.iter().zip(&args.positional) {
+            values.push(parameter.accept(value)?);
+        }
+        for parameter in &self.parameters[values.len()..] {
+            values.push(parameter.default_value().unwrap_or(Value::None));
+        }
+        Ok(values)
+    }
+
+    /// For a call that has keywords, spreads a sequence, or does not fit.
+    fn values_by_name(&self, entry: Entry, args: &Args) -> Result<Vec<Value>> {
         let named = |name: &str| {
             let mut parameters =
                 self.parameters.iter().filter(|parameter| self.has(parameter, entry));

@@ -27,8 +27,8 @@ pub(super) fn with_marks(
 ) -> Result<Written, Fault> {
     let marks = match target.marks.clone() {
         Some(marks) => marks.fine_enough_for(dtype)?,
-        None if inputs.iter().any(|input| marks_of(input).is_some()) => {
-            Marks::clean(runner.executor(), dtype, target.data.byte_len())?
+        None if let Some(source) = inputs.iter().find_map(marks_of) => {
+            Marks::clean(runner.executor(), dtype, target.data.byte_len())?.searched_like(source)
         }
         None => return write(&mut target.data),
     };

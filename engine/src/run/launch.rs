@@ -57,9 +57,11 @@ impl Context {
             return self.storage_of(call, numbers);
         }
         let len = compute.layout.end();
-        let written = if compute.launches.is_empty() { 0 } else { len };
-        let storage = room(call, compute.dtype, written)?;
-        self.grow(call, &storage, len, None)?;
+        if compute.launches.is_empty() {
+            let storage = room(call, compute.dtype, 0)?;
+            return self.grow(call, &storage, len, None).map(|()| storage);
+        }
+        let storage = room(call, compute.dtype, len)?;
         self.fill(call, compute, (&storage, &compute.layout), &[])?;
         Ok(storage)
     }
@@ -86,7 +88,7 @@ impl Context {
             }
             let layout = launch.region.as_ref().unwrap_or(layout).clone();
             let mut outputs = SmallVec::from_buf([Array { storage: storage.clone(), layout }]);
-            if nth + 1 == compute.launches.len() {
+            if !extra_results.is_empty() && nth + 1 == compute.launches.len() {
                 outputs.extend(extra_results.iter().cloned());
             }
             self.launch(call, &launch.kernel, launch.dtype, &inputs, &outputs)?;
@@ -141,15 +143,14 @@ impl Context {
         {
             bail!(Unsupported, "{} of {stored}, which it can only store and convert", call.entry);
         }
-        inputs.iter().chain(outputs).try_for_each(|array| limits::check_visit(&array.layout))?;
+        // The inputs of a map have the shape of its output.
+        let visited = if matches!(kernel, Kernel::Map { .. }) { &[] } else { inputs };
+        visited.iter().chain(outputs).try_for_each(|array| limits::check_visit(&array.layout))?;
         let interrupt = &*Arc::clone(&self.interrupt);
         let (executor, output) = (call.executor, &outputs[0]);
         let launched = Launched { kernel, executor, dtype, inputs, outputs, output, interrupt };
         self.active_op().before_kernel(&launched)?;
-        let mut watched = SmallVec::<[_; 1]>::new();
-        for launched in launched.each_output() {
-            watched.push(self.watcher().before_kernel(&launched)?);
-        }
+        let befores = self.watcher().before_kernel(&launched)?;
 
         let op = self.active.as_ref().expect("an op is running");
         let written = match self.columns.uncertainties() {
@@ -168,12 +169,7 @@ impl Context {
         if let Kernel::Copy(_) | Kernel::Ramp { .. } = kernel {
             self.watcher().after_conversion(&launched)?;
         }
-        for (launched, before) in launched.each_output().zip(&mut watched) {
-            if let Some(before) = before {
-                self.watcher().after_kernel(&launched, before, written)?;
-            }
-        }
-        Ok(())
+        self.watcher().after_kernel(&launched, befores, written)
     }
 }
 

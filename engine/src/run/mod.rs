@@ -33,7 +33,7 @@ use crate::findings::{UserWarning, WriteToCopy};
 use crate::history::{Ended, OperandSnapshot};
 use crate::op::plan::Plan;
 use crate::op::{ActiveOp, Body, Call, Signature};
-use crate::{Args, Entry, Error, ErrorKind, FindingKind, Result, Tensor, Value};
+use crate::{Args, Entry, Error, ErrorKind, FindingKind, Remarks, Result, Tensor, Value};
 
 impl Context {
     /// Calls the op that PyTorch calls `name`: a function of `torch` or `torch.nn.functional`, or
@@ -112,7 +112,7 @@ impl Context {
         if call.is_measured() {
             return self.measure(call, args);
         }
-        let copy = self.write_to_copy(call, args);
+        let copy = if call.has_targets() { self.write_to_copy(call, args) } else { None };
         let mut op = ActiveOp::of(call);
         if self.history.is_tracing() {
             op.finding = self.finding_of(call, args)?.map(FindingKind::name);
@@ -143,7 +143,9 @@ impl Context {
 
         let result = cx.watcher().before_op().and_then(|()| run(&mut cx));
         let result = result.map_err(|error| explained(error, cx.active_op()));
-        versions.settle(result.as_ref().unwrap_or(&Value::None));
+        if let Some(versions) = &versions {
+            versions.settle(result.as_ref().unwrap_or(&Value::None));
+        }
         let result = result.and_then(|value| {
             cx.watcher().after_op(&value, copy.as_ref())?;
             Ok(value)
@@ -155,16 +157,8 @@ impl Context {
 
         let cx = ScopeGuard::into_inner(cx);
         let mut remarks = cx.fresh_remarks.take();
-        let warnings = std::mem::take(&mut remarks.warnings);
-        match cx.columns.innermost() {
-            // A warning would count among the prints, and a worker passes on none.
-            Some(column) => column.note_remarks(&remarks),
-            None => {
-                cx.remarks.merge(&remarks);
-                for message in warnings {
-                    cx.findings.warn(UserWarning { message, has_finding: false });
-                }
-            }
+        if !remarks.is_empty() {
+            cx.pass_on(&mut remarks);
         }
         cx.history.record(Ended {
             op: cx.active.take().expect("inner ops leave it in place"),
@@ -175,6 +169,21 @@ impl Context {
             grad_enabled: cx.globals.records_graph(),
         });
         error.map_or(Ok(recorded), Err)
+    }
+
+    /// Adds an op's remarks to those of the session or the column, and gives out its warnings.
+    fn pass_on(&mut self, remarks: &mut Remarks) {
+        let warnings = std::mem::take(&mut remarks.warnings);
+        match self.columns.innermost() {
+            // A warning would count among the prints, and a worker passes on none.
+            Some(column) => column.note_remarks(remarks),
+            None => {
+                self.remarks.merge(remarks);
+                for message in warnings {
+                    self.findings.warn(UserWarning { message, has_finding: false });
+                }
+            }
+        }
     }
 
     /// Runs an op that another op called.
@@ -260,6 +269,7 @@ fn find(name: &str) -> Result<Entry> {
 }
 
 /// Adds what the operands were, and where an empty one became so.
+#[cold]
 fn explained(error: Error, op: &ActiveOp) -> Error {
     let empty = op.tensors.iter().find(|(name, tensor)| *name != "out" && tensor.numel() == 0);
     let emptied = empty.and_then(|(_, operand)| operand.emptied_by());

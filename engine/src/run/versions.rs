@@ -14,13 +14,21 @@ pub(super) struct Versions {
 }
 
 impl Versions {
-    pub(super) fn before(op: &ActiveOp) -> Self {
+    /// `None` for one plan of the engine's own that writes to nothing, and so changes no count.
+    #[inline]
+    pub(super) fn before(op: &ActiveOp) -> Option<Self> {
+        let is_plain = |call: &Call| {
+            !(call.has_targets() || call.settings.fallback || call.device.is_measured())
+        };
+        if !op.is_composite() && op.call.as_deref().is_some_and(is_plain) {
+            return None;
+        }
         let mut counts = SmallVec::new();
         for (_, tensor) in &op.tensors {
             let version = &tensor.state().version;
             counts.push((version.clone(), version.get()));
         }
-        Self { counts, first_serial: op.first_serial }
+        Some(Self { counts, first_serial: op.first_serial })
     }
 
     /// However many steps an op took, it counts as one write, and what it made is new.

@@ -58,6 +58,17 @@ impl Array {
         Ok(cpu::count_zeros(operand.on_host()?))
     }
 
+    /// See [`cpu::may_be_less_finite`].
+    pub(crate) fn may_be_less_finite(&self, operands: &[&Self]) -> Result<bool> {
+        let arrays = || [self].into_iter().chain(operands.iter().copied());
+        let buffers = Vec::from_iter(arrays().map(|array| array.storage.contents().data));
+        let mut inputs = Vec::new();
+        for (Self { storage, layout }, data) in arrays().zip(&buffers) {
+            inputs.push(Operand { buffer: Some(data), dtype: storage.dtype(), layout }.on_host()?);
+        }
+        Ok(cpu::may_be_less_finite(inputs[0], &inputs[1..]))
+    }
+
     /// See [`Executor::peak`]. Integers are all finite, and count as 0, as do absent elements.
     pub(crate) fn peak(&self, executor: Executor) -> Result<f64> {
         if self.dtype().is_integral() || !self.storage.has_data() {

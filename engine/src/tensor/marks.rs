@@ -107,6 +107,11 @@ impl Marks {
         Ok(Self { codes, unit, listed: Vec::new(), witness: 0 })
     }
 
+    /// A result's marks often lie where those of its operand do, so a search starts there.
+    pub(crate) fn searched_like(self, source: &Self) -> Self {
+        Self { witness: source.witness, ..self }
+    }
+
     /// The marks of `len` elements, unless none has one.
     pub(crate) fn from_fn<'a>(
         dtype: DType,

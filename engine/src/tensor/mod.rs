@@ -111,6 +111,10 @@ impl State {
         })
     }
 
+    pub(crate) fn storage(&self) -> &Storage {
+        &self.storage
+    }
+
     pub(crate) fn is_on(&self, storage: &Storage) -> bool {
         self.storage.is(storage)
     }

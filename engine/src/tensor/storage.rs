@@ -222,13 +222,17 @@ impl Storage {
     }
 
     /// Swaps what the bytes hold for what this handle reads, or back.
+    #[inline]
     pub(crate) fn apply_flip(&self, contents: &mut Contents) -> Result<()> {
-        if self.flipped {
-            let mut data = contents.data.grown(DType::UInt8, contents.data.byte_len())?;
-            let size = self.dtype.size();
-            data.bytes_mut().iter_mut().skip(size - 1).step_by(size).for_each(|top| *top ^= 0x80);
-            contents.data = Rc::new(data);
-        }
+        if self.flipped { self.flip(contents) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn flip(&self, contents: &mut Contents) -> Result<()> {
+        let mut data = contents.data.grown(DType::UInt8, contents.data.byte_len())?;
+        let size = self.dtype.size();
+        data.bytes_mut().iter_mut().skip(size - 1).step_by(size).for_each(|top| *top ^= 0x80);
+        contents.data = Rc::new(data);
         Ok(())
     }
 

@@ -116,13 +116,15 @@ impl Unspecified {
             function,
             Function::Atan2 | Function::Angle | Function::SignBit | Function::CopySign
         );
+        let is_raised =
+            |value: Scalar| function == Function::ExpBelow && value.to_f64() == f64::NEG_INFINITY;
         let (mut first, mut elements) = (None, Vec::new());
         for input in launched.inputs {
             let has_special = (is_open && !input.peak(launched.executor)?.is_finite())
                 || (reads_sign && any(input, is_negative_zero)?);
             if has_special {
                 elements.extend(numbers_where(input, |value| {
-                    (is_open && !is_finite(value))
+                    (is_open && !is_finite(value) && !is_raised(value))
                         || (reads_sign && is_negative_zero(value.to_f64()))
                 }));
                 first = first.or(elements.first().map(|&nth| input.nth(nth)));

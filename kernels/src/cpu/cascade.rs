@@ -3,12 +3,13 @@
 
 use std::ops::Range;
 
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::cast_slice;
 
 use super::dense::{self, Dense, Sequence};
 use super::number::Number;
 use super::simd::{self, vectorized};
 use super::{Input, Job, PARALLEL_WORK, Watch, survey, threads};
+use crate::element::Element;
 use crate::{Cascade, DType, Fault, Layout};
 
 const STREAMS: usize = 4;
@@ -63,13 +64,14 @@ impl Summer<'_> {
     }
 
     fn plainly<N: Number>(self, values: &Sequence, start: usize) -> N {
-        self.through_levels(self.cascade.run, &|items| {
+        let of_span = |items: Range<usize>| {
             let mut total = N::zeroed();
             values.each_piece(start + items.start..start + items.end, |piece| {
                 total = piece.iter().copied().fold(total, N::add)
             });
             [total]
-        })[0]
+        };
+        self.through_levels(self.cascade.run, &|items, span| in_spans(items, span, of_span))[0]
     }
 
     /// Deals vectors round-robin to the streams.
@@ -77,30 +79,9 @@ impl Summer<'_> {
         let Cascade { run, lanes, paired, .. } = self.cascade;
         let loaded = if paired { 2 * lanes } else { lanes };
         let round = STREAMS * loaded;
-        let mut totals = self.through_levels(run / round, &|rounds| {
-            let mut totals = [N::zeroed(); LANES];
-            let span = start + rounds.start * round..start + rounds.end * round;
-            let ahead = AHEAD * span.len();
-            values.prefetch(span.start + ahead..span.end + ahead);
-            if paired && (values.dtype, N::DTYPE) == (DType::Float16, DType::Float32) {
-                let halves = &cast_slice(&values.bytes)[span.clone()];
-                if simd::add_f16_pairs(cast_slice_mut(&mut totals), halves).is_some() {
-                    return totals;
-                }
-            }
-            values.each_piece(span, |piece| {
-                // Constants let the common cases keep their totals in registers.
-                totals = vectorized(
-                    #[inline(always)]
-                    || match (lanes, loaded) {
-                        (8, 8) => add_rounds(totals, piece, 8, 8),
-                        (8, 16) => add_rounds(totals, piece, 8, 16),
-                        (4, 4) => add_rounds(totals, piece, 4, 4),
-                        _ => add_rounds(totals, piece, lanes, loaded),
-                    },
-                );
-            });
-            totals
+        let mut totals = self.through_levels(run / round, &|rounds, span| {
+            let range = start + rounds.start * round..start + rounds.end * round;
+            sum_rounds(values, range, span * round, (lanes, loaded))
         });
 
         let rest = &mut [N::zeroed(); 2 * LANES][..run % round];
@@ -114,20 +95,20 @@ impl Summer<'_> {
         leftovers.iter().chain(&*first).copied().fold(N::zeroed(), N::add)
     }
 
-    /// Sums `count` items, given the sum of a short span of them. Every level takes over the total
+    /// Sums `count` items, given the sum of a few spans of them. Every level takes over the total
     /// of the one below after a fixed number of additions.
     fn through_levels<N: Number, const WIDTH: usize>(
         self,
         count: usize,
-        span: &Span<N, WIDTH>,
+        spans: &Spans<N, WIDTH>,
     ) -> [N; WIDTH] {
         let bits = (count.next_power_of_two().ilog2() / 4).max(4);
         let done = |level: u32| count >> (bits * level) << (bits * level);
-        let mut total = span(done(1)..count);
+        let mut total = spans(done(1)..count, 1 << bits);
         for level in (1..=3).take_while(|&level| done(level) > 0) {
             let first = if level == 3 { 0 } else { done(level + 1) };
             let starts = (first..done(level)).step_by(1 << (bits * level));
-            let full = |start| self.full(span, start, (level, bits));
+            let full = |start| self.full(spans, start, (level, bits));
             let partial = if level == 3 && count * WIDTH >= 4 * PARALLEL_WORK {
                 in_turn(threads::map(Vec::from_iter(starts), full))
             } else {
@@ -141,20 +122,83 @@ impl Summer<'_> {
     /// The total that `level` takes over, of the items from `start`.
     fn full<N: Number, const WIDTH: usize>(
         self,
-        span: &Span<N, WIDTH>,
+        spans: &Spans<N, WIDTH>,
         start: usize,
         (level, bits): (u32, u32),
     ) -> [N; WIDTH] {
-        if level == 1 {
-            return span(start..start + (1 << bits));
-        }
         self.watch.poll();
+        if level <= 2 {
+            return spans(start..start + (1 << (bits * level)), 1 << bits);
+        }
         let starts = (0..1 << bits).map(|nth| start + (nth << (bits * (level - 1))));
-        in_turn(starts.map(|start| self.full(span, start, (level - 1, bits))))
+        in_turn(starts.map(|start| self.full(spans, start, (level - 1, bits))))
     }
 }
 
-type Span<'a, N, const WIDTH: usize> = dyn Fn(Range<usize>) -> [N; WIDTH] + Sync + 'a;
+/// Cuts a range of items into spans of some length, sums each, and adds those sums in turn.
+type Spans<'a, N, const WIDTH: usize> = dyn Fn(Range<usize>, usize) -> [N; WIDTH] + Sync + 'a;
+
+fn in_spans<N: Number, const WIDTH: usize>(
+    items: Range<usize>,
+    span: usize,
+    sum: impl Fn(Range<usize>) -> [N; WIDTH],
+) -> [N; WIDTH] {
+    in_turn(items.clone().step_by(span).map(|start| sum(start..items.end.min(start + span))))
+}
+
+/// The [`Spans`] of whole rounds of vectors, counted in elements.
+fn sum_rounds<N: Number>(
+    values: &Sequence,
+    range: Range<usize>,
+    span: usize,
+    (lanes, loaded): (usize, usize),
+) -> [N; LANES] {
+    if values.dtype == N::DTYPE && lanes == loaded {
+        let values = &cast_slice(&values.bytes)[range];
+        // Constants let the common cases keep their totals in registers.
+        return vectorized(
+            #[inline(always)]
+            || match lanes {
+                8 => sum_in_place(values, span, 8),
+                4 => sum_in_place(values, span, 4),
+                _ => sum_in_place(values, span, lanes),
+            },
+        );
+    }
+    if (values.dtype, N::DTYPE, loaded) == (DType::Float16, DType::Float32, 16)
+        && let Some(totals) = simd::sum_f16_pairs(&cast_slice(&values.bytes)[range.clone()], span)
+    {
+        return totals.map(Element::cast);
+    }
+    in_spans(range, span, |span| {
+        let mut totals = [N::zeroed(); LANES];
+        values.prefetch(span.start + AHEAD * span.len()..span.end + AHEAD * span.len());
+        values.each_piece(span, |piece| {
+            totals = vectorized(
+                #[inline(always)]
+                || match (lanes, loaded) {
+                    (8, 16) => add_rounds(totals, piece, 8, 16),
+                    _ => add_rounds(totals, piece, lanes, loaded),
+                },
+            );
+        });
+        totals
+    })
+}
+
+#[inline(always)]
+fn sum_in_place<N: Number>(values: &[N], span: usize, lanes: usize) -> [N; LANES] {
+    let mut totals = [N::zeroed(); LANES];
+    for span in values.chunks(span) {
+        let mut sums = [N::zeroed(); LANES];
+        for round in span.chunks_exact(STREAMS * lanes) {
+            simd::prefetch_beyond(round);
+            add_vector(&mut sums[..round.len()], round);
+        }
+        add_vector(&mut totals, &sums);
+    }
+    totals
+}
 
 fn in_turn<N: Number, const WIDTH: usize>(
     parts: impl IntoIterator<Item = [N; WIDTH]>,
@@ -246,7 +290,7 @@ impl<'a> Columns<'a> {
     }
 
     fn together<N: Number>(&self, storage: &Sequence, tops: Range<usize>) -> [N; COLUMNS] {
-        self.summer.through_levels(self.summer.cascade.run, &|rows| {
+        let of_span = |rows: Range<usize>| {
             let mut totals = [N::zeroed(); COLUMNS];
             for shift in rows.map(|row| row * self.stride) {
                 let ahead = shift + AHEAD * self.stride;
@@ -259,6 +303,8 @@ impl<'a> Columns<'a> {
                 });
             }
             totals
-        })
+        };
+        self.summer
+            .through_levels(self.summer.cascade.run, &|rows, span| in_spans(rows, span, of_span))
     }
 }

@@ -4,13 +4,16 @@ use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::simd::{self, vectorized};
 use crate::DType::{self, BFloat16, Bool, Complex128, Float16, Float32, Float64};
+use crate::Written;
 use crate::element::{self, Element, with_element};
 
-pub(super) fn convert((from, source): (DType, &[u8]), (to, target): (DType, &mut [u8])) {
+pub(super) fn convert((from, source): (DType, &[u8]), (to, target): (DType, &mut [u8])) -> Written {
     match (from, to) {
         _ if from == to => target.copy_from_slice(source),
         (Float16, Float32) => simd::widen_f16(cast_slice(source), cast_slice_mut(target)),
-        (Float32, Float16) => simd::narrow_to_f16(cast_slice(source), cast_slice_mut(target)),
+        (Float32, Float16) => {
+            return simd::narrow_to_f16(cast_slice(source), cast_slice_mut(target));
+        }
         (BFloat16, Float32) => in_vectors(source, target, |bits: u16| u32::from(bits) << 16),
         (Float32, BFloat16) => in_vectors(source, target, round_to_bf16),
         (Float32, Float64) => in_vectors(source, target, f32::cast::<f64>),
@@ -22,6 +25,7 @@ pub(super) fn convert((from, source): (DType, &[u8]), (to, target): (DType, &mut
         }
         _ => with_element!(from, S => with_element!(to, T => each(source, target, S::cast::<T>))),
     }
+    Written::Unknown
 }
 
 #[inline(always)]

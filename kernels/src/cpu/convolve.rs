@@ -1,6 +1,8 @@
 //! Convolution and its transpose, in any number of dims. With the channels innermost, each element
 //! of the window is a matrix product: the pixels that it meets, times its weights.
 
+use std::array::from_fn;
+
 use super::number::Number;
 use super::panels::{Panels, Product, ROWS, Start, WIDE};
 use super::window::Windows;
@@ -57,18 +59,21 @@ pub(super) fn convolve<N: Number>(convolution: &Convolution, job: Job) -> Result
                 }
                 meetings.resize(meetings.len().next_multiple_of(ROWS), (places.end, 0));
                 for group in 0..groups {
+                    let pixels = &pixels[group * group_in..];
                     for few in meetings.as_chunks::<ROWS>().0 {
-                        let rows = few
-                            .map(|(_, source)| &pixels[source * channels_in + group * group_in..]);
-                        let starts = few
-                            .map(|(place, _)| ((place - places.start) * groups + group) * padded);
                         for (column, panel) in filters.of(tap * groups + group) {
-                            let totals = &mut totals[column..];
-                            let product =
-                                Product { start: Start::Zero, totals, places: starts, rows, panel };
+                            let mut product = Product {
+                                start: Start::Zero,
+                                totals: &mut totals[group * padded + column..],
+                                places: from_fn(|row| {
+                                    (few[row].0 - places.start) * groups * padded
+                                }),
+                                rows: from_fn(|row| &pixels[few[row].1 * channels_in..]),
+                                panel,
+                            };
                             match carry {
                                 None => product.add(),
-                                Some(_) => add_rounded(product, carry),
+                                Some(_) => add_rounded(&mut product, carry),
                             }
                         }
                     }
@@ -110,10 +115,10 @@ fn products_with_zero<N: Number>(filters: &[N], rows: usize, columns: usize) -> 
 }
 
 /// With the sums and the totals rounded to `carry`.
-fn add_rounded<N: Number>(product: Product<N>, carry: Option<DType>) {
+fn add_rounded<N: Number>(product: &mut Product<N>, carry: Option<DType>) {
     let mut sums = [[N::zeroed(); WIDE]; ROWS];
-    let places = std::array::from_fn(|row| row * WIDE);
-    Product { totals: sums.as_flattened_mut(), places, ..product }.add();
+    let places = from_fn(|row| row * WIDE);
+    Product { totals: sums.as_flattened_mut(), places, ..*product }.add();
     for (sums, place) in sums.iter().zip(product.places) {
         for (total, sum) in product.totals[place..][..product.panel.width].iter_mut().zip(sums) {
             *total = total.add(sum.rounded_to(carry)).rounded_to(carry);

@@ -8,24 +8,22 @@ use smallvec::SmallVec;
 
 use super::convert::convert;
 use super::simd::Streamer;
-use super::tile::{Grid, Stage, Tile};
+use super::tile::{Grid, Stage, TILE_BYTES, Tile};
 use super::walk::Walk;
 use super::{Input, Job, Output, PARALLEL_WORK, Watch, threads};
 use crate::element::Element;
-use crate::{DType, Fault, Layout};
+use crate::{DType, Fault, Layout, Written};
 
-/// The bytes of a tile: few enough for several to stay in the second-level cache.
-const TILE_BYTES: usize = 1 << 16;
 /// The length of a tile's rows if an input is transposed. Its cache lines then serve many rows.
 const TRANSPOSED: usize = 128;
 
 /// Gets the elements of each input, and sets as many results.
-type Compute<'a> = dyn Fn(&[&[u8]], &mut [u8]) -> Result<(), Fault> + Sync + 'a;
+type Compute<'a> = dyn Fn(&[&[u8]], &mut [u8]) -> Result<Written, Fault> + Sync + 'a;
 
 /// `compute` is given all inputs as `T`.
 pub(super) fn map<T: Element>(
     job: Job,
-    compute: impl Fn(&[&[T]], &mut [T]) -> Result<(), Fault> + Sync,
+    compute: impl Fn(&[&[T]], &mut [T]) -> Result<Written, Fault> + Sync,
 ) -> Result<(), Fault> {
     let on_bytes = |inputs: &[&[u8]], results: &mut [u8]| {
         let typed: [&[T]; 3] =
@@ -49,14 +47,25 @@ fn run(
 ) -> Result<(), Fault> {
     let most = TILE_BYTES / work.size().max(size_of::<f32>());
     if let Some(compute) = compute
-        && output.layout.numel() <= most
-        && let Some(operands) = as_one_tile(inputs, &output, work)
+        && let numel = output.layout.numel()
+        && numel <= most
+        && let Some(operands) = as_one_tile(inputs, &output, (work, numel))
     {
-        let results = &mut output.bytes[span(output.layout, work)];
-        compute(&operands[..inputs.len()], results)?;
-        watch.screen(work, results);
+        let results = &mut output.bytes[span(output.layout, (work, numel))];
+        let written = compute(&operands[..inputs.len()], results)?;
+        watch.screen_unless(written, work, results);
         return Ok(());
     }
+    in_tiles(Job { inputs, output, watch }, (work, most), compute)
+}
+
+/// `most` is the number of elements in a tile.
+#[inline(never)]
+fn in_tiles(
+    Job { inputs, output, watch }: Job,
+    (work, most): (DType, usize),
+    compute: Option<&Compute>,
+) -> Result<(), Fault> {
     let layouts = [output.layout].into_iter().chain(inputs.iter().map(|input| input.layout));
     let walk =
         Walk::new(&layouts.collect::<SmallVec<[&Layout; 4]>>(), output.layout.dims_by_stride());
@@ -96,22 +105,26 @@ fn run(
 
 /// The inputs' elements, if all arrays lie as the computation needs them. For small ones, planning a
 /// walk would take longer than the work.
-fn as_one_tile<'a>(inputs: &[Input<'a>], output: &Output, work: DType) -> Option<[&'a [u8]; 3]> {
+fn as_one_tile<'a>(
+    inputs: &[Input<'a>],
+    output: &Output,
+    (work, numel): (DType, usize),
+) -> Option<[&'a [u8]; 3]> {
     let is_ready = |dtype: DType, layout: &Layout| dtype == work && layout.is_contiguous();
     if !is_ready(output.dtype, output.layout) {
         return None;
     }
     let mut operands: [&[u8]; 3] = [&[]; 3];
     for (operand, input) in operands.iter_mut().zip(inputs) {
-        *operand =
-            &input.bytes.filter(|_| is_ready(input.dtype, input.layout))?[span(input.layout, work)];
+        *operand = &input.bytes.filter(|_| is_ready(input.dtype, input.layout))?
+            [span(input.layout, (work, numel))];
     }
     Some(operands)
 }
 
 /// The bytes of a contiguous array.
-fn span(layout: &Layout, dtype: DType) -> Range<usize> {
-    layout.offset * dtype.size()..(layout.offset + layout.numel()) * dtype.size()
+fn span(layout: &Layout, (dtype, numel): (DType, usize)) -> Range<usize> {
+    layout.offset * dtype.size()..(layout.offset + numel) * dtype.size()
 }
 
 struct Task<'a> {
@@ -255,16 +268,16 @@ impl Task<'_> {
         stage: &mut Stage,
     ) -> Result<(), Fault> {
         let (work, dtype) = self.dtypes;
-        match self.compute {
+        let written = match self.compute {
             None => convert((work, operands[0]), (dtype, results)),
             Some(compute) if work == dtype => compute(operands, results)?,
             Some(compute) => {
                 let computed = stage.room(operands[0].len())?;
                 compute(operands, computed)?;
-                convert((work, computed), (dtype, results));
+                convert((work, computed), (dtype, results))
             }
-        }
-        self.watch.screen(dtype, results);
+        };
+        self.watch.screen_unless(written, dtype, results);
         Ok(())
     }
 }
@@ -276,7 +289,7 @@ fn load(
     stage: &mut Stage,
 ) -> Result<(), Fault> {
     match tile.span(from, dtype.size()) {
-        Some(span) => convert((dtype, &source[span]), to),
+        Some(span) => _ = convert((dtype, &source[span]), to),
         None if dtype == to.0 => tile.copy(dtype.size(), (source, from), (to.1, tile.packed())),
         None => {
             let packed = stage.room(tile.numel() * dtype.size())?;

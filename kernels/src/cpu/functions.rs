@@ -173,6 +173,10 @@ pub(super) fn apply<'a, 'b, F: Float>(
         Function::LogAddExp => runs
             .real(|[a, b]| special::log_add_exp(a, b))
             .complex(|[a, b]| complex::log_add_exp(a, b)),
+        Function::ExpBelow => runs.real(
+            #[inline(always)]
+            |[a, b, c]| special::exp(a * c - b),
+        ),
         Function::LogAddExp2 => runs.real(|[a, b]| special::log_add_exp2(a, b)),
         Function::Heaviside => {
             runs.int(|[a, b]| if a == 0 { b } else { (a > 0).into() }).real(|[a, b]| {

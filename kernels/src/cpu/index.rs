@@ -10,7 +10,7 @@ use super::{Input, Job, PARALLEL_WORK, Watch, simd};
 use crate::element::{Element, with_element};
 use crate::{Combine, Fault, Layout, Lookups, memory};
 
-const CHUNK: usize = 4096;
+const CHUNK: usize = 1 << 14;
 /// How many stretches are on their way from memory while one is copied.
 const AHEAD: usize = 4;
 
@@ -178,7 +178,7 @@ impl<'a> Places<'a> {
     fn visit(&self, range: Range<usize>, mut visit: impl FnMut(Stretch)) {
         let (step, index_steps) = (self.walk.steps()[0], &self.walk.steps()[1..]);
         let is_uniform = index_steps.iter().all(|&step| step == 0);
-        for (starts, len) in self.walk.runs(range) {
+        self.walk.each_run(range, |starts, len| {
             let (count, len) = if is_uniform { (1, len) } else { (len, 1) };
             for nth in 0..count {
                 let mut stretch =
@@ -194,7 +194,7 @@ impl<'a> Places<'a> {
                 }
                 visit(stretch);
             }
-        }
+        });
     }
 
     fn list(&self, range: Range<usize>, positions: &mut Vec<Option<usize>>) {

@@ -7,7 +7,7 @@ use super::functions::apply;
 use super::simd::vectorized;
 use super::{Job, elementwise, shortcuts};
 use crate::element::Element;
-use crate::{DType, Fault, Function};
+use crate::{DType, Fault, Function, Written};
 
 pub(super) fn numbers(
     function: Function,
@@ -43,7 +43,7 @@ fn real<F: Float + Element>(function: Function, flush: bool, job: Job) -> Result
             Vec::from_iter(inputs.iter().map(|run| Vec::from_iter(run.iter().map(flushed))));
         compute(&Vec::from_iter(inputs.iter().map(Vec::as_slice)), results)?;
         results.iter_mut().for_each(|result| *result = flushed(result));
-        Ok(())
+        Ok(Written::Unknown)
     })
 }
 
@@ -73,7 +73,7 @@ pub(super) enum Runs<'a, 'b, F> {
     Int(&'a [&'b [i64]], &'a mut [i64]),
     Real(&'a [&'b [F]], &'a mut [F]),
     Complex(&'a [&'b [Complex<F>]], &'a mut [Complex<F>]),
-    Done(Result<(), Fault>),
+    Done(Result<Written, Fault>),
 }
 
 impl<F: Float> Runs<'_, '_, F> {
@@ -94,17 +94,10 @@ impl<F: Float> Runs<'_, '_, F> {
     /// `f` must own what it captures. Reading through a reference keeps a loop from vectorizing.
     pub(super) fn real<const N: usize>(self, f: impl Fn([F; N]) -> F) -> Self {
         match self {
-            Self::Real(inputs, results) => Self::Done(vectorized(
+            Self::Real(inputs, results) => Self::Done(Ok(vectorized(
                 #[inline(always)]
-                move || {
-                    each(
-                        inputs,
-                        results,
-                        #[inline(always)]
-                        move |values| Ok(f(values)),
-                    )
-                },
-            )),
+                move || each_real(inputs, results, f),
+            ))),
             other => other,
         }
     }
@@ -133,7 +126,7 @@ impl<F: Float> Runs<'_, '_, F> {
         self.complex(|values| if test(values) { F::one() } else { F::zero() }.into())
     }
 
-    fn finish(self, dtype: DType) -> Result<(), Fault> {
+    fn finish(self, dtype: DType) -> Result<Written, Fault> {
         match self {
             Self::Done(result) => result,
             _ => Err(Fault::WrongDomain(dtype)),
@@ -145,12 +138,33 @@ impl<F: Float> Runs<'_, '_, F> {
 fn each<T: Copy, const N: usize>(
     inputs: &[&[T]],
     results: &mut [T],
-    f: impl Fn([T; N]) -> Result<T, Fault>,
-) -> Result<(), Fault> {
+    mut f: impl FnMut([T; N]) -> Result<T, Fault>,
+) -> Result<Written, Fault> {
     // Slices of a known length let the compiler drop the bounds checks and vectorize.
     let inputs: [&[T]; N] = std::array::from_fn(|nth| &inputs[nth][..results.len()]);
     for (at, result) in results.iter_mut().enumerate() {
         *result = f(std::array::from_fn(|nth| inputs[nth][at]))?;
     }
-    Ok(())
+    Ok(Written::Unknown)
+}
+
+/// Screens each result while the loop waits for memory anyway.
+#[inline(always)]
+fn each_real<F: Float, const N: usize>(
+    inputs: &[&[F]],
+    results: &mut [F],
+    f: impl Fn([F; N]) -> F,
+) -> Written {
+    let mut is_finite = true;
+    let ran = each(
+        inputs,
+        results,
+        #[inline(always)]
+        |values| {
+            let result = f(values);
+            is_finite &= result.is_finite();
+            Ok(result)
+        },
+    );
+    Written::finite_if(ran.is_ok() && is_finite)
 }

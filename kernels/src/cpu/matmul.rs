@@ -98,11 +98,11 @@ fn by_panels<N: Number>(
                 let numbers: [usize; ROWS] = from_fn(|row| (first + row).min(count - 1));
                 let rows = from_fn(|row| &left[numbers[row] * depth + start..]);
                 let places = from_fn(|row| numbers[row] * columns + column);
-                let product = Product { start: from, totals, places, rows, panel };
+                let mut product = Product { start: from, totals, places, rows, panel };
                 if column + width <= columns {
                     product.add();
                 } else {
-                    add_in_part(product, columns - column);
+                    add_in_part(&mut product, columns - column);
                 }
             }
         }
@@ -110,12 +110,13 @@ fn by_panels<N: Number>(
 }
 
 /// For a panel of which only the first `len` columns have totals.
-fn add_in_part<N: Number>(product: Product<N>, len: usize) {
+fn add_in_part<N: Number>(product: &mut Product<N>, len: usize) {
     let mut held = [[N::zeroed(); WIDE]; ROWS];
     for (held, place) in held.iter_mut().zip(product.places) {
         held[..len].copy_from_slice(&product.totals[place..][..len]);
     }
-    Product { totals: held.as_flattened_mut(), places: from_fn(|row| row * WIDE), ..product }.add();
+    Product { totals: held.as_flattened_mut(), places: from_fn(|row| row * WIDE), ..*product }
+        .add();
     for (held, place) in held.iter().zip(product.places) {
         product.totals[place..][..len].copy_from_slice(&held[..len]);
     }

@@ -42,8 +42,8 @@ use std::sync::atomic::AtomicBool;
 
 pub use index::Scattering;
 pub use normal::draw_normal;
-pub use peak::count_zeros;
 pub(crate) use peak::peak;
+pub use peak::{count_zeros, may_be_less_finite};
 pub use simd::Capability;
 pub use survey::{as_floats, in_chunks};
 pub use twister::Twister;

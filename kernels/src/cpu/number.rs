@@ -42,7 +42,8 @@ pub(super) trait Number: Element {
 
     fn exp_of_all(values: &[Self], results: &mut [Self]) {
         if Self::DTYPE == DType::Float32 {
-            return polynomials::exp_of_all(cast_slice(values), cast_slice_mut(results));
+            polynomials::exp_of_all(cast_slice(values), cast_slice_mut(results));
+            return;
         }
         results
             .iter_mut()

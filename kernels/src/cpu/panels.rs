@@ -4,7 +4,6 @@
 //! that of the plain loop, whatever the processor, the layout or the number of threads. A BLAS
 //! promises none of that.
 
-use std::array::from_fn;
 use std::ops::Range;
 
 use bytemuck::{Pod, bytes_of, cast_slice, cast_slice_mut, pod_read_unaligned};
@@ -98,22 +97,23 @@ pub(super) struct Product<'a, N> {
     pub panel: Panel<'a, N>,
 }
 
-impl<'a, N: Number> Product<'a, N> {
-    #[inline]
-    pub(super) fn add(self) {
-        if let Some(product) = simd::add_product(self) {
-            product.add_by::<N, NARROW>(N::add_product, N::add);
+impl<N: Number> Product<'_, N> {
+    /// It is not moved, since copying it would wait for the stores of the last product.
+    #[inline(always)]
+    pub(super) fn add(&mut self) {
+        if !simd::add_product(self) {
+            self.add_by::<N, NARROW>(N::add_product, N::add);
         }
     }
 
     /// Given the arithmetic on a `Vector`, of which a row of the panel has `COUNT`.
     #[inline(always)]
     pub(super) fn add_by<Vector: Pod, const COUNT: usize>(
-        self,
+        &mut self,
         add_product: impl Fn(Vector, N, Vector) -> Vector,
         add: impl Fn(Vector, Vector) -> Vector,
     ) {
-        let Self { start, totals, places, rows: [a, b, c, d, e, f], panel } = self;
+        let Self { start, ref mut totals, ref places, rows: [a, b, c, d, e, f], panel } = *self;
         let width = size_of::<[Vector; COUNT]>() / size_of::<N>();
         assert_eq!(panel.width, width);
         let read =
@@ -124,7 +124,7 @@ impl<'a, N: Number> Product<'a, N> {
 
         let mut sums = [[Vector::zeroed(); COUNT]; ROWS];
         if start == Start::Totals {
-            for (sums, place) in sums.iter_mut().zip(places) {
+            for (sums, &place) in sums.iter_mut().zip(places) {
                 *sums = read(&totals[place..]);
             }
         }
@@ -136,7 +136,7 @@ impl<'a, N: Number> Product<'a, N> {
                 }
             }
         }
-        for (mut sums, place) in sums.into_iter().zip(places) {
+        for (mut sums, &place) in sums.into_iter().zip(places) {
             if start == Start::Zero {
                 for (sum, total) in sums.iter_mut().zip(read(&totals[place..])) {
                     *sum = add(total, *sum);
@@ -144,14 +144,5 @@ impl<'a, N: Number> Product<'a, N> {
             }
             cast_slice_mut(&mut totals[place..][..width]).copy_from_slice(bytes_of(&sums));
         }
-    }
-
-    /// The same, once `N` is known to be `M`.
-    #[cfg(target_arch = "x86_64")]
-    #[inline(always)]
-    pub(super) fn cast<M: Number>(self) -> Product<'a, M> {
-        let Self { start, totals, places, rows, panel: Panel { values, width } } = self;
-        let (totals, rows) = (cast_slice_mut(totals), from_fn(|row| cast_slice(rows[row])));
-        Product { start, totals, places, rows, panel: Panel { values: cast_slice(values), width } }
     }
 }

@@ -48,6 +48,53 @@ fn greatest<Bits: Pod + Ord + Bounded + BitAnd<Output = Bits>>(bytes: &[u8]) -> 
     padded
 }
 
+/// False only if no result is further from finite than all the operands at its index are. NaN is
+/// further than infinity.
+pub fn may_be_less_finite(results: Input, operands: &[Input]) -> bool {
+    let is_repeated = |input: &Input| input.layout.strides.contains(&0);
+    let matters = |input: &&Input| {
+        !input.dtype.is_integral() && (!is_repeated(input) || !peak(**input).is_finite())
+    };
+    let arrays =
+        Vec::from_iter([&results].into_iter().chain(operands.iter().filter(matters)).copied());
+    if arrays.iter().any(|array| array.dtype != results.dtype) {
+        return true;
+    }
+    let look = |_, runs: &[&[u8]]| match results.dtype {
+        DType::Float16 => rises(runs, half::f16::INFINITY.to_bits() as i16),
+        DType::BFloat16 => rises(runs, half::bf16::INFINITY.to_bits() as i16),
+        DType::Float32 => rises(runs, f32::INFINITY.to_bits() as i32),
+        DType::Float64 => rises(runs, f64::INFINITY.to_bits() as i64),
+        _ => true,
+    };
+    survey::in_chunks(&arrays, look).contains(&true)
+}
+
+/// `runs` has the results, and then up to three operands.
+fn rises<Bits: Pod + Ord + Bounded + BitAnd<Output = Bits>>(
+    runs: &[&[u8]],
+    infinity: Bits,
+) -> bool {
+    let results: &[Bits] = bytemuck::cast_slice(runs[0]);
+    let size = |bits: Bits| bits & Bits::max_value();
+    let Some(last) = runs[1..].last() else {
+        return results.iter().any(|&bits| size(bits) >= infinity);
+    };
+    let [a, b, c] = [1, 2, 3].map(|nth| bytemuck::cast_slice(runs.get(nth).unwrap_or(last)));
+    vectorized(
+        #[inline(always)]
+        move || {
+            let mut found = false;
+            for (((&result, &a), &b), &c) in results.iter().zip(a).zip(b).zip(c) {
+                let (own, given) = (size(result), size(a).max(size(b)).max(size(c)));
+                found |= (own >= infinity) & (given < infinity);
+                found |= (own > infinity) & (given <= infinity);
+            }
+            found
+        },
+    )
+}
+
 /// How many of the floats are zero, of either sign.
 pub fn count_zeros(input: Input) -> usize {
     let layout = &input.layout.select_dims(input.layout.dims_by_stride().into_iter().rev());

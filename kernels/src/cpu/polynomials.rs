@@ -6,6 +6,7 @@ use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_PI_2, LN_2, LOG2_E};
 use num_traits::Float;
 
 use super::simd::vectorized;
+use crate::Written;
 
 /// Adding this rounds to a whole number, which is then in the low bits.
 const SHIFT: f32 = 1.5 * (1 << 23) as f32;
@@ -53,11 +54,12 @@ fn moderate_exp(x: f32) -> f32 {
 }
 
 /// Tries the short way first, which serves for nearly all numbers in practice.
-pub(super) fn exp_of_all(values: &[f32], results: &mut [f32]) {
+pub(super) fn exp_of_all(values: &[f32], results: &mut [f32]) -> Written {
     const PIECE: usize = 1024;
     vectorized(
         #[inline(always)]
         || {
+            let mut written = Written::Finite;
             for (values, results) in values.chunks(PIECE).zip(results.chunks_mut(PIECE)) {
                 let mut greatest = 0;
                 for (result, &x) in results.iter_mut().zip(values) {
@@ -65,13 +67,15 @@ pub(super) fn exp_of_all(values: &[f32], results: &mut [f32]) {
                     *result = moderate_exp(x);
                 }
                 if greatest > MODERATE.to_bits() {
+                    written = Written::Unknown;
                     for (result, &x) in results.iter_mut().zip(values) {
                         *result = exp(x);
                     }
                 }
             }
+            written
         },
-    );
+    )
 }
 
 /// The coefficients are weighted least-squares fits that approach the minimax ones.

@@ -2,7 +2,7 @@
 
 use super::dense::{self, Sequence};
 use super::number::Number;
-use super::simd::vectorized;
+use super::simd::{self, vectorized};
 use super::{Job, PARALLEL_WORK, complex, order, special};
 use crate::element::Element;
 use crate::{DType, Fault, Running, Scalar, ScanOrder};
@@ -214,6 +214,7 @@ fn transform_bands<N: Element>(
     transform: impl Fn(&mut [N]) + Sync,
 ) -> Result<(), Fault> {
     let (values, watch) = (Sequence::of(job.inputs[0], job.watch)?, job.watch);
+    const AHEAD: usize = 2048;
     let len = rows * dense::row_len(job.output.layout);
     dense::write_rows(job, (len, 2), &|number, row| {
         for (start, piece) in
@@ -222,7 +223,9 @@ fn transform_bands<N: Element>(
             watch.poll();
             values.load(start, piece);
         }
-        values.prefetch((number + 1) * len..(number + 1) * len + len.min(1024));
+        // The next row comes from memory while this one is worked on, and so does its place.
+        values.prefetch((number + 1) * len..(number + 1) * len + len.min(AHEAD));
+        simd::prefetch_after(row, len.min(AHEAD));
         transform(row);
         Ok(())
     })

@@ -6,7 +6,7 @@ use half::bf16;
 use super::convert::rounded_for_bf16;
 use super::simd::vectorized;
 use super::{Job, elementwise, polynomials};
-use crate::{DType, Fault, Function};
+use crate::{DType, Fault, Function, Written};
 
 type Shortcut = fn(Job) -> Result<(), Fault>;
 
@@ -25,10 +25,7 @@ pub(super) fn find(function: Function, job: &Job) -> Option<Shortcut> {
 }
 
 fn exp(job: Job) -> Result<(), Fault> {
-    elementwise::map(job, |inputs, results| {
-        polynomials::exp_of_all(inputs[0], results);
-        Ok(())
-    })
+    elementwise::map(job, |inputs, results| Ok(polynomials::exp_of_all(inputs[0], results)))
 }
 
 /// A bfloat16 is the upper half of a float32. So a word that holds two is taken apart and put
@@ -58,6 +55,6 @@ fn on_bf16(job: Job, operation: impl Fn(f32, f32) -> f32 + Copy + Sync) -> Resul
             let [a, b] = [odd_a, odd_b].map(bytemuck::pod_read_unaligned::<u16>);
             *last = of_words(a.into(), b.into()) as u16;
         }
-        Ok(())
+        Ok(Written::Unknown)
     })
 }

@@ -120,6 +120,29 @@ impl<N: Number, const LANES: usize> Lanes<N, LANES> {
         )
     }
 
+    /// The four parts of some whole runs. Each step waits for the last, so they go together.
+    #[inline(never)]
+    fn of_parts(
+        vectors: &[[N; LANES]; 4 * RUN],
+        paired: bool,
+        reciprocals: &[N; RUN],
+    ) -> [Self; 4] {
+        vectorized(
+            #[inline(always)]
+            || {
+                let (second, step) = if paired { (1, 2) } else { (RUN, 1) };
+                let [mut a, mut b, mut c, mut d] = [Self::new(); 4];
+                for (at, &share) in (0..).step_by(step).zip(reciprocals) {
+                    a.push(&vectors[at], share);
+                    b.push(&vectors[at + second], share);
+                    c.push(&vectors[at + 2 * RUN], share);
+                    d.push(&vectors[at + 2 * RUN + second], share);
+                }
+                [a, b, c, d]
+            },
+        )
+    }
+
     /// `share` is the reciprocal of the new count.
     #[inline(always)]
     fn push(&mut self, values: &[N; LANES], share: N) {
@@ -134,12 +157,12 @@ impl<N: Number, const LANES: usize> Lanes<N, LANES> {
     #[inline(always)]
     fn merge(&mut self, other: &Self) {
         let (share, weight) = shares::<N>(self.count, other.count);
-        for lane in 0..LANES {
-            let gap = other.means[lane].sub(self.means[lane]);
+        let gaps: [N; LANES] = from_fn(|lane| other.means[lane].sub(self.means[lane]));
+        self.means = from_fn(|lane| self.means[lane].add_product(share, gaps[lane]));
+        self.squares = from_fn(|lane| {
             let squares = self.squares[lane].add(other.squares[lane]);
-            self.means[lane] = self.means[lane].add_product(share, gap);
-            self.squares[lane] = squares.add_product(gap.mul(weight), share.mul(gap));
-        }
+            squares.add_product(gaps[lane].mul(weight), share.mul(gaps[lane]))
+        });
         self.count += other.count;
     }
 }
@@ -155,15 +178,25 @@ fn shares<N: Number>(present: usize, added: usize) -> (N, N) {
 fn by_welford<N: Number, const LANES: usize>(row: &[N], paired: bool) -> [N; 2] {
     let streams = 1 + usize::from(paired);
     let (body, leftovers) = row.split_at(row.len() - row.len() % (streams * LANES));
-    let runs = body.as_chunks::<LANES>().0.chunks(RUN * streams);
-    let depth = runs.len().next_power_of_two().ilog2().max(1) as usize;
+    let vectors = body.as_chunks::<LANES>().0;
+    let depth = vectors.len().div_ceil(RUN * streams).next_power_of_two().ilog2().max(1) as usize;
     let reciprocals: [N; RUN] =
         from_fn(|step| N::constant(1.0).div(N::constant((step + 1) as f64)));
 
+    // A part is one stream of one run.
+    let mut parts = SmallVec::<[Lanes<N, LANES>; 32]>::new();
+    let (fours, rest) = vectors.as_chunks();
+    for vectors in fours {
+        parts.extend_from_slice(&Lanes::of_parts(vectors, paired, &reciprocals));
+    }
+    for run in rest.chunks(RUN * streams) {
+        parts.extend((0..streams).map(|at| Lanes::of_run(&run[at..], streams, &reciprocals)));
+    }
+
     let mut levels: SmallVec<[Lanes<N, LANES>; 8]> = smallvec![Lanes::new(); depth];
-    for (run, number) in runs.zip(1usize..) {
-        for stream in 0..streams {
-            levels[0].merge(&Lanes::of_run(&run[stream..], streams, &reciprocals));
+    for (run, number) in parts.chunks(streams).zip(1usize..) {
+        for part in run {
+            levels[0].merge(part);
         }
         for level in 1..depth.min(1 + number.trailing_zeros() as usize) {
             let full = std::mem::replace(&mut levels[level - 1], Lanes::new());

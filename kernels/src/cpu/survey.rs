@@ -51,11 +51,11 @@ pub(super) fn neighbours<'a>(
     }
     copy.resize((range.len() * size).div_ceil(8), 0);
     let (walk, mut start) = (Walk::row_major(&[input.layout]), 0);
-    for (starts, len) in walk.runs(range) {
+    walk.each_run(range, |starts, len| {
         let (tile, from) =
             (Tile { len, rows: 1 }, Grid { start: starts[0], step: walk.steps()[0], row_step: 0 });
         tile.copy(size, (bytes, from), (cast_slice_mut(copy), Grid { start, ..tile.packed() }));
         start += len;
-    }
+    });
     &cast_slice(copy)[..start * size]
 }

@@ -1,10 +1,14 @@
 //! A few rows of an array, and moving them between layouts.
 
+use std::cell::RefCell;
 use std::ops::Range;
 
 use super::simd::{self, Streamer};
 use crate::Fault;
 use crate::memory::Block;
+
+/// The bytes of a tile: few enough for several to stay in the second-level cache.
+pub(super) const TILE_BYTES: usize = 1 << 16;
 
 #[derive(Clone, Copy)]
 pub(super) struct Tile {
@@ -103,7 +107,13 @@ impl Tile {
             let target = &mut target[to.start + row * to.row_step..];
             match (from.step, to.step) {
                 (1, 1) => target[..self.len].copy_from_slice(&source[..self.len]),
-                (0, 1) => target[..self.len].fill(source[0]),
+                (0, 1) => {
+                    let (row, value) = (&mut target[..self.len], source[0]);
+                    simd::vectorized(
+                        #[inline(always)]
+                        move || row.fill(value),
+                    );
+                }
                 (step, 1) => {
                     for (nth, slot) in target[..self.len].iter_mut().enumerate() {
                         *slot = source[nth * step];
@@ -119,10 +129,24 @@ impl Tile {
 #[derive(Default)]
 pub(super) struct Stage(Option<Block<u8>>);
 
+thread_local! {
+    /// The blocks of this thread's last stages. A new one would have to be zeroed.
+    static SPARE: RefCell<Vec<Block<u8>>> = const { RefCell::new(Vec::new()) };
+}
+
 impl Stage {
     /// What it held stays, unless it has to grow.
     pub(super) fn room(&mut self, bytes: usize) -> Result<&mut [u8], Fault> {
-        let block = self.0.take().filter(|block| block.len() >= bytes);
+        let block = self.0.take().or_else(|| SPARE.with_borrow_mut(Vec::pop));
+        let block = block.filter(|block| block.len() >= bytes);
         Ok(&mut self.0.insert(block.map_or_else(|| Block::unspecified(bytes), Ok)?)[..bytes])
+    }
+}
+
+impl Drop for Stage {
+    fn drop(&mut self) {
+        if let Some(block) = self.0.take().filter(|block| block.len() <= TILE_BYTES) {
+            SPARE.with_borrow_mut(|spare| spare.push(block));
+        }
     }
 }

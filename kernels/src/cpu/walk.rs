@@ -70,7 +70,7 @@ impl Walk {
 
     /// Each array's position at the `nth` element.
     pub(super) fn positions(&self, mut nth: usize) -> Dims {
-        let mut positions = self.offsets.clone();
+        let mut positions = Dims::from_slice(&self.offsets);
         for dim in &self.dims {
             if nth == 0 {
                 break;
@@ -83,18 +83,21 @@ impl Walk {
         positions
     }
 
-    /// The runs that cover `range`: where each starts in every array, and its length.
-    pub(super) fn runs(&self, range: Range<usize>) -> impl Iterator<Item = (Dims, usize)> {
-        let row = self.dims[0].size;
+    /// Shows the runs that cover `range`: where each starts in every array, and its length.
+    #[inline]
+    pub(super) fn each_run(&self, range: Range<usize>, mut visit: impl FnMut(&[usize], usize)) {
+        let ((width, _), (height, row_steps)) = (self.dim(0), self.dim(1));
         let mut next = range.start;
-        std::iter::from_fn(move || {
-            let start = next;
-            if start >= range.end {
-                return None;
+        while next < range.end {
+            // Only from the start of a row do the next rows of its plane lie one step further.
+            let (mut starts, column) = (self.positions(next), next % width);
+            let rows = if column == 0 { height - next / width % height } else { 1 };
+            for _ in 0..rows.min((range.end - next).div_ceil(width)) {
+                let len = (width - column).min(range.end - next);
+                visit(&starts, len);
+                next += len;
+                starts.iter_mut().zip(row_steps).for_each(|(start, step)| *start += step);
             }
-            let len = (row - start % row).min(range.end - start);
-            next += len;
-            Some((self.positions(start), len))
-        })
+        }
     }
 }

@@ -27,9 +27,7 @@ impl Watch<'_> {
         let worst = AtomicU8::new(0);
         let watch = Watch { cancel, worst: screens.then_some(&worst) };
         match panic::catch_unwind(AssertUnwindSafe(|| kernel(watch))) {
-            Ok(ended) => ended.map(|()| {
-                if worst.into_inner() == FINITE { Written::Finite } else { Written::Unknown }
-            }),
+            Ok(ended) => ended.map(|()| Written::finite_if(worst.into_inner() == FINITE)),
             Err(payload) if payload.is::<Cancelled>() => Err(Fault::Cancelled),
             Err(payload) => panic::resume_unwind(payload),
         }
@@ -55,9 +53,16 @@ impl Watch<'_> {
 
     /// Looks at results while they are in the cache. A kernel shows all of its results, or none.
     pub(super) fn screen(self, dtype: DType, results: &[u8]) {
+        self.screen_unless(Written::Unknown, dtype, results);
+    }
+
+    /// As [`Self::screen`], for a loop that may have seen for itself that they are finite.
+    pub(super) fn screen_unless(self, written: Written, dtype: DType, results: &[u8]) {
         if let Some(worst) = self.worst {
-            let level = FINITE
-                + u8::from(!dtype.is_integral() && !peak::of_run(dtype, results).is_finite());
+            let is_finite = written == Written::Finite
+                || dtype.is_integral()
+                || peak::of_run(dtype, results).is_finite();
+            let level = FINITE + u8::from(!is_finite);
             // Reading first spares the threads a fight over the cache line.
             if worst.load(Relaxed) < level {
                 worst.fetch_max(level, Relaxed);

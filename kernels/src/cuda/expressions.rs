@@ -84,6 +84,7 @@ pub(super) fn of_numbers(function: Function) -> Result<&'static str, Fault> {
         Function::Mantissa | Function::Exponent => return Err(Fault::NoKernel("frexp")),
         Function::XLogY(None) => "a == 0 && !is_nan(b) ? 0 : a * log(b)",
         Function::LogAddExp => "log_add_exp(a, b)",
+        Function::ExpBelow => "exp(maximum(a * c - b, N(-1000)))",
         Function::LogAddExp2 => "log_add_exp2(a, b)",
         Function::Heaviside => "a == 0 ? b : N(a > 0)",
         Function::Gcd => "gcd(a, b)",

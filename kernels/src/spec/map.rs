@@ -127,6 +127,9 @@ pub enum Function {
     XLogY(Option<DType>),
     LogAddExp,
     LogAddExp2,
+    /// `exp(a * c - b)`, with the exponent raised to at least -1000. That changes no result, and
+    /// keeps `-inf` from a device's `exp`.
+    ExpBelow,
     Heaviside,
     Gcd,
     Lcm,

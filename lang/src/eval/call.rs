@@ -60,10 +60,10 @@ impl Interpreter {
     }
 
     pub(crate) fn call_op(&mut self, entry: Entry, arguments: &Arguments) -> Result<Value> {
-        self.invoke(entry, arguments.to_engine()?)
+        self.run_op(entry, arguments.to_engine()?)
     }
 
-    pub(super) fn invoke(&mut self, entry: Entry, args: Args) -> Result<Value> {
+    pub(super) fn run_op(&mut self, entry: Entry, args: Args) -> Result<Value> {
         let result = self.engine.invoke(entry, args);
         self.after_op()?;
         Ok(result?.into())

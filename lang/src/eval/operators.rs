@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use std::sync::OnceLock;
+
 use ruff_python_ast::{Operator, UnaryOp};
 use tsr_engine::{Args, Entry, Namespace, op};
 
@@ -13,6 +15,13 @@ use crate::value::{DictKind, MAX_ITEMS, Tuple, TupleKind, Value, check_room, sha
 
 fn is_operand(value: &Value) -> bool {
     matches!(value, Value::Tensor(_)) || value.as_complex().is_some()
+}
+
+/// What `op` calls for a tensor on its left. It is looked up once.
+fn tensor_method(op: Operator) -> Option<Entry> {
+    const COUNT: usize = 13;
+    static METHODS: [OnceLock<Option<Entry>>; COUNT] = [const { OnceLock::new() }; COUNT];
+    *METHODS.get(op as usize)?.get_or_init(|| Entry::find(Namespace::TENSOR, op.dunder()))
 }
 
 /// The right operand goes first if its class derives from the left's, and for arithmetic has a
@@ -121,7 +130,7 @@ impl Interpreter {
         for operand in operands {
             positional.push(operand.to_engine()?);
         }
-        self.invoke(entry, Args { positional, keywords: Vec::new() })
+        self.run_op(entry, Args { positional, keywords: Vec::new() })
     }
 
     pub(super) fn unary(&mut self, op: UnaryOp, operand: &Value) -> Result<Value> {
@@ -158,6 +167,13 @@ impl Interpreter {
     }
 
     pub(crate) fn binary(&mut self, op: Operator, left: &Value, right: &Value) -> Result<Value> {
+        if let (Value::Tensor(tensor), Value::Tensor(_) | Value::Int(_) | Value::Float(_)) =
+            (left, right)
+            && let Some(entry) = tensor_method(op)
+        {
+            let positional = vec![tensor.into(), right.to_engine()?];
+            return self.run_op(entry, Args { positional, keywords: Vec::new() });
+        }
         if let Some(result) = arithmetic::numbers(op, left, right)? {
             return Ok(result);
         }

@@ -1,33 +1,48 @@
 //! Scaled dot-product attention.
 
+use tsr_kernels::Function::ExpBelow;
+
 use crate::device::rules::Flash;
 use crate::dtypes::{self, DTypes};
 use crate::error::ensure;
 use crate::layout::{shape, strides};
 use crate::op::Form::Function;
+use crate::op::pointwise::Elementwise;
 use crate::op::term::Term;
 use crate::op::{Call, Cast, Namespace, Op};
 use crate::{Context, DType, Result, Tensor, Value, args, op};
 
-pub(super) static OPS: &[Op] = &[Op::composite(
-    "scaled_dot_product_attention",
-    &["query: Tensor, key: Tensor, value: Tensor, attn_mask: Tensor = None, \
+pub(super) static OPS: &[Op] = &[
+    Op::composite(
+        "scaled_dot_product_attention",
+        &["query: Tensor, key: Tensor, value: Tensor, attn_mask: Tensor = None, \
         dropout_p: float = 0.0, is_causal: bool = False, *, scale: float = None, \
         enable_gqa: bool = False"],
-    attention,
-)
-.forms(&[Function])
-.namespaces(&[Namespace::FUNCTIONAL])
-.dtypes(DTypes::FLOATS)
-.saves(|call, _| {
-    let operands = ["query", "key", "value"].map(|name| call.get::<&Tensor>(name));
-    let is_fused = is_fused(call, operands).is_ok_and(|is_fused| is_fused);
-    if is_fused { &["query", "key", "value", "result"] } else { &[] }
-})
-.ends_in_view(lacks_batch_dim)
-.autocast(Cast::Lower)
-.aten("scaled_dot_product_attention")
-.help("softmax(query @ key.mT * scale + mask) @ value. A fully masked row gives zeros.")];
+        attention,
+    )
+    .forms(&[Function])
+    .namespaces(&[Namespace::FUNCTIONAL])
+    .dtypes(DTypes::FLOATS)
+    .saves(|call, _| {
+        let operands = ["query", "key", "value"].map(|name| call.get::<&Tensor>(name));
+        let is_fused = is_fused(call, operands).is_ok_and(|is_fused| is_fused);
+        if is_fused { &["query", "key", "value", "result"] } else { &[] }
+    })
+    .ends_in_view(lacks_batch_dim)
+    .autocast(Cast::Lower)
+    .aten("scaled_dot_product_attention")
+    .help("softmax(query @ key.mT * scale + mask) @ value. A fully masked row gives zeros."),
+    Op::planned("flash_weights", &["input: Tensor, peaks: Tensor, scale: float"], |call| {
+        let scores = Elementwise::of(call, call.input().dtype(), &["input", "peaks"])?;
+        Ok(scores.with_constants([call.get::<f64>("scale")]).apply(ExpBelow)?.into())
+    })
+    .grad_fn("ExpBackward0")
+    .derivative(|d| match d.call().get::<f64>("scale") {
+        1.0 => d.grad() * d.result(),
+        scale => d.grad() * d.result() * scale,
+    })
+    .internal("scaled_dot_product_attention"),
+];
 
 fn attention(cx: &mut Context, call: &Call) -> Result<Value> {
     let [query, key, value] = ["query", "key", "value"].map(|name| call.get::<&Tensor>(name));
@@ -50,23 +65,28 @@ fn attention(cx: &mut Context, call: &Call) -> Result<Value> {
 
     let queries = Term::of(query).to(wide);
     let keys = for_each_head(call, key)?.to(wide).with(op!(transpose), args![-2, -1]);
-    let scores = if is_fused {
-        let products = queries.and(op!(matmul), keys).tensor(cx)?;
-        // The future is blanked before it is scaled, so a scale that is not positive gives NaN.
-        if call.get("is_causal") {
-            past(&products).select(&products, f64::NEG_INFINITY) * scale
-        } else {
-            masked(call, &(Term::of(products) * scale).tensor(cx)?)
-        }
-    } else {
-        let root = scale.abs().sqrt();
-        masked(call, &(queries * root.copysign(scale)).and(op!(matmul), keys * root).tensor(cx)?)
-    };
     let values = for_each_head(call, value)?.to(wide);
     if !is_fused {
-        return by_softmax(call, &scores, values).to(dtype).value(cx);
+        let root = scale.abs().sqrt();
+        let products = (queries * root.copysign(scale)).and(op!(matmul), keys * root).tensor(cx)?;
+        return by_softmax(call, &masked(call, &products), values).to(dtype).value(cx);
     }
-    let result = by_flash(call, fused.flash, &scores.tensor(cx)?, &values);
+    let mut scores = queries.and(op!(matmul), keys).tensor(cx)?;
+    // The future is blanked before it is scaled, so a scale that is not positive gives NaN.
+    if call.get("is_causal") {
+        scores = past(&scores).select(&scores, f64::NEG_INFINITY).tensor(cx)?;
+    }
+    // A scale that keeps the order of the scores can wait for their `exp`, which saves a pass.
+    let has_mask = call.optional::<&Tensor>("attn_mask").is_some();
+    let can_wait = !has_mask && (1e-30..1e30).contains(&scale);
+    if !can_wait {
+        scores = (Term::of(scores) * scale).tensor(cx)?;
+    }
+    if has_mask {
+        scores = masked(call, &scores).tensor(cx)?;
+    }
+    let result =
+        by_flash(call, fused.flash, (&scores, if can_wait { scale } else { 1.0 }), &values);
     let result = result.finish(cx, call, dtype, strides::preserved(&query.layout()))?;
     if let Some(grad_fn) = fused.grad_fn {
         result.each_tensor(&mut |result| result.rename_grad_fn(grad_fn));
@@ -102,17 +122,16 @@ fn by_softmax(call: &Call, scores: &Term, values: Term) -> Term {
 }
 
 /// The weights are rounded to the operands' dtype, and their sum divides the result last.
-fn by_flash(call: &Call, flash: Flash, scores: &Tensor, values: &Term) -> Term {
+fn by_flash(call: &Call, flash: Flash, (scores, scale): (&Tensor, f64), values: &Term) -> Term {
     let (wide, shape) = (scores.dtype(), scores.shape());
     let (queries, keys) = (shape[shape.len() - 2], shape[shape.len() - 1]);
     let has_mask = call.optional::<&Tensor>("attn_mask").is_some();
     let leftovers = if has_mask { 0 } else { keys % (flash.vector_bytes / wide.size()) };
-    let peaks = row_maxima(&Term::of(scores).then(op!(detach)), keys, leftovers);
+    let peaks = row_maxima(&Term::of(scores).then(op!(detach)), keys, leftovers) * scale;
 
     let is_blocked = peaks.and(op!(eq), f64::NEG_INFINITY);
-    // The clamp changes no result. It keeps -inf from devices whose `exp` has no rule for that.
-    let exponents = (Term::of(scores) - is_blocked.select(0.0, peaks)).and(op!(clamp_min), -1e3);
-    let mut weights = exponents.then(op!(exp));
+    let operands = [is_blocked.select(0.0, peaks), scale.into()];
+    let mut weights = Term::of(scores).with_all(op!(flash_weights), operands);
     if leftovers > 0 {
         weights = is_blocked.select(0.0, weights);
     }

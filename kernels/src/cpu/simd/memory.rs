@@ -5,13 +5,31 @@ use super::Capability;
 /// Asks for memory that will be read soon. The processor's own guesses stop at each page.
 #[inline(always)]
 pub(in crate::cpu) fn prefetch(bytes: &[u8]) {
+    prefetch_at(bytes.as_ptr(), bytes.len());
+}
+
+/// For a loop that is reading `values`, and will go on past them.
+#[inline(always)]
+pub(in crate::cpu) fn prefetch_beyond<T>(values: &[T]) {
+    const DISTANCE: usize = 4096;
+    prefetch_at(values.as_ptr().cast::<u8>().wrapping_add(DISTANCE), size_of_val(values));
+}
+
+/// Asks for `count` more elements than `values` has, which the next call will write.
+#[inline(always)]
+pub(in crate::cpu) fn prefetch_after<T>(values: &[T], count: usize) {
+    prefetch_at(values.as_ptr_range().end.cast(), count * size_of::<T>());
+}
+
+#[inline(always)]
+fn prefetch_at(start: *const u8, len: usize) {
     #[cfg(target_arch = "x86_64")]
-    for line in bytes.chunks(64) {
+    for line in (0..len).step_by(64) {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         // SAFETY: every x86-64 has the instruction, and it accesses nothing.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(line.as_ptr().cast()) };
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(start.wrapping_add(line).cast()) };
     }
-    let _ = bytes;
+    let _ = (start, len);
 }
 
 /// Writes an output that is too large for the cache straight to memory, which spares reading it.

@@ -10,8 +10,8 @@ mod transpose;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU8, Ordering};
 
-pub(super) use halves::{add_f16_pairs, narrow_to_f16, widen_f16};
-pub(super) use memory::{Streamer, prefetch};
+pub(super) use halves::{narrow_to_f16, sum_f16_pairs, widen_f16};
+pub(super) use memory::{Streamer, prefetch, prefetch_after, prefetch_beyond};
 pub(super) use products::{add_product, panel_width};
 pub(super) use transpose::transpose;
 

@@ -21,70 +21,70 @@ pub(in crate::cpu) fn panel_width<N: Number>(columns: usize) -> usize {
     }
 }
 
-/// Gives the product back if its panel is [`NARROW`] for lack of anything better.
+/// Does nothing, and says so, if the panel is [`NARROW`] for lack of anything better.
 #[inline(always)]
-pub(in crate::cpu) fn add_product<N: Number>(product: Product<N>) -> Option<Product<N>> {
+pub(in crate::cpu) fn add_product<N: Number>(product: &mut Product<N>) -> bool {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: the processor has the features.
     unsafe {
         match (N::DTYPE, Capability::in_use()) {
-            (Float32, Capability::Avx512) => x86::avx512_f32(product.cast()),
-            (Float64, Capability::Avx512) => x86::avx512_f64(product.cast()),
-            (Float32, Capability::Avx2) => x86::avx2_f32(product.cast()),
-            (Float64, Capability::Avx2) => x86::avx2_f64(product.cast()),
-            _ => return Some(product),
+            (Float32, Capability::Avx512) => x86::avx512_f32(product),
+            (Float64, Capability::Avx512) => x86::avx512_f64(product),
+            (Float32, Capability::Avx2) => x86::avx2_f32(product),
+            (Float64, Capability::Avx2) => x86::avx2_f64(product),
+            _ => return false,
         }
-        None
     }
-    #[cfg(not(target_arch = "x86_64"))]
-    Some(product)
+    let _ = product;
+    cfg!(target_arch = "x86_64")
 }
 
+/// In each function, `N` is the float of its name.
 #[cfg(target_arch = "x86_64")]
 mod x86 {
     use std::arch::x86_64::*;
 
-    use bytemuck::Pod;
+    use bytemuck::{Pod, cast};
 
     use super::{Number, Product};
 
     #[target_feature(enable = "avx2,fma")]
-    pub(super) fn avx2_f32(product: Product<f32>) {
+    pub(super) fn avx2_f32<N: Number>(product: &mut Product<N>) {
         product.add_by::<_, 2>(
-            |total, factor, line| _mm256_fmadd_ps(_mm256_set1_ps(factor), line, total),
+            |total, factor, line| _mm256_fmadd_ps(_mm256_set1_ps(cast(factor)), line, total),
             |total, sum| _mm256_add_ps(total, sum),
         );
     }
 
     #[target_feature(enable = "avx2,fma")]
-    pub(super) fn avx2_f64(product: Product<f64>) {
+    pub(super) fn avx2_f64<N: Number>(product: &mut Product<N>) {
         product.add_by::<_, 2>(
-            |total, factor, line| _mm256_fmadd_pd(_mm256_set1_pd(factor), line, total),
+            |total, factor, line| _mm256_fmadd_pd(_mm256_set1_pd(cast(factor)), line, total),
             |total, sum| _mm256_add_pd(total, sum),
         );
     }
 
     #[target_feature(enable = "avx512f")]
-    pub(super) fn avx512_f32(product: Product<f32>) {
+    pub(super) fn avx512_f32<N: Number>(product: &mut Product<N>) {
         in_any_width(
             product,
-            |total, factor, line| _mm512_fmadd_ps(_mm512_set1_ps(factor), line, total),
+            |total, factor, line| _mm512_fmadd_ps(_mm512_set1_ps(cast(factor)), line, total),
             |total, sum| _mm512_add_ps(total, sum),
         );
     }
 
     #[target_feature(enable = "avx512f")]
-    pub(super) fn avx512_f64(product: Product<f64>) {
+    pub(super) fn avx512_f64<N: Number>(product: &mut Product<N>) {
         in_any_width(
             product,
-            |total, factor, line| _mm512_fmadd_pd(_mm512_set1_pd(factor), line, total),
+            |total, factor, line| _mm512_fmadd_pd(_mm512_set1_pd(cast(factor)), line, total),
             |total, sum| _mm512_add_pd(total, sum),
         );
     }
 
     #[inline(always)]
     fn in_any_width<N: Number, Vector: Pod>(
-        product: Product<N>,
+        product: &mut Product<N>,
         add_product: impl Fn(Vector, N, Vector) -> Vector,
         add: impl Fn(Vector, Vector) -> Vector,
     ) {

@@ -39,7 +39,10 @@ fn operands(call: &Call, common: DType, role: Role) -> Result<Elementwise<'_>> {
                 HalfScalars::RightFactor => nth == 1 && role == Role::Factor,
                 HalfScalars::OnHost => is_host_scalar(value),
             };
-        operands.extend(operand(value, if precise { dtypes::opmath(common) } else { common }));
+        if let Some(operand) = operand(value, if precise { dtypes::opmath(common) } else { common })
+        {
+            operands.push(operand);
+        }
     }
     Elementwise::new(call, common, operands)
 }
