@@ -59,18 +59,21 @@ impl Layout {
 
     /// Row-major. An empty dim is spaced as if it had one element.
     pub fn contiguous(shape: &[usize]) -> Self {
-        let (mut strides, mut next) = (copied(shape), 1usize);
-        for (stride, &size) in strides.iter_mut().zip(shape).rev() {
+        let (mut layout, mut next) = (Self::constant(shape), 1usize);
+        for (stride, &size) in layout.strides.iter_mut().zip(shape).rev() {
             *stride = next;
             next = next.saturating_mul(size.max(1));
         }
-        Self { shape: copied(shape), strides, offset: 0 }
+        layout
     }
 
     /// Every element at position 0.
+    #[inline]
     pub fn constant(shape: &[usize]) -> Self {
-        let mut strides = copied(shape);
-        strides.fill(0);
+        let strides = match shape.len() {
+            len @ ..=INLINE_RANK => Dims::from_buf_and_len([0; INLINE_RANK], len),
+            len => smallvec![0; len],
+        };
         Self { shape: copied(shape), strides, offset: 0 }
     }
 

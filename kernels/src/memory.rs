@@ -103,8 +103,8 @@ pub fn list<T>(len: usize) -> Result<Vec<T>, Fault> {
 }
 
 fn allocate(count: usize) -> Option<Vec<u64>> {
-    // glibc's `calloc` passes over its cache of small blocks.
-    if let Some(zeros) = [0; 64].get(..count) {
+    // glibc's `calloc` passes over its cache of small blocks, so the compiler must not call it.
+    if let Some(zeros) = std::hint::black_box(&[0; 64]).get(..count) {
         return Some(zeros.to_vec());
     }
     let mut words = bytemuck::allocation::try_zeroed_vec(count).ok()?;

@@ -132,12 +132,7 @@ impl Watcher<'_> {
         if !has_less_range || !launched.is_on_host() || output.storage.has_marks() {
             return Ok(());
         }
-        let zeros = output.count_zeros()?;
-        if zeros == 0 || zeros == source.count_zeros()? {
-            return Ok(());
-        }
-        let mut pairs = source.values().zip(output.values());
-        if let Some((tiny, _)) = pairs.find(|(from, to)| from.is_nonzero() && !to.is_nonzero()) {
+        if let Some(tiny) = output.first_vanished(source)? {
             let tiny = words::number(tiny, source.dtype());
             self.explain(UNDERFLOW, format!("{tiny} is zero in {}", output.dtype()));
         }

@@ -31,6 +31,8 @@ pub(crate) struct Call {
     pub values: Vec<Value>,
     /// Where the op runs.
     pub device: Device,
+    /// True if it is known that all of its tensors are there.
+    pub is_all_on_device: bool,
     pub executor: Executor,
     pub settings: Settings,
     pub grad_enabled: bool,
@@ -98,6 +100,7 @@ impl Call {
     pub(crate) fn with_values(&self, values: Vec<Value>) -> Self {
         Self {
             values,
+            is_all_on_device: false,
             grad_fn: self.grad_fn.clone(),
             remarks: Rc::default(),
             reasons: RefCell::default(),

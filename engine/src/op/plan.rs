@@ -161,21 +161,28 @@ impl Compute {
         self.launch_aligned(Kernel::Map { function, flush_subnormals: false }, dtype, inputs)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn launch_aligned(
         self,
         kernel: Kernel,
         dtype: DType,
         mut inputs: Vec<KernelInput>,
     ) -> Result<Self> {
-        for input in inputs.iter_mut().filter(|input| input.layout.shape != self.layout.shape) {
-            input.layout = shape::broadcast_to(&input.layout, &self.layout.shape)?;
-        }
+        self.align(&mut inputs)?;
         Ok(self.launch(kernel, dtype, inputs))
+    }
+
+    fn align(&self, inputs: &mut [KernelInput]) -> Result<()> {
+        let shape = &self.layout.shape;
+        for input in inputs.iter_mut().filter(|input| input.layout.shape.iter().ne(shape)) {
+            input.layout = shape::broadcast_to(&input.layout, shape)?;
+        }
+        Ok(())
     }
 }
 
 impl From<&Tensor> for KernelInput {
+    #[inline]
     fn from(tensor: &Tensor) -> Self {
         Self {
             source: InputData::Tensor(tensor.clone()),

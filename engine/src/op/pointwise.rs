@@ -67,6 +67,7 @@ impl Pointwise {
 }
 
 /// A tensor or a number, in `dtype`.
+#[inline(always)]
 pub(crate) fn operand(value: &Value, dtype: DType) -> Option<KernelInput> {
     match value {
         Value::Tensor(tensor) => Some(KernelInput::from(tensor).converted(dtype)),
@@ -146,10 +147,8 @@ impl<'a> Elementwise<'a> {
         let flush_subnormals =
             function != Function::Select && self.call.device.flushes(self.common);
         let kernel = Kernel::Map { function, flush_subnormals };
-        Compute::new(self.call, result, self.layout).launch_aligned(
-            kernel,
-            dtypes::opmath(self.common),
-            self.operands,
-        )
+        let (dtype, compute) =
+            (dtypes::opmath(self.common), Compute::new(self.call, result, self.layout));
+        compute.launch_aligned(kernel, dtype, self.operands)
     }
 }

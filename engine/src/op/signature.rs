@@ -234,7 +234,9 @@ impl Signature {
             values.push(parameter.accept(value)?);
         }
         for parameter in &self.parameters[values.len()..] {
-            values.push(parameter.default_value().unwrap_or(Value::None));
+            if let Some(default) = parameter.default_value() {
+                values.push(default);
+            }
         }
         Ok(values)
     }

@@ -25,12 +25,30 @@ pub(super) fn with_marks(
     (target, dtype, region): (&mut Contents, DType, &Layout),
     write: impl FnOnce(&mut Rc<Buffer>) -> Result<Written, Fault>,
 ) -> Result<Written, Fault> {
-    let marks = match target.marks.clone() {
-        Some(marks) => marks.fine_enough_for(dtype)?,
-        None if let Some(source) = inputs.iter().find_map(marks_of) => {
-            Marks::clean(runner.executor(), dtype, target.data.byte_len())?.searched_like(source)
+    if target.marks.is_none() && inputs.iter().all(|input| marks_of(input).is_none()) {
+        return write(&mut target.data);
+    }
+    with_some_marks(runner, kernel, inputs, (target, dtype, region), write)
+}
+
+#[inline(never)]
+fn with_some_marks(
+    runner: Runner,
+    kernel: &Kernel,
+    inputs: &[Held],
+    (target, dtype, region): (&mut Contents, DType, &Layout),
+    write: impl FnOnce(&mut Rc<Buffer>) -> Result<Written, Fault>,
+) -> Result<Written, Fault> {
+    let marks = match (target.marks.clone(), inputs.iter().find_map(marks_of)) {
+        (Some(marks), _) => marks.fine_enough_for(dtype)?,
+        (None, Some(source))
+            if is_whole_copy(kernel, inputs, (target, dtype, region))
+                && let Some(shared) = source.shared_with_copy(dtype) =>
+        {
+            target.marks = Some(shared);
+            return write(&mut target.data);
         }
-        None => return write(&mut target.data),
+        (None, _) => Marks::clean(runner.executor(), dtype, target.data.byte_len())?,
     };
     let marks = target.marks.insert(marks);
     let outcome = write(&mut target.data).and_then(|written| {
@@ -59,6 +77,21 @@ pub(super) fn flags_through(
 ) -> Result<(), Fault> {
     *flags = flags.clone().fine_enough_for(dtype)?;
     flags.update_as(dtype, |marks| Carrier { runner, marks, region }.carry(kernel, inputs))
+}
+
+/// Whether each element of one storage goes to the same position in another of its size.
+fn is_whole_copy(
+    kernel: &Kernel,
+    inputs: &[Held],
+    (target, dtype, region): (&Contents, DType, &Layout),
+) -> bool {
+    let (Kernel::Copy(_), [input @ Held { contents: Some(source), .. }]) = (kernel, inputs) else {
+        return false;
+    };
+    let bytes = region.numel().saturating_mul(dtype.size());
+    (input.dtype, input.layout) == (dtype, region)
+        && [source, target].iter().all(|contents| contents.data.byte_len() == bytes)
+        && region.is_spaced()
 }
 
 fn marks_of<'a>(input: &'a Held) -> Option<&'a Marks> {

@@ -247,10 +247,11 @@ fn check_float64(call: &Call, dtype: DType) -> Result<()> {
 }
 
 fn new_tensor(call: &Call, storage: Storage, layout: &Layout) -> Result<Tensor> {
-    let mut state = State::new(storage, layout.clone(), call.device, Version::default())?;
+    let version = Version::default();
     if call.inference_mode {
-        state.version.make_inference();
+        version.make_inference();
     }
+    let mut state = State::new(storage, layout.clone(), call.device, version)?;
     state.was_grown = call.entry.op.grows_result;
     Ok(Tensor::from_state(state))
 }

@@ -92,6 +92,7 @@ impl Context {
             signature,
             values,
             device: self.globals.default_device,
+            is_all_on_device: false,
             executor: Executor::Cpu,
             settings: self.globals.settings,
             grad_enabled: self.globals.records_graph(),
@@ -101,7 +102,9 @@ impl Context {
             remarks: Rc::clone(&self.fresh_remarks),
             reasons: RefCell::default(),
         };
-        call.device = self.globals.placed(placement::device_of(&call));
+        let (device, has_all) = placement::device_of(&call);
+        call.device = self.globals.placed(device);
+        call.is_all_on_device = has_all && call.device == device;
         self.check_comparable(call.device)?;
         call.executor = call.device.followed().executor(call.settings)?;
         Ok(call)
@@ -256,10 +259,10 @@ impl Context {
             Plan::LogicalView(shape) => self.logical_view(call, &shape)?,
             Plan::Resize(layout) => self.resize(call, call.input(), layout)?,
             Plan::LogicalCopy(shape) => self.logical_copy(call, call.input(), &shape)?,
-            Plan::Compute(compute) if !compute.extra_results.is_empty() => {
-                return self.deliver_several(call, &compute);
+            Plan::Compute(ref compute) if !compute.extra_results.is_empty() => {
+                return self.deliver_several(call, compute);
             }
-            Plan::Compute(compute) => self.deliver(call, compute)?,
+            Plan::Compute(ref compute) => self.deliver(call, compute)?,
         }))
     }
 }

@@ -4,14 +4,19 @@ use crate::error::bail;
 use crate::op::{Call, HostOperands};
 use crate::{Device, Result, Tensor};
 
-/// `call.device` is the default device so far.
-pub(super) fn device_of(call: &Call) -> Device {
+/// `call.device` is the default device so far. Also gives [`Call::is_all_on_device`].
+pub(super) fn device_of(call: &Call) -> (Device, bool) {
     if let Some(asked) = call.optional::<Device>("device") {
-        return asked.meant_beside(call.device).resolved();
+        return (asked.meant_beside(call.device).resolved(), false);
     }
     if call.device == Device::CPU && is_all_on(call, Device::CPU) {
-        return Device::CPU;
+        return (Device::CPU, true);
     }
+    (device_of_operands(call), false)
+}
+
+#[inline(never)]
+fn device_of_operands(call: &Call) -> Device {
     let operands = call.operands();
     let devices = || operands.iter().map(|(_, tensor)| tensor.device());
     let accelerator = match call.entry.op.host_operands {
@@ -28,7 +33,8 @@ pub(super) fn device_of(call: &Call) -> Device {
 
 pub(super) fn check(call: &Call) -> Result<()> {
     let allowed = call.entry.op.host_operands;
-    if allowed == HostOperands::Any
+    if call.is_all_on_device
+        || allowed == HostOperands::Any
         || is_all_on(call, call.device)
         || call.optional::<Device>("device").is_some()
     {

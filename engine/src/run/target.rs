@@ -9,15 +9,15 @@ use crate::op::{Call, HostOperands, OverlapCheck, Writes};
 use crate::{Context, DType, Layout, Result, Tensor, Tuple, Value, dtypes};
 
 impl Context {
-    pub(super) fn deliver(&mut self, call: &Call, compute: Compute) -> Result<Tensor> {
+    pub(super) fn deliver(&mut self, call: &Call, compute: &Compute) -> Result<Tensor> {
         let Some(target) = call.target() else {
-            return self.allocate(call, &compute);
+            return self.allocate(call, compute);
         };
         self.prepare(call, target, compute.dtype, &compute.layout)?;
-        if writes_directly(call, &compute, target) {
-            self.fill(call, &compute, (&target.storage(), &target.storage_layout()), &[])?;
+        if writes_directly(call, compute, target) {
+            self.fill(call, compute, (&target.storage(), &target.storage_layout()), &[])?;
         } else {
-            let result = self.allocate(call, &compute)?;
+            let result = self.allocate(call, compute)?;
             self.copy_into(call, target, &result)?;
         }
         self.propagate(call, &target.storage(), None)?;

@@ -51,22 +51,28 @@ impl Array {
         Ok(self.in_chunks(<[f64]>::to_vec)?.concat())
     }
 
-    /// How many of its floats are zero.
-    pub(crate) fn count_zeros(&self) -> Result<usize> {
-        let data = self.storage.contents().data;
-        let operand = Operand { buffer: Some(&data), dtype: self.dtype(), layout: &self.layout };
-        Ok(cpu::count_zeros(operand.on_host()?))
+    /// The first float of `source`, in the order of this one's memory, that has become zero here.
+    pub(crate) fn first_vanished(&self, source: &Self) -> Result<Option<Scalar>> {
+        let order = || self.layout.dims_by_stride().into_iter().rev();
+        let [source, own] = [source, self]
+            .map(|it| Self { storage: it.storage.clone(), layout: it.layout.select_dims(order()) });
+        let nth = Self::on_host(&[&source, &own], |both| cpu::first_vanished(both[0], both[1]))?;
+        Ok(nth.map(|nth| source.nth(nth)))
     }
 
     /// See [`cpu::may_be_less_finite`].
     pub(crate) fn may_be_less_finite(&self, operands: &[&Self]) -> Result<bool> {
-        let arrays = || [self].into_iter().chain(operands.iter().copied());
-        let buffers = Vec::from_iter(arrays().map(|array| array.storage.contents().data));
+        let arrays = [&[self], operands].concat();
+        Self::on_host(&arrays, |arrays| cpu::may_be_less_finite(arrays[0], &arrays[1..]))
+    }
+
+    fn on_host<R>(arrays: &[&Self], look: impl FnOnce(&[cpu::Input]) -> R) -> Result<R> {
+        let buffers = Vec::from_iter(arrays.iter().map(|array| array.storage.contents().data));
         let mut inputs = Vec::new();
-        for (Self { storage, layout }, data) in arrays().zip(&buffers) {
+        for (Self { storage, layout }, data) in arrays.iter().zip(&buffers) {
             inputs.push(Operand { buffer: Some(data), dtype: storage.dtype(), layout }.on_host()?);
         }
-        Ok(cpu::may_be_less_finite(inputs[0], &inputs[1..]))
+        Ok(look(&inputs))
     }
 
     /// See [`Executor::peak`]. Integers are all finite, and count as 0, as do absent elements.

@@ -107,9 +107,10 @@ impl Marks {
         Ok(Self { codes, unit, listed: Vec::new(), witness: 0 })
     }
 
-    /// A result's marks often lie where those of its operand do, so a search starts there.
-    pub(crate) fn searched_like(self, source: &Self) -> Self {
-        Self { witness: source.witness, ..self }
+    /// Those of a copy of the whole storage, if it can use the same codes until either changes.
+    pub(crate) fn shared_with_copy(&self, dtype: DType) -> Option<Self> {
+        let mut copy = Self { listed: Vec::new(), ..self.clone() };
+        (self.unit == dtype.size() && copy.import(self).is_none()).then_some(copy)
     }
 
     /// The marks of `len` elements, unless none has one.

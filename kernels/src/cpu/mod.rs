@@ -43,7 +43,7 @@ use std::sync::atomic::AtomicBool;
 pub use index::Scattering;
 pub use normal::draw_normal;
 pub(crate) use peak::peak;
-pub use peak::{count_zeros, may_be_less_finite};
+pub use peak::{first_vanished, may_be_less_finite};
 pub use simd::Capability;
 pub use survey::{as_floats, in_chunks};
 pub use twister::Twister;

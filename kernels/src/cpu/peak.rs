@@ -1,5 +1,5 @@
-//! The greatest size among floats, found on their bits: without its sign, a float orders as an
-//! integer does, and NaN comes after infinity.
+//! Looking for the greatest and the least sizes among floats, on their bits: without its sign, a
+//! float orders as an integer does, and NaN comes after infinity.
 
 use std::ops::BitAnd;
 
@@ -10,6 +10,11 @@ use super::simd::vectorized;
 use super::{Input, survey};
 use crate::DType;
 use crate::element::{Element, with_element};
+
+/// The signed integer of a float's size.
+trait Bits: Pod + Ord + Bounded + BitAnd<Output = Self> {}
+
+impl<B: Pod + Ord + Bounded + BitAnd<Output = B>> Bits for B {}
 
 /// NaN if an element is. The parts of a complex number count each on its own.
 pub(crate) fn peak(input: Input) -> f64 {
@@ -32,19 +37,19 @@ pub(super) fn of_run(dtype: DType, bytes: &[u8]) -> f64 {
 }
 
 /// Gives its bytes, with room for those of any element.
-fn greatest<Bits: Pod + Ord + Bounded + BitAnd<Output = Bits>>(bytes: &[u8]) -> [u8; 16] {
+fn greatest<B: Bits>(bytes: &[u8]) -> [u8; 16] {
     let most = vectorized(
         #[inline(always)]
         || {
-            let mut most = Bits::zeroed();
-            for &bits in bytemuck::cast_slice::<_, Bits>(bytes) {
-                most = most.max(bits & Bits::max_value());
+            let mut most = B::zeroed();
+            for &bits in bytemuck::cast_slice::<_, B>(bytes) {
+                most = most.max(bits & B::max_value());
             }
             most
         },
     );
     let mut padded = [0; 16];
-    padded[..size_of::<Bits>()].copy_from_slice(bytemuck::bytes_of(&most));
+    padded[..size_of::<B>()].copy_from_slice(bytemuck::bytes_of(&most));
     padded
 }
 
@@ -71,12 +76,9 @@ pub fn may_be_less_finite(results: Input, operands: &[Input]) -> bool {
 }
 
 /// `runs` has the results, and then up to three operands.
-fn rises<Bits: Pod + Ord + Bounded + BitAnd<Output = Bits>>(
-    runs: &[&[u8]],
-    infinity: Bits,
-) -> bool {
-    let results: &[Bits] = bytemuck::cast_slice(runs[0]);
-    let size = |bits: Bits| bits & Bits::max_value();
+fn rises<B: Bits>(runs: &[&[u8]], infinity: B) -> bool {
+    let results: &[B] = bytemuck::cast_slice(runs[0]);
+    let size = |bits: B| bits & B::max_value();
     let Some(last) = runs[1..].last() else {
         return results.iter().any(|&bits| size(bits) >= infinity);
     };
@@ -95,24 +97,56 @@ fn rises<Bits: Pod + Ord + Bounded + BitAnd<Output = Bits>>(
     )
 }
 
-/// How many of the floats are zero, of either sign.
-pub fn count_zeros(input: Input) -> usize {
-    let layout = &input.layout.select_dims(input.layout.dims_by_stride().into_iter().rev());
-    let counts =
-        survey::in_chunks(&[Input { layout, ..input }], |_, runs| match input.dtype.size() {
-            2 => zeros::<i16>(runs[0]),
-            4 => zeros::<i32>(runs[0]),
-            _ => zeros::<i64>(runs[0]),
-        });
-    counts.into_iter().sum()
+/// The number of the first float among `results` that is zero where `source` is not.
+pub fn first_vanished(source: Input, results: Input) -> Option<usize> {
+    let found = survey::in_chunks(&[results, source], |first, runs| {
+        let has_zero = match results.dtype.size() {
+            2 => has_zero::<i16>(runs[0]),
+            4 => has_zero::<i32>(runs[0]),
+            _ => has_zero::<i64>(runs[0]),
+        };
+        // Most chunks have none, and then the source stays unread.
+        if !has_zero {
+            return None;
+        }
+        let vanished = match (results.dtype.size(), source.dtype.size()) {
+            (2, 2) => vanished::<i16, i16>,
+            (2, 4) => vanished::<i16, i32>,
+            (2, _) => vanished::<i16, i64>,
+            (4, _) => vanished::<i32, i64>,
+            _ => vanished::<i64, i64>,
+        };
+        Some(first + vanished(runs[0], runs[1])?)
+    });
+    found.into_iter().flatten().next()
 }
 
-fn zeros<Bits: Pod + Eq + Bounded + BitAnd<Output = Bits>>(bytes: &[u8]) -> usize {
-    let is_zero = |&bits: &Bits| u16::from(bits & Bits::max_value() == Bits::zeroed());
-    // A chunk is short enough for a narrow count, which takes fewer vectors.
-    let count: u16 = vectorized(
+#[inline(always)]
+fn is_zero<B: Bits>(bits: B) -> bool {
+    bits & B::max_value() == B::zeroed()
+}
+
+fn has_zero<B: Bits>(bytes: &[u8]) -> bool {
+    let least = vectorized(
         #[inline(always)]
-        || bytemuck::cast_slice::<_, Bits>(bytes).iter().map(is_zero).sum(),
+        || {
+            let mut least = B::max_value();
+            for &bits in bytemuck::cast_slice::<_, B>(bytes) {
+                least = least.min(bits & B::max_value());
+            }
+            least
+        },
     );
-    count.into()
+    is_zero(least)
+}
+
+fn vanished<To: Bits, From: Bits>(results: &[u8], source: &[u8]) -> Option<usize> {
+    let pairs =
+        bytemuck::cast_slice::<_, To>(results).iter().zip(bytemuck::cast_slice::<_, From>(source));
+    let has_vanished = |(&to, &from): (&To, &From)| is_zero(to) & !is_zero(from);
+    let has_any = vectorized(
+        #[inline(always)]
+        || pairs.clone().fold(false, |found, pair| found | has_vanished(pair)),
+    );
+    has_any.then(|| pairs.clone().position(has_vanished))?
 }

@@ -14,7 +14,7 @@ use crate::names;
 use crate::syntax::{Bindings, Names};
 use crate::value::{Contents, Shared, Trace, Tracer, Value, discard, shared};
 
-type Variables = IndexMap<Name, Value, foldhash::fast::RandomState>;
+type Variables = IndexMap<Name, Value, rustc_hash::FxBuildHasher>;
 
 impl Contents for Variables {}
 

@@ -5,7 +5,7 @@ use ruff_python_ast::name::Name;
 use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{Alias, Comprehension, ExceptHandler, Expr, ExprGenerator, Parameters, Stmt};
 
-pub(crate) type Names = IndexSet<Name, foldhash::fast::RandomState>;
+pub(crate) type Names = IndexSet<Name, rustc_hash::FxBuildHasher>;
 
 /// Where the names that a function binds live. Python decides this before it runs the body.
 #[derive(Default)]
