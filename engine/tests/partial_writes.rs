@@ -22,13 +22,13 @@ fn method(name: &str) -> Entry {
 
 /// Makes the call anew, with ever later interrupts, until one arrives during the write.
 fn interrupted(op: Entry, prepare: impl Fn(&mut Context) -> (Tensor, Args)) -> (Tensor, Error) {
-    for attempt in 0..100 {
+    for attempt in 0..400 {
         let flag = Arc::new(AtomicBool::new(false));
         let mut cx = Context::with_interrupt(Arc::clone(&flag));
         let (target, args) = prepare(&mut cx);
         let result = thread::scope(|scope| {
             scope.spawn(|| {
-                thread::sleep(Duration::from_micros(250 << (attempt % 10)));
+                thread::sleep(Duration::from_micros(16 << (attempt % 13)));
                 flag.store(true, Ordering::Relaxed);
             });
             cx.invoke(op, args)

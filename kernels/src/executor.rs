@@ -47,13 +47,19 @@ impl Target<'_> {
 }
 
 /// What a kernel noticed of its results, while it had them at hand.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Written {
+    /// Finite, by a conversion that has turned no number into zero.
+    Intact,
     Finite,
     Unknown,
 }
 
 impl Written {
+    pub fn is_finite(self) -> bool {
+        self != Self::Unknown
+    }
+
     pub(crate) fn finite_if(is_finite: bool) -> Self {
         if is_finite { Self::Finite } else { Self::Unknown }
     }

@@ -2,7 +2,7 @@
 //! Any other rounding of a whole number, and an underflow to zero, is only told to `%why`.
 
 use foldhash::{HashMap, HashSet};
-use tsr_kernels::Kernel;
+use tsr_kernels::{Kernel, Written};
 
 use super::taint::WRONG;
 use super::{Finding, FindingKind, Watcher, words};
@@ -33,7 +33,7 @@ fn whole(value: Scalar) -> Option<i128> {
 
 impl Watcher<'_> {
     /// Looks at a kernel that has converted the user's tensor to a float, or has counted in one.
-    pub(super) fn watch_rounding(&mut self, launched: &Launched) -> Result<()> {
+    pub(super) fn watch_rounding(&mut self, launched: &Launched, written: Written) -> Result<()> {
         let Launched { kernel, inputs, output, executor, .. } = *launched;
         let limit = exact_limit(output.dtype());
         match (kernel, inputs) {
@@ -57,7 +57,9 @@ impl Watcher<'_> {
                 }
             }
             (_, [source]) if source.dtype().is_float() && !source.dtype().is_storage_only() => {
-                self.watch_underflow(launched, source)?;
+                if written != Written::Intact {
+                    self.watch_underflow(launched, source)?;
+                }
                 // Beyond its own limit every float is whole, and stands for no count.
                 let own_limit = exact_limit(source.dtype());
                 let may_be_whole = !launched.is_on_host() || whole(source.nth(0)).is_some();

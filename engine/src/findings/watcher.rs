@@ -102,7 +102,7 @@ impl Watcher<'_> {
         befores: Vec<Before>,
         written: Written,
     ) -> Result<()> {
-        let is_sound = written == Written::Finite && matches!(launched.kernel, Kernel::Map { .. });
+        let is_sound = written.is_finite() && matches!(launched.kernel, Kernel::Map { .. });
         if !self.is_on || (is_sound && befores.is_empty()) {
             return Ok(());
         }
@@ -126,7 +126,7 @@ impl Watcher<'_> {
         self.suspect_reads(launched, std::mem::take(&mut before.reads))?;
         // A backward pass looks at what each node gives, and not at its kernels.
         let is_map = matches!(launched.kernel, Kernel::Map { .. });
-        let is_settled = is_map && (written == Written::Finite || self.is_in_backward);
+        let is_settled = is_map && (written.is_finite() || self.is_in_backward);
         if is_settled || !nonfinite::is_possible(launched) {
             return Ok(());
         }
@@ -144,7 +144,7 @@ impl Watcher<'_> {
             Some(_) => &scatter_targets(launched)?,
             None => launched.output,
         };
-        if written != Written::Finite && !results.peak(launched.executor)?.is_finite() {
+        if !written.is_finite() && !results.peak(launched.executor)?.is_finite() {
             if self.is_in_backward {
                 return Ok(());
             }
@@ -160,7 +160,7 @@ impl Watcher<'_> {
     }
 
     /// Looks at a copy or a ramp, whose dtype may not hold its numbers.
-    pub(crate) fn after_conversion(&mut self, launched: &Launched) -> Result<()> {
+    pub(crate) fn after_conversion(&mut self, launched: &Launched, written: Written) -> Result<()> {
         let to = launched.output.dtype();
         // The temporaries of an op are not the user's.
         let is_users = match launched.inputs {
@@ -174,7 +174,7 @@ impl Watcher<'_> {
         {
             Ok(())
         } else if to.is_float() && !to.is_storage_only() {
-            self.watch_rounding(launched)
+            self.watch_rounding(launched, written)
         } else {
             self.watch_cast(launched)
         }

@@ -37,7 +37,7 @@ pub(crate) struct ActiveOp {
     pub call: Option<Rc<Call>>,
     pub executor: Executor,
     /// Its operands, and what it was given as `out`.
-    pub tensors: Vec<(&'static str, Tensor)>,
+    pub tensors: SmallVec<[(&'static str, Tensor); 3]>,
     /// If they are many: for each storage, the first of them that lay in it at the start.
     first_in_storage: BTreeMap<usize, usize>,
     /// Tensors with a lower serial were there before it.
@@ -69,29 +69,38 @@ pub(crate) struct ActiveOp {
 
 impl ActiveOp {
     pub(crate) fn of(call: &Rc<Call>) -> Box<Self> {
-        let mut tensors = Vec::with_capacity(call.values.len());
+        let mut op = Self::without_tensors(Callee::Op(call.entry));
         for (parameter, value) in call.signature.parameters.iter().zip(&call.values) {
-            value.each_tensor(&mut |tensor| tensors.push((parameter.name, tensor.clone())));
+            value.each_tensor(&mut |tensor| op.tensors.push((parameter.name, tensor.clone())));
         }
-        let mut op = Self::new(Callee::Op(call.entry), tensors);
+        op.index_tensors();
         (op.call, op.executor) = (Some(Rc::clone(call)), call.executor);
         op
     }
 
-    /// It is boxed, as it changes hands several times in each op.
     pub(crate) fn new(callee: Callee, tensors: Vec<(&'static str, Tensor)>) -> Box<Self> {
-        let mut first_in_storage = BTreeMap::new();
-        if tensors.len() > MAX_SEARCHED {
-            for (nth, (_, tensor)) in tensors.iter().enumerate() {
-                first_in_storage.entry(tensor.storage().identity()).or_insert(nth);
+        let mut op = Self::without_tensors(callee);
+        op.tensors = tensors.into();
+        op.index_tensors();
+        op
+    }
+
+    fn index_tensors(&mut self) {
+        if self.tensors.len() > MAX_SEARCHED {
+            for (nth, (_, tensor)) in self.tensors.iter().enumerate() {
+                self.first_in_storage.entry(tensor.storage().identity()).or_insert(nth);
             }
         }
+    }
+
+    /// It is boxed, as it changes hands several times in each op.
+    fn without_tensors(callee: Callee) -> Box<Self> {
         Box::new(Self {
-            first_in_storage,
+            first_in_storage: BTreeMap::new(),
             callee,
             call: None,
             executor: Executor::Cpu,
-            tensors,
+            tensors: SmallVec::new(),
             first_serial: Tensor::next_serial(),
             running: SmallVec::new(),
             inner_ops: Vec::new(),

@@ -167,7 +167,7 @@ impl Context {
             self.carry_taints(call, &launched)?;
         }
         if let Kernel::Copy(_) | Kernel::Ramp { .. } = kernel {
-            self.watcher().after_conversion(&launched)?;
+            self.watcher().after_conversion(&launched, written)?;
         }
         self.watcher().after_kernel(&launched, befores, written)
     }
@@ -190,7 +190,8 @@ fn run(op: &ActiveOp, call: &Call, launched: &Launched) -> Result<Written> {
         let mut inputs = SmallVec::<[_; 3]>::new();
         held.iter().for_each(|input| inputs.push(input.data()));
         carry::with_marks(runner, kernel, &held, (target, storage.dtype(), layout), |data| {
-            let mut extra = Vec::from_iter(extra_outputs.iter().map(|it| it.storage.edit()));
+            let mut extra = Vec::new();
+            extra_outputs.iter().for_each(|output| extra.push(output.storage.edit()));
             let mut targets = SmallVec::from_buf([target_in(data, storage.dtype(), layout)?]);
             for (contents, array) in extra.iter_mut().zip(extra_outputs) {
                 targets.push(target_in(&mut contents.data, array.dtype(), &array.layout)?);

@@ -159,10 +159,8 @@ impl Context {
         };
 
         let cx = ScopeGuard::into_inner(cx);
-        let mut remarks = cx.fresh_remarks.take();
-        if !remarks.is_empty() {
-            cx.pass_on(&mut remarks);
-        }
+        let has_remarks = !cx.fresh_remarks.borrow().is_empty();
+        let remarks = if has_remarks { cx.pass_on_remarks() } else { Remarks::default() };
         cx.history.record(Ended {
             op: cx.active.take().expect("inner ops leave it in place"),
             operands,
@@ -175,18 +173,20 @@ impl Context {
     }
 
     /// Adds an op's remarks to those of the session or the column, and gives out its warnings.
-    fn pass_on(&mut self, remarks: &mut Remarks) {
+    fn pass_on_remarks(&mut self) -> Remarks {
+        let mut remarks = self.fresh_remarks.take();
         let warnings = std::mem::take(&mut remarks.warnings);
         match self.columns.innermost() {
             // A warning would count among the prints, and a worker passes on none.
-            Some(column) => column.note_remarks(remarks),
+            Some(column) => column.note_remarks(&remarks),
             None => {
-                self.remarks.merge(remarks);
+                self.remarks.merge(&remarks);
                 for message in warnings {
                     self.findings.warn(UserWarning { message, has_finding: false });
                 }
             }
         }
+        remarks
     }
 
     /// Runs an op that another op called.

@@ -12,7 +12,7 @@ use super::tile::Stage;
 use super::{Input, Job, Output, PARALLEL_WORK, Watch, elementwise, threads};
 use crate::element::Element;
 use crate::memory::Block;
-use crate::{DType, Fault, Layout};
+use crate::{DType, Fault, Layout, Written};
 
 pub(super) enum Dense<'a, T> {
     Borrowed(&'a [T]),
@@ -127,7 +127,7 @@ impl<'a> Sequence<'a> {
 }
 
 /// Sets the elements of one row, given its number.
-pub(super) type FillRow<'a, T> = dyn Fn(usize, &mut [T]) -> Result<(), Fault> + Sync + 'a;
+pub(super) type FillRow<'a, T, R = ()> = dyn Fn(usize, &mut [T]) -> Result<R, Fault> + Sync + 'a;
 
 /// Fills each row of `values`, on several threads if `cost` steps per element make that pay.
 pub(super) fn each_row<T: Send>(
@@ -196,16 +196,25 @@ fn rows_per_batch(row_len: usize, cost: usize) -> usize {
 
 /// Lets `fill` set every element of the output, in row-major order. The last row may be shorter.
 pub(super) fn write_rows<T: Element>(
+    job: Job,
+    rows: (usize, usize),
+    fill: &FillRow<T>,
+) -> Result<(), Fault> {
+    write_screened_rows(job, rows, &|number, row| fill(number, row).map(|()| Written::Unknown))
+}
+
+/// As [`write_rows`], for a `fill` that may see for itself that a row is finite.
+pub(super) fn write_screened_rows<T: Element>(
     Job { output, watch, .. }: Job,
     (row_len, cost): (usize, usize),
-    fill: &FillRow<T>,
+    fill: &FillRow<T, Written>,
 ) -> Result<(), Fault> {
     let (dtype, layout, size) = (output.dtype, output.layout, output.dtype.size());
     if !layout.is_contiguous() {
         let (mut values, packed) =
             (Block::<T>::unspecified(layout.numel())?, &Layout::contiguous(&layout.shape));
         let staged = Output { bytes: cast_slice_mut(&mut values), dtype: T::DTYPE, layout: packed };
-        write_rows(Job { inputs: &[], output: staged, watch }, (row_len, cost), fill)?;
+        write_screened_rows(Job { inputs: &[], output: staged, watch }, (row_len, cost), fill)?;
         let input = Input { bytes: Some(cast_slice(&values)), dtype: T::DTYPE, layout: packed };
         return elementwise::copy(Job { inputs: &[input], output, watch });
     }
@@ -213,19 +222,18 @@ pub(super) fn write_rows<T: Element>(
     let (bytes, batch_len) =
         (&mut output.bytes[layout.offset * size..][..layout.numel() * size], rows * row_len * size);
     let fill_batch = |batch: usize, bytes: &mut [u8], stage: &mut Stage| -> Result<(), Fault> {
-        let fill_all = |values: &mut [T]| {
-            (batch * rows..)
-                .zip(values.chunks_mut(row_len))
-                .try_for_each(|(number, row)| fill(number, row))
+        let fill_all = |values: &mut [T]| -> Result<Written, Fault> {
+            let mut rows = (batch * rows..).zip(values.chunks_mut(row_len));
+            rows.try_fold(Written::Finite, |worst, (number, row)| Ok(worst.max(fill(number, row)?)))
         };
-        if dtype == T::DTYPE {
-            fill_all(cast_slice_mut(bytes))?;
+        let written = if dtype == T::DTYPE {
+            fill_all(cast_slice_mut(bytes))?
         } else {
             let values = stage.room(bytes.len() / size * size_of::<T>())?;
             fill_all(cast_slice_mut(values))?;
-            convert((T::DTYPE, values), (dtype, bytes));
-        }
-        watch.screen(dtype, bytes);
+            convert((T::DTYPE, values), (dtype, bytes)).max(Written::Finite)
+        };
+        watch.screen(written, dtype, bytes);
         Ok(())
     };
 

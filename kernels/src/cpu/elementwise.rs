@@ -53,7 +53,7 @@ fn run(
     {
         let results = &mut output.bytes[span(output.layout, (work, numel))];
         let written = compute(&operands[..inputs.len()], results)?;
-        watch.screen_unless(written, work, results);
+        watch.screen(written, work, results);
         return Ok(());
     }
     in_tiles(Job { inputs, output, watch }, (work, most), compute)
@@ -274,10 +274,10 @@ impl Task<'_> {
             Some(compute) => {
                 let computed = stage.room(operands[0].len())?;
                 compute(operands, computed)?;
-                convert((work, computed), (dtype, results))
+                convert((work, computed), (dtype, results)).max(Written::Finite)
             }
         };
-        self.watch.screen_unless(written, dtype, results);
+        self.watch.screen(written, dtype, results);
         Ok(())
     }
 }

@@ -150,7 +150,7 @@ fn each<T: Copy, const N: usize>(
 
 /// Screens each result while the loop waits for memory anyway.
 #[inline(always)]
-fn each_real<F: Float, const N: usize>(
+pub(super) fn each_real<F: Float, const N: usize>(
     inputs: &[&[F]],
     results: &mut [F],
     f: impl Fn([F; N]) -> F,

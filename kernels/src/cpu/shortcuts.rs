@@ -1,12 +1,15 @@
 //! Faster loops for a few common maps. Each gives the bits that the function's definition does.
 
+use std::ops::Range;
+
 use bytemuck::{cast, cast_slice, cast_slice_mut};
 use half::bf16;
 
 use super::convert::rounded_for_bf16;
+use super::map::each_real;
 use super::simd::vectorized;
-use super::{Job, elementwise, polynomials};
-use crate::{DType, Fault, Function, Written};
+use super::{Job, PARALLEL_WORK, dense, elementwise, polynomials};
+use crate::{DType, Fault, Function, Layout, Written};
 
 type Shortcut = fn(Job) -> Result<(), Fault>;
 
@@ -20,12 +23,42 @@ pub(super) fn find(function: Function, job: &Job) -> Option<Shortcut> {
         Function::Sub if is_all_bf16 => |job| on_bf16(job, |a, b| a - b),
         Function::Mul if is_all_bf16 => |job| on_bf16(job, |a, b| a * b),
         Function::Div if is_all_bf16 => |job| on_bf16(job, |a, b| a / b),
+        Function::Add if has_row_numbers(job) => |job| by_rows(job, |a, b| a + b),
+        Function::Sub if has_row_numbers(job) => |job| by_rows(job, |a, b| a - b),
+        Function::Mul if has_row_numbers(job) => |job| by_rows(job, |a, b| a * b),
+        Function::Div if has_row_numbers(job) => |job| by_rows(job, |a, b| a / b),
         _ => return None,
     })
 }
 
 fn exp(job: Job) -> Result<(), Fault> {
     elementwise::map(job, |inputs, results| Ok(polynomials::exp_of_all(inputs[0], results)))
+}
+
+/// Whether a contiguous array meets one number for each of its long rows, as in `x - mean`.
+fn has_row_numbers(job: &Job) -> bool {
+    const LENGTHS: Range<usize> = 1 << 8..PARALLEL_WORK;
+    let (output, [rows, numbers]) = (&job.output, job.inputs) else { return false };
+    numbers.layout.strides.last() == Some(&0)
+        && LENGTHS.contains(&dense::row_len(output.layout))
+        && [rows.dtype, output.dtype] == [DType::Float32; 2]
+        && [rows, numbers].iter().all(|input| input.bytes.is_some())
+        && [rows.layout, output.layout].into_iter().all(Layout::is_contiguous)
+}
+
+/// Spares laying each number out along its row.
+fn by_rows(job: Job, operation: impl Fn(f32, f32) -> f32 + Copy + Sync) -> Result<(), Fault> {
+    let (len, layout) = (dense::row_len(job.output.layout), job.inputs[1].layout);
+    let values = dense::read::<f32>(job.inputs[0], job.watch)?;
+    let numbers = layout.select_dims(0..layout.rank() - 1);
+    let numbers = dense::read_view::<f32>(job.inputs[1], &numbers, job.watch)?;
+    dense::write_screened_rows(job, (len, 1), &|nth, results: &mut [f32]| {
+        let (row, number) = (&values[nth * len..][..len], numbers[nth]);
+        Ok(vectorized(
+            #[inline(always)]
+            move || each_real(&[row], results, move |[value]| operation(value, number)),
+        ))
+    })
 }
 
 /// A bfloat16 is the upper half of a float32. So a word that holds two is taken apart and put

@@ -9,11 +9,9 @@ use crate::{DType, Fault, Written};
 #[derive(Clone, Copy)]
 pub(super) struct Watch<'a> {
     cancel: &'a AtomicBool,
-    /// 0 until results are screened, and then `FINITE` or more.
+    /// 0 until results are screened, and then one more than the worst [`Written`].
     worst: Option<&'a AtomicU8>,
 }
-
-const FINITE: u8 = 1;
 
 /// What a cancelled kernel unwinds with. So any loop can stop, even within the standard sort.
 struct Cancelled;
@@ -27,7 +25,11 @@ impl Watch<'_> {
         let worst = AtomicU8::new(0);
         let watch = Watch { cancel, worst: screens.then_some(&worst) };
         match panic::catch_unwind(AssertUnwindSafe(|| kernel(watch))) {
-            Ok(ended) => ended.map(|()| Written::finite_if(worst.into_inner() == FINITE)),
+            Ok(ended) => ended.map(|()| match worst.into_inner() {
+                1 => Written::Intact,
+                2 => Written::Finite,
+                _ => Written::Unknown,
+            }),
             Err(payload) if payload.is::<Cancelled>() => Err(Fault::Cancelled),
             Err(payload) => panic::resume_unwind(payload),
         }
@@ -51,18 +53,17 @@ impl Watch<'_> {
         Self { worst: None, ..self }
     }
 
-    /// Looks at results while they are in the cache. A kernel shows all of its results, or none.
-    pub(super) fn screen(self, dtype: DType, results: &[u8]) {
-        self.screen_unless(Written::Unknown, dtype, results);
-    }
-
-    /// As [`Self::screen`], for a loop that may have seen for itself that they are finite.
-    pub(super) fn screen_unless(self, written: Written, dtype: DType, results: &[u8]) {
+    /// Looks at results while they are in the cache, unless their loop knows what it has `written`.
+    /// A kernel shows all of its results, or none.
+    pub(super) fn screen(self, written: Written, dtype: DType, results: &[u8]) {
         if let Some(worst) = self.worst {
-            let is_finite = written == Written::Finite
-                || dtype.is_integral()
-                || peak::of_run(dtype, results).is_finite();
-            let level = FINITE + u8::from(!is_finite);
+            let written = match written {
+                Written::Unknown => Written::finite_if(
+                    dtype.is_integral() || peak::of_run(dtype, results).is_finite(),
+                ),
+                known => known,
+            };
+            let level = written as u8 + 1;
             // Reading first spares the threads a fight over the cache line.
             if worst.load(Relaxed) < level {
                 worst.fetch_max(level, Relaxed);

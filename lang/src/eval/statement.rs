@@ -177,15 +177,20 @@ impl Interpreter {
     }
 
     fn exec_for(&mut self, frame: &Frame, stmt: &ast::StmtFor) -> Result<Flow> {
+        let mut may_run_ops = true;
         let iterator = match self.resumed() {
             Some(Point::Iterating(iterator)) => iterator,
             _ => {
                 let iterable = self.eval(frame, &stmt.iter)?;
+                may_run_ops =
+                    !matches!((&iterable, &*stmt.target), (Value::Range(_), ast::Expr::Name(_)));
                 self.iterator(&iterable).map_err(|error| error.at(|| frame.span(&*stmt.iter)))?
             }
         };
         let flow = self.exec_loop(frame, &stmt.body, &stmt.orelse, |this| {
-            this.locate(frame, &*stmt.iter);
+            if may_run_ops {
+                this.locate(frame, &*stmt.iter);
+            }
             let item = this.next(&iterator)?;
             Ok(item.map(|item| this.assign(frame, &stmt.target, item)).transpose()?.is_some())
         });

@@ -69,20 +69,27 @@ mod x86 {
         last.convert_from_f32_slice(rest);
     }
 
-    #[target_feature(enable = "avx512f")]
+    #[target_feature(enable = "avx512f,avx512bw,avx512vl")]
     pub(super) fn narrow_by_16(source: &[f32], target: &mut [f16]) -> Written {
         let ((vectors, rest), (slots, last)) =
             (source.as_chunks::<16>(), target.as_chunks_mut::<16>());
-        let mut greatest = _mm256_setzero_si256();
+        let (mut greatest, mut vanished) = (_mm256_setzero_si256(), 0);
         for (slot, &vector) in slots.iter_mut().zip(vectors) {
             let halves = _mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(cast(vector));
             let sizes = _mm256_and_si256(halves, _mm256_set1_epi16(i16::MAX));
+            let nonzero = _mm512_test_epi32_mask(cast(vector), _mm512_set1_epi32(i32::MAX));
+            vanished |= _mm256_mask_testn_epi16_mask(nonzero, sizes, sizes);
             (*slot, greatest) = (cast(halves), _mm256_max_epi16(greatest, sizes));
         }
         narrow(rest, last);
-        Written::finite_if(
-            cast::<_, [f16; 16]>(greatest).iter().chain(&*last).all(|it| it.is_finite()),
-        )
+        let has_vanished = |(from, to): (&f32, &f16)| *from != 0.0 && *to == f16::ZERO;
+        if !cast::<_, [f16; 16]>(greatest).iter().chain(&*last).all(|it| it.is_finite()) {
+            Written::Unknown
+        } else if vanished != 0 || rest.iter().zip(&*last).any(has_vanished) {
+            Written::Finite
+        } else {
+            Written::Intact
+        }
     }
 
     #[target_feature(enable = "avx2,f16c")]
