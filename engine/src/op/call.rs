@@ -68,7 +68,7 @@ impl Call {
     }
 
     pub(crate) fn input(&self) -> &Tensor {
-        self.optional("input").unwrap_or_else(|| self.lacks("input"))
+        self.get("input")
     }
 
     /// The tensors that it reads, with their parameters' names.

@@ -174,6 +174,15 @@ fn shares<N: Number>(present: usize, added: usize) -> (N, N) {
     (N::constant(added as f64).div(all), N::constant(present as f64))
 }
 
+/// Merges each level that is full after this many `runs` into the next.
+#[inline(always)]
+fn carry<N: Number, const LANES: usize>(levels: &mut [Lanes<N, LANES>], runs: usize) {
+    for level in 1..levels.len().min(1 + runs.trailing_zeros() as usize) {
+        let full = std::mem::replace(&mut levels[level - 1], Lanes::new());
+        levels[level].merge(&full);
+    }
+}
+
 #[inline(always)]
 fn by_welford<N: Number, const LANES: usize>(row: &[N], paired: bool) -> [N; 2] {
     let streams = 1 + usize::from(paired);
@@ -184,24 +193,23 @@ fn by_welford<N: Number, const LANES: usize>(row: &[N], paired: bool) -> [N; 2] 
         from_fn(|step| N::constant(1.0).div(N::constant((step + 1) as f64)));
 
     // A part is one stream of one run.
-    let mut parts = SmallVec::<[Lanes<N, LANES>; 32]>::new();
-    let (fours, rest) = vectors.as_chunks();
+    let mut levels: SmallVec<[Lanes<N, LANES>; 8]> = smallvec![Lanes::new(); depth];
+    let ((fours, rest), mut runs) = (vectors.as_chunks(), 0);
     for vectors in fours {
-        parts.extend_from_slice(&Lanes::of_parts(vectors, paired, &reciprocals));
+        for run in Lanes::of_parts(vectors, paired, &reciprocals).chunks(streams) {
+            for part in run {
+                levels[0].merge(part);
+            }
+            runs += 1;
+            carry(&mut levels, runs);
+        }
     }
     for run in rest.chunks(RUN * streams) {
-        parts.extend((0..streams).map(|at| Lanes::of_run(&run[at..], streams, &reciprocals)));
-    }
-
-    let mut levels: SmallVec<[Lanes<N, LANES>; 8]> = smallvec![Lanes::new(); depth];
-    for (run, number) in parts.chunks(streams).zip(1usize..) {
-        for part in run {
-            levels[0].merge(part);
+        for stream in 0..streams {
+            levels[0].merge(&Lanes::of_run(&run[stream..], streams, &reciprocals));
         }
-        for level in 1..depth.min(1 + number.trailing_zeros() as usize) {
-            let full = std::mem::replace(&mut levels[level - 1], Lanes::new());
-            levels[level].merge(&full);
-        }
+        runs += 1;
+        carry(&mut levels, runs);
     }
     let mut lanes = levels[0];
     for level in &levels[1..] {
